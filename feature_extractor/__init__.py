@@ -1,0 +1,1 @@
+"""Captures and logs in, connection records out. Knows no model, Kafka or HTTP."""

@@ -1,0 +1,1 @@
+"""Capture file formats: bytes in, batches of frames out."""

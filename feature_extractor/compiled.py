@@ -1,0 +1,116 @@
+"""How kernels are compiled and cached, and how their state is declared.
+
+Kernels never allocate: their state is a `Struct`, passed by reference. That spares them
+reference counting, and makes every table's cap a part of its type.
+"""
+
+import functools
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self, TypeVar, cast, get_args, get_origin
+
+import numba
+import numpy as np
+import platformdirs
+from numpy.typing import NDArray
+
+# Fields are signed, since Numba turns arithmetic that mixes uint64 and int64 into floats.
+I8 = Annotated[int, np.int8]
+I16 = Annotated[int, np.int16]
+I32 = Annotated[int, np.int32]
+I64 = Annotated[int, np.int64]
+F64 = Annotated[float, np.float64]
+Flag = Annotated[bool, np.bool_]
+
+Array = NDArray[Any]
+Bytes = NDArray[np.uint8]
+Floats = NDArray[np.float64]
+
+NONE = -1  # no slot, no index
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"_nrt": False, "boundscheck": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINED_BYTECODE = 500  # inlining more gains little, and doubles the time to compile
+_ROOT = Path(__file__).parent.parent
+_OWN_IMPORT = re.compile(r"^from ((?:feature_extractor|eval|service)[\w.]*) import (\w+)?", re.M)
+
+
+class Struct:
+    """A C-like record. `Annotated[list[T], n]` declares an array of n items inside it."""
+
+    dtype: ClassVar[np.dtype[np.void]]
+
+    def __init_subclass__(cls) -> None:
+        fields = [(name, _field_type(hint)) for name, hint in cls.__annotations__.items()]
+        cls.dtype = np.dtype(fields, align=True)
+
+    @classmethod
+    def zeros(cls, count: int) -> Array:
+        """Pages take memory only once they are used."""
+        return np.zeros(count, cls.dtype)
+
+    @classmethod
+    def within(cls, array: Array) -> Self:
+        """Python's view of a lone record. Kernels get the array, which is far quicker to pass."""
+        return cast(Self, array.view(np.recarray)[0])
+
+
+def _field_type(hint: Any) -> np.dtype[Any]:
+    if get_origin(hint) is not Annotated:
+        return cast(np.dtype[Any], hint.dtype)
+    base, *details = get_args(hint)
+    if base is int or base is float or base is bool:
+        return cast(np.dtype[Any], np.dtype(details[0]))
+    item = _field_type(get_args(base)[0]) if get_origin(base) is list else np.dtype(np.uint8)
+    return np.dtype((item, tuple(details)))
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    small = len(function.__code__.co_code) <= _INLINED_BYTECODE
+    dispatcher = numba.njit(no_cpython_wrapper=True, forceinline=small, **_OPTIONS)(function)
+    # Left alone, Numba compiles again for every integer width and constant it is called with.
+    template_for = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: template_for(tuple(map(_widen, args)), kws)
+    return cast(Function, dispatcher)
+
+
+def _widen(argument: Any) -> Any:
+    argument = numba.types.unliteral(argument)
+    is_signed = isinstance(argument, numba.types.Integer) and argument.signed
+    return numba.int64 if is_signed else argument
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    # Numba notices a change only in the kernel's own file, so the folder names all it imports.
+    sources = sorted(_sources(function.__module__))
+    digest = hashlib.sha256("".join(map(_text, sources)).encode()).hexdigest()[:16]
+    shared_folder = numba.config.CACHE_DIR
+    folder = Path(shared_folder or platformdirs.user_cache_dir()) / "flowgauge" / digest
+    numba.config.CACHE_DIR = str(folder)
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = shared_folder
+
+
+@functools.cache
+def _sources(module: str) -> frozenset[Path]:
+    """The file of a module and of all our modules that it imports."""
+    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    if not path.is_file():
+        return frozenset()
+    imported = (
+        _sources(package) | _sources(f"{package}.{name}")
+        for package, name in _OWN_IMPORT.findall(_text(path))
+    )
+    return frozenset([path]).union(*imported)
+
+
+@functools.cache
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8")

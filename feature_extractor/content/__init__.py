@@ -1,0 +1,1 @@
+"""The 13 content features, from clear-text sessions."""

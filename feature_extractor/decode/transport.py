@@ -1,0 +1,57 @@
+"""TCP, UDP and ICMP."""
+
+from feature_extractor.compiled import Bytes, inner
+from feature_extractor.decode.packet import DECODED, MALFORMED, TRUNCATED, Packet, has, limit
+from feature_extractor.decode.tunnels import udp_tunnel
+from feature_extractor.octets import u8, u16, u32
+
+FIN, SYN, RST, PSH, ACK, URG = 0x01, 0x02, 0x04, 0x08, 0x10, 0x20
+_FINGERPRINTED_BYTES = 32
+
+
+@inner
+def _take_fingerprint(data: Bytes, packet: Packet) -> None:
+    """From the IP id, the length and the first bytes, which hold the checksum."""
+    value = packet.ip_id << 20 | packet.wire_end - packet.at
+    for at in range(packet.at, min(packet.at + _FINGERPRINTED_BYTES, packet.end - 3), 4):
+        value = (value ^ u32(data, at)) * 0x100000001B3
+    packet.fingerprint = value
+
+
+@inner
+def tcp(data: Bytes, packet: Packet) -> int:
+    if not has(packet, 14):
+        return TRUNCATED
+    at = packet.at
+    header = (u8(data, at + 12) >> 4) * 4
+    if header < 20:
+        return MALFORMED
+    _take_fingerprint(data, packet)
+    packet.src.port, packet.dst.port = u16(data, at), u16(data, at + 2)
+    packet.seq, packet.ack = u32(data, at + 4), u32(data, at + 8)
+    packet.tcp_flags = u8(data, at + 13)
+    packet.at = min(at + header, packet.wire_end)
+    return DECODED
+
+
+@inner
+def udp(data: Bytes, packet: Packet) -> int:
+    if not has(packet, 8):
+        return TRUNCATED
+    at = packet.at
+    if u16(data, at + 4) >= 8:
+        limit(packet, u16(data, at + 4))
+    _take_fingerprint(data, packet)
+    packet.src.port, packet.dst.port = u16(data, at), u16(data, at + 2)
+    packet.at += 8
+    return udp_tunnel(data, packet)
+
+
+@inner
+def icmp(data: Bytes, packet: Packet) -> int:
+    """The header stays in the payload, as KDD counts it."""
+    if not has(packet, 2):
+        return TRUNCATED
+    _take_fingerprint(data, packet)
+    packet.src.port, packet.dst.port = u8(data, packet.at), u8(data, packet.at + 1)
+    return DECODED

@@ -1,0 +1,67 @@
+"""Mirror and cloud tunnels: GRE, ERSPAN, VXLAN, Geneve and GTP-U."""
+
+from feature_extractor.compiled import Bytes, inner
+from feature_extractor.decode import packet as layer
+from feature_extractor.decode.link import by_ethertype
+from feature_extractor.decode.packet import DECODED, TRUNCATED, Packet, has
+from feature_extractor.octets import u8, u16
+
+IP_IN_IP, IPV6_IN_IP, GRE = 4, 41, 47
+_VXLAN_PORTS = (4789, 8472)  # the second is Linux's default
+_GENEVE_PORT, _GTP_PORT = 6081, 2152
+_GRE_CHECKSUM, _GRE_KEY, _GRE_SEQUENCE, _GRE_ACK = 0x8000, 0x2000, 0x1000, 0x0080
+_GTP_USER_DATA = 0xFF
+
+
+@inner
+def gre(data: Bytes, packet: Packet) -> int:
+    if not has(packet, 4):
+        return TRUNCATED
+    flags, protocol = u16(data, packet.at), u16(data, packet.at + 2)
+    packet.at += 4
+    for optional_field in (_GRE_CHECKSUM, _GRE_KEY, _GRE_SEQUENCE, _GRE_ACK):
+        packet.at += 4 if flags & optional_field else 0
+    if protocol == 0x88BE:  # ERSPAN I has neither a sequence number nor a header
+        return layer.ERSPAN_II if flags & _GRE_SEQUENCE else layer.ETHERNET
+    if protocol == 0x22EB:
+        return layer.ERSPAN_III
+    return layer.PPP if protocol == 0x880B else by_ethertype(protocol)
+
+
+@inner
+def erspan_iii(data: Bytes, packet: Packet) -> int:
+    if not has(packet, 12):
+        return TRUNCATED
+    carries_ip = (u8(data, packet.at + 10) >> 2) & 0x1F == 2
+    packet.at += 20 if u8(data, packet.at + 11) & 1 else 12
+    return layer.IP if carries_ip else layer.ETHERNET
+
+
+@inner
+def _gtp_header_length(data: Bytes, packet: Packet) -> int:
+    flags = u8(data, packet.at)
+    length = 12 if flags & 0x07 else 8
+    while flags & 0x04 and has(packet, length + 1) and u8(data, packet.at + length - 1):
+        length += 4 * max(1, u8(data, packet.at + length))
+    return length
+
+
+@inner
+def udp_tunnel(data: Bytes, packet: Packet) -> int:
+    """Open a UDP payload if port and header both say tunnel; else the datagram is the packet."""
+    port, at = packet.dst.port, packet.at
+    if not has(packet, 28):
+        return DECODED
+    inside, length = DECODED, 0
+    if port in _VXLAN_PORTS and u8(data, at) & 0x7F == 0x08:
+        inside, length = layer.ETHERNET, 8
+    elif port == _GENEVE_PORT and u8(data, at) >> 6 == 0:
+        carried = by_ethertype(u16(data, at + 2))
+        if carried in (layer.ETHERNET, layer.IP):
+            inside, length = carried, 8 + 4 * u8(data, at)
+    elif port == _GTP_PORT and u8(data, at) >> 4 == 3 and u8(data, at + 1) == _GTP_USER_DATA:
+        inside, length = layer.IP, _gtp_header_length(data, packet)
+    if not has(packet, length + 20):
+        return DECODED
+    packet.at += length
+    return inside

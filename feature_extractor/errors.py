@@ -1,0 +1,8 @@
+"""The one error that users are meant to see."""
+
+
+class InputError(Exception):
+    """Something the user gave cannot be used. The message names it and the cause."""
+
+    def __init__(self, source: object, cause: str) -> None:
+        super().__init__(f"{source}: {cause}")

@@ -1,0 +1,1 @@
+"""The flow table: packets in, connections out."""

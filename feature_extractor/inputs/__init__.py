@@ -1,0 +1,1 @@
+"""Readers for everything that can be given as input, told apart by content."""

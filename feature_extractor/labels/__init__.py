@@ -1,0 +1,1 @@
+"""Label files, and how their rows find their connections."""

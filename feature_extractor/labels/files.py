@@ -1,0 +1,31 @@
+"""Opens a label file of any kind."""
+
+from pathlib import Path
+
+from feature_extractor.inputs.source import Source
+from feature_extractor.inputs.text import find_layout
+from feature_extractor.labels.labeller import Labeller
+from feature_extractor.labels.packets import PacketLabels, recognise_packet_labels
+from feature_extractor.labels.rules import COLUMNS, Rules, recognise_rules
+from feature_extractor.labels.session_lists import read_sessions, recognise_sessions
+from feature_extractor.labels.sessions import Sessions
+
+
+def open_labels(path: Path, offset: float | None = None) -> Labeller:
+    """`offset` is how many seconds the labels' clock is ahead of the input's."""
+    with Source(path) as source:
+        labeller: Labeller
+        if layout := find_layout(source, recognise_sessions):
+            labeller = Sessions(source.name, read_sessions(source, layout), offset)
+        elif layout := find_layout(source, recognise_rules):
+            labeller = Rules(source, layout, offset)
+        elif layout := find_layout(source, recognise_packet_labels):
+            labeller = PacketLabels(source, layout)
+        else:
+            raise source.error(
+                "not a DARPA list, a CIC-IDS or UNSW-NB15 flow file, per-packet labels, or rules "
+                f"(a UTF-8 CSV with a header of some of {', '.join(COLUMNS)})"
+            )
+        if source.damage:
+            raise source.error(source.damage)
+    return labeller

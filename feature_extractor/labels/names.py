@@ -1,0 +1,46 @@
+"""One spelling for each label."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from feature_extractor.compiled import Array
+from feature_extractor.inputs.cells import Cells
+from feature_extractor.schema import NORMAL
+
+ATTACK = "attack"  # when no more is known
+LONGEST_NAME = 100
+_SYNONYMS = {
+    **dict.fromkeys(["benign", "0", "0.0", "false"], NORMAL),
+    **dict.fromkeys(["1", "1.0", "true"], ATTACK),
+    **dict.fromkeys(["background", "unknown", "unlabelled", "unlabeled"], ""),
+}
+
+
+def label_name(text: str) -> str:
+    name = " ".join(text.lower().split()).removesuffix(".")
+    if len(name) > LONGEST_NAME:
+        raise ValueError(f"a label has at most {LONGEST_NAME} characters")
+    return _SYNONYMS.get(name, name)
+
+
+class LabelNames:
+    """Gives each name a code: 0 to no label, 1 to `normal`, and larger ones to attacks."""
+
+    def __init__(self) -> None:
+        self._codes = {"": 0, NORMAL: 1}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._codes)
+
+    def code(self, name: str) -> int:
+        return self._codes.setdefault(name, len(self._codes))
+
+    def read(self, cells: Cells, column: str, spell: Callable[[str], str] = label_name) -> Array:
+        return cells.mapped(column, lambda text: self.code(spell(text))).astype(np.int32)
+
+    def read_detailed(self, cells: Cells, verdicts: Array, column: str) -> Array:
+        """Name the attacks among the verdicts from another column, where it has a name."""
+        details = self.read(cells, column)
+        return np.where((verdicts > 1) & (details > 1), details, verdicts)

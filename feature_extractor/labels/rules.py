@@ -1,0 +1,181 @@
+"""Our own label file, in which a row is a rule and the first that fits wins."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from feature_extractor.addresses import NO_ADDRESS, halves, parse_network
+from feature_extractor.compiled import F64, I64, NONE, Array, Struct, inner, kernel
+from feature_extractor.inputs.cells import Cells, parse_port
+from feature_extractor.inputs.source import Source
+from feature_extractor.inputs.text import Layout, column_name, read_delimited
+from feature_extractor.inputs.times import read_times
+from feature_extractor.labels.labeller import Labeller, LabelSummary
+from feature_extractor.labels.names import LabelNames
+from feature_extractor.records import UNLABELLED, Key, Records
+from feature_extractor.services import ICMP, ICMPV6, IP_PROTOCOLS
+
+COLUMNS = (
+    "src_ip",
+    "src_port",
+    "dst_ip",
+    "dst_port",
+    "ip",
+    "port",
+    "protocol",
+    "start",
+    "end",
+    "label",
+)
+_REMARKS = {"", "comment", "comments", "note", "notes", "description"}
+ALIASES = {
+    **dict.fromkeys(["src", "source", "source_ip", "srcip", "src_addr"], "src_ip"),
+    **dict.fromkeys(["dst", "destination", "destination_ip", "dest_ip", "dstip", "dst_addr"], "dst_ip"),
+    **dict.fromkeys(["sport", "source_port"], "src_port"),
+    **dict.fromkeys(["dport", "dsport", "dest_port", "destination_port"], "dst_port"),
+    **dict.fromkeys(["proto", "protocol_type"], "protocol"),
+    **dict.fromkeys(["start_time", "start_ts"], "start"),
+    **dict.fromkeys(["end_time", "end_ts"], "end"),
+    "host": "ip",
+}  # fmt: skip
+_ANY = ("", "*", "any", "all")
+_DAY = 86400
+
+
+class Network(Struct):
+    high: I64
+    low: I64
+    high_mask: I64
+    low_mask: I64
+
+
+class Ports(Struct):
+    first: I64
+    last: I64
+
+
+class Rule(Struct):
+    start: F64  # NaN for no bound
+    end: F64
+    protocol: I64
+    label: I64
+    src_ip: Network
+    dst_ip: Network
+    ip: Network
+    src_port: Ports
+    dst_port: Ports
+    port: Ports
+
+
+def header_names(cells: Sequence[str]) -> list[str]:
+    return [ALIASES.get(name, name) for name in map(column_name, cells)]
+
+
+def recognise_rules(cells: list[str]) -> tuple[Sequence[str], bool] | None:
+    names = header_names(cells)
+    is_header = "label" in names and (len(set(names) & set(COLUMNS)) > 1 or len(names) == 1)
+    return (names, True) if is_header else None
+
+
+def parse_protocol(text: str) -> int:
+    """0 for any. ICMP covers ICMPv6."""
+    if text.lower() in _ANY:
+        return 0
+    number = IP_PROTOCOLS.get(text.lower()) or (int(text) if text.isdigit() else NONE)
+    return ICMP if number == ICMPV6 else number
+
+
+class Rules(Labeller):
+    def __init__(self, source: Source, layout: Layout, offset: float | None) -> None:
+        # Ignoring a misspelt column would widen every rule in silence.
+        if unknown := set(layout.names) - set(COLUMNS) - _REMARKS:
+            raise source.error(f"unknown column {min(unknown)!r}; rules have {', '.join(COLUMNS)}")
+        names = LabelNames()
+        chunks = read_delimited(source, layout, COLUMNS)
+        rules = [_read_rules(cells, names, offset or 0) for cells in chunks]
+        self._rules = np.concatenate([Rule.zeros(0), *rules])
+        self._names, self._offset = names.names, offset
+        self._used = np.zeros(len(self._rules), bool)
+
+    def apply(self, records: Records) -> Records:
+        times = records.keys["ts"]
+        over, to_come = self._rules["end"] < times.min(), self._rules["start"] > times.max()
+        current = np.flatnonzero(~over & ~to_come)
+        fitting = np.empty(len(records), np.int64)
+        _first_fitting(self._rules[current], records.keys, fitting)
+        self._used[current[fitting[fitting != NONE]]] = True
+        codes = np.append(self._rules["label"][current], UNLABELLED)
+        return records.relabelled(codes[fitting], self._names)
+
+    def summary(self, labelled_packets: int) -> LabelSummary:
+        return LabelSummary("rules", len(self._rules), int((~self._used).sum()), self._offset)
+
+
+def _read_rules(cells: Cells, names: LabelNames, offset: float) -> Array:
+    rules = Rule.zeros(len(cells))
+    for column in ("src_ip", "dst_ip", "ip"):
+        rules[column] = cells.mapped(column, _network).view(Network.dtype).ravel()
+    for column in ("src_port", "dst_port", "port"):
+        rules[column] = cells.mapped(column, _ports).view(Ports.dtype).ravel()
+    rules["protocol"] = cells.mapped("protocol", parse_protocol)
+    cells.require(rules["protocol"] != NONE, "protocol", "is not tcp, udp or icmp")
+    rules["start"], rules["end"] = read_times(cells, "start", "end", offset=offset)
+    rules["end"] += _DAY * cells.mapped("end", _is_whole_day)
+    cells.require(~(rules["end"] < rules["start"]), "end", "is before the start")
+    cells.require(cells.mapped("label", bool), "label", "is missing")
+    rules["label"] = names.read(cells, "label")
+    return rules
+
+
+def _is_whole_day(text: str) -> bool:
+    return ":" not in text and not text.replace(",", "").replace(".", "", 1).isdigit()
+
+
+def _network(text: str) -> tuple[int, ...]:
+    address, mask = (0, 0) if text.lower() in _ANY else parse_network(text)
+    return (*halves(address), *halves(mask))
+
+
+def _ports(text: str) -> tuple[int, int]:
+    if text.lower() in _ANY:
+        return NONE, 0xFFFF
+    first, _, last = text.partition("-")
+    if not first or parse_port(last.strip() or first) < parse_port(first):
+        raise ValueError("write a port, or a range like 1-1023")
+    return parse_port(first), parse_port(last.strip() or first)
+
+
+@inner
+def _within(network: Network, high: int, low: int) -> bool:
+    if high == NO_ADDRESS:
+        return network.high_mask == 0
+    return high & network.high_mask == network.high and low & network.low_mask == network.low
+
+
+@inner
+def _among(ports: Ports, port: int) -> bool:
+    return ports.first <= port <= ports.last
+
+
+@inner
+def _fits(rule: Rule, key: Key) -> bool:
+    return (
+        (key.ts >= rule.start or np.isnan(rule.start))
+        and (key.ts <= rule.end or np.isnan(rule.end))
+        and _among(rule.src_port, key.src_port)
+        and _among(rule.dst_port, key.dst_port)
+        and (_among(rule.port, key.src_port) or _among(rule.port, key.dst_port))
+        and _within(rule.src_ip, key.src_high, key.src_low)
+        and _within(rule.dst_ip, key.dst_high, key.dst_low)
+        and (_within(rule.ip, key.src_high, key.src_low) or _within(rule.ip, key.dst_high, key.dst_low))
+        and rule.protocol in (0, ICMP if key.ip_protocol == ICMPV6 else key.ip_protocol + 0)
+    )  # fmt: skip
+
+
+@kernel
+def _first_fitting(rules: Array, keys: Array, fitting: Array) -> None:
+    for row in range(len(keys)):
+        number = 0
+        while number < len(rules) and not _fits(rules[number], keys[row]):
+            number += 1
+        fitting[row] = number if number < len(rules) else NONE

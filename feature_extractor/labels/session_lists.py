@@ -1,0 +1,128 @@
+"""Reads label files that list sessions: DARPA's lists, and CIC-IDS and UNSW-NB15 flow CSVs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from feature_extractor.compiled import Array, Floats
+from feature_extractor.inputs.cells import Cells
+from feature_extractor.inputs.source import Source
+from feature_extractor.inputs.tables import ENDPOINTS
+from feature_extractor.inputs.text import Layout, read_delimited
+from feature_extractor.inputs.times import day_orders, parse_time
+from feature_extractor.labels.names import LabelNames
+from feature_extractor.labels.rules import header_names, parse_protocol
+from feature_extractor.records import Key
+from feature_extractor.services import ICMP, TCP, UDP
+
+_DARPA = [
+    "id", "date", "time", "duration", "darpa_service", "src_port", "dst_port", "src_ip", "dst_ip",
+    "label", "attack_name",
+]  # fmt: skip
+_UNSW = [*ENDPOINTS, "protocol", "state", "duration", *[""] * 21, "time", *[""] * 18, "attack_name", "label"]  # fmt: skip
+_ALIASES = {
+    **dict.fromkeys(["timestamp", "ts", "stime", "start"], "time"),
+    **dict.fromkeys(["attack_cat", "attack_category"], "attack_name"),
+    "dur": "duration",
+    "score": "label",
+}
+_TIME_HEADERS = {"timestamp", "ts", "stime", "time", "last_time"}
+_WANTED = [
+    *ENDPOINTS, "protocol", "darpa_service", "date", "time", "last_time", "duration",
+    "flow_duration", "label", "attack_name",
+]  # fmt: skip
+_CLOCK = re.compile(r"[ T](\d\d?):\d\d(:\d\d)?(\.\d+)?$")
+
+
+@dataclass(frozen=True)
+class SessionList:
+    keys: Array  # protocol 0 is any
+    durations: Floats
+    readings: list[Floats]  # start times; more than one if day and month may be swapped
+    resolution: float  # a start may be up to this much later than written
+    twelve_hour: bool  # every hour is from 1 to 12, with no AM or PM
+    label_names: tuple[str, ...]
+
+
+def recognise_sessions(cells: list[str]) -> tuple[Sequence[str], bool] | None:
+    names = header_names(cells)
+    if set(names) >= set(ENDPOINTS) and set(names) & _TIME_HEADERS:
+        if "attack_category" in names:  # UNSW-NB15's list of attacks also has longer names
+            names = [name.replace("attack_name", "") for name in names]
+        names = [_ALIASES.get(name, name) for name in names]
+        return (_DARPA if names[:3] == _DARPA[:3] and names[9:11] == _DARPA[9:] else names), True
+    if len(cells) >= len(_DARPA) and all(re.fullmatch(r"\d+:\d\d:\d\d", c) for c in cells[2:4]):
+        return _DARPA, False
+    if len(cells) == len(_UNSW) and cells[28].isdigit() and cells[48] in ("0", "1"):
+        return _UNSW, False
+    return None
+
+
+def read_sessions(source: Source, layout: Layout) -> SessionList:
+    if "label" not in layout.names and "attack_name" not in layout.names:
+        raise source.error("it lists sessions but has no label column")
+    names = LabelNames()
+    chunks = [_with_dates(cells) for cells in read_delimited(source, layout, _WANTED)]
+    if not chunks:
+        raise source.error("it lists no sessions")
+    texts = [
+        text for cells in chunks for text in cells.text("time").drop_null().unique().to_pylist()
+    ]
+    if not (orders := day_orders(texts)):
+        raise source.error("some dates have the day first and others the month")
+    clocks = [_CLOCK.search(text) for text in texts]
+    return SessionList(
+        keys=np.concatenate([_keys(cells, names) for cells in chunks], dtype=Key.dtype),
+        durations=np.nan_to_num(np.concatenate([_durations(cells) for cells in chunks])),
+        readings=[np.concatenate([_starts(cells, order) for cells in chunks]) for order in orders],
+        resolution=60 if all(c and not c[2] for c in clocks) else 0 if "." in texts[0][-7:] else 1,
+        twelve_hour=all(clock and 1 <= int(clock[1]) <= 12 for clock in clocks),
+        label_names=names.names,
+    )
+
+
+def _with_dates(cells: Cells) -> Cells:
+    if "date" not in cells:
+        return cells
+    joined = pc.binary_join_element_wise(cells.text("date"), cells.text("time"), " ")
+    return replace(cells, table=cells.table.drop_columns("time").append_column("time", joined))
+
+
+def _starts(cells: Cells, day_first: bool) -> Floats:
+    starts = cells.mapped("time", lambda text: parse_time(text, day_first))
+    cells.require(~np.isnan(starts), "time", "is missing")
+    return starts
+
+
+def _durations(cells: Cells) -> Floats:
+    if "flow_duration" in cells:  # CICFlowMeter's, in microseconds, and now and then negative
+        return cells.mapped("flow_duration", lambda text: max(float(text or 0), 0) / 1e6)
+    if "last_time" in cells:
+        return (cells.numbers("last_time") - cells.numbers("time")).clip(0)
+    return cells.mapped("duration", _seconds)
+
+
+def _seconds(text: str) -> float:
+    parts = (text.replace(",", ".") or "0").split(":")
+    return sum(float(part) * 60.0**power for power, part in enumerate(reversed(parts)))
+
+
+def _keys(cells: Cells, names: LabelNames) -> Array:
+    keys = Key.zeros(len(cells))
+    # UNSW-NB15 has nonsense in the ports of protocols that have none.
+    protocols = cells.mapped("protocol", parse_protocol)
+    if "darpa_service" in cells:
+        suffixes = {"/u": UDP, "/i": ICMP}
+        protocols = cells.mapped("darpa_service", lambda text: suffixes.get(text[-2:], 0))
+    has_ports = np.isin(protocols, (0, TCP, UDP))
+    table = cells.table
+    for port in ("src_port", "dst_port"):
+        table = table.drop_columns(port).append_column(port, pc.if_else(has_ports, table[port], ""))
+    replace(cells, table=table).fill_endpoints(keys, ENDPOINTS)
+    keys["ip_protocol"] = np.where((protocols == 0) & (keys["dst_port"] < 0), ICMP, protocols)
+    verdicts = names.read(cells, "label" if "label" in cells else "attack_name")
+    keys["label"] = names.read_detailed(cells, verdicts, "attack_name")
+    return keys

@@ -1,0 +1,1 @@
+"""Features that describe a connection by its recent neighbours."""

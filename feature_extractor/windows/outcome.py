@@ -1,0 +1,23 @@
+"""How a connection's first seconds count in the windows of its neighbours."""
+
+from feature_extractor import services as flag
+from feature_extractor.addresses import is_group_address
+from feature_extractor.compiled import inner
+from feature_extractor.decode.packet import Endpoint
+from feature_extractor.services import UDP, is_icmp
+from feature_extractor.windows.sliding import FAILED, REJ_ERROR, SYN_ERROR
+
+
+@inner
+def outcome_of(protocol: int, state: int, dst: Endpoint, answered: bool, half_open: bool) -> int:
+    """`half_open`: the originator never completed the handshake."""
+    if is_icmp(protocol):
+        return 0
+    if protocol == UDP:
+        return 0 if answered or is_group_address(dst.high, dst.low) else FAILED
+    failed = FAILED if half_open or not answered or state in (flag.REJ, flag.RSTRH) else 0
+    if state in (flag.S0, flag.SH) or (half_open and state in (flag.S1, flag.S2, flag.S3)):
+        return SYN_ERROR | failed
+    if state in (flag.REJ, flag.RSTO, flag.RSTR, flag.RSTOS0):
+        return REJ_ERROR | failed
+    return failed

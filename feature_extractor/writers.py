@@ -1,0 +1,126 @@
+"""Writes tables as CSV, JSON lines, Parquet or KDD's original layout."""
+
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from feature_extractor.errors import InputError
+from feature_extractor.schema import KDD_FEATURES
+
+STANDARD_OUTPUT = Path("-")
+FORMATS = ("csv", "jsonl", "parquet", "kdd")
+_SUFFIXES = {".csv": "csv", ".jsonl": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
+# Nearly every value of these differs, so a Parquet dictionary would only cost time.
+_DISTINCT_COLUMNS = {"id", "ts", "src_port", "src_ip", "community_id", "probability"}
+
+Write = Callable[[pa.Table], None]
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is whole."""
+    if path == STANDARD_OUTPUT:
+        yield sys.stdout.buffer
+        return
+    in_place = path.exists() and not path.is_file()  # a pipe or a device
+    target = path if in_place else path.resolve()
+    partial = target if in_place else target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        file = partial.open("wb")
+    except OSError as error:
+        raise InputError(path, f"cannot be written: {(error.strerror or '').lower()}") from error
+    try:
+        with file:
+            yield file
+        if not in_place:
+            partial.replace(target)
+    finally:
+        if not in_place:
+            partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def table_writer(path: Path, empty: pa.Table, layout: str | None = None) -> Iterator[Write]:
+    """`empty` gives the columns. Without a `layout`, the suffix chooses one."""
+    layout = layout or ("csv" if path == STANDARD_OUTPUT else _SUFFIXES.get(path.suffix.lower()))
+    if not layout:
+        raise InputError(path, "name the output .csv, .jsonl or .parquet")
+    with replacing(path) as file:
+        if layout == "parquet":
+            repetitive = [name for name in empty.column_names if name not in _DISTINCT_COLUMNS]
+            with pyarrow.parquet.ParquetWriter(
+                file,
+                empty.schema,
+                use_dictionary=repetitive,
+                write_statistics=["id", "ts"],
+                store_schema=False,  # so that names read back as plain strings
+            ) as writer:
+                yield writer.write_table
+        else:
+            if layout == "csv":
+                file.write(",".join(empty.column_names).encode() + b"\n")
+            lines = {"csv": _csv_lines, "jsonl": json_objects, "kdd": _kdd_lines}[layout]
+            yield lambda table: write_lines(file, lines(table))
+
+
+def write_lines(file: BinaryIO, lines: pa.Array) -> None:
+    if len(lines):
+        whole = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
+        file.write(whole[0].as_buffer())
+        file.write(b"\n")
+
+
+def json_objects(table: pa.Table) -> pa.Array:
+    """Each row as a JSON object. Columns of binary type hold JSON already."""
+    parts = []
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        parts += [
+            f'{"," if parts else "{"}"{name}":',
+            _text(column, _json_string).fill_null("null"),
+        ]
+    return pc.binary_join_element_wise(*parts, "}", "")
+
+
+def _text(column: pa.ChunkedArray, quote: Callable[[str], str]) -> pa.Array:
+    values = column.combine_chunks()
+    if pa.types.is_dictionary(values.type):  # the only columns that can hold a user's text
+        quoted = [quote(name) for name in values.dictionary.to_pylist()]
+        return pa.array(quoted, pa.string()).take(values.indices)
+    if pa.types.is_string(values.type) and quote is _json_string:
+        return pc.binary_join_element_wise('"', values, '"', "")
+    return values.cast(pa.string())
+
+
+def _json_string(text: str) -> str:
+    return json.dumps(text)
+
+
+def _csv_cell(text: str) -> str:
+    if text.startswith(("=", "+", "-", "@")):
+        text = "'" + text  # so that a spreadsheet does not run it
+    return '"' + text.replace('"', '""') + '"' if set(text) & set(',;"\r\n\t') else text
+
+
+def _csv_lines(table: pa.Table) -> pa.Array:
+    cells = [_text(column, _csv_cell) for column in table.columns]
+    return pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+
+
+def _kdd_lines(table: pa.Table) -> pa.Array:
+    """No header, whole seconds, rates with two decimals, and a dot after the label."""
+    columns = {}
+    for column in KDD_FEATURES:
+        values = table[column.name]
+        if column.kind == "rate":
+            values = pc.round(values, 2).cast(pa.decimal128(20, 2), safe=False)
+        columns[column.name] = pc.floor(values) if column.kind == "seconds" else values
+    label = _text(table["label"], lambda name: _csv_cell(name + ".")).fill_null("")
+    return pc.binary_join_element_wise(_csv_lines(pa.table(columns)), label, ",")
