@@ -21,6 +21,7 @@ I8 = Annotated[int, np.int8]
 I16 = Annotated[int, np.int16]
 I32 = Annotated[int, np.int32]
 I64 = Annotated[int, np.int64]
+F32 = Annotated[float, np.float32]
 F64 = Annotated[float, np.float64]
 Flag = Annotated[bool, np.bool_]
 
@@ -70,8 +71,16 @@ def _field_type(hint: Any) -> np.dtype[Any]:
 
 def inner(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    small = len(function.__code__.co_code) <= _INLINED_BYTECODE
-    dispatcher = numba.njit(no_cpython_wrapper=True, forceinline=small, **_OPTIONS)(function)
+    return _callee(function, forceinline=len(function.__code__.co_code) <= _INLINED_BYTECODE)
+
+
+def hot(function: Function) -> Function:
+    """As `inner`, without bounds checks, which stop SIMD. Never for indices from outside."""
+    return _callee(function, boundscheck=False)
+
+
+def _callee(function: Function, **options: bool) -> Function:
+    dispatcher = numba.njit(no_cpython_wrapper=True, **_OPTIONS | options)(function)
     # Left alone, Numba compiles again for every integer width and constant it is called with.
     template_for = dispatcher.get_call_template
     dispatcher.get_call_template = lambda args, kws: template_for(tuple(map(_widen, args)), kws)

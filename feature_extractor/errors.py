@@ -6,3 +6,8 @@ class InputError(Exception):
 
     def __init__(self, source: object, cause: str) -> None:
         super().__init__(f"{source}: {cause}")
+
+
+def printable(text: str) -> str:
+    """Text from a file, made safe for a terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text)

@@ -16,7 +16,6 @@ from feature_extractor.errors import InputError
 from feature_extractor.schema import KDD_FEATURES
 
 STANDARD_OUTPUT = Path("-")
-FORMATS = ("csv", "jsonl", "parquet", "kdd")
 _SUFFIXES = {".csv": "csv", ".jsonl": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
 # Nearly every value of these differs, so a Parquet dictionary would only cost time.
 _DISTINCT_COLUMNS = {"id", "ts", "src_port", "src_ip", "community_id", "probability"}
@@ -79,14 +78,17 @@ def write_lines(file: BinaryIO, lines: pa.Array) -> None:
 
 
 def json_objects(table: pa.Table) -> pa.Array:
-    """Each row as a JSON object. Columns of binary type hold JSON already."""
     parts = []
     for name, column in zip(table.column_names, table.columns, strict=True):
-        parts += [
-            f'{"," if parts else "{"}"{name}":',
-            _text(column, _json_string).fill_null("null"),
-        ]
+        parts += [f'{"," if parts else "{"}"{name}":', json_text(column).fill_null("null")]
     return pc.binary_join_element_wise(*parts, "}", "")
+
+
+def json_text(column: pa.ChunkedArray) -> pa.Array:
+    """A column of binary type holds JSON already."""
+    if pa.types.is_string(column.type):
+        return pc.binary_join_element_wise('"', column.combine_chunks(), '"', "")
+    return _text(column, json.dumps)
 
 
 def _text(column: pa.ChunkedArray, quote: Callable[[str], str]) -> pa.Array:
@@ -94,13 +96,7 @@ def _text(column: pa.ChunkedArray, quote: Callable[[str], str]) -> pa.Array:
     if pa.types.is_dictionary(values.type):  # the only columns that can hold a user's text
         quoted = [quote(name) for name in values.dictionary.to_pylist()]
         return pa.array(quoted, pa.string()).take(values.indices)
-    if pa.types.is_string(values.type) and quote is _json_string:
-        return pc.binary_join_element_wise('"', values, '"', "")
     return values.cast(pa.string())
-
-
-def _json_string(text: str) -> str:
-    return json.dumps(text)
 
 
 def _csv_cell(text: str) -> str:

@@ -1,0 +1,67 @@
+"""Trains the starter model that ships in the package."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from feature_extractor.records import Records
+from feature_extractor.writers import replacing
+from scripts.overlay import background, moved, on_one_link, scene
+from scripts.public_data import SOURCES
+from service.learner.model import STARTER, Model
+from service.learner.training import Lesson, train
+
+Recordings = Mapping[str, list[Records]]
+
+_NORMAL_EMPHASIS = 3  # attacks are far rarer on a real link than in these files
+_BUSY_RATES, _BUSY_SECONDS = (50, 2000), 120
+
+
+def scenes_of(recordings: Recordings) -> tuple[list[Records], list[Records]]:
+    """The normal and the attacking part of every recording that has times."""
+    timed = [r for each in recordings.values() for r in each if not np.isnan(r.keys["ts"]).any()]
+    normal = [scene(r[~r.is_attack]) for r in timed]
+    attacks = [scene(r[r.is_attack]) for r in timed]
+    return [s for s in normal if len(s)], [s for s in attacks if len(s)]
+
+
+def _busy_link(recordings: Recordings, rate: float, random: np.random.Generator) -> Records:
+    """So that the model does not rely on KDD's windows, which other traffic dilutes."""
+    normal, attacks = scenes_of(recordings)
+    parts = background(normal, rate, _BUSY_SECONDS, random)
+    for site, attack in enumerate(attacks):
+        opening = attack[: min(500, int(np.searchsorted(attack.keys["ts"], _BUSY_SECONDS / 2)))]
+        parts.append(moved(opening, random.uniform(0, _BUSY_SECONDS / 2), 0xFFFF - site))
+    link = on_one_link(parts)
+    return link[link.is_attack | (random.random(len(link)) < 20_000 / len(link))]
+
+
+def _balanced(lesson: Lesson) -> Lesson:
+    """Each label of each source counts by the root of its size, so the small ones are heard."""
+    labels, position, sizes = np.unique(lesson.labels, return_inverse=True, return_counts=True)
+    weights = 50 / np.sqrt(sizes + 100) * np.where(labels == "normal", _NORMAL_EMPHASIS, 1)
+    return replace(lesson, weights=weights[position])
+
+
+def train_starter(recordings: Recordings) -> Model:
+    random = np.random.default_rng(0)
+    busy = {
+        f"synthetic: the others on one link at {rate} connections a second": [
+            _busy_link(recordings, rate, random)
+        ]
+        for rate in _BUSY_RATES
+    }
+    return train(
+        [_balanced(Lesson.of(name, each)) for name, each in {**recordings, **busy}.items()]
+    )
+
+
+def main() -> None:
+    model = train_starter({name: load() for name, load in SOURCES.items()})
+    with replacing(STARTER) as file:
+        model.save(file)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""Synthetic busy links: real connections, copied to new addresses and times, with new windows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from feature_extractor import schema, services
+from feature_extractor.inputs.flow_logs import LogChunk, LoggedFlow, with_windows
+from feature_extractor.records import WHOLE, Records
+
+_LONGEST_PAUSE = 20.0  # seconds; longer ones are cut, so that months of set-ups become hours
+_WINDOW_ROWS = slice(schema.FIRST_WINDOW, schema.SRC_PACKETS)
+
+
+def scene(records: Records) -> Records:
+    """The labelled connections of a recording, in order of start, from time 0."""
+    records = records.finished()
+    records = records[records.is_labelled]
+    records = records[np.argsort(records.keys["ts"], kind="stable")]
+    pauses = np.diff(records.keys["ts"], prepend=records.keys["ts"][:1])
+    records.keys["ts"] = np.minimum(pauses, _LONGEST_PAUSE).cumsum()
+    return records
+
+
+def moved(records: Records, start: float, site: int) -> Records:
+    """A copy at another time and site. Public servers and multicast groups stay shared."""
+    records = records[np.arange(len(records))]
+    keys = records.keys
+    keys["ts"] += start - keys["ts"][0]
+    first_octet = keys["dst_low"] >> 24 & 0xFF
+    is_local = np.isin(keys["dst_low"], keys["src_low"]) | np.isin(first_octet, (10, 172, 192))
+    keys["src_low"] ^= site << 8
+    keys["dst_low"] ^= np.where(is_local | records.is_attack, site << 8, 0)
+    return records
+
+
+def background(
+    scenes: Sequence[Records], rate: float, seconds: float, random: np.random.Generator
+) -> list[Records]:
+    """Excerpts of the scenes, each at a site of its own, at so many connections a second."""
+    excerpts: list[Records] = []
+    sizes = np.sqrt([len(scene) for scene in scenes])
+    wanted, length = rate * seconds, min(seconds, 600)
+    while wanted > 0:
+        chosen = scenes[random.choice(len(scenes), p=sizes / sizes.sum())]
+        times = chosen.keys["ts"]
+        begin = random.uniform(min(0, times[-1] - length), max(0, times[-1] - length))
+        excerpt = chosen[slice(*np.searchsorted(times, [begin, begin + length]))]
+        if len(excerpt):
+            start = random.uniform(0, seconds - length) + excerpt.keys["ts"][0] - begin
+            excerpts.append(moved(excerpt, start, site=1 + len(excerpts) % 0xFFFF))
+            wanted -= len(excerpt)
+    return excerpts
+
+
+def on_one_link(parts: Sequence[Records]) -> Records:
+    """The parts as a sensor would have seen them together."""
+    whole = Records.concat(parts)
+    flows = LoggedFlow.zeros(len(whole))
+    for name in ("duration", "src_packets", "dst_packets"):
+        flows[name] = whole.features[schema.ROW[name]]
+    flows["state"] = whole.features[schema.FLAG]
+    flows["half_open"] = (flows["state"] == services.S1) & (flows["src_packets"] == 1)
+    numbered = whole.relabelled(np.arange(len(whole)), ())  # so that each can be found again
+    batches = []
+    for windowed in with_windows([LogChunk(numbered.keys, flows, 0)]):
+        batch = whole[windowed.keys["label"]]
+        batch.features[_WINDOW_ROWS] = windowed.features[_WINDOW_ROWS]
+        batch.keys["id"], batch.keys["completed"] = windowed.keys["id"], windowed.keys["completed"]
+        batch.keys["stage"] = WHOLE
+        batches.append(batch)
+    return Records.concat(batches)

@@ -1,0 +1,126 @@
+"""The public data behind the starter model, by the network that it came from.
+
+Where a capture has no label file it is model-labelled: the rules here follow its publisher's
+description, and leave the rest of its connections without a label.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from feature_extractor.addresses import parse_address
+from feature_extractor.compiled import Array
+from feature_extractor.errors import InputError
+from feature_extractor.labels.files import open_labels
+from feature_extractor.reading import Reading
+from feature_extractor.records import Records
+from feature_extractor.schema import NORMAL
+
+SCAN, SWEEP, SYN_FLOOD, GUESSING = "portsweep", "ipsweep", "neptune", "guess_passwd"
+_WESTERMO_CLOCK = 3600  # its event log is this far ahead of the capture
+
+
+def data_folder() -> Path:
+    return Path(
+        os.environ.get("FLOWGAUGE_DATA") or sys.exit("Set FLOWGAUGE_DATA; see docs/development.md.")
+    )
+
+
+def read(path: str | Path, labels: Path | None = None) -> Records:
+    labeller = open_labels(labels) if labels else None
+    return Records.concat(list(Reading([data_folder() / path], labeller)))
+
+
+def _files(pattern: str) -> list[Path]:
+    return sorted(data_folder().resolve().glob(pattern)) or sys.exit(
+        f"No {pattern} in FLOWGAUGE_DATA."
+    )
+
+
+def _from(records: Records, address: str) -> Array:
+    return np.asarray(records.keys["src_low"] == parse_address(address)[1])
+
+
+def _captures(pattern: str, label: str, attacker: str = "") -> list[Records]:
+    captures = map(read, _files(f"captures/labelled/{pattern}"))
+    return [c.relabelled(_from(c, attacker) if attacker else 1, ["", label]) for c in captures]
+
+
+def _renamed(records: Records, names: dict[str, str]) -> Records:
+    """Keeps `normal` and these attacks. Others cannot be told from one connection's shape."""
+    kept = list(dict.fromkeys(["", NORMAL, *names.values()]))
+    codes = [
+        kept.index(names.get(name, NORMAL if name == NORMAL else ""))
+        for name in records.label_names
+    ]
+    return records.relabelled(np.take(codes, records.keys["label"]), kept)
+
+
+def _logs(pattern: str, names: dict[str, str]) -> list[Records]:
+    return [_renamed(read(path), names) for path in _files(f"records/{pattern}")]
+
+
+def _lemay() -> list[Records]:
+    captures = _files("captures/labelled/lemay-modbus/*.pcap")
+    return [_renamed(read(c, c.with_name(f"{c.stem}_labeled.csv")), {}) for c in captures]
+
+
+def _westermo() -> list[Records]:
+    records = read("captures/labelled/westermo/right.pcap")
+    events = _files("captures/labelled/westermo/events.txt")[0].read_text()
+    times, by_attacker = records.keys["ts"] + _WESTERMO_CLOCK, _from(records, "198.18.134.99")
+    codes = np.where(by_attacker, 0, 1)
+    for code, kind in enumerate(["GOOD-SSH", r"BAD-PORTSCAN\d*", "BAD-SSH"], start=1):
+        starts, ends = (
+            re.findall(rf"\[([\d.]+) .*\[{kind}-{edge}", events) for edge in ("START", "END")
+        )
+        for start, end in zip(starts, ends, strict=True):
+            codes[by_attacker & (times >= float(start)) & (times <= float(end))] = code
+    return [records.relabelled(codes, ["", NORMAL, SCAN, GUESSING])]
+
+
+def _zeek_traces() -> list[Records]:
+    traces = []
+    for path in _files("captures/zeek/*/trace.pcap"):
+        try:
+            traces.append(read(path).relabelled(1, ["", NORMAL]))
+        except InputError:  # two are Wi-Fi
+            continue
+    return traces
+
+
+# Each source is one or more recordings.
+SOURCES: dict[str, Callable[[], list[Records]]] = {
+    "NSL-KDD KDDTrain+": lambda: [read("records/nsl-kdd/KDDTrain+.txt.gz")],
+    "CTU-50": lambda: _logs("ctu-50/*", {"external-attack-to-device": SCAN}),
+    "IoT-23": lambda: _logs("iot-23/*", {"ddos": "flood"}),
+    "Westermo": _westermo,
+    "EvilFingers nmap": lambda: _captures("evilfingers-nmap/[!F]*.pcap", SCAN, "192.168.1.10")
+    + _captures("evilfingers-nmap/FIN*.pcap", SCAN, "192.168.1.10")
+    + _captures("evilfingers-nmap/FTP*.pcap", SCAN, "192.168.1.25"),
+    "ESnet masscan": lambda: _captures("esnet-scans/*_0_1000_*", SCAN),
+    "Practical Packet Analysis": lambda: _captures("single-attacks/synscan*", SCAN)
+    + _captures("single-attacks/ftp-crack*", GUESSING)
+    + _captures("benign-misc/http_espn*", NORMAL),
+    "StopDDoS": lambda: _captures("stopddos/pkt*", SYN_FLOOD) + _captures("stopddos/amp*", "reflection"),
+    "hping3 lab": lambda: [
+        *(c.relabelled(c.keys["ip_protocol"] == 6, ["", SYN_FLOOD]) for c in _captures("single-attacks/hping3*", SYN_FLOOD)),
+        *_captures("benign-misc/cwhitman*", NORMAL),
+    ],
+    "Slowloris": lambda: _captures("single-attacks/slowloris*", "slowloris"),
+    "Trace-Share": lambda: _captures("traceshare-ssh/*.pcap", GUESSING),
+    "Stratosphere tests": lambda: _captures("single-attacks/malicious-ssh*", GUESSING)
+    + _captures("single-attacks/test12*", SWEEP, "192.168.1.109"),
+    "Zeek attack traces": lambda: _captures("single-attacks/zeek-[fs]*", GUESSING)
+    + _captures("single-attacks/zeek-nmap*", SCAN, "192.168.1.71"),
+    "Zeek protocol traces": _zeek_traces,
+    "IoT Sentinel": lambda: _captures("benign-iot-sentinel/*.pcap", NORMAL),
+    "nDPI applications": lambda: _captures("benign-ndpi-apps/*", NORMAL),
+    "Tcpreplay": lambda: _captures("benign-misc/tcpreplay*", NORMAL),
+    "CIC-IDS2017 Monday": lambda: _captures("cic-ids2017/monday*", NORMAL),
+    "Lemay Modbus": _lemay,
+}  # fmt: skip

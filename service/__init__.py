@@ -1,0 +1,1 @@
+"""The learner, the pipeline and the command line."""

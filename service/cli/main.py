@@ -1,0 +1,36 @@
+"""The command, and how it fails: a message and exit 1, or usage and exit 2."""
+
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+from feature_extractor.errors import InputError, printable
+from service.cli.demo import demo
+from service.cli.extract import extract
+from service.cli.score import score
+from service.cli.train import train
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # Click ends quietly on it
+        except (InputError, OSError) as error:
+            raise click.ClickException(printable(str(error))) from error
+
+
+@click.group(cls=_Commands, commands=[demo, extract, score, train])
+@click.version_option(package_name="flowgauge")
+def flowgauge() -> None:
+    """Turn captures into connection records, score them, and measure the error rates."""
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on our second core
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that partial outputs are removed
+    flowgauge(help_option_names=["-h", "--help"], max_content_width=100, show_default=True)

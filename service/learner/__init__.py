@@ -1,0 +1,1 @@
+"""Trees that give a record its leaves, and an online head that weighs them."""

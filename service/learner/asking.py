@@ -1,0 +1,146 @@
+"""Chooses, record by record, which to ask an analyst about.
+
+The budget pays into a purse. The fuller the purse, the less interesting a record need be, so
+quiet hours save up for whatever comes next. A share is drawn at random besides, with a known
+chance, from which error rates can be estimated without bias.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from feature_extractor.compiled import F32, F64, I64, Array, Struct, hot, inner
+from feature_extractor.hashing import scramble
+from service.learner import tuning
+from service.learner.inputs import CODES, IS_CATEGORY, WIDTH
+from service.learner.leaves import PARTITIONS, TREES
+from service.learner.trees import NODES
+
+_ADVANCE_RECORDS, _ADVANCE_SECONDS = 500, 6 * 3600  # their budget is there from the start
+_DAY = 86400
+_FORGETTING_INTERVAL = 100_000  # records, after which what was seen counts half
+_FIRST_PARTITION, _PARTITION_COUNT = PARTITIONS.start, PARTITIONS.stop - PARTITIONS.start
+_COARSENESS = np.where(IS_CATEGORY, 0, 6)  # amounts are alike within a doubling
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A share of the records, or else a number of verdicts for each day of traffic."""
+
+    share: float = 0.01
+    per_day: float = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.share or self.per_day)
+
+
+class Asker(Struct):
+    share: F64
+    per_second: F64
+    seed: I64
+    purse: F64
+    owed: F64  # of the advance
+    time: F64
+    mean_gap: F64  # between records, in seconds
+    records: I64
+    random_share: F64
+    knobs: Annotated[list[F64], 7]
+    unasked: Annotated[list[F32], TREES, NODES]  # 1 in a leaf never asked about, then falling
+    seen: Annotated[list[F32], WIDTH, CODES]
+
+
+def new_asker(budget: Budget, seed: int) -> Array:
+    state = Asker.zeros(1)
+    asker = Asker.within(state)
+    asker.share, asker.per_second, asker.seed = budget.share, budget.per_day / _DAY, seed
+    asker.purse = asker.owed = asker.share * _ADVANCE_RECORDS + asker.per_second * _ADVANCE_SECONDS
+    asker.time = math.nan
+    asker.random_share = tuning.RANDOM_SHARE
+    asker.knobs[:] = tuning.ASK
+    return state
+
+
+def recount_asked(state: Array, leaves: Array) -> None:
+    """For new trees, given the leaves of all that has been asked about."""
+    counts = np.zeros((TREES, NODES))
+    np.add.at(counts, (np.arange(TREES), leaves), 1)
+    state["unasked"] = 1 / (1 + counts) ** 2
+
+
+@inner
+def luck(seed: int, number: int) -> float:
+    """Uniform in [0, 1), and the same whenever this number meets this seed."""
+    mixed = np.uint64(number + 1) * np.uint64(0xD6E8FEB86659FD93) + np.uint64(seed * 0x632BE5AB)
+    return scramble(mixed * np.uint64(scramble(mixed) | 1)) / 2**32
+
+
+@hot
+def novelty(asker: Asker, inputs: Array) -> float:
+    """From 0 to 1: how many of this record's values have hardly been seen. Needs no labels."""
+    rare = np.float32(0)
+    for feature in range(WIDTH):
+        band = np.uint16(inputs[feature] >> _COARSENESS[feature])
+        asker.seen[feature, band] += np.float32(1)
+        rare += np.float32(1) / (asker.seen[feature, band] * asker.seen[feature, band])
+    return rare / (rare + 3.0)
+
+
+@hot
+def _unlike_the_asked(asker: Asker, leaves: Array) -> float:
+    total = np.float32(0)
+    for tree in range(_FIRST_PARTITION, _FIRST_PARTITION + _PARTITION_COUNT):
+        total += asker.unasked[tree, leaves[tree]]
+    return total / _PARTITION_COUNT
+
+
+@inner
+def _interest(asker: Asker, leaves: Array, probability: float, novel: float) -> float:
+    fresh, doubt = _unlike_the_asked(asker, leaves), 4 * probability * (1 - probability)
+    k = asker.knobs
+    return (
+        doubt * (k[0] + fresh) / (k[0] + 1) + k[1] * fresh * (1 + k[2] * probability) + k[3] * novel
+    )
+
+
+@inner
+def _earn(asker: Asker, time: float) -> float:
+    """Pay one record's budget into the purse, and return it."""
+    gap = time - asker.time if time > asker.time else 0.0
+    asker.time = asker.time if time < asker.time else time
+    asker.mean_gap += (gap - asker.mean_gap) / 64
+    income = asker.share + asker.per_second * asker.mean_gap
+    repaid = min(income, asker.owed)
+    asker.owed -= repaid
+    asker.purse = min(asker.purse + income - repaid, asker.knobs[6])
+    return income
+
+
+@inner
+def _forget_by_half(asker: Asker) -> None:
+    for feature in range(WIDTH):
+        for band in range(CODES):
+            asker.seen[feature, band] = np.floor(asker.seen[feature, band] / 2)
+
+
+@inner
+def decide(
+    asker: Asker, record_id: int, time: float, leaves: Array, probability: float, novel: float
+) -> tuple[bool, float]:
+    """Whether to ask and, if the record was drawn at random, what its chance was."""
+    asker.records += 1
+    if asker.records % _FORGETTING_INTERVAL == 0:
+        _forget_by_half(asker)
+    income = _earn(asker, time)
+    chance = min(income * max(asker.random_share, asker.share), 1.0)
+    drawn = luck(asker.seed, record_id) < chance
+    if not drawn:
+        bar = asker.knobs[5] * math.exp(-asker.knobs[4] * asker.purse)
+        if asker.purse < 1 or _interest(asker, leaves, probability, novel) < bar:
+            return False, 0.0
+    asker.purse -= 1
+    for tree in range(_FIRST_PARTITION, _FIRST_PARTITION + _PARTITION_COUNT):
+        asked_and_one = 1 / math.sqrt(asker.unasked[tree, leaves[tree]])
+        asker.unasked[tree, leaves[tree]] = 1 / (asked_and_one + 1) ** 2
+    return True, chance if drawn else 0.0

@@ -1,0 +1,165 @@
+"""One sensor's learner: it scores, asks, takes verdicts and refits, all in a repeatable order."""
+
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from feature_extractor.compiled import Array
+from feature_extractor.schema import NORMAL
+from service.learner import tuning
+from service.learner.activities import MAX_ACTIVITIES, UNNAMED_ATTACK, Namer, teach_name
+from service.learner.asking import Budget, new_asker, recount_asked
+from service.learner.head import Head
+from service.learner.leaves import leaves_of
+from service.learner.memory import PROTOTYPE, Memory
+from service.learner.model import Model
+from service.learner.prototypes import strangeness
+from service.learner.reasons import Explainer
+from service.learner.refit import refit
+from service.learner.schedule import RefitSchedule
+from service.learner.scoring import Scorer, score_rows
+
+EXAMPLES_A_VERDICT = 8  # they share the weight of one label
+_AWAITED = 1024  # questions remembered, so that new trees do not ask them again
+
+
+@dataclass(frozen=True)
+class _Refit:
+    trees: Future[Array | None]
+    applies_at: int
+
+
+class Learner:
+    def __init__(self, model: Model, budget: Budget, seed: int = 0, explains: bool = False) -> None:
+        self.activities = list(model.info.activities)
+        self.labels_learned = model.info.labels_learned
+        self.refits_adopted = self.refits_refused = 0
+        self._model, self._seed = model, seed
+        self._random = np.random.default_rng(seed)
+        self._memory = Memory(model.examples, model.inputs)
+        self._memory.examples["verdict"] = PROTOTYPE  # the ids of another run mean nothing here
+        self._state = Scorer.zeros(1), new_asker(budget, seed), Namer.zeros(1), Explainer.zeros(1)
+        self._scorer = Scorer.within(self._state[0])
+        self._scorer.explains = explains
+        self._questions: deque[Array] = deque(maxlen=_AWAITED)
+        self._schedule = RefitSchedule(len(self._memory.label_rows()))
+        self._refit: _Refit | None = None
+        self._use(Head(model.trees, self._memory))
+
+    @property
+    def records(self) -> int:
+        """Finished records scored so far: the learner's clock."""
+        return int(self._scorer.records)
+
+    def score(
+        self, keys: Array, inputs: Array, scores: Array, threshold: float, until: int, delay: int
+    ) -> int:
+        """Score some rows from the first on, and return how many.
+
+        Stops once `until` records are finished, and `delay` records after a question.
+        """
+        if self._refit and self.records >= self._refit.applies_at:
+            self._finish_refit(self._refit)
+        until = min(until, self._refit.applies_at) if self._refit else until
+        self._scorer.threshold = threshold
+        model = self._head.index, self._head.trees, self._head.weights, self._model.forest
+        count = score_rows(keys, inputs, scores, until, delay, self._state, model)
+        self._questions.extend(inputs[:count][scores["asked"][:count]])
+        return count
+
+    def teach(self, verdict: int, inputs: Array, label: str) -> None:
+        """Learn a label for one or many records, in place of any that this verdict gave before."""
+        self.withdraw(verdict)
+        activity, is_attack = self._activity(label), label != NORMAL
+        if len(inputs) > EXAMPLES_A_VERDICT:
+            inputs = self._random.choice(inputs, EXAMPLES_A_VERDICT, replace=False)
+        self.labels_learned += 1
+        weight = tuning.LABEL_WEIGHT / len(inputs)
+        for example in inputs:
+            row = self._memory.row_for(is_attack, self._random)
+            self._head.forget(row)
+            self._memory.examples[row] = (
+                0,
+                verdict,
+                self.labels_learned,
+                is_attack,
+                weight,
+                0,
+                activity,
+            )
+            self._memory.inputs[row] = example
+            logit = self._head.learn(row, self._random)
+            teach_name(self._state[2], self._head.leaves[row], activity)
+        self._state[3]["is_current"] = False
+        if self._schedule.note_label(was_wrong=(logit >= 0) != is_attack) and not self._refit:
+            self._begin_refit()
+
+    def withdraw(self, verdict: int) -> None:
+        rows = self._memory.rows_of(verdict)
+        for row in rows:
+            self._head.forget(row)
+            self._memory.examples["verdict"][row] = PROTOTYPE
+        if len(rows):
+            self._head.rehearse_all(np.arange(len(self._memory)), self._random)
+            self._use(self._head)
+
+    def drift(self) -> float | None:
+        """The share of recent records that are unlike the training data. At home it is 1%."""
+        if not self.records:
+            return None
+        prototypes = self._memory.inputs[self._memory.examples["arrival"] == 0]
+        distances = strangeness(self._traffic(), prototypes)
+        return float((distances > self._model.info.familiar_distance).mean())
+
+    def model(self) -> Model:
+        """All that has been learned so far."""
+        changes: dict[str, Any] = {
+            "activities": list(self.activities),
+            "labels_learned": self.labels_learned,
+        }
+        info, memory = self._model.info.model_copy(update=changes), self._memory
+        return Model(
+            info, self._head.trees, self._model.forest, memory.examples.copy(), memory.inputs.copy()
+        )
+
+    def _traffic(self) -> Array:
+        return np.array(self._scorer.sample[: self.records])
+
+    def _activity(self, label: str) -> int:
+        if label not in self.activities:
+            if len(self.activities) == MAX_ACTIVITIES:
+                return UNNAMED_ATTACK
+            self.activities.append(label)
+        return self.activities.index(label)
+
+    def _use(self, head: Head) -> None:
+        """Score with this head from now on, and rebuild all that is kept by leaf."""
+        self._head, (_, asker, namer, explainer) = head, self._state
+        rows = self._memory.label_rows()
+        asked = np.unique(np.vstack([self._memory.inputs[rows], *self._questions]), axis=0)
+        recount_asked(asker, leaves_of(head.index, asked))
+        namer["taught"], explainer["is_current"] = 0, False
+        for row in rows:
+            teach_name(namer, head.leaves[row], self._memory.examples["activity"][row])
+
+    def _begin_refit(self) -> None:
+        self._schedule.note_refit()
+        memory = Memory(self._memory.examples, self._memory.inputs)
+        random = np.random.default_rng([self._seed, self.labels_learned])
+        worker = ThreadPoolExecutor(1, "refit")
+        trees = worker.submit(refit, self._head.trees, memory, self._traffic(), random)
+        worker.shutdown(wait=False)
+        self._refit = _Refit(trees, self.records + self._schedule.lead(self.records))
+
+    def _finish_refit(self, pending: _Refit) -> None:
+        self._refit = None
+        if (trees := pending.trees.result()) is None:
+            self.refits_refused += 1
+            return
+        self.refits_adopted += 1
+        head = Head(trees, self._memory)
+        head.rehearse_all(np.arange(len(self._memory)), self._random)
+        self._use(head)

@@ -1,0 +1,121 @@
+"""A model, and its file: a NumPy archive of plain arrays and one JSON text. Never a pickle."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+import numpy as np
+import pydantic
+
+from feature_extractor.compiled import Array
+from feature_extractor.errors import InputError
+from feature_extractor.labels.names import LONGEST_NAME
+from service.learner import prototypes
+from service.learner.activities import FIRST_ACTIVITIES, MAX_ACTIVITIES
+from service.learner.inputs import MISSING, WIDTH
+from service.learner.leaves import TREES
+from service.learner.memory import EXAMPLES_A_CLASS, Example
+from service.learner.trees import NODES, are_sound
+
+FORMAT_VERSION = 1
+STARTER = Path(__file__).parent.parent / "data" / "starter.model"
+LARGEST_FILE = 64 << 20  # unpacked
+_ARRAYS = ("trees", "forest", "examples", "inputs")
+_UNREADABLE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    ValueError,
+    MemoryError,
+    RuntimeError,
+)
+
+
+class TrainingSource(pydantic.BaseModel):
+    name: str
+    records: int
+    attacks: int
+
+
+class ModelInfo(pydantic.BaseModel):
+    format_version: int = FORMAT_VERSION
+    trained_on: list[TrainingSource]
+    labels_learned: pydantic.NonNegativeInt = 0  # since training
+    activities: list[Annotated[str, pydantic.Field(max_length=LONGEST_NAME)]]
+    familiar_distance: (
+        pydantic.NonNegativeFloat
+    )  # 99% of training records are this near a prototype
+
+
+@dataclass(frozen=True)
+class Model:
+    info: ModelInfo
+    trees: Array
+    forest: Array
+    examples: Array  # prototypes, and the labels learned since training
+    inputs: Array  # theirs
+
+    def save(self, file: BinaryIO) -> None:
+        info = np.frombuffer(self.info.model_dump_json().encode(), np.uint8)
+        np.savez_compressed(file, info=info, **{name: getattr(self, name) for name in _ARRAYS})
+
+    @classmethod
+    def load(cls, path: Path = STARTER) -> "Model":
+        try:
+            model = cls._read(path)
+        except OSError as error:
+            raise InputError(path, (error.strerror or "cannot be read").lower()) from error
+        except _UNREADABLE as error:
+            raise InputError(path, "not a flowgauge model, or a damaged one") from error
+        if not model._is_sound():
+            raise InputError(path, "the model is damaged")
+        return model
+
+    @classmethod
+    def _read(cls, path: Path) -> "Model":
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > LARGEST_FILE:
+                raise InputError(path, f"a model unpacks to at most {LARGEST_FILE >> 20} MB")
+
+            def array(name: str) -> Array:
+                stored = np.lib.format.read_array(archive.open(f"{name}.npy"), allow_pickle=False)
+                return np.ascontiguousarray(stored)
+
+            info = json.loads(array("info").tobytes())
+            if isinstance(info, dict) and (found := info["format_version"]) != FORMAT_VERSION:
+                raise InputError(
+                    path, f"its format is version {found}; upgrade flowgauge to read it"
+                )
+            return cls(ModelInfo.model_validate(info), *map(array, _ARRAYS))
+
+    def _is_sound(self) -> bool:
+        """The scorer trusts these arrays, so nothing in them may point outside another."""
+        examples, names = self.examples, self.info.activities
+        if examples.dtype != Example.dtype or examples.ndim != 1 or self.inputs.dtype != np.int16:
+            return False
+        targets = examples["target"][examples["arrival"] > 0]
+        return bool(
+            self.trees.shape == (TREES, NODES)
+            and are_sound(self.trees)
+            and are_sound(self.forest)
+            and len(self.forest) <= TREES
+            and tuple(names[:2]) == FIRST_ACTIVITIES
+            and len(names) <= MAX_ACTIVITIES
+            and _within(self.forest["value"], 0, len(names) - 1)
+            and self.inputs.shape == (len(examples), WIDTH)
+            and _within(self.inputs, 0, MISSING)
+            and _within(examples["activity"], 0, len(names) - 1)
+            and _within(examples["target"], 0, 1)
+            and _within(examples["weight"], 0, 100)
+            and _within(examples["pull"], -100, 100)
+            and len(examples) - len(targets) <= prototypes.MOST
+            and max((targets != 0).sum(), (targets != 1).sum()) <= EXAMPLES_A_CLASS
+        )
+
+
+def _within(values: Array, low: float, high: float) -> bool:
+    return bool(((values >= low) & (values <= high)).all())

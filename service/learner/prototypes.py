@@ -1,0 +1,63 @@
+"""Typical records of the training data: medians of clusters, never its rows.
+
+They stay in the learner's memory so that it cannot forget, and tell how far traffic has drifted.
+"""
+
+import numpy as np
+
+from feature_extractor.compiled import Array, Floats, kernel
+from service.learner.inputs import CATEGORY_DISTANCE, IS_CATEGORY, MISSING, WIDTH
+
+MOST = 512
+_SMALLEST_CLUSTER = 5
+_CLUSTERED_RECORDS = 5000  # of each kind
+
+
+def find_prototypes(
+    inputs: Array, kinds: Array, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """Prototypes, and the kind of each. A rare kind gets more than its share."""
+    from sklearn.cluster import KMeans
+
+    names, sizes = np.unique(kinds, return_counts=True)
+    shares = np.ceil(MOST * np.sqrt(sizes) / np.sqrt(sizes).sum())
+    found = []
+    for kind, share in zip(names, shares, strict=True):
+        rows = inputs[random.permutation(np.flatnonzero(kinds == kind))[:_CLUSTERED_RECORDS]]
+        points = _as_points(rows, random)
+        count = int(min(share, len(np.unique(rows, axis=0)), len(rows) // _SMALLEST_CLUSTER))
+        cluster = KMeans(count, random_state=0).fit_predict(points) if count else np.empty(0, int)
+        for number in np.flatnonzero(np.bincount(cluster) >= _SMALLEST_CLUSTER):
+            members = np.sort(rows[cluster == number], axis=0)
+            found.append((len(members), kind, members[len(members) // 2]))
+    kept = sorted(found, key=lambda prototype: -prototype[0])[:MOST]
+    medians = np.array([median for _, _, median in kept], np.int16).reshape(-1, WIDTH)
+    return medians, np.array([kind for _, kind, _ in kept], int)
+
+
+def _as_points(rows: Array, random: np.random.Generator) -> Array:
+    """Categories become random corners of a cube, so that no two are closer than the rest."""
+    corners = random.integers(2, size=(MISSING + 1, 8)) * CATEGORY_DISTANCE / 2
+    amounts = np.where(rows == MISSING, -CATEGORY_DISTANCE, rows)[:, ~IS_CATEGORY]
+    return np.hstack([amounts, corners[rows[:, IS_CATEGORY]].reshape(len(rows), -1)])
+
+
+def strangeness(inputs: Array, prototypes: Array) -> Floats:
+    """Each record's mean distance from its nearest prototype, over the features both have."""
+    distances = np.full(len(inputs), np.inf)
+    _nearest(inputs, prototypes, distances)
+    return distances
+
+
+@kernel
+def _nearest(inputs: Array, prototypes: Array, distances: Floats) -> None:
+    for row in range(len(inputs)):
+        for prototype in prototypes:
+            total = shared = 0
+            for feature in range(WIDTH):
+                a, b = inputs[row, feature], prototype[feature]
+                if a != MISSING and b != MISSING:
+                    total += (a != b) * CATEGORY_DISTANCE if IS_CATEGORY[feature] else abs(a - b)
+                    shared += 1
+            if shared:
+                distances[row] = min(distances[row], total / shared)

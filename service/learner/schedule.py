@@ -1,0 +1,43 @@
+"""When to refit: as labels accumulate, or when River finds that the error rate has changed."""
+
+from typing import Any
+
+from service.learner import tuning
+
+_LONGEST_WAIT = 2000  # labels
+_LONGEST_LEAD = 50_000  # records
+_DETECTOR_CLOCK = 32  # ADWIN looks once in so many labels
+
+
+class RefitSchedule:
+    def __init__(self, labels: int) -> None:
+        self._labels = self._labels_at_refit = labels
+        self._drifted = False
+        self._unseen_errors: list[bool] = []
+        self._detector: Any = None
+
+    def note_label(self, was_wrong: bool) -> bool:
+        """Whether a refit is due."""
+        self._labels += 1
+        self._unseen_errors.append(was_wrong)
+        if len(self._unseen_errors) == _DETECTOR_CLOCK:
+            self._look_for_drift()
+        wait = min(max(self._labels_at_refit * (tuning.REFIT_GROWTH - 1), 4), _LONGEST_WAIT)
+        return self._drifted or self._labels - self._labels_at_refit >= wait
+
+    def note_refit(self) -> None:
+        self._labels_at_refit, self._drifted = self._labels, False
+
+    @staticmethod
+    def lead(records: int) -> int:
+        """How many records are scored while a refit runs. Early ones cannot afford to wait."""
+        return min(20 + records // 100, _LONGEST_LEAD)
+
+    def _look_for_drift(self) -> None:
+        from river.drift import ADWIN  # takes a second, which a short run need not pay
+
+        self._detector = self._detector or ADWIN(clock=_DETECTOR_CLOCK)
+        for was_wrong in self._unseen_errors:
+            self._detector.update(float(was_wrong))
+        self._unseen_errors.clear()
+        self._drifted |= self._detector.drift_detected

@@ -1,0 +1,117 @@
+"""Scored records as a table, and alerts as Suricata-style EVE JSON."""
+
+import zlib
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from feature_extractor.arrow import named, to_table
+from feature_extractor.compiled import NONE, Array
+from feature_extractor.services import ICMP, ICMPV6, TCP, UDP
+from feature_extractor.writers import json_objects, json_text
+from service.learner.families import family_of
+from service.learner.inputs import INPUTS
+from service.learner.reasons import REASONS
+from service.pipeline import Scored
+
+_PROTOCOL_NAMES = {TCP: "TCP", UDP: "UDP", ICMP: "ICMP", ICMPV6: "IPv6-ICMP"}
+_SEVERITY = {"U2R": 1, "R2L": 1, "DoS": 2, "other": 2, "probe": 3}
+_FIRST_SIGNATURE, _SIGNATURES = 1_000_000, 1_000_000  # the range set aside for local rules
+
+
+def scores_table(scored: Scored) -> pa.Table:
+    scores = scored.scores
+    learned = scores["asked"] & scored.records.is_labelled
+    columns = {
+        "probability": pa.array(np.ascontiguousarray(scores["probability"])),
+        "alert": pa.array(scores["alert"].astype(np.int8)),
+        "activity": named(scores["activity"], list(scored.activities)),
+        "learned": pa.array(learned.astype(np.int8)),
+        "random_chance": pa.array(
+            np.ascontiguousarray(scores["chance"]), mask=scores["chance"] == 0
+        ),
+        "novelty": pa.array(scores["novelty"].round(3)),
+    }
+    table = to_table(scored.records)
+    for name, column in columns.items():
+        table = table.append_column(name, column)
+    return table
+
+
+def eve_alerts(alerts: Scored, threshold: float) -> pa.Array:
+    """One JSON object for each alert."""
+    table, scores, count = to_table(alerts.records), alerts.scores, len(alerts.scores)
+
+    def by_activity(describe: Callable[[str], object]) -> pa.Array:
+        values = pa.array([describe(name) for name in alerts.activities])
+        if pa.types.is_string(values.type):
+            return pa.DictionaryArray.from_arrays(scores["activity"].astype(np.int32), values)
+        return values.take(scores["activity"].astype(np.int32))
+
+    alert = {
+        "action": pa.repeat("allowed", count),
+        "gid": pa.repeat(1, count),
+        "signature_id": by_activity(
+            lambda name: _FIRST_SIGNATURE + zlib.crc32(name.encode()) % _SIGNATURES
+        ),
+        "rev": pa.repeat(1, count),
+        "signature": by_activity(lambda name: f"flowgauge: likely {name}"),
+        "category": by_activity(family_of),
+        "severity": by_activity(lambda name: _SEVERITY[family_of(name)]),
+    }
+    ours = {
+        "probability": pa.array(np.ascontiguousarray(scores["probability"])),
+        "threshold": pa.repeat(threshold, count),
+        "activity": by_activity(str),
+        "family": by_activity(family_of),
+        "reasons": _reasons(table, scores["reasons"]),
+    }
+    protocols = [_PROTOCOL_NAMES.get(number) for number in range(max(_PROTOCOL_NAMES) + 1)]
+    event = {
+        "timestamp": _timestamps(alerts.records.keys["ts"]),
+        "flow_id": table["id"],
+        "event_type": pa.repeat("alert", count),
+        "src_ip": table["src_ip"],
+        "src_port": table["src_port"],
+        "dest_ip": table["dst_ip"],
+        "dest_port": table["dst_port"],
+        "proto": named(alerts.records.keys["ip_protocol"], protocols),
+        "community_id": table["community_id"],
+        "alert": json_objects(pa.table(alert)).cast(pa.binary()),
+        "flowgauge": json_objects(pa.table(ours)).cast(pa.binary()),
+    }
+    return json_objects(pa.table(event))
+
+
+def _timestamps(seconds: Array) -> pa.Array:
+    micros = pa.array(
+        (np.nan_to_num(seconds) * 1e6).round().astype(np.int64), mask=np.isnan(seconds)
+    )
+    text = pc.replace_substring(micros.cast(pa.timestamp("us")).cast(pa.string()), " ", "T")
+    return pc.binary_join_element_wise(text, "+0000", "")
+
+
+def _reasons(table: pa.Table, reasons: Array) -> pa.Array:
+    """JSON lists of `{feature, value, text}`, strongest first."""
+    flat = reasons.ravel()
+    pieces, positions = [pa.array([], pa.string())], np.zeros(len(flat), np.int64)
+    written = 0
+    for feature in np.unique(flat[flat != NONE]):
+        places, column = np.flatnonzero(flat == feature), INPUTS[feature]
+        value = json_text(table[column.name].take(places // REASONS))
+        opening = f'{{"feature":"{column.name}","value":'
+        words = pc.replace_substring_regex(value, '^"(.*)"$', r"\1")
+        pieces.append(
+            pc.binary_join_element_wise(
+                opening, value, f',"text":"{column.meaning}: ', words, '"}', ""
+            )
+        )
+        positions[places] = written + np.arange(len(places))
+        written += len(places)
+    offsets = np.append(0, (reasons != NONE).sum(axis=1).cumsum()).astype(np.int32)
+    lists = pa.ListArray.from_arrays(
+        offsets, pa.concat_arrays(pieces).take(positions[flat != NONE])
+    )
+    return pc.binary_join_element_wise("[", pc.binary_join(lists, ","), "]", "").cast(pa.binary())

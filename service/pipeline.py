@@ -1,0 +1,134 @@
+"""One sensor, from records to scores, alerts and error rates.
+
+It is pure: the same records give the same output, however they are cut into batches.
+"""
+
+from collections import Counter, deque
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from eval.rolling import RollingEvaluator
+from feature_extractor.compiled import Array
+from feature_extractor.errors import InputError
+from feature_extractor.records import OPEN, Records
+from service.learner.asking import Budget
+from service.learner.inputs import encode
+from service.learner.learner import Learner
+from service.learner.model import Model
+from service.learner.scoring import Score
+from service.open_connections import OpenConnections
+
+_NEVER = 2**62
+
+
+@dataclass(frozen=True)
+class Settings:
+    threshold: float = 0.5
+    budget: Budget = field(default_factory=Budget)
+    label_delay: int = 100  # records scored between a question and its answer
+    seed: int = 0
+    explains: bool = False  # whether alerts come with their reasons
+
+
+@dataclass(frozen=True)
+class Scored:
+    records: Records
+    scores: Array
+    activities: tuple[str, ...]
+
+    def where(self, keep: Array) -> "Scored":
+        return (
+            self if keep.all() else Scored(self.records[keep], self.scores[keep], self.activities)
+        )
+
+
+@dataclass(frozen=True)
+class Output:
+    _rows: Scored
+    _raises: Array
+
+    @property
+    def connections(self) -> Scored:
+        """One row for each connection that finished."""
+        return self._rows.where(self._rows.records.keys["stage"] != OPEN)
+
+    @property
+    def alerts(self) -> Scored:
+        """Each connection as it was when it first reached the threshold, finished or not."""
+        return self._rows.where(self._raises)
+
+
+@dataclass(frozen=True)
+class _Answer:
+    due: int
+    verdict: int
+    inputs: Array
+    label: str
+
+
+class Pipeline:
+    """The evaluator sees every label. The learner sees those it asks for, and sees them late."""
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self.threshold = settings.threshold
+        self.learner = Learner(model, settings.budget, settings.seed, settings.explains)
+        self.evaluator = RollingEvaluator()
+        self.alerts: Counter[str] = Counter()  # by activity
+        self.questions = self.answers = 0
+        self._settings = settings
+        self._awaited: deque[_Answer] = deque()
+        self._open = OpenConnections()
+
+    def process(self, records: Records) -> Output:
+        if self._settings.budget.per_day and np.isnan(records.keys["ts"]).any():
+            raise InputError("--label-budget", "verdicts a day need an input with times")
+        inputs, scores = encode(records), Score.zeros(len(records))
+        raises = np.zeros(len(records), bool)
+        at = 0
+        while at < len(records):
+            at += self._score_some(records, slice(at, None), inputs, scores, raises)
+        judged = records.is_labelled & (records.keys["stage"] != OPEN)
+        self.evaluator.add(
+            scores["probability"][judged], scores["alert"][judged], records.is_attack[judged]
+        )
+        activities = tuple(self.learner.activities)
+        for number, count in enumerate(np.bincount(scores["activity"][raises]).tolist()):
+            self.alerts += Counter({activities[number]: count})
+        return Output(Scored(records, scores, activities), raises)
+
+    def finish(self) -> None:
+        """The input has ended: the answers still awaited arrive."""
+        self._answer(_NEVER)
+
+    def _score_some(
+        self, records: Records, rows: slice, inputs: Array, scores: Array, raises: Array
+    ) -> int:
+        """Score until the next answer is due. Returns the number of rows."""
+        keys, inputs, scores, delay = (
+            records.keys[rows],
+            inputs[rows],
+            scores[rows],
+            self._settings.label_delay,
+        )
+        before = self.learner.records
+        self._answer(before)
+        until = self._awaited[0].due if self._awaited else _NEVER
+        count = self.learner.score(keys, inputs, scores, self.threshold, until, delay)
+        keys, scores = keys[:count], scores[:count]
+        glimpses = self._open.merge(keys, inputs, scores, raises[rows][:count])
+        for row in np.flatnonzero(scores["asked"]).tolist():
+            self.questions += 1
+            if label := records.label_names[keys["label"][row]]:
+                position = before + np.count_nonzero(keys["stage"][: row + 1] != OPEN)
+                examples = np.stack(
+                    [inputs[row], glimpses[row]] if row in glimpses else [inputs[row]]
+                )
+                self._awaited.append(_Answer(position + delay, position, examples, label))
+        return count
+
+    def _answer(self, now: int) -> None:
+        while self._awaited and self._awaited[0].due <= now:
+            answer = self._awaited.popleft()
+            self.answers += 1
+            self.learner.teach(answer.verdict, answer.inputs, answer.label)
