@@ -11,7 +11,7 @@ from eval.confusion import ratio
 Floats = NDArray[np.float64]
 Array = NDArray[Any]
 
-BINS = 1 << 16
+BINS = 1 << 18
 _LOGIT_RANGE = 37  # past it, a float64 probability is 1
 
 

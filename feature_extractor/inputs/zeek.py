@@ -99,7 +99,8 @@ def _payload_bytes(cells: Cells, keys: Array, prefix: str, data_mark: str) -> Fl
     packets, protocol = cells.numbers(f"{prefix}_pkts"), keys["ip_protocol"]
     ip_headers = packets * np.where(keys["src_high"] == 0, 20, 40)
     datagrams = (cells.numbers(f"{prefix}_ip_bytes") - ip_headers - 8 * packets).clip(0)
+    datagrams[protocol == TCP] = np.nan
     no_data = cells.mapped("history", lambda seen: bool(seen) and data_mark not in seen)
-    derived = np.where(protocol == TCP, np.where(no_data, 0, np.nan), datagrams)
+    derived = np.where(no_data & (protocol == TCP) | (packets == 0), 0, datagrams)
     icmp_headers = np.where(np.isin(protocol, (TCP, UDP)), 0, 8 * np.nan_to_num(packets, nan=1))
     return np.asarray(np.where(np.isnan(logged), derived, logged) + icmp_headers)

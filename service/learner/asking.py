@@ -13,13 +13,15 @@ import numpy as np
 
 from feature_extractor.compiled import F32, F64, I64, Array, Struct, hot, inner
 from feature_extractor.hashing import scramble
-from service.learner import tuning
+from service.learner.tuning import RANDOM_SHARE
 from service.learner.inputs import CODES, IS_CATEGORY, WIDTH
 from service.learner.leaves import PARTITIONS, TREES
 from service.learner.trees import NODES
 
 _ADVANCE_RECORDS, _ADVANCE_SECONDS = 500, 6 * 3600  # their budget is there from the start
 _DAY = 86400
+_FULL_PURSE = 24  # questions
+_HIGHEST_BAR, _LOWEST_BAR = 0.7, 0.003  # of interest; each question saved divides it by e
 _FORGETTING_INTERVAL = 100_000  # records, after which what was seen counts half
 _FIRST_PARTITION, _PARTITION_COUNT = PARTITIONS.start, PARTITIONS.stop - PARTITIONS.start
 _COARSENESS = np.where(IS_CATEGORY, 0, 6)  # amounts are alike within a doubling
@@ -45,9 +47,8 @@ class Asker(Struct):
     time: F64
     mean_gap: F64  # between records, in seconds
     records: I64
-    random_share: F64
-    knobs: Annotated[list[F64], 7]
     unasked: Annotated[list[F32], TREES, NODES]  # 1 in a leaf never asked about, then falling
+    awaited: Annotated[list[F32], TREES, NODES]  # 1 in a leaf whose last question is unanswered
     seen: Annotated[list[F32], WIDTH, CODES]
 
 
@@ -57,16 +58,19 @@ def new_asker(budget: Budget, seed: int) -> Array:
     asker.share, asker.per_second, asker.seed = budget.share, budget.per_day / _DAY, seed
     asker.purse = asker.owed = asker.share * _ADVANCE_RECORDS + asker.per_second * _ADVANCE_SECONDS
     asker.time = math.nan
-    asker.random_share = tuning.RANDOM_SHARE
-    asker.knobs[:] = tuning.ASK
     return state
 
 
-def recount_asked(state: Array, leaves: Array) -> None:
+def recount(state: Array, answered: Array, awaited: Array) -> None:
     """For new trees, given the leaves of all that has been asked about."""
     counts = np.zeros((TREES, NODES))
-    np.add.at(counts, (np.arange(TREES), leaves), 1)
-    state["unasked"] = 1 / (1 + counts) ** 2
+    np.add.at(counts, (np.arange(TREES), np.concatenate([answered, awaited])), 1)
+    state["unasked"], state["awaited"] = 1 / (1 + counts) ** 2, 0
+    state["awaited"][0, np.arange(TREES), awaited] = 1
+
+
+def note_answer(state: Array, leaves: Array) -> None:
+    state["awaited"][0, np.arange(TREES), leaves] = 0
 
 
 @inner
@@ -88,20 +92,20 @@ def novelty(asker: Asker, inputs: Array) -> float:
 
 
 @hot
-def _unlike_the_asked(asker: Asker, leaves: Array) -> float:
+def _mean_over_partitions(by_leaf: Array, leaves: Array) -> float:
     total = np.float32(0)
     for tree in range(_FIRST_PARTITION, _FIRST_PARTITION + _PARTITION_COUNT):
-        total += asker.unasked[tree, leaves[tree]]
-    return total / _PARTITION_COUNT
+        total += by_leaf[tree, leaves[tree]]
+    return float(total / _PARTITION_COUNT)
 
 
 @inner
 def _interest(asker: Asker, leaves: Array, probability: float, novel: float) -> float:
-    fresh, doubt = _unlike_the_asked(asker, leaves), 4 * probability * (1 - probability)
-    k = asker.knobs
-    return (
-        doubt * (k[0] + fresh) / (k[0] + 1) + k[1] * fresh * (1 + k[2] * probability) + k[3] * novel
-    )
+    """Doubt, a kind not asked about, a high score and novelty all count. Copies do not."""
+    fresh = _mean_over_partitions(asker.unasked, leaves)
+    answered = 1 - _mean_over_partitions(asker.awaited, leaves)
+    doubt = 4 * probability * (1 - probability)
+    return doubt * (answered + 3 * fresh) / 4 + 0.25 * fresh * (1 + probability / 2) + 0.2 * novel
 
 
 @inner
@@ -113,7 +117,7 @@ def _earn(asker: Asker, time: float) -> float:
     income = asker.share + asker.per_second * asker.mean_gap
     repaid = min(income, asker.owed)
     asker.owed -= repaid
-    asker.purse = min(asker.purse + income - repaid, asker.knobs[6])
+    asker.purse = min(asker.purse + income - repaid, _FULL_PURSE)
     return income
 
 
@@ -133,14 +137,15 @@ def decide(
     if asker.records % _FORGETTING_INTERVAL == 0:
         _forget_by_half(asker)
     income = _earn(asker, time)
-    chance = min(income * max(asker.random_share, asker.share), 1.0)
+    chance = min(income * max(RANDOM_SHARE, asker.share), 1.0)
     drawn = luck(asker.seed, record_id) < chance
     if not drawn:
-        bar = asker.knobs[5] * math.exp(-asker.knobs[4] * asker.purse)
+        bar = max(_HIGHEST_BAR * math.exp(-asker.purse), _LOWEST_BAR)
         if asker.purse < 1 or _interest(asker, leaves, probability, novel) < bar:
             return False, 0.0
     asker.purse -= 1
     for tree in range(_FIRST_PARTITION, _FIRST_PARTITION + _PARTITION_COUNT):
         asked_and_one = 1 / math.sqrt(asker.unasked[tree, leaves[tree]])
         asker.unasked[tree, leaves[tree]] = 1 / (asked_and_one + 1) ** 2
+        asker.awaited[tree, leaves[tree]] = 1
     return True, chance if drawn else 0.0

@@ -1,6 +1,5 @@
 """One sensor's learner: it scores, asks, takes verdicts and refits, all in a repeatable order."""
 
-from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +8,12 @@ import numpy as np
 
 from feature_extractor.compiled import Array
 from feature_extractor.schema import NORMAL
-from service.learner import tuning
 from service.learner.activities import MAX_ACTIVITIES, UNNAMED_ATTACK, Namer, teach_name
-from service.learner.asking import Budget, new_asker, recount_asked
+from service.learner.asking import Budget, new_asker, note_answer, recount
 from service.learner.head import Head
+from service.learner.inputs import WIDTH
 from service.learner.leaves import leaves_of
-from service.learner.memory import PROTOTYPE, Memory
+from service.learner.memory import NO_VERDICT, Memory
 from service.learner.model import Model
 from service.learner.prototypes import strangeness
 from service.learner.reasons import Explainer
@@ -40,11 +39,13 @@ class Learner:
         self._model, self._seed = model, seed
         self._random = np.random.default_rng(seed)
         self._memory = Memory(model.examples, model.inputs)
-        self._memory.examples["verdict"] = PROTOTYPE  # the ids of another run mean nothing here
-        self._state = Scorer.zeros(1), new_asker(budget, seed), Namer.zeros(1), Explainer.zeros(1)
+        self._memory.examples["verdict"] = NO_VERDICT  # the ids of another run mean nothing here
+        self._asker, self._namer = new_asker(budget, seed), Namer.zeros(1)
+        self._explainer = Explainer.zeros(1)
+        self._state = Scorer.zeros(1), self._asker, self._namer, self._explainer
         self._scorer = Scorer.within(self._state[0])
         self._scorer.explains = explains
-        self._questions: deque[Array] = deque(maxlen=_AWAITED)
+        self._awaited: dict[bytes, None] = {}  # the inputs of unanswered questions, oldest first
         self._schedule = RefitSchedule(len(self._memory.label_rows()))
         self._refit: _Refit | None = None
         self._use(Head(model.trees, self._memory))
@@ -67,7 +68,10 @@ class Learner:
         self._scorer.threshold = threshold
         model = self._head.index, self._head.trees, self._head.weights, self._model.forest
         count = score_rows(keys, inputs, scores, until, delay, self._state, model)
-        self._questions.extend(inputs[:count][scores["asked"][:count]])
+        for question in inputs[:count][scores["asked"][:count]]:
+            self._awaited[question.tobytes()] = None
+            if len(self._awaited) > _AWAITED:
+                del self._awaited[next(iter(self._awaited))]
         return count
 
     def teach(self, verdict: int, inputs: Array, label: str) -> None:
@@ -77,7 +81,7 @@ class Learner:
         if len(inputs) > EXAMPLES_A_VERDICT:
             inputs = self._random.choice(inputs, EXAMPLES_A_VERDICT, replace=False)
         self.labels_learned += 1
-        weight = tuning.LABEL_WEIGHT / len(inputs)
+        weight = 1 / len(inputs)
         for example in inputs:
             row = self._memory.row_for(is_attack, self._random)
             self._head.forget(row)
@@ -92,8 +96,10 @@ class Learner:
             )
             self._memory.inputs[row] = example
             logit = self._head.learn(row, self._random)
-            teach_name(self._state[2], self._head.leaves[row], activity)
-        self._state[3]["is_current"] = False
+            teach_name(self._namer, self._head.leaves[row], activity)
+            note_answer(self._asker, self._head.leaves[row])
+            self._awaited.pop(example.tobytes(), None)
+        self._explainer["is_current"] = False
         if self._schedule.note_label(was_wrong=(logit >= 0) != is_attack) and not self._refit:
             self._begin_refit()
 
@@ -101,7 +107,7 @@ class Learner:
         rows = self._memory.rows_of(verdict)
         for row in rows:
             self._head.forget(row)
-            self._memory.examples["verdict"][row] = PROTOTYPE
+            self._memory.examples["verdict"][row] = NO_VERDICT
         if len(rows):
             self._head.rehearse_all(np.arange(len(self._memory)), self._random)
             self._use(self._head)
@@ -137,13 +143,13 @@ class Learner:
 
     def _use(self, head: Head) -> None:
         """Score with this head from now on, and rebuild all that is kept by leaf."""
-        self._head, (_, asker, namer, explainer) = head, self._state
+        self._head = head
         rows = self._memory.label_rows()
-        asked = np.unique(np.vstack([self._memory.inputs[rows], *self._questions]), axis=0)
-        recount_asked(asker, leaves_of(head.index, asked))
-        namer["taught"], explainer["is_current"] = 0, False
+        awaited = np.frombuffer(bytearray().join(self._awaited), np.int16).reshape(-1, WIDTH)
+        recount(self._asker, head.leaves[rows], leaves_of(head.index, awaited))
+        self._namer["taught"], self._explainer["is_current"] = 0, False
         for row in rows:
-            teach_name(namer, head.leaves[row], self._memory.examples["activity"][row])
+            teach_name(self._namer, head.leaves[row], self._memory.examples["activity"][row])
 
     def _begin_refit(self) -> None:
         self._schedule.note_refit()

@@ -8,7 +8,7 @@ from service.learner.inputs import WIDTH
 
 EXAMPLES_A_CLASS = 4096
 CAPACITY = prototypes.MOST + 2 * EXAMPLES_A_CLASS
-PROTOTYPE = NONE  # in place of a verdict's id
+NO_VERDICT = NONE
 _EVICTION_CHOICES = 32
 
 

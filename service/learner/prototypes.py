@@ -15,8 +15,8 @@ _CLUSTERED_RECORDS = 5000  # of each kind
 
 def find_prototypes(
     inputs: Array, kinds: Array, random: np.random.Generator
-) -> tuple[Array, Array]:
-    """Prototypes, and the kind of each. A rare kind gets more than its share."""
+) -> Array:
+    """Each is of one kind, and a rare kind gets more than its share."""
     from sklearn.cluster import KMeans
 
     names, sizes = np.unique(kinds, return_counts=True)
@@ -29,10 +29,9 @@ def find_prototypes(
         cluster = KMeans(count, random_state=0).fit_predict(points) if count else np.empty(0, int)
         for number in np.flatnonzero(np.bincount(cluster) >= _SMALLEST_CLUSTER):
             members = np.sort(rows[cluster == number], axis=0)
-            found.append((len(members), kind, members[len(members) // 2]))
+            found.append((len(members), members[len(members) // 2]))
     kept = sorted(found, key=lambda prototype: -prototype[0])[:MOST]
-    medians = np.array([median for _, _, median in kept], np.int16).reshape(-1, WIDTH)
-    return medians, np.array([kind for _, kind, _ in kept], int)
+    return np.array([median for _, median in kept], np.int16).reshape(-1, WIDTH)
 
 
 def _as_points(rows: Array, random: np.random.Generator) -> Array:

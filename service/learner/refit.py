@@ -59,10 +59,10 @@ def _local_trees(memory: Memory, rows: Array, count: int, random: np.random.Gene
         min_data_in_leaf=3,
         lambda_l2=1.0,
         feature_fraction=0.3,
-        extra_trees=tuning.EXTRA,
+        extra_trees=True,
         seed=int(random.integers(2**31)),
     )
-    trees["value"] *= tuning.LOCAL_TRUST
+    trees["value"] = 0  # the head finds them, so that a withdrawn label leaves no trace in them
     return trees
 
 

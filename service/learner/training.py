@@ -15,11 +15,11 @@ from service.learner.boosting import boost
 from service.learner.head import Head
 from service.learner.inputs import EXACT_DURATION, MISSING, encode
 from service.learner.leaves import PARTITIONS, TRAINED, TREES
-from service.learner.memory import PROTOTYPE, Example, Memory
+from service.learner.memory import NO_VERDICT, Example, Memory
 from service.learner.model import Model, ModelInfo, TrainingSource
 from service.learner.partitions import partition
 from service.learner.prototypes import find_prototypes, strangeness
-from service.learner.trees import stumps
+from service.learner.trees import MAX_LEAVES, stumps
 
 RECORDS_A_LABEL = 500_000  # of one source; more are sampled
 _NAMED_RECORDS = 20_000  # of each attack, for the forest
@@ -90,7 +90,7 @@ def train(lessons: Sequence[Lesson], seed: int = 0) -> Model:
     trees = stumps(TREES)
     trees[TRAINED] = _trained_trees(masked, is_attack, weights, len(trees[TRAINED]), seed)
     source = np.repeat(np.arange(len(lessons)), [len(lesson.labels) for lesson in lessons])
-    prototypes, _ = find_prototypes(inputs, source * MAX_ACTIVITIES + activities, random)
+    prototypes = find_prototypes(inputs, source * MAX_ACTIVITIES + activities, random)
     sample = inputs[random.choice(len(inputs), 4096, p=weights / weights.sum())]
     trees[PARTITIONS] = partition(sample, len(trees[PARTITIONS]), random)
     memory = _soften(trees, prototypes, random)
@@ -130,10 +130,10 @@ def _trained_trees(inputs: Array, is_attack: Array, weights: Array, count: int, 
         is_attack,
         weights,
         count,
-        num_leaves=tuning.LEAVES,
+        num_leaves=MAX_LEAVES,
         learning_rate=0.15,
         min_data_in_leaf=int(np.clip(len(inputs) // 100, 1, 20)),
-        lambda_l2=min(tuning.L2, len(inputs) / 1000),
+        lambda_l2=min(20, len(inputs) / 1000),
         feature_fraction=0.3,
         seed=seed,
     )
@@ -142,7 +142,7 @@ def _trained_trees(inputs: Array, is_attack: Array, weights: Array, count: int, 
 def _soften(trees: Array, prototypes: Array, random: np.random.Generator) -> Memory:
     """Scale the trees down, and let the prototypes ask for their old scores back."""
     examples = Example.zeros(len(prototypes))
-    examples["verdict"], examples["weight"] = PROTOTYPE, tuning.PROTOTYPE_WEIGHT
+    examples["verdict"], examples["weight"] = NO_VERDICT, tuning.PROTOTYPE_WEIGHT
     memory = Memory(examples, prototypes)
     confident = Head(trees, memory)
     memory.examples["target"] = [

@@ -1,22 +1,18 @@
-"""The learner's constants. docs/learner.md says which data they were chosen on."""
+"""The learner's constants that were chosen by search. docs/learner.md says on which data."""
 
 # Trained trees are sure of themselves where they have no right to be. Their values are scaled
 # down by this much, and the prototypes restore their confidence where the training data was.
-TRUST = 0.4
-PROTOTYPE_WEIGHT = 0.25
+TRUST = 0.3
+PROTOTYPE_WEIGHT = 0.05
 
-# How far labels may move a logit, as a variance, through the bias and through the trained
+# How far labels may move a logit, as a variance: through the bias, and through the trained
 # trees, the partitions and the local trees.
-BIAS_FREEDOM = 2.0
-FREEDOM = (48.0, 24.0, 8.0)
-LABEL_WEIGHT = 1.0
-LOCAL_TRUST = 0.0
+BIAS_FREEDOM = 4.0
+FREEDOM = (48.0, 48.0, 32.0)
 
+# A refit is due when the labels have grown by this factor. Its partitions are drawn from these
+# shares of recent traffic, labelled records and prototypes.
 REFIT_GROWTH = 1.3
-POOL = (0.6, 0.2, 0.2)
+POOL = (0.7, 0.2, 0.1)
 
-RANDOM_SHARE = 0.2
-ASK = (0.3, 0.2, 0.5, 0.3, 0.5, 1.0, 24.0)
-EXTRA = True
-LEAVES = 16
-L2 = 20.0
+RANDOM_SHARE = 0.15  # of the budget

@@ -1,0 +1,94 @@
+"""Whole process against whole process: flowgauge, Argus and NFStream on the same captures.
+
+Needs Debian's argus-server, and 3 GB in the temporary folder.
+"""
+
+import shlex
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.processes import FLOWGAUGE, Cost, median, run
+from benchmarks.report import print_table, verdict
+from scripts.public_data import data_folder
+
+MIXED = [
+    "benign-iot-sentinel/setups-merged.pcap",
+    *(f"benign-ndpi-apps/{name}.pcap" for name in ("skype", "webex", "zoom")),
+    "single-attacks/ftp-crack.pcap",
+    "evilfingers-nmap/TCP_SYN_SCAN.pcap",
+]
+FLOOD = ["stopddos/pkt.TCP.synflood.spoofed.pcap"]
+# Captures to tile, packets, and the least speed of `extract` and of `score` as multiples of Argus.
+CASES = {"mixed": (MIXED, 10_000_000, 2, 1), "flood": (FLOOD, 3_000_000, 3, None)}
+MOST_MEGABYTES, MOST_FIRST_SECONDS, MOST_LATER_SECONDS = 1000, 30, 2
+ROUNDS = 3
+NFSTREAM_SHARE = 10  # it gets a tenth of the packets, since it takes minutes on them all
+NFSTREAM = (
+    "import sys, nfstream\n"
+    "nfstream.NFStreamer(sys.argv[1], n_dissections=0, n_meters=2).to_csv(sys.argv[2])"
+)
+
+
+def _tile(names: list[str], packets: int, target: Path) -> Path:
+    captures = [data_folder() / "captures/labelled" / name for name in names]
+    run([sys.executable, data_folder().parent / "tools/tile-capture", target, packets, *captures])
+    return target
+
+
+def _compare(name: str, folder: Path) -> Iterator[list[str]]:
+    names, packets, extract_target, score_target = CASES[name]
+    capture, output = _tile(names, packets, folder / "all.pcap"), folder / "out.parquet"
+    programs = {
+        "Argus": (["argus", "-X", "-r", capture, "-w", output], None),
+        "flowgauge extract": ([*FLOWGAUGE, "extract", capture, "-o", output], extract_target),
+        "flowgauge score": ([*FLOWGAUGE, "score", capture], score_target),
+    }
+    costs: dict[str, list[Cost]] = {program: [] for program in programs}
+    for _ in range(ROUNDS):
+        for program, (command, _) in programs.items():
+            output.unlink(missing_ok=True)  # Argus would append
+            costs[program].append(run(command))
+    argus_rate = packets / median(costs["Argus"]).seconds
+
+    def row(program: str, cost: Cost, count: int, target: int | None = None) -> list[str]:
+        rate = count / cost.seconds
+        met = rate >= (target or 0) * argus_rate and cost.megabytes < MOST_MEGABYTES
+        figures = [f"{count:,}", f"{cost.seconds:.1f}", f"{rate:,.0f}", f"{rate / argus_rate:.2f}"]
+        goal = f"{target}x, {verdict(met)}" if target else ""
+        return [name, program, *figures, f"{cost.megabytes:.0f}", goal]
+
+    for program, (_, target) in programs.items():
+        yield row(program, median(costs[program]), packets, target)
+    # Ten copies through a pipe: each one's file header is dropped, and its clock steps back.
+    path, extract = shlex.quote(str(capture)), shlex.join([*FLOWGAUGE, "extract", "-", "-o", str(output)])
+    tenfold = f"(cat {path}; for _ in $(seq 9); do tail -c +25 {path}; done) | {extract}"
+    yield row("flowgauge extract, ten copies piped", run(["sh", "-c", tenfold]), 10 * packets)
+    fewer = packets // NFSTREAM_SHARE
+    command = [sys.executable, "-c", NFSTREAM, _tile(names, fewer, capture), folder / "out.csv"]
+    yield row("NFStream", run(command), fewer)
+
+
+def _start_up(folder: Path) -> Iterator[list[str]]:
+    capture = data_folder() / "captures/labelled/darpa1998-sample/sample_data01.tcpdump"
+    for name, options in (("extract", ["-o", folder / "out.csv"]), ("score", [])):
+        cache = {"NUMBA_CACHE_DIR": str(folder / name)}
+        first, later = (run([*FLOWGAUGE, name, capture, *options], cache).seconds for _ in range(2))
+        met = first < MOST_FIRST_SECONDS and later < MOST_LATER_SECONDS
+        yield [name, f"{first:.1f}", f"{later:.2f}", f"30 s and 2 s, {verdict(met)}"]
+    run([*FLOWGAUGE, "score", capture, "--scores", folder / "out.csv"])  # warms the usual cache
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        print_table(["Command", "First run, s", "Later run, s", "Target"], _start_up(folder))
+        print_table(
+            ["Capture", "Program", "Packets", "Seconds", "Packets/s", "x Argus", "Peak MB", "Target"],
+            (row for case in CASES for row in _compare(case, folder)),
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""Times whole processes."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+FLOWGAUGE = [sys.executable, "-m", "flowgauge"]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float  # peak resident
+
+
+def run(command: Sequence[object], environment: Mapping[str, str] | None = None) -> Cost:
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, env=os.environ | dict(environment or {})
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{command} failed")
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def median(costs: Sequence[Cost]) -> Cost:
+    return Cost(statistics.median(c.seconds for c in costs), max(c.megabytes for c in costs))
