@@ -62,7 +62,10 @@ def _compare(name: str, folder: Path) -> Iterator[list[str]]:
     for program, (_, target) in programs.items():
         yield row(program, median(costs[program]), packets, target)
     # Ten copies through a pipe: each one's file header is dropped, and its clock steps back.
-    path, extract = shlex.quote(str(capture)), shlex.join([*FLOWGAUGE, "extract", "-", "-o", str(output)])
+    path, extract = (
+        shlex.quote(str(capture)),
+        shlex.join([*FLOWGAUGE, "extract", "-", "-o", str(output)]),
+    )
     tenfold = f"(cat {path}; for _ in $(seq 9); do tail -c +25 {path}; done) | {extract}"
     yield row("flowgauge extract, ten copies piped", run(["sh", "-c", tenfold]), 10 * packets)
     fewer = packets // NFSTREAM_SHARE
@@ -85,7 +88,16 @@ def main() -> None:
         folder = Path(name)
         print_table(["Command", "First run, s", "Later run, s", "Target"], _start_up(folder))
         print_table(
-            ["Capture", "Program", "Packets", "Seconds", "Packets/s", "x Argus", "Peak MB", "Target"],
+            [
+                "Capture",
+                "Program",
+                "Packets",
+                "Seconds",
+                "Packets/s",
+                "x Argus",
+                "Peak MB",
+                "Target",
+            ],
             (row for case in CASES for row in _compare(case, folder)),
         )
 

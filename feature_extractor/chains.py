@@ -6,7 +6,7 @@ which lets an item leave without waiting for a read from cold memory.
 
 from typing import Any, Protocol
 
-from feature_extractor.compiled import NONE, inner
+from feature_extractor.compiled import NONE, hot
 
 END = 0
 
@@ -18,7 +18,7 @@ class Chains(Protocol):
     items: list[Any]  # each with `bucket`, `next` and `previous`
 
 
-@inner
+@hot
 def allocate(table: Chains) -> int:
     if table.free == END:
         table.used += 1
@@ -28,7 +28,7 @@ def allocate(table: Chains) -> int:
     return number
 
 
-@inner
+@hot
 def link(table: Chains, number: int, bucket: int) -> None:
     item = table.items[number]
     item.bucket, item.next, item.previous = bucket, table.buckets[bucket], END
@@ -37,7 +37,7 @@ def link(table: Chains, number: int, bucket: int) -> None:
     table.buckets[bucket] = number
 
 
-@inner
+@hot
 def unlink(table: Chains, number: int) -> None:
     """No search finds the item any more, but it keeps its place."""
     item = table.items[number]
@@ -52,7 +52,7 @@ def unlink(table: Chains, number: int) -> None:
     item.bucket = NONE
 
 
-@inner
+@hot
 def remove(table: Chains, number: int) -> None:
     unlink(table, number)
     table.items[number].next = table.free

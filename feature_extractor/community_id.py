@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from feature_extractor.addresses import NO_ADDRESS, is_ipv4
-from feature_extractor.compiled import NONE, Array, Bytes, inner, kernel
+from feature_extractor.compiled import NONE, Array, Bytes, hot, inner, kernel
 from feature_extractor.records import Key
 from feature_extractor.services import ICMP, is_icmp
 
@@ -44,7 +44,7 @@ def community_ids(keys: Array) -> pa.Array:
     return pa.StringArray.from_buffers(len(keys), *map(pa.py_buffer, (offsets, text, validity)))
 
 
-@inner
+@hot
 def _append(words: Array, size: int, value: int, count: int) -> int:
     """Append the low `count` bytes of a value to the message, and return its new size."""
     for at in range(size, size + count):
@@ -81,12 +81,12 @@ def _write_message(key: Key, words: Array) -> None:
     words[15] = 8 * size
 
 
-@inner
+@hot
 def _rotate(word: int, bits: int) -> int:
     return (word << bits | word >> (32 - bits)) & _WORD
 
 
-@inner
+@hot
 def _sha1_round(step: int, b: int, c: int, d: int) -> int:
     if step < 20:
         return (d ^ (b & (c ^ d))) + 0x5A827999
@@ -97,7 +97,7 @@ def _sha1_round(step: int, b: int, c: int, d: int) -> int:
     return (b ^ c ^ d) + 0xCA62C1D6
 
 
-@inner
+@hot
 def _sha1(words: Array) -> None:
     """Replace the first five words of a one-block message by its digest."""
     start = (0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0)
@@ -113,7 +113,7 @@ def _sha1(words: Array) -> None:
     words[5] = 0
 
 
-@inner
+@hot
 def _write_base64(digest: Array, text: Bytes) -> None:
     text[0], text[1], text[_LENGTH - 1] = ord("1"), ord(":"), ord("=")
     for at in range(27):

@@ -40,7 +40,11 @@ _OWN_IMPORT = re.compile(r"^from ((?:feature_extractor|eval|service)[\w.]*) impo
 
 
 class Struct:
-    """A C-like record. `Annotated[list[T], n]` declares an array of n items inside it."""
+    """A C-like record.
+
+    Arrays inside it are `Annotated[list[T], n]`, `Annotated[Bytes, n]` or, with more dimensions,
+    `Annotated[Array, T, n, m]`.
+    """
 
     dtype: ClassVar[np.dtype[np.void]]
 
@@ -65,8 +69,11 @@ def _field_type(hint: Any) -> np.dtype[Any]:
     base, *details = get_args(hint)
     if base is int or base is float or base is bool:
         return cast(np.dtype[Any], np.dtype(details[0]))
-    item = _field_type(get_args(base)[0]) if get_origin(base) is list else np.dtype(np.uint8)
-    return np.dtype((item, tuple(details)))
+    if get_origin(base) is list:
+        return np.dtype((_field_type(get_args(base)[0]), tuple(details)))
+    if base is Bytes:
+        return np.dtype((np.uint8, tuple(details)))
+    return np.dtype((_field_type(details[0]), tuple(details[1:])))
 
 
 def inner(function: Function) -> Function:
@@ -75,8 +82,8 @@ def inner(function: Function) -> Function:
 
 
 def hot(function: Function) -> Function:
-    """As `inner`, without bounds checks, which stop SIMD. Never for indices from outside."""
-    return _callee(function, boundscheck=False)
+    """As `inner`, but inlined and without bounds checks. Only for indices of our own making."""
+    return _callee(function, boundscheck=False, forceinline=True)
 
 
 def _callee(function: Function, **options: bool) -> Function:

@@ -54,7 +54,7 @@ CONTENT = (
     Column("is_guest_login", "count", "a guest or anonymous account logged in"),
 )
 
-_ONLY_ONE = "0 if there is only one."
+_VARIETY = "Distinct values per connection; 0 if there is only one."
 WINDOW = (
     Column("count", "count", "connections to this host in 2 s"),
     Column("srv_count", "count", "connections to this port in 2 s"),
@@ -63,19 +63,21 @@ WINDOW = (
     Column("rerror_rate", "rate", "share of resets at this host in 2 s"),
     Column("srv_rerror_rate", "rate", "share of resets on this port in 2 s"),
     Column("same_srv_rate", "rate", "this port's share at this host in 2 s"),
-    Column("diff_srv_rate", "rate", "distinct ports per connection to this host in 2 s", _ONLY_ONE),
-    Column("srv_diff_host_rate", "rate", "distinct hosts per connection to this port in 2 s", _ONLY_ONE),
+    Column("diff_srv_rate", "rate", "variety of ports at this host in 2 s", _VARIETY),
+    Column("srv_diff_host_rate", "rate", "variety of hosts on this port in 2 s", _VARIETY),
     Column("dst_host_count", "count", "connections to this host among the last 255"),
     Column("dst_host_srv_count", "count", "connections to this port among the last 255"),
     Column("dst_host_same_srv_rate", "rate", "this port's share at this host, last 255"),
-    Column("dst_host_diff_srv_rate", "rate", "distinct ports per connection to this host, last 255", _ONLY_ONE),
-    Column("dst_host_same_src_port_rate", "rate", "this source port's share at this host, last 255"),
-    Column("dst_host_srv_diff_host_rate", "rate", "distinct hosts per connection to this port, last 255", _ONLY_ONE),
+    Column("dst_host_diff_srv_rate", "rate", "variety of ports at this host, last 255", _VARIETY),
+    Column("dst_host_same_src_port_rate", "rate", "this source port's share at the host, last 255"),
+    Column(
+        "dst_host_srv_diff_host_rate", "rate", "variety of hosts on this port, last 255", _VARIETY
+    ),
     Column("dst_host_serror_rate", "rate", "share of SYN errors at this host, last 255"),
     Column("dst_host_srv_serror_rate", "rate", "share of SYN errors on this port, last 255"),
     Column("dst_host_rerror_rate", "rate", "share of resets at this host, last 255"),
     Column("dst_host_srv_rerror_rate", "rate", "share of resets on this port, last 255"),
-)  # fmt: skip
+)
 
 MINUTE = (
     Column("src_conn_count", "count", "connections from this source in a minute"),
@@ -85,8 +87,8 @@ MINUTE = (
     Column("dst_conn_count", "count", "connections to this host in a minute"),
     Column("dst_host_fanin", "count", "sources that tried this host in a minute"),
     Column("dst_failure_rate", "rate", "share of connections to this host failing in a minute"),
-    Column("repeat_count", "count", "connections from this source to this host and port in a minute"),
-)  # fmt: skip
+    Column("repeat_count", "count", "connections with this source, host and port in a minute"),
+)
 
 PACKETS = (
     Column("src_packets", "count", "packets sent", "A fragment counts as a packet."),

@@ -17,8 +17,6 @@ from feature_extractor.schema import KDD_FEATURES
 
 STANDARD_OUTPUT = Path("-")
 _SUFFIXES = {".csv": "csv", ".jsonl": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
-# Nearly every value of these differs, so a Parquet dictionary would only cost time.
-_DISTINCT_COLUMNS = {"id", "ts", "src_port", "src_ip", "community_id", "probability"}
 
 Write = Callable[[pa.Table], None]
 
@@ -54,11 +52,13 @@ def table_writer(path: Path, empty: pa.Table, layout: str | None = None) -> Iter
         raise InputError(path, "name the output .csv, .jsonl or .parquet")
     with replacing(path) as file:
         if layout == "parquet":
-            repetitive = [name for name in empty.column_names if name not in _DISTINCT_COLUMNS]
+            # Dictionaries of numbers would save a fifth of the size and cost a third of the time.
+            named = [field.name for field in empty.schema if pa.types.is_dictionary(field.type)]
             with pyarrow.parquet.ParquetWriter(
                 file,
                 empty.schema,
-                use_dictionary=repetitive,
+                use_dictionary=named,
+                write_batch_size=1 << 14,
                 write_statistics=["id", "ts"],
                 store_schema=False,  # so that names read back as plain strings
             ) as writer:
@@ -78,7 +78,7 @@ def write_lines(file: BinaryIO, lines: pa.Array) -> None:
 
 
 def json_objects(table: pa.Table) -> pa.Array:
-    parts = []
+    parts: list[str | pa.Array] = []
     for name, column in zip(table.column_names, table.columns, strict=True):
         parts += [f'{"," if parts else "{"}"{name}":', json_text(column).fill_null("null")]
     return pc.binary_join_element_wise(*parts, "}", "")

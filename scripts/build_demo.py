@@ -121,7 +121,8 @@ def attacks(net: Network) -> None:
     for attempt, time in enumerate(net.times(6, 7, 120)):
         net.session(time, GUESSER, FILES, 21, ftp_login(f"guess{attempt}", b"530 Login incorrect."))
     for time in net.times(8, 8.05, 300) + net.times(18, 18.05, 300):
-        spoofed = f"100.{net.random.randrange(64, 128)}.{net.random.randrange(256)}.{net.random.randrange(1, 255)}"
+        octets = [net.random.randrange(*span) for span in [(64, 128), (256,), (1, 255)]]
+        spoofed = "100.{}.{}.{}".format(*octets)
         net.knock(time, spoofed, INTRANET, 80, refused=False)
     for time in net.times(14, 15.5, 90):
         net.session(

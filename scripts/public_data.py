@@ -19,6 +19,7 @@ from feature_extractor.labels.files import open_labels
 from feature_extractor.reading import Reading
 from feature_extractor.records import Records
 from feature_extractor.schema import NORMAL
+from feature_extractor.services import TCP
 
 SCAN, SWEEP, SYN_FLOOD, GUESSING = "portsweep", "ipsweep", "neptune", "guess_passwd"
 _WESTERMO_CLOCK = 3600  # its event log is this far ahead of the capture
@@ -83,6 +84,12 @@ def _westermo() -> list[Records]:
     return [records.relabelled(codes, ["", NORMAL, SCAN, GUESSING])]
 
 
+def _hping3() -> list[Records]:
+    (flood,) = _captures("single-attacks/hping3*", SYN_FLOOD)
+    flood = flood.relabelled(flood.keys["ip_protocol"] == TCP, ["", SYN_FLOOD])
+    return [flood, *_captures("benign-misc/cwhitman*", NORMAL)]
+
+
 def _zeek_traces() -> list[Records]:
     traces = []
     for path in _files("captures/zeek/*/trace.pcap"):
@@ -106,11 +113,9 @@ SOURCES: dict[str, Callable[[], list[Records]]] = {
     "Practical Packet Analysis": lambda: _captures("single-attacks/synscan*", SCAN)
     + _captures("single-attacks/ftp-crack*", GUESSING)
     + _captures("benign-misc/http_espn*", NORMAL),
-    "StopDDoS": lambda: _captures("stopddos/pkt*", SYN_FLOOD) + _captures("stopddos/amp*", "reflection"),
-    "hping3 lab": lambda: [
-        *(c.relabelled(c.keys["ip_protocol"] == 6, ["", SYN_FLOOD]) for c in _captures("single-attacks/hping3*", SYN_FLOOD)),
-        *_captures("benign-misc/cwhitman*", NORMAL),
-    ],
+    "StopDDoS": lambda: _captures("stopddos/pkt*", SYN_FLOOD)
+    + _captures("stopddos/amp*", "reflection"),
+    "hping3 lab": _hping3,
     "Slowloris": lambda: _captures("single-attacks/slowloris*", "slowloris"),
     "Trace-Share": lambda: _captures("traceshare-ssh/*.pcap", GUESSING),
     "Stratosphere tests": lambda: _captures("single-attacks/malicious-ssh*", GUESSING)

@@ -120,7 +120,7 @@ class Pipeline:
         for row in np.flatnonzero(scores["asked"]).tolist():
             self.questions += 1
             if label := records.label_names[keys["label"][row]]:
-                position = before + np.count_nonzero(keys["stage"][: row + 1] != OPEN)
+                position = before + int((keys["stage"][: row + 1] != OPEN).sum())
                 examples = np.stack(
                     [inputs[row], glimpses[row]] if row in glimpses else [inputs[row]]
                 )

@@ -17,7 +17,7 @@ from feature_extractor.flows.timers import drop_first_timer, move_timer
 from feature_extractor.records import CLOSED, OPEN, WHOLE, Key
 from feature_extractor.services import FTP_DATA, SF, TCP, is_icmp, protocol_code, service_code
 from feature_extractor.windows.outcome import outcome_of
-from feature_extractor.windows.sliding import SETTLING_TIME, observe, write_windows
+from feature_extractor.windows.sliding import SETTLING_TIME, expect, observe, write_windows
 
 
 @inner
@@ -26,19 +26,21 @@ def _state(flow: Flow) -> int:
 
 
 @inner
-def _next_to_settle(link: Link) -> Flow:
-    return link.table.items[link.unsettled[link.next_to_settle % MAX_FLOWS]]
+def _unsettled(link: Link, place: int) -> Flow:
+    return link.table.items[link.unsettled[(link.next_to_settle + place) % MAX_FLOWS]]
 
 
 @inner
 def settle(link: Link, started_by: int) -> None:
     """Give their window features to the flows that had started by then, in order of start."""
-    while link.next_to_settle < link.next_id and _next_to_settle(link).start <= started_by:
-        flow = _next_to_settle(link)
+    while link.next_to_settle < link.next_id and _unsettled(link, 0).start <= started_by:
+        flow = _unsettled(link, 0)
         originator, responder = flow.sides[ORIGINATOR], flow.sides[RESPONDER]
         src, dst, protocol = originator.endpoint, responder.endpoint, flow.protocol
         half_open = originator.tcp_flags & (SYN | ACK) == SYN
-        outcome = outcome_of(protocol, _state(flow), dst, responder.packets > 0, half_open)
+        sent, answered = originator.sent.total, responder.packets > 0
+        outcome = outcome_of(protocol, _state(flow), dst, sent, answered, half_open)
+        expect(link.windows, _unsettled(link, 2).sides[ORIGINATOR].endpoint)
         observe(link.windows, flow.start, src, dst, protocol, outcome, flow.window_values)
         link.next_to_settle += 1
 

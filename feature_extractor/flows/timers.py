@@ -6,7 +6,7 @@ turns out to have rung early, so most packets cost nothing here.
 
 from typing import Annotated
 
-from feature_extractor.compiled import I32, I64, Struct, inner
+from feature_extractor.compiled import I32, I64, Struct, hot
 from feature_extractor.flows.table import MAX_FLOWS
 
 
@@ -22,19 +22,19 @@ class Timers(Struct):
     heap: Annotated[list[Timer], MAX_FLOWS]
 
 
-@inner
+@hot
 def _rings_before(timer: Timer, time: int, flow_id: int) -> bool:
     return timer.time < time or (timer.time == time and timer.id < flow_id)
 
 
-@inner
+@hot
 def _put(timers: Timers, place: int, time: int, flow_id: int, slot: int) -> None:
     timer = timers.heap[place]
     timer.time, timer.id, timer.slot = time, flow_id, slot
     timers.place[slot] = place
 
 
-@inner
+@hot
 def _sift(timers: Timers, place: int, time: int, flow_id: int, slot: int) -> None:
     """Put a timer where it belongs, starting from a vacant place."""
     while place > 0 and not _rings_before(timers.heap[(place - 1) >> 1], time, flow_id):
@@ -54,23 +54,23 @@ def _sift(timers: Timers, place: int, time: int, flow_id: int, slot: int) -> Non
     _put(timers, place, time, flow_id, slot)
 
 
-@inner
+@hot
 def start_timer(timers: Timers, slot: int, flow_id: int, time: int) -> None:
     timers.count += 1
     _sift(timers, timers.count - 1, time, flow_id, slot)
 
 
-@inner
+@hot
 def timer_of(timers: Timers, slot: int) -> Timer:
     return timers.heap[timers.place[slot]]
 
 
-@inner
+@hot
 def move_timer(timers: Timers, slot: int, time: int) -> None:
     _sift(timers, timers.place[slot], time, timer_of(timers, slot).id, slot)
 
 
-@inner
+@hot
 def drop_first_timer(timers: Timers) -> None:
     timers.count -= 1
     last = timers.heap[timers.count]

@@ -1,5 +1,6 @@
 """Turns the cells of a table into values, or into a message that names the bad one."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -92,7 +93,7 @@ class Cells:
         values = []
         for position, text in enumerate(encoded.dictionary.to_pylist()):
             try:
-                values.append(convert(text))
+                values.append(convert(unicodedata.normalize("NFKC", text)))
             except (ValueError, OverflowError) as error:
                 row = int(np.argmax(positions == position))
                 raise self.error(row, name, f"cannot be read: {error}") from error

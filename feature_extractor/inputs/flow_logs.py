@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from feature_extractor import schema, services
+from feature_extractor.addresses import NO_ADDRESS
 from feature_extractor.capture.frames import SECOND
 from feature_extractor.compiled import F64, I8, Array, Floats, Struct, inner, kernel
 from feature_extractor.decode.packet import Endpoint, same_endpoint
 from feature_extractor.hashing import rekey
 from feature_extractor.inputs.cells import Cells
 from feature_extractor.inputs.times import read_times
-from feature_extractor.addresses import NO_ADDRESS
 from feature_extractor.records import BATCH_ROWS, Key, Records
 from feature_extractor.services import (
     ICMP,
@@ -115,7 +115,8 @@ def _observe_all(windows: Array, keys: Array, flows: Array, ends: Array, values:
         _load_ends(key, ends)
         answered = flow.dst_packets > 0 or (flow.dst_packets != 0 and flow.state != services.S0)
         state = _early_state(flow)
-        outcome = outcome_of(key.ip_protocol, state, ends[1], answered, flow.half_open != 0)
+        sent, half_open = flow.src_bytes, flow.half_open != 0
+        outcome = outcome_of(key.ip_protocol, state, ends[1], sent, answered, half_open)
         time = round(key.ts * 1e6) * 1000
         observe(windows[0], time, ends[0], ends[1], key.ip_protocol, outcome, values[row])
 

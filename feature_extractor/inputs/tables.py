@@ -93,7 +93,7 @@ def _recognise(cells: list[str]) -> tuple[Sequence[str], bool] | None:
 
 def _delimited(source: Source) -> Iterator[Cells] | None:
     layout = _arff_layout(source) or find_layout(source, _recognise)
-    return layout and read_delimited(source, layout, _WANTED)
+    return read_delimited(source, layout, _WANTED) if layout else None
 
 
 def _arff_layout(source: Source) -> Layout | None:
@@ -161,7 +161,7 @@ def _category_codes(cells: Cells, name: str, other_names: dict[int, str]) -> Flo
         known |= {str(port): known[text.lower()] for port, text in services.TCP_SERVICES.items()}
 
     def code(text: str) -> float:
-        if (text := text.lower()) not in known:
+        if (text := text.lower().removesuffix(".")) not in known:
             other_names[name_code(text)] = text
         return known.get(text, name_code(text))
 

@@ -4,9 +4,9 @@ import csv
 import io
 import json
 import re
-from typing import Any
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.csv
@@ -20,7 +20,8 @@ _CHUNK_CHARACTERS = 1 << 22
 _ONE_BLOCK = {"use_threads": False, "block_size": 8 * _CHUNK_CHARACTERS}
 _DELIMITERS = "\t,;| "
 _TITLE_LINES = 50
-_CONTENT = re.compile(r"""[\s,;|"]*[^\s,;|"#%]""")  # not an empty row, nor a comment
+# Not a comment, which a spreadsheet's #N/A is not, and not a row of empty cells.
+_CONTENT = re.compile(r"""(?!%|#(?!N/A|[A-Z/0]+[!?]))[\s,;|"-]*[^\s,;|"-]""")
 
 # From the cells of one line: the columns' names, and whether that line was their header.
 Recogniser = Callable[[list[str]], tuple[Sequence[str], bool] | None]
@@ -95,8 +96,8 @@ def read_json_lines(source: Source, schema: pa.Schema) -> Iterator[Cells]:
         yield Cells(source, table.flatten(), numbers)
 
 
-def _decoded(stream: io.BufferedIOBase) -> io.TextIOWrapper:
-    return io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")  # type: ignore[type-var]
+def _decoded(stream: IO[bytes]) -> io.TextIOWrapper:
+    return io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
 
 
 def _content_lines(source: Source, skipped: int) -> Iterator[tuple[list[int], list[str]]]:

@@ -12,7 +12,7 @@ from feature_extractor.inputs.cells import Cells
 _EPOCH = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?", re.I)
 _NUMERIC_DATE = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d{2,4}\b")
 _OFFSET = re.compile(r"(?:utc|gmt)?([+-]?)(\d+(?:\.\d+)?)(?::(\d\d))?\s*([hms]?)", re.I)
-_LATEST = 2**33  # the year 2242; a larger number is not in seconds
+_LATEST = 10**11  # the year 5138; a larger number is not in seconds
 _NO_DATE = datetime(1, 1, 1)
 
 

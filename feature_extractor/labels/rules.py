@@ -6,6 +6,7 @@ import numpy as np
 
 from feature_extractor.addresses import NO_ADDRESS, halves, parse_network
 from feature_extractor.compiled import F64, I64, NONE, Array, Struct, inner, kernel
+from feature_extractor.errors import InputError
 from feature_extractor.inputs.cells import Cells, parse_port
 from feature_extractor.inputs.source import Source
 from feature_extractor.inputs.text import Layout, column_name, read_delimited
@@ -27,10 +28,10 @@ COLUMNS = (
     "end",
     "label",
 )
-_REMARKS = {"", "comment", "comments", "note", "notes", "description"}
+_REMARKS = {"", "comment", "comments", "note", "notes", "remark", "remarks", "description"}
 ALIASES = {
-    **dict.fromkeys(["src", "source", "source_ip", "srcip", "src_addr"], "src_ip"),
-    **dict.fromkeys(["dst", "destination", "destination_ip", "dest_ip", "dstip", "dst_addr"], "dst_ip"),
+    **dict.fromkeys(["src", "source", "source_ip", "srcip"], "src_ip"),
+    **dict.fromkeys(["dst", "destination", "destination_ip", "dest_ip", "dstip"], "dst_ip"),
     **dict.fromkeys(["sport", "source_port"], "src_port"),
     **dict.fromkeys(["dport", "dsport", "dest_port", "destination_port"], "dst_port"),
     **dict.fromkeys(["proto", "protocol_type"], "protocol"),
@@ -40,6 +41,7 @@ ALIASES = {
 }  # fmt: skip
 _ANY = ("", "*", "any", "all")
 _DAY = 86400
+_YEAR_1973 = 1e8
 
 
 class Network(Struct):
@@ -95,10 +97,18 @@ class Rules(Labeller):
         rules = [_read_rules(cells, names, offset or 0) for cells in chunks]
         self._rules = np.concatenate([Rule.zeros(0), *rules])
         self._names, self._offset = names.names, offset
+        bounds = np.concatenate([self._rules["start"], self._rules["end"]])
+        self._name, self._latest_bound = source.name, np.nanmax(bounds, initial=0)
         self._used = np.zeros(len(self._rules), bool)
 
     def apply(self, records: Records) -> Records:
         times = records.keys["ts"]
+        if 0 < self._latest_bound < _YEAR_1973 < times.min() and not self._used.any():
+            raise InputError(
+                self._name,
+                f"its times, such as {self._latest_bound:g}, are decades before the input's. "
+                "Write dates or seconds since 1970, not a spreadsheet's day numbers",
+            )
         over, to_come = self._rules["end"] < times.min(), self._rules["start"] > times.max()
         current = np.flatnonzero(~over & ~to_come)
         fitting = np.empty(len(records), np.int64)
@@ -159,17 +169,18 @@ def _among(ports: Ports, port: int) -> bool:
 
 @inner
 def _fits(rule: Rule, key: Key) -> bool:
+    src, dst = (key.src_high, key.src_low), (key.dst_high, key.dst_low)
     return (
         (key.ts >= rule.start or np.isnan(rule.start))
         and (key.ts <= rule.end or np.isnan(rule.end))
         and _among(rule.src_port, key.src_port)
         and _among(rule.dst_port, key.dst_port)
         and (_among(rule.port, key.src_port) or _among(rule.port, key.dst_port))
-        and _within(rule.src_ip, key.src_high, key.src_low)
-        and _within(rule.dst_ip, key.dst_high, key.dst_low)
-        and (_within(rule.ip, key.src_high, key.src_low) or _within(rule.ip, key.dst_high, key.dst_low))
-        and rule.protocol in (0, ICMP if key.ip_protocol == ICMPV6 else key.ip_protocol + 0)
-    )  # fmt: skip
+        and _within(rule.src_ip, *src)
+        and _within(rule.dst_ip, *dst)
+        and (_within(rule.ip, *src) or _within(rule.ip, *dst))
+        and rule.protocol in (0, ICMP if key.ip_protocol == ICMPV6 else key.ip_protocol)
+    )
 
 
 @kernel

@@ -22,7 +22,10 @@ _DARPA = [
     "id", "date", "time", "duration", "darpa_service", "src_port", "dst_port", "src_ip", "dst_ip",
     "label", "attack_name",
 ]  # fmt: skip
-_UNSW = [*ENDPOINTS, "protocol", "state", "duration", *[""] * 21, "time", *[""] * 18, "attack_name", "label"]  # fmt: skip
+_UNSW = [
+    *ENDPOINTS, "protocol", "state", "duration", *[""] * 21, "time", *[""] * 18, "attack_name",
+    "label",
+]  # fmt: skip
 _ALIASES = {
     **dict.fromkeys(["timestamp", "ts", "stime", "start"], "time"),
     **dict.fromkeys(["attack_cat", "attack_category"], "attack_name"),

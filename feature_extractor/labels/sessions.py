@@ -51,7 +51,7 @@ class _Timetable:
         self.rows, self._places, self._sessions = rows[order], places[order], sessions
 
     def place(self, conversations: Array, times: Floats) -> Array:
-        return np.searchsorted(self._places, conversations + 1j * times)
+        return np.asarray(np.searchsorted(self._places, conversations + 1j * times))
 
     def nearest(self, keys: Array, conversations: Array, times: Floats, lasting: bool) -> Array:
         """The session that began with each connection or, if `lasting`, was going on."""

@@ -9,12 +9,15 @@ from feature_extractor.windows.sliding import FAILED, REJ_ERROR, SYN_ERROR
 
 
 @inner
-def outcome_of(protocol: int, state: int, dst: Endpoint, answered: bool, half_open: bool) -> int:
+def outcome_of(
+    protocol: int, state: int, dst: Endpoint, sent: float, answered: bool, half_open: bool
+) -> int:
     """`half_open`: the originator never completed the handshake."""
     if is_icmp(protocol):
         return 0
     if protocol == UDP:
         return 0 if answered or is_group_address(dst.high, dst.low) else FAILED
+    answered |= sent > 0  # only a one-sided capture misses the answer before TCP data
     failed = FAILED if half_open or not answered or state in (flag.REJ, flag.RSTRH) else 0
     if state in (flag.S0, flag.SH) or (half_open and state in (flag.S1, flag.S2, flag.S3)):
         return SYN_ERROR | failed

@@ -13,11 +13,12 @@ from typing import Annotated
 
 from feature_extractor.capture.frames import SECOND as ONE_SECOND
 from feature_extractor.chains import remove
-from feature_extractor.compiled import I8, I32, I64, Floats, Struct, inner
+from feature_extractor.compiled import I8, I32, I64, Floats, Struct, hot, inner
 from feature_extractor.decode.packet import Endpoint
+from feature_extractor.prefetch import prefetch
 from feature_extractor.schema import FIRST_WINDOW, MINUTE, WINDOW
 from feature_extractor.services import service_port
-from feature_extractor.windows.tallies import Tallies, Tally, find_or_add
+from feature_extractor.windows.tallies import Tallies, Tally, bucket_of, find_or_add
 
 # How a connection began, as bits.
 SYN_ERROR, REJ_ERROR, FAILED = 1, 2, 4
@@ -48,12 +49,12 @@ class Windows(Struct):
     tallies: Tallies
 
 
-@inner
+@hot
 def _tally(windows: Windows, entry: Entry, window: int, role: int) -> Tally:
     return windows.tallies.items[entry.tallies[4 * window + role]]
 
 
-@inner
+@hot
 def _count(windows: Windows, entry: Entry, window: int, step: int) -> None:
     """Count a connection in (step 1) or out (step -1)."""
     for role in range(4):
@@ -73,7 +74,7 @@ def _count(windows: Windows, entry: Entry, window: int, step: int) -> None:
             remove(windows.tallies, entry.tallies[4 * window + role])
 
 
-@inner
+@hot
 def _slide(windows: Windows, window: int, now: int) -> None:
     """Drop what is too old, and make room for one more."""
     while windows.oldest[window] < windows.added:
@@ -86,24 +87,24 @@ def _slide(windows: Windows, window: int, now: int) -> None:
         windows.oldest[window] += 1
 
 
-@inner
+@hot
 def _join(windows: Windows, entry: Entry, window: int, role: int, high: int, low: int) -> int:
     kind = 4 * window + role
     entry.tallies[kind] = find_or_add(windows.tallies, window == LAST_MINUTE, kind, high, low)
     return entry.tallies[kind]
 
 
-@inner
+@hot
 def _percent(part: int, whole: int) -> int:
     return int(100 * part / whole + 0.5)
 
 
-@inner
+@hot
 def _variety(tally: Tally) -> int:
     return _percent(tally.distinct, tally.connections) if tally.distinct > 1 else 0
 
 
-@inner
+@hot
 def _read_two_seconds(windows: Windows, entry: Entry, values: list[I32]) -> None:
     host = _tally(windows, entry, TWO_SECONDS, FIRST)
     port = _tally(windows, entry, TWO_SECONDS, SECOND)
@@ -118,7 +119,7 @@ def _read_two_seconds(windows: Windows, entry: Entry, values: list[I32]) -> None
     values[8] = _variety(port)
 
 
-@inner
+@hot
 def _read_last_255(windows: Windows, entry: Entry, values: list[I32]) -> None:
     host = _tally(windows, entry, LAST_255, FIRST)
     port = _tally(windows, entry, LAST_255, SECOND)
@@ -134,7 +135,7 @@ def _read_last_255(windows: Windows, entry: Entry, values: list[I32]) -> None:
     values[18] = _percent(port.rej_errors, port.connections)
 
 
-@inner
+@hot
 def _read_last_minute(windows: Windows, entry: Entry, values: list[I32]) -> None:
     source = _tally(windows, entry, LAST_MINUTE, FIRST)
     host = _tally(windows, entry, LAST_MINUTE, SECOND)
@@ -146,6 +147,18 @@ def _read_last_minute(windows: Windows, entry: Entry, values: list[I32]) -> None
     values[24] = host.distinct
     values[25] = _percent(host.failures, host.connections)
     values[26] = _tally(windows, entry, LAST_MINUTE, EXTRA).connections
+
+
+@hot
+def expect(windows: Windows, src: Endpoint) -> None:
+    """Warm the memory that a coming connection will need, and those about to leave the minute."""
+    tallies, oldest = windows.tallies, windows.oldest[LAST_MINUTE]
+    kind = 4 * LAST_MINUTE
+    prefetch(tallies.buckets, bucket_of(tallies, True, kind + FIRST, src.high, src.low))
+    later, sooner = windows.history[(oldest + 8) % HISTORY], windows.history[(oldest + 3) % HISTORY]
+    for role in range(4):
+        prefetch(tallies.items, later.tallies[kind + role])
+        prefetch(tallies.buckets, tallies.items[sooner.tallies[kind + role]].bucket)
 
 
 @inner

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from feature_extractor.chains import END, allocate, link
-from feature_extractor.compiled import I32, I64, Struct, inner
+from feature_extractor.compiled import I32, I64, Struct, hot
 from feature_extractor.hashing import KEY_WORDS, keyed, scramble
 
 MAX_TALLIES = (1 << 21) + (1 << 13)
@@ -32,14 +32,19 @@ class Tallies(Struct):
     items: Annotated[list[Tally], MAX_TALLIES]
 
 
-@inner
-def find_or_add(tallies: Tallies, crowded: bool, kind: int, high: int, low: int) -> int:
+@hot
+def bucket_of(tallies: Tallies, crowded: bool, kind: int, high: int, low: int) -> int:
     """Keys of the `crowded` window have buckets of their own, so the rest stay in the cache."""
     # `high` is often the number of another tally. Left out of the mixing, its low bits send
     # neighbours to neighbouring buckets, and still cannot be made to collide.
     mixed = keyed(tallies.hash_key, 0, high >> 4) + keyed(tallies.hash_key, 1, low)
     spot = scramble(mixed) + 16 * kind + (high & 15)
-    bucket = _FEW_BUCKETS + spot % _MANY_BUCKETS if crowded else spot % _FEW_BUCKETS
+    return _FEW_BUCKETS + spot % _MANY_BUCKETS if crowded else spot % _FEW_BUCKETS
+
+
+@hot
+def find_or_add(tallies: Tallies, crowded: bool, kind: int, high: int, low: int) -> int:
+    bucket = bucket_of(tallies, crowded, kind, high, low)
     number = tallies.buckets[bucket]
     while number != END:
         tally = tallies.items[number]

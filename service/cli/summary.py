@@ -51,10 +51,8 @@ def _reading(summary: Summary) -> Iterator[Line]:
             f"{total - unmatched:,} of {total:,} {labels['kind']} matched, {unmatched:,} unmatched",
         )
         if labels["offset_seconds"] is not None:
-            yield (
-                "Label clock",
-                f"{format_offset(labels['offset_seconds'])} ({labels['offset_note'] or 'as given'})",
-            )
+            offset = format_offset(labels["offset_seconds"])
+            yield "Label clock", f"{offset} ({labels['offset_note'] or 'as given'})"
     for event, count in summary["events"].items():
         yield "Note", f"{count:,} {event}"
 

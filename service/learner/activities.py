@@ -15,12 +15,13 @@ MAX_ACTIVITIES = 1024  # a further name is learned as plain `attack`
 FIRST_ACTIVITIES = (NORMAL, ATTACK)
 NORMAL_ACTIVITY, UNNAMED_ATTACK = range(2)
 _FOREST_TREES, _FOREST_LEAVES = 15, 512
+_FEWEST_VOTERS = 3  # if so many trees are certain and agree, the rest are not asked
 _FIRST_PARTITION, _LAST_PARTITION = PARTITIONS.start, PARTITIONS.stop
 _VOTES_TO_NAME = 0.4 * (_LAST_PARTITION - _FIRST_PARTITION)
 
 
 class Namer(Struct):
-    taught: Annotated[list[I16], TREES, NODES]  # the latest attack in each leaf; 0 if none
+    taught: Annotated[Array, I16, TREES, NODES]  # the latest attack in each leaf; 0 if none
     taught_count: I64
     votes: Annotated[list[F32], MAX_ACTIVITIES]
     voted: Annotated[list[I16], TREES]
@@ -71,7 +72,7 @@ def _taught_name(namer: Namer, leaves: Array) -> tuple[int, float]:
     return _count_votes(namer, _LAST_PARTITION - _FIRST_PARTITION)
 
 
-@inner
+@hot
 def _trained_name(namer: Namer, forest: Array, inputs: Array) -> tuple[int, float]:
     for tree in range(len(forest)):
         node = forest[tree, 0]
@@ -79,7 +80,7 @@ def _trained_name(namer: Namer, forest: Array, inputs: Array) -> tuple[int, floa
             node = forest[tree, child_for(node, inputs)]
         activity = namer.voted[tree] = int(node.value)
         namer.votes[activity] += node.cover
-        if namer.votes[activity] > len(forest) / 2:
+        if namer.votes[activity] > min(len(forest) / 2, tree + 0.99) and tree >= _FEWEST_VOTERS - 1:
             return _count_votes(namer, tree + 1)
     return _count_votes(namer, len(forest))
 

@@ -13,13 +13,14 @@ import numpy as np
 
 from feature_extractor.compiled import F32, F64, I64, Array, Struct, hot, inner
 from feature_extractor.hashing import scramble
-from service.learner.tuning import RANDOM_SHARE
 from service.learner.inputs import CODES, IS_CATEGORY, WIDTH
 from service.learner.leaves import PARTITIONS, TREES
 from service.learner.trees import NODES
+from service.learner.tuning import RANDOM_SHARE
 
 _ADVANCE_RECORDS, _ADVANCE_SECONDS = 500, 6 * 3600  # their budget is there from the start
 _DAY = 86400
+_COMMON = 32  # times seen, from when a value adds nothing to novelty
 _FULL_PURSE = 24  # questions
 _HIGHEST_BAR, _LOWEST_BAR = 0.7, 0.003  # of interest; each question saved divides it by e
 _FORGETTING_INTERVAL = 100_000  # records, after which what was seen counts half
@@ -47,9 +48,9 @@ class Asker(Struct):
     time: F64
     mean_gap: F64  # between records, in seconds
     records: I64
-    unasked: Annotated[list[F32], TREES, NODES]  # 1 in a leaf never asked about, then falling
-    awaited: Annotated[list[F32], TREES, NODES]  # 1 in a leaf whose last question is unanswered
-    seen: Annotated[list[F32], WIDTH, CODES]
+    unasked: Annotated[Array, F32, TREES, NODES]  # 1 in a leaf never asked about, then falling
+    awaited: Annotated[Array, F32, TREES, NODES]  # 1 in a leaf whose last question is unanswered
+    seen: Annotated[Array, F32, WIDTH, CODES]
 
 
 def new_asker(budget: Budget, seed: int) -> Array:
@@ -86,9 +87,10 @@ def novelty(asker: Asker, inputs: Array) -> float:
     rare = np.float32(0)
     for feature in range(WIDTH):
         band = np.uint16(inputs[feature] >> _COARSENESS[feature])
-        asker.seen[feature, band] += np.float32(1)
-        rare += np.float32(1) / (asker.seen[feature, band] * asker.seen[feature, band])
-    return rare / (rare + 3.0)
+        times = asker.seen[feature, band] = asker.seen[feature, band] + np.float32(1)
+        if times < _COMMON:
+            rare += np.float32(1) / (times * times)
+    return float(rare / (rare + 3.0))
 
 
 @hot

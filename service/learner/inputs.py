@@ -6,7 +6,7 @@ records mean something, and lets a table look-up stand in for a search among thr
 
 import numpy as np
 
-from feature_extractor.compiled import Array, Floats, inner, kernel
+from feature_extractor.compiled import Array, Floats, hot, inner, kernel
 from feature_extractor.records import Records
 from feature_extractor.schema import DURATION, FEATURES, Column
 
@@ -20,7 +20,7 @@ WIDTH = len(INPUTS)
 EXACT_DURATION, PORT = range(len(FEATURES), WIDTH)
 
 MISSING = 4095
-CODES = MISSING + 1
+CODES = MISSING + 1 + 32  # padded, or tables by feature and code would share one cache set
 OCTAVE = 64
 IS_CATEGORY = np.array([column.kind == "category" for column in INPUTS])
 CATEGORY_DISTANCE = 6 * OCTAVE  # what a different category is worth, as is a rate from 0 to 1
@@ -38,7 +38,7 @@ def encode(records: Records) -> Array:
 @inner
 def _amount(value: float) -> int:
     # A float's exponent and first six bits of mantissa are its logarithm, nearly.
-    return min((np.float64(value + 1).view(np.int64) >> 46) - 1023 * OCTAVE, MISSING - 1)
+    return min(int(np.float64(value + 1).view(np.int64) >> 46) - 1023 * OCTAVE, MISSING - 1)
 
 
 @inner
@@ -47,7 +47,7 @@ def _category(code: int) -> int:
     return code if code < _EXACT_CATEGORIES else _EXACT_CATEGORIES + code % shared
 
 
-@inner
+@hot
 def _code(feature: int, value: float) -> int:
     if np.isnan(value):
         return MISSING
@@ -58,13 +58,18 @@ def _code(feature: int, value: float) -> int:
     return _amount(np.floor(value))
 
 
+@hot
+def _encode_column(feature: int, values: Floats, inputs: Array) -> None:
+    for row in range(len(values)):
+        inputs[row, feature] = _code(feature, values[row])
+
+
 @kernel
 def _encode(keys: Array, features: Floats, inputs: Array) -> None:
     for block in range(0, len(keys), 256):  # so that the rows being written stay in the cache
         end = min(block + 256, len(keys))
         for feature in range(len(features)):
-            for row in range(block, end):
-                inputs[row, feature] = _code(feature, features[feature, row])
+            _encode_column(feature, features[feature, block:end], inputs[block:end])
         for row in range(block, end):
             seconds, port = features[DURATION, row], keys[row].dst_port
             inputs[row, EXACT_DURATION] = (

@@ -17,19 +17,23 @@ from service.learner.trees import MAX_LEAVES, NODES, goes_left
 # partitions of the traffic, and trees fitted to this network's labels.
 TRAINED, PARTITIONS, LOCAL = slice(1, 96), slice(96, 160), slice(160, 192)
 TREES = LOCAL.stop
-_MAX_MASKS = TREES * NODES + 2 * WIDTH
+_MAX_MASKS = TREES * NODES + 2 * WIDTH + 1
+_GROUP = 6  # features whose masks are combined in one pass
+_GROUPS = -(-WIDTH // _GROUP)
 
 
 class LeafIndex(Struct):
-    masks: Annotated[list[I32], _MAX_MASKS, TREES]
+    masks: Annotated[Array, I32, _MAX_MASKS, TREES]  # row 0 rules nothing out
+    by_group: Annotated[Array, I32, _GROUPS, TREES]
     remaining: Annotated[list[I32], TREES]
-    mask_row: Annotated[list[I16], WIDTH, CODES]
-    leaf_node: Annotated[list[I8], TREES, MAX_LEAVES]
+    mask_row: Annotated[Array, I16, WIDTH, CODES]
+    last_rows: Annotated[list[I16], _GROUPS * _GROUP]
+    leaf_node: Annotated[Array, I8, TREES, MAX_LEAVES]
 
 
 def index_leaves(trees: Array) -> Array:
     index = LeafIndex.zeros(1)
-    mask_row, first_rows, codes = index["mask_row"][0], [0], []
+    mask_row, first_rows, codes = index["mask_row"][0], [1], [np.zeros(1, int)]
     for feature in range(WIDTH):
         # Between two cuts, all codes fare alike in every tree.
         nodes = trees[trees["feature"] == feature]
@@ -52,16 +56,37 @@ def leaves_of(index: Array, inputs: Array) -> Array:
 
 
 @hot
+def _group_is_unchanged(index: LeafIndex, inputs: Array, group: int) -> bool:
+    changes = 0
+    for feature in range(_GROUP * group, _GROUP * (group + 1)):
+        row = index.mask_row[feature, np.uint16(inputs[feature])] if feature < WIDTH else 0
+        changes |= row ^ index.last_rows[feature]
+        index.last_rows[feature] = row
+    return changes == 0
+
+
+@hot
+def _combine_group(index: LeafIndex, group: int) -> None:
+    rows, masks = index.last_rows[_GROUP * group :], index.masks
+    a, b, c, d, e, f = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5]
+    for tree in range(TREES):
+        first_half = masks[a, tree] & masks[b, tree] & masks[c, tree]
+        index.by_group[group, tree] = first_half & masks[d, tree] & masks[e, tree] & masks[f, tree]
+
+
+@hot
 def find_leaves(index: LeafIndex, inputs: Array, leaves: Array) -> None:
-    remaining = index.remaining
+    """Neighbouring features seldom change from record to record, so their masks are kept."""
+    for group in range(_GROUPS):
+        if not _group_is_unchanged(index, inputs, group):
+            _combine_group(index, group)
     for tree in range(TREES):
-        remaining[tree] = -1
-    for feature in range(WIDTH):
-        masks = index.masks[index.mask_row[feature, inputs[feature]]]
-        for tree in range(TREES):
-            remaining[tree] &= masks[tree]
+        remaining = index.by_group[0, tree]
+        for group in range(1, _GROUPS):
+            remaining &= index.by_group[group, tree]
+        index.remaining[tree] = remaining
     for tree in range(TREES):
-        leaves[tree] = index.leaf_node[tree, np.uint8(trailing_zeros(remaining[tree]))]
+        leaves[tree] = index.leaf_node[tree, np.uint8(trailing_zeros(index.remaining[tree]))]
 
 
 @kernel

@@ -29,7 +29,9 @@ class Memory:
         self._count = len(examples)
         self.examples[:], self.inputs[:] = examples, inputs
         labels = np.flatnonzero(examples["arrival"] > 0)
-        self._rows_by_class = [labels[examples["target"][labels] == c].tolist() for c in (0, 1)]
+        self._rows_by_class: list[list[int]] = [
+            labels[examples["target"][labels] == c].tolist() for c in (0, 1)
+        ]
 
     def __len__(self) -> int:
         return self._count
@@ -59,4 +61,4 @@ class Memory:
             return rows[-1]
         # An example that pulls on nothing is implied by the others.
         choices = [rows[at] for at in random.integers(len(rows), size=_EVICTION_CHOICES).tolist()]
-        return choices[int(np.abs(self._examples["pull"][choices]).argmin())]
+        return int(choices[np.abs(self._examples["pull"][choices]).argmin()])

@@ -19,9 +19,9 @@ class Growth(Struct):
     """One tree as it grows."""
 
     node_of: Annotated[list[I16], _RECORDS_A_TREE]
-    low: Annotated[list[I64], NODES, WIDTH]
-    spread: Annotated[list[F64], NODES, WIDTH]
-    chance: Annotated[list[F64], NODES]
+    low: Annotated[Array, I64, NODES, WIDTH]
+    spread: Annotated[Array, F64, NODES, WIDTH]
+    chance: Annotated[Array, F64, NODES]
 
 
 def partition(inputs: Array, count: int, random: np.random.Generator) -> Array:

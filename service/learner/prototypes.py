@@ -13,9 +13,7 @@ _SMALLEST_CLUSTER = 5
 _CLUSTERED_RECORDS = 5000  # of each kind
 
 
-def find_prototypes(
-    inputs: Array, kinds: Array, random: np.random.Generator
-) -> Array:
+def find_prototypes(inputs: Array, kinds: Array, random: np.random.Generator) -> Array:
     """Each is of one kind, and a rare kind gets more than its share."""
     from sklearn.cluster import KMeans
 

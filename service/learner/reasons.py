@@ -12,7 +12,7 @@ REASONS = 3
 
 
 class Explainer(Struct):
-    means: Annotated[list[F64], TREES, NODES]  # of the weights below each node
+    means: Annotated[Array, F64, TREES, NODES]  # of the weights below each node
     credit: Annotated[list[F64], WIDTH]
     is_current: Flag
 

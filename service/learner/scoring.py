@@ -43,7 +43,7 @@ class Scorer(Struct):
     records: I64  # finished ones
     explains: Flag
     leaves: Annotated[Bytes, TREES]
-    sample: Annotated[list[I16], SAMPLE_SIZE, WIDTH]  # of recent traffic
+    sample: Annotated[Array, I16, SAMPLE_SIZE, WIDTH]  # of recent traffic
 
 
 @inner

@@ -119,7 +119,7 @@ def _at_most(count: int, kinds: Array, random: np.random.Generator) -> Array:
 def _masked(inputs: Array, random: np.random.Generator) -> Array:
     masked = inputs.copy()
     for share, features in _MASKS:
-        masked[np.ix_(random.random(len(inputs)) < share, features)] = MISSING
+        masked[np.flatnonzero(random.random(len(inputs)) < share)[:, None], features] = MISSING
     masked[random.random(inputs.shape, np.float32) < _STRAY_MASK] = MISSING
     return masked
 

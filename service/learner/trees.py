@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from feature_extractor.compiled import F32, I16, NONE, Array, Flag, Struct, inner
+from feature_extractor.compiled import F32, I16, NONE, Array, Flag, Struct, hot
 from service.learner.inputs import MISSING, WIDTH
 
 MAX_LEAVES = 32  # of a scoring tree: one bit each in a mask
@@ -26,14 +26,14 @@ def stumps(count: int, nodes: int = NODES) -> Array:
     return trees
 
 
-@inner
+@hot
 def goes_left(node: Node, code: int) -> bool:
     if code == MISSING:
         return node.missing_goes_left
     return code == node.cut if node.by_equality else code <= node.cut
 
 
-@inner
+@hot
 def child_for(node: Node, inputs: Array) -> int:
     return node.left + (0 if goes_left(node, inputs[node.feature]) else 1)
 

@@ -62,6 +62,7 @@ def test_an_offset_moves_rules_that_name_no_zone(label):
         ("start,label\n01/02/2024 10:00,x", "line 2: .* may be day or month first"),
         ("start,label\n10:00,x", "line 2: start '10:00'"),
         (f"start,end,label\n{EPOCH},{EPOCH - 1},x", "before the start"),
+        ("start,label\n45244.9,x", "spreadsheet's day numbers"),
         ("port,label\n22,", "label '' is missing"),
         ("what is this", "not a DARPA list"),
     ],
@@ -101,7 +102,8 @@ def test_cic_flows_with_a_twelve_hour_clock_minutes_and_the_day_first(label):
     packets = [
         (days + hour * 3600, syn(dport=port)) for hour, port in [(-9, 22), (-3, 23), (-2, 22)]
     ]
-    text = "Flow ID, Source IP, Source Port, Destination IP, Destination Port, Protocol, Timestamp, Flow Duration, Label\n"
+    text = "Flow ID, Source IP, Source Port, Destination IP, Destination Port,"
+    text += " Protocol, Timestamp, Flow Duration, Label\n"
     for (time, packet), name in zip(packets, ["BENIGN", "PortScan", "DDoS"], strict=True):
         start = clock(time - 3 * 3600, "%d/%m/%Y %I:%M")
         text += f"x,{SERVER},{packet.dport},{CLIENT},40000,6,{start},3,{name}\n"

@@ -6,8 +6,9 @@ from feature_extractor.arrow import to_table
 from feature_extractor.errors import InputError
 from feature_extractor.reading import Reading
 from feature_extractor.records import Records
-from feature_extractor.schema import KDD_FEATURES, MINUTE, WINDOW
+from feature_extractor.schema import COLUMNS, KDD_FEATURES, MINUTE, WINDOW
 from feature_extractor.writers import table_writer
+from scripts.build_feature_docs import PAGE, current_page
 from tests.traffic import CLIENT, EPOCH, SERVER, Conversation, datagram, pcap, pick, read, syn
 
 NAMES = [column.name for column in KDD_FEATURES]
@@ -54,10 +55,11 @@ def test_a_few_columns_in_any_order_and_an_unknown_service(write):
         (ROW.replace("181", "lots") + ",normal", "line 4: src_bytes 'lots' is not a number"),
         (ROW.replace("181", "-5") + ",normal", "line 4: src_bytes '-5' is negative"),
         (ROW.replace("5450", "5.450") + ",normal", "line 4: dst_bytes '5.450' is ambiguous"),
+        ("#N/A" + ROW[1:] + ",normal", "line 4: duration '#N/A' is not a number"),
         ("1,tcp,http", "line 4 has 3 cells, not 42"),
         ("x" * 2**21, "a line is longer than"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_bad_row_is_named(bad, cause, write):
     with pytest.raises(InputError, match=cause):
@@ -88,7 +90,8 @@ def test_the_kdd_layout_is_the_original(write, tmp_path):
     assert convert(write(TABLE), tmp_path / "out", "kdd").read_text() == TABLE
 
 
-FIELDS = "ts id.orig_h id.orig_p id.resp_h id.resp_p proto duration orig_bytes resp_bytes conn_state history orig_pkts orig_ip_bytes resp_pkts"
+FIELDS = """ts id.orig_h id.orig_p id.resp_h id.resp_p proto duration orig_bytes resp_bytes
+conn_state history orig_pkts orig_ip_bytes resp_pkts"""
 LOGGED = [
     [EPOCH + 1.0, CLIENT, 40000, SERVER, 53, "udp", None, None, None, "S0", "D", 1, 38, 0],
     [EPOCH + 0.5, CLIENT, 40000, SERVER, 1, "tcp", None, None, None, "S0", "S", 1, 40, 0],
@@ -180,3 +183,9 @@ def test_public_records_have_their_publishers_counts(path, normal, attacks, unla
     records = Records.concat(list(Reading([data / "records" / path])))
     assert (records.is_attack.sum(), (~records.is_labelled).sum()) == (attacks, unlabelled)
     assert len(records) == normal + attacks + unlabelled
+
+
+def test_the_docs_describe_every_column_as_the_schema_does():
+    page = PAGE.read_text()
+    assert page == current_page(), "run `make generated`"
+    assert all(f"| `{column.name}` |" in page for column in COLUMNS)

@@ -172,7 +172,7 @@ def test_a_flood_is_not_asked_about_a_thousand_times_and_a_stranger_in_it_is(sta
 
 def test_drift_tells_strange_traffic_from_familiar(starter, demo):
     strange = demo[np.arange(1000)]
-    strange.features[schema.FIRST_CONTENT : schema.FIRST_WINDOW] = 30_000
+    strange.features[schema.SRC_BYTES :] = 30_000
     drifts = []
     for records in (demo, strange):
         learner = Learner(starter, FROZEN)

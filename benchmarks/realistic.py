@@ -1,0 +1,132 @@
+"""Rare attacks on busy links. Synthetic: made of real connections that the model never saw."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from benchmarks.report import print_table
+from feature_extractor.records import Records
+from feature_extractor.schema import FIRST_WINDOW
+from scripts.build_starter import scenes_of, train_starter
+from scripts.overlay import background, moved, on_one_link
+from scripts.public_data import SOURCES
+from service.learner.asking import Budget
+from service.learner.model import Model
+from service.pipeline import Pipeline, Scored, Settings
+
+LEFT_OUT = [
+    "nDPI applications", "CIC-IDS2017 Monday", "Tcpreplay", "Lemay Modbus",
+    "ESnet masscan", "Trace-Share", "Practical Packet Analysis", "hping3 lab",
+]  # fmt: skip
+DAY, DAYS = 86400, 7
+OVERLAY_SECONDS = 120
+WEEK_RATE, ATTACK_SHARE, ATTACKS_A_DAY, VERDICTS_A_DAY = 3, 1e-4, 2, 40
+SEEDS = range(3)
+
+
+def _false_incidents(scored: Scored) -> int:
+    """False alerts count once for each source, activity and hour."""
+    false = scored.scores["alert"] & ~scored.records.is_attack
+    keys = scored.records.keys[false]
+    return len(
+        set(zip(keys["src_low"], scored.scores["activity"][false], keys["ts"] // 3600, strict=True))
+    )
+
+
+def _repeated(records: Records) -> float:
+    """The share of connections whose own features, windows aside, are an earlier one's."""
+    own = np.ascontiguousarray(records.features[:FIRST_WINDOW].T)
+    return 1 - len(np.unique(own.view(f"V{own[0].nbytes}"))) / len(records)
+
+
+def _overlay(
+    model: Model, normal: Sequence[Records], attacks: Sequence[Records], rate: int
+) -> list[str]:
+    random = np.random.default_rng(0)
+    parts = background(normal, rate, OVERLAY_SECONDS, random)
+    for site, attack in enumerate(attacks):
+        minute = attack[: int(np.searchsorted(attack.keys["ts"], 60))]
+        parts.append(moved(minute, random.uniform(0, OVERLAY_SECONDS - 60), 0xFFFF - site))
+    link = on_one_link(parts)
+    scored = Pipeline(model, Settings(budget=Budget(0))).process(link).connections
+    alerts, is_attack = scored.scores["alert"], link.is_attack
+    sizes = [f"{rate:,}", f"{len(link):,}", f"{_repeated(link):.1%}"]
+    return [
+        *sizes,
+        f"{alerts[is_attack].mean():.1%}",
+        f"{alerts[~is_attack].mean():.2%}",
+        f"{_false_incidents(scored):,}",
+    ]
+
+
+def _day(
+    normal: Sequence[Records], attacks: Sequence[Records], day: int, random: np.random.Generator
+) -> Records:
+    parts = background(normal, WEEK_RATE, DAY, random)
+    length = round(WEEK_RATE * DAY * ATTACK_SHARE / ATTACKS_A_DAY)
+    for site, choice in enumerate(random.choice(len(attacks), ATTACKS_A_DAY, replace=False)):
+        first = random.integers(len(attacks[choice]) - length)
+        burst = moved(
+            attacks[choice][first : first + length], random.uniform(0, DAY), 0xFFFF - site
+        )
+        parts.append(burst)
+    link = on_one_link(parts)
+    for time in ("ts", "completed"):
+        link.keys[time] += day * DAY
+    link.keys["id"] += day * 10 * WEEK_RATE * DAY
+    return link
+
+
+def _week(
+    model: Model, normal: Sequence[Records], attacks: Sequence[Records], seed: int
+) -> Iterator[list[float]]:
+    random = np.random.default_rng(seed)
+    learning = Settings(budget=Budget(0, VERDICTS_A_DAY), label_delay=WEEK_RATE * DAY, seed=seed)
+    pipelines = [Pipeline(model, Settings(budget=Budget(0))), Pipeline(model, learning)]
+    for day in range(DAYS):
+        link = _day(normal, attacks, day, random)
+        figures = [_repeated(link)]
+        for pipeline in pipelines:
+            scored = pipeline.process(link).connections
+            alerts, targets = (
+                scored.scores["alert"][link.is_attack],
+                link.keys["dst_low"][link.is_attack],
+            )
+            caught = len(set(targets[alerts])) / len(set(targets))
+            figures += [caught, alerts.mean(), _false_incidents(scored)]
+        yield figures
+
+
+def main() -> None:
+    recordings = {name: load() for name, load in SOURCES.items()}
+    model = train_starter({name: each for name, each in recordings.items() if name not in LEFT_OUT})
+    normal, attacks = scenes_of({name: recordings[name] for name in LEFT_OUT})
+    print_table(
+        [
+            "Connections/s",
+            "Connections",
+            "Repeated",
+            "Attack connections caught",
+            "FP rate",
+            "False incidents",
+        ],
+        (_overlay(model, normal, attacks, rate) for rate in (100, 5000)),
+    )
+    days = np.mean([list(_week(model, normal, attacks, seed)) for seed in SEEDS], axis=0)
+    styles = [".1%", *[".0%", ".0%", ".0f"] * 2]
+    print_table(
+        [
+            "Day",
+            "Repeated",
+            *(
+                f"{run}: {figure}"
+                for run in ("Frozen", "Learning")
+                for figure in ("attacks caught", "their connections", "false incidents")
+            ),
+        ],
+        ([day, *map(format, figures, styles)] for day, figures in enumerate(days, start=1)),
+    )
+
+
+if __name__ == "__main__":
+    main()
