@@ -7,7 +7,7 @@ import numpy as np
 
 from feature_extractor.records import Records
 from feature_extractor.writers import replacing
-from scripts.overlay import background, in_an_outage, moved, on_one_link, scene
+from scripts.overlay import background, moved, on_one_link, scene
 from scripts.public_data import SOURCES
 from service.learner.model import STARTER, Model
 from service.learner.training import Lesson, train
@@ -15,8 +15,7 @@ from service.learner.training import Lesson, train
 Recordings = Mapping[str, list[Records]]
 
 _NORMAL_EMPHASIS = 10  # attacks are far rarer on a real link than in these files
-_OUTAGE_SHARE = 0.3
-_BUSY_RATES, _BUSY_SECONDS = (5, 50, 2000), 120
+_BUSY_RATES, _BUSY_SECONDS = (50, 2000), 120
 
 
 def scenes_of(recordings: Recordings) -> tuple[list[Records], list[Records]]:
@@ -31,8 +30,6 @@ def _busy_link(recordings: Recordings, rate: float, random: np.random.Generator)
     """So that the model does not rely on KDD's windows, which other traffic dilutes."""
     normal, attacks = scenes_of(recordings)
     parts = background(normal, rate, _BUSY_SECONDS, random)
-    # Real clients fail too, which the short recordings seldom show.
-    parts = [in_an_outage(p, random) if random.random() < _OUTAGE_SHARE else p for p in parts]
     for site, attack in enumerate(attacks):
         opening = attack[: min(500, int(np.searchsorted(attack.keys["ts"], _BUSY_SECONDS / 2)))]
         parts.append(moved(opening, random.uniform(0, _BUSY_SECONDS / 2), 0xFFFF - site))

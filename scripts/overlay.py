@@ -34,22 +34,6 @@ def moved(records: Records, start: float, site: int) -> Records:
     return records
 
 
-def in_an_outage(records: Records, random: np.random.Generator) -> Records:
-    """A copy in which one TCP service is down, so that its clients fail in one way or another."""
-    records = records[np.arange(len(records))]
-    keys, chosen = records.keys, records.keys[random.integers(len(records))]
-    down = (keys["dst_low"] == chosen["dst_low"]) & (keys["dst_port"] == chosen["dst_port"])
-    down &= keys["ip_protocol"] == services.TCP
-    state = random.choice([services.S0, services.REJ, services.SH, services.RSTRH])
-    refused = state in (services.REJ, services.RSTRH)
-    tries = 1 if refused else random.integers(1, 4)
-    records.features[schema.SRC_BYTES : schema.FIRST_WINDOW, down] *= 0  # missing stays missing
-    changes = {"flag": state, "duration": tries - 1, "src_packets": tries, "dst_packets": refused}
-    for name, value in changes.items():
-        records.features[schema.ROW[name], down] = value
-    return records
-
-
 def background(
     scenes: Sequence[Records], rate: float, seconds: float, random: np.random.Generator
 ) -> list[Records]:

@@ -8,7 +8,7 @@ from feature_extractor.decode.packet import Packet, same_endpoint
 from feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow
 from feature_extractor.hashing import KEY_WORDS, keyed, scramble
 
-MAX_FLOWS = 1_000_000
+MAX_FLOWS = 600_000
 BUCKETS = 1 << 20
 NO_FLOW = END
 

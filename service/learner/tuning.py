@@ -13,6 +13,6 @@ FREEDOM = (48.0, 48.0, 32.0)
 # A refit is due when the labels have grown by this factor. Its partitions are drawn from these
 # shares of recent traffic, labelled records and prototypes.
 REFIT_GROWTH = 1.3
-POOL = (0.7, 0.2, 0.1)
+POOL = (0.45, 0.5, 0.05)
 
 RANDOM_SHARE = 0.15  # of the budget
