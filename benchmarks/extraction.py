@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.processes import FLOWGAUGE, Cost, median, run
 from benchmarks.report import print_table, verdict
-from scripts.public_data import data_folder
+from scripts.data_folder import data_folder
 
 MIXED = [
     "benign-iot-sentinel/setups-merged.pcap",

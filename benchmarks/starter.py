@@ -7,7 +7,8 @@ import numpy as np
 from benchmarks.report import print_table
 from feature_extractor.records import Records
 from scripts.build_starter import Recordings, train_starter
-from scripts.public_data import SOURCES, data_folder, read
+from scripts.data_folder import data_folder
+from scripts.public_data import SOURCES, read
 from service.learner.asking import Budget
 from service.learner.model import Model
 from service.pipeline import Pipeline, Settings

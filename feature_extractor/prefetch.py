@@ -8,19 +8,20 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 _FOR_WRITING, _KEEP_CLOSE, _DATA_CACHE = 1, 3, 1
+_LINE = 64
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """`prefetch(array, index)`. Only a hint: it cannot fault."""
+    """`prefetch(array, index)`, for the whole item. Only a hint: it cannot fault."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
         address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(
-            function, [address, *map(cgutils.int32_t, (_FOR_WRITING, _KEEP_CLOSE, _DATA_CACHE))]
-        )
+        hints = [cgutils.int32_t(hint) for hint in (_FOR_WRITING, _KEEP_CLOSE, _DATA_CACHE)]
+        for offset in range(0, context.get_abi_sizeof(context.get_data_type(array.dtype)), _LINE):
+            builder.call(function, [builder.gep(address, [cgutils.intp_t(offset)]), *hints])
 
     return types.void(array, types.int64), generate

@@ -4,7 +4,6 @@ Where a capture has no label file it is model-labelled: the rules here follow it
 description, and leave the rest of its connections without a label.
 """
 
-import os
 import re
 import sys
 from collections.abc import Callable
@@ -20,15 +19,10 @@ from feature_extractor.reading import Reading
 from feature_extractor.records import Records
 from feature_extractor.schema import NORMAL
 from feature_extractor.services import TCP
+from scripts.data_folder import data_folder
 
 SCAN, SWEEP, SYN_FLOOD, GUESSING = "portsweep", "ipsweep", "neptune", "guess_passwd"
 _WESTERMO_CLOCK = 3600  # its event log is this far ahead of the capture
-
-
-def data_folder() -> Path:
-    return Path(
-        os.environ.get("FLOWGAUGE_DATA") or sys.exit("Set FLOWGAUGE_DATA; see docs/development.md.")
-    )
 
 
 def read(path: str | Path, labels: Path | None = None) -> Records:

@@ -7,6 +7,8 @@ import numpy as np
 from feature_extractor.compiled import Array
 from feature_extractor.records import OPEN, WHOLE
 
+_MERGED = ("probability", "alert", "activity")
+
 
 @dataclass(slots=True)
 class _Peak:
@@ -23,25 +25,33 @@ class OpenConnections:
         self._peaks: dict[int, _Peak] = {}
 
     def merge(self, keys: Array, inputs: Array, scores: Array, raises: Array) -> dict[int, Array]:
-        """Give closed connections their highest score, and mark the rows that raise an alert.
+        """Give long connections their highest score yet, and mark the rows that raise an alert.
 
         Returns, by row, the inputs behind each asked-about score that a glimpse gave.
         """
         raises[:] = scores["alert"]
-        earlier = {}
-        for row in np.flatnonzero(keys["stage"] != WHOLE).tolist():
-            score, connection = scores[row], int(keys["id"][row])
-            peak = self._peaks.pop(connection, None) or _Peak(-1, 0, False, b"")
-            raises[row] &= not peak.alerted
-            if raises[row]:
-                peak.alerted, peak.activity = True, int(score["activity"])
-            if score["probability"] >= peak.probability:
-                peak.probability, peak.inputs = float(score["probability"]), inputs[row].tobytes()
-            elif score["asked"]:
+        rows = np.flatnonzero(keys["stage"] != WHOLE)
+        if not len(rows):
+            return {}
+        # As plain lists, since one field of a NumPy record takes longer to read than all this.
+        columns = [keys[name][rows].tolist() for name in ("id", "stage")]
+        columns += [scores[name][rows].tolist() for name in (*_MERGED, "asked")]
+        earlier, merged = {}, []
+        for row, connection, stage, probability, alert, activity, asked in zip(
+            rows.tolist(), *columns, strict=True
+        ):
+            peak = self._peaks.pop(connection, None) or _Peak(-1, activity, False, b"")
+            if peak.alerted:
+                raises[row] = False
+            elif alert:
+                peak.alerted, peak.activity = True, activity
+            if probability >= peak.probability:
+                peak.probability, peak.inputs = probability, inputs[row].tobytes()
+            elif asked:
                 earlier[row] = np.frombuffer(peak.inputs, inputs.dtype)
-            if keys["stage"][row] == OPEN:
+            if stage == OPEN:
                 self._peaks[connection] = peak
-            else:
-                score["probability"], score["alert"] = peak.probability, peak.alerted
-                score["activity"] = peak.activity
+            merged.append((peak.probability, peak.alerted, peak.activity))
+        for name, values in zip(_MERGED, zip(*merged, strict=True), strict=True):
+            scores[name][rows] = values
         return earlier

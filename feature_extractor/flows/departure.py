@@ -14,6 +14,7 @@ from feature_extractor.flows.state import Link
 from feature_extractor.flows.table import MAX_FLOWS
 from feature_extractor.flows.tcp import connection_state
 from feature_extractor.flows.timers import drop_first_timer, move_timer
+from feature_extractor.prefetch import prefetch
 from feature_extractor.records import CLOSED, OPEN, WHOLE, Key
 from feature_extractor.services import FTP_DATA, SF, TCP, is_icmp, protocol_code, service_code
 from feature_extractor.windows.outcome import outcome_of
@@ -40,6 +41,7 @@ def settle(link: Link, started_by: int) -> None:
         half_open = originator.tcp_flags & (SYN | ACK) == SYN
         sent, answered = originator.sent.total, responder.packets > 0
         outcome = outcome_of(protocol, _state(flow), dst, sent, answered, half_open)
+        prefetch(link.table.items, link.unsettled[(link.next_to_settle + 5) % MAX_FLOWS])
         expect(link.windows, _unsettled(link, 2).sides[ORIGINATOR].endpoint)
         observe(link.windows, flow.start, src, dst, protocol, outcome, flow.window_values)
         link.next_to_settle += 1

@@ -9,6 +9,8 @@ from typing import Annotated
 from feature_extractor.compiled import I32, I64, Struct, hot
 from feature_extractor.flows.table import MAX_FLOWS
 
+_CHILDREN = 4
+
 
 class Timer(Struct):
     time: I64
@@ -37,15 +39,15 @@ def _put(timers: Timers, place: int, time: int, flow_id: int, slot: int) -> None
 @hot
 def _sift(timers: Timers, place: int, time: int, flow_id: int, slot: int) -> None:
     """Put a timer where it belongs, starting from a vacant place."""
-    while place > 0 and not _rings_before(timers.heap[(place - 1) >> 1], time, flow_id):
-        parent = timers.heap[(place - 1) >> 1]
+    while place > 0 and not _rings_before(timers.heap[(place - 1) // _CHILDREN], time, flow_id):
+        parent = timers.heap[(place - 1) // _CHILDREN]
         _put(timers, place, parent.time, parent.id, parent.slot)
-        place = (place - 1) >> 1
-    while 2 * place + 1 < timers.count:
-        below = 2 * place + 1
-        left = timers.heap[below]
-        if below + 1 < timers.count:
-            below += _rings_before(timers.heap[below + 1], left.time, left.id)
+        place = (place - 1) // _CHILDREN
+    while _CHILDREN * place + 1 < timers.count:
+        below = _CHILDREN * place + 1
+        for other in range(below + 1, min(below + _CHILDREN, timers.count)):
+            if _rings_before(timers.heap[other], timers.heap[below].time, timers.heap[below].id):
+                below = other
         child = timers.heap[below]
         if not _rings_before(child, time, flow_id):
             break

@@ -5,8 +5,10 @@ more. Whether an intersection is new tells how many distinct partners each group
 
 |         | FIRST     | SECOND      | BOTH              | EXTRA                     |
 |---------|-----------|-------------|-------------------|---------------------------|
-| KDD's   | responder | port        | responder, port   | responder, source port    |
+| KDD's   | responder | port        | responder, port   | responder, source port *  |
 | minute  | source    | responder   | source, responder | source, responder, port   |
+
+* Only among the last 255.
 """
 
 from typing import Annotated
@@ -57,7 +59,7 @@ def _tally(windows: Windows, entry: Entry, window: int, role: int) -> Tally:
 @hot
 def _count(windows: Windows, entry: Entry, window: int, step: int) -> None:
     """Count a connection in (step 1) or out (step -1)."""
-    for role in range(4):
+    for role in range(EXTRA if window == TWO_SECONDS else EXTRA + 1):
         tally = _tally(windows, entry, window, role)
         appears = tally.connections == 0
         tally.connections += step
@@ -182,7 +184,7 @@ def observe(
         host = _join(windows, entry, window, FIRST, dst.high, dst.low)
         _join(windows, entry, window, SECOND, 0, port)
         _join(windows, entry, window, BOTH, host, port)
-        _join(windows, entry, window, EXTRA, host, src.port)
+    _join(windows, entry, LAST_255, EXTRA, host, src.port)
     source = _join(windows, entry, LAST_MINUTE, FIRST, src.high, src.low)
     host = _join(windows, entry, LAST_MINUTE, SECOND, dst.high, dst.low)
     pair = _join(windows, entry, LAST_MINUTE, BOTH, source, host)

@@ -1,5 +1,6 @@
 """The command, and how it fails: a message and exit 1, or usage and exit 2."""
 
+import atexit
 import gc
 import os
 import signal
@@ -34,5 +35,6 @@ def flowgauge() -> None:
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on our second core
     gc.set_threshold(100_000)  # imports make many objects and little garbage
+    atexit.register(gc.freeze)  # nor is there any point in collecting it on the way out
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that partial outputs are removed
     flowgauge(help_option_names=["-h", "--help"], max_content_width=100, show_default=True)
