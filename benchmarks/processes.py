@@ -7,8 +7,9 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-FLOWGAUGE = [sys.executable, "-m", "flowgauge"]
+FLOWGAUGE = [str(Path(sys.executable).with_name("flowgauge"))]
 
 
 @dataclass(frozen=True)
