@@ -86,9 +86,9 @@ def _rates(summary: Summary) -> Iterator[Line]:
     columns = [summary] + [summary["window"]] * (_labelled(summary["window"]) < _labelled(summary))
     titles = ["whole run", f"last {_labelled(summary['window']):,}"]
     yield "", ""
-    yield "", "".join(f"{title:<32}" for title in titles[: len(columns)]).rstrip()
+    yield "", "".join(f"{title:<40}" for title in titles[: len(columns)]).rstrip()
     for rows in zip(*map(_figures, columns), strict=True):
-        yield rows[0][0], "".join(f"{text:<32}" for _, text in rows).rstrip()
+        yield rows[0][0], "".join(f"{text:<40}" for _, text in rows).rstrip()
 
 
 def _labelled(figures: Summary) -> int:

@@ -18,7 +18,7 @@ from service.learner.activities import FIRST_ACTIVITIES, MAX_ACTIVITIES
 from service.learner.inputs import MISSING, WIDTH
 from service.learner.leaves import TREES
 from service.learner.memory import EXAMPLES_A_CLASS, Example
-from service.learner.trees import NODES, are_sound
+from service.learner.trees import NODES, Node, are_sound
 
 FORMAT_VERSION = 1
 STARTER = Path(__file__).parent.parent / "data" / "starter.model"
@@ -83,7 +83,9 @@ class Model:
 
             def array(name: str) -> Array:
                 stored = np.lib.format.read_array(archive.open(f"{name}.npy"), allow_pickle=False)
-                return np.ascontiguousarray(stored)
+                # The file drops a type's alignment flag, without which kernels compile again.
+                ours = (kind for kind in (Node.dtype, Example.dtype) if kind == stored.dtype)
+                return np.ascontiguousarray(stored).view(next(ours, stored.dtype))
 
             info = json.loads(array("info").tobytes())
             if isinstance(info, dict) and (found := info["format_version"]) != FORMAT_VERSION:
