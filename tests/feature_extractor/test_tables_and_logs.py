@@ -19,6 +19,8 @@ FORMS = {
     "nsl-kdd": TABLE.replace(".\n", ",21\n"),
     "header": f"{HEADER},class\n{TABLE}",
     "title and empty rows": f"My export\n\n{HEADER},Label\n\n{TABLE}{',' * 41}\n",
+    "a row of dashes": f"{HEADER},label\n{'-,' * 41}-\n{TABLE}",
+    "full-width letters": TABLE.replace("tcp", "\uff54\uff43\uff50"),
     "windows": "\ufeff" + TABLE.replace("\n", "\r\n"),
     "upper case": f"{HEADER},label\n{TABLE}".upper(),
     "semicolons": TABLE.replace(",", ";").replace("0.", "0,"),
