@@ -14,7 +14,7 @@ from eval.rolling import Evaluation
 from feature_extractor.compiled import Array
 from feature_extractor.records import Records
 from scripts.public_data import read
-from service.learner.asking import Budget
+from service.budget import Budget
 from service.learner.families import family_of
 from service.learner.inputs import MISSING, encode
 from service.learner.model import Model

@@ -10,7 +10,7 @@ from feature_extractor.schema import FIRST_WINDOW
 from scripts.build_starter import scenes_of, train_starter
 from scripts.overlay import background, moved, on_one_link
 from scripts.public_data import SOURCES
-from service.learner.asking import Budget
+from service.budget import Budget
 from service.learner.model import Model
 from service.pipeline import Pipeline, Scored, Settings
 

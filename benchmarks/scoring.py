@@ -12,7 +12,7 @@ from benchmarks.learning import NSL_TEST, NSL_TRAIN, trained_on
 from benchmarks.report import print_table, verdict
 from feature_extractor.records import Records
 from scripts.public_data import read
-from service.learner.asking import Budget
+from service.budget import Budget
 from service.learner.model import Model
 from service.pipeline import Pipeline, Settings
 

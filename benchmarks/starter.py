@@ -9,7 +9,7 @@ from feature_extractor.records import Records
 from scripts.build_starter import Recordings, train_starter
 from scripts.data_folder import data_folder
 from scripts.public_data import SOURCES, read
-from service.learner.asking import Budget
+from service.budget import Budget
 from service.learner.model import Model
 from service.pipeline import Pipeline, Settings
 

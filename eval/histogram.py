@@ -1,5 +1,6 @@
 """Scores by class in a fixed number of bins: all that curves need, in bounded memory."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,7 @@ def bin_of(probabilities: Floats) -> Array:
     return np.asarray(np.minimum(position * BINS, BINS - 1), np.int32)
 
 
+@functools.cache
 def _lower_edges() -> Floats:
     logits = np.sinh((2 * np.arange(BINS) / BINS - 1) * np.arcsinh(_LOGIT_RANGE))
     return np.concatenate([[0], 1 / (1 + np.exp(-logits[1:]))])
@@ -46,6 +48,27 @@ class Curves:
         kept = np.unique(np.searchsorted(travelled, np.linspace(0, travelled[-1], points)))
         return Curves(*(values[kept] for values in vars(self).values()))
 
+    def lists(self) -> dict[str, list[float]]:
+        return {name: values.tolist() for name, values in vars(self).items()}
+
+
+def area_under(counts: Array) -> float | None:
+    """The chance that an attack outscores a normal record; a tie counts half."""
+    normal, attacks = counts.astype(float)
+    normal_below = np.cumsum(normal) - normal / 2
+    return ratio(float(attacks @ normal_below), float(normal.sum() * attacks.sum()))
+
+
+def curves_of(counts: Array, lower_edges: Floats) -> Curves | None:
+    """From normal and attack counts by bin. None until both classes have been seen."""
+    if not counts.any(axis=1).all():
+        return None
+    occupied = np.flatnonzero(counts.any(axis=0))[::-1]
+    fp, tp = counts[:, occupied].cumsum(axis=1)
+    alert_share = (tp + fp) / (tp[-1] + fp[-1])
+    tp_rate, fp_rate = tp / tp[-1], fp / fp[-1]
+    return Curves(lower_edges[occupied], tp_rate, fp_rate, alert_share, tp_rate / alert_share)
+
 
 class ScoreHistogram:
     def __init__(self) -> None:
@@ -55,19 +78,7 @@ class ScoreHistogram:
         np.add.at(self.counts.reshape(-1), is_attack * BINS + bin_of(probabilities), 1)
 
     def auc(self) -> float | None:
-        """The chance that an attack outscores a normal record; a tie counts half."""
-        normal, attacks = self.counts.astype(float)
-        normal_below = np.cumsum(normal) - normal / 2
-        return ratio(float(attacks @ normal_below), float(normal.sum() * attacks.sum()))
+        return area_under(self.counts)
 
     def curves(self) -> Curves | None:
-        """None until both classes have been seen."""
-        if not self.counts.any(axis=1).all():
-            return None
-        occupied = np.flatnonzero(self.counts.any(axis=0))[::-1]
-        fp, tp = self.counts[:, occupied].cumsum(axis=1)
-        alert_share = (tp + fp) / (tp[-1] + fp[-1])
-        tp_rate, fp_rate = tp / tp[-1], fp / fp[-1]
-        return Curves(
-            _lower_edges()[occupied], tp_rate, fp_rate, alert_share, tp_rate / alert_share
-        )
+        return curves_of(self.counts, _lower_edges())

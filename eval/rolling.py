@@ -9,7 +9,7 @@ from eval.histogram import Array, Floats, ScoreHistogram
 
 WINDOW = 10_000
 _CALIBRATION_BINS = 10
-_CURVE_POINTS = 101
+CURVE_POINTS = 101
 
 
 class Evaluation:
@@ -27,6 +27,12 @@ class Evaluation:
         bins = np.minimum(probabilities * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
         self._overconfidence += np.bincount(bins, probabilities - is_attack, _CALIBRATION_BINS)
 
+    def state(self) -> list[Array]:
+        return [self.histogram.counts, self._outcomes, self._overconfidence]
+
+    def restore(self, state: list[Array]) -> None:
+        self.histogram.counts, self._outcomes, self._overconfidence = state
+
     @property
     def confusion(self) -> Confusion:
         return Confusion(*self._outcomes.tolist())
@@ -41,8 +47,7 @@ class Evaluation:
         figures: dict[str, Any] = self.confusion.figures()
         figures |= {"auc": self.histogram.auc(), "calibration_error": self.calibration_error}
         if curves := self.histogram.curves():
-            points = vars(curves.thinned(_CURVE_POINTS))
-            figures["curves"] = {name: values.tolist() for name, values in points.items()}
+            figures["curves"] = curves.thinned(CURVE_POINTS).lists()
         return {name: value for name, value in figures.items() if value is not None}
 
 
@@ -56,6 +61,13 @@ class RollingEvaluator:
         self.run.add(probabilities, alerts, is_attack)
         pairs = zip(self._recent, (probabilities, alerts, is_attack), strict=True)
         self._recent = [np.concatenate([old, new])[-self._size :] for old, new in pairs]
+
+    def state(self) -> dict[str, list[Array]]:
+        return {"run": self.run.state(), "recent": self._recent}
+
+    def restore(self, state: dict[str, list[Array]]) -> None:
+        self.run.restore(state["run"])
+        self._recent = state["recent"]
 
     @property
     def window(self) -> Evaluation:

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +32,31 @@ def parse_address(text: str) -> tuple[int, int]:
     return halves(parse_network(text)[0]) if text else (NO_ADDRESS, NO_ADDRESS)
 
 
+def packed_addresses(high: Array, low: Array) -> Array:
+    """Sixteen bytes each, which sort as the addresses do."""
+    return np.column_stack([high, low]).astype(">i8").view("V16").ravel()
+
+
+def address_range(network: str | None) -> tuple[bytes | None, bytes | None]:
+    """The first and last address, packed."""
+    if not network:
+        return None, None
+    address, mask = parse_network(network)
+    return address.to_bytes(16), (address + 2**128 - 1 - mask).to_bytes(16)
+
+
+def enclosing_network(address: Sequence[int], differing: Sequence[int]) -> str:
+    """The smallest network that holds an address and any that differs from it in these bits."""
+    number, varying = ((high % 2**64) << 64 | low % 2**64 for high, low in (address, differing))
+    free_bits = varying.bit_length()
+    network: ipaddress.IPv4Network | ipaddress.IPv6Network
+    if number >> 32 == 0xFFFF and free_bits <= 32:
+        network = ipaddress.IPv4Network((number % 2**32, 32 - free_bits), False)
+    else:
+        network = ipaddress.IPv6Network((number, 128 - free_bits), False)
+    return str(network if free_bits else network.network_address)
+
+
 def format_addresses(high: Array, low: Array) -> pa.Array:
     high, low = np.ascontiguousarray(high), np.ascontiguousarray(low)
     offsets = np.zeros(len(low) + 1, np.int32)
@@ -40,7 +66,7 @@ def format_addresses(high: Array, low: Array) -> pa.Array:
     others = np.flatnonzero((high != 0) | (low >> 32 != 0xFFFF))
     if not len(others):
         return dotted
-    packed = np.column_stack([high[others], low[others]]).astype(">i8").view("V16").ravel()
+    packed = packed_addresses(high[others], low[others])
     distinct, position = np.unique(packed, return_inverse=True)
     names = pa.array([_format_ipv6(bytes(address)) for address in distinct], pa.string())
     choice = np.arange(len(low))

@@ -1,10 +1,12 @@
 """Frames in, connection records out, for one link."""
 
 from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 
 from feature_extractor.capture.frames import SECOND, Frame, Frames
+from feature_extractor.compiled import Array
 from feature_extractor.decode.packet import SKIP_REASONS
 from feature_extractor.flows.state import Link
 from feature_extractor.flows.table import MAX_FLOWS
@@ -12,6 +14,9 @@ from feature_extractor.flows.tracker import TICK, track
 from feature_extractor.hashing import rekey
 from feature_extractor.records import BATCH_ROWS, Key, Records
 from feature_extractor.schema import FEATURES
+
+CLOCK_STEPS = "steps back of the clock"
+_PAGE_WORDS = 512
 
 
 class Extractor:
@@ -34,6 +39,11 @@ class Extractor:
         self._label_names = frames.label_names
         return self._track(frames)
 
+    def flush(self) -> Iterator[Records]:
+        """Yield the batch so far, however small."""
+        if self._link.written:
+            yield self._end_batch()
+
     def tick(self, seconds: float) -> Iterator[Records]:
         """Let time pass without a packet, and yield all that is complete by then."""
         return self._tick(int(seconds * SECOND))
@@ -42,6 +52,27 @@ class Extractor:
         """End the input, and yield every connection that is left."""
         self._link.ended = True
         yield from self._tick(0)
+
+    def state(self) -> dict[str, Any]:
+        """After a flush. Its tables are mostly empty, so only the pages in use are kept."""
+        self._erase_spent_fragments()
+        pages, rest = self._pages()
+        used = np.flatnonzero(pages.any(axis=1))
+        return {
+            "packets": self.packets,
+            "label_names": self._label_names,
+            "numbers": used,
+            "pages": pages[used],
+            "rest": rest,
+        }
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        extractor = cls()
+        extractor.packets, extractor._label_names = state["packets"], tuple(state["label_names"])
+        pages, rest = extractor._pages()
+        pages[state["numbers"]], rest[:] = state["pages"], state["rest"]
+        return extractor
 
     @property
     def skipped(self) -> dict[str, int]:
@@ -58,7 +89,7 @@ class Extractor:
             "connections that left a full minute window early": link.windows.crowded_out,
             "datagrams given up on by a full fragment table": link.fragments.crowded_out,
             "segments read out of order for want of a stash": link.stashes.overflows,
-            "steps back of the clock": link.clock.steps_back,
+            CLOCK_STEPS: link.clock.steps_back,
         }
         return {event: int(count) for event, count in counts.items() if count}
 
@@ -67,12 +98,21 @@ class Extractor:
         """Packets with a label of their own that reached a connection."""
         return int(self._link.labelled_frames)
 
+    def _pages(self) -> tuple[Array, Array]:
+        words = self._state.view(np.int64)
+        whole = len(words) - len(words) % _PAGE_WORDS
+        return words[:whole].reshape(-1, _PAGE_WORDS), words[whole:]
+
+    def _erase_spent_fragments(self) -> None:
+        fragments = self._state["fragments"][0]
+        is_spent = fragments["datagrams"]["released"]
+        fragments["data"].reshape(len(is_spent), -1)[is_spent] = 0
+
     def _tick(self, time: int) -> Iterator[Records]:
         index = Frame.zeros(1)
         index["time"], index["link_type"] = time, TICK
         yield from self._track(Frames(np.empty(0, np.uint8), index))
-        if self._link.written:
-            yield self._end_batch()
+        yield from self.flush()
 
     def _track(self, frames: Frames) -> Iterator[Records]:
         index = frames.index

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import groupby
+from dataclasses import dataclass, field, replace
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
 from feature_extractor.capture.frames import Frames
 from feature_extractor.decode.packet import OTHER_PROTOCOL, SKIP_REASONS
+from feature_extractor.errors import InputError
 from feature_extractor.extractor import Extractor
 from feature_extractor.inputs.captures import is_capture, read_frames
 from feature_extractor.inputs.flow_logs import LogChunk, with_windows
@@ -19,6 +20,7 @@ from feature_extractor.inputs.tables import open_table
 from feature_extractor.inputs.zeek import open_zeek_log
 from feature_extractor.labels.labeller import Labeller, LabelSummary
 from feature_extractor.labels.names import LabelNames
+from feature_extractor.pacing import Pacer
 from feature_extractor.records import OPEN, Records, rebatched
 
 
@@ -42,7 +44,10 @@ class Reading:
         paths: Sequence[Path],
         labeller: Labeller | None = None,
         on_progress: Callable[[int, int | None], None] = lambda done, total: None,
+        speed: float | None = None,
     ) -> None:
+        """With a `speed`, batches come every moment, empty or not, as the recorded time passes."""
+        self._pacer = Pacer(speed) if speed else None
         self._files, warnings = expand(paths)
         self.summary = ReadingSummary(warnings=warnings)
         self._labeller = labeller or Labeller()
@@ -64,21 +69,36 @@ class Reading:
 
         self._labeller.prepare(preview)
         for records in held or stream:
-            records = self._labeller.apply(records)
+            records = self._labeller.apply(records) if len(records) else records
             finished = records.keys["stage"] != OPEN
             self.summary.connections += int(finished.sum())
             self.summary.unlabelled_connections += int((finished & ~records.is_labelled).sum())
             yield records
         self.summary.labels = self._labeller.summary(self._labelled_packets)
 
+    def frames(self) -> Iterator[tuple[Frames, float | None]]:
+        """Instead of records: the packets, each lot with the time of any tick that follows it."""
+        for convert, chunk in self._chunks():
+            if convert != self._from_frames:
+                raise InputError("--packets", "a log or a table has no packets")
+            self.summary.packets += len(chunk)
+            yield from self._paced(chunk)
+
+    def _paced(self, frames: Frames) -> Iterable[tuple[Frames, float | None]]:
+        frames = self._labeller.mark(frames)
+        return self._pacer.frames(frames) if self._pacer else [(frames, None)]
+
     def _unlabelled(self) -> Iterator[Records]:
         next_id = 0
         for convert, group in groupby(self._chunks(), key=lambda pair: pair[0]):
             first_id = next_id
-            for records in convert(chunk for _, chunk in group):
-                if len(records):
-                    records.keys["id"] += first_id
-                    next_id = max(next_id, int(records.keys["id"].max()) + 1)
+            batches = convert(chunk for _, chunk in group)
+            if self._pacer and convert != self._from_frames:
+                batches = self._pacer.records(batches)
+            for records in batches:
+                records.keys["id"] += first_id
+                next_id = max(next_id, int(records.keys["id"].max(initial=-1)) + 1)
+                if len(records) or self._pacer:
                     yield records
 
     def _chunks(self) -> Iterator[tuple[Callable[[Iterable[Any]], Iterable[Records]], Any]]:
@@ -108,13 +128,21 @@ class Reading:
         )
 
     def _from_frames(self, batches: Iterable[Frames]) -> Iterator[Records]:
-        extractor, summary = Extractor(), self.summary
-        for frames in batches:
-            yield from extractor.feed(self._labeller.mark(frames))
-        yield from extractor.finish()
-        summary.packets += extractor.packets
-        summary.skipped_packets = _sum(summary.skipped_packets, extractor.skipped)
-        summary.events = _sum(summary.events, extractor.events)
+        extractor, summary, before = Extractor(), self.summary, replace(self.summary)
+
+        def extracted() -> Iterator[Records]:
+            for frames, tick in chain.from_iterable(map(self._paced, batches)):
+                yield from extractor.feed(frames)
+                if self._pacer:
+                    yield Records.concat(list(extractor.tick(tick) if tick else extractor.flush()))
+            yield from extractor.finish()
+            yield Records.blank(0)
+
+        for records in extracted():
+            summary.packets = before.packets + extractor.packets
+            summary.skipped_packets = _sum(before.skipped_packets, extractor.skipped)
+            summary.events = _sum(before.events, extractor.events)
+            yield records
         self._labelled_packets += extractor.labelled_packets
 
     def _from_log(self, chunks: Iterable[LogChunk]) -> Iterator[Records]:

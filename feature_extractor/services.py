@@ -6,6 +6,7 @@ from feature_extractor.compiled import inner
 
 ICMP, TCP, UDP, ICMPV6 = 1, 6, 17, 58
 IP_PROTOCOLS = {"tcp": TCP, "udp": UDP, "icmp": ICMP, "icmpv6": ICMPV6, "ipv6-icmp": ICMPV6}
+PROTOCOL_NAMES = {TCP: "TCP", UDP: "UDP", ICMP: "ICMP", ICMPV6: "IPv6-ICMP"}  # as Suricata has them
 PROTOCOLS = ("tcp", "udp", "icmp")
 
 FLAGS = (

@@ -44,12 +44,16 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
 
 
+def layout_of(path: Path) -> str:
+    if not (layout := "csv" if path == STANDARD_OUTPUT else _SUFFIXES.get(path.suffix.lower())):
+        raise InputError(path, "name the output .csv, .jsonl or .parquet")
+    return layout
+
+
 @contextlib.contextmanager
 def table_writer(path: Path, empty: pa.Table, layout: str | None = None) -> Iterator[Write]:
     """`empty` gives the columns. Without a `layout`, the suffix chooses one."""
-    layout = layout or ("csv" if path == STANDARD_OUTPUT else _SUFFIXES.get(path.suffix.lower()))
-    if not layout:
-        raise InputError(path, "name the output .csv, .jsonl or .parquet")
+    layout = layout or layout_of(path)
     with replacing(path) as file:
         if layout == "parquet":
             # Dictionaries of numbers would save a fifth of the size and cost a third of the time.
@@ -72,9 +76,12 @@ def table_writer(path: Path, empty: pa.Table, layout: str | None = None) -> Iter
 
 def write_lines(file: BinaryIO, lines: pa.Array) -> None:
     if len(lines):
-        whole = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
-        file.write(whole[0].as_buffer())
-        file.write(b"\n")
+        file.write(joined_lines(lines))
+
+
+def joined_lines(lines: pa.Array) -> memoryview:
+    ended = pc.binary_join_element_wise(lines, "", "\n")
+    return memoryview(ended.buffers()[2]).cast("B")[: pc.sum(pc.binary_length(ended)).as_py()]
 
 
 def json_objects(table: pa.Table) -> pa.Array:

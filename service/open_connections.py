@@ -1,10 +1,14 @@
 """Makes the glimpses of a long connection add up to one score and at most one alert."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from feature_extractor.compiled import Array
+from feature_extractor.flows.table import MAX_FLOWS
 from feature_extractor.records import OPEN, WHOLE
 
 _MERGED = ("probability", "alert", "activity")
@@ -19,10 +23,18 @@ class _Peak:
 
 
 class OpenConnections:
-    """Holds no more connections than the flow table, which shows each of them closed in the end."""
+    """Holds as many as a flow table. A sender that died leaves some, and the stalest go."""
 
-    def __init__(self) -> None:
-        self._peaks: dict[int, _Peak] = {}
+    def __init__(self, state: Sequence[Sequence[Any]] = ()) -> None:
+        self._peaks = {connection: _Peak(*peak) for connection, *peak in state}
+
+    def state(self) -> list[tuple[Any, ...]]:
+        peaks = self._peaks.items()
+        return [(key, p.probability, p.activity, p.alerted, p.inputs) for key, p in peaks]
+
+    def rename_activities(self, numbers: Sequence[int]) -> None:
+        for peak in self._peaks.values():
+            peak.activity = numbers[peak.activity]
 
     def merge(self, keys: Array, inputs: Array, scores: Array, raises: Array) -> dict[int, Array]:
         """Give long connections their highest score yet, and mark the rows that raise an alert.
@@ -52,6 +64,8 @@ class OpenConnections:
             if stage == OPEN:
                 self._peaks[connection] = peak
             merged.append((peak.probability, peak.alerted, peak.activity))
+        for stalest in list(islice(self._peaks, max(len(self._peaks) - MAX_FLOWS, 0))):
+            del self._peaks[stalest]
         for name, values in zip(_MERGED, zip(*merged, strict=True), strict=True):
             scores[name][rows] = values
         return earlier

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -9,16 +10,25 @@ import pyarrow.compute as pc
 
 from feature_extractor.arrow import named, to_table
 from feature_extractor.compiled import NONE, Array
-from feature_extractor.services import ICMP, ICMPV6, TCP, UDP
+from feature_extractor.services import PROTOCOL_NAMES
 from feature_extractor.writers import json_objects, json_text
 from service.learner.families import family_of
 from service.learner.inputs import INPUTS
 from service.learner.reasons import REASONS
 from service.pipeline import Scored
 
-_PROTOCOL_NAMES = {TCP: "TCP", UDP: "UDP", ICMP: "ICMP", ICMPV6: "IPv6-ICMP"}
+ALERT_VERSION = 1
 _SEVERITY = {"U2R": 1, "R2L": 1, "DoS": 2, "other": 2, "probe": 3}
 _FIRST_SIGNATURE, _SIGNATURES = 1_000_000, 1_000_000  # the range set aside for local rules
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Of alerts raised by the service."""
+
+    sensor: str
+    run: str
+    incidents: Array  # each alert's number
 
 
 def scores_table(scored: Scored) -> pa.Table:
@@ -40,7 +50,7 @@ def scores_table(scored: Scored) -> pa.Table:
     return table
 
 
-def eve_alerts(alerts: Scored, threshold: float) -> pa.Array:
+def eve_alerts(alerts: Scored, threshold: float, origin: Origin | None = None) -> pa.Array:
     """One JSON object for each alert."""
     table, scores, count = to_table(alerts.records), alerts.scores, len(alerts.scores)
 
@@ -62,17 +72,23 @@ def eve_alerts(alerts: Scored, threshold: float) -> pa.Array:
         "severity": by_activity(lambda name: _SEVERITY[family_of(name)]),
     }
     ours = {
+        "version": pa.repeat(ALERT_VERSION, count),
         "probability": pa.array(np.ascontiguousarray(scores["probability"])),
         "threshold": pa.repeat(threshold, count),
         "activity": by_activity(str),
         "family": by_activity(family_of),
-        "reasons": _reasons(table, scores["reasons"]),
+        "reasons": reasons_json(table, scores["reasons"]),
     }
-    protocols = [_PROTOCOL_NAMES.get(number) for number in range(max(_PROTOCOL_NAMES) + 1)]
+    if origin:
+        numbers = pa.array(origin.incidents).cast(pa.string())
+        ours["run"] = pa.repeat(origin.run, count)
+        ours["incident"] = pc.binary_join_element_wise(origin.run, numbers, "-")
+    protocols = [PROTOCOL_NAMES.get(number) for number in range(max(PROTOCOL_NAMES) + 1)]
     event = {
         "timestamp": _timestamps(alerts.records.keys["ts"]),
         "flow_id": table["id"],
         "event_type": pa.repeat("alert", count),
+        **({"host": pa.repeat(origin.sensor, count)} if origin else {}),
         "src_ip": table["src_ip"],
         "src_port": table["src_port"],
         "dest_ip": table["dst_ip"],
@@ -93,7 +109,7 @@ def _timestamps(seconds: Array) -> pa.Array:
     return pc.binary_join_element_wise(text, "+0000", "")
 
 
-def _reasons(table: pa.Table, reasons: Array) -> pa.Array:
+def reasons_json(table: pa.Table, reasons: Array) -> pa.Array:
     """JSON lists of `{feature, value, text}`, strongest first."""
     flat = reasons.ravel()
     pieces, positions = [pa.array([], pa.string())], np.zeros(len(flat), np.int64)

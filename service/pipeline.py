@@ -4,7 +4,8 @@ It is pure: the same records give the same output, however they are cut into bat
 """
 
 from collections import Counter, deque
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from eval.rolling import RollingEvaluator
 from feature_extractor.compiled import Array
 from feature_extractor.errors import InputError
 from feature_extractor.records import OPEN, Records
-from service.learner.asking import Budget
+from service.budget import Budget
+from service.learner.activities import UNNAMED_ATTACK
 from service.learner.inputs import encode
 from service.learner.learner import Learner
 from service.learner.model import Model
@@ -29,6 +31,10 @@ class Settings:
     label_delay: int = 100  # records scored between a question and its answer
     seed: int = 0
     explains: bool = False  # whether alerts come with their reasons
+    answers: bool = True  # whether a record's own label answers a question about it
+
+    def learner(self, model: Model) -> Learner:
+        return Learner(model, self.budget, self.seed, self.explains)
 
 
 @dataclass(frozen=True)
@@ -45,18 +51,18 @@ class Scored:
 
 @dataclass(frozen=True)
 class Output:
-    _rows: Scored
-    _raises: Array
+    rows: Scored  # finished connections, and glimpses of open ones
+    raises: Array
 
     @property
     def connections(self) -> Scored:
         """One row for each connection that finished."""
-        return self._rows.where(self._rows.records.keys["stage"] != OPEN)
+        return self.rows.where(self.rows.records.keys["stage"] != OPEN)
 
     @property
     def alerts(self) -> Scored:
         """Each connection as it was when it first reached the threshold, finished or not."""
-        return self._rows.where(self._raises)
+        return self.rows.where(self.raises)
 
 
 @dataclass(frozen=True)
@@ -70,18 +76,19 @@ class _Answer:
 class Pipeline:
     """The evaluator sees every label. The learner sees those it asks for, and sees them late."""
 
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(self, model: Model | Learner, settings: Settings) -> None:
         self.threshold = settings.threshold
-        self.learner = Learner(model, settings.budget, settings.seed, settings.explains)
+        self.learner = model if isinstance(model, Learner) else settings.learner(model)
         self.evaluator = RollingEvaluator()
         self.alerts: Counter[str] = Counter()  # by activity
         self.questions = self.answers = 0
-        self._settings = settings
+        self.frozen = False
+        self.settings = settings
         self._awaited: deque[_Answer] = deque()
         self._open = OpenConnections()
 
     def process(self, records: Records) -> Output:
-        if self._settings.budget.per_day and np.isnan(records.keys["ts"]).any():
+        if self.settings.budget.per_day and np.isnan(records.keys["ts"]).any():
             raise InputError("--label-budget", "verdicts a day need an input with times")
         inputs, scores = encode(records), Score.zeros(len(records))
         raises = np.zeros(len(records), bool)
@@ -101,6 +108,41 @@ class Pipeline:
         """The input has ended: the answers still awaited arrive."""
         self._answer(_NEVER)
 
+    def teach(self, verdict: int, inputs: Array, label: str) -> None:
+        if not self.frozen:
+            self.answers += 1
+            self.learner.teach(verdict, inputs, label)
+
+    def switch_to(self, model: Model) -> None:
+        former, self.learner = self.learner.activities, self.settings.learner(model)
+        numbers = {name: number for number, name in enumerate(self.learner.activities)}
+        self._open.rename_activities([numbers.get(name, UNNAMED_ATTACK) for name in former])
+        self._awaited.clear()
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "settings": asdict(self.settings),
+            "learner": self.learner.state(),
+            "evaluator": self.evaluator.state(),
+            "alerts": dict(self.alerts),
+            "progress": [self.threshold, self.frozen, self.questions, self.answers],
+            "awaited": [vars(answer) for answer in self._awaited],
+            "open": self._open.state(),
+        }
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        learner, budget = Learner.restored(state["learner"]), Budget(**state["settings"]["budget"])
+        pipeline = cls(learner, Settings(**state["settings"] | {"budget": budget}))
+        pipeline.evaluator.restore(state["evaluator"])
+        pipeline.alerts.update(state["alerts"])
+        pipeline.threshold, pipeline.frozen, pipeline.questions, pipeline.answers = state[
+            "progress"
+        ]
+        pipeline._awaited.extend(_Answer(**answer) for answer in state["awaited"])
+        pipeline._open = OpenConnections(state["open"])
+        return pipeline
+
     def _score_some(
         self, records: Records, rows: slice, inputs: Array, scores: Array, raises: Array
     ) -> int:
@@ -109,7 +151,7 @@ class Pipeline:
             records.keys[rows],
             inputs[rows],
             scores[rows],
-            self._settings.label_delay,
+            self.settings.label_delay,
         )
         before = self.learner.records
         self._answer(before)
@@ -119,7 +161,7 @@ class Pipeline:
         glimpses = self._open.merge(keys, inputs, scores, raises[rows][:count])
         for row in np.flatnonzero(scores["asked"]).tolist():
             self.questions += 1
-            if label := records.label_names[keys["label"][row]]:
+            if (label := records.label_names[keys["label"][row]]) and self.settings.answers:
                 position = before + int((keys["stage"][: row + 1] != OPEN).sum())
                 examples = np.stack(
                     [inputs[row], glimpses[row]] if row in glimpses else [inputs[row]]
@@ -130,5 +172,4 @@ class Pipeline:
     def _answer(self, now: int) -> None:
         while self._awaited and self._awaited[0].due <= now:
             answer = self._awaited.popleft()
-            self.answers += 1
-            self.learner.teach(answer.verdict, answer.inputs, answer.label)
+            self.teach(answer.verdict, answer.inputs, answer.label)

@@ -18,7 +18,7 @@ def open_labels(path: Path, offset: float | None = None) -> Labeller:
         if layout := find_layout(source, recognise_sessions):
             labeller = Sessions(source.name, read_sessions(source, layout), offset)
         elif layout := find_layout(source, recognise_rules):
-            labeller = Rules(source, layout, offset)
+            labeller = Rules.read(source, layout, offset)
         elif layout := find_layout(source, recognise_packet_labels):
             labeller = PacketLabels(source, layout)
         else:

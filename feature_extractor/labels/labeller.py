@@ -34,7 +34,7 @@ class Labeller:
 
 class OneLabel(Labeller):
     def __init__(self, name: str) -> None:
-        self._name = name
+        self.name = name
 
     def apply(self, records: Records) -> Records:
-        return records.relabelled(1, ("", self._name))
+        return records.relabelled(1, ("", self.name))

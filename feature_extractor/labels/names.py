@@ -1,6 +1,6 @@
 """One spelling for each label."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -22,6 +22,14 @@ def label_name(text: str) -> str:
     if len(name) > LONGEST_NAME:
         raise ValueError(f"a label has at most {LONGEST_NAME} characters")
     return _SYNONYMS.get(name, name)
+
+
+def checked_names(names: Sequence[str]) -> tuple[str, ...]:
+    """A table of names that came from elsewhere. The first, and only the first, is empty."""
+    sound = all(isinstance(name, str) and 0 < len(name) <= LONGEST_NAME for name in names[1:])
+    if not sound or list(names[:1]) != [""]:
+        raise ValueError("the names of the labels are damaged")
+    return tuple(names)
 
 
 class LabelNames:

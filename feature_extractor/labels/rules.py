@@ -1,6 +1,7 @@
 """Our own label file, in which a row is a rule and the first that fits wins."""
 
 from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from feature_extractor.inputs.source import Source
 from feature_extractor.inputs.text import Layout, column_name, read_delimited
 from feature_extractor.inputs.times import read_times
 from feature_extractor.labels.labeller import Labeller, LabelSummary
-from feature_extractor.labels.names import LabelNames
+from feature_extractor.labels.names import LabelNames, checked_names
 from feature_extractor.records import UNLABELLED, Key, Records
 from feature_extractor.services import ICMP, ICMPV6, IP_PROTOCOLS
 
@@ -88,18 +89,41 @@ def parse_protocol(text: str) -> int:
 
 
 class Rules(Labeller):
-    def __init__(self, source: Source, layout: Layout, offset: float | None) -> None:
+    def __init__(self, name: str, rules: Array, names: Sequence[str], offset: float | None) -> None:
+        self._name, self._rules, self._names, self._offset = name, rules, names, offset
+        self._latest_bound = np.nanmax(np.append(rules["start"], rules["end"]), initial=0)
+        self._used = np.zeros(len(rules), bool)
+
+    @classmethod
+    def read(cls, source: Source, layout: Layout, offset: float | None) -> Self:
         # Ignoring a misspelt column would widen every rule in silence.
         if unknown := set(layout.names) - set(COLUMNS) - _REMARKS:
             raise source.error(f"unknown column {min(unknown)!r}; rules have {', '.join(COLUMNS)}")
         names = LabelNames()
         chunks = read_delimited(source, layout, COLUMNS)
         rules = [_read_rules(cells, names, offset or 0) for cells in chunks]
-        self._rules = np.concatenate([Rule.zeros(0), *rules])
-        self._names, self._offset = names.names, offset
-        bounds = np.concatenate([self._rules["start"], self._rules["end"]])
-        self._name, self._latest_bound = source.name, np.nanmax(bounds, initial=0)
-        self._used = np.zeros(len(self._rules), bool)
+        return cls(source.name, np.concatenate([Rule.zeros(0), *rules]), names.names, offset)
+
+    @classmethod
+    def for_all(cls, label: str) -> Self:
+        rules = Rule.zeros(1)
+        rules["start"], rules["end"], rules["label"] = np.nan, np.nan, 1
+        for column in ("src_port", "dst_port", "port"):
+            rules[column] = _ports("any")
+        return cls(label, rules, ("", label), None)
+
+    def state(self) -> dict[str, Any]:
+        return {"name": self._name, "rules": self._rules, "names": self._names, "used": self._used}
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        rules, used, names = state["rules"], state["used"], checked_names(state["names"])
+        is_shaped = rules.dtype == Rule.dtype and rules.ndim == 1 and used.shape == rules.shape
+        if not is_shaped or ((rules["label"] < 0) | (rules["label"] >= len(names))).any():
+            raise ValueError("the rules are damaged")
+        restored = cls(str(state["name"]), rules, names, None)
+        restored._used = used.astype(bool)
+        return restored
 
     def apply(self, records: Records) -> Records:
         times = records.keys["ts"]

@@ -20,10 +20,10 @@ def demo(as_json: bool) -> None:
     from feature_extractor.labels.files import open_labels
     from feature_extractor.reading import Reading
     from feature_extractor.records import Records
+    from service.budget import Budget
     from service.cli.progress import progress_bar
     from service.cli.summary import show
     from service.file_run import score_summary
-    from service.learner.asking import Budget
     from service.learner.model import Model
     from service.pipeline import Pipeline, Settings
 

@@ -12,7 +12,13 @@ import click
 from feature_extractor.errors import InputError, printable
 from service.cli.demo import demo
 from service.cli.extract import extract
+from service.cli.model import model
+from service.cli.replay import replay
+from service.cli.review import review
 from service.cli.score import score
+from service.cli.serve import serve
+from service.cli.suppress import suppress
+from service.cli.threshold import threshold
 from service.cli.train import train
 
 
@@ -26,7 +32,10 @@ class _Commands(click.Group):
             raise click.ClickException(printable(str(error))) from error
 
 
-@click.group(cls=_Commands, commands=[demo, extract, score, train])
+@click.group(
+    cls=_Commands,
+    commands=[demo, extract, model, replay, review, score, serve, suppress, threshold, train],
+)
 @click.version_option(package_name="flowgauge")
 def flowgauge() -> None:
     """Turn captures into connection records, score them, and measure the error rates."""

@@ -1,15 +1,15 @@
 """Arguments that several commands share."""
 
-import math
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from service.budget import Budget
+
 if TYPE_CHECKING:
     from feature_extractor.labels.labeller import Labeller
-    from service.learner.asking import Budget
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -17,24 +17,43 @@ PATH = click.Path(path_type=Path, readable=False)
 SEED = click.IntRange(0, 2**32 - 1)
 
 inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=PATH)
+config = click.option(
+    "--config", type=PATH, envvar="FLOWGAUGE_CONFIG", help="A TOML file of settings."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 
 
-def share(text: str) -> float:
-    value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    if not 0 <= value <= 1:
-        raise ValueError(f"{text} is not between 0 and 1")
-    return value
+def duration(text: str) -> float:
+    from service.view.periods import parse_duration
+
+    return parse_duration(text)
 
 
-def budget(text: str) -> "Budget":
-    from service.learner.asking import Budget
+def learning(command: Command) -> Command:
+    return _all(
+        command,
+        click.option(
+            "--label-budget",
+            type=Budget.parse,
+            default="0.01",
+            metavar="SHARE",
+            help="The share of labels the learner may ask for, or a rate: 40/day. 0 freezes it.",
+        ),
+        click.option(
+            "--label-delay",
+            type=click.IntRange(0, 10**12),
+            default=100,
+            metavar="RECORDS",
+            help="Records scored before an asked-for label arrives.",
+        ),
+        click.option("--seed", type=SEED, default=0, help="The same seed gives the same run."),
+    )
 
-    if not text.endswith("/day"):
-        return Budget(share(text))
-    if not 0 <= (per_day := float(text.removesuffix("/day"))) < math.inf:
-        raise ValueError(f"{text} is not a number of verdicts")
-    return Budget(0, per_day)
+
+def _all(command: Command, *options: Callable[[Command], Command]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def _offset(text: str) -> float:
@@ -52,7 +71,8 @@ def _label(text: str) -> str:
 
 
 def labels(command: Command) -> Command:
-    options = [
+    return _all(
+        command,
         click.option(
             "--labels",
             type=PATH,
@@ -66,10 +86,7 @@ def labels(command: Command) -> Command:
             metavar="OFFSET",
             help="How far the labels' clock is ahead of the input's: -5, +05:30, 3600s.",
         ),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    )
 
 
 def open_labeller(labels: Path | None, label: str | None, offset: float | None) -> "Labeller":

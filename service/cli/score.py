@@ -1,12 +1,9 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from service.budget import Budget, parse_share
 from service.cli import options
-
-if TYPE_CHECKING:
-    from service.learner.asking import Budget
 
 
 @click.command(short_help="Score connections, raise alerts and measure error rates.")
@@ -15,26 +12,12 @@ if TYPE_CHECKING:
 @options.labels
 @click.option(
     "--threshold",
-    type=options.share,
+    type=parse_share,
     default="0.5",
     metavar="PROBABILITY",
     help="Alert at this probability or above.",
 )
-@click.option(
-    "--label-budget",
-    type=options.budget,
-    default="0.01",
-    metavar="SHARE",
-    help="The share of labels the learner may ask for, or a number like 40/day. 0 freezes it.",
-)
-@click.option(
-    "--label-delay",
-    type=click.IntRange(0, 10**12),
-    default=100,
-    metavar="RECORDS",
-    help="Records scored before an asked-for label arrives.",
-)
-@click.option("--seed", type=options.SEED, default=0, help="The same seed gives the same run.")
+@options.learning
 @click.option("--scores", type=options.PATH, help="Write every record: .csv, .jsonl or .parquet.")
 @click.option("--alerts", type=options.PATH, help="Write alerts as EVE JSON lines.")
 @click.option("--save-model", type=options.PATH, help="Write the model with all it has learned.")
@@ -46,7 +29,7 @@ def score(
     label: str | None,
     label_offset: float | None,
     threshold: float,
-    label_budget: "Budget",
+    label_budget: Budget,
     label_delay: int,
     seed: int,
     scores: Path | None,

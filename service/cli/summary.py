@@ -34,6 +34,8 @@ def _reasons(counts: dict[str, int]) -> str:
 
 
 def _reading(summary: Summary) -> Iterator[Line]:
+    if "run" in summary:
+        yield "Run", f"{summary['run']} of sensor {summary['sensor']}"
     if summary["packets"]:
         yield "Packets", f"{summary['packets']:,} read, {_reasons(summary['skipped_packets'])}"
     if summary["skipped_rows"]:
@@ -65,6 +67,14 @@ def _scoring(summary: Summary) -> Iterator[Line]:
     yield "Alerts", f"{summary['alerts']:,} at threshold {summary['threshold']:g}"
     for name, count in list(summary["alerts_by_activity"].items())[:_SHOWN_ACTIVITIES]:
         yield "", f"{count:>9,} likely {name} ({family_of(name)})"
+    if "incidents" in summary:
+        suppressed = f"; {summary['suppressed']:,} more alerts were suppressed"
+        yield (
+            "Incidents",
+            f"{summary['incidents']:,}" + (suppressed if summary["suppressed"] else ""),
+        )
+    if summary.get("lost"):
+        yield "Lost", f"{summary['lost']:,} messages were not applied; the service's log says why"
     if summary["labels_learned"]:
         refits = f"{summary['refits_adopted']} refits adopted, {summary['refits_refused']} refused"
         yield "Learning", f"{summary['labels_learned']:,} labels, {refits}"

@@ -6,13 +6,13 @@ chance, from which error rates can be estimated without bias.
 """
 
 import math
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 
 from feature_extractor.compiled import F32, F64, I64, Array, Struct, hot, inner
 from feature_extractor.hashing import scramble
+from service.budget import Budget
 from service.learner.inputs import CODES, IS_CATEGORY, WIDTH
 from service.learner.leaves import PARTITIONS, TREES
 from service.learner.trees import NODES
@@ -26,17 +26,6 @@ _HIGHEST_BAR, _LOWEST_BAR = 0.7, 0.003  # of interest; each question saved divid
 _FORGETTING_INTERVAL = 100_000  # records, after which what was seen counts half
 _FIRST_PARTITION, _PARTITION_COUNT = PARTITIONS.start, PARTITIONS.stop - PARTITIONS.start
 _COARSENESS = np.where(IS_CATEGORY, 0, 6)  # amounts are alike within a doubling
-
-
-@dataclass(frozen=True)
-class Budget:
-    """A share of the records, or else a number of verdicts for each day of traffic."""
-
-    share: float = 0.01
-    per_day: float = 0
-
-    def __bool__(self) -> bool:
-        return bool(self.share or self.per_day)
 
 
 class Asker(Struct):

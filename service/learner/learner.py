@@ -1,20 +1,22 @@
 """One sensor's learner: it scores, asks, takes verdicts and refits, all in a repeatable order."""
 
+import json
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from feature_extractor.compiled import Array
 from feature_extractor.schema import NORMAL
+from service.budget import Budget
 from service.learner.activities import MAX_ACTIVITIES, UNNAMED_ATTACK, Namer, teach_name
-from service.learner.asking import Budget, new_asker, note_answer, recount
+from service.learner.asking import new_asker, note_answer, recount
 from service.learner.head import Head
 from service.learner.inputs import WIDTH
 from service.learner.leaves import leaves_of
-from service.learner.memory import NO_VERDICT, Memory
-from service.learner.model import Model
+from service.learner.memory import LASTING_VERDICT, NO_VERDICT, Memory
+from service.learner.model import Model, ModelInfo
 from service.learner.prototypes import strangeness
 from service.learner.reasons import Explainer
 from service.learner.refit import refit
@@ -39,7 +41,8 @@ class Learner:
         self._model, self._seed = model, seed
         self._random = np.random.default_rng(seed)
         self._memory = Memory(model.examples, model.inputs)
-        self._memory.examples["verdict"] = NO_VERDICT  # the ids of another run mean nothing here
+        verdicts = self._memory.examples["verdict"]
+        verdicts[verdicts < LASTING_VERDICT] = NO_VERDICT
         self._asker, self._namer = new_asker(budget, seed), Namer.zeros(1)
         self._explainer = Explainer.zeros(1)
         self._state = Scorer.zeros(1), self._asker, self._namer, self._explainer
@@ -130,6 +133,37 @@ class Learner:
         return Model(
             info, self._head.trees, self._model.forest, memory.examples.copy(), memory.inputs.copy()
         )
+
+    def state(self) -> dict[str, Any]:
+        """More than the model: all it takes to go on as if never stopped. Waits for a refit."""
+        model = self.model()
+        return {
+            "model": vars(model) | {"info": model.info.model_dump()},
+            "weights": self._head.weights,
+            "tables": [self._state[0], self._asker, self._namer],
+            "seed": self._seed,
+            "random": json.dumps(self._random.bit_generator.state),
+            "awaited": list(self._awaited),
+            "schedule": self._schedule.state(),
+            "refit": self._refit and [self._refit.trees.result(), self._refit.applies_at],
+            "refits": [self.refits_adopted, self.refits_refused],
+        }
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        model = Model(**state["model"] | {"info": ModelInfo(**state["model"]["info"])})
+        learner = cls(model, Budget(), state["seed"])
+        learner._memory.examples[:], learner._head.weights[:] = model.examples, state["weights"]
+        for table, stored in zip(learner._state, state["tables"], strict=False):
+            table[:] = stored
+        learner._random.bit_generator.state = json.loads(state["random"])
+        learner._awaited = dict.fromkeys(state["awaited"])
+        learner._schedule.restore(state["schedule"])
+        if state["refit"]:
+            learner._refit = _Refit(Future(), state["refit"][1])
+            learner._refit.trees.set_result(state["refit"][0])
+        learner.refits_adopted, learner.refits_refused = state["refits"]
+        return learner
 
     def _traffic(self) -> Array:
         return np.array(self._scorer.sample[: self.records])

@@ -9,6 +9,7 @@ from service.learner.inputs import WIDTH
 EXAMPLES_A_CLASS = 4096
 CAPACITY = prototypes.MOST + 2 * EXAMPLES_A_CLASS
 NO_VERDICT = NONE
+LASTING_VERDICT = 1 << 62  # ids from here up name a verdict in any run; lower ones, in theirs
 _EVICTION_CHOICES = 32
 
 

@@ -1,5 +1,6 @@
 """A model, and its file: a NumPy archive of plain arrays and one JSON text. Never a pickle."""
 
+import io
 import json
 import zipfile
 import zlib
@@ -63,23 +64,35 @@ class Model:
         info = np.frombuffer(self.info.model_dump_json().encode(), np.uint8)
         np.savez_compressed(file, info=info, **{name: getattr(self, name) for name in _ARRAYS})
 
+    def to_bytes(self) -> bytes:
+        self.save(file := io.BytesIO())
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes, name: str = "the model") -> "Model":
+        return cls._checked(io.BytesIO(content), name)
+
     @classmethod
     def load(cls, path: Path = STARTER) -> "Model":
+        return cls._checked(path, path)
+
+    @classmethod
+    def _checked(cls, file: Path | BinaryIO, name: object) -> "Model":
         try:
-            model = cls._read(path)
+            model = cls._read(file, name)
         except OSError as error:
-            raise InputError(path, (error.strerror or "cannot be read").lower()) from error
+            raise InputError(name, (error.strerror or "cannot be read").lower()) from error
         except _UNREADABLE as error:
-            raise InputError(path, "not a flowgauge model, or a damaged one") from error
+            raise InputError(name, "not a flowgauge model, or a damaged one") from error
         if not model._is_sound():
-            raise InputError(path, "the model is damaged")
+            raise InputError(name, "the model is damaged")
         return model
 
     @classmethod
-    def _read(cls, path: Path) -> "Model":
-        with zipfile.ZipFile(path) as archive:
+    def _read(cls, file: Path | BinaryIO, source: object) -> "Model":
+        with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > LARGEST_FILE:
-                raise InputError(path, f"a model unpacks to at most {LARGEST_FILE >> 20} MB")
+                raise InputError(source, f"a model unpacks to at most {LARGEST_FILE >> 20} MB")
 
             def array(name: str) -> Array:
                 stored = np.lib.format.read_array(archive.open(f"{name}.npy"), allow_pickle=False)
@@ -90,7 +103,7 @@ class Model:
             info = json.loads(array("info").tobytes())
             if isinstance(info, dict) and (found := info["format_version"]) != FORMAT_VERSION:
                 raise InputError(
-                    path, f"its format is version {found}; upgrade flowgauge to read it"
+                    source, f"its format is version {found}; upgrade flowgauge to read it"
                 )
             return cls(ModelInfo.model_validate(info), *map(array, _ARRAYS))
 

@@ -6,8 +6,8 @@ import pytest
 
 from feature_extractor import schema
 from feature_extractor.records import name_code
+from service.budget import Budget
 from service.learner import boosting, memory, refit
-from service.learner.asking import Budget
 from service.learner.families import family_of
 from service.learner.inputs import INPUTS, MISSING, encode, for_fitting
 from service.learner.learner import Learner

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from feature_extractor.errors import InputError
-from service.learner.asking import Budget
+from service.budget import Budget
 from service.learner.model import Model
 from service.learner.training import Lesson, train
 from service.pipeline import Pipeline, Settings

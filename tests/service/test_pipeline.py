@@ -8,8 +8,8 @@ from feature_extractor.inputs.captures import read_frames
 from feature_extractor.inputs.source import Source
 from feature_extractor.labels.files import open_labels
 from feature_extractor.records import CLOSED, OPEN, Records
+from service.budget import Budget
 from service.cli.demo import CAPTURE, LABELS
-from service.learner.asking import Budget
 from service.outputs import eve_alerts, scores_table
 from service.pipeline import Pipeline, Settings
 from tests.traffic import Conversation, datagram, frames

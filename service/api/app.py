@@ -1,0 +1,90 @@
+"""Puts the routes together, and turns errors into answers."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import Depends, FastAPI, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from pydantic import BaseModel
+
+from feature_extractor.errors import InputError
+from service.api import intake, models, review, sensors, thresholds
+from service.api.context import PendingError, Service
+from service.api.guard import Guard
+from service.api.metrics import registry_for
+from service.log.interface import BusyError, LogError
+from service.packing import UnreadableError, describe_fault
+from service.view.store import NotFoundError
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+_ANSWERS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Problem, "description": meaning}
+    for status, meaning in {
+        202: "Logged but not yet applied; `Location` will have the outcome",
+        400: "The input cannot be used",
+        401: "A token is needed",
+        403: "The token, origin or host is not allowed",
+        404: "Not found",
+        409: "The sensor refused it",
+        413: "The body is too large",
+        422: "A parameter is wrong",
+        429: "Try again in a moment",
+        503: "The log cannot be written",
+    }.items()
+}
+
+
+def create_app(service: Service) -> FastAPI:
+    # The usual documentation pages load scripts from the internet.
+    app = FastAPI(title="flowgauge", version=version("flowgauge"), docs_url=None, redoc_url=None)
+    app.state.service, registry = service, registry_for(service)
+    app.add_middleware(Guard, config=service.config)
+    token = Depends(HTTPBearer(auto_error=False))  # only describes what the guard enforces
+    for routes in (sensors, thresholds, review, models, intake):
+        app.include_router(
+            routes.router, prefix="/api/v1", responses=_ANSWERS, dependencies=[token]
+        )
+    for kind, answer in _ERROR_ANSWERS.items():
+        app.add_exception_handler(kind, lambda _, error, answer=answer: answer(error))
+
+    @app.get("/healthz", tags=["probes"])
+    async def health() -> Problem:
+        """The process ends if one of its threads dies, so to answer is to be alive."""
+        return Problem(detail="alive")
+
+    @app.get("/readyz", tags=["probes"], responses={503: _ANSWERS[503]})
+    async def readiness() -> Problem:
+        if trouble := service.trouble():
+            raise LogError(trouble)
+        return Problem(detail="ready")
+
+    @app.get("/metrics", tags=["probes"], response_class=Response)
+    def metrics() -> Response:
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return app
+
+
+def _problem(status: int, detail: object, **headers: str) -> Response:
+    return JSONResponse({"detail": str(detail).encode(errors="replace").decode()}, status, headers)
+
+
+_ERROR_ANSWERS: dict[type[Exception], Callable[[Any], Response]] = {
+    PendingError: lambda error: _problem(
+        202, "logged, but not yet applied", location=error.outcome
+    ),
+    InputError: lambda error: _problem(400, error),
+    UnreadableError: lambda error: _problem(400, f"the message cannot be read: {error}"),
+    NotFoundError: lambda error: _problem(404, error),
+    RequestValidationError: lambda error: _problem(422, describe_fault(error.errors()[0])),
+    BusyError: lambda _: _problem(429, "there is a backlog", **{"retry-after": "0"}),
+    LogError: lambda error: _problem(503, error),
+}

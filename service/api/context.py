@@ -1,0 +1,108 @@
+"""What every route can ask for."""
+
+from dataclasses import dataclass
+from typing import Annotated, Generic, TypeVar
+
+from fastapi import Depends, HTTPException, Path, Query, Request
+from pydantic import BaseModel, ConfigDict
+
+from service.config import Config
+from service.documents import Outcome, RunReport, Status
+from service.log.folder import StateFolder
+from service.log.interface import Log
+from service.messages import Message, Text
+from service.names import SENSOR_PATTERN
+from service.view.sensors import run_of, sensor_called
+from service.view.store import NotFoundError, Store
+from service.worker import Worker
+
+PATIENCE = 20  # seconds that a request waits for its command to be applied
+
+Item = TypeVar("Item")
+
+
+class PendingError(Exception):
+    """The message is safe in the log, but has not been applied yet."""
+
+    def __init__(self, message: Message) -> None:
+        self.outcome = f"/api/v1/sensors/{message.sensor}/outcomes/{message.id}"
+
+
+@dataclass(frozen=True)
+class Service:
+    config: Config
+    folder: StateFolder
+    store: Store
+    log: Log
+    worker: Worker
+
+    def trouble(self) -> str | None:
+        """Why it is not ready."""
+        return self.worker.trouble or self.log.trouble()
+
+    def apply(self, message: Message) -> Outcome:
+        self.log.append(message)
+        outcome = self.store.wait_for(
+            lambda: self.store.find(Outcome, message.sensor, message.id), PATIENCE
+        )
+        if not outcome:
+            raise PendingError(message)
+        return accepted(outcome)
+
+    def change(self, message: Message) -> Status:
+        self.apply(message)
+        return sensor_called(self.store, message.sensor)
+
+
+def accepted(outcome: Outcome) -> Outcome:
+    if outcome.refusal:
+        raise HTTPException(409, outcome.refusal)
+    return outcome
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Reasoned(Body):
+    reason: Text = ""
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+async def _who(request: Request) -> str:
+    return str(request.scope["who"])
+
+
+TheService = Annotated[Service, Depends(_service)]
+Who = Annotated[str, Depends(_who)]
+Name = Annotated[str, Path(pattern=SENSOR_PATTERN)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Offset = Annotated[int, Query(ge=0, le=10**7)]
+
+
+def _sensor(service: TheService, sensor: Name) -> Status:
+    return sensor_called(service.store, sensor)
+
+
+TheSensor = Annotated[Status, Depends(_sensor)]
+
+
+def _run(
+    service: TheService,
+    sensor: TheSensor,
+    run: Annotated[str | None, Query(description="The current one unless given")] = None,
+) -> RunReport:
+    if not (report := run_of(service.store, sensor, run)):
+        raise NotFoundError(f"{sensor.sensor} has had no traffic yet")
+    return report
+
+
+TheRun = Annotated[RunReport, Depends(_run)]

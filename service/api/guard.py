@@ -1,0 +1,113 @@
+"""Decides, before any body is read, whether a request may go on."""
+
+import hmac
+import ipaddress
+import socket
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from service.config import Config, Right, is_loopback
+from service.messages import LARGEST_MESSAGE, LARGEST_MODEL
+
+LARGEST_BODY = 64 << 10
+_ANSWER_HEADERS = [
+    (b"content-security-policy", b"default-src 'self'; frame-ancestors 'none'; base-uri 'none'"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"same-origin"),
+    (b"cache-control", b"no-cache"),
+]
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, config: Config) -> None:
+        self._app, self._config, self._tokens = app, config, config.all_tokens
+        listened = config.address[0]
+        own = [] if is_loopback(listened) else [listened, socket.gethostname()]
+        self._hosts = {name.lower() for name in ["localhost", *own, *config.allowed_hosts]}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_ANSWER_HEADERS]
+            await send(message)
+
+        headers = Headers(scope=scope)
+        try:
+            self._check_browser(scope, headers)
+            scope["who"] = self._identify(scope, headers)
+            receive = _limited(receive, headers, self._largest_body(scope["path"]))
+        except HTTPException as error:
+            refusal = JSONResponse({"detail": error.detail}, error.status_code, error.headers)
+            await refusal(scope, receive, send_with_headers)
+        else:
+            await self._app(scope, receive, send_with_headers)
+
+    def _check_browser(self, scope: Scope, headers: Headers) -> None:
+        """Another site can aim a browser at us, directly or by pointing its own name here."""
+        host = headers.get("host", "").lower()
+        name = host.partition("]")[0][1:] if host.startswith("[") else host.partition(":")[0]
+        if name not in self._hosts and not _is_address(name):
+            raise HTTPException(403, "this host name is not among the allowed_hosts")
+        is_foreign = headers.get("origin", f"//{host}").lower().partition("//")[2] != host
+        is_foreign |= headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
+        if is_foreign and _rights_for(scope):
+            raise HTTPException(403, "requests from other sites are refused")
+
+    def _identify(self, scope: Scope, headers: Headers) -> str:
+        if not self._tokens or not (sufficient := _rights_for(scope)):
+            return "local"
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        for token in self._tokens if scheme.lower() == "bearer" else ():
+            if hmac.compare_digest(given.encode(), token.secret.get_secret_value().encode()):
+                if not token.rights & sufficient:
+                    raise HTTPException(403, f"this token lacks the right to {min(sufficient)}")
+                return token.name
+        raise HTTPException(401, "a valid token is needed", {"www-authenticate": "Bearer"})
+
+    def _largest_body(self, path: str) -> int:
+        larger = {
+            "traffic": LARGEST_MESSAGE,
+            "models": LARGEST_MODEL,
+            "replays": self._config.upload_mb << 20,
+        }
+        return larger.get(path.rpartition("/")[2], LARGEST_BODY)
+
+
+def _rights_for(scope: Scope) -> set[Right]:
+    """Any one of them is enough. None is needed for the console's files and the probes."""
+    match scope["method"], scope["path"].split("/")[1:]:
+        case "GET" | "HEAD", [""] | ["console", *_] | ["healthz" | "readyz" | "openapi.json"]:
+            return set()
+        case "GET", ["api", "v1", "sensors", _, "outcomes", _]:
+            return {"read", "change", "feed"}
+        case "GET" | "HEAD", _:
+            return {"read"}
+        case "POST", ["api", "v1", "traffic"] | ["api", "v1", "sensors", _, "replays"]:
+            return {"feed"}
+        case _:
+            return {"change"}
+
+
+def _is_address(name: str) -> bool:
+    try:
+        return bool(ipaddress.ip_address(name))
+    except ValueError:
+        return False
+
+
+def _limited(receive: Receive, headers: Headers, most: int) -> Receive:
+    too_large, left = HTTPException(413, f"this body is limited to {most:,} bytes"), most
+    if int(headers.get("content-length", 0)) > most:
+        raise too_large
+
+    async def receive_within_limit() -> Message:
+        nonlocal left
+        message = await receive()
+        if (left := left - len(message.get("body", b""))) < 0:
+            raise too_large
+        return message
+
+    return receive_within_limit

@@ -1,0 +1,112 @@
+"""Routes that take traffic."""
+
+import contextlib
+import shutil
+import tempfile
+import threading
+from pathlib import Path, PurePath
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Form, HTTPException, UploadFile
+from pydantic import BaseModel, Field
+
+from feature_extractor.errors import InputError
+from feature_extractor.labels.files import open_labels
+from feature_extractor.reading import Reading
+from service.api.context import Name, Service, TheService, Who, accepted
+from service.api.models import BYTES
+from service.documents import Outcome, RunReport
+from service.messages import Begin, End, Id, Message, is_answered, read_traffic
+from service.sending.replay import Replay
+from service.sending.sinks import patiently
+from service.view.store import NotFoundError
+
+router = APIRouter(tags=["traffic"])
+
+_UPLOADS = threading.BoundedSemaphore(1)  # each has a flow table of its own
+
+
+class Receipt(BaseModel):
+    run: RunReport | None = Field(
+        default=None, description="The result, after a replay's last message"
+    )
+
+
+class Uploaded(BaseModel):
+    run: str
+    connections: int
+    warnings: list[str]
+
+
+@router.post("/traffic")
+def send_traffic(
+    service: TheService, who: Who, packed: Annotated[bytes, Body(media_type=BYTES)]
+) -> Receipt:
+    """One message of `flowgauge replay`. Sent twice, it is applied once."""
+    message = read_traffic(packed)
+    if not is_answered(message):
+        service.log.append(message, packed)
+        return Receipt()
+    service.apply(message.model_copy(update={"who": who}))
+    if not isinstance(message, End):
+        return Receipt()
+    return Receipt(run=service.store.find(RunReport, message.sensor, message.run))
+
+
+@router.get("/sensors/{sensor}/outcomes/{message}")
+def get_outcome(service: TheService, sensor: Name, message: Id) -> Outcome:
+    """For a request that was answered with 202."""
+    if not (outcome := service.store.find(Outcome, sensor, message)):
+        raise NotFoundError("it has not been applied yet")
+    return accepted(outcome)
+
+
+@router.post("/sensors/{sensor}/replays")
+def upload_replay(
+    service: TheService,
+    sensor: Name,
+    who: Who,
+    capture: UploadFile,
+    labels: UploadFile | None = None,
+    answers: Annotated[bool, Form(description="Whether the labels answer the learner")] = True,
+) -> Uploaded:
+    """Replay a capture, log or table flat out. The files are deleted when it ends."""
+    if not _UPLOADS.acquire(blocking=False):
+        raise HTTPException(429, "another upload is being replayed", {"retry-after": "5"})
+    with contextlib.ExitStack() as stack:
+        stack.callback(_UPLOADS.release)
+        scratch = stack.enter_context(
+            tempfile.TemporaryDirectory(dir=service.folder.private("scratch"))
+        )
+        begin = Begin(sensor=sensor, who=who, name=_name_of(capture), answers=answers)
+        try:
+            labeller = open_labels(_saved(labels, Path(scratch, "labels"))) if labels else None
+            reading = Reading([_saved(capture, Path(scratch, "capture"))], labeller)
+            Replay(lambda message: _send(service, message), begin).send_records(reading)
+        except InputError as error:
+            raise HTTPException(400, _without(scratch, str(error), capture, labels)) from error
+    warnings = [_without(scratch, text, capture, labels) for text in reading.summary.warnings]
+    return Uploaded(run=begin.id, connections=reading.summary.connections, warnings=warnings)
+
+
+def _send(service: Service, message: Message) -> None:
+    if is_answered(message):
+        patiently(service.apply, message)
+    else:
+        patiently(service.log.append, message)
+
+
+def _saved(upload: UploadFile, path: Path) -> Path:
+    with path.open("wb") as file:
+        shutil.copyfileobj(upload.file, file)
+    return path
+
+
+def _name_of(upload: UploadFile | None) -> str:
+    return PurePath((upload and upload.filename) or "upload").name[:200]
+
+
+def _without(scratch: str, text: str, capture: UploadFile, labels: UploadFile | None) -> str:
+    """With the user's names for the files in place of ours."""
+    text = text.replace(f"{scratch}/capture", _name_of(capture))
+    return text.replace(f"{scratch}/labels", _name_of(labels))

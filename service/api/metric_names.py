@@ -1,0 +1,87 @@
+"""Every sensor metric: its labels besides `sensor`, and its meaning. The docs follow this."""
+
+CURVE_THRESHOLDS = [
+    "0",
+    "0.001",
+    "0.01",
+    "0.02",
+    *(f"{n / 20:g}" for n in range(1, 20)),
+    "0.98",
+    "0.99",
+    "0.999",
+]
+
+Declared = dict[str, tuple[tuple[str, ...], str]]
+
+_OPERATION: Declared = {
+    "packets_total": ((), "Packets read"),
+    "skipped_packets_total": (("reason",), "Packets that are in no connection"),
+    "dropped_packets_total": ((), "Packets that the kernel dropped during live capture"),
+    "evictions_total": ((), "Times that a full table let something go early"),
+    "connections_total": ((), "Connections scored"),
+    "alerts_total": ((), "Alerts published"),
+    "suppressed_alerts_total": ((), "Alerts silenced by a rule"),
+    "incidents_total": ((), "Incidents opened"),
+    "verdicts_total": ((), "Verdicts given or withdrawn"),
+    "labels_learned_total": ((), "Labels that the learner took"),
+    "refits_total": ((), "Refits adopted"),
+    "threshold_changes_total": ((), "Changes of the threshold, a policy's steps included"),
+    "refused_messages_total": ((), "Messages that the sensor refused"),
+    "lost_messages_total": ((), "Messages that never came, or expired unread in its partition"),
+    "backlog_messages": ((), "Messages waiting in the sensor's log or partition"),
+    "threshold": ((), "The threshold in force"),
+    "policy_holding": ((), "1 if a policy lacks the labels or traffic to act"),
+    "live": ((), "1 for a live sensor, 0 for replays"),
+    "last_traffic_timestamp_seconds": ((), "When a sender was last heard"),
+    "last_label_timestamp_seconds": ((), "When a label or verdict last came; 0 if never"),
+    "drift_ratio": ((), "Share of recent connections unlike the training data"),
+    "activity_alerts": (("activity",), "The current run's alerts, suppressed ones included"),
+}
+RATES: Declared = {
+    "tp_rate": ((), "Share of attacks that alerted"),
+    "fp_rate": ((), "Share of normal connections that alerted"),
+    "tp_rate_bound": (("bound",), "95% interval of the TP rate"),
+    "fp_rate_bound": (("bound",), "95% interval of the FP rate"),
+    "precision": ((), "Share of alerts that were attacks"),
+    "f1": ((), "F1"),
+    "lift": ((), "Precision over the share of attacks"),
+    "lift_ceiling": ((), "The most that lift could be"),
+    "auc": ((), "Area under the ROC curve"),
+    "confusion_connections": (("outcome",), "Connections by outcome"),
+    "labels": (("class",), "Labels, or effective verdicts, behind the rates"),
+}
+_CURVES: Declared = {
+    f"curve_{name}": (("threshold",), f"{meaning} that this threshold would have given")
+    for name, meaning in {
+        "tp_rate": "TP rate",
+        "fp_rate": "FP rate",
+        "precision": "Precision",
+        "lift": "Lift",
+        "alert_ratio": "Share of connections alerting",
+        "incident_rate": "Estimated incidents an hour",
+    }.items()
+}
+_ATTACKS: Declared = {
+    "attack_connections": (("attack",), "The current run's connections with this label"),
+    "attack_tp_rate": (("attack",), "Share of them that alerted"),
+    "attack_auc": (("attack",), "Their AUC against normal connections"),
+}
+_RUNS: Declared = {
+    f"run_{name}": (("run",), meaning)
+    for name, meaning in {
+        "start_timestamp_seconds": "When the run began",
+        "finished": "1 once it has ended as planned",
+        "connections": "Its connections",
+        "alerts": "Its alerts",
+        "tp_rate": "Its TP rate",
+        "fp_rate": "Its FP rate",
+        "f1": "Its F1",
+        "lift": "Its lift",
+        "auc": "Its AUC",
+    }.items()
+}
+_RECENT: Declared = {
+    f"recent_{n}": (labels, f"{text}, lately") for n, (labels, text) in RATES.items()
+}
+
+METRICS = _OPERATION | RATES | _RECENT | _CURVES | _ATTACKS | _RUNS

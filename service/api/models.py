@@ -1,0 +1,125 @@
+"""Routes that manage a sensor's model."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+from fastapi import Body as Content
+from pydantic import BaseModel, Field
+
+from feature_extractor.arrow import to_table
+from feature_extractor.writers import table_writer
+from service.api.context import Page, Reasoned, Service, TheSensor, TheService, Who
+from service.documents import Status, Version
+from service.messages import Count, Freeze, Moment, Save, StopShadow, Text, UseModel
+from service.view import sensors
+from service.view.retention import MOST_MODELS
+from service.view.verdicts import labelled_records
+
+router = APIRouter(prefix="/sensors/{sensor}", tags=["model"])
+
+BYTES = "application/octet-stream"
+
+
+class Saved(BaseModel):
+    version: int | None
+
+
+class Choice(Reasoned):
+    version: Count
+
+
+class Rollback(Reasoned):
+    time: Moment | None = Field(None, description="Without it, to before the last promotion")
+
+
+class Freezing(Reasoned):
+    frozen: bool
+
+
+@router.get("/models")
+def list_models(service: TheService, sensor: TheSensor) -> Page[Version]:
+    versions = service.store.latest(Version, sensor.sensor, MOST_MODELS)
+    return Page(items=sorted(versions, key=lambda version: -version.number))
+
+
+@router.post("/models")
+def save_model(
+    service: TheService,
+    sensor: TheSensor,
+    who: Who,
+    file: Annotated[bytes | None, Content(media_type=BYTES)] = None,
+    name: Annotated[Text, Query()] = "",
+) -> Saved:
+    """Keep this model file as a new version or, without one, the model that is scoring now."""
+    command = Save(sensor=sensor.sensor, who=who, reason=name, model=file)
+    return Saved(version=service.apply(command).version)
+
+
+@router.get("/models/{version}", response_class=Response)
+def export_model(service: TheService, sensor: TheSensor, version: Count) -> Response:
+    return Response(sensors.model_file(service.store, sensor.sensor, version), media_type=BYTES)
+
+
+@router.get("/labelled-records", response_class=Response)
+def export_labelled_records(
+    service: TheService, sensor: TheSensor, format: Literal["csv", "jsonl", "parquet"] = "csv"
+) -> Response:
+    """The records behind the verdicts, as `flowgauge train` reads them."""
+    table = to_table(labelled_records(service.store, sensor.sensor))
+    with tempfile.NamedTemporaryFile(dir=service.folder.private("scratch")) as file:
+        with table_writer(path := Path(file.name), table, format) as write:
+            write(table)
+        return Response(path.read_bytes(), media_type=BYTES)
+
+
+@router.post("/model/promote")
+def promote_model(service: TheService, sensor: TheSensor, who: Who, body: Choice) -> Status:
+    """It scores from now on, and later replays start from it."""
+    return _use(service, sensor, "promote", body.version, who, body.reason)
+
+
+@router.post("/model/rollback")
+def roll_model_back(service: TheService, sensor: TheSensor, who: Who, body: Rollback) -> Status:
+    version = sensors.version_to_roll_back_to(service.store, sensor.sensor, body.time)
+    return _use(service, sensor, "rollback", version, who, body.reason)
+
+
+@router.put("/model/shadow")
+def start_shadow(service: TheService, sensor: TheSensor, who: Who, body: Choice) -> Status:
+    """The comparison is in each run's `shadow`."""
+    return _use(service, sensor, "shadow", body.version, who, body.reason)
+
+
+@router.delete("/model/shadow")
+def stop_shadow(service: TheService, sensor: TheSensor, who: Who) -> Status:
+    return service.change(StopShadow(sensor=sensor.sensor, who=who))
+
+
+@router.put("/model/frozen")
+def freeze_model(service: TheService, sensor: TheSensor, who: Who, body: Freezing) -> Status:
+    return service.change(
+        Freeze(sensor=sensor.sensor, who=who, reason=body.reason, frozen=body.frozen)
+    )
+
+
+def _use(
+    service: Service,
+    sensor: Status,
+    action: Literal["promote", "rollback", "shadow"],
+    version: int,
+    who: str,
+    reason: str,
+) -> Status:
+    model = sensors.model_file(service.store, sensor.sensor, version)
+    return service.change(
+        UseModel(
+            sensor=sensor.sensor,
+            who=who,
+            reason=reason,
+            action=action,
+            version=version,
+            model=model,
+        )
+    )

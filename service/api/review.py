@@ -1,0 +1,132 @@
+"""Routes for incidents, the review queue, verdicts and suppression."""
+
+from collections import Counter
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query
+from pydantic import BaseModel, Field
+
+from service.api.context import Body, Limit, Offset, Page, TheRun, TheSensor, TheService, Who
+from service.api.thresholds import Expiring
+from service.documents import ALERT, NEAR_MISS, QUESTION, Status
+from service.messages import Id, Label, Suppress, Unsuppress
+from service.suppression import Suppression
+from service.view import connections, incidents, verdicts
+from service.view.connections import Connection, Reason
+from service.view.incidents import IncidentQuery, TriagedIncident
+
+router = APIRouter(tags=["review"])
+
+Subject = Annotated[
+    str, Path(max_length=60, description="An incident's id, or a connection's subject")
+]
+
+
+class IncidentPage(Page[TriagedIncident]):
+    total: int = Field(description=f"Counted up to {incidents.MOST_COUNTED:,}")
+
+
+class IncidentInFull(TriagedIncident):
+    reasons: list[Reason]
+    connections: list[Connection]
+
+
+class NewVerdict(Body):
+    label: Annotated[
+        Label, Field(min_length=1, description="`normal`, `attack` or an attack's name")
+    ]
+
+
+class GivenVerdict(BaseModel):
+    id: str
+    time: float
+    who: str
+    label: str = Field(description="Empty once withdrawn")
+    learned: bool = Field(description="Not if the model is frozen, or a later run has begun")
+
+
+class NewSuppression(Expiring):
+    rule: Suppression
+
+
+@router.get("/incidents")
+def list_incidents(service: TheService, query: Annotated[IncidentQuery, Query()]) -> IncidentPage:
+    items, total = incidents.search(service.store, query)
+    return IncidentPage(items=items, total=total)
+
+
+@router.get("/incidents/{incident}")
+def get_incident(
+    service: TheService, incident: str, limit: Limit = 50, offset: Offset = 0
+) -> IncidentInFull:
+    """With a page of the connections that were kept, and their commonest reasons."""
+    found = incidents.incident_called(service.store, incident)
+    kept = connections.of_incident(service.store, incident, limit, offset)
+    given = [reason for connection in kept for reason in connection.reasons]
+    latest, counts = {r.feature: r for r in given}, Counter(r.feature for r in given)
+    reasons = [latest[feature] for feature, _ in counts.most_common(3)]
+    return IncidentInFull(**vars(found), reasons=reasons, connections=kept)
+
+
+@router.get("/sensors/{sensor}/alerts")
+def list_alerts(
+    service: TheService, run: TheRun, limit: Limit = 50, offset: Offset = 0
+) -> Page[Connection]:
+    """Those that were kept: an incident's first 256, and a thinning sample of the rest."""
+    return Page(items=connections.of_run(service.store, run.id, ALERT, limit, offset))
+
+
+@router.get("/sensors/{sensor}/queue")
+def list_questions(
+    service: TheService, run: TheRun, limit: Limit = 50, offset: Offset = 0
+) -> Page[Connection]:
+    """What the learner would like a verdict on. Answer in order: skipping biases the rates."""
+    return Page(items=connections.of_run(service.store, run.id, QUESTION, limit, offset))
+
+
+@router.get("/sensors/{sensor}/near-misses")
+def list_near_misses(
+    service: TheService, run: TheRun, limit: Limit = 50, offset: Offset = 0
+) -> Page[Connection]:
+    return Page(items=connections.of_run(service.store, run.id, NEAR_MISS, limit, offset))
+
+
+@router.get("/sensors/{sensor}/verdicts")
+def list_verdicts(service: TheService, sensor: TheSensor, limit: Limit = 100) -> Page[GivenVerdict]:
+    found = verdicts.latest_verdicts(service.store, sensor.sensor, limit)
+    return Page(items=[GivenVerdict(**vars(verdict)) for verdict in found])
+
+
+@router.put("/verdicts/{subject}")
+def give_verdict(service: TheService, who: Who, subject: Subject, body: NewVerdict) -> GivenVerdict:
+    """It replaces any earlier one on the same subject."""
+    service.apply(verdicts.judgement(service.store, subject, body.label, who))
+    return GivenVerdict(**vars(verdicts.verdict_on(service.store, subject)))
+
+
+@router.delete("/verdicts/{subject}")
+def withdraw_verdict(service: TheService, who: Who, subject: Subject) -> GivenVerdict:
+    service.apply(verdicts.withdrawal(service.store, subject, who))
+    return GivenVerdict(**vars(verdicts.verdict_on(service.store, subject)))
+
+
+@router.post("/sensors/{sensor}/suppressions")
+def add_suppression(
+    service: TheService, sensor: TheSensor, who: Who, body: NewSuppression
+) -> Status:
+    command = Suppress(
+        sensor=sensor.sensor,
+        who=who,
+        reason=body.reason,
+        rule=body.rule,
+        expires=body.expires,
+        incidents=incidents.covered_by(service.store, sensor.sensor, body.rule),
+    )
+    return service.change(command)
+
+
+@router.delete("/sensors/{sensor}/suppressions/{rule}")
+def remove_suppression(service: TheService, sensor: TheSensor, who: Who, rule: Id) -> Status:
+    """The incidents that it closed are open again."""
+    silenced = incidents.silenced_by(service.store, rule)
+    return service.change(Unsuppress(sensor=sensor.sensor, who=who, rule=rule, incidents=silenced))

@@ -1,0 +1,89 @@
+"""Routes that show how sensors and their runs are doing."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, Field
+
+from service.api.context import Limit, Name, Page, TheRun, TheSensor, TheService, Who
+from service.documents import Breakdown, Change, RunReport, Status
+from service.messages import Wake
+from service.view import sensors
+from service.view.history import Period, Point
+from service.view.quality import (
+    AttackQuality,
+    Quality,
+    overall_quality,
+    quality_by_attack,
+    recent_quality,
+)
+
+router = APIRouter(prefix="/sensors", tags=["sensors"])
+
+PeriodName = Annotated[
+    str | None,
+    Query(max_length=100, description="`run`, `weekend`, a duration like `1h`, or `FROM..TO`"),
+]
+
+
+class JudgedRun(BaseModel):
+    run: RunReport
+    overall: Quality
+
+
+class RunQuality(JudgedRun):
+    recent: Quality
+    attacks: list[AttackQuality]
+    confusion: dict[str, dict[str, int]] = Field(
+        description="By label, then by what it was taken for"
+    )
+
+
+@router.get("")
+def list_sensors(service: TheService) -> Page[Status]:
+    return Page(items=sensors.all_sensors(service.store))
+
+
+@router.get("/{sensor}")
+def get_sensor(sensor: TheSensor) -> Status:
+    return sensor
+
+
+@router.put("/{sensor}")
+def create_sensor(service: TheService, sensor: Name, who: Who) -> Status:
+    """Only needed to tune a sensor before its first traffic."""
+    return service.change(Wake(sensor=sensor, who=who))
+
+
+@router.get("/{sensor}/runs")
+def list_runs(service: TheService, sensor: TheSensor, limit: Limit = 20) -> Page[JudgedRun]:
+    runs = sensors.latest_runs(service.store, sensor.sensor, limit)
+    return Page(items=[JudgedRun(run=r, overall=overall_quality(service.store, r)) for r in runs])
+
+
+@router.get("/{sensor}/quality")
+def get_quality(service: TheService, run: TheRun) -> RunQuality:
+    breakdown = service.store.find(Breakdown, run.sensor, run.id)
+    return RunQuality(
+        run=run,
+        overall=overall_quality(service.store, run),
+        recent=recent_quality(service.store, run),
+        attacks=quality_by_attack(breakdown) if breakdown else [],
+        confusion=breakdown.named if breakdown else {},
+    )
+
+
+@router.get("/{sensor}/timeline")
+def get_timeline(service: TheService, run: TheRun, period: PeriodName = None) -> Page[Point]:
+    return Page(items=Period(service.store, run, period).points())
+
+
+@router.get("/{sensor}/changes")
+def list_changes(
+    service: TheService,
+    sensor: TheSensor,
+    subject: Literal["threshold", "suppression", "model"] | None = None,
+    limit: Limit = 100,
+) -> Page[Change]:
+    """The audit record, the latest first."""
+    return Page(items=sensors.changes(service.store, sensor.sensor, limit, subject))

@@ -1,0 +1,152 @@
+"""The service's settings: from options, then `FLOWGAUGE_*`, then a TOML file."""
+
+import ipaddress
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsError
+
+from eval.policies import Probability
+from feature_extractor.errors import InputError
+from service.budget import Budget
+from service.messages import SensorName
+from service.names import DEFAULT_ADDRESS
+from service.packing import first_fault
+
+Right = Literal["read", "change", "feed"]
+Secret = Annotated[SecretStr, Field(min_length=16)]
+
+
+def _budget(value: object) -> Budget:
+    return value if isinstance(value, Budget) else Budget.parse(str(value))
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Token(_Section):
+    name: Annotated[str, Field(min_length=1, max_length=100)]
+    secret: Secret
+    rights: set[Right] = {"read"}
+
+
+class KafkaSettings(_Section):
+    bootstrap: str | None = None
+    prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")] = "flowgauge"
+    partitions: Annotated[int, Field(ge=1, le=1000)] = 6
+    replication: Annotated[int, Field(ge=1)] | None = None  # by default up to 3
+    session_seconds: Annotated[int, Field(ge=6, le=300)] = 10
+    publish_scores: bool = False
+    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
+    username: str | None = None
+    password: SecretStr | None = None
+    ca_file: Path | None = None
+    certificate_file: Path | None = None
+    key_file: Path | None = None
+
+    @model_validator(mode="after")
+    def _credentials_are_used(self) -> Self:
+        if self.security_protocol.startswith("SASL") != bool(self.username and self.password):
+            raise ValueError("a SASL security_protocol goes with a username and a password")
+        if (self.ca_file or self.certificate_file) and not self.security_protocol.endswith("SSL"):
+            raise ValueError("certificates need the security_protocol SSL or SASL_SSL")
+        return self
+
+
+class Config(BaseSettings):
+    listen: str = DEFAULT_ADDRESS
+    allowed_hosts: list[str] = []
+    token: Secret | None = None  # with every right
+    tokens: list[Token] = []
+    tls_certificate: Path | None = None
+    tls_key: Path | None = None
+    state: Path | None = None
+    retention_days: Annotated[int, Field(ge=14, le=3650)] = 30
+    least_free_mb: Annotated[int, Field(ge=0)] = 256
+    upload_mb: Annotated[int, Field(ge=1)] = 1024
+    alerts: Path | None = None
+    alerts_mb: Annotated[int, Field(ge=1)] = 256
+    alerts_kept: Annotated[int, Field(ge=1, le=1000)] = 8
+    model: Path | None = None
+    threshold: Probability = 0.5
+    label_budget: Annotated[Budget, NoDecode, BeforeValidator(_budget)] = Budget(0, 100)
+    interface: str | None = None
+    filter: str | None = None
+    sensor: SensorName = "live"
+    kafka: KafkaSettings = KafkaSettings()
+
+    @classmethod
+    def load(cls, file: Path | None = None, **options: Any) -> Self:
+        """An option that is None was not given."""
+        try:
+            stored = tomllib.loads(file.read_text("utf-8-sig")) if file else {}
+            environment = EnvSettingsSource(
+                cls, env_prefix="FLOWGAUGE_", env_nested_delimiter="__", env_ignore_empty=True
+            )
+            return cls(**_merged(_merged(stored, environment()), options))
+        except ValidationError as error:
+            raise InputError("settings", first_fault(error)) from None
+        except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
+            raise InputError(file, f"not TOML: {error}") from None
+        except SettingsError as error:
+            raise InputError("settings", f"{error}; write a list as JSON") from None
+
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: Any, init_settings: Any, *_: Any, **__: Any
+    ) -> Any:
+        return (init_settings,)
+
+    @property
+    def address(self) -> tuple[str, int]:
+        parts = urlsplit(f"//{self.listen}")
+        if not parts.hostname or parts.port is None:
+            raise ValueError("write `listen` as HOST:PORT")
+        return parts.hostname, parts.port
+
+    @property
+    def all_tokens(self) -> list[Token]:
+        rights: set[Right] = {"read", "change", "feed"}
+        own = [Token(name="operator", secret=self.token, rights=rights)] if self.token else []
+        return own + self.tokens
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> Self:
+        if not is_loopback(self.address[0]) and not self.all_tokens:
+            raise ValueError(
+                f"{self.listen} can be reached from other machines, so it needs a token: set "
+                "FLOWGAUGE_TOKEN to a secret of at least 16 characters, or list `tokens`"
+            )
+        if bool(self.tls_certificate) != bool(self.tls_key):
+            raise ValueError("tls_certificate and tls_key go together")
+        return self
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for name, value in changes.items():
+        if isinstance(value, dict) and isinstance(base.get(name, {}), dict):
+            merged[name] = _merged(base.get(name, {}), value)
+        elif value is not None:
+            merged[name] = value
+    return merged

@@ -1,0 +1,1 @@
+"""The ordered, durable input of the sensors, on local files or in Kafka."""

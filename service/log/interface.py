@@ -1,0 +1,57 @@
+"""What the worker needs from a log. A shard is the part of it that one worker owns at a time."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from service.messages import Message
+from service.sensor.outbox import Outbox
+
+
+class LogError(Exception):
+    """The log cannot be used for now. The message says why, to an operator."""
+
+
+class BusyError(Exception):
+    """There is a backlog: send it again in a moment."""
+
+
+class Entry(NamedTuple):
+    time: float  # at which it was appended
+    message: Message
+
+
+@dataclass(frozen=True)
+class Claim:
+    snapshot: bytes | None
+    history: Iterable[Sequence[Entry]]  # what was committed after the snapshot
+
+
+class Log(Protocol):
+    def append(self, message: Message, packed: bytes | None = None) -> None:
+        """Durable once it returns. Any thread may call this; only the worker calls the rest."""
+
+    def assigned(self) -> set[int]:
+        """The shards that this worker should own now."""
+
+    def claim(self, shard: int) -> Claim:
+        """From here on, no earlier owner can commit."""
+
+    def read(self, timeout: float) -> dict[int, list[Entry]]:
+        """The next entries of claimed shards. Each list must be committed before the next read."""
+
+    def commit(self, shard: int, outbox: Outbox) -> None:
+        """Publish the outbox and mark what was read as applied: both, or neither."""
+
+    def snapshot(self, shard: int, state: bytes) -> None:
+        """Keep the state as of the last commit, and let go of what came before."""
+
+    def release(self, shard: int) -> None: ...
+
+    def backlog(self) -> dict[int, int]:
+        """Messages not yet applied, by claimed shard."""
+
+    def trouble(self) -> str | None:
+        """Why it should be given no work, if there is a reason."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,5 @@
+"""Names that the command line needs before it has imported anything heavy."""
+
+DEFAULT_ADDRESS = "127.0.0.1:8470"
+DEFAULT_SENSOR = "replay"
+SENSOR_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"

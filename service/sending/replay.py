@@ -1,0 +1,90 @@
+"""Sends an input to a sensor as one run."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from feature_extractor.capture.frames import Frames
+from feature_extractor.errors import InputError
+from feature_extractor.reading import Reading
+from feature_extractor.records import Records
+from feature_extractor.threads import ahead
+from service.log.interface import LogError
+from service.messages import Batch, Begin, Counts, End, Packets
+from service.sending.sinks import Sink
+
+RECORDS_A_MESSAGE = 15_000  # under the size limit even if nothing compresses
+_LABELS_A_MESSAGE = 200  # learning is slow, and commands wait for the message in hand
+_HEARTBEAT = 1  # seconds
+
+
+class Replay:
+    """The run begins with its first batch, so that an unreadable input leaves no empty run."""
+
+    def __init__(self, send: Sink, begin: Begin) -> None:
+        self.receipt: object = None  # the sink's answer to the last message
+        self._send, self._begin, self._has_begun = send, begin, False
+        self._sequence = count()
+
+    def send_records(self, reading: Reading) -> None:
+        def counts() -> Counts:
+            summary = reading.summary
+            return Counts(
+                packets=summary.packets, skipped=summary.skipped_packets, events=summary.events
+            )
+
+        sent_at = 0.0
+        with self._ending(counts):
+            for records in ahead(reading):
+                if self._begin.budget.per_day and np.isnan(records.keys["ts"]).any():
+                    raise InputError("--label-budget", "verdicts a day need an input with times")
+                if len(records) or time.monotonic() - sent_at > _HEARTBEAT:
+                    for piece in self._pieces(records):
+                        self._send(Batch(**self._next(), records=piece, counts=counts()))
+                    sent_at = time.monotonic()
+
+    def send_packets(self, reading: Reading) -> None:
+        with self._ending(lambda: None):
+            for frames, tick in ahead(reading.frames()):
+                self._send(Packets(**self._next(), frames=_trimmed(frames), tick=tick))
+
+    def _pieces(self, records: Records) -> Iterator[Records]:
+        share = self._begin.budget.share if records.is_labelled.any() else 0
+        size = min(RECORDS_A_MESSAGE, int(_LABELS_A_MESSAGE / max(share, 1e-6)))
+        return (records[start : start + size] for start in range(0, len(records) or 1, size))
+
+    def _next(self) -> dict[str, Any]:
+        if not self._has_begun:
+            self._send(self._begin)
+            self._has_begun = True
+        return {
+            "sensor": self._begin.sensor,
+            "run": self._begin.id,
+            "sequence": next(self._sequence),
+        }
+
+    @contextlib.contextmanager
+    def _ending(self, counts: Callable[[], Counts | None]) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, KeyboardInterrupt, SystemExit):
+            if self._has_begun:
+                with contextlib.suppress(InputError, LogError):
+                    self._send(End(**self._next(), counts=counts(), interrupted=True))
+            raise
+        self.receipt = self._send(End(**self._next(), counts=counts()))
+
+
+def _trimmed(frames: Frames) -> Frames:
+    """Without the bytes of other frames that share their buffer."""
+    index = frames.index.copy()
+    first, last = (
+        index["start"].min(initial=len(frames.data)),
+        (index["start"] + index["captured"]).max(initial=0),
+    )
+    index["start"] -= first
+    return Frames(frames.data[first:last], index, frames.label_names)

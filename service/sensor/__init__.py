@@ -1,0 +1,1 @@
+"""One sensor as a pure state machine: messages in, alerts and documents out."""

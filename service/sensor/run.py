@@ -1,0 +1,218 @@
+"""One replay, or a live link's endless run: its pipeline, incidents and history."""
+
+import hashlib
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from eval.rates import Sample
+from feature_extractor.compiled import Array
+from feature_extractor.records import OPEN, Records
+from feature_extractor.schema import NORMAL
+from feature_extractor.writers import json_objects
+from service.documents import ALERT, NEAR_MISS, QUESTION, Breakdown, Connections, RunReport
+from service.learner.inputs import encode
+from service.learner.memory import LASTING_VERDICT
+from service.messages import Judge
+from service.outputs import Origin, eve_alerts, scores_table
+from service.packing import ByState, Packable
+from service.pipeline import Output, Pipeline, Scored
+from service.sensor.clock import MINUTE, RunClock, Times
+from service.sensor.history import History, break_down, spans
+from service.sensor.incidents import Incidents
+from service.sensor.intake import Intake
+from service.sensor.outbox import Outbox
+from service.sensor.shadow import Shadow
+from service.sensor.signatures import slot_of
+
+_NEAR_MISSES_A_MINUTE = 20
+_REMEMBERED_VERDICTS = 5000
+_DRIFT_INTERVAL = 256  # records; measuring it costs as much as scoring thousands
+
+
+class Run(Packable):
+    sensor: str
+    id: str
+    name: str
+    who: str
+    began: float
+    state: Literal["live", "running", "finished", "interrupted"]
+    pipeline: Annotated[Pipeline, ByState]
+    history: History
+    incidents: Incidents
+    breakdown: Breakdown
+    intake: Intake = Intake()
+    clock: RunClock = RunClock()
+    shadow: Shadow | None = None
+    drawn: dict[str, tuple[float, bool, bool, float]] = {}  # verdicts on random questions
+    connections: int = 0
+    alerts: int = 0
+    refits: int = 0
+    kept: int = 0
+    saved_at: int = 0  # so many labels were learned when its model was last kept
+    near_misses: tuple[int, int] = (0, 0)  # a minute, and how many it has had
+    drift: tuple[int, float | None] = (0, None)  # at so many connections
+    _figures: tuple[int, dict[str, Any] | None] = (0, None)
+
+    @classmethod
+    def start(cls, sensor: str, run: str, now: float, **fields: Any) -> "Run":
+        return cls(
+            sensor=sensor,
+            id=run,
+            began=now,
+            history=History(sensor=sensor, run=run),
+            incidents=Incidents(sensor=sensor, run=run),
+            breakdown=Breakdown(sensor=sensor, id=run, time=now),
+            **fields,
+        )
+
+    @property
+    def is_over(self) -> bool:
+        return self.state in ("finished", "interrupted")
+
+    @property
+    def sample(self) -> Sample:
+        return Sample.of(list(self.drawn.values()))
+
+    def score(self, records: Records, threshold: float) -> Output:
+        self.pipeline.threshold, adopted = threshold, self.pipeline.learner.refits_adopted
+        output = self.pipeline.process(records)
+        self.refits += self.pipeline.learner.refits_adopted - adopted
+        self.connections += int((records.keys["stage"] != OPEN).sum())
+        if self.shadow:
+            self.shadow.add(records, output)
+        return output
+
+    def publish(self, output: Output, heard: Array, times: Times, now: float, out: Outbox) -> None:
+        """`heard` marks the rows whose alerts are not suppressed."""
+        rows, opened = output.rows, np.zeros(len(heard), bool)
+        if heard.any():
+            opened[heard] = self._raise(rows.where(heard), times[heard], now, out)
+        self.incidents.close_finished(int(slot_of(times.elapsed[-1])))
+        for piece in self.history.add(rows, times, heard, opened):
+            piece.time, piece.threshold, piece.refits = now, self.pipeline.threshold, self.refits
+            out.put(piece)
+        if break_down(self.breakdown, rows):
+            self.breakdown.time = now
+            out.put(self.breakdown)
+        is_answered = rows.records.is_labelled & self.pipeline.settings.answers
+        self._keep(QUESTION, rows.where(rows.scores["asked"] & ~is_answered), now, out)
+        self._keep(NEAR_MISS, rows.where(self._near_misses(rows, times)), now, out)
+        if out.wants_scores:
+            out.scores.append((self.sensor, json_objects(scores_table(output.connections))))
+
+    def judge(self, verdict: Judge) -> bool:
+        """Whether the learner took it. However many records it covers, it counts as one label."""
+        self.drawn.pop(verdict.subject, None)
+        if verdict.chance and verdict.label:
+            is_attack = verdict.label != NORMAL
+            self.drawn[verdict.subject] = (
+                verdict.probability,
+                verdict.alert,
+                is_attack,
+                verdict.chance,
+            )
+            self.drawn = dict(list(self.drawn.items())[-_REMEMBERED_VERDICTS:])
+            if self.shadow:
+                self.shadow.note(verdict)
+        if verdict.label == NORMAL:
+            self.incidents.close(verdict.subject)  # so that what follows is looked at afresh
+        if self.pipeline.frozen:
+            return False
+        digest = hashlib.sha256(verdict.subject.encode()).digest()
+        number = LASTING_VERDICT + int.from_bytes(digest[:7])
+        if verdict.label:
+            self.pipeline.teach(number, encode(verdict.records), verdict.label)
+        else:
+            self.pipeline.learner.withdraw(number)
+            self.saved_at = -1
+        return True
+
+    def report(self, now: float, out: Outbox) -> None:
+        pipeline = self.pipeline
+        self._measure_drift(out)
+        report = RunReport(
+            sensor=self.sensor,
+            id=self.id,
+            time=now,
+            name=self.name,
+            who=self.who,
+            state=self.state,
+            began=self.began,
+            clock=self.clock.seconds,
+            counts=self.intake.counts,
+            lost=self.intake.lost,
+            connections=self.connections,
+            threshold=pipeline.threshold,
+            alerts=self.alerts,
+            alerts_by_activity=dict(pipeline.alerts.most_common()),
+            suppressed=pipeline.alerts.total() - self.alerts,
+            incidents=self.incidents.grouping.opened,
+            labels_asked=pipeline.questions,
+            labels_learned=pipeline.answers,
+            refits_adopted=self.refits,
+            refits_refused=pipeline.learner.refits_refused,
+            drift=self.drift[1],
+            figures=self._current_figures(),
+            shadow=self.shadow.compare(pipeline.threshold, self.drawn) if self.shadow else None,
+        )
+        out.put(report)
+
+    def _raise(self, alerts: Scored, times: Times, now: float, out: Outbox) -> Array:
+        """Returns which of the alerts open an incident."""
+        placed = self.incidents.add(alerts, slot_of(times.elapsed))
+        self.alerts += len(placed.numbers)
+        out.put(*(self.incidents.document(n, now) for n in np.unique(placed.numbers).tolist()))
+        kept = placed.is_kept
+        self._keep(ALERT, alerts.where(kept), now, out, placed.numbers[kept])
+        if out.wants_alerts:
+            origin = Origin(self.sensor, self.id, placed.numbers)
+            out.alerts.append((self.sensor, eve_alerts(alerts, self.pipeline.threshold, origin)))
+        return np.asarray(placed.ranks == 0)
+
+    def _keep(
+        self, role: int, rows: Scored, now: float, out: Outbox, incidents: Array | None = None
+    ) -> None:
+        if count := len(rows.scores):
+            self.kept += 1
+            kept = Connections(
+                sensor=self.sensor,
+                id=f"{self.id}-{self.kept}",
+                time=now,
+                run=self.id,
+                role=role,
+                records=rows.records,
+                scores=rows.scores,
+                activities=list(rows.activities),
+                incidents=np.zeros(count, np.int64) if incidents is None else incidents,
+            )
+            out.put(kept)
+
+    def _near_misses(self, rows: Scored, times: Times) -> Array:
+        """A few a minute of those that came at least half-way to the threshold."""
+        probabilities = rows.scores["probability"]
+        is_near = ~rows.scores["alert"] & (probabilities >= self.pipeline.threshold / 2)
+        near = np.flatnonzero(is_near & (rows.records.keys["stage"] != OPEN))
+        chosen = np.zeros(len(probabilities), bool)
+        for part in spans(times.clock[near], MINUTE) if len(near) else ():
+            candidates, minute = near[part], int(times.clock[near[part.start]]) // MINUTE
+            had = self.near_misses[1] if self.near_misses[0] == minute else 0
+            best = candidates[np.argsort(-probabilities[candidates])[: _NEAR_MISSES_A_MINUTE - had]]
+            chosen[best], self.near_misses = True, (minute, had + len(best))
+        return chosen
+
+    def _measure_drift(self, out: Outbox) -> None:
+        measured_at = self.drift[0]
+        due = measured_at + (1 if self.is_over else min(measured_at + 1, _DRIFT_INTERVAL))
+        if self.connections >= due:
+            self.drift = self.connections, self.pipeline.learner.drift()
+            for piece in (self.history.minutes[-1], self.history.hours[-1]):
+                piece.drift = self.drift[1]
+                out.put(piece)
+
+    def _current_figures(self) -> dict[str, Any] | None:
+        evaluator = self.pipeline.evaluator
+        if (labelled := evaluator.run.confusion.total) != self._figures[0]:
+            window = {"window": evaluator.window.figures()}
+            self._figures = labelled, evaluator.run.figures() | window
+        return self._figures[1]

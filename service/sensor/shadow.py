@@ -1,0 +1,79 @@
+"""A frozen candidate that scores the same records as the model in use, and raises no alert."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from eval.confusion import Confusion
+from eval.rates import Sample, rates_of
+from eval.sweep import (
+    ATTACKS,
+    CONNECTIONS,
+    GRID,
+    NORMAL,
+    SHAPE,
+    Prices,
+    Sweep,
+    from_step_up,
+    step_of,
+)
+from feature_extractor.compiled import Array
+from feature_extractor.records import Records
+from service.budget import Budget
+from service.documents import Comparison, Contender
+from service.learner.model import Model
+from service.messages import Judge
+from service.packing import ByState, Packable
+from service.pipeline import Output, Pipeline, Settings
+
+
+class Shadow(Packable):
+    version: int
+    pipeline: Annotated[Pipeline, ByState]
+    # By the candidate's score: first where the model in use was quiet, then where it alerted.
+    counts: Array = Field(default_factory=lambda: np.zeros((2, *SHAPE), np.int64))
+    probabilities: dict[str, float] = {}  # the candidate's, for verdicts given since it began
+
+    @classmethod
+    def of(cls, version: int, model: bytes) -> "Shadow":
+        settings = Settings(threshold=2, budget=Budget(0))
+        return cls(version=version, pipeline=Pipeline(Model.from_bytes(model), settings))
+
+    def add(self, records: Records, output: Output) -> None:
+        ours = self.pipeline.process(records).connections
+        steps, labelled = step_of(ours.scores["probability"]), ours.records.is_labelled
+        alerted = output.connections.scores["alert"].astype(int)
+        np.add.at(self.counts[:, CONNECTIONS], (alerted, steps), 1)
+        truth = NORMAL + ours.records.is_attack
+        np.add.at(self.counts, (alerted[labelled], truth[labelled], steps[labelled]), 1)
+
+    def note(self, verdict: Judge) -> None:
+        scores = self.pipeline.process(verdict.records.finished()).rows.scores
+        self.probabilities[verdict.subject] = float(scores["probability"].max(initial=0))
+
+    def compare(
+        self, threshold: float, drawn: dict[str, tuple[float, bool, bool, float]]
+    ) -> Comparison:
+        quiet, alerted = self.counts.sum(axis=2).tolist()
+        connections, volume = quiet[CONNECTIONS] + alerted[CONNECTIONS], alerted[CONNECTIONS]
+        self.probabilities = {key: p for key, p in self.probabilities.items() if key in drawn}
+        sample = Sample.of([(p, *drawn[key][1:]) for key, p in self.probabilities.items()])
+        sweep = Sweep.of(self.counts.sum(axis=0), 0, sample)
+        step = min(int((from_step_up(sweep.counts[CONNECTIONS]) > volume).sum()), len(GRID) - 1)
+        candidate = sweep.at(GRID[step], Prices())
+        if sweep.evidence.basis == "labels":
+            confusion = Confusion(alerted[ATTACKS], alerted[NORMAL], quiet[ATTACKS], quiet[NORMAL])
+        else:
+            confusion = sample.confusion(connections)
+        return Comparison(
+            version=self.version,
+            connections=connections,
+            shared_alerts=int(self.counts[1, CONNECTIONS, step:].sum()),
+            current=Contender(
+                threshold=threshold, alerts=volume, rates=rates_of(confusion, sweep.evidence)
+            ),
+            candidate=Contender(
+                threshold=candidate.threshold, alerts=candidate.alerts, rates=candidate.rates
+            ),
+        )

@@ -1,0 +1,95 @@
+"""The sensors that share one log, and are snapshotted and handed over together."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from service import messages as m
+from service.documents import Outcome
+from service.log.interface import Entry
+from service.packing import pack, unpack, unpack_as
+from service.sensor import commands, traffic
+from service.sensor.outbox import Outbox, Refusal, RefusedError
+from service.sensor.sensor import Defaults, Sensor
+
+MOST_SENSORS = 256
+
+_HANDLERS: dict[type, Callable[[Sensor, Any, Outbox], int | None]] = {
+    m.Begin: traffic.begin,
+    m.Batch: traffic.replayed,
+    m.Packets: traffic.replayed,
+    m.End: traffic.replayed,
+    m.Live: traffic.live,
+    m.Observed: traffic.live,
+    m.Wake: commands.wake,
+    m.SetThreshold: commands.set_threshold,
+    m.Undo: commands.undo,
+    m.Suppress: commands.suppress,
+    m.Unsuppress: commands.unsuppress,
+    m.Judge: commands.judge,
+    m.Freeze: commands.freeze,
+    m.Save: commands.save,
+    m.UseModel: commands.use_model,
+    m.StopShadow: commands.stop_shadow,
+}
+
+logger = logging.getLogger(__name__)
+
+
+class Shard:
+    def __init__(self, defaults: Defaults, snapshot: bytes | None = None) -> None:
+        self._defaults = defaults
+        self._packed: dict[str, bytes] = unpack(snapshot) if snapshot else {}  # if unchanged since
+        self.sensors = {name: unpack_as(Sensor, packed) for name, packed in self._packed.items()}
+
+    def apply(self, entries: Sequence[Entry], out: Outbox) -> None:
+        for position, (time, message) in enumerate(entries):
+            try:
+                self._apply(message, time, out)
+            except RefusedError as refusal:
+                self._refuse(position, entries[position], str(refusal), out)
+            except (ArithmeticError, LookupError, ValueError, TypeError):
+                # Our own fault, and it would recur at every restart if the message were retried.
+                logger.exception("a message could not be applied", extra={"sensor": message.sensor})
+                self._refuse(position, entries[position], "an internal error; see the log", out)
+
+    def report(self, names: set[str], out: Outbox) -> None:
+        for name in sorted(names & self.sensors.keys()):
+            self.sensors[name].report(out)
+
+    def snapshot(self) -> bytes:
+        for name in self.sensors.keys() - self._packed.keys():
+            self._packed[name] = pack(self.sensors[name])
+        return pack(self._packed)
+
+    def _apply(self, message: m.Message, time: float, out: Outbox) -> None:
+        if isinstance(message, m.Gap):
+            for sensor in self.sensors.values():
+                sensor.totals.lost += message.messages
+                sensor.report(out)
+            self._packed.clear()
+            return
+        sensor = self._sensor(message.sensor, time, out)
+        sensor.now = max(sensor.now, time)
+        commands.pass_time(sensor, out)
+        version = _HANDLERS[type(message)](sensor, message, out)
+        if isinstance(message, m.Traffic):
+            sensor.last_traffic = time
+        if m.is_answered(message):
+            out.put(Outcome(sensor=sensor.name, id=message.id, time=time, version=version))
+
+    def _sensor(self, name: str, time: float, out: Outbox) -> Sensor:
+        self._packed.pop(name, None)
+        if name not in self.sensors:
+            if len(self.sensors) >= MOST_SENSORS:
+                raise RefusedError(f"there are {MOST_SENSORS} sensors already, which is the limit")
+            self.sensors[name] = Sensor.new(name, self._defaults, time, out)
+        return self.sensors[name]
+
+    def _refuse(self, position: int, entry: Entry, reason: str, out: Outbox) -> None:
+        time, message = entry
+        out.refusals.append(Refusal(position, reason))
+        if sensor := self.sensors.get(message.sensor):
+            sensor.totals.refused += 1
+        if m.is_answered(message):
+            out.put(Outcome(sensor=message.sensor, id=message.id, time=time, refusal=reason))

@@ -1,0 +1,102 @@
+"""Runs the service: the worker, the HTTP interface and any feeders, until one of them ends."""
+
+import contextlib
+import logging
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterator
+
+import platformdirs
+import uvicorn
+
+from feature_extractor.errors import InputError
+from service.api.app import create_app
+from service.api.context import Service
+from service.config import Config
+from service.learner.model import STARTER, Model
+from service.log.folder import StateFolder
+from service.log.local import LocalLog
+from service.sensor.sensor import Defaults
+from service.view.store import Store
+from service.warm_up import warm_up
+from service.worker import Worker
+
+Feeder = Callable[[Service, threading.Event], None]
+
+logger = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def opened(config: Config) -> Iterator[Service]:
+    defaults = Defaults(Model.load(config.model or STARTER), config.threshold, config.label_budget)
+    with contextlib.ExitStack() as stack:
+        path = config.state or platformdirs.user_state_path("flowgauge")
+        folder = stack.enter_context(contextlib.closing(StateFolder(path)))
+        folder.private("scratch", emptied=True)
+        store = Store(folder.private("view") / "view.sqlite", config.retention_days)
+        stack.callback(store.close)
+        log = LocalLog(folder, store, config)
+        worker = Worker(log, defaults)
+        yield Service(config, folder, store, log, worker)
+
+
+class Server:
+    def __init__(self, service: Service, *feeders: Feeder) -> None:
+        config = service.config
+        self._service, self._feeders, self._socket = service, feeders, _listen(*config.address)
+        host, port = self._socket.getsockname()[:2]
+        scheme = "https" if config.tls_key else "http"
+        self.url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
+        self._failure: BaseException | None = None
+        self._http = uvicorn.Server(
+            uvicorn.Config(
+                create_app(service),
+                log_config=None,
+                access_log=False,
+                lifespan="off",
+                ws="none",
+                timeout_graceful_shutdown=3,
+                ssl_certfile=config.tls_certificate,
+                ssl_keyfile=config.tls_key,
+            )
+        )
+
+    def run(self) -> None:
+        sys.setswitchinterval(0.0002)  # a request takes the GIL many times, behind a busy worker
+        logger.info("listening", extra={"url": self.url, "state": str(self._service.folder.path)})
+        with contextlib.ExitStack() as stack:  # stops them in reverse: the worker drains last
+            for task in (_work, *self._feeders):
+                stop = threading.Event()
+                thread = threading.Thread(target=self._watched, args=(task, stop), daemon=True)
+                thread.start()
+                stack.callback(thread.join)
+                stack.callback(stop.set)
+            self._http.run([self._socket])
+        if self._failure:
+            raise self._failure
+
+    def stop(self) -> None:
+        self._http.should_exit = True
+
+    def _watched(self, task: Feeder, stop: threading.Event) -> None:
+        try:
+            task(self._service, stop)
+        except BaseException as error:  # noqa: BLE001  (raised again by `run`)
+            self._failure = error
+            self.stop()
+
+
+def _work(service: Service, stop: threading.Event) -> None:
+    warm_up()
+    service.worker.run(stop)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise InputError(f"{host}:{port}", f"cannot listen: {error.strerror}") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,1 @@
+"""The searchable store of what sensors have published, and the questions it answers."""

@@ -1,0 +1,36 @@
+"""Keeps the store within its limits of age and size, a bounded amount at a time."""
+
+import sqlite3
+
+MOST_ROWS = {"connections": 2_000_000, "incidents": 500_000, "slices": 5_000_000}
+MOST_MODELS = 200  # of a sensor
+_AT_A_TIME = 50_000
+_OUTCOME_LIFE = 86400
+
+
+def prune(database: sqlite3.Connection, now: float, retention: float) -> None:
+    oldest = now - retention
+    # A changed row is written anew, so the order of row ids is that of age.
+    for table in ("connections", "incidents", "slices", "verdicts", "silences"):
+        ((count,),) = database.execute(f"SELECT count(*) FROM {table}")
+        surplus = min(count - MOST_ROWS.get(table, count), _AT_A_TIME)
+        first = (
+            f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} ORDER BY rowid LIMIT ?)"
+        )
+        database.execute(first, (max(surplus, 0),))
+        if database.execute(
+            f"SELECT 1 FROM (SELECT time FROM {table} ORDER BY rowid LIMIT 1) WHERE time < ?",
+            (oldest,),
+        ).fetchone():
+            database.execute(f"{first} AND time < ?", (_AT_A_TIME, oldest))
+    database.execute(
+        "DELETE FROM documents WHERE rowid IN (SELECT rowid FROM documents "
+        "WHERE kind != 'status' AND time < iif(kind = 'outcome', ?, ?))",
+        (now - _OUTCOME_LIFE, oldest),
+    )
+    database.execute(
+        "DELETE FROM documents WHERE rowid IN (SELECT rowid FROM ("
+        "  SELECT rowid, row_number() OVER (PARTITION BY kind, sensor ORDER BY time DESC) AS age"
+        "  FROM documents WHERE kind IN ('model', 'version')) WHERE age > ?)",
+        (MOST_MODELS,),
+    )

@@ -1,0 +1,122 @@
+"""The one loop: recover, read, apply, commit, and now and then snapshot."""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass, field
+
+from service.log.interface import Entry, Log, LogError
+from service.messages import Begin, End, Wake
+from service.sensor.outbox import Outbox
+from service.sensor.sensor import Defaults
+from service.sensor.shard import Shard
+
+_WORK_A_SNAPSHOT = 5  # seconds, which is then also the most that a recovery must do again
+_LONGEST_UNSAVED = 60  # seconds
+_RETRY_DELAY = 3
+_WAKE_INTERVAL = 5
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Owned:
+    shard: Shard
+    work: float = 0  # since the last snapshot
+    saved_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_due_a_snapshot(self) -> bool:
+        is_old = time.monotonic() - self.saved_at > _LONGEST_UNSAVED
+        return self.work > (0 if is_old else _WORK_A_SNAPSHOT)
+
+
+class Worker:
+    def __init__(self, log: Log, defaults: Defaults, publishes_scores: bool = False) -> None:
+        self.trouble: str | None = "starting"
+        self.sensors: dict[str, int] = {}  # those owned, and their shards
+        self._log, self._defaults, self._publishes_scores = log, defaults, publishes_scores
+        self._owned: dict[int, _Owned] = {}
+        self._woken: dict[str, float] = {}
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            try:
+                self.step()
+            except LogError as error:
+                self.trouble = str(error)
+                logger.warning("%s; retrying in %d s", error, _RETRY_DELAY)
+                for number in list(self._owned):  # their state may be ahead of the log
+                    self._let_go(number)
+                stop.wait(_RETRY_DELAY)
+        self._hand_over(set(self._owned))
+
+    def step(self, timeout: float = 0.2) -> None:
+        assigned = self._log.assigned()
+        self._hand_over(self._owned.keys() - assigned)
+        for number in sorted(assigned - self._owned.keys()):
+            self._recover(number)
+        self.trouble = None
+        for number, entries in self._log.read(timeout).items():
+            self._process(number, entries)
+        for number, owned in self._owned.items():
+            if owned.is_due_a_snapshot:
+                self._snapshot(number)
+        self._wake_those_due()
+
+    def _recover(self, number: int) -> None:
+        began, claim = time.monotonic(), self._log.claim(number)
+        owned = self._owned[number] = _Owned(Shard(self._defaults, claim.snapshot))
+        for entries in claim.history:
+            owned.shard.apply(entries, Outbox(wants_alerts=False))
+            owned.work = time.monotonic() - began
+        self._list_sensors()
+        if sensors := sorted(owned.shard.sensors):
+            facts = {"sensors": sensors, "seconds": round(time.monotonic() - began, 2)}
+            logger.info("recovered", extra=facts)
+
+    def _process(self, number: int, entries: list[Entry]) -> None:
+        owned, began = self._owned[number], time.monotonic()
+        outbox, known = Outbox(wants_scores=self._publishes_scores), len(owned.shard.sensors)
+        owned.shard.apply(entries, outbox)
+        owned.shard.report({entry.message.sensor for entry in entries}, outbox)
+        self._list_sensors()
+        self._log.commit(number, outbox)
+        owned.work += time.monotonic() - began
+        for refusal in outbox.refusals[:10]:
+            sensor = entries[refusal.position].message.sensor
+            logger.warning("refused a message: %s", refusal.reason, extra={"sensor": sensor})
+        # A new sensor depends on today's defaults, and an ended run's packets should go.
+        is_new = len(owned.shard.sensors) > known
+        if is_new or any(isinstance(entry.message, Begin | End) for entry in entries):
+            self._snapshot(number)
+
+    def _snapshot(self, number: int) -> None:
+        owned = self._owned[number]
+        self._log.snapshot(number, owned.shard.snapshot())
+        owned.work, owned.saved_at = 0, time.monotonic()
+
+    def _hand_over(self, numbers: set[int]) -> None:
+        for number in numbers:
+            try:
+                if self._owned[number].work:
+                    self._snapshot(number)
+            except LogError as error:
+                logger.info("no parting snapshot, so the next owner will redo more: %s", error)
+            self._let_go(number)
+
+    def _let_go(self, number: int) -> None:
+        del self._owned[number]
+        self._list_sensors()
+        self._log.release(number)
+
+    def _list_sensors(self) -> None:
+        self.sensors = {name: n for n, owned in self._owned.items() for name in owned.shard.sensors}
+
+    def _wake_those_due(self) -> None:
+        now = time.time()
+        for name, number in self.sensors.items():
+            is_due = self._owned[number].shard.sensors[name].deadline <= now
+            if is_due and now - self._woken.get(name, 0) > _WAKE_INTERVAL:
+                self._woken[name] = now
+                self._log.append(Wake(sensor=name))
