@@ -63,6 +63,16 @@ class Struct:
         return cast(Self, array.view(np.recarray)[0])
 
 
+def without_litter(array: Array) -> Array:
+    """A copy fit to be stored. NumPy leaves stray memory between the fields of its own copies."""
+    if not array.dtype.names:
+        return np.ascontiguousarray(array)
+    clean = np.zeros(array.shape, array.dtype)
+    for name in array.dtype.names:
+        clean[name] = array[name]
+    return clean
+
+
 def _field_type(hint: Any) -> np.dtype[Any]:
     if get_origin(hint) is not Annotated:
         return cast(np.dtype[Any], hint.dtype)

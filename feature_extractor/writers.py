@@ -4,9 +4,10 @@ import contextlib
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from itertools import groupby
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -84,22 +85,49 @@ def joined_lines(lines: pa.Array) -> memoryview:
     return memoryview(ended.buffers()[2]).cast("B")[: pc.sum(pc.binary_length(ended)).as_py()]
 
 
-def json_objects(table: pa.Table) -> pa.Array:
+def json_objects(members: pa.Table | Mapping[str, Any]) -> pa.Array:
+    """A member is a column, a constant, or a mapping of further members."""
+    if isinstance(members, pa.Table):
+        members = dict(zip(members.column_names, members.columns, strict=True))
+    # Arrow pays for each part of each row, so neighbouring constants are joined first.
     parts: list[str | pa.Array] = []
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        parts += [f'{"," if parts else "{"}"{name}":', json_text(column).fill_null("null")]
-    return pc.binary_join_element_wise(*parts, "}", "")
+    for is_constant, group in groupby(_json_parts(members), lambda part: isinstance(part, str)):
+        neighbours = list(group)
+        parts += ["".join(neighbours)] if is_constant else neighbours
+    return pc.binary_join_element_wise(*parts, "", null_handling="replace", null_replacement="null")
+
+
+def _json_parts(value: Any) -> Iterator[str | pa.Array]:
+    if isinstance(value, Mapping):
+        for position, (name, member) in enumerate(value.items()):
+            yield f'{"," if position else "{"}"{name}":'
+            yield from _json_parts(member)
+        yield "}"
+    elif not isinstance(value, pa.Array | pa.ChunkedArray):
+        yield json.dumps(value)
+    elif pa.types.is_string(value.type) and not value.null_count:
+        yield from ('"', _whole(value), '"')
+    else:
+        yield json_text(value)
 
 
 def json_text(column: pa.ChunkedArray) -> pa.Array:
     """A column of binary type holds JSON already."""
     if pa.types.is_string(column.type):
-        return pc.binary_join_element_wise('"', column.combine_chunks(), '"', "")
+        return pc.binary_join_element_wise('"', _whole(column), '"', "")
+    if pa.types.is_binary(column.type):
+        return _whole(column).view(pa.string())
     return _text(column, json.dumps)
 
 
+def _whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def _text(column: pa.ChunkedArray, quote: Callable[[str], str]) -> pa.Array:
-    values = column.combine_chunks()
+    values = _whole(column)
     if pa.types.is_dictionary(values.type):  # the only columns that can hold a user's text
         quoted = [quote(name) for name in values.dictionary.to_pylist()]
         return pa.array(quoted, pa.string()).take(values.indices)

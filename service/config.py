@@ -59,7 +59,10 @@ class KafkaSettings(_Section):
 
     @model_validator(mode="after")
     def _credentials_are_used(self) -> Self:
-        if self.security_protocol.startswith("SASL") != bool(self.username and self.password):
+        if {self.security_protocol.startswith("SASL")} != {
+            bool(self.username),
+            bool(self.password),
+        }:
             raise ValueError("a SASL security_protocol goes with a username and a password")
         if (self.ca_file or self.certificate_file) and not self.security_protocol.endswith("SSL"):
             raise ValueError("certificates need the security_protocol SSL or SASL_SSL")

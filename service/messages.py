@@ -205,6 +205,13 @@ def is_answered(message: Message) -> bool:
     return is_greeting or isinstance(message, Begin | End | Command)
 
 
+def weight_of(message: Message) -> int:
+    """Roughly the work that it takes, in records."""
+    if isinstance(message, Batch | Live | Observed):
+        return 100 + len(message.records)
+    return 100 + len(message.frames) // 5 if isinstance(message, Packets) else 100
+
+
 def read_message(packed: bytes) -> Message:
     try:
         return _MESSAGE.validate_python(unpack(packed, LARGEST_UNPACKED))

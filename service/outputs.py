@@ -13,7 +13,7 @@ from feature_extractor.compiled import NONE, Array
 from feature_extractor.services import PROTOCOL_NAMES
 from feature_extractor.writers import json_objects, json_text
 from service.learner.families import family_of
-from service.learner.inputs import INPUTS
+from service.learner.inputs import INPUTS, PORT
 from service.learner.reasons import REASONS
 from service.pipeline import Scored
 
@@ -52,7 +52,7 @@ def scores_table(scored: Scored) -> pa.Table:
 
 def eve_alerts(alerts: Scored, threshold: float, origin: Origin | None = None) -> pa.Array:
     """One JSON object for each alert."""
-    table, scores, count = to_table(alerts.records), alerts.scores, len(alerts.scores)
+    table, scores = to_table(alerts.records), alerts.scores
 
     def by_activity(describe: Callable[[str], object]) -> pa.Array:
         values = pa.array([describe(name) for name in alerts.activities])
@@ -61,44 +61,44 @@ def eve_alerts(alerts: Scored, threshold: float, origin: Origin | None = None) -
         return values.take(scores["activity"].astype(np.int32))
 
     alert = {
-        "action": pa.repeat("allowed", count),
-        "gid": pa.repeat(1, count),
+        "action": "allowed",
+        "gid": 1,
         "signature_id": by_activity(
             lambda name: _FIRST_SIGNATURE + zlib.crc32(name.encode()) % _SIGNATURES
         ),
-        "rev": pa.repeat(1, count),
+        "rev": 1,
         "signature": by_activity(lambda name: f"flowgauge: likely {name}"),
         "category": by_activity(family_of),
         "severity": by_activity(lambda name: _SEVERITY[family_of(name)]),
     }
     ours = {
-        "version": pa.repeat(ALERT_VERSION, count),
+        "version": ALERT_VERSION,
         "probability": pa.array(np.ascontiguousarray(scores["probability"])),
-        "threshold": pa.repeat(threshold, count),
+        "threshold": threshold,
         "activity": by_activity(str),
         "family": by_activity(family_of),
         "reasons": reasons_json(table, scores["reasons"]),
     }
     if origin:
         numbers = pa.array(origin.incidents).cast(pa.string())
-        ours["run"] = pa.repeat(origin.run, count)
+        ours["run"] = origin.run
         ours["incident"] = pc.binary_join_element_wise(origin.run, numbers, "-")
     protocols = [PROTOCOL_NAMES.get(number) for number in range(max(PROTOCOL_NAMES) + 1)]
     event = {
         "timestamp": _timestamps(alerts.records.keys["ts"]),
         "flow_id": table["id"],
-        "event_type": pa.repeat("alert", count),
-        **({"host": pa.repeat(origin.sensor, count)} if origin else {}),
+        "event_type": "alert",
+        **({"host": origin.sensor} if origin else {}),
         "src_ip": table["src_ip"],
         "src_port": table["src_port"],
         "dest_ip": table["dst_ip"],
         "dest_port": table["dst_port"],
         "proto": named(alerts.records.keys["ip_protocol"], protocols),
         "community_id": table["community_id"],
-        "alert": json_objects(pa.table(alert)).cast(pa.binary()),
-        "flowgauge": json_objects(pa.table(ours)).cast(pa.binary()),
+        "alert": alert,
+        "flowgauge": ours,
     }
-    return json_objects(pa.table(event))
+    return json_objects(event)
 
 
 def _timestamps(seconds: Array) -> pa.Array:
@@ -118,7 +118,11 @@ def reasons_json(table: pa.Table, reasons: Array) -> pa.Array:
         places, column = np.flatnonzero(flat == feature), INPUTS[feature]
         value = json_text(table[column.name].take(places // REASONS))
         opening = f'{{"feature":"{column.name}","value":'
-        words = pc.replace_substring_regex(value, '^"(.*)"$', r"\1")
+        words = (
+            pc.utf8_slice_codeunits(value, 1, -1)
+            if column.kind == "category" and feature != PORT
+            else value
+        )
         pieces.append(
             pc.binary_join_element_wise(
                 opening, value, f',"text":"{column.meaning}: ', words, '"}', ""

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
 
 from feature_extractor.capture.frames import Frames
-from feature_extractor.compiled import Array, Struct
+from feature_extractor.compiled import Array, Struct, without_litter
 from feature_extractor.records import Records
 from feature_extractor.soundness import sound_frames, sound_records
 
@@ -32,6 +32,11 @@ class UnreadableError(ValueError):
 def pack(value: object) -> bytes:
     plain = value.model_dump() if isinstance(value, BaseModel) else value
     return bytes(msgpack.packb([FORMAT_VERSION, plain], default=_pack_array))
+
+
+def is_binary(value: bytes | None) -> bool:
+    """All that we pack begins with a byte that no UTF-8 does."""
+    return bool(value and value[0] == 0x92)
 
 
 def unpack(packed: bytes, most_bytes: float = math.inf) -> Any:
@@ -78,7 +83,7 @@ def _pack_array(value: object) -> object:
         return value.item()
     if not isinstance(value, np.ndarray):
         raise TypeError(f"cannot pack {type(value)}")
-    content = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
+    content = without_litter(value).reshape(-1).view(np.uint8)
     compressed = memoryview(pa.compress(content, "zstd"))
     return msgpack.ExtType(_ARRAY, msgpack.packb([_name_of(value.dtype), value.shape, compressed]))
 

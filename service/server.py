@@ -1,6 +1,7 @@
 """Runs the service: the worker, the HTTP interface and any feeders, until one of them ends."""
 
 import contextlib
+import functools
 import logging
 import socket
 import sys
@@ -15,7 +16,8 @@ from service.api.app import create_app
 from service.api.context import Service
 from service.config import Config
 from service.learner.model import STARTER, Model
-from service.log.folder import StateFolder
+from service.log.folder import InUseError, StateFolder
+from service.log.interface import Log
 from service.log.local import LocalLog
 from service.sensor.sensor import Defaults
 from service.view.store import Store
@@ -31,14 +33,33 @@ logger = logging.getLogger(__name__)
 def opened(config: Config) -> Iterator[Service]:
     defaults = Defaults(Model.load(config.model or STARTER), config.threshold, config.label_budget)
     with contextlib.ExitStack() as stack:
-        path = config.state or platformdirs.user_state_path("flowgauge")
-        folder = stack.enter_context(contextlib.closing(StateFolder(path)))
+        folder = stack.enter_context(contextlib.closing(_state_folder(config)))
         folder.private("scratch", emptied=True)
-        store = Store(folder.private("view") / "view.sqlite", config.retention_days)
+        name = "kafka.sqlite" if config.kafka.bootstrap else "local.sqlite"
+        store = Store(folder.private("view") / name, config.retention_days)
         stack.callback(store.close)
-        log = LocalLog(folder, store, config)
-        worker = Worker(log, defaults)
-        yield Service(config, folder, store, log, worker)
+        log = stack.enter_context(contextlib.closing(_log(folder, store, config)))
+        publishes_scores = bool(config.kafka.bootstrap) and config.kafka.publish_scores
+        yield Service(config, folder, store, log, Worker(log, defaults, publishes_scores))
+
+
+def _state_folder(config: Config) -> StateFolder:
+    default = platformdirs.user_state_path("flowgauge")
+    if config.state or not config.kafka.bootstrap:
+        return StateFolder(config.state or default)
+    number = 1  # a worker's folder is only a cache, so any free one will do
+    while True:
+        with contextlib.suppress(InUseError):
+            return StateFolder(default / f"worker-{number}")
+        number += 1
+
+
+def _log(folder: StateFolder, store: Store, config: Config) -> Log:
+    if not config.kafka.bootstrap:
+        return LocalLog(folder, store, config)
+    from service.log.kafka.log import KafkaLog
+
+    return KafkaLog(store, config)
 
 
 class Server:
@@ -65,8 +86,9 @@ class Server:
     def run(self) -> None:
         sys.setswitchinterval(0.0002)  # a request takes the GIL many times, behind a busy worker
         logger.info("listening", extra={"url": self.url, "state": str(self._service.folder.path)})
-        with contextlib.ExitStack() as stack:  # stops them in reverse: the worker drains last
-            for task in (_work, *self._feeders):
+        with contextlib.ExitStack() as stack:  # stops them in reverse: the feeders first
+            own = [functools.partial(task, self._service) for task in (_work, *self._feeders)]
+            for task in (*self._service.log.tasks(), *own):
                 stop = threading.Event()
                 thread = threading.Thread(target=self._watched, args=(task, stop), daemon=True)
                 thread.start()
@@ -79,9 +101,9 @@ class Server:
     def stop(self) -> None:
         self._http.should_exit = True
 
-    def _watched(self, task: Feeder, stop: threading.Event) -> None:
+    def _watched(self, task: Callable[[threading.Event], None], stop: threading.Event) -> None:
         try:
-            task(self._service, stop)
+            task(stop)
         except BaseException as error:  # noqa: BLE001  (raised again by `run`)
             self._failure = error
             self.stop()

@@ -1,8 +1,10 @@
 """The one loop: recover, read, apply, commit, and now and then snapshot."""
 
+import functools
 import logging
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from service.log.interface import Entry, Log, LogError
@@ -33,20 +35,25 @@ class _Owned:
 
 class Worker:
     def __init__(self, log: Log, defaults: Defaults, publishes_scores: bool = False) -> None:
-        self.trouble: str | None = "starting"
         self.sensors: dict[str, int] = {}  # those owned, and their shards
         self._log, self._defaults, self._publishes_scores = log, defaults, publishes_scores
         self._owned: dict[int, _Owned] = {}
         self._woken: dict[str, float] = {}
+        self._failed: dict[int, tuple[float, str]] = {}  # by shard: when, and why
+        self._trouble: str | None = "starting"
+
+    @property
+    def trouble(self) -> str | None:
+        return next((why for _, why in self._failed.copy().values()), self._trouble)
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
             try:
                 self.step()
             except LogError as error:
-                self.trouble = str(error)
+                self._trouble = str(error)
                 logger.warning("%s; retrying in %d s", error, _RETRY_DELAY)
-                for number in list(self._owned):  # their state may be ahead of the log
+                for number in list(self._owned):  # what was being read may be lost
                     self._let_go(number)
                 stop.wait(_RETRY_DELAY)
         self._hand_over(set(self._owned))
@@ -54,15 +61,26 @@ class Worker:
     def step(self, timeout: float = 0.2) -> None:
         assigned = self._log.assigned()
         self._hand_over(self._owned.keys() - assigned)
+        self._failed = {n: failure for n, failure in self._failed.items() if n in assigned}
         for number in sorted(assigned - self._owned.keys()):
-            self._recover(number)
-        self.trouble = None
+            if number not in self._failed or time.time() > self._failed[number][0] + _RETRY_DELAY:
+                self._try(self._recover, number)
+        self._trouble = None
         for number, entries in self._log.read(timeout).items():
-            self._process(number, entries)
-        for number, owned in self._owned.items():
-            if owned.is_due_a_snapshot:
-                self._snapshot(number)
+            self._try(functools.partial(self._process, entries=entries), number)
+        for number in [number for number, owned in self._owned.items() if owned.is_due_a_snapshot]:
+            self._try(self._snapshot, number)
         self._wake_those_due()
+
+    def _try(self, action: Callable[[int], None], number: int) -> None:
+        """After a failure the shard's state may be ahead of the log, so it is recovered anew."""
+        try:
+            action(number)
+            self._failed.pop(number, None)
+        except LogError as error:
+            logger.warning("%s; retrying in %d s", error, _RETRY_DELAY, extra={"shard": number})
+            self._failed[number] = time.time(), str(error)
+            self._let_go(number)
 
     def _recover(self, number: int) -> None:
         began, claim = time.monotonic(), self._log.claim(number)
@@ -106,7 +124,7 @@ class Worker:
             self._let_go(number)
 
     def _let_go(self, number: int) -> None:
-        del self._owned[number]
+        self._owned.pop(number, None)
         self._list_sensors()
         self._log.release(number)
 

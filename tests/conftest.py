@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -16,12 +17,26 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def data():
-    folder = os.environ.get("FLOWGAUGE_DATA")
-    if not folder:
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("needs the public data: set FLOWGAUGE_DATA, as docs/development.md describes")
-    return Path(folder).resolve()
+def needs():
+    """Skips a test that lacks something, except in CI."""
+
+    def needs(found, otherwise):
+        if not found:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(otherwise)
+        return found
+
+    return needs
+
+
+@pytest.fixture(scope="session")
+def data(needs):
+    advice = "needs the public data: set FLOWGAUGE_DATA, as docs/development.md describes"
+    return Path(needs(os.environ.get("FLOWGAUGE_DATA"), advice)).resolve()
+
+
+@pytest.fixture(scope="session")
+def program(needs):
+    return lambda name: needs(shutil.which(name), f"needs {name}; see docs/development.md")
 
 
 @pytest.fixture

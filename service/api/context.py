@@ -38,7 +38,7 @@ class Service:
 
     def trouble(self) -> str | None:
         """Why it is not ready."""
-        return self.worker.trouble or self.log.trouble()
+        return self.worker.trouble or self.log.health().trouble
 
     def apply(self, message: Message) -> Outcome:
         self.log.append(message)

@@ -85,3 +85,9 @@ _RECENT: Declared = {
 }
 
 METRICS = _OPERATION | RATES | _RECENT | _CURVES | _ATTACKS | _RUNS
+
+WORKER_METRICS = {
+    "ready": "1 if this worker is ready",
+    "expired_messages_total": "Messages that left Kafka before this worker could read them",
+    "dead_letters_total": "Messages that this worker sent to the dead-letter topic",
+}

@@ -10,7 +10,7 @@ from eval.sweep import Prices
 from feature_extractor.decode.packet import SKIP_REASONS
 from feature_extractor.extractor import CLOCK_STEPS
 from service.api.context import Service
-from service.api.metric_names import CURVE_THRESHOLDS, METRICS
+from service.api.metric_names import CURVE_THRESHOLDS, METRICS, WORKER_METRICS
 from service.documents import Breakdown, RunReport, Status
 from service.view.history import Period
 from service.view.quality import Quality, overall_quality, quality_by_attack, recent_quality
@@ -29,19 +29,25 @@ class _Sensors(Collector):
     def collect(self) -> Iterable[Metric]:
         service, families = self._service, {}
         for name, (labels, meaning) in METRICS.items():
-            kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-            families[name] = kind(f"flowgauge_{name}", meaning, labels=["sensor", *labels])
-        backlog = service.log.backlog()
-        for sensor, shard in service.worker.sensors.items():
+            families[name] = _family_for(name)(
+                f"flowgauge_{name}", meaning, labels=["sensor", *labels]
+            )
+        health = service.log.health()
+        # While the view is being rebuilt, its counters would seem to leap.
+        for sensor, shard in service.worker.sensors.items() if health.is_view_current else ():
             if status := service.store.find(Status, sensor, sensor):
-                waiting: Sample = "backlog_messages", backlog.get(shard), ()
+                waiting: Sample = "backlog_messages", health.backlog.get(shard), ()
                 for name, value, labels in [waiting, *_samples(service.store, status)]:
                     if value is not None:
                         families[name].add_metric([sensor, *labels], value)
-        ready = GaugeMetricFamily(
-            "flowgauge_ready", "1 if this worker is ready", not service.trouble()
-        )
-        return [ready, *families.values()]
+        yield from families.values()
+        own = (not service.trouble(), health.expired, health.dead_letters)
+        for (name, meaning), figure in zip(WORKER_METRICS.items(), own, strict=True):
+            yield _family_for(name)(f"flowgauge_{name}", meaning, figure)
+
+
+def _family_for(name: str) -> type[CounterMetricFamily | GaugeMetricFamily]:
+    return CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
 
 
 def registry_for(service: Service) -> CollectorRegistry:

@@ -72,7 +72,7 @@ def get_incident(
 def list_alerts(
     service: TheService, run: TheRun, limit: Limit = 50, offset: Offset = 0
 ) -> Page[Connection]:
-    """Those that were kept: an incident's first 256, and a thinning sample of the rest."""
+    """Those that were kept: an incident's first 64, and a thinning sample of the rest."""
     return Page(items=connections.of_run(service.store, run.id, ALERT, limit, offset))
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from service.budget import Budget
 from service.cli import options, remote
@@ -105,9 +106,17 @@ def _destination(
 ) -> "Destination":
     from service.sending.destination import HttpDestination
 
-    if not url:
-        raise click.UsageError("Give --url or --kafka.")
-    return HttpDestination(remote.client(url), is_live)
+    is_typed = (
+        click.get_current_context().get_parameter_source("url") == ParameterSource.COMMANDLINE
+    )
+    if not (url or kafka) or (kafka and is_typed):
+        raise click.UsageError("Give either --url or --kafka.")
+    if not kafka:
+        return HttpDestination(remote.client(url or ""), is_live)
+    from service.config import Config
+    from service.sending.kafka import KafkaDestination
+
+    return KafkaDestination(Config.load(config, kafka={"bootstrap": kafka}), is_live)
 
 
 def _forward(name: str, wanted: str | None, sensor: str, destination: "Destination") -> None:

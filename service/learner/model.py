@@ -6,12 +6,12 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import Annotated, Any, BinaryIO
 
 import numpy as np
 import pydantic
 
-from feature_extractor.compiled import Array
+from feature_extractor.compiled import Array, without_litter
 from feature_extractor.errors import InputError
 from feature_extractor.labels.names import LONGEST_NAME
 from service.learner import prototypes
@@ -62,7 +62,8 @@ class Model:
 
     def save(self, file: BinaryIO) -> None:
         info = np.frombuffer(self.info.model_dump_json().encode(), np.uint8)
-        np.savez_compressed(file, info=info, **{name: getattr(self, name) for name in _ARRAYS})
+        arrays: dict[str, Any] = {name: without_litter(getattr(self, name)) for name in _ARRAYS}
+        np.savez_compressed(file, info=info, **arrays)
 
     def to_bytes(self) -> bytes:
         self.save(file := io.BytesIO())

@@ -5,7 +5,7 @@ They stay in the learner's memory so that it cannot forget, and tell how far tra
 
 import numpy as np
 
-from feature_extractor.compiled import Array, Floats, kernel
+from feature_extractor.compiled import Array, Floats, hot, kernel
 from service.learner.inputs import CATEGORY_DISTANCE, IS_CATEGORY, MISSING, WIDTH
 
 MOST = 512
@@ -46,15 +46,19 @@ def strangeness(inputs: Array, prototypes: Array) -> Floats:
     return distances
 
 
+@hot
+def _distance(first: Array, second: Array) -> float:
+    total = shared = np.int32(0)
+    for feature in range(WIDTH):  # without branches, so that it is SIMD
+        a, b = first[feature], second[feature]
+        both, gap = (a != MISSING) & (b != MISSING), np.int32(abs(a - b))
+        gap = np.int32((gap != 0) * CATEGORY_DISTANCE) if IS_CATEGORY[feature] else gap
+        total, shared = np.int32(total + gap * both), np.int32(shared + both)
+    return float(total / shared) if shared else np.inf
+
+
 @kernel
 def _nearest(inputs: Array, prototypes: Array, distances: Floats) -> None:
     for row in range(len(inputs)):
-        for prototype in prototypes:
-            total = shared = 0
-            for feature in range(WIDTH):
-                a, b = inputs[row, feature], prototype[feature]
-                if a != MISSING and b != MISSING:
-                    total += (a != b) * CATEGORY_DISTANCE if IS_CATEGORY[feature] else abs(a - b)
-                    shared += 1
-            if shared:
-                distances[row] = min(distances[row], total / shared)
+        for number in range(len(prototypes)):
+            distances[row] = min(distances[row], _distance(inputs[row], prototypes[number]))

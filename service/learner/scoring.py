@@ -84,7 +84,7 @@ def score_rows(
         if score.alert:
             score.activity = name_activity(namer, forest, inputs[row], leaves)
             if scorer.explains:
-                explain(explainer, trees, weights, inputs[row], score.reasons)
+                explain(explainer, (trees, weights), leaves, inputs[row], score.reasons)
         if key.stage != OPEN:
             _keep_a_sample(scorer, inputs[row])
             score.novelty = novelty(asker, inputs[row])

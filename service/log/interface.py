@@ -1,6 +1,7 @@
 """What the worker needs from a log. A shard is the part of it that one worker owns at a time."""
 
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -27,6 +28,15 @@ class Claim:
     history: Iterable[Sequence[Entry]]  # what was committed after the snapshot
 
 
+@dataclass(frozen=True)
+class Health:
+    trouble: str | None  # why it should be given no work
+    backlog: dict[int, int]  # messages not yet applied, by shard
+    is_view_current: bool = True
+    expired: int = 0  # messages that were gone before this process could read them
+    dead_letters: int = 0
+
+
 class Log(Protocol):
     def append(self, message: Message, packed: bytes | None = None) -> None:
         """Durable once it returns. Any thread may call this; only the worker calls the rest."""
@@ -48,10 +58,9 @@ class Log(Protocol):
 
     def release(self, shard: int) -> None: ...
 
-    def backlog(self) -> dict[int, int]:
-        """Messages not yet applied, by claimed shard."""
+    def health(self) -> Health: ...
 
-    def trouble(self) -> str | None:
-        """Why it should be given no work, if there is a reason."""
+    def tasks(self) -> list[Callable[[threading.Event], None]]:
+        """What must run beside the worker, each until its event is set."""
 
     def close(self) -> None: ...

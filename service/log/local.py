@@ -10,14 +10,14 @@ import struct
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from service.config import Config
 from service.log.eve_file import EveFile
 from service.log.folder import StateFolder, write_durably
-from service.log.interface import BusyError, Claim, Entry, LogError
-from service.messages import Batch, Live, Message, Packets, Traffic, read_message
+from service.log.interface import BusyError, Claim, Entry, Health, LogError
+from service.messages import Message, Traffic, read_message, weight_of
 from service.packing import pack
 from service.sensor.outbox import Outbox
 from service.view.store import Store
@@ -26,12 +26,6 @@ SHARD = 0
 _TIME = struct.Struct("<d")  # begins a message's file
 _MOST_WAITING = 30_000  # records: a command queued behind them still applies at once
 _PATIENCE = 0.5  # seconds
-
-
-def _weight(message: Message) -> int:
-    if isinstance(message, Batch | Live):
-        return 100 + len(message.records)
-    return 100 + len(message.frames) // 2 if isinstance(message, Packets) else 100
 
 
 @contextlib.contextmanager
@@ -52,6 +46,7 @@ class LocalLog:
         self._committed = self._read = store.position("log")
         self._last = max([self._committed, *self._numbers("message"), *self._numbers("snapshot")])
         self._waiting: deque[Entry] = deque()  # the latest appended, which need no reading back
+        self._is_claimed = False
         self._appending, self._changed = threading.Lock(), threading.Condition()
 
     def append(self, message: Message, packed: bytes | None = None) -> None:
@@ -80,9 +75,13 @@ class LocalLog:
             taken_at = max(self._numbers("snapshot"), default=0)
             snapshot = self._path(taken_at, "snapshot").read_bytes() if taken_at else None
         self._committed = self._read = max(store.position("log"), taken_at)
+        self._is_claimed = True
         return Claim(snapshot, ([self._load(n + 1)] for n in range(taken_at, self._committed)))
 
     def read(self, timeout: float) -> dict[int, list[Entry]]:
+        if not self._is_claimed:
+            time.sleep(timeout)
+            return {}
         with self._changed:
             self._changed.wait_for(lambda: self._last > self._read, timeout)
             if self._last - self._read == len(self._waiting):
@@ -111,28 +110,25 @@ class LocalLog:
                         self._path(number, kind).unlink()
 
     def release(self, shard: int) -> None:
-        pass
+        self._is_claimed = False
 
-    def backlog(self) -> dict[int, int]:
-        return {SHARD: self._last - self._committed}
-
-    def trouble(self) -> str | None:
+    def health(self) -> Health:
         free, least = self._folder.free_bytes() >> 20, self._config.least_free_mb
-        if free >= least:
-            return None
-        return (
-            f"the disk is full: {free:,} MB are free, and traffic is taken only above {least:,} MB"
-        )
+        full = f"the disk is full: {free:,} MB are free, and traffic needs over {least:,} MB"
+        return Health(full if free < least else None, {SHARD: self._last - self._committed})
+
+    def tasks(self) -> list[Callable[[threading.Event], None]]:
+        return []
 
     def close(self) -> None:
         pass
 
     def _wait_for_room(self) -> None:
-        if trouble := self.trouble():
+        if trouble := self.health().trouble:
             raise LogError(trouble)
 
         def has_room() -> bool:
-            return sum(_weight(entry.message) for entry in self._waiting) < _MOST_WAITING
+            return sum(weight_of(entry.message) for entry in self._waiting) < _MOST_WAITING
 
         with self._changed:
             if not self._changed.wait_for(has_room, _PATIENCE):

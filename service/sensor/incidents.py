@@ -17,7 +17,7 @@ from service.sensor.grouping import Grouping
 from service.sensor.signatures import Signatures, mixed
 
 _EXACT = 2048  # distinct values; the smallest hashes of more give an estimate within about 2%
-_KEPT_A_DOUBLING = 128
+_KEPT_A_DOUBLING = 32
 _MOST_ACTIVITIES = 16
 
 # The columns in which an incident's alerts may differ.
@@ -45,7 +45,7 @@ class Placed:
 
     @property
     def is_kept(self) -> Array:
-        """An incident's first 256, and then ever fewer, so that a flood cannot fill the store."""
+        """An incident's first 64, and then ever fewer, so that a flood cannot fill the store."""
         strides = 2 ** np.log2(np.maximum(self.ranks // _KEPT_A_DOUBLING, 1)).astype(np.int64)
         return np.asarray(self.ranks % strides == 0)
 

@@ -51,7 +51,8 @@ class Run(Packable):
     kept: int = 0
     saved_at: int = 0  # so many labels were learned when its model was last kept
     near_misses: tuple[int, int] = (0, 0)  # a minute, and how many it has had
-    drift: tuple[int, float | None] = (0, None)  # at so many connections
+    drift: float | None = None
+    drift_measured: tuple[int, float] = (0, 0)  # at so many connections, and when
     _figures: tuple[int, dict[str, Any] | None] = (0, None)
 
     @classmethod
@@ -130,7 +131,7 @@ class Run(Packable):
 
     def report(self, now: float, out: Outbox) -> None:
         pipeline = self.pipeline
-        self._measure_drift(out)
+        self._measure_drift(now, out)
         report = RunReport(
             sensor=self.sensor,
             id=self.id,
@@ -152,7 +153,7 @@ class Run(Packable):
             labels_learned=pipeline.answers,
             refits_adopted=self.refits,
             refits_refused=pipeline.learner.refits_refused,
-            drift=self.drift[1],
+            drift=self.drift,
             figures=self._current_figures(),
             shadow=self.shadow.compare(pipeline.threshold, self.drawn) if self.shadow else None,
         )
@@ -201,13 +202,13 @@ class Run(Packable):
             chosen[best], self.near_misses = True, (minute, had + len(best))
         return chosen
 
-    def _measure_drift(self, out: Outbox) -> None:
-        measured_at = self.drift[0]
-        due = measured_at + (1 if self.is_over else min(measured_at + 1, _DRIFT_INTERVAL))
-        if self.connections >= due:
-            self.drift = self.connections, self.pipeline.learner.drift()
+    def _measure_drift(self, now: float, out: Outbox) -> None:
+        connections, time = self.drift_measured
+        is_stale = self.connections > min(2 * connections, connections + _DRIFT_INTERVAL)
+        if (is_stale and now >= time + 1) or (self.is_over and self.connections > connections):
+            self.drift, self.drift_measured = self.pipeline.learner.drift(), (self.connections, now)
             for piece in (self.history.minutes[-1], self.history.hours[-1]):
-                piece.drift = self.drift[1]
+                piece.drift = self.drift
                 out.put(piece)
 
     def _current_figures(self) -> dict[str, Any] | None:

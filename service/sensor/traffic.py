@@ -60,12 +60,13 @@ def replayed(sensor: Sensor, message: Batch | Packets | End, out: Outbox) -> Non
 
 
 def live(sensor: Sensor, message: Live | Observed, out: Outbox) -> None:
+    """Labels in live traffic are counted, but teach nothing: that takes the right to judge."""
     if sensor.run and not sensor.is_live:
         raise RefusedError(f"{sensor.name} is a replay sensor and takes no live traffic")
     run = sensor.run or _start(
         sensor,
         hashlib.sha256(sensor.name.encode()).hexdigest()[:12],
-        Settings(budget=sensor.live_budget, explains=True),
+        Settings(budget=sensor.live_budget, explains=True, answers=False),
         state="live",
         name="live",
         who=message.who,
@@ -76,8 +77,6 @@ def live(sensor: Sensor, message: Live | Observed, out: Outbox) -> None:
         batches = run.intake.take(message)
     for records in batches:
         _score(sensor, run, records, out)
-    if run.pipeline.answers != run.saved_at:
-        sensor.models.note_learning(sensor.now)
 
 
 def checkpoint(sensor: Sensor, out: Outbox) -> None:

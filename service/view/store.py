@@ -56,6 +56,14 @@ class Store:
         with self._written:
             self._written.notify_all()
 
+    def belong_to(self, source: int) -> None:
+        """Start afresh if what is stored came from elsewhere."""
+        if self.position("source") != source:
+            with self._writer as database:
+                for (table,) in self.rows("SELECT name FROM sqlite_schema WHERE type = 'table'"):
+                    database.execute(f"DELETE FROM {table}")
+            self.write([], {"source": source})
+
     def rows(self, query: str, *values: object) -> Sequence[Any]:
         if not hasattr(self._readers, "connection"):
             self._readers.connection = sqlite3.connect(self._path)

@@ -4,27 +4,16 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
 
 import flowgauge
 from feature_extractor.schema import COLUMNS
 from service.cli.demo import CAPTURE, LABELS
-from service.cli.main import flowgauge as command
+from tests.serving import run, summary
 
 
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def run(*arguments, exit_code=0):
-    result = CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == exit_code, result.output
-    return result
-
-
-def summary(*arguments):
-    return json.loads(run(*arguments, "--json").stdout)
 
 
 def test_the_demo_prints_its_result():

@@ -1,0 +1,119 @@
+"""Turns what was fetched from an input topic into entries, dead letters and forwarded messages."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+from pydantic import ValidationError
+
+from service.log.interface import Entry
+from service.log.kafka.formats import LARGEST_JSON, DeadLetter, JsonLabel, JsonRecord, records_from
+from service.log.kafka.topics import LABELS, RECORDS, shard_of, topic_for
+from service.messages import Gap, Judge, Observed, connection_subject, read_message, weight_of
+from service.names import SENSOR_PATTERN
+from service.packing import UnreadableError, first_fault, is_binary
+from service.view.sensors import sensor_called
+from service.view.store import NotFoundError, Store
+from service.view.verdicts import judgement
+
+_QUOTED = 2000  # characters of a dead letter
+
+
+@dataclass
+class Decoded:
+    entries: list[Entry] = field(default_factory=list)
+    sources: list[list[Any]] = field(default_factory=list)  # each entry's Kafka records
+    dead_letters: list[DeadLetter] = field(default_factory=list)
+    misplaced: list[tuple[str, Any]] = field(default_factory=list)  # by sensor
+    weight: int = 0
+
+    def add(self, entry: Entry, *sources: Any) -> None:
+        self.entries.append(entry)
+        self.sources.append(list(sources))
+        self.weight += weight_of(entry.message)
+
+    def reject(self, record: Any, reason: str) -> None:
+        value, self.weight = record.value or b"", self.weight + 10
+        is_text = record.topic.endswith((RECORDS, LABELS)) and not is_binary(value)
+        self.dead_letters.append(
+            DeadLetter(
+                topic=record.topic,
+                partition=record.partition,
+                offset=record.offset,
+                reason=reason,
+                value=value[:_QUOTED].decode(errors="replace") if is_text else None,
+            )
+        )
+
+
+@dataclass(frozen=True)
+class Decoder:
+    partitions: int
+    store: Store
+
+    def decode(self, topic: str, records: Iterable[Any], into: Decoded) -> None:
+        """Neighbouring JSON records of one sensor become one entry."""
+        readings = filter(None, (self._reading(topic, record, into) for record in records))
+        for (sensor, is_row), group in groupby(
+            readings, lambda r: (r[0], isinstance(r[1], JsonRecord))
+        ):
+            _, items, sources = zip(*group, strict=True)
+            if is_row:
+                observed = Observed(sensor=sensor, who="kafka", records=records_from(list(items)))
+                into.add(Entry(sources[-1].timestamp / 1000, observed), *sources)
+            else:
+                for message, record in zip(items, sources, strict=True):
+                    into.add(Entry(record.timestamp / 1000, message), record)
+
+    def _reading(self, topic: str, record: Any, into: Decoded) -> tuple[str, Any, Any] | None:
+        try:
+            sensor, item = _parsed(topic, record)
+            # Clients differ in where they put a key, so the owner is sent what came here.
+            if shard_of(sensor, self.partitions) != record.partition:
+                into.misplaced.append((sensor, record))
+                into.weight += 1
+                return None
+            is_label = isinstance(item, JsonLabel)
+            return sensor, self._verdict(sensor, item, record) if is_label else item, record
+        except ValidationError as error:
+            into.reject(record, first_fault(error))
+        except (UnreadableError, NotFoundError) as error:
+            into.reject(record, str(error))
+        return None
+
+    def _verdict(self, sensor: str, label: JsonLabel, record: Any) -> Judge:
+        who = f"{label.source} ({record.topic}/{record.partition}/{record.offset})"
+        if not (run := label.run or sensor_called(self.store, sensor).run):
+            raise NotFoundError(f"{sensor} has had no traffic yet")
+        if label.record is None:
+            subject = label.incident or connection_subject(run, label.flow_id or 0)
+            verdict = judgement(self.store, subject, label.label, who)
+            if verdict.sensor != sensor:
+                raise NotFoundError(f"{subject} belongs to another sensor")
+            return verdict
+        records = records_from([label.record])
+        if (connection := int(records.keys["id"][0])) < 0:
+            connection = int.from_bytes(hashlib.sha256(repr(label.record).encode()).digest()[:6])
+        subject = connection_subject(run, connection)
+        return Judge(
+            sensor=sensor, who=who, run=run, subject=subject, label=label.label, records=records
+        )
+
+
+def _parsed(topic: str, record: Any) -> tuple[str, Any]:
+    value = record.value or b""
+    if topic not in (RECORDS, LABELS) or (topic == RECORDS and is_binary(value)):
+        message = read_message(value)
+        if topic_for(message) != topic or isinstance(message, Gap):
+            raise UnreadableError("this kind of message does not belong in this topic")
+        return message.sensor, message
+    if len(value) > LARGEST_JSON:
+        raise UnreadableError(f"a JSON message is limited to {LARGEST_JSON:,} bytes")
+    item = (JsonLabel if topic == LABELS else JsonRecord).model_validate_json(value)
+    sensor = item.sensor or (record.key or b"").decode(errors="replace")
+    if not re.fullmatch(SENSOR_PATTERN, sensor):
+        raise UnreadableError("name the sensor in the key or in `sensor`, with letters and digits")
+    return sensor, item

@@ -1,0 +1,84 @@
+"""Copies every sensor's documents into this worker's view, so any worker can answer for any."""
+
+import logging
+import sqlite3
+import threading
+import time
+from typing import Any
+
+from kafka.errors import OffsetOutOfRangeError
+
+from service.documents import KINDS
+from service.log.interface import LogError
+from service.log.kafka.cluster import Cluster
+from service.log.kafka.topics import VIEWS
+from service.packing import unpack_as
+from service.view.store import Store
+
+_PROBE_INTERVAL = 3  # seconds
+
+logger = logging.getLogger(__name__)
+
+
+class Follower:
+    """It also notices when the brokers go away, about which consumers say nothing."""
+
+    def __init__(self, cluster: Cluster, store: Store) -> None:
+        self.trouble: str | None = "reading the stored views"
+        self.has_caught_up = False
+        self._cluster, self._store = cluster, store
+
+    def has_passed(self, shard: int, offset: int, seconds: float) -> bool:
+        def look() -> bool | None:
+            return (self.has_caught_up and self._store.position(_name(shard)) > offset) or None
+
+        return bool(self._store.wait_for(look, seconds))
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            try:
+                layout = self._cluster.layout
+                self._store.belong_to(layout.identity)
+                with self._cluster.errors():
+                    consumer = self._cluster.consumer()
+                    try:
+                        self._follow(consumer, layout.partitions, stop)
+                    finally:
+                        consumer.close(timeout_ms=1000)
+            except (LogError, sqlite3.OperationalError) as error:
+                self.trouble = str(error)
+                logger.warning("the view is not being updated: %s; retrying", error)
+                stop.wait(3)
+
+    def _follow(self, consumer: Any, count: int, stop: threading.Event) -> None:
+        partitions = [self._cluster.partition(VIEWS, shard) for shard in range(count)]
+        consumer.assign(partitions)
+        for partition in partitions:
+            consumer.seek(partition, self._store.position(_name(partition.partition)))
+        goal, probed_at = consumer.end_offsets(partitions), time.monotonic()
+        while not stop.is_set():
+            try:
+                self._copy(consumer.poll(200, max_records=2000))
+            except OffsetOutOfRangeError as error:  # those documents have passed their retention
+                consumer.seek_to_beginning(*error.args[0])
+            if goal and all((consumer.position(p, 1000) or 0) >= end for p, end in goal.items()):
+                goal, self.trouble, self.has_caught_up = None, None, True
+            if time.monotonic() - probed_at > _PROBE_INTERVAL:
+                consumer.end_offsets(partitions[:1], timeout_ms=5000)
+                probed_at = time.monotonic()
+
+    def _copy(self, fetched: dict[Any, list[Any]]) -> None:
+        documents = []
+        for record in (record for records in fetched.values() for record in records):
+            try:
+                kind = KINDS[(record.key or b"").partition(b"/")[0].decode()]
+                documents.append(unpack_as(kind, record.value))
+            except (KeyError, ValueError):
+                logger.exception("skipped an unreadable document", extra={"offset": record.offset})
+        if fetched:
+            ends = {_name(p.partition): records[-1].offset + 1 for p, records in fetched.items()}
+            self._store.write(documents, ends)
+
+
+def _name(shard: int) -> str:
+    return f"views/{shard}"

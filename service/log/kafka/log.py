@@ -1,0 +1,154 @@
+"""The log interface on Kafka. A step's outputs, journal and offsets are one transaction."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from service.config import Config
+from service.log.interface import Claim, Entry, Health
+from service.log.kafka import topics
+from service.log.kafka.cluster import Cluster
+from service.log.kafka.decoding import Decoded, Decoder
+from service.log.kafka.follower import Follower
+from service.log.kafka.inbox import Inbox
+from service.log.kafka.journal import Journal
+from service.log.kafka.letters import letters_for
+from service.log.kafka.membership import Membership
+from service.log.kafka.publisher import Publisher
+from service.log.kafka.steps import Step, entries_again, step_for
+from service.messages import Gap, Message
+from service.sensor.outbox import Outbox
+from service.view.store import Store
+
+_WEIGHT_A_STEP = 20_000  # records of one partition, so that the others and commands get their turn
+_COMMANDS_A_STEP, _RECORDS_AT_A_TIME = 100, 2000
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Claimed:
+    journal: Journal
+    positions: dict[str, int] = field(default_factory=dict)  # as committed
+    last_view: int = -1  # the offset of our latest document
+    decoded: Decoded = field(default_factory=Decoded)  # read, and not yet committed
+    steps: list[Step] = field(default_factory=list)
+
+
+class KafkaLog:
+    def __init__(self, store: Store, config: Config) -> None:
+        self._store, self._cluster = store, Cluster(config, list(topics.topic_settings(1)))
+        self._publisher, self._inbox = Publisher(self._cluster), Inbox(self._cluster)
+        self._membership, self._follower = Membership(self._cluster), Follower(self._cluster, store)
+        self._claimed: dict[int, _Claimed] = {}
+        self._reader: Any = None  # of journals
+        self._admin: Any = None
+        self._expired = self._dead_letters = 0
+
+    def append(self, message: Message, packed: bytes | None = None) -> None:
+        self._publisher.append(message, packed)
+
+    def assigned(self) -> set[int]:
+        self._decoder = Decoder(self._cluster.layout.partitions, self._store)
+        self._membership.is_wanted.set()
+        return set(self._membership.shards)
+
+    def claim(self, shard: int) -> Claim:
+        with self._cluster.errors():
+            self._reader = self._reader or self._cluster.consumer()
+            claimed = self._claimed[shard] = _Claimed(Journal(self._cluster, shard))
+            recalled = claimed.journal.take_over(self._reader)
+        claimed.positions = recalled.positions
+        self._inbox.add(shard, recalled.positions)
+        return Claim(b"".join(recalled.chunks) or None, self._history(shard, recalled.steps))
+
+    def read(self, timeout: float) -> dict[int, list[Entry]]:
+        with self._cluster.errors():
+            self._inbox.fill(timeout)
+        return {n: claimed.decoded.entries for n, claimed in self._claimed.items() if self._take(n)}
+
+    def commit(self, shard: int, outbox: Outbox) -> None:
+        claimed = self._claimed[shard]
+        decoded, steps = claimed.decoded, claimed.steps
+        for refusal in outbox.refusals:
+            for record in decoded.sources[refusal.position]:
+                decoded.reject(record, refusal.reason)
+        letters = letters_for(shard, outbox, decoded, self._cluster.layout.partitions)
+        positions = {topic: self._inbox.queue(topic, shard).position for topic in topics.INPUTS}
+        with self._cluster.errors():
+            written = claimed.journal.commit(list(letters), steps, positions)
+        claimed.positions, claimed.last_view = (
+            positions,
+            written.get(topics.VIEWS, claimed.last_view),
+        )
+        claimed.decoded, claimed.steps = Decoded(), []
+        self._dead_letters += len(decoded.dead_letters)
+
+    def snapshot(self, shard: int, state: bytes) -> None:
+        claimed = self._claimed[shard]
+        with self._cluster.errors():
+            first_needed = claimed.journal.snapshot(state, claimed.positions)
+            self._admin = self._admin or self._cluster.admin()
+            self._admin.delete_records({self._cluster.partition(topics.STATE, shard): first_needed})
+
+    def release(self, shard: int) -> None:
+        self._inbox.remove(shard)
+        if claimed := self._claimed.pop(shard, None):
+            claimed.journal.close()
+
+    def health(self) -> Health:
+        backlog: dict[int, int] = {}
+        for partition, queue in self._inbox.queues.items():
+            waiting = max(queue.end - queue.position, 0)
+            backlog[partition.partition] = backlog.get(partition.partition, 0) + waiting
+        trouble = self._follower.trouble or self._membership.trouble
+        is_current = self._follower.has_caught_up
+        return Health(trouble, backlog, is_current, self._expired, self._dead_letters)
+
+    def tasks(self) -> list[Callable[[threading.Event], None]]:
+        return [self._follower.run, self._membership.run]
+
+    def close(self) -> None:
+        self._publisher.close()
+        self._inbox.close()
+        for client in filter(None, [self._reader, self._admin]):
+            client.close()
+
+    def _take(self, shard: int) -> bool:
+        """Decode the shard's next step, and say whether there is one."""
+        claimed, is_taken = self._claimed[shard], False
+        decoded = claimed.decoded
+        for topic in topics.INPUTS:
+            queue = self._inbox.queue(topic, shard)
+            is_taken |= bool(queue.records or queue.expired)
+            if queue.expired:
+                decoded.add(self._gap(topic, shard, queue.expired))
+                queue.expired = 0
+            if topic in topics.DATA:
+                most = decoded.weight + _WEIGHT_A_STEP
+                while queue.records and decoded.weight < most:
+                    self._decoder.decode(topic, queue.take(_RECORDS_AT_A_TIME), decoded)
+            elif queue.records and self._can_resolve(topic, shard):
+                self._decoder.decode(topic, queue.take(_COMMANDS_A_STEP), decoded)
+        claimed.steps = list(map(step_for, decoded.entries, decoded.sources))
+        return is_taken
+
+    def _can_resolve(self, topic: str, shard: int) -> bool:
+        """A label may name an alert that was published a moment ago, and is not in the view yet."""
+        return topic != topics.LABELS or self._follower.has_passed(
+            shard, self._claimed[shard].last_view, 1
+        )
+
+    def _history(self, shard: int, steps: list[Step]) -> Iterator[list[Entry]]:
+        with self._cluster.errors():
+            for entry in entries_again(self._cluster, shard, steps):
+                yield [entry or self._gap("data", shard, 1)]
+
+    def _gap(self, topic: str, shard: int, messages: int) -> Entry:
+        self._expired += messages
+        facts = {"topic": topic, "partition": shard, "messages": messages}
+        logger.error("messages expired before they were read", extra=facts)
+        return Entry(time.time(), Gap(messages=messages))

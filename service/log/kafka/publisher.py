@@ -1,0 +1,45 @@
+"""Appends messages to the input topics."""
+
+import contextlib
+import threading
+from typing import Any
+
+from kafka.errors import KafkaError
+
+from service.log.interface import LogError
+from service.log.kafka.cluster import PATIENCE, Cluster
+from service.log.kafka.topics import shard_of, topic_for
+from service.messages import Message
+from service.packing import pack
+
+
+class Publisher:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster, self._connecting = cluster, threading.Lock()
+        self._producer: Any = None
+
+    def append(self, message: Message, packed: bytes | None = None) -> None:
+        cluster = self._cluster
+        shard = shard_of(message.sensor, cluster.layout.partitions)
+        try:
+            with cluster.errors():
+                with self._connecting:
+                    producer = self._producer = self._producer or cluster.producer()
+                topic, key = cluster.name(topic_for(message)), message.sensor.encode()
+                producer.send(topic, packed or pack(message), key, partition=shard).get(PATIENCE)
+        except LogError:
+            self.close()  # or it would deliver, much later, what was reported as failed
+            raise
+
+    def close(self) -> None:
+        with self._connecting:
+            producer, self._producer = self._producer, None
+        if producer:
+            close_at_once(producer)
+
+
+def close_at_once(producer: Any) -> None:
+    """kafka-python's own `close` gives up before it stops its thread if anything is unsent."""
+    producer._sender.force_close()
+    with contextlib.suppress(KafkaError):
+        producer.close(timeout=0)

@@ -1,0 +1,57 @@
+"""The journal's entries. They fix the order in which commands overtook data.
+
+A step holds a small message in full, and says where to find a large one.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any, NotRequired, TypedDict
+
+from kafka.errors import OffsetOutOfRangeError
+
+from service.log.interface import Entry
+from service.log.kafka.cluster import Cluster, records_from
+from service.log.kafka.topics import topic_for
+from service.messages import Batch, Live, Packets, read_message
+from service.packing import pack
+
+
+class Step(TypedDict):
+    time: float
+    message: NotRequired[bytes]
+    topic: NotRequired[str]
+    offset: NotRequired[int]
+
+
+def step_for(entry: Entry, sources: list[Any]) -> Step:
+    if isinstance(entry.message, Batch | Packets | Live):
+        return Step(time=entry.time, topic=topic_for(entry.message), offset=sources[0].offset)
+    return Step(time=entry.time, message=pack(entry.message))
+
+
+def entries_again(cluster: Cluster, shard: int, steps: list[Step]) -> Iterator[Entry | None]:
+    """None stands for a message that has expired since."""
+    with contextlib.ExitStack() as stack:
+        readers: dict[str, _Reader] = {}
+        for step in steps:
+            if not (packed := step.get("message")):
+                if (topic := step["topic"]) not in readers:
+                    consumer = stack.enter_context(contextlib.closing(cluster.consumer()))
+                    readers[topic] = _Reader(consumer, cluster.partition(topic, shard))
+                packed = readers[topic].value_at(step["offset"])
+            yield Entry(step["time"], read_message(packed)) if packed else None
+
+
+class _Reader:
+    def __init__(self, consumer: Any, partition: Any) -> None:
+        self._consumer, self._partition = consumer, partition
+        self._records: Iterator[Any] | None = None
+
+    def value_at(self, offset: int) -> bytes | None:
+        """Offsets must be asked for in rising order."""
+        self._records = self._records or records_from(self._consumer, self._partition, offset)
+        try:
+            return bytes(next(record.value for record in self._records if record.offset >= offset))
+        except OffsetOutOfRangeError:
+            self._records = None
+            return None

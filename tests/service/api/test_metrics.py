@@ -1,0 +1,54 @@
+import re
+import subprocess
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.serving import DEMO
+
+
+def test_promtool_accepts_them_and_they_hold_no_address(api, program):
+    text = api.http.get("/metrics").text
+    checked = subprocess.run(
+        [program("promtool"), "check", "metrics"], input=text, text=True, capture_output=True
+    )
+    assert (checked.returncode, checked.stderr) == (0, "")
+    assert not re.search(r"\d+\.\d+\.\d+\.\d+", text)
+
+
+def test_they_agree_with_the_result(api):
+    names = {
+        "packets": "packets_total",
+        "connections": "connections_total",
+        "alerts": "alerts_total",
+    }
+    for name in (
+        "packets",
+        "connections",
+        "alerts",
+        "tp_rate",
+        "fp_rate",
+        "lift",
+        "auc",
+        "threshold",
+    ):
+        assert api.metric(names.get(name, name), "demo") == pytest.approx(api.result[name])
+
+
+def test_an_unknown_rate_has_no_sample(api, command, sensor):
+    command("replay", DEMO[0])
+    assert api.metric("alerts_total", sensor) > 0
+    assert api.metric("fp_rate", sensor) is None
+
+
+def test_labels_are_bounded_however_many_attacks_there_are(api, command, sensor, write):
+    rules = "".join(f'{port},"<b>a""{port}"\n' for port in range(1, 9000))
+    command("replay", DEMO[0], "--labels", write(f"dst_port,label\n{rules}"), "--label-budget", 0)
+    families = text_string_to_metric_families(api.http.get("/metrics").text)
+    samples = [s for family in families for s in family.samples if s.labels.get("sensor") == sensor]
+    assert len({sample.labels["attack"] for sample in samples if "attack" in sample.labels}) == 20
+
+
+def test_the_api_describes_itself(api):
+    paths = api.http.get("/openapi.json").json()["paths"]
+    assert "threshold" in str(paths["/api/v1/sensors/{sensor}/preview"]["get"]["parameters"])

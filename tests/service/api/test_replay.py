@@ -1,0 +1,81 @@
+import json
+import time
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from service.cli.demo import CAPTURE, LABELS
+from tests.serving import DEMO, as_score_gives_them, free_port, run, summary
+from tests.traffic import pcap, syn
+
+SCHEMA = json.loads((Path(__file__).parents[3] / "docs/schemas/alert.json").read_text())
+
+
+def alerts_of(api, sensor):
+    return [line for line in api.alerts() if f'"host":"{sensor}"' in line]
+
+
+@pytest.fixture(scope="module")
+def scored(tmp_path_factory):
+    path = tmp_path_factory.mktemp("score") / "eve.json"
+    return summary("score", *DEMO, "--alerts", path), path.read_text().splitlines()
+
+
+@pytest.mark.parametrize("options", [[], ["--speed", "700"], ["--packets", "--speed", "900"]])
+def test_a_replay_gives_what_score_gives(api, command, sensor, scored, options):
+    result, (expected, alerts) = command("replay", *DEMO, *options), scored
+    assert as_score_gives_them(alerts_of(api, sensor)) == as_score_gives_them(alerts)
+    for name in ("packets", "connections", "tp", "fp", "auc", "labels_learned", "drift"):
+        assert result[name] == expected[name]
+
+
+def test_alerts_follow_the_published_schema(api, scored):
+    validator = jsonschema.Draft202012Validator(SCHEMA)
+    for line in alerts_of(api, "demo")[::20] + scored[1][::100]:
+        validator.validate(json.loads(line))
+
+
+def test_a_paced_replay_takes_its_time_and_alerts_in_a_silence(api, command, sensor, write):
+    probes = [(port / 1000, bytes(syn(dport=port))) for port in range(1, 200)]
+    began = time.time()
+    command("replay", write(pcap([*probes, (60, bytes(syn(src="10.9.9.9")))])), "--speed", 30)
+    first = api.get("/incidents", sensor=sensor, order="largest")["items"][0]
+    assert time.time() - began >= 2
+    assert first["time"] < api.get(f"/sensors/{sensor}")["last_traffic"] - 1
+
+
+def test_a_table_without_times_or_addresses(api, command, sensor, data):
+    result = command("replay", data / "records/nsl-kdd/KDDTest+.txt.gz", "--label-budget", 0)
+    preview = command("threshold", "preview", "--period", "run")["current"]
+    assert (preview["rates"]["tp"], preview["incidents_an_hour"]) == (result["tp"], None)
+    incident = api.get("/incidents", sensor=sensor, order="largest")["items"][0]
+    assert (incident["src"], incident["filter"], incident["first_seen"]) == (None, None, None)
+    assert command("review", "verdict", incident["id"], "normal")["learned"]
+
+
+def test_a_bad_input_leaves_no_run(api, sensor, write):
+    result = run("replay", write("nonsense"), "--url", api.url, "--sensor", sensor, exit_code=1)
+    assert "not a pcap" in result.output
+    api("GET", f"/sensors/{sensor}", 404)
+
+
+def test_an_absent_service_is_named():
+    result = run("replay", CAPTURE, "--url", f"127.0.0.1:{free_port()}", exit_code=1)
+    assert "no flowgauge service answers" in result.output
+
+
+def test_an_upload_is_replayed_and_then_deleted(api, sensor):
+    files = {
+        "capture": ("x.pcap.xz", CAPTURE.read_bytes()),
+        "labels": ("l.csv", LABELS.read_text()),
+    }
+    assert (
+        api.http.post(f"/api/v1/sensors/{sensor}/replays", files=files).json()["connections"]
+        == 6590
+    )
+    assert api.get(f"/sensors/{sensor}/quality")["overall"]["rates"]["tp"] == api.result["tp"]
+    files["labels"] = ("mine.csv", "src_ip,label\nnowhere,scan\n")
+    refusal = api.http.post(f"/api/v1/sensors/{sensor}/replays", files=files)
+    assert (refusal.status_code, refusal.json()["detail"][:8]) == (400, "mine.csv")
+    assert list((api.state / "scratch").iterdir()) == []

@@ -1,0 +1,95 @@
+import csv
+import json
+from datetime import datetime
+
+import pytest
+
+from feature_extractor.errors import InputError
+from service.cli.demo import CAPTURE
+from service.view.periods import parse_period
+from tests.serving import DEMO, eventually, run, summary
+
+
+@pytest.mark.parametrize("threshold", [0, 0.123, 0.9, 0.9995, 1])
+def test_a_preview_is_exactly_what_the_threshold_does(api, threshold):
+    preview = api.command("threshold", "preview", threshold, "--sensor", "demo")["proposed"]
+    done = summary("score", *DEMO, "--threshold", threshold)
+    assert preview["alerts"] == done["alerts"]
+    for name in ("tp", "fp", "fn", "precision", "lift"):
+        assert preview["rates"][name] == done.get(name)
+    assert preview["cost"] == 10 * done["fn"] + done["fp"]
+
+
+def test_periods_count_by_the_traffics_clock(api, tmp_path):
+    run("extract", CAPTURE, "-o", tmp_path / "all.csv")
+    total = len(list(csv.DictReader((tmp_path / "all.csv").open())))
+    halves = ["2026-01-01 08:00..2026-01-01 09:10", "2026-01-01T10:10+01:00..2026-01-02"]
+    counts = {
+        period: api.get("/sensors/demo/preview", period=period)["current"]["connections"]
+        for period in [*halves, "last hour", "5m", "weekend"]
+    }
+    assert counts[halves[0]] + counts[halves[1]] == counts["last hour"] == total
+    assert 0 == counts["weekend"] < counts["5m"] < counts[halves[1]] < total
+
+
+def test_the_last_weekend_is_a_whole_one():
+    for day in (6, 10, 12):  # a Monday, a Friday and a Sunday
+        span = parse_period("weekend", datetime(2026, 7, day, 12).timestamp())
+        assert span == (datetime(2026, 7, 4).timestamp(), datetime(2026, 7, 6).timestamp())
+
+
+@pytest.mark.parametrize("text", ["soon", "", "1/2/2026..3/4/2026", "..", "9" * 99])
+def test_a_period_that_is_unclear_is_refused(text):
+    with pytest.raises(InputError, match="write"):
+        parse_period(text, 1e9)
+
+
+def test_volume_is_previewed_without_labels(command):
+    result = command("replay", CAPTURE)
+    preview = command("threshold", "preview", 0.9)
+    assert result["alerts"] == preview["current"]["alerts"] > preview["proposed"]["alerts"]
+    assert preview["proposed"]["incidents_an_hour"] > 0
+    assert (preview["proposed"]["rates"]["fp_rate"], preview["proposed"]["cost"]) == (None, None)
+
+
+def test_a_change_applies_is_recorded_and_is_undone(api, command, sensor):
+    command("threshold", "set", "90%", "--create", "--reason", "too noisy")
+    command("replay", *DEMO)
+    ours = [json.loads(line) for line in api.alerts() if sensor in line]
+    assert min(alert["flowgauge"]["probability"] for alert in ours) >= 0.9
+    assert command("threshold", "undo")["threshold"] == 0.5
+    history = command("threshold", "show")["history"]
+    assert [(c["who"], c["before"], c["threshold"], c["reason"]) for c in history] == [
+        ("local", 0.9, 0.5, ""),
+        ("local", 0.5, 0.9, "too noisy"),
+    ]
+
+
+def test_a_change_expires_on_a_silent_sensor(command):
+    assert command("threshold", "set", 0.8, "--create", "--for", "0.5s")["threshold"] == 0.8
+    eventually(lambda: command("threshold", "show")["threshold"] == 0.5)
+
+
+def test_a_policy_says_why_it_holds_still(api, sensor):
+    words = ["--url", api.url, "--sensor", sensor]
+    run("replay", CAPTURE, *words)
+    said = run("threshold", "set", "--fp-rate", "0.5%", *words).output
+    assert "needs 600 normal labels and has 0" in said
+
+
+def test_sensors_are_listed_when_the_choice_is_unclear(api, command):
+    command("threshold", "set", 0.5, "--create")
+    assert "demo" in run("threshold", "show", "--url", api.url, exit_code=2).output
+    typo = run("threshold", "set", 0.1, "--url", api.url, "--sensor", "dmo", exit_code=1)
+    assert "no sensor 'dmo'; there are demo" in typo.output
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["threshold show", "threshold preview .7", "model show", "model list", "review incidents"],
+)
+def test_commands_speak_to_people_too(api, words):
+    said = run(*words.split(), "--url", api.url, "--sensor", "demo").output
+    assert said.strip()
+    assert not set("{}") & set(said)
+    assert "None" not in said

@@ -1,0 +1,98 @@
+import pytest
+
+from eval.sweep import Prices
+from feature_extractor.reading import Reading
+from feature_extractor.records import Records
+from service.documents import ALERT
+from service.messages import Batch, Begin, SetThreshold, Suppress, Wake
+from service.suppression import Suppression
+from tests.sensing import connections
+
+
+def incidents_of(bench, *rows):
+    bench.apply(SetThreshold, threshold=0)
+    bench.replay(connections(*sorted(rows)))
+    return [(i.src, i.dst, i.port, i.alerts) for i in bench.all("incident")]
+
+
+def scan(start=0):
+    return [(start + port / 100, "10.0.0.1", "10.0.0.9", port) for port in range(1, 101)]
+
+
+def flood(port=lambda n: 80):
+    return [(n / 50, f"100.64.0.{n}", "10.0.0.9", port(n)) for n in range(200)]
+
+
+def test_a_sweep_is_one_incident(bench):
+    sweep = [(n, "2001:db8::1", f"2001:db8:1::{n:x}", 22) for n in range(256)]
+    assert incidents_of(bench, *sweep) == [("2001:db8::1", "2001:db8:1::/120", 22, 256)]
+
+
+def test_a_flood_that_sprays_ports_is_one_incident(bench):
+    assert incidents_of(bench, *flood(lambda n: n)) == [("100.64.0.0/24", "10.0.0.9", None, 200)]
+
+
+def test_a_scan_of_a_flooded_host_stays_apart(bench):
+    assert incidents_of(bench, *flood(), *scan(1.001)) == [
+        ("100.64.0.0/24", "10.0.0.9", 80, 200),
+        ("10.0.0.1", "10.0.0.9", None, 100),
+    ]
+
+
+def test_false_alarms_on_its_service_do_not_swallow_an_attacker(bench):
+    guesses = [(10 + n, "203.0.113.7", "10.0.0.9", 22) for n in range(100)]
+    others = [(time, f"10.0.1.{time}", "10.0.0.9", 22) for time in (1, 50, 70)]
+    assert ("203.0.113.7", "10.0.0.9", 22, 99) in incidents_of(bench, *guesses, *others)
+
+
+@pytest.mark.parametrize("head_start", [0, 5])
+def test_a_botnet_is_a_few_rows(bench, head_start):
+    bots = [
+        (bot * head_start + n + bot / 99, f"10.1.0.{bot}", "10.0.0.9", 80)
+        for bot in range(50)
+        for n in range(300)
+    ]
+    assert len(incidents_of(bench, *bots)) <= (6 if head_start else 1)
+
+
+def test_a_long_silence_ends_an_incident(bench):
+    assert len(incidents_of(bench, *scan(), *scan(200), *scan(900))) == 2
+
+
+def test_the_spoofed_flood_is_one_row_and_keeps_few_connections(bench, data):
+    capture = data / "captures/labelled/stopddos/pkt.TCP.synflood.spoofed.pcap"
+    records = Records.concat(list(Reading([capture])))
+    bench.replay(records, 15_000)
+    (incident,) = bench.all("incident")
+    assert incident.sources == pytest.approx(len(set(records.keys["src_low"])), rel=0.05)
+    assert incident.alerts == len(bench.alerts) > 37_000
+    assert sum(len(c.records) for c in bench.all("connections") if c.role == ALERT) < 400
+
+
+@pytest.mark.parametrize("threshold", [0.3, 0.6, 0.95])
+def test_the_estimate_of_incidents_is_near_the_truth(bench, demo, threshold):
+    bench.apply(SetThreshold, threshold=threshold)
+    report, run = bench.replay(demo), bench.shard.sensors["s"].run
+    outlook = run.history.recent(run.sample).at(threshold, Prices())
+    assert outlook.incidents == pytest.approx(report.incidents, rel=0.25, abs=1)
+    assert outlook.alerts == report.alerts
+
+
+def test_suppression_silences_counts_closes_and_expires_without_teaching(bench, demo):
+    plain = bench.replay(demo, run="plain")
+    bench.apply(Begin, id="a")
+    bench.apply(Batch, run="a", sequence=0, records=demo[:700])
+    rule = Suppression(network="203.0.113.4/30", side="src", activity="portsweep")
+    bench.apply(Suppress, rule=Suppression(network="203.0.113.5"), expires=bench.now + 60)
+    bench.apply(Suppress, rule=rule, expires=bench.now + 60)
+    bench.alerts.clear()
+    bench.apply(Batch, run="a", sequence=1, records=demo[700:])
+    report = bench.documents["run"]["a"]
+    assert "203.0.113.5" not in {alert["src_ip"] for alert in bench.alerts}
+    assert report.suppressed == sum(rule.silenced for rule in bench.status.suppressions) > 290
+    assert report.alerts + report.suppressed == plain.alerts
+    assert report.figures["fp"] == plain.figures["fp"]
+    assert [bench.documents["incident"][s.id].src for s in bench.all("silence")] == ["203.0.113.5"]
+    bench.now += 61
+    bench.apply(Wake)
+    assert bench.status.suppressions == []

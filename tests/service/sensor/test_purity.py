@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scapy.layers.inet import IP, UDP, fragment
+
+from eval.policies import Policy
+from feature_extractor.extractor import Extractor
+from feature_extractor.labels.files import open_labels
+from feature_extractor.reading import Reading
+from service.budget import Budget
+from service.cli.demo import CAPTURE, LABELS
+from service.messages import Batch, Begin, End, Packets, SetThreshold
+from service.packing import pack
+from service.sensor.clock import RunClock
+from tests.sensing import Bench
+from tests.traffic import ETHERNET, frames
+
+
+def outputs(bench):
+    slices = [(s.start, s.counts.tolist(), s.alerts, s.incidents) for s in bench.all("slice")]
+    steps = [(change.clock, change.threshold) for change in bench.all("change")]
+    models = [file.content for file in bench.all("model")]
+    return bench.alerts, bench.documents["incident"], sorted(slices), steps, models
+
+
+def test_batches_and_restarts_change_nothing(starter, demo):
+    whole, restarted = Bench(starter), Bench(starter)
+    for bench, rows, between in ((whole, 10**6, lambda: None), (restarted, 311, restarted.restart)):
+        bench.apply(SetThreshold, id="p", policy=Policy(goal="fp_rate", target=0.01))
+        report = bench.replay(demo, rows, between=between, budget=Budget(0.05))
+    assert report.refits_adopted > 3
+    assert len(whole.all("change")) > 5
+    assert outputs(restarted) == outputs(whole)
+
+
+def test_packets_give_the_alerts_of_their_records_across_restarts(starter, demo):
+    by_records, by_packets = Bench(starter), Bench(starter)
+    by_records.replay(demo)
+    by_packets.apply(Begin, id="a", rules=open_labels(LABELS))
+    lots = [lot for lot, _ in Reading([CAPTURE]).frames()]
+    for sequence, lot in enumerate(lots):
+        by_packets.apply(Packets, run="a", sequence=sequence, frames=lot)
+        by_packets.restart()
+    by_packets.apply(End, run="a", sequence=len(lots))
+    assert len(lots) > 1
+    assert by_packets.alerts == by_records.alerts
+    assert by_packets.status.totals.counts.packets == 29_365
+
+
+def test_a_snapshot_keeps_no_payload_of_finished_datagrams():
+    extractor = Extractor()
+    pieces = fragment(IP() / UDP() / (b"hunter2 " * 400), 800)
+    list(extractor.feed(frames([ETHERNET / piece for piece in pieces])))
+    assert b"hunter2" not in extractor.state()["pages"].tobytes()
+    assert len(pack(extractor.state())) < 20_000
+
+
+def test_a_batch_sent_twice_counts_once_and_a_missing_one_is_counted(bench, demo):
+    bench.apply(Begin, id="a")
+    for sequence in (0, 0, 2):
+        bench.apply(Batch, run="a", sequence=sequence, records=demo.finished()[:100])
+    assert (bench.status.totals.connections, bench.status.totals.lost) == (200, 1)
+
+
+def test_a_second_replay_has_not_seen_the_labels_of_the_first(bench, demo):
+    first, second = (bench.replay(demo, run=run) for run in "ab")
+    assert first.labels_learned > 0
+    assert first.figures == second.figures
+    assert bench.status.totals.alerts == 2 * first.alerts
+
+
+def test_replays_at_the_same_time_do_not_mix(bench, demo):
+    for run in "ab":
+        bench.apply(Begin, id=run)
+    for sequence, part in enumerate([demo[:3000], demo[3000:]]):
+        for run in "ab":
+            bench.apply(Batch, run=run, sequence=sequence, records=part)
+    assert [run.alerts for run in bench.all("run")] == [bench.replay(demo, run="c").alerts] * 2
+
+
+@given(st.lists(st.sampled_from([0.0, 50, 9e4, -5e3, np.nan]), min_size=2, max_size=6), st.data())
+def test_the_clock_does_not_depend_on_batches(offsets, data):
+    seconds = np.concatenate([offset + np.arange(700) / 7 for offset in offsets])
+    cut, clock = data.draw(st.integers(1, len(seconds) - 1)), RunClock()
+    whole, parts = RunClock().advance(seconds), [clock.advance(p) for p in np.split(seconds, [cut])]
+    for name in ("clock", "elapsed", "strides"):
+        joined = np.concatenate([getattr(part, name) for part in parts])
+        assert joined.tolist() == getattr(whole, name).tolist()
+    assert (np.diff(whole.elapsed) >= 0).all()
+
+
+def test_the_clock_recovers_from_a_stray_timestamp():
+    seconds = 1e9 + np.arange(100.0)
+    seconds[50] = 2e9
+    assert RunClock().advance(seconds).clock[-1] / 1000 == pytest.approx(1e9 + 99)

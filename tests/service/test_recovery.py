@@ -1,0 +1,104 @@
+import errno
+import json
+import random
+import stat
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pytest
+
+from feature_extractor.labels.files import open_labels
+from feature_extractor.reading import Reading
+from service.cli.demo import CAPTURE, LABELS
+from service.documents import Change
+from service.log.eve_file import EveFile
+from service.messages import Begin
+from service.packing import pack
+from service.sending.client import Client
+from service.sending.replay import Replay
+from service.view.store import Store
+from tests.serving import DEMO, Process, as_score_gives_them, eventually, run, serving
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("expected")
+    run("score", *DEMO, "--alerts", folder / "eve.json", "--save-model", folder / "model")
+    return as_score_gives_them((folder / "eve.json").open()), (folder / "model").read_bytes()
+
+
+def replay_slowly(url, speed):
+    client, begin = Client(url), Begin(sensor="replay", rules=open_labels(LABELS))
+    sending = Replay(lambda message: client.send(pack(message)), begin)
+    sending.send_packets(Reading([CAPTURE], speed=speed))
+
+
+def test_kills_lose_nothing_and_double_nothing(tmp_path, expected):
+    chance = random.Random(0)
+    with Process(tmp_path / "state", FLOWGAUGE_ALERTS_MB="1") as api, ThreadPoolExecutor() as pool:
+        eventually(api.is_ready)
+        other = ["--sensor", "other"]
+        api.command("replay", CAPTURE, *other)
+        replaying = pool.submit(replay_slowly, api.url, 70)
+        for threshold in (0.6, 0.7, 0.8):
+            time.sleep(chance.uniform(0.3, 1))
+            subject = api.get("/sensors/other/queue")["items"][0]["subject"]
+            api.command("review", "verdict", subject, "normal")
+            api.command("threshold", "set", threshold, *other)
+            api.kill()
+            api.start()
+            eventually(api.is_ready)
+        replaying.result()
+        ours = [line for line in api.alerts() if '"host":"replay"' in line]
+        assert as_score_gives_them(ours) == expected[0]
+        assert len(list(api.state.glob("eve.json*"))) > 1
+        assert api.http.get("/api/v1/sensors/replay/models/2").content == expected[1]
+        assert api.command("model", "show", *other)["labels_learned"] == 3
+        assert api.command("threshold", "undo", *other)["threshold"] == 0.7
+        api.process.terminate()
+        assert api.process.wait() == 0
+        assert all("level" in json.loads(line) for line in api.log.read_text().splitlines())
+
+
+def test_packets_are_private_and_go_at_the_next_snapshot(tmp_path):
+    with serving(tmp_path) as api, ThreadPoolExecutor() as pool:
+        replaying = pool.submit(replay_slowly, api.url, 1000)
+        message = eventually(lambda: sorted(tmp_path.glob("log/*.message"))[2:])[-1]
+        assert stat.S_IMODE(message.stat().st_mode) == 0o600
+        assert stat.S_IMODE(message.parent.stat().st_mode) == 0o700
+        replaying.result()
+        eventually(lambda: [file.suffix for file in tmp_path.glob("log/*")] == [".snapshot"])
+
+
+def test_a_failed_commit_is_retried_without_an_alert_twice(tmp_path, monkeypatch, expected):
+    write, failures = Store.write, [OSError(errno.ENOSPC, "No space left on device")]
+
+    def failing_once(store, documents, positions):
+        if positions.get("eve") and failures:
+            raise failures.pop()
+        write(store, documents, positions)
+
+    monkeypatch.setattr(Store, "write", failing_once)
+    with serving(tmp_path) as api:
+        api.command("replay", *DEMO)
+        assert not failures
+        assert as_score_gives_them(api.alerts()) == expected[0]
+
+
+@pytest.mark.parametrize(
+    ("left", "committed", "result"),
+    [("a\nb\ncc", 2, "a\nb\nccc\nd\n"), ("", 2, "b\nccc\nd\n"), ("a\nx", 2, "a\nx\nb\nccc\nd\n")],
+)
+def test_the_alert_file_goes_on_from_whatever_a_crash_left(write, left, committed, result):
+    file = EveFile(path := write(left), 100, 1, committed)
+    for lines in (["b"], ["ccc", "d"]):
+        file.write([pa.array(lines)])
+    assert (path.read_text(), file.size) == (result, len(result))
+
+
+def test_old_data_is_deleted(tmp_path):
+    store, now = Store(tmp_path / "view", 14), time.time()
+    facts = {"sensor": "s", "subject": "model", "action": "start", "who": ""}
+    store.write([Change(id=str(days), time=now - days * 86400, **facts) for days in (13, 15)], {})
+    assert store.rows("SELECT id FROM documents") == [("13",)]
