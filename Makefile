@@ -4,17 +4,18 @@ BIN := $(VENV)/bin
 
 .PHONY: demo test lint benchmark starter generated
 
-demo: $(VENV)/has-test
+demo: $(VENV)/installed
 	$(BIN)/flowgauge demo
 
 test: $(VENV)/has-test
 	$(BIN)/pytest
 
-lint: $(VENV)/has-lint
+lint: $(VENV)/has-lint $(VENV)/has-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npx --yes @biomejs/biome@2.6.12 ci
 
 benchmark: $(VENV)/has-benchmark
 	$(BIN)/python -m benchmarks
@@ -25,11 +26,18 @@ starter: $(VENV)/has-test
 generated: $(VENV)/has-test
 	$(BIN)/python -m scripts.build_demo
 	$(BIN)/python -m scripts.build_feature_docs
+	$(BIN)/python -m scripts.build_interfaces
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-# The virtual environment, with one of the extras.
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	touch $@
+
+# With one of the extras.
 $(VENV)/has-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[$*]'
+	$(INSTALL) -e '.[$*]'
 	touch $@

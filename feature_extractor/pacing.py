@@ -15,11 +15,12 @@ _MARGIN = 0.001  # keeps a tick behind the next packet, whatever the rounding
 
 
 class Pacer:
-    def __init__(self, speed: float) -> None:
+    def __init__(self, speed: float, head_start: float = 0) -> None:
+        """The first `head_start` recorded seconds are let through at once."""
         self._speed = speed
         self._began: float | None = None
         self._last_time = np.nan
-        self._last_due = 0.0  # in seconds since the beginning
+        self._last_due = -head_start / speed  # in seconds since the beginning
 
     def frames(self, frames: Frames) -> Iterator[tuple[Frames, float | None]]:
         """Each piece when it is due, with the recorded time by then if a silence follows."""

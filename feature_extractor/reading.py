@@ -44,10 +44,10 @@ class Reading:
         paths: Sequence[Path],
         labeller: Labeller | None = None,
         on_progress: Callable[[int, int | None], None] = lambda done, total: None,
-        speed: float | None = None,
+        pacer: Pacer | None = None,
     ) -> None:
-        """With a `speed`, batches come every moment, empty or not, as the recorded time passes."""
-        self._pacer = Pacer(speed) if speed else None
+        """With a `pacer`, batches come every moment, empty or not, as the recorded time passes."""
+        self._pacer = pacer
         self._files, warnings = expand(paths)
         self.summary = ReadingSummary(warnings=warnings)
         self._labeller = labeller or Labeller()

@@ -3,13 +3,14 @@
 import lzma
 import random
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from scapy.layers.inet import ICMP, IP, TCP, UDP
 from scapy.layers.l2 import Ether
 from scapy.utils import PcapWriter
 
-from service.cli.demo import CAPTURE, LABELS
+from service.cli.demo import CAPTURE, LABELS, SEQUEL
 
 START, MINUTES = 1_767_258_000, 20  # 2026-01-01 09:00 UTC
 DESKS = [f"10.0.1.{host}" for host in range(10, 70)]
@@ -134,9 +135,9 @@ def attacks(net: Network) -> None:
         net.knock(time, SCANNER, FILES, port, refused=False)
 
 
-def monitoring(net: Network) -> None:
+def monitoring(net: Network, first_minute: int) -> None:
     """The change: harmless, but it tries agents' ports on every host, and most are closed."""
-    for time in net.times(MINUTES / 2, MINUTES, 1500):
+    for time in net.times(first_minute, MINUTES, 150 * (MINUTES - first_minute)):
         host, port = (
             net.random.choice(SERVERS + DESKS),
             net.random.choice([5666, 9100, 9182, 10050]),
@@ -150,15 +151,22 @@ def rules() -> Iterator[str]:
     yield from (f"{GUESSER},guess_passwd", f"{SSH_GUESSER},guess_passwd", "any,normal")
 
 
-def main() -> None:
-    net = Network(seed=1)
-    for part in (ordinary_traffic, attacks, monitoring):
-        part(net)
-    with PcapWriter(lzma.open(CAPTURE, "wb"), linktype=1, snaplen=SNAP_LENGTH) as writer:
+def write(path: Path, seed: int, begins: int, change: int) -> None:
+    """`begins` is its first minute after START, and `change` that of the monitoring, within it."""
+    net = Network(seed)
+    ordinary_traffic(net)
+    attacks(net)
+    monitoring(net, change)
+    with PcapWriter(lzma.open(path, "wb"), linktype=1, snaplen=SNAP_LENGTH) as writer:
         writer.write_header(None)
         for time, frame in sorted(net.packets):
-            seconds, micros = divmod(round(time * 1e6), 10**6)
+            seconds, micros = divmod(round(time * 1e6) + begins * 60 * 10**6, 10**6)
             writer.write_packet(frame[:SNAP_LENGTH], seconds, micros, wirelen=len(frame))
+
+
+def main() -> None:
+    write(CAPTURE, seed=1, begins=0, change=MINUTES // 2)
+    write(SEQUEL, seed=2, begins=MINUTES, change=0)
     LABELS.write_text("\n".join(rules()) + "\n")
 
 

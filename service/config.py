@@ -99,13 +99,19 @@ class Config(BaseSettings):
             environment = EnvSettingsSource(
                 cls, env_prefix="FLOWGAUGE_", env_nested_delimiter="__", env_ignore_empty=True
             )
-            return cls(**_merged(_merged(stored, environment()), options))
-        except ValidationError as error:
-            raise InputError("settings", first_fault(error)) from None
+            return cls.checked(**_merged(_merged(stored, environment()), options))
         except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
             raise InputError(file, f"not TOML: {error}") from None
         except SettingsError as error:
             raise InputError("settings", f"{error}; write a list as JSON") from None
+
+    @classmethod
+    def checked(cls, /, **settings: Any) -> Self:
+        """These alone, whatever the environment says."""
+        try:
+            return cls(**settings)
+        except ValidationError as error:
+            raise InputError("settings", first_fault(error)) from None
 
     @classmethod
     def settings_customise_sources(

@@ -53,6 +53,7 @@ class Status(Document):
     kind = "status"
 
     live: bool
+    active: bool = Field(description="It is live, or a replay has not ended")
     threshold: float
     policy: Policy | None
     policy_holds: str | None = Field(description="Why the policy is holding still")

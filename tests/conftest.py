@@ -1,9 +1,13 @@
 import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.broker import Broker, Topics
+from tests.serving import DEMO, as_score_gives_them, summary
 
 settings.register_profile(
     "seeded",
@@ -47,3 +51,29 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory, program):
+    for name in ("java", "mvn", "openssl"):
+        program(name)
+    broker = Broker(tmp_path_factory.mktemp("kafka"))
+    yield broker
+    broker.process.kill()
+    broker.process.wait()
+
+
+@pytest.fixture
+def topics(broker, tmp_path):
+    return Topics(broker, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def scored(tmp_path_factory):
+    """What `flowgauge score` makes of the demo."""
+    folder = tmp_path_factory.mktemp("scored")
+    figures = summary("score", *DEMO, "--alerts", folder / "eve", "--save-model", folder / "model")
+    lines = (folder / "eve").read_text().splitlines()
+    return SimpleNamespace(
+        figures=figures, alerts=as_score_gives_them(lines), model=(folder / "model").read_bytes()
+    )

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from fastapi import Depends, FastAPI, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import FileResponse, JSONResponse
 from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
 
@@ -19,6 +21,8 @@ from service.api.metrics import registry_for
 from service.log.interface import BusyError, LogError
 from service.packing import UnreadableError, describe_fault
 from service.view.store import NotFoundError
+
+_CONSOLE = Path(__file__).parent.parent / "console"
 
 
 class Problem(BaseModel):
@@ -70,6 +74,11 @@ def create_app(service: Service) -> FastAPI:
     def metrics() -> Response:
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
+    @app.get("/", include_in_schema=False)
+    async def console() -> Response:
+        return FileResponse(_CONSOLE / "index.html")
+
+    app.mount("/console", StaticFiles(directory=_CONSOLE))
     return app
 
 

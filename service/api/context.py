@@ -1,5 +1,6 @@
 """What every route can ask for."""
 
+import contextlib
 from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
@@ -9,8 +10,8 @@ from pydantic import BaseModel, ConfigDict
 from service.config import Config
 from service.documents import Outcome, RunReport, Status
 from service.log.folder import StateFolder
-from service.log.interface import Log
-from service.messages import Message, Text
+from service.log.interface import BusyError, Log
+from service.messages import Message, Text, is_answered
 from service.names import SENSOR_PATTERN
 from service.view.sensors import run_of, sensor_called
 from service.view.store import NotFoundError, Store
@@ -48,6 +49,13 @@ class Service:
         if not outcome:
             raise PendingError(message)
         return accepted(outcome)
+
+    def feed(self, message: Message) -> None:
+        """For a replay in this process. The log waits a while before it says that it is busy."""
+        while True:
+            with contextlib.suppress(BusyError):
+                (self.apply if is_answered(message) else self.log.append)(message)
+                return
 
     def change(self, message: Message) -> Status:
         self.apply(message)

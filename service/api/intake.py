@@ -13,12 +13,11 @@ from pydantic import BaseModel, Field
 from feature_extractor.errors import InputError
 from feature_extractor.labels.files import open_labels
 from feature_extractor.reading import Reading
-from service.api.context import Name, Service, TheService, Who, accepted
+from service.api.context import Name, TheService, Who, accepted
 from service.api.models import BYTES
 from service.documents import Outcome, RunReport
-from service.messages import Begin, End, Id, Message, is_answered, read_traffic
+from service.messages import Begin, End, Id, is_answered, read_traffic
 from service.sending.replay import Replay
-from service.sending.sinks import patiently
 from service.view.store import NotFoundError
 
 router = APIRouter(tags=["traffic"])
@@ -82,18 +81,11 @@ def upload_replay(
         try:
             labeller = open_labels(_saved(labels, Path(scratch, "labels"))) if labels else None
             reading = Reading([_saved(capture, Path(scratch, "capture"))], labeller)
-            Replay(lambda message: _send(service, message), begin).send_records(reading)
+            Replay(service.feed, begin).send_records(reading)
         except InputError as error:
             raise HTTPException(400, _without(scratch, str(error), capture, labels)) from error
     warnings = [_without(scratch, text, capture, labels) for text in reading.summary.warnings]
     return Uploaded(run=begin.id, connections=reading.summary.connections, warnings=warnings)
-
-
-def _send(service: Service, message: Message) -> None:
-    if is_answered(message):
-        patiently(service.apply, message)
-    else:
-        patiently(service.log.append, message)
 
 
 def _saved(upload: UploadFile, path: Path) -> Path:

@@ -26,6 +26,10 @@ PeriodName = Annotated[
 ]
 
 
+class Sensors(Page[Status]):
+    trouble: str | None = Field(description="Why the service is not ready")
+
+
 class JudgedRun(BaseModel):
     run: RunReport
     overall: Quality
@@ -40,8 +44,8 @@ class RunQuality(JudgedRun):
 
 
 @router.get("")
-def list_sensors(service: TheService) -> Page[Status]:
-    return Page(items=sensors.all_sensors(service.store))
+def list_sensors(service: TheService) -> Sensors:
+    return Sensors(items=sensors.all_sensors(service.store), trouble=service.trouble())
 
 
 @router.get("/{sensor}")

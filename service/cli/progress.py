@@ -24,6 +24,10 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         pass
 
 
+def compile_notice() -> contextlib.AbstractContextManager[object]:
+    return event.install_listener("numba:compile", _CompileNotice())  # type: ignore[no-any-return]
+
+
 @contextlib.contextmanager
 def progress_bar(description: str) -> Iterator[OnProgress]:
     """Yields a function of the bytes done and the total. Only a terminal gets the bar."""
@@ -38,6 +42,6 @@ def progress_bar(description: str) -> Iterator[OnProgress]:
         redirect_stdout=False,
         disable=not console.is_terminal,
     )
-    with bar, event.install_listener("numba:compile", _CompileNotice()):
+    with bar, compile_notice():
         task = bar.add_task(description, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

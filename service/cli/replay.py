@@ -71,6 +71,7 @@ def replay(
         raise click.UsageError("An interface is forwarded as records, without labels.")
     if filter and not interface:
         raise click.UsageError("--filter needs --interface.")
+    from feature_extractor.pacing import Pacer
     from feature_extractor.reading import Reading
     from service.cli.progress import progress_bar
     from service.cli.summary import show
@@ -93,8 +94,9 @@ def replay(
             answers=not review,
             rules=_as_rules(labeller) if packets else None,
         )
+        pacer = None if speed == math.inf else Pacer(speed)
         with progress_bar("Replaying") as on_progress:
-            reading = Reading(inputs, labeller, on_progress, None if speed == math.inf else speed)
+            reading = Reading(inputs, labeller, on_progress, pacer)
             sending = Replay(destination.send, begin)
             (sending.send_packets if packets else sending.send_records)(reading)
     summary = asdict(reading.summary) | {"sensor": begin.sensor, "run": begin.id}

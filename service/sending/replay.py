@@ -14,12 +14,13 @@ from feature_extractor.reading import Reading
 from feature_extractor.records import Records
 from feature_extractor.threads import ahead
 from service.log.interface import LogError
-from service.messages import Batch, Begin, Counts, End, Packets
-from service.sending.sinks import Sink
+from service.messages import Batch, Begin, Counts, End, Message, Packets
 
 RECORDS_A_MESSAGE = 15_000  # under the size limit even if nothing compresses
 _LABELS_A_MESSAGE = 200  # learning is slow, and commands wait for the message in hand
 _HEARTBEAT = 1  # seconds
+
+Sink = Callable[[Message], object]  # returns once the message is safe
 
 
 class Replay:

@@ -94,6 +94,7 @@ class Sensor(Packable):
             id=self.name,
             time=self.now,
             live=self.is_live,
+            active=any(not run.is_over for run in self.runs.values()),
             threshold=setting.threshold,
             policy=setting.policy,
             policy_holds=self._why_the_policy_holds(),

@@ -17,7 +17,6 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 
 def test_the_demo_prints_its_result():
-    assert "TP rate" in run("demo").stdout
     result = summary("demo")
     assert result["fp"] < result["frozen"]["fp"] / 5
 

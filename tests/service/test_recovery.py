@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from feature_extractor.labels.files import open_labels
+from feature_extractor.pacing import Pacer
 from feature_extractor.reading import Reading
 from service.cli.demo import CAPTURE, LABELS
 from service.documents import Change
@@ -18,23 +19,16 @@ from service.packing import pack
 from service.sending.client import Client
 from service.sending.replay import Replay
 from service.view.store import Store
-from tests.serving import DEMO, Process, as_score_gives_them, eventually, run, serving
-
-
-@pytest.fixture(scope="module")
-def expected(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("expected")
-    run("score", *DEMO, "--alerts", folder / "eve.json", "--save-model", folder / "model")
-    return as_score_gives_them((folder / "eve.json").open()), (folder / "model").read_bytes()
+from tests.serving import DEMO, Process, as_score_gives_them, eventually, serving
 
 
 def replay_slowly(url, speed):
     client, begin = Client(url), Begin(sensor="replay", rules=open_labels(LABELS))
     sending = Replay(lambda message: client.send(pack(message)), begin)
-    sending.send_packets(Reading([CAPTURE], speed=speed))
+    sending.send_packets(Reading([CAPTURE], pacer=Pacer(speed)))
 
 
-def test_kills_lose_nothing_and_double_nothing(tmp_path, expected):
+def test_kills_lose_nothing_and_double_nothing(tmp_path, scored):
     chance = random.Random(0)
     with Process(tmp_path / "state", FLOWGAUGE_ALERTS_MB="1") as api, ThreadPoolExecutor() as pool:
         eventually(api.is_ready)
@@ -51,9 +45,9 @@ def test_kills_lose_nothing_and_double_nothing(tmp_path, expected):
             eventually(api.is_ready)
         replaying.result()
         ours = [line for line in api.alerts() if '"host":"replay"' in line]
-        assert as_score_gives_them(ours) == expected[0]
+        assert as_score_gives_them(ours) == scored.alerts
         assert len(list(api.state.glob("eve.json*"))) > 1
-        assert api.http.get("/api/v1/sensors/replay/models/2").content == expected[1]
+        assert api.http.get("/api/v1/sensors/replay/models/2").content == scored.model
         assert api.command("model", "show", *other)["labels_learned"] == 3
         assert api.command("threshold", "undo", *other)["threshold"] == 0.7
         api.process.terminate()
@@ -71,7 +65,7 @@ def test_packets_are_private_and_go_at_the_next_snapshot(tmp_path):
         eventually(lambda: [file.suffix for file in tmp_path.glob("log/*")] == [".snapshot"])
 
 
-def test_a_failed_commit_is_retried_without_an_alert_twice(tmp_path, monkeypatch, expected):
+def test_a_failed_commit_is_retried_without_an_alert_twice(tmp_path, monkeypatch, scored):
     write, failures = Store.write, [OSError(errno.ENOSPC, "No space left on device")]
 
     def failing_once(store, documents, positions):
@@ -83,7 +77,7 @@ def test_a_failed_commit_is_retried_without_an_alert_twice(tmp_path, monkeypatch
     with serving(tmp_path) as api:
         api.command("replay", *DEMO)
         assert not failures
-        assert as_score_gives_them(api.alerts()) == expected[0]
+        assert as_score_gives_them(api.alerts()) == scored.alerts
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,20 @@ from service.log.kafka.topics import LARGEST_RECORD, topic_settings
 
 PATIENCE = 10  # seconds for one request
 
-logging.getLogger("kafka").setLevel(logging.CRITICAL)  # it repeats without end what we say once
+
+class _LastCause(logging.Handler):
+    """kafka-python only logs why it cannot connect, and does so without end. We say it once."""
+
+    error: object = "no answer"
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if str(record.msg).startswith("Bootstrap connection") and isinstance(record.args, tuple):
+            self.error = record.args[1]
+
+
+_LAST_CAUSE = _LastCause()
+logging.getLogger("kafka").addHandler(_LAST_CAUSE)
+logging.getLogger("kafka").propagate = False
 
 
 @dataclass(frozen=True)
@@ -88,11 +101,12 @@ class Cluster:
             return "has given this partition to another worker"
         if isinstance(error, errors.AuthorizationError):
             return f"refused us; check the ACLs ({error})"
-        if isinstance(error, errors.SaslAuthenticationFailedError):
+        is_bootstrap = "Unable to bootstrap" in str(error)
+        if is_bootstrap and isinstance(_LAST_CAUSE.error, errors.SaslAuthenticationFailedError):
             return "refused the username or password"
         if isinstance(error, errors.KafkaTimeoutError | errors.KafkaConnectionError | TimeoutError):
-            how = self.settings.security_protocol
-            return f"is unreachable; check that it runs, and the address and security ({how})"
+            cause = _LAST_CAUSE.error if is_bootstrap else "no answer"
+            return f"is unreachable over {self.settings.security_protocol} ({cause})"
         return f"failed: {error}"
 
     def _options(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from service.cli.demo import CAPTURE, LABELS
-from tests.serving import DEMO, as_score_gives_them, free_port, run, summary
+from tests.serving import DEMO, as_score_gives_them, free_port, run
 from tests.traffic import pcap, syn
 
 SCHEMA = json.loads((Path(__file__).parents[3] / "docs/schemas/alert.json").read_text())
@@ -16,24 +16,18 @@ def alerts_of(api, sensor):
     return [line for line in api.alerts() if f'"host":"{sensor}"' in line]
 
 
-@pytest.fixture(scope="module")
-def scored(tmp_path_factory):
-    path = tmp_path_factory.mktemp("score") / "eve.json"
-    return summary("score", *DEMO, "--alerts", path), path.read_text().splitlines()
-
-
 @pytest.mark.parametrize("options", [[], ["--speed", "700"], ["--packets", "--speed", "900"]])
 def test_a_replay_gives_what_score_gives(api, command, sensor, scored, options):
-    result, (expected, alerts) = command("replay", *DEMO, *options), scored
-    assert as_score_gives_them(alerts_of(api, sensor)) == as_score_gives_them(alerts)
+    result = command("replay", *DEMO, *options)
+    assert as_score_gives_them(alerts_of(api, sensor)) == scored.alerts
     for name in ("packets", "connections", "tp", "fp", "auc", "labels_learned", "drift"):
-        assert result[name] == expected[name]
+        assert result[name] == scored.figures[name]
 
 
 def test_alerts_follow_the_published_schema(api, scored):
     validator = jsonschema.Draft202012Validator(SCHEMA)
-    for line in alerts_of(api, "demo")[::20] + scored[1][::100]:
-        validator.validate(json.loads(line))
+    for alert in [*map(json.loads, alerts_of(api, "demo")[::20]), *scored.alerts[::100]]:
+        validator.validate(alert)
 
 
 def test_a_paced_replay_takes_its_time_and_alerts_in_a_silence(api, command, sensor, write):

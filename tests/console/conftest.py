@@ -1,0 +1,26 @@
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+QUIET = "gpu quic background-networking component-update sync"
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="package")
+def browser(program):
+    flags = ["--no-first-run", *(f"--disable-{name}" for name in QUIET.split())]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=flags)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if the page logs an error or asks anything of another host."""
+    page = browser.new_page(viewport={"width": 1440, "height": 900})
+    page.complaints, page.tolerated = [], ()
+    page.on("console", lambda message: page.complaints.append(message.text))
+    page.on("pageerror", lambda error: page.complaints.append(error.stack))
+    page.on("request", lambda r: "://127.0.0.1:" in r.url or page.complaints.append(r.url))
+    yield page
+    page.close()
+    assert [c for c in page.complaints if not any(word in c for word in page.tolerated)] == []

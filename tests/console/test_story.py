@@ -1,0 +1,84 @@
+"""What a newcomer does after `flowgauge demo`."""
+
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.serving import eventually
+
+FALSE_ALARMS = (
+    "Chart.getChart(document.querySelector('fg-chart[aria-label=\"False-positive rate\"] canvas'))"
+)
+
+
+@pytest.fixture
+def demo_url():
+    command = [
+        sys.executable,
+        "-m",
+        "flowgauge",
+        "demo",
+        "--listen",
+        "127.0.0.1:0",
+        "--speed",
+        "25",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            yield re.search(r"http\S+", demo.stdout.readline())[0]
+        finally:
+            demo.send_signal(signal.SIGINT)
+    assert demo.returncode == 0
+
+
+def false_alarms(page):
+    """As drawn, by the minute."""
+    return [point["y"] for point in page.evaluate(f"{FALSE_ALARMS}?.data.datasets[0].data ?? []")]
+
+
+def proposed(page, name):
+    row = page.get_by_role("row").filter(has_text=name)
+    return [int(re.sub(r"\D", "", cell)) for cell in row.get_by_role("cell").all_inner_texts()[1:]]
+
+
+def test_false_alarms_rise_fall_after_a_verdict_and_the_threshold_moves(page, demo_url):
+    page.goto(demo_url)
+    eventually(lambda: len(false_alarms(page)) > 11)
+    before = false_alarms(page)
+    assert max(before[:9]) < 0.03 < 0.15 < before[10]
+
+    page.keyboard.press("3")
+    page.get_by_role("cell", name="10.0.0.99", exact=True).click()
+    evidence = page.get_by_role("region", name="Evidence")
+    expect(evidence).to_contain_text("ip.addr == 10.0.0.99")
+    expect(evidence).to_contain_text("Why it alerted")
+    for key, said in (("a", "as attack"), ("u", "taken back"), ("n", "as normal")):
+        page.keyboard.press(key)
+        expect(page.locator(".toast")).to_contain_text(said)
+        if key == "u":
+            expect(evidence).to_contain_text("ip.addr == 10.0.0.99")
+
+    page.keyboard.press("1")
+    judged_at = len(eventually(lambda: false_alarms(page)))
+    eventually(lambda: len(false_alarms(page)) > judged_at + 1)
+    assert false_alarms(page)[judged_at] < 0.05
+
+    page.keyboard.press("2")
+    box = page.get_by_role("img", name="Scores; drag").bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 100)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 0.85, box["y"] + 100, steps=5)
+    page.mouse.up()
+    apply = page.get_by_role("button", name=re.compile(r"Apply 0\.8"))
+    expect(page.get_by_role("columnheader", name=re.compile(r"Proposed, 0\.8"))).to_be_visible()
+    in_force, would_be = proposed(page, "False alarms")
+    assert would_be < in_force / 10
+    page.get_by_label("Why").fill("too noisy")
+    apply.click()
+    expect(page.get_by_role("region", name="History")).to_contain_text("too noisy")
+    page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_role("columnheader", name="In force, 0.5", exact=True)).to_be_visible()

@@ -1,0 +1,60 @@
+import json
+import subprocess
+
+import kubernetes_validate
+import yaml
+
+from scripts.build_interfaces import generated
+from service.config import Config
+from tests.broker import DEPLOY
+
+
+def test_generated_files_are_current():
+    stale = [path.name for path, text in generated().items() if path.read_text() != text]
+    assert not stale, "run `make generated`"
+
+
+def test_alert_rules_pass_their_tests_and_each_has_one(program):
+    folder = DEPLOY / "prometheus"
+    subprocess.run([program("promtool"), "test", "rules", folder / "rules-test.yml"], check=True)
+    (group,) = yaml.safe_load((folder / "rules.yml").read_text())["groups"]
+    tests = yaml.safe_load((folder / "rules-test.yml").read_text())["tests"]
+    assert [r["alert"] for r in group["rules"]] == [
+        t["alert_rule_test"][0]["alertname"] for t in tests
+    ]
+
+
+def test_compose_is_valid_on_loopback_and_without_a_password(program):
+    command = [
+        program("docker-compose"),
+        "--file",
+        DEPLOY / "compose.yaml",
+        "config",
+        "--format",
+        "json",
+    ]
+    text = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    services = json.loads(text)["services"].values()
+    assert {port["host_ip"] for service in services for port in service.get("ports", [])} == {
+        "127.0.0.1"
+    }
+    assert "password" not in text.lower()
+    for mount in (mount for service in services for mount in service.get("volumes", [])):
+        assert mount["type"] == "volume" or (DEPLOY / mount["source"]).exists()
+
+
+def test_the_stacks_secrets_are_made_once_and_are_valid_settings(tmp_path):
+    (scraping := tmp_path / "scraping").mkdir()
+    tokens = []
+    for _ in range(2):
+        subprocess.run(["sh", DEPLOY / "make-secrets", tmp_path, scraping], check=True)
+        tokens.append(Config.load(tmp_path / "flowgauge.toml", listen="0.0.0.0:8470").all_tokens)
+    assert tokens[0] == tokens[1]
+    assert [len(token.rights) for token in tokens[0]] == [3, 1]
+
+
+def test_kubernetes_manifests_follow_the_schemas():
+    manifests = list(yaml.safe_load_all((DEPLOY / "kubernetes/workers.yaml").read_text()))
+    for manifest in manifests:
+        kubernetes_validate.validate(manifest, kubernetes_validate.latest_version(), strict=True)
+    assert manifests[0]["spec"]["template"]["spec"]["securityContext"]["runAsNonRoot"]
