@@ -1,6 +1,18 @@
 import subprocess
 import sys
 
+NAMES = (
+    "extraction",
+    "scoring",
+    "serving",
+    "streaming",
+    "learning",
+    "starter",
+    "realistic",
+    "papers",
+    "soak",
+)
+
 # A process each, so that one's peak memory is not charged to the next.
-for name in ("extraction", "scoring", "learning", "starter", "realistic"):
+for name in NAMES:
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

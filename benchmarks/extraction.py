@@ -31,7 +31,7 @@ NFSTREAM = (
 )
 
 
-def _tile(names: list[str], packets: int, target: Path) -> Path:
+def tile(names: list[str], packets: int, target: Path) -> Path:
     captures = [data_folder() / "captures/labelled" / name for name in names]
     run([sys.executable, data_folder().parent / "tools/tile-capture", target, packets, *captures])
     return target
@@ -39,7 +39,7 @@ def _tile(names: list[str], packets: int, target: Path) -> Path:
 
 def _compare(name: str, folder: Path) -> Iterator[list[str]]:
     names, packets, extract_target, score_target = CASES[name]
-    capture, output = _tile(names, packets, folder / "all.pcap"), folder / "out.parquet"
+    capture, output = tile(names, packets, folder / "all.pcap"), folder / "out.parquet"
     programs = {
         "Argus": (["argus", "-X", "-r", capture, "-w", output], None),
         "flowgauge extract": ([*FLOWGAUGE, "extract", capture, "-o", output], extract_target),
@@ -69,7 +69,7 @@ def _compare(name: str, folder: Path) -> Iterator[list[str]]:
     tenfold = f"(cat {path}; for _ in $(seq 9); do tail -c +25 {path}; done) | {extract}"
     yield row("flowgauge extract, ten copies piped", run(["sh", "-c", tenfold]), 10 * packets)
     fewer = packets // NFSTREAM_SHARE
-    command = [sys.executable, "-c", NFSTREAM, _tile(names, fewer, capture), folder / "out.csv"]
+    command = [sys.executable, "-c", NFSTREAM, tile(names, fewer, capture), folder / "out.csv"]
     yield row("NFStream", run(command), fewer)
 
 

@@ -1,6 +1,9 @@
 """A batch of captured frames: one buffer and an index into it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from feature_extractor.compiled import I32, I64, Array, Bytes, Struct
 
@@ -28,6 +31,21 @@ class Frames:
 
     def __getitem__(self, rows: slice) -> "Frames":
         return Frames(self.data, self.index[rows], self.label_names)
+
+    @classmethod
+    def concat(cls, lots: Sequence["Frames"]) -> "Frames":
+        index = np.concatenate([lot.index.view(np.uint8) for lot in lots]).view(Frame.dtype)
+        shifts = np.cumsum([0, *(len(lot.data) for lot in lots[:-1])], dtype=np.int32)
+        index["start"] += np.repeat(shifts, list(map(len, lots)))
+        return cls(np.concatenate([lot.data for lot in lots]), index, lots[-1].label_names)
+
+    def trimmed(self) -> "Frames":
+        """Without the bytes of other frames that share the buffer."""
+        index = self.index.copy()
+        first = index["start"].min(initial=len(self.data))
+        end = (index["start"] + index["captured"]).max(initial=0)
+        index["start"] -= first
+        return Frames(self.data[first:end], index, self.label_names)
 
 
 class DamagedCaptureError(Exception):

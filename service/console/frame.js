@@ -69,7 +69,7 @@ function tokenForm(page) {
       <p class=${token.get() ? "attack" : "muted"}>
         ${token.get() ? `That one did not work: ${page.failure.message}.` : "It is kept only until this tab is closed."}
       </p>
-      ${field("Token", html`<input name="secret" type="password" required pattern="[ -~]+" />`)}
+      ${field("Token", html`<input name="secret" type="password" autocomplete="current-password" required pattern="[ -~]+" />`)}
       <button class="primary">Continue</button>
     </form>`;
 }

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from feature_extractor.capture.frames import Frames
 from feature_extractor.errors import InputError
+from feature_extractor.pacing import BEAT
 from feature_extractor.reading import Reading
 from feature_extractor.records import Records
 from feature_extractor.threads import ahead
@@ -18,6 +19,7 @@ from service.messages import Batch, Begin, Counts, End, Message, Packets
 
 RECORDS_A_MESSAGE = 15_000  # under the size limit even if nothing compresses
 _LABELS_A_MESSAGE = 200  # learning is slow, and commands wait for the message in hand
+_PACKET_BYTES_A_MESSAGE = 4 << 20
 _HEARTBEAT = 1  # seconds
 
 Sink = Callable[[Message], object]  # returns once the message is safe
@@ -50,8 +52,8 @@ class Replay:
 
     def send_packets(self, reading: Reading) -> None:
         with self._ending(lambda: None):
-            for frames, tick in ahead(reading.frames()):
-                self._send(Packets(**self._next(), frames=_trimmed(frames), tick=tick))
+            for frames, tick in ahead(_gathered(reading.frames())):
+                self._send(Packets(**self._next(), frames=frames, tick=tick))
 
     def _pieces(self, records: Records) -> Iterator[Records]:
         share = self._begin.budget.share if records.is_labelled.any() else 0
@@ -80,12 +82,15 @@ class Replay:
         self.receipt = self._send(End(**self._next(), counts=counts()))
 
 
-def _trimmed(frames: Frames) -> Frames:
-    """Without the bytes of other frames that share their buffer."""
-    index = frames.index.copy()
-    first, last = (
-        index["start"].min(initial=len(frames.data)),
-        (index["start"] + index["captured"]).max(initial=0),
-    )
-    index["start"] -= first
-    return Frames(frames.data[first:last], index, frames.label_names)
+def _gathered(lots: Iterable[tuple[Frames, float | None]]) -> Iterator[tuple[Frames, float | None]]:
+    """Into messages of a few megabytes, unless that would hold them back."""
+    waiting: list[Frames] = []
+    sent_at = time.monotonic()
+    for frames, tick in lots:
+        waiting.append(frames.trimmed())
+        size = sum(lot.data.nbytes + lot.index.nbytes for lot in waiting)
+        if tick or size > _PACKET_BYTES_A_MESSAGE or time.monotonic() - sent_at > BEAT / 2:
+            yield Frames.concat(waiting), tick
+            waiting, sent_at = [], time.monotonic()
+    if waiting:
+        yield Frames.concat(waiting), None

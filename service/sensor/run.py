@@ -204,8 +204,9 @@ class Run(Packable):
 
     def _measure_drift(self, now: float, out: Outbox) -> None:
         connections, time = self.drift_measured
+        pause = 15 if self.state == "live" else 1
         is_stale = self.connections > min(2 * connections, connections + _DRIFT_INTERVAL)
-        if (is_stale and now >= time + 1) or (self.is_over and self.connections > connections):
+        if (is_stale and now >= time + pause) or (self.is_over and self.connections > connections):
             self.drift, self.drift_measured = self.pipeline.learner.drift(), (self.connections, now)
             for piece in (self.history.minutes[-1], self.history.hours[-1]):
                 piece.drift = self.drift

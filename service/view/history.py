@@ -70,15 +70,14 @@ class Period:
         points = []
         for piece in reversed(slices):
             counts, age = piece["counts"], piece["start"] + span - drawn[:, 0]
-            connections = int(counts[CONNECTIONS].sum())
+            connections, rates, auc = int(counts[CONNECTIONS].sum()), Rates(), None
             if piece["outcomes"].any():
                 rates = rates_of(Confusion(*piece["outcomes"].tolist()))
-            else:
-                sample = Sample.of(drawn[(age > 0) & (age <= _VERDICT_SPAN), 1:])
-                rates = sample.rates(connections)
+                auc = area_under(counts[NORMAL:])
+            elif len(verdicts := drawn[(age > 0) & (age <= _VERDICT_SPAN), 1:]):
+                rates = Sample.of(verdicts).rates(connections)
             copied = ("start", "span", "alerts", "incidents", "threshold", "refits", "drift")
             figures = {name: piece[name] for name in copied}
-            auc = area_under(counts[NORMAL:])
             points.append(Point(connections=connections, auc=auc, rates=rates, **figures))
         return points
 

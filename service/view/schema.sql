@@ -34,7 +34,8 @@ CREATE TABLE connections (
     subject, role, sensor, run, time, incident, src, dst, port, names, body, UNIQUE (subject, role)
 );
 CREATE INDEX connections_by_run ON connections (run, role);
-CREATE INDEX connections_by_incident ON connections (incident, src, dst, port)
+CREATE INDEX connections_by_incident ON connections (incident, src, dst)
     WHERE incident IS NOT NULL;
+CREATE INDEX connections_by_port ON connections (incident, port) WHERE incident IS NOT NULL;
 
 PRAGMA user_version = 1;

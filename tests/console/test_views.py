@@ -35,7 +35,8 @@ def test_dropped_files_are_replayed_and_a_hostile_name_stays_text(page, api):
         """files => {
           const dataTransfer = new DataTransfer();
           for (const [name, hex] of files) {
-            dataTransfer.items.add(new File([new Uint8Array(hex.match(/../g).map((h) => parseInt(h, 16)))], name));
+            const bytes = new Uint8Array(hex.match(/../g).map((pair) => parseInt(pair, 16)));
+            dataTransfer.items.add(new File([bytes], name));
           }
           dispatchEvent(new DragEvent("drop", { dataTransfer }));
         }""",
@@ -46,7 +47,11 @@ def test_dropped_files_are_replayed_and_a_hostile_name_stays_text(page, api):
     expect(page.locator(".toast")).to_contain_text("Replayed 6,590 connections")
     expect(region(page, "Each attack")).to_contain_text(HOSTILE)
     page.get_by_label("Attack", exact=True).select_option(HOSTILE)
-    page.keyboard.press("Escape")
+    api(
+        "PUT",
+        f"/verdicts/{api.get('/incidents', sensor='dropped')['items'][0]['id']}",
+        label=HOSTILE,
+    )
     page.get_by_role("link", name="Review").click()
     expect(region(page, "Incidents")).to_contain_text(HOSTILE)
     assert page.locator("img").count() == 1

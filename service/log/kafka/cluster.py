@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 import socket
 import ssl
 import threading
@@ -102,8 +103,10 @@ class Cluster:
         if isinstance(error, errors.AuthorizationError):
             return f"refused us; check the ACLs ({error})"
         is_bootstrap = "Unable to bootstrap" in str(error)
-        if is_bootstrap and isinstance(_LAST_CAUSE.error, errors.SaslAuthenticationFailedError):
-            return "refused the username or password"
+        # A broker hangs up on a wrong password, often before its reason has been read.
+        was_turned_away = re.search("SaslAuthenticationFailed|disconnected", str(_LAST_CAUSE.error))
+        if is_bootstrap and was_turned_away and self.settings.password:
+            return "refused the login: the username or password, or the mechanism, is wrong"
         if isinstance(error, errors.KafkaTimeoutError | errors.KafkaConnectionError | TimeoutError):
             cause = _LAST_CAUSE.error if is_bootstrap else "no answer"
             return f"is unreachable over {self.settings.security_protocol} ({cause})"

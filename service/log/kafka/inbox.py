@@ -10,7 +10,7 @@ from kafka.errors import OffsetOutOfRangeError
 from service.log.kafka.cluster import Cluster
 from service.packing import is_binary
 
-_MOST_BUFFERED = 4 << 20  # bytes of one partition
+_MOST_BUFFERED = 8 << 20  # bytes of one partition
 
 
 @dataclass
@@ -85,7 +85,7 @@ class Inbox:
 
     def _assign(self) -> None:
         self.close()  # a new one has no fetch in flight for what was taken away
-        self._consumer = self._cluster.consumer()
+        self._consumer = self._cluster.consumer(max_partition_fetch_bytes=_MOST_BUFFERED)
         self._consumer.assign(list(self.queues))
         for partition, queue in self.queues.items():
             self._consumer.seek(

@@ -10,8 +10,8 @@ from kafka import OffsetAndMetadata
 from kafka.errors import KafkaError
 
 from service.log.kafka.cluster import PATIENCE, Cluster, records_from
+from service.log.kafka.internals import close_at_once, send_all
 from service.log.kafka.letters import Letter
-from service.log.kafka.publisher import close_at_once
 from service.log.kafka.steps import Step
 from service.log.kafka.topics import INPUTS, STATE
 from service.packing import pack, unpack
@@ -23,6 +23,7 @@ _CLAIM, _SNAPSHOT, _CHUNK, _STEP, _POSITIONS = (
     b"step",
     b"positions",
 )
+_FEW = 32
 _CHUNK_BYTES = 900_000
 _LONGEST_TRANSACTION = 30  # seconds
 
@@ -89,9 +90,11 @@ class Journal:
         cluster, producer, last = self._cluster, self._producer, {}
         producer.begin_transaction()
         for topic, shard, key, values in letters:
-            name = cluster.name(topic)
+            if len(values) > _FEW:
+                last[topic] = send_all(producer, cluster.partition(topic, shard), key, values)
+                continue
             for value in values:
-                last[topic] = producer.send(name, value, key, partition=shard)
+                last[topic] = producer.send(cluster.name(topic), value, key, partition=shard)
         # The group's offsets are for lag monitors. Ours are in the journal.
         offsets = {
             cluster.partition(topic, self._shard): OffsetAndMetadata(position, "", -1)

@@ -1,13 +1,11 @@
 """Appends messages to the input topics."""
 
-import contextlib
 import threading
 from typing import Any
 
-from kafka.errors import KafkaError
-
 from service.log.interface import LogError
 from service.log.kafka.cluster import PATIENCE, Cluster
+from service.log.kafka.internals import close_at_once
 from service.log.kafka.topics import shard_of, topic_for
 from service.messages import Message
 from service.packing import pack
@@ -36,10 +34,3 @@ class Publisher:
             producer, self._producer = self._producer, None
         if producer:
             close_at_once(producer)
-
-
-def close_at_once(producer: Any) -> None:
-    """kafka-python's own `close` gives up before it stops its thread if anything is unsent."""
-    producer._sender.force_close()
-    with contextlib.suppress(KafkaError):
-        producer.close(timeout=0)

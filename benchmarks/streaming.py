@@ -1,0 +1,93 @@
+"""Through Kafka: speed, recovery from a kill, and what a live sensor costs.
+
+The sender, the broker and the workers share the machine.
+"""
+
+import contextlib
+import functools
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.extraction import MIXED, tile
+from benchmarks.processes import FLOWGAUGE, run
+from benchmarks.report import print_table, verdict
+from benchmarks.servers import Service, broker, wait_until
+from feature_extractor.reading import Reading
+from service.cli.demo import CAPTURE
+from service.config import Config
+from service.messages import Live
+from service.sending.kafka import KafkaDestination
+
+PACKETS, LEAST_RATE, MOST_RECOVERY = 10_000_000, 500_000, 30
+SENSORS, SECONDS, RECORDS_A_SECOND = 10, 30, 100
+_CPU, _MEMORY = "process_cpu_seconds_total", "process_resident_memory_bytes"
+
+
+def _speed(worker: Service, address: str, capture: Path) -> Iterator[list[str]]:
+    for sensor, options in {"records": [], "packets": ["--packets"]}.items():
+        began, used = time.perf_counter(), worker.metric(_CPU)
+        run([*FLOWGAUGE, "replay", capture, "--kafka", address, "--sensor", sensor, *options])
+        wait_until(functools.partial(worker.has_finished, sensor))
+        rate = PACKETS / (time.perf_counter() - began)
+        cost = 1e6 * (worker.metric(_CPU) - used) / PACKETS
+        yield [
+            sensor,
+            f"{rate:,.0f}",
+            f"{cost:.2f}",
+            f"{LEAST_RATE:,}, {verdict(rate >= LEAST_RATE)}",
+        ]
+
+
+def _recovery(worker: Service, address: str, capture: Path) -> float:
+    """From the kill until a new worker, started then with an empty folder, has scored more."""
+    series = 'connections_total{sensor="killed"}'
+    command = [*FLOWGAUGE, "replay", str(capture), "--kafka", address, "--sensor", "killed"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL):
+        wait_until(lambda: worker.metric(series) > 200_000)
+        reached = worker.metric(series) + 50_000  # more than it can have committed meanwhile
+        worker.close()
+        began = time.perf_counter()
+        with contextlib.closing(
+            Service(worker.state.with_name("heir"), "--kafka", address)
+        ) as heir:
+            wait_until(lambda: heir.metric(series) > reached)
+            return time.perf_counter() - began
+
+
+def _live_cost(worker: Service, address: str, capture: Path) -> list[str]:
+    destination = KafkaDestination(Config.load(kafka={"bootstrap": address}), is_live=True)
+    records, memory = next(iter(Reading([capture]))), worker.metric(_MEMORY)
+    began = used = 0.0
+    for second in range(SECONDS + 5):
+        if second == 5:  # the sensors exist by now
+            began, used = time.monotonic(), worker.metric(_CPU)
+        batch = records[second * RECORDS_A_SECOND : (second + 1) * RECORDS_A_SECOND]
+        for number in range(SENSORS):
+            destination.send(Live(sensor=f"live-{number}", run="a", sequence=second, records=batch))
+            time.sleep(1 / SENSORS)
+    destination.close()
+    each = 1000 * (worker.metric(_CPU) - used) / (SENSORS * SECONDS)
+    megabytes = (worker.metric(_MEMORY) - memory) / SENSORS / 2**20
+    return [str(SENSORS), f"{time.monotonic() - began:.0f}", f"{each:.0f}", f"{megabytes:.0f}"]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name, broker(Path(name, "kafka")) as address:
+        capture = tile(MIXED, PACKETS, Path(name, "mixed.pcap"))
+        with contextlib.closing(Service(Path(name, "state"), "--kafka", address)) as worker:
+            run([*FLOWGAUGE, "replay", CAPTURE, "--kafka", address, "--packets"])  # compiles
+            wait_until(lambda: worker.has_finished("replay"))
+            header = ["Live sensors", "Seconds", "Worker's CPU ms a message", "MB a sensor"]
+            print_table(header, [_live_cost(worker, address, capture)])
+            header = ["Sent as", "Packets/s", "Worker's CPU µs a packet", "Target"]
+            print_table(header, _speed(worker, address, capture))
+            seconds = _recovery(worker, address, capture)
+            row = [f"{seconds:.0f}", f"{MOST_RECOVERY}, {verdict(seconds < MOST_RECOVERY)}"]
+            print_table(["Seconds to recover from a kill", "Target"], [row])
+
+
+if __name__ == "__main__":
+    main()
