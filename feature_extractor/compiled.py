@@ -4,8 +4,10 @@ Kernels never allocate: their state is a `Struct`, passed by reference. That spa
 reference counting, and makes every table's cap a part of its type.
 """
 
+import contextlib
 import functools
 import hashlib
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -117,9 +119,12 @@ def kernel(function: Function) -> Function:
     digest = hashlib.sha256("".join(map(_text, sources)).encode()).hexdigest()[:16]
     shared_folder = numba.config.CACHE_DIR
     folder = Path(shared_folder or platformdirs.user_cache_dir()) / "flowgauge" / digest
-    numba.config.CACHE_DIR = str(folder)
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    # Numba would fall back on a folder that is not keyed so, and might then run stale code.
+    numba.config.CACHE_DIR, can_cache = str(folder), os.access(folder, os.W_OK)
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=can_cache, nogil=True, **_OPTIONS)(function))
     finally:
         numba.config.CACHE_DIR = shared_folder
 

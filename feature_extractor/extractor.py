@@ -59,6 +59,7 @@ class Extractor:
         pages, rest = self._pages()
         used = np.flatnonzero(pages.any(axis=1))
         return {
+            "batch_rows": self._batch_rows,
             "packets": self.packets,
             "label_names": self._label_names,
             "numbers": used,
@@ -68,7 +69,7 @@ class Extractor:
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
-        extractor = cls()
+        extractor = cls(batch_rows=state["batch_rows"])
         extractor.packets, extractor._label_names = state["packets"], tuple(state["label_names"])
         pages, rest = extractor._pages()
         pages[state["numbers"]], rest[:] = state["pages"], state["rest"]

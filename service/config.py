@@ -1,6 +1,5 @@
 """The service's settings: from options, then `FLOWGAUGE_*`, then a TOML file."""
 
-import ipaddress
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -21,7 +20,7 @@ from eval.policies import Probability
 from feature_extractor.errors import InputError
 from service.budget import Budget
 from service.messages import SensorName
-from service.names import DEFAULT_ADDRESS
+from service.names import DEFAULT_ADDRESS, is_loopback
 from service.packing import first_fault
 
 Right = Literal["read", "change", "feed"]
@@ -142,13 +141,6 @@ class Config(BaseSettings):
         if bool(self.tls_certificate) != bool(self.tls_key):
             raise ValueError("tls_certificate and tls_key go together")
         return self
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from service.packing import Packable, PackedRecords
 from service.suppression import Suppression
 
 ALERT, QUESTION, NEAR_MISS = range(3)  # why a connection is kept
+MOST_VERSIONS = 200  # of a sensor's model
 
 
 class Document(Packable):
@@ -223,6 +224,7 @@ class Version(Document):
     kind = "version"
 
     number: int
+    kept: float
     origin: str
     who: str
     labels_learned: int

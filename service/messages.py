@@ -25,6 +25,7 @@ from service.suppression import Suppression
 LARGEST_MESSAGE = 8 << 20
 LARGEST_UNPACKED = 32 << 20
 LARGEST_MODEL = 4 << 20
+RECORDS_A_MESSAGE = 15_000  # under the size limit even if nothing compresses
 
 SensorName = Annotated[str, Field(pattern=SENSOR_PATTERN)]
 Id = Annotated[str, Field(pattern=r"^[0-9a-z-]{1,40}$")]
@@ -63,6 +64,7 @@ class Begin(_Message):
     label_delay: Count = 100
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     answers: bool = True
+    packets: bool = False
     rules: Annotated[Rules, ByState] | None = None  # to label the records of `Packets`
 
 

@@ -1,5 +1,14 @@
 """Names that the command line needs before it has imported anything heavy."""
 
+import ipaddress
+
 DEFAULT_ADDRESS = "127.0.0.1:8470"
 DEFAULT_SENSOR = "replay"
 SENSOR_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

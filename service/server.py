@@ -19,6 +19,7 @@ from service.learner.model import STARTER, Model
 from service.log.folder import InUseError, StateFolder
 from service.log.interface import Log
 from service.log.local import LocalLog
+from service.packing import UnreadableError
 from service.sensor.sensor import Defaults
 from service.view.store import Store
 from service.warm_up import warm_up
@@ -111,7 +112,10 @@ class Server:
 
 def _work(service: Service, stop: threading.Event) -> None:
     warm_up()
-    service.worker.run(stop)
+    try:
+        service.worker.run(stop)
+    except UnreadableError as error:
+        raise InputError("the stored state", str(error)) from error
 
 
 def _listen(host: str, port: int) -> socket.socket:

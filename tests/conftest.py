@@ -6,6 +6,11 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
+from feature_extractor.labels.files import open_labels
+from feature_extractor.reading import Reading
+from feature_extractor.records import Records
+from service.cli.demo import CAPTURE, LABELS
+from service.learner.model import Model
 from tests.broker import Broker, Topics
 from tests.serving import DEMO, as_score_gives_them, summary
 
@@ -77,3 +82,13 @@ def scored(tmp_path_factory):
     return SimpleNamespace(
         figures=figures, alerts=as_score_gives_them(lines), model=(folder / "model").read_bytes()
     )
+
+
+@pytest.fixture(scope="session")
+def starter():
+    return Model.load()
+
+
+@pytest.fixture(scope="session")
+def demo():
+    return Records.concat(list(Reading([CAPTURE], open_labels(LABELS))))

@@ -17,6 +17,7 @@ from feature_extractor.inputs.source import Source
 Value = TypeVar("Value")
 
 _MISSING = ["", "-", "?", "(empty)", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None"]
+_LARGEST, _LONGEST_DURATION = 2**62, 1e10
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = r"^[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -66,9 +67,10 @@ class Cells:
         if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
             column = self._numerals(name, whole)
         values: Floats = np.array(column.cast(pa.float64(), safe=False))
-        self.require(~(values < 0) & ~np.isinf(values), name, "is negative or too large")
+        most = _LONGEST_DURATION if name == "duration" else _LARGEST
+        self.require(~(values < 0) & ~(values > most), name, "is negative or too large")
         if whole:
-            self.require(~(values % 1 > 0) & ~(values >= 2**63), name, "is not a whole number")
+            self.require(~(values % 1 > 0), name, "is not a whole number")
         return values
 
     def _numerals(self, name: str, whole: bool) -> pa.Array:

@@ -14,9 +14,10 @@ from feature_extractor.addresses import NO_ADDRESS
 from feature_extractor.capture.frames import SECOND
 from feature_extractor.compiled import F64, I8, Array, Floats, Struct, inner, kernel
 from feature_extractor.decode.packet import Endpoint, same_endpoint
+from feature_extractor.errors import InputError
 from feature_extractor.hashing import rekey
 from feature_extractor.inputs.cells import Cells
-from feature_extractor.inputs.times import read_times
+from feature_extractor.inputs.times import read_starts
 from feature_extractor.records import BATCH_ROWS, Key, Records
 from feature_extractor.services import (
     ICMP,
@@ -30,6 +31,7 @@ from feature_extractor.services import (
 from feature_extractor.windows.outcome import outcome_of
 from feature_extractor.windows.sliding import SETTLING_TIME, VALUES, Windows, observe, write_windows
 
+MOST_ROWS = 20_000_000
 _SETTLING_SECONDS = SETTLING_TIME / SECOND
 
 
@@ -57,7 +59,7 @@ def begin_chunk(cells: Cells, start: str, endpoints: Sequence[str]) -> tuple[Cel
     protocols = cells.mapped("proto", lambda text: IP_PROTOCOLS.get(text.lower(), 0))
     cells = cells.where(protocols > 0)
     keys = Key.zeros(len(cells))
-    (keys["ts"],) = read_times(cells, start)
+    keys["ts"] = read_starts(cells, start)
     cells.require(~np.isnan(keys["ts"]), start, "is missing")
     cells.fill_endpoints(keys, endpoints)
     cells.require(keys["src_high"] != NO_ADDRESS, endpoints[0], "is missing")
@@ -71,10 +73,14 @@ def begin_chunk(cells: Cells, start: str, endpoints: Sequence[str]) -> tuple[Cel
 
 def with_windows(chunks: Iterable[LogChunk]) -> Iterator[Records]:
     """The records' labels are the codes that the chunks gave them."""
-    chunks = [LogChunk(Key.zeros(0), LoggedFlow.zeros(0), 0), *chunks]
-    keys = np.concatenate([chunk.keys for chunk in chunks], dtype=Key.dtype)
-    flows = np.concatenate([chunk.flows for chunk in chunks], dtype=LoggedFlow.dtype)
-    del chunks
+    held, count = [LogChunk(Key.zeros(0), LoggedFlow.zeros(0), 0)], 0
+    for chunk in chunks:
+        held.append(chunk)
+        if (count := count + len(chunk.keys)) > MOST_ROWS:
+            raise InputError("flow logs", f"over {MOST_ROWS:,} rows will not be held; split them")
+    keys = np.concatenate([chunk.keys for chunk in held], dtype=Key.dtype)
+    flows = np.concatenate([chunk.flows for chunk in held], dtype=LoggedFlow.dtype)
+    del held
     # Ties are broken by content, so that the order of the file does not matter.
     tiebreak = [keys[name] for name in ("dst_port", "src_port", "dst_low", "src_low")]
     by_start = np.lexsort([*tiebreak, keys["ts"]])

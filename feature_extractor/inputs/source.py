@@ -6,6 +6,7 @@ import lzma
 import os
 import sys
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -18,6 +19,7 @@ else:
 
 STANDARD_INPUT = Path("-")
 HEAD_BYTES = 1 << 18
+_MOST_EXPANSION, _SMALLEST_BOMB = 500, 32 << 20
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma, b"\x28\xb5\x2f\xfd": zstd}
 _DECOMPRESSION_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zstd.ZstdError)
 
@@ -25,8 +27,9 @@ _DECOMPRESSION_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError,
 class _Salvaging(io.RawIOBase):
     """Fills every read, and ends early where compressed data is damaged."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
+    def __init__(self, stream: IO[bytes], on_read: Callable[[], None] = lambda: None) -> None:
         self._stream: Any = stream
+        self._on_read = on_read
         self.position = 0
         self.damage = ""
 
@@ -43,6 +46,7 @@ class _Salvaging(io.RawIOBase):
         except _DECOMPRESSION_ERRORS as error:
             self.damage = f"its compressed data is damaged or cut off ({error})"
         self.position += filled
+        self._on_read()
         return filled
 
 
@@ -58,7 +62,7 @@ class Source:
         self.stream = io.BufferedReader(self._stored, HEAD_BYTES)
         for magic, module in _DECOMPRESSORS.items():
             if self.stream.peek().startswith(magic):
-                self._content = _Salvaging(module.open(self.stream))
+                self._content = _Salvaging(module.open(self.stream), self._refuse_a_bomb)
                 self.stream = io.BufferedReader(self._content, HEAD_BYTES)
                 break
         self.head = self.stream.peek()
@@ -82,6 +86,13 @@ class Source:
         """For formats that are read from their end: the file itself, or else a copy in memory."""
         is_plain_file = self._content is self._stored and self._file.seekable()
         return self._file if is_plain_file else io.BytesIO(self.stream.read())
+
+    def _refuse_a_bomb(self) -> None:
+        if self._content.position > max(_SMALLEST_BOMB, _MOST_EXPANSION * self._stored.position):
+            raise self.error(
+                f"it expands over {_MOST_EXPANSION} times, as a compression bomb does; "
+                "if you trust it, decompress it first"
+            )
 
     def error(self, cause: str) -> InputError:
         return InputError(self.name, cause)

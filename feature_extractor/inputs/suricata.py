@@ -14,7 +14,7 @@ from feature_extractor.inputs.cells import Cells
 from feature_extractor.inputs.flow_logs import LogChunk, begin_chunk
 from feature_extractor.inputs.source import Source
 from feature_extractor.inputs.text import first_json_object, read_json_lines
-from feature_extractor.inputs.times import read_times
+from feature_extractor.inputs.times import read_starts
 from feature_extractor.services import TCP, UDP
 
 _ENDPOINTS = ("src_ip", "src_port", "dest_ip", "dest_port")
@@ -54,7 +54,7 @@ def _chunk(cells: Cells) -> LogChunk:
         table = table.drop_columns(port).append_column(port, either)
     cells, chunk = begin_chunk(replace(cells, table=table), "flow.start", _ENDPOINTS)
     flows = chunk.flows
-    flows["duration"] = (read_times(cells, "flow.end")[0] - chunk.keys["ts"]).round(6).clip(0)
+    flows["duration"] = (read_starts(cells, "flow.end") - chunk.keys["ts"]).round(6).clip(0)
     sent, received = (
         cells.mapped(f"tcp.tcp_flags_{way}", lambda text: int(text or "0", 16) & 0xFF).astype(int)
         for way in ("ts", "tc")

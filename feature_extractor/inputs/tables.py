@@ -20,8 +20,8 @@ from feature_extractor.inputs.text import (
     read_delimited,
     read_json_lines,
 )
-from feature_extractor.inputs.times import read_times
-from feature_extractor.labels.names import ATTACK, LabelNames, label_name
+from feature_extractor.inputs.times import read_starts
+from feature_extractor.labels.names import ATTACK, LONGEST_NAME, LabelNames, label_name
 from feature_extractor.records import BATCH_ROWS, Records, name_code
 from feature_extractor.schema import COLUMNS, FEATURES, KDD_FEATURES, NORMAL, ROW, VOCABULARY
 from feature_extractor.services import FLAGS, PROTOCOLS, service_code
@@ -161,6 +161,8 @@ def _category_codes(cells: Cells, name: str, other_names: dict[int, str]) -> Flo
         known |= {str(port): known[text.lower()] for port, text in services.TCP_SERVICES.items()}
 
     def code(text: str) -> float:
+        if len(text.lower()) > LONGEST_NAME:
+            raise ValueError(f"a name has at most {LONGEST_NAME} characters")
         if (text := text.lower().removesuffix(".")) not in known:
             other_names[name_code(text)] = text
         return known.get(text, name_code(text))
@@ -173,7 +175,7 @@ def _fill_keys(cells: Cells, records: Records, rows_before: int) -> None:
     ids = cells.numbers("id", whole=True)
     keys["id"] = np.where(np.isnan(ids), rows_before + np.arange(len(cells)), ids)
     if "ts" in cells:
-        (keys["ts"],) = read_times(cells, "ts")
+        keys["ts"] = read_starts(cells, "ts")
         keys["completed"] = keys["ts"] + np.nan_to_num(records.features[schema.DURATION])
     cells.fill_endpoints(keys, ENDPOINTS)
     for code, name in enumerate(PROTOCOLS):

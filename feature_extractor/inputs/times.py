@@ -69,3 +69,10 @@ def read_times(cells: Cells, *names: str, offset: float = 0) -> list[Floats]:
                     cause = "may be day or month first; write dates like 2024-03-01"
                     raise cells.error(row, name, cause)
     return [cells.mapped(name, lambda text: parse_time(text, orders[0], offset)) for name in names]
+
+
+def read_starts(cells: Cells, name: str) -> Floats:
+    """Of connections, which unlike a rule's bounds must fit the nanosecond clock."""
+    (starts,) = read_times(cells, name)
+    cells.require(~(starts < -86400) & ~(starts > 9e9), name, "is not between 1970 and 2255")
+    return starts

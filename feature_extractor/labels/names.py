@@ -9,7 +9,7 @@ from feature_extractor.inputs.cells import Cells
 from feature_extractor.schema import NORMAL
 
 ATTACK = "attack"  # when no more is known
-LONGEST_NAME = 100
+LONGEST_NAME, MOST_NAMES = 100, 10_000
 _SYNONYMS = {
     **dict.fromkeys(["benign", "0", "0.0", "false"], NORMAL),
     **dict.fromkeys(["1", "1.0", "true"], ATTACK),
@@ -43,6 +43,8 @@ class LabelNames:
         return tuple(self._codes)
 
     def code(self, name: str) -> int:
+        if name not in self._codes and len(self._codes) > MOST_NAMES:
+            raise ValueError(f"there are over {MOST_NAMES:,} different labels")
         return self._codes.setdefault(name, len(self._codes))
 
     def read(self, cells: Cells, column: str, spell: Callable[[str], str] = label_name) -> Array:

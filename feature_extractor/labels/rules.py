@@ -40,6 +40,7 @@ ALIASES = {
     **dict.fromkeys(["end_time", "end_ts"], "end"),
     "host": "ip",
 }  # fmt: skip
+MOST_RULES = 100_000
 _ANY = ("", "*", "any", "all")
 _DAY = 86400
 _YEAR_1973 = 1e8
@@ -85,7 +86,7 @@ def parse_protocol(text: str) -> int:
     if text.lower() in _ANY:
         return 0
     number = IP_PROTOCOLS.get(text.lower()) or (int(text) if text.isdigit() else NONE)
-    return ICMP if number == ICMPV6 else number
+    return ICMP if number == ICMPV6 else number if number < 256 else NONE
 
 
 class Rules(Labeller):
@@ -101,8 +102,12 @@ class Rules(Labeller):
             raise source.error(f"unknown column {min(unknown)!r}; rules have {', '.join(COLUMNS)}")
         names = LabelNames()
         chunks = read_delimited(source, layout, COLUMNS)
-        rules = [_read_rules(cells, names, offset or 0) for cells in chunks]
-        return cls(source.name, np.concatenate([Rule.zeros(0), *rules]), names.names, offset)
+        rules = Rule.zeros(0)
+        for cells in chunks:
+            if len(rules) + len(cells) > MOST_RULES:
+                raise source.error(f"it has over {MOST_RULES:,} rules; list sessions instead")
+            rules = np.concatenate([rules, _read_rules(cells, names, offset or 0)])
+        return cls(source.name, rules, names.names, offset)
 
     @classmethod
     def for_all(cls, label: str) -> Self:

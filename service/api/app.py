@@ -95,5 +95,6 @@ _ERROR_ANSWERS: dict[type[Exception], Callable[[Any], Response]] = {
     NotFoundError: lambda error: _problem(404, error),
     RequestValidationError: lambda error: _problem(422, describe_fault(error.errors()[0])),
     BusyError: lambda _: _problem(429, "there is a backlog", **{"retry-after": "0"}),
+    OSError: lambda error: _problem(503, f"the disk cannot be used: {error.strerror}"),
     LogError: lambda error: _problem(503, error),
 }

@@ -9,8 +9,9 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.config import Config, Right, is_loopback
+from service.config import Config, Right
 from service.messages import LARGEST_MESSAGE, LARGEST_MODEL
+from service.names import is_loopback
 
 LARGEST_BODY = 64 << 10
 _ANSWER_HEADERS = [
@@ -68,12 +69,15 @@ class Guard:
         raise HTTPException(401, "a valid token is needed", {"www-authenticate": "Bearer"})
 
     def _largest_body(self, path: str) -> int:
-        larger = {
-            "traffic": LARGEST_MESSAGE,
-            "models": LARGEST_MODEL,
-            "replays": self._config.upload_mb << 20,
-        }
-        return larger.get(path.rpartition("/")[2], LARGEST_BODY)
+        match path.split("/")[3:]:
+            case ["traffic"]:
+                return LARGEST_MESSAGE
+            case ["sensors", _, "models"]:
+                return LARGEST_MODEL
+            case ["sensors", _, "replays"]:
+                return self._config.upload_mb << 20
+            case _:
+                return LARGEST_BODY
 
 
 def _rights_for(scope: Scope) -> set[Right]:

@@ -11,10 +11,9 @@ from pydantic import BaseModel, Field
 from feature_extractor.arrow import to_table
 from feature_extractor.writers import table_writer
 from service.api.context import Page, Reasoned, Service, TheSensor, TheService, Who
-from service.documents import Status, Version
+from service.documents import MOST_VERSIONS, Status, Version
 from service.messages import Count, Freeze, Moment, Save, StopShadow, Text, UseModel
 from service.view import sensors
-from service.view.retention import MOST_MODELS
 from service.view.verdicts import labelled_records
 
 router = APIRouter(prefix="/sensors/{sensor}", tags=["model"])
@@ -40,7 +39,7 @@ class Freezing(Reasoned):
 
 @router.get("/models")
 def list_models(service: TheService, sensor: TheSensor) -> Page[Version]:
-    versions = service.store.latest(Version, sensor.sensor, MOST_MODELS)
+    versions = service.store.latest(Version, sensor.sensor, MOST_VERSIONS)
     return Page(items=sorted(versions, key=lambda version: -version.number))
 
 

@@ -46,4 +46,15 @@ def main() -> None:
     gc.set_threshold(100_000)  # imports make many objects and little garbage
     atexit.register(gc.freeze)  # nor is there any point in collecting it on the way out
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that partial outputs are removed
+    if not os.environ.get("FLOWGAUGE_TRACEBACK"):
+        sys.excepthook = _apologise
     flowgauge(help_option_names=["-h", "--help"], max_content_width=100, show_default=True)
+
+
+def _apologise(kind: type[BaseException], error: BaseException, _: object) -> None:
+    fault = (
+        f"a fault in flowgauge ({kind.__name__}: {error!s:.300}). FLOWGAUGE_TRACEBACK=1 shows where"
+    )
+    click.echo(
+        f"Error: {'out of memory' if issubclass(kind, MemoryError) else printable(fault)}", err=True
+    )

@@ -157,7 +157,7 @@ def _versions(answer: dict[str, Any]) -> Iterator[str]:
     rows = [
         [
             f"{v['number']}{' (promoted)' * (v['number'] == answer['promoted'])}",
-            when(v["time"]),
+            when(v["kept"]),
             v["labels_learned"],
             v["who"],
             v["origin"],

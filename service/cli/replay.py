@@ -1,6 +1,6 @@
 import contextlib
-import getpass
 import math
+import os
 import signal
 import threading
 from dataclasses import asdict
@@ -86,12 +86,13 @@ def replay(
             return
         begin = Begin(
             sensor=sensor or DEFAULT_SENSOR,
-            who=getpass.getuser(),
+            who=os.environ.get("USER", ""),
             name=", ".join(click.format_filename(path.name) for path in inputs)[:200],
             budget=label_budget,
             label_delay=label_delay,
             seed=seed,
             answers=not review,
+            packets=packets,
             rules=_as_rules(labeller) if packets else None,
         )
         pacer = None if speed == math.inf else Pacer(speed)
@@ -135,7 +136,7 @@ def _forward(name: str, wanted: str | None, sensor: str, destination: "Destinati
         signal.signal(number, finish)
     with contextlib.closing(Interface(name, filter_without(destination.peers(), wanted))) as link:
         click.echo(f"Forwarding {name} as sensor {sensor}. Ctrl-C ends it.", err=True)
-        forward(link, sensor, getpass.getuser(), destination.send, stop)
+        forward(link, sensor, os.environ.get("USER", ""), destination.send, stop)
 
 
 def _as_rules(labeller: "Labeller") -> "Rules | None":

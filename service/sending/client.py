@@ -7,6 +7,7 @@ from typing import Any
 import httpx
 
 from feature_extractor.errors import InputError
+from service.names import is_loopback
 
 PATIENCE = 60  # seconds for which a replay outlasts a service that went away
 
@@ -18,7 +19,10 @@ class Client:
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         headers = {b"authorization": f"Bearer {token}".encode()} if token else {}
         try:
-            self._http = httpx.Client(base_url=self.url, headers=headers, timeout=60)
+            is_near = is_loopback(httpx.URL(self.url).host)  # then no proxy should see the token
+            self._http = httpx.Client(
+                base_url=self.url, headers=headers, timeout=60, trust_env=not is_near
+            )
         except httpx.InvalidURL as error:
             raise InputError(url, f"not a URL: {error}") from error
         self._has_answered = False

@@ -10,8 +10,8 @@ from feature_extractor.extractor import Extractor
 from feature_extractor.live import Interface
 from feature_extractor.pacing import BEAT
 from feature_extractor.records import Records
-from service.messages import Counts, Live, new_id
-from service.sending.replay import RECORDS_A_MESSAGE, Sink
+from service.messages import RECORDS_A_MESSAGE, Counts, Live, new_id
+from service.sending.replay import Sink
 
 _INTERVAL = 1  # seconds between messages
 _IN_FLIGHT = 0.5  # seconds by which a packet may be stamped before it can be read

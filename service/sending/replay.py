@@ -15,9 +15,8 @@ from feature_extractor.reading import Reading
 from feature_extractor.records import Records
 from feature_extractor.threads import ahead
 from service.log.interface import LogError
-from service.messages import Batch, Begin, Counts, End, Message, Packets
+from service.messages import RECORDS_A_MESSAGE, Batch, Begin, Counts, End, Message, Packets
 
-RECORDS_A_MESSAGE = 15_000  # under the size limit even if nothing compresses
 _LABELS_A_MESSAGE = 200  # learning is slow, and commands wait for the message in hand
 _PACKET_BYTES_A_MESSAGE = 4 << 20
 _HEARTBEAT = 1  # seconds

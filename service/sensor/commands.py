@@ -3,11 +3,11 @@
 import numpy as np
 
 from service import messages as m
-from service.documents import ActiveRule, ModelFile, Silence, Verdict
+from service.documents import ActiveRule, Silence, Verdict
 from service.sensor.models import opened
 from service.sensor.outbox import Outbox, RefusedError
 from service.sensor.sensor import Sensor
-from service.sensor.traffic import checkpoint
+from service.sensor.traffic import checkpoint, end_abandoned_runs
 
 
 def pass_time(sensor: Sensor, out: Outbox) -> None:
@@ -18,12 +18,8 @@ def pass_time(sensor: Sensor, out: Outbox) -> None:
         sensor.record(out, subject="suppression", action="expiry", detail=active.description)
     if (due := sensor.models.checkpoint_due) and due <= sensor.now:
         checkpoint(sensor, out)
-
-
-def wake(sensor: Sensor, _: m.Wake, out: Outbox) -> None:
-    """Says again what must not pass the retention limit."""
-    number, content = sensor.models.promoted
-    out.put(ModelFile(sensor=sensor.name, id=str(number), time=sensor.now, content=content))
+    end_abandoned_runs(sensor, out)
+    sensor.models.restate_if_due(sensor.now, out)
 
 
 def set_threshold(sensor: Sensor, command: m.SetThreshold, out: Outbox) -> None:
@@ -106,7 +102,7 @@ def use_model(sensor: Sensor, command: m.UseModel, out: Outbox) -> None:
         sensor.record(out, subject="model", action="shadow", detail=detail, **_signed(command))
         return
     checkpoint(sensor, out)
-    models.promoted = command.version, command.model
+    models.promote(command.version, command.model)
     if models.candidate and models.candidate[0] == command.version:
         _set_candidate(sensor, None)
     for run in sensor.runs.values():

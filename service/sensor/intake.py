@@ -9,7 +9,7 @@ from feature_extractor.errors import InputError
 from feature_extractor.extractor import Extractor
 from feature_extractor.labels.rules import Rules
 from feature_extractor.records import Records
-from service.messages import Batch, Counts, End, Live, Observed, Packets
+from service.messages import RECORDS_A_MESSAGE, Batch, Begin, Counts, End, Live, Observed, Packets
 from service.packing import ByState, Packable
 from service.sensor.outbox import RefusedError
 
@@ -45,6 +45,13 @@ class Intake(Packable):
     rules: Annotated[Rules, ByState] | None = None
     extractor: Annotated[Extractor, ByState] | None = None
 
+    @classmethod
+    def of(cls, begin: Begin) -> "Intake":
+        return cls(
+            rules=begin.rules,
+            extractor=Extractor(batch_rows=RECORDS_A_MESSAGE) if begin.packets else None,
+        )
+
     def take(self, message: Batch | Packets | End | Live) -> list[Records]:
         sender = self.senders[message.run] = self.senders.pop(message.run, _Sender())
         if len(self.senders) > _REMEMBERED_SENDERS:
@@ -70,15 +77,15 @@ class Intake(Packable):
     def _open(self, message: Batch | Packets | End | Live) -> tuple[list[Records], Counts | None]:
         if isinstance(message, Batch | Live):
             return [message.records], message.counts
+        if not (extractor := self.extractor):
+            if isinstance(message, Packets):
+                raise RefusedError("its run did not begin as one of packets")
+            return [], message.counts
         if isinstance(message, Packets):
-            extractor = self.extractor = self.extractor or Extractor(batch_rows=4000)
             batches = list(extractor.feed(message.frames))
             batches += extractor.flush() if message.tick is None else extractor.tick(message.tick)
-        elif self.extractor:
-            extractor, self.extractor = self.extractor, None
-            batches = list(extractor.finish())
         else:
-            return [], message.counts
+            batches = list(extractor.finish())
         counts = Counts(
             packets=extractor.packets, skipped=extractor.skipped, events=extractor.events
         )

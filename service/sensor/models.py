@@ -1,12 +1,13 @@
 """Which model a sensor's runs start from, and the versions that it has kept."""
 
 from feature_extractor.errors import InputError
-from service.documents import ModelFile, Version
+from service.documents import MOST_VERSIONS, ModelFile, Version
 from service.learner.model import Model
 from service.packing import Packable
 from service.sensor.outbox import Outbox, RefusedError
 from service.sensor.shadow import Shadow
 
+_RESTATEMENT_INTERVAL = 43200
 CHECKPOINT_DELAY = 600  # seconds from a verdict until what it taught is kept as a version
 
 
@@ -19,21 +20,46 @@ def opened(content: bytes) -> Model:
 
 class Models(Packable):
     sensor: str
-    versions: int = 0
+    versions: dict[int, Version] = {}  # the latest, and the promoted one
     promoted: tuple[int, bytes] = (0, b"")
+    restatement_due: float = 0
     candidate: tuple[int, bytes] | None = None
     frozen: bool = False
     checkpoint_due: float | None = None
 
     def keep(self, model: Model, origin: str, who: str, now: float, out: Outbox) -> int:
-        self.versions += 1
-        key = {"sensor": self.sensor, "id": str(self.versions), "time": now}
-        facts = {"origin": origin, "who": who, "labels_learned": model.info.labels_learned}
-        out.put(
-            Version.model_validate(key | facts | {"number": self.versions}),
-            ModelFile.model_validate(key | {"content": model.to_bytes()}),
+        number = max(self.versions, default=0) + 1
+        self.versions[number] = Version(
+            sensor=self.sensor,
+            id=str(number),
+            time=now,
+            kept=now,
+            number=number,
+            origin=origin,
+            who=who,
+            labels_learned=model.info.labels_learned,
         )
-        return self.versions
+        for old in set(list(self.versions)[:-MOST_VERSIONS]) - {self.promoted[0]}:
+            del self.versions[old]
+        self._publish(number, model.to_bytes(), now, out)
+        return number
+
+    def promote(self, number: int, content: bytes) -> None:
+        if number not in self.versions:
+            raise RefusedError(f"version {number} is no longer kept")
+        self.promoted = number, content
+
+    def restate_if_due(self, now: float, out: Outbox) -> None:
+        """So that the promoted version, and with it an idle sensor's status, outlives retention."""
+        if now >= self.restatement_due:
+            self.restatement_due = now + _RESTATEMENT_INTERVAL
+            self._publish(*self.promoted, now, out)
+
+    def _publish(self, number: int, content: bytes, now: float, out: Outbox) -> None:
+        out.put(
+            self.versions[number].model_copy(update={"time": now}),
+            ModelFile(sensor=self.sensor, id=str(number), time=now, content=content),
+        )
 
     def note_learning(self, now: float) -> None:
         self.checkpoint_due = self.checkpoint_due or now + CHECKPOINT_DELAY

@@ -36,6 +36,7 @@ class Run(Packable):
     name: str
     who: str
     began: float
+    heard_at: float
     state: Literal["live", "running", "finished", "interrupted"]
     pipeline: Annotated[Pipeline, ByState]
     history: History
@@ -61,6 +62,7 @@ class Run(Packable):
             sensor=sensor,
             id=run,
             began=now,
+            heard_at=now,
             history=History(sensor=sensor, run=run),
             incidents=Incidents(sensor=sensor, run=run),
             breakdown=Breakdown(sensor=sensor, id=run, time=now),

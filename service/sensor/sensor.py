@@ -16,7 +16,6 @@ from service.sensor.silencer import Silencer
 from service.sensor.thresholds import Setting, Thresholds
 
 ITSELF = "flowgauge"
-_REPORT_INTERVAL = 43200  # seconds; an idle sensor's status must outlive the retention limit
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Sensor(Packable):
     def new(cls, name: str, defaults: Defaults, now: float, out: Outbox) -> "Sensor":
         models = Models(sensor=name)
         version = models.keep(defaults.model, "initial", ITSELF, now, out)
-        models.promoted = version, defaults.model.to_bytes()
+        models.promote(version, defaults.model.to_bytes())
         thresholds = Thresholds(stack=[Setting(threshold=defaults.threshold)])
         budget = defaults.live_budget
         sensor = cls(name=name, now=now, thresholds=thresholds, models=models, live_budget=budget)
@@ -65,7 +64,7 @@ class Sensor(Packable):
         """When it next needs to be told the time."""
         moments = [setting.expires for setting in self.thresholds.stack]
         moments += [active.expires for active in self.silencer.rules.values()]
-        moments += [self.models.checkpoint_due, self.now + _REPORT_INTERVAL]
+        moments += [self.models.checkpoint_due, self.models.restatement_due]
         return min(moment for moment in moments if moment is not None)
 
     def record(self, out: Outbox, **facts: Any) -> None:

@@ -13,6 +13,7 @@ from service.sensor.outbox import Outbox, Refusal, RefusedError
 from service.sensor.sensor import Defaults, Sensor
 
 MOST_SENSORS = 256
+MOST_EXTRACTORS = 8  # each can grow to 850 MB
 
 _HANDLERS: dict[type, Callable[[Sensor, Any, Outbox], int | None]] = {
     m.Begin: traffic.begin,
@@ -21,7 +22,7 @@ _HANDLERS: dict[type, Callable[[Sensor, Any, Outbox], int | None]] = {
     m.End: traffic.replayed,
     m.Live: traffic.live,
     m.Observed: traffic.live,
-    m.Wake: commands.wake,
+    m.Wake: lambda *_: None,
     m.SetThreshold: commands.set_threshold,
     m.Undo: commands.undo,
     m.Suppress: commands.suppress,
@@ -69,6 +70,12 @@ class Shard:
                 sensor.report(out)
             self._packed.clear()
             return
+        if isinstance(message, m.Begin) and message.packets:
+            runs = (run for sensor in self.sensors.values() for run in sensor.runs.values())
+            if sum(bool(run.intake.extractor) for run in runs) >= MOST_EXTRACTORS:
+                raise RefusedError(
+                    f"{MOST_EXTRACTORS} runs of packets have not ended; send records"
+                )
         sensor = self._sensor(message.sensor, time, out)
         sensor.now = max(sensor.now, time)
         commands.pass_time(sensor, out)

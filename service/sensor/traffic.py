@@ -17,6 +17,7 @@ from service.sensor.run import Run
 from service.sensor.sensor import Sensor
 
 MOST_RUNS = 4  # at once; one more interrupts the oldest
+_ABANDONED = 86400  # seconds; by then Kafka has deleted whatever it had not sent
 
 
 def begin(sensor: Sensor, message: Begin, out: Outbox) -> None:
@@ -38,7 +39,7 @@ def begin(sensor: Sensor, message: Begin, out: Outbox) -> None:
         explains=True,
         answers=message.answers,
     )
-    facts = {"name": message.name, "who": message.who, "intake": Intake(rules=message.rules)}
+    facts = {"name": message.name, "who": message.who, "intake": Intake.of(message)}
     _start(sensor, message.id, settings, state="running", **facts)
 
 
@@ -48,6 +49,7 @@ def replayed(sensor: Sensor, message: Batch | Packets | End, out: Outbox) -> Non
         raise RefusedError("its run never began here, or has been replaced by later ones")
     if run.is_over:
         return
+    run.heard_at = sensor.now
     try:
         for records in run.intake.take(message):
             _score(sensor, run, records, out)
@@ -77,6 +79,12 @@ def live(sensor: Sensor, message: Live | Observed, out: Outbox) -> None:
         batches = run.intake.take(message)
     for records in batches:
         _score(sensor, run, records, out)
+
+
+def end_abandoned_runs(sensor: Sensor, out: Outbox) -> None:
+    for run in sensor.runs.values():
+        if run.state == "running" and sensor.now - run.heard_at > _ABANDONED:
+            _finish(sensor, run, True, out)
 
 
 def checkpoint(sensor: Sensor, out: Outbox) -> None:

@@ -2,8 +2,9 @@
 
 import sqlite3
 
+from service.documents import MOST_VERSIONS
+
 MOST_ROWS = {"connections": 2_000_000, "incidents": 500_000, "slices": 5_000_000}
-MOST_MODELS = 200  # of a sensor
 _AT_A_TIME = 50_000
 _OUTCOME_LIFE = 86400
 
@@ -32,5 +33,5 @@ def prune(database: sqlite3.Connection, now: float, retention: float) -> None:
         "DELETE FROM documents WHERE rowid IN (SELECT rowid FROM ("
         "  SELECT rowid, row_number() OVER (PARTITION BY kind, sensor ORDER BY time DESC) AS age"
         "  FROM documents WHERE kind IN ('model', 'version')) WHERE age > ?)",
-        (MOST_MODELS,),
+        (MOST_VERSIONS,),
     )

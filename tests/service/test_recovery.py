@@ -23,7 +23,7 @@ from tests.serving import DEMO, Process, as_score_gives_them, eventually, servin
 
 
 def replay_slowly(url, speed):
-    client, begin = Client(url), Begin(sensor="replay", rules=open_labels(LABELS))
+    client, begin = Client(url), Begin(sensor="replay", packets=True, rules=open_labels(LABELS))
     sending = Replay(lambda message: client.send(pack(message)), begin)
     sending.send_packets(Reading([CAPTURE], pacer=Pacer(speed)))
 

@@ -25,7 +25,7 @@ function versions(list, page) {
   const columns = {
     Version: ({ number }) =>
       html`${number} ${number === status.promoted ? html`<span class="badge good">promoted</span>` : nothing}`,
-    "Kept, UTC": (version) => format.moment(version.time),
+    "Kept, UTC": (version) => format.moment(version.kept),
     From: (version) => version.origin,
     "#Labels": (version) => format.count(version.labels_learned),
     "#": actions,

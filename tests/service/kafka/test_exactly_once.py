@@ -30,9 +30,9 @@ class Replays:
             KafkaDestination(Config.load(kafka=topics.settings), False),
         )
         packets, records = [], []
-        Replay(packets.append, Begin(sensor=SENSORS[0], rules=open_labels(LABELS))).send_packets(
-            Reading([CAPTURE], pacer=Pacer(500))
-        )
+        Replay(
+            packets.append, Begin(sensor=SENSORS[0], packets=True, rules=open_labels(LABELS))
+        ).send_packets(Reading([CAPTURE], pacer=Pacer(500)))
         Replay(records.append, Begin(sensor=SENSORS[1])).send_records(
             Reading([CAPTURE], open_labels(LABELS), pacer=Pacer(500))
         )

@@ -37,7 +37,7 @@ def test_batches_and_restarts_change_nothing(starter, demo):
 def test_packets_give_the_alerts_of_their_records_across_restarts(starter, demo):
     by_records, by_packets = Bench(starter), Bench(starter)
     by_records.replay(demo)
-    by_packets.apply(Begin, id="a", rules=open_labels(LABELS))
+    by_packets.apply(Begin, id="a", packets=True, rules=open_labels(LABELS))
     lots = [lot for lot, _ in Reading([CAPTURE]).frames()]
     for sequence, lot in enumerate(lots):
         by_packets.apply(Packets, run="a", sequence=sequence, frames=lot)
