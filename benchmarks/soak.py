@@ -1,0 +1,153 @@
+"""One long run with floods, labels, threshold changes and kills, checked against `score`.
+
+Needs kcat, and 15 GB in the temporary folder.
+"""
+
+import contextlib
+import random
+import re
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet
+
+from benchmarks.extraction import FLOOD, MIXED, tile
+from benchmarks.processes import FLOWGAUGE, run
+from benchmarks.report import print_table
+from benchmarks.servers import Service, broker, wait_until
+from feature_extractor.compiled import Array
+
+ROUNDS, MIXED_PACKETS, FLOOD_PACKETS = 10, 9_800_000, 200_000
+KILLS, KILLING = 20, (0.1, 0.6)  # of the run; the rest shows whether one process stays the same
+THRESHOLDS = (0.4, 0.5, 0.6)
+LABELS = "dst_port,label\n21,guess_passwd\n25565,neptune\nany,normal\n"  # synthetic, and rough
+
+
+@dataclass(frozen=True)
+class Expected:
+    ids: Array
+    probabilities: Array
+    model: bytes
+
+
+def _expected(arguments: list[str], folder: Path) -> Expected:
+    scores, model = folder / "scores.parquet", folder / "model"
+    run([*FLOWGAUGE, "score", *arguments, "--scores", scores, "--save-model", model])
+    table = pyarrow.parquet.read_table(scores, columns=["id", "probability"])
+    return Expected(table["id"].to_numpy(), table["probability"].to_numpy(), model.read_bytes())
+
+
+def _megabytes(folder: Path) -> float:
+    with contextlib.suppress(FileNotFoundError):
+        return sum(file.stat().st_size for file in folder.glob("*")) / 2**20
+    return np.nan
+
+
+def _disturb(service: Service, connections: int) -> tuple[Array, int]:
+    """Until the run ends. Returns samples of its progress, and the changes that were accepted."""
+    chance, samples, changes = random.Random(0), [], 0
+    kills = sorted(chance.uniform(*KILLING) for _ in range(KILLS))
+    wait_until(lambda: service.get("/sensors/replay")["run"])
+    while (status := service.get("/sensors/replay"))["active"]:
+        done = status["totals"]["connections"] / connections
+        memory = service.metric("process_resident_memory_bytes") / 2**20
+        disk = (_megabytes(service.state / name) for name in ("log", "view"))
+        samples.append((done, time.monotonic(), memory, *disk))
+        if chance.random() < 0.2:
+            body = {"threshold": chance.choice(THRESHOLDS)}
+            changes += service.http.put("/api/v1/sensors/replay/threshold", json=body).is_success
+        time.sleep(chance.random())
+        if kills and done > kills[0]:
+            del kills[0]
+            service.close()
+            service.start()
+    return np.array(samples), changes if not kills else -1
+
+
+def _alert_ids(command: list[str]) -> Array:
+    ids: list[Array] = []
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as reader:
+        while reader.stdout and (lines := reader.stdout.read(1 << 26) + reader.stdout.readline()):
+            ids.append(np.array(list(map(int, re.findall(rb'"flow_id":(\d+)', lines)))))
+    return np.concatenate(ids)
+
+
+def _soak(service: Service, replay: list[str], reading: list[str], expected: Expected) -> list[str]:
+    with subprocess.Popen(
+        [*FLOWGAUGE, "replay", *replay], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ):
+        samples, changes = _disturb(service, len(expected.ids))
+    totals, ids = service.get("/sensors/replay")["totals"], _alert_ids(reading)
+    must, may = (expected.ids[expected.probabilities >= bar(THRESHOLDS)] for bar in (max, min))
+    model = service.http.get("/api/v1/sensors/replay/models/2")
+
+    def spread(column: int, start: float, end: float) -> str:
+        values = samples[(samples[:, 0] > start) & (samples[:, 0] <= end), column]
+        return f"{np.nanmax(values):,.0f}"
+
+    def seconds(start: float, end: float) -> str:
+        return f"{np.diff(np.interp([start, end], samples[:, 0], samples[:, 1]))[0]:.0f}"
+
+    return [
+        f"{totals['counts']['packets']:,}",
+        f"{totals['connections']:,} of {len(expected.ids):,}",
+        f"{len(ids):,} of {totals['alerts']:,}",
+        f"{len(ids) - len(np.unique(ids))}, {len(np.setdiff1d(must, ids))}, {len(np.setdiff1d(ids, may))}",
+        f"{totals['threshold_changes']} of {changes}",
+        "yes" if model.content == expected.model else "**no**",
+        f"{seconds(0, 0.1)}, {seconds(0.9, 1)}",
+        *(f"{spread(column, 0.7, 0.8)}, {spread(column, 0.9, 1)}" for column in (2, 3, 4)),
+    ]
+
+
+_ROWS = [
+    "Packets",
+    "Connections, of `score`'s",
+    "Alerts read back, of those counted",
+    "Alerts doubled, missing, unexpected",
+    "Threshold changes, of those accepted",
+    "The model is `score`'s, byte for byte",
+    "Seconds for the first and last tenth",
+    "Peak MB of memory, 8th and 10th tenth",
+    "Peak MB in `log/`, likewise",
+    "Peak MB in `view/`, likewise",
+]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        captures = [
+            tile(MIXED, MIXED_PACKETS, folder / "mixed"),
+            tile(FLOOD, FLOOD_PACKETS, folder / "flood"),
+        ]
+        (folder / "labels").write_text(LABELS)
+        arguments = [
+            *map(str, captures * ROUNDS),
+            "--labels",
+            f"{folder}/labels",
+            "--label-budget",
+            "0.002",
+        ]
+        expected = _expected(arguments, folder)
+        with contextlib.closing(Service(folder / "alone", FLOWGAUGE_ALERTS_KEPT="1000")) as service:
+            files = ["sh", "-c", 'cat "$0"/eve.json* && rm "$0"/eve.json*', str(service.state)]
+            alone = _soak(service, [*arguments, "--url", service.url], files, expected)
+        with broker(folder / "kafka") as address:
+            worker = Service(
+                folder / "worker", "--kafka", address, FLOWGAUGE_KAFKA__SESSION_SECONDS="6"
+            )
+            with contextlib.closing(worker):
+                topic = ["kcat", "-C", "-e", "-q", "-b", address, "-t", "flowgauge.alerts"]
+                streamed = _soak(worker, [*arguments, "--kafka", address], topic, expected)
+        print_table(
+            [f"With {KILLS} kills", "Embedded", "Kafka"], zip(_ROWS, alone, streamed, strict=True)
+        )
+
+
+if __name__ == "__main__":
+    main()
