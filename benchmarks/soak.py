@@ -83,6 +83,11 @@ def _soak(service: Service, replay: list[str], reading: list[str], expected: Exp
         samples, changes = _disturb(service, len(expected.ids))
     totals, ids = service.get("/sensors/replay")["totals"], _alert_ids(reading)
     must, may = (expected.ids[expected.probabilities >= bar(THRESHOLDS)] for bar in (max, min))
+    faults = (
+        len(ids) - len(np.unique(ids)),
+        len(np.setdiff1d(must, ids)),
+        len(np.setdiff1d(ids, may)),
+    )
     model = service.http.get("/api/v1/sensors/replay/models/2")
 
     def spread(column: int, start: float, end: float) -> str:
@@ -96,7 +101,7 @@ def _soak(service: Service, replay: list[str], reading: list[str], expected: Exp
         f"{totals['counts']['packets']:,}",
         f"{totals['connections']:,} of {len(expected.ids):,}",
         f"{len(ids):,} of {totals['alerts']:,}",
-        f"{len(ids) - len(np.unique(ids))}, {len(np.setdiff1d(must, ids))}, {len(np.setdiff1d(ids, may))}",
+        ", ".join(map(str, faults)),
         f"{totals['threshold_changes']} of {changes}",
         "yes" if model.content == expected.model else "**no**",
         f"{seconds(0, 0.1)}, {seconds(0.9, 1)}",

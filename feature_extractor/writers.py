@@ -134,14 +134,14 @@ def _text(column: pa.ChunkedArray, quote: Callable[[str], str]) -> pa.Array:
     return values.cast(pa.string())
 
 
-def _csv_cell(text: str) -> str:
+def csv_cell(text: str) -> str:
     if text.startswith(("=", "+", "-", "@")):
         text = "'" + text  # so that a spreadsheet does not run it
     return '"' + text.replace('"', '""') + '"' if set(text) & set(',;"\r\n\t') else text
 
 
 def _csv_lines(table: pa.Table) -> pa.Array:
-    cells = [_text(column, _csv_cell) for column in table.columns]
+    cells = [_text(column, csv_cell) for column in table.columns]
     return pc.binary_join_element_wise(*cells, ",", null_handling="replace")
 
 
@@ -153,5 +153,5 @@ def _kdd_lines(table: pa.Table) -> pa.Array:
         if column.kind == "rate":
             values = pc.round(values, 2).cast(pa.decimal128(20, 2), safe=False)
         columns[column.name] = pc.floor(values) if column.kind == "seconds" else values
-    label = _text(table["label"], lambda name: _csv_cell(name + ".")).fill_null("")
+    label = _text(table["label"], lambda name: csv_cell(name + ".")).fill_null("")
     return pc.binary_join_element_wise(_csv_lines(pa.table(columns)), label, ",")

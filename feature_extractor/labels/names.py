@@ -18,7 +18,7 @@ _SYNONYMS = {
 
 
 def label_name(text: str) -> str:
-    name = " ".join(text.lower().split()).removesuffix(".")
+    name = " ".join(text.lower().split()).rstrip(",;").removesuffix(".")
     if len(name) > LONGEST_NAME:
         raise ValueError(f"a label has at most {LONGEST_NAME} characters")
     return _SYNONYMS.get(name, name)

@@ -16,6 +16,9 @@ _FRAME_HEADERS = {"frame", "frame_number", "packet", "packet_number", "no", "no_
 
 
 def recognise_packet_labels(cells: list[str]) -> tuple[Sequence[str], bool] | None:
+    names = ["frame" if name in _FRAME_HEADERS else name for name in map(column_name, cells)]
+    if set(_COLUMNS) <= set(names):
+        return names, True
     if len(cells) < 2 or not cells[1] or any(cells[2:]):
         return None
     is_header = column_name(cells[0]) in _FRAME_HEADERS

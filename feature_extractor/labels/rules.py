@@ -1,5 +1,6 @@
 """Our own label file, in which a row is a rule and the first that fits wins."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -41,6 +42,7 @@ ALIASES = {
     "host": "ip",
 }  # fmt: skip
 MOST_RULES = 100_000
+_NUMBER = re.compile(r"[0-9]+(\.[0-9]*)?(e\+?[0-9]+)?", re.I)  # pandas writes 6 as 6.0
 _ANY = ("", "*", "any", "all")
 _DAY = 86400
 _YEAR_1973 = 1e8
@@ -85,8 +87,8 @@ def parse_protocol(text: str) -> int:
     """0 for any. ICMP covers ICMPv6."""
     if text.lower() in _ANY:
         return 0
-    number = IP_PROTOCOLS.get(text.lower()) or (int(text) if text.isdigit() else NONE)
-    return ICMP if number == ICMPV6 else number if number < 256 else NONE
+    number = float(text) if _NUMBER.fullmatch(text) else IP_PROTOCOLS.get(text.lower(), NONE)
+    return ICMP if number == ICMPV6 else int(number) if number in range(256) else NONE
 
 
 class Rules(Labeller):

@@ -1,4 +1,6 @@
+import math
 from collections.abc import Iterator
+from itertools import count
 from typing import Any
 from urllib.parse import quote
 
@@ -68,6 +70,28 @@ def verdict(service: Remote, subject: str, label: str) -> None:
 def withdraw(service: Remote, subject: str) -> None:
     """Take a verdict back. The learner forgets it."""
     service.show(service.client.change("DELETE", f"/verdicts/{quote(subject, '')}"), _verdict)
+
+
+@review.command()
+@click.option("--run", metavar="ID", help="[default: the current one]")
+@remote.connected
+def labels(service: Remote, run: str | None) -> None:
+    """Print the verdicts on a run's incidents as a file of rules, for --labels."""
+    from feature_extractor.writers import csv_cell
+
+    query = {"sensor": service.sensor, "run": run or service.get()["run"], "limit": 1000}
+    click.echo("src_ip,dst_ip,dst_port,start,end,label")
+    for status in ("attack", "normal"):
+        for offset in count(0, query["limit"]):
+            page = service.client.get("/incidents", status=status, offset=offset, **query)
+            for i in (
+                incident for incident in page["items"] if incident["src"] and incident["first_seen"]
+            ):
+                span = when(math.floor(i["first_seen"])), when(math.ceil(i["last_seen"]))
+                port = "any" if i["port"] is None else str(i["port"])
+                click.echo(",".join([i["src"], i["dst"], port, *span, csv_cell(i["verdict"])]))
+            if offset + query["limit"] >= page["total"]:
+                break
 
 
 def _end(incident: dict[str, Any], side: str, count: str) -> str:

@@ -15,6 +15,7 @@ from service.view.wireshark import display_filter
 Triage = Literal["open", "attack", "normal", "suppressed"]
 
 MOST_COUNTED = 10_000
+_AFTERMATH = 300  # seconds after its last connection began; no later incident is that near
 _COLUMNS = "status, (SELECT nullif(label, '') FROM verdicts WHERE id = incidents.id), body"
 # An end with many addresses is searched among the connections that were kept.
 _HAS_ADDRESS = """({0}_first >= ? AND {0}_last <= ? OR {0}_last >= ? AND {0}_first <= ? AND EXISTS (
@@ -95,5 +96,6 @@ def _conditions(query: IncidentQuery) -> Iterator[tuple[str, tuple[object, ...]]
 def _triaged(status: Triage, verdict: str | None, body: bytes) -> TriagedIncident:
     facts = unpack(body)
     ends = [facts["src"], facts["dst"]]
-    packets = display_filter(ends, facts["protocol"], [facts["port"]], facts["first_seen"])
+    until = facts["last_seen"] and facts["last_seen"] + _AFTERMATH
+    packets = display_filter(ends, facts["protocol"], [facts["port"]], facts["first_seen"], until)
     return TriagedIncident(**facts, status=status, verdict=verdict, filter=packets)

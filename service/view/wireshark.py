@@ -2,7 +2,11 @@
 
 
 def display_filter(
-    networks: list[str | None], protocol: str | None, ports: list[int | None], since: float | None
+    networks: list[str | None],
+    protocol: str | None,
+    ports: list[int | None],
+    since: float | None,
+    until: float | None = None,
 ) -> str | None:
     terms = [
         f"{'ipv6' if ':' in network else 'ip'}.addr == {network}"
@@ -16,4 +20,6 @@ def display_filter(
     terms += [f"{name}.port == {port}" for port in known_ports] or filter(None, [name])
     if since is not None:
         terms.append(f"frame.time_epoch >= {since - 0.001:.3f}")
+    if until is not None:
+        terms.append(f"frame.time_epoch <= {until:.0f}")
     return " && ".join(terms)

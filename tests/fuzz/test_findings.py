@@ -61,3 +61,16 @@ def test_endless_fragments_are_all_accounted_for():
     first = bytes(ETHERNET / ip(flags="MF") / UDP() / bytes(8))
     packets = [(n / 1e5, first[:18] + n.to_bytes(2) + first[20:]) for n in range(3000)]
     assert sum(row["src_packets"] for row in extract(packets)) == 3000
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "label,remark,frame\nscan,,1\n",
+        "protocol,label\n17.0,scan\n",
+        "1 11/14/2023 22:13:20 00:00:01 domain/u 40000 53 10.0.0.1 10.0.0.2 1 scan,\n",
+    ],
+)
+def test_labels_as_other_tools_save_them(write, content):
+    rows, _ = read(write(CAPTURE), labels=write(content, "labels"))
+    assert rows[0]["label"] == "scan"

@@ -100,6 +100,17 @@ def test_shadow_promote_roll_back_and_export(command, tmp_path):
     assert command("model", "rollback")["promoted"] == comparison["version"]
 
 
+def test_verdicts_on_incidents_become_a_label_file(api, command, sensor, write):
+    command("replay", CAPTURE)
+    scans = command("review", "incidents", "203.0.113.5")["items"]
+    for incident in scans:
+        command("review", "verdict", incident["id"], "scan, slow")
+    rules = run("review", "labels", "--url", api.url, "--sensor", sensor).stdout
+    assert summary("score", CAPTURE, "--labels", write(rules))["attacks"] == sum(
+        i["alerts"] for i in scans
+    )
+
+
 def test_a_frozen_model_learns_nothing(command):
     command("threshold", "set", 0.5, "--create")
     command("model", "freeze")

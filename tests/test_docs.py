@@ -1,0 +1,50 @@
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from service.cli.main import flowgauge
+from tests.serving import serving
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, kinds="sh"):
+    return re.findall(rf"^```(?:{kinds})\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def test_the_tutorial_brings_false_alarms_under_half_a_percent(tmp_path):
+    with serving(tmp_path) as api:
+        path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+        environment = os.environ | {"PATH": path, "FLOWGAUGE_URL": api.url}
+        script = "".join(blocks(ROOT / "docs/tutorial.md"))
+        subprocess.run(
+            ["bash", "-euo", "pipefail", "-c", script], cwd=ROOT, env=environment, check=True
+        )
+        last, _, first = (
+            run["overall"]["rates"] for run in api.get("/sensors/replay/runs")["items"]
+        )
+    assert first["fp_rate"] == pytest.approx(1 / 6, abs=0.02)
+    assert (last["fp_rate"] < 0.005, last["tp_rate"] > 0.95) == (True, True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_parse_and_links_lead_somewhere(page):
+    text = "".join(blocks(page, "sh|console")).replace("\\\n", " ")
+    for line in re.findall(r"(?:^|\| |sudo )flowgauge ([^|>#&\n]*)", text, re.M):
+        command, words = flowgauge, shlex.split(line)
+        while isinstance(command, click.Group):
+            command = command.commands[words.pop(0)]
+        command.make_context(command.name, words)
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        assert (linked := page.parent / target if target else page).exists()
+        headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M) if anchor else []
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
+        ]
