@@ -43,7 +43,8 @@ def test_commands_parse_and_links_lead_somewhere(page):
             command = command.commands[words.pop(0)]
         command.make_context(command.name, words)
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        assert (linked := page.parent / target if target else page).exists()
+        linked = page.parent / target if target else page
+        assert linked.exists()
         headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M) if anchor else []
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings

@@ -9,7 +9,10 @@ import click
 from service.cli import remote
 from service.cli.remote import Remote, columns, when
 
-_limit = click.option("--limit", type=click.IntRange(1, 1000), default=20, help="The most to list.")
+_PAGE = 1000
+_limit = click.option(
+    "--limit", type=click.IntRange(1, _PAGE), default=20, help="The most to list."
+)
 
 
 @click.group(short_help="List incidents and questions, and give verdicts.")
@@ -79,10 +82,10 @@ def labels(service: Remote, run: str | None) -> None:
     """Print the verdicts on a run's incidents as a file of rules, for --labels."""
     from feature_extractor.writers import csv_cell
 
-    query = {"sensor": service.sensor, "run": run or service.get()["run"], "limit": 1000}
+    query = {"sensor": service.sensor, "run": run or service.get()["run"], "limit": _PAGE}
     click.echo("src_ip,dst_ip,dst_port,start,end,label")
     for status in ("attack", "normal"):
-        for offset in count(0, query["limit"]):
+        for offset in count(0, _PAGE):
             page = service.client.get("/incidents", status=status, offset=offset, **query)
             for i in (
                 incident for incident in page["items"] if incident["src"] and incident["first_seen"]
@@ -90,7 +93,7 @@ def labels(service: Remote, run: str | None) -> None:
                 span = when(math.floor(i["first_seen"])), when(math.ceil(i["last_seen"]))
                 port = "any" if i["port"] is None else str(i["port"])
                 click.echo(",".join([i["src"], i["dst"], port, *span, csv_cell(i["verdict"])]))
-            if offset + query["limit"] >= page["total"]:
+            if offset + _PAGE >= page["total"]:
                 break
 
 

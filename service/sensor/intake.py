@@ -65,6 +65,9 @@ class Intake(Packable):
             self.counts, sender.counts = grown(self.counts, counts, sender.counts), counts
         return batches
 
+    def next_sequence(self, sender: str) -> int:
+        return self.senders.get(sender, _Sender()).next_sequence
+
     def complete(self, message: Observed, now: float) -> Records:
         """Fill in the ids and times that another program left out."""
         keys = message.records.keys

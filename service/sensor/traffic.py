@@ -1,5 +1,6 @@
 """What traffic does to a sensor."""
 
+import contextlib
 import hashlib
 from typing import Any
 
@@ -27,7 +28,7 @@ def begin(sensor: Sensor, message: Begin, out: Outbox) -> None:
         return
     active = [run for run in sensor.runs.values() if not run.is_over]
     for run in active[: 1 - MOST_RUNS]:
-        _finish(sensor, run, True, out)
+        _interrupt(sensor, run, out)
     for run in [run for run in sensor.runs.values() if run.is_over]:
         _save_what_it_learned(sensor, run, out)
         run.report(sensor.now, out)
@@ -84,7 +85,7 @@ def live(sensor: Sensor, message: Live | Observed, out: Outbox) -> None:
 def end_abandoned_runs(sensor: Sensor, out: Outbox) -> None:
     for run in sensor.runs.values():
         if run.state == "running" and sensor.now - run.heard_at > _ABANDONED:
-            _finish(sensor, run, True, out)
+            _interrupt(sensor, run, out)
 
 
 def checkpoint(sensor: Sensor, out: Outbox) -> None:
@@ -101,6 +102,15 @@ def _start(sensor: Sensor, run: str, settings: Settings, **facts: Any) -> Run:
         sensor.name, run, sensor.now, pipeline=pipeline, shadow=shadow, **facts
     )
     return sensor.runs[run]
+
+
+def _interrupt(sensor: Sensor, run: Run, out: Outbox) -> None:
+    """As its sender would have, so that the connections still open are scored."""
+    sequence = run.intake.next_sequence(run.id)
+    with contextlib.suppress(RefusedError):
+        replayed(
+            sensor, End(sensor=sensor.name, run=run.id, sequence=sequence, interrupted=True), out
+        )
 
 
 def _finish(sensor: Sensor, run: Run, interrupted: bool, out: Outbox) -> None:

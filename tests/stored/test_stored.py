@@ -8,6 +8,7 @@ the snapshot and the rest, and a threshold change, only in the log.
 import csv
 import json
 import tarfile
+import time
 from pathlib import Path
 
 import pytest
@@ -42,14 +43,15 @@ def test_a_model_scores_as_it_did(folder, tmp_path):
     ]
 
 
+@pytest.mark.parametrize("days_later", [0, 400])
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
-def test_a_state_folder_opens_whole(folder, tmp_path):
+def test_a_state_folder_opens_whole(folder, days_later, tmp_path, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + days_later * 86400)
     with tarfile.open(folder / "state.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     with serving(tmp_path, retention_days=3650) as api:
-        before = len(api.alerts())
         Client(api.url).send(pack(End(sensor="packets", run="a", sequence=2)))
-        (alert,) = map(json.loads, api.alerts()[before:])
+        (alert,) = (a for a in map(json.loads, api.alerts()) if a["host"] == "packets")
         (connection,) = api.get(f"/incidents/{alert['flowgauge']['incident']}")["connections"]
         assert (connection["features"]["flag"], alert["flowgauge"]["threshold"]) == ("SF", 0)
 

@@ -10,9 +10,11 @@ from feature_extractor.labels.files import open_labels
 from feature_extractor.reading import Reading
 from service.budget import Budget
 from service.cli.demo import CAPTURE, LABELS
+from service.log.interface import Entry
 from service.messages import Batch, Begin, End, Packets, SetThreshold
 from service.packing import pack
 from service.sensor.clock import RunClock
+from service.sensor.outbox import Outbox
 from tests.sensing import Bench
 from tests.traffic import ETHERNET, frames
 
@@ -68,6 +70,15 @@ def test_a_second_replay_has_not_seen_the_labels_of_the_first(bench, demo):
     assert first.labels_learned > 0
     assert first.figures == second.figures
     assert bench.status.totals.alerts == 2 * first.alerts
+
+
+def test_a_fifth_replay_interrupts_the_first_and_sensors_are_limited(bench, monkeypatch):
+    for run in "abcde":
+        bench.apply(Begin, id=run)
+    assert [run.state for run in bench.all("run")] == ["interrupted", *["running"] * 4]
+    monkeypatch.setattr("service.sensor.shard.MOST_SENSORS", 1)
+    bench.shard.apply([Entry(0, Begin(sensor="another"))], outbox := Outbox())
+    assert "the limit" in outbox.refusals[0].reason
 
 
 def test_replays_at_the_same_time_do_not_mix(bench, demo):
