@@ -62,6 +62,19 @@ def _time_to_alert(service: Service) -> float:
     return seconds
 
 
+def _estimates(service: Service, captures: dict[str, Path]) -> Iterator[list[str]]:
+    """Incidents as a preview from another threshold gives them, and as they then are."""
+    words = ["--url", service.url, "--sensor", "estimated"]
+    for name, capture in captures.items():
+        run([*FLOWGAUGE, "replay", capture, *words])
+        preview = service.get("/sensors/estimated/preview?threshold=0.7")["proposed"]
+        run([*FLOWGAUGE, "threshold", "set", 0.7, *words])
+        run([*FLOWGAUGE, "replay", capture, *words])
+        opened = service.get("/sensors/estimated/quality")["run"]["incidents"]
+        run([*FLOWGAUGE, "threshold", "undo", *words])
+        yield [name, f"{preview['incidents']:,}", f"{opened:,}"]
+
+
 def _store_alerts(service: Service) -> None:
     """Synthetic: the demo's features, from sources that each stay small enough to be kept whole."""
     client, demo = Client(service.url), Records.concat(list(Reading([CAPTURE]))).finished()
@@ -114,6 +127,12 @@ def main() -> None:
             ["Command", "Seconds", "Packets/s", "Of score's speed", "Target"],
             _speed(service, capture),
         )
+        captures = {
+            "demo": CAPTURE,
+            "IoT Sentinel": data_folder() / "captures/labelled" / MIXED[0],
+            "mixed": capture,
+        }
+        print_table(["Incidents at 0.7", "Previewed", "Opened"], _estimates(service, captures))
         _store_alerts(service)
         header = ["Request", "Times", "Median ms", "95%", "Worst", f"{MOST_MILLISECONDS} ms"]
         print_table(header, _answers(service, capture))

@@ -98,10 +98,9 @@ export function timelines(data) {
     }),
     plain("Alerts", (point) => point.alerts, "attack", { pointRadius: points.length > 1 ? 0 : 3 }),
   ];
-  const [unit, both] = [
-    points[0].span === 60 ? "a minute" : "an hour",
-    "It needs labels of both classes.",
-  ];
+  const units =
+    data.run.clock === null ? ["per 1,000 records", "per 60,000 records"] : ["a minute", "an hour"];
+  const [unit, both] = [units[points[0].span === 60 ? 0 : 1], "It needs labels of both classes."];
   const rounded = (value) => String(Number(value.toFixed(4)));
   return [
     draw(`Connections and alerts ${unit}`, traffic, axis(format.count, { min: 0 })),

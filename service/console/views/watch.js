@@ -31,7 +31,7 @@ function tiles({ run, overall: { rates, auc } }, { status }) {
   return html`
     <div class="tiles">
       ${tile("Threshold", format.threshold(status.threshold), status.policy ? "moved by a policy" : "fixed")}
-      ${tile("Connections", format.count(run.connections), format.plural(run.counts.packets, "packet"))}
+      ${tile("Connections", format.count(run.connections), run.counts.packets ? format.plural(run.counts.packets, "packet") : "from records")}
       ${tile("Incidents", format.count(run.incidents), `from ${format.plural(run.alerts, "alert")}`)}
       ${tile("True-positive rate", format.percent(rates.tp_rate), format.interval(rates.tp_interval), "good")}
       ${tile("False-positive rate", format.percent(rates.fp_rate), format.interval(rates.fp_interval), "attack")}
@@ -108,7 +108,7 @@ export const render = (data, page) => html`
   <div class="toolbar">
     ${periodChoice(page)}
     <span class="key threshold">threshold changed</span><span class="key refit">model refitted</span>
-    <span class="muted">Figures above are for the whole run. Intervals are 95%. Times are the traffic's, in UTC.</span>
+    <span class="muted">Rates above cover ${page.status.live && !data.run.figures ? "7 days" : "the whole run"}. Intervals are 95%. Times are the traffic's, in UTC.</span>
   </div>
   <div class="grid">
     ${timelines(data)}
