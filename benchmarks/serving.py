@@ -1,6 +1,8 @@
 """The service without Kafka: its speed beside `score`, time to an alert, and the API under load."""
 
 import contextlib
+import os
+import socket
 import subprocess
 import tempfile
 import time
@@ -15,6 +17,7 @@ from benchmarks.processes import FLOWGAUGE, median, run
 from benchmarks.report import print_table, verdict
 from benchmarks.servers import Service, wait_until
 from feature_extractor.addresses import IPV4_PREFIX
+from feature_extractor.live import Interface
 from feature_extractor.reading import Reading
 from feature_extractor.records import Records
 from scripts.data_folder import data_folder
@@ -60,6 +63,19 @@ def _time_to_alert(service: Service) -> float:
         seconds = wait_until(lambda: (service.state / "eve.json").stat().st_size)
         replay.terminate()
     return seconds
+
+
+def _capture_rate() -> float:
+    """Packets a second that live capture can read: harmless datagrams to ourselves. Needs root."""
+    with socket.socket(type=socket.SOCK_DGRAM) as own:
+        own.bind(("127.0.0.1", 0))
+        with contextlib.closing(Interface("lo", f"udp port {own.getsockname()[1]}")) as interface:
+            packets, began = 0, time.process_time()
+            for _ in range(1000):
+                for _ in range(50):
+                    own.sendto(bytes(100), own.getsockname())
+                packets += len(interface.read(0.001)[0])
+            return packets / (time.process_time() - began)
 
 
 def _estimates(service: Service, captures: dict[str, Path]) -> Iterator[list[str]]:
@@ -114,6 +130,8 @@ def _answers(service: Service, capture: Path) -> Iterator[list[str]]:
 
 
 def main() -> None:
+    if os.geteuid() == 0:
+        print_table(["Live capture, packets a CPU second"], [[f"{_capture_rate():,.0f}"]])
     with (
         tempfile.TemporaryDirectory() as name,
         contextlib.closing(Service(Path(name, "state"))) as service,

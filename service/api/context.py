@@ -17,7 +17,7 @@ from service.view.sensors import run_of, sensor_called
 from service.view.store import NotFoundError, Store
 from service.worker import Worker
 
-PATIENCE = 20  # seconds that a request waits for its command to be applied
+PATIENCE = 50  # seconds that a request waits for its command to be applied
 
 Item = TypeVar("Item")
 

@@ -28,6 +28,7 @@ PeriodName = Annotated[
 
 class Sensors(Page[Status]):
     trouble: str | None = Field(description="Why the service is not ready")
+    default_threshold: float = Field(description="Of a new sensor")
 
 
 class JudgedRun(BaseModel):
@@ -45,7 +46,11 @@ class RunQuality(JudgedRun):
 
 @router.get("")
 def list_sensors(service: TheService) -> Sensors:
-    return Sensors(items=sensors.all_sensors(service.store), trouble=service.trouble())
+    return Sensors(
+        items=sensors.all_sensors(service.store),
+        trouble=service.trouble(),
+        default_threshold=service.config.threshold,
+    )
 
 
 @router.get("/{sensor}")

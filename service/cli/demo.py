@@ -1,10 +1,10 @@
-import signal
 import sys
 import tempfile
 from pathlib import Path
 
 import click
 
+from service.cli import options
 from service.names import DEFAULT_ADDRESS
 
 CAPTURE = Path(__file__).parent.parent / "data" / "demo.pcap.xz"
@@ -41,8 +41,7 @@ def demo(listen: str, speed: float, as_json: bool) -> None:
         if sys.stdout.isatty():
             click.launch(f"{server.url}/?tour")
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: sys.exit(0))
+    options.exit_quietly_on_signals()
     with (
         compile_notice(),
         tempfile.TemporaryDirectory(prefix="flowgauge-demo-") as state,

@@ -1,5 +1,7 @@
 """Arguments that several commands share."""
 
+import signal
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -106,3 +108,9 @@ def check_outputs(outputs: Iterable[Path | None], read: Iterable[Path | None]) -
         if output.resolve() in taken and not output.is_char_device():
             raise click.UsageError(f"{output} is already an input or another output.")
         taken.add(output.resolve())
+
+
+def exit_quietly_on_signals() -> None:
+    """For commands that run until they are stopped."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))

@@ -45,18 +45,22 @@ class Remote:
     as_json: bool
 
     @functools.cached_property
+    def sensors(self) -> Any:
+        return self.client.get("/sensors")
+
+    @property
+    def has_no_sensor(self) -> bool:
+        return not self.named and not self.sensors["items"]
+
+    @property
     def sensor(self) -> str:
-        """The one named, or the only one. A service that has none is given its first."""
+        """The one named, or the only one, or the one that a replay would make."""
         names = (
-            [status["sensor"] for status in self.client.get("/sensors")["items"]]
-            if not self.named
-            else []
+            [self.named] if self.named else [status["sensor"] for status in self.sensors["items"]]
         )
         if len(names) > 1:
             raise click.UsageError(f"Choose with --sensor: {', '.join(names)}.")
-        if not names and not self.named:
-            self.client.change("PUT", f"/sensors/{DEFAULT_SENSOR}")
-        return self.named or (names[0] if names else DEFAULT_SENSOR)
+        return names[0] if names else DEFAULT_SENSOR
 
     def get(self, path: str = "", **parameters: Any) -> Any:
         return self.client.get(f"/sensors/{self.sensor}{path}", **parameters)

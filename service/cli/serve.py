@@ -1,6 +1,4 @@
 import logging
-import signal
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +28,7 @@ def serve(config: Path | None, kafka: str | None, **given: Any) -> None:
 
     settings = Config.load(config, kafka={"bootstrap": kafka}, **given)
     _log_as_json()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    options.exit_quietly_on_signals()
 
     from service.server import Server, opened
 

@@ -26,6 +26,15 @@ def threshold() -> None:
 @remote.connected
 def show(service: Remote) -> None:
     """The threshold in force, and its latest changes."""
+    if service.has_no_sensor:
+        default = {"threshold": service.sensors["default_threshold"]}
+        service.show(
+            default,
+            lambda _: [
+                "There is no sensor yet. One would start at {threshold:g}.".format(**default)
+            ],
+        )
+        return
     history = service.get("/changes", subject="threshold", limit=_HISTORY)["items"]
     service.show(service.get() | {"history": history}, _with_history)
 
@@ -90,7 +99,7 @@ def set_(
     if not goals and given.keys() & {"floor", "ceiling", "step"}:
         raise click.UsageError("--floor, --ceiling and --step belong to a policy.")
     policy = {"goal": goals[0], "target": targets.get(goals[0]), **given} if goals else None
-    if create:
+    if create or service.has_no_sensor:
         service.change("PUT", "")
     body = {"threshold": value, "policy": policy, "for_seconds": seconds, "reason": reason}
     service.show(service.change("PUT", "/threshold", **body), _setting)

@@ -2,6 +2,8 @@
 
 import os
 import socket
+import subprocess
+import sys
 
 import pytest
 
@@ -36,6 +38,21 @@ def test_a_live_sensor_scores_refuses_replays_and_keeps_no_payload(tmp_path, cha
     with serving(tmp_path) as api:
         eventually(lambda: api.metric("connections_total", "live") == 1)
         assert api.metric("dropped_packets_total", "live") == 0
+
+
+def test_a_forwarder_feeds_a_service_until_it_is_stopped(tmp_path, chat):
+    talker, only_ours = chat
+    with serving(tmp_path) as api:
+        words = ["replay", "--interface", "lo", "--filter", only_ours, "--url", api.url]
+        with subprocess.Popen([sys.executable, "-m", "flowgauge", *words]) as forwarder:
+            try:
+                eventually(lambda: api.metric("live", "live"))
+                talker.send(b"hello")
+                eventually(lambda: api.metric("packets_total", "live"))
+            finally:
+                forwarder.terminate()
+        assert forwarder.returncode == 0
+        eventually(lambda: api.metric("connections_total", "live") == 1)
 
 
 def test_kernel_drops_are_reported(chat):
