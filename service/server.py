@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import logging
 import socket
 import sys
@@ -112,6 +113,9 @@ class Server:
 
 def _work(service: Service, stop: threading.Event) -> None:
     warm_up()
+    # Kafka's batches die in cycles: few objects but many bytes, so collect often, and cheaply.
+    gc.freeze()
+    gc.set_threshold(700, 10, 1)
     try:
         service.worker.run(stop)
     except UnreadableError as error:
