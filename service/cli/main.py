@@ -11,6 +11,7 @@ import click
 
 from feature_extractor.errors import InputError, printable
 from service.cli.demo import demo
+from service.cli.evaluate import evaluate
 from service.cli.extract import extract
 from service.cli.model import model
 from service.cli.replay import replay
@@ -34,7 +35,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, extract, model, replay, review, score, serve, suppress, threshold, train],
+    commands=[demo, evaluate, extract, model, replay, review, score, serve, suppress, threshold, train],
 )
 @click.version_option(package_name="flowgauge")
 def flowgauge() -> None:
