@@ -1,6 +1,10 @@
 """The four counts at one threshold, and the rates that follow. An undefined rate is None."""
 
 from dataclasses import asdict, dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 
 def ratio(part: float, whole: float) -> float | None:
@@ -13,6 +17,10 @@ class Confusion:
     fp: int
     fn: int
     tn: int
+
+    @classmethod
+    def of(cls, is_attack: NDArray[np.bool], alerts: NDArray[np.bool]) -> Self:
+        return cls(*np.bincount(2 * ~alerts + ~is_attack, minlength=4).tolist())
 
     @property
     def attacks(self) -> int:

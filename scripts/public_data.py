@@ -123,3 +123,13 @@ SOURCES: dict[str, Callable[[], list[Records]]] = {
     "CIC-IDS2017 Monday": lambda: _captures("cic-ids2017/monday*", NORMAL),
     "Lemay Modbus": _lemay,
 }  # fmt: skip
+
+# The starter never saw these, but `evaluate` should know them when it meets them.
+OTHER_SOURCES: dict[str, Callable[[], list[Records]]] = {
+    "KDD Cup 99 10%": lambda: [read("records/kdd99/kddcup.data_10_percent.gz")],
+    "KDD Cup 99 corrected": lambda: [read("records/kdd99/corrected.gz")],
+    "NSL-KDD KDDTest+": lambda: [read("records/nsl-kdd/KDDTest+.txt.gz")],
+    "DARPA 1998 sample": lambda: _captures("darpa1998-sample/*tcpdump", NORMAL),
+    "Kyoto 2006+": lambda: list(map(read, _files("records/kyoto/*"))),
+    "BNaT": lambda: list(map(read, _files("records/bnat/*.csv.xz"))),
+}

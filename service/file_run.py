@@ -1,6 +1,7 @@
 """Runs the pipeline over files."""
 
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from feature_extractor.reading import Reading
 from feature_extractor.records import Records
 from feature_extractor.threads import ahead
 from feature_extractor.writers import replacing, table_writer, write_lines
+from service.evaluation.origins import Provenance
 from service.learner.scoring import Score
 from service.outputs import eve_alerts, scores_table
 from service.pipeline import Pipeline, Scored
@@ -16,28 +18,47 @@ from service.pipeline import Pipeline, Scored
 NOTHING_SCORED = Scored(Records.blank(0), Score.zeros(0), ())
 
 
-def score_files(
+@contextmanager
+def scored_files(
     reading: Reading,
     pipeline: Pipeline,
     scores: Path | None = None,
     alerts: Path | None = None,
     model: Path | None = None,
-) -> None:
-    """Outputs appear only if the whole run succeeds."""
+    on_scored: Callable[[Scored], None] | None = None,
+) -> Iterator[dict[str, Any]]:
+    """Yields the run's summary. Outputs appear only if the run and the caller's block succeed."""
+    provenance = Provenance()
     with ExitStack() as outputs:
         empty = scores_table(NOTHING_SCORED)
         write_scores = scores and outputs.enter_context(table_writer(scores, empty))
         alert_file = alerts and outputs.enter_context(replacing(alerts))
         model_file = model and outputs.enter_context(replacing(model))
-        for records in ahead(reading):
+        for records in ahead(provenance.watching(reading)):
             output = pipeline.process(records)
             if write_scores:
                 write_scores(scores_table(output.connections))
             if alert_file:
                 write_lines(alert_file, eve_alerts(output.alerts, pipeline.threshold))
+            if on_scored:
+                on_scored(output.connections)
         pipeline.finish()
         if model_file:
             pipeline.learner.model().save(model_file)
+        yield _with_overlap(score_summary(reading, pipeline), pipeline, provenance)
+
+
+def _with_overlap(
+    summary: dict[str, Any], pipeline: Pipeline, provenance: Provenance
+) -> dict[str, Any]:
+    counts = pipeline.evaluator.run.confusion
+    if counts.total:
+        trained_on = pipeline.learner.model().info.trained_on
+        if warning := provenance.warning(trained_on, counts.total, counts.attacks):
+            summary["warnings"].append(warning)
+        if (share := provenance.share_in(trained_on)) is not None:
+            summary["overlap"] = {"share": share, "estimated": True}
+    return summary
 
 
 def score_summary(reading: Reading, pipeline: Pipeline) -> dict[str, Any]:

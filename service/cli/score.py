@@ -1,9 +1,11 @@
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
 from service.budget import Budget, parse_share
 from service.cli import options
+from service.cli.evaluation import shared
 
 
 @click.command(short_help="Score connections, raise alerts and measure error rates.")
@@ -21,6 +23,16 @@ from service.cli import options
 @click.option("--scores", type=options.PATH, help="Write every record: .csv, .jsonl or .parquet.")
 @click.option("--alerts", type=options.PATH, help="Write alerts as EVE JSON lines.")
 @click.option("--save-model", type=options.PATH, help="Write the model with all it has learned.")
+@shared.report
+@shared.costs
+@shared.attack_rate
+@click.option(
+    "--trained-on",
+    type=options.PATH,
+    multiple=True,
+    metavar="INPUT",
+    help="The model's training data, so that the report can compare the input with it.",
+)
 @options.as_json
 def score(
     inputs: tuple[Path, ...],
@@ -35,6 +47,10 @@ def score(
     scores: Path | None,
     alerts: Path | None,
     save_model: Path | None,
+    report: Path | None,
+    costs: Path | None,
+    attack_rate: float,
+    trained_on: tuple[Path, ...],
     as_json: bool,
 ) -> None:
     """Give every connection a probability of being an attack.
@@ -42,19 +58,30 @@ def score(
     Each is scored before the learner can see its label. Error rates use all the labels.
     """
     from feature_extractor.reading import Reading
-    from feature_extractor.writers import STANDARD_OUTPUT
+    from feature_extractor.writers import STANDARD_OUTPUT, replacing
     from service.cli.progress import progress_bar
     from service.cli.summary import show
-    from service.file_run import score_files, score_summary
+    from service.file_run import scored_files
     from service.learner.model import STARTER, Model
     from service.pipeline import Pipeline, Settings
 
     outputs = (scores, alerts, save_model)
-    options.check_outputs(outputs, [*inputs, labels, None if model == save_model else model])
+    read = [*inputs, *trained_on, labels, costs, None if model == save_model else model]
+    options.check_outputs([*outputs, report], read)
+    if not report and any(map(shared.was_given, ("costs", "attack_rate", "trained_on"))):
+        raise click.UsageError("--costs, --attack-rate and --trained-on need --report.")
     settings = Settings(threshold, label_budget, label_delay, seed, explains=bool(alerts))
-    with progress_bar("Scoring") as on_progress:
+    with progress_bar("Scoring") as on_progress, ExitStack() as stack:
         reading = Reading(inputs, options.open_labeller(labels, label, label_offset), on_progress)
-        pipeline = Pipeline(Model.load(model or STARTER), settings)
-        score_files(reading, pipeline, *outputs)
-        summary = score_summary(reading, pipeline)
-    show(summary, as_json, to_stderr=STANDARD_OUTPUT in outputs)
+        first_model, page = Model.load(model or STARTER), None
+        if report:
+            from service.cli.evaluation.run_report import RunReport
+
+            terms = shared.terms_of(threshold, costs, attack_rate)
+            file = stack.enter_context(replacing(report))
+            page = RunReport(file, first_model, terms, trained_on)
+        pipeline = Pipeline(first_model, settings)
+        with scored_files(reading, pipeline, *outputs, page and page.scored.append) as summary:
+            if page:
+                page.write(summary, shared.name_of(inputs), model.name if model else "starter")
+    show(summary, as_json, to_stderr=STANDARD_OUTPUT in (*outputs, report))

@@ -27,12 +27,15 @@ def train(
     from feature_extractor.writers import STANDARD_OUTPUT, replacing
     from service.cli.progress import progress_bar
     from service.cli.summary import show
+    from service.evaluation.origins import Provenance
     from service.learner import training
 
     options.check_outputs([output], [*inputs, labels])
     with replacing(output) as file, progress_bar("Training") as on_progress:
         reading = Reading(inputs, options.open_labeller(labels, label, label_offset), on_progress)
-        lesson = training.Lesson.of(", ".join(path.name for path in inputs), ahead(reading))
+        files, provenance = ", ".join(path.name for path in inputs), Provenance()
+        lesson = training.Lesson.of(files, ahead(provenance.watching(reading)))
+        lesson.source.name = provenance.source_name(files)
         on_progress(0, None)
         model = training.train([lesson], seed)
         model.save(file)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pydantic
 
 from feature_extractor import schema
 from feature_extractor.compiled import Array
@@ -36,6 +37,17 @@ _MASKS = [
     (0.1, _rows(column for column in schema.WINDOW if "rerror" in column.name)),  # Kyoto, BNaT
 ]
 _STRAY_MASK = 0.015
+
+
+class Recipe(pydantic.BaseModel, frozen=True):
+    """The settings of training that an evaluation may vary."""
+
+    learning_rate: float = pydantic.Field(0.15, gt=0, le=1)
+    leaves: int = pydantic.Field(MAX_LEAVES, ge=2, le=MAX_LEAVES)
+    trust: float = pydantic.Field(tuning.TRUST, gt=0, le=1)
+
+
+USUAL_RECIPE = Recipe()
 
 
 @dataclass(frozen=True)
@@ -76,7 +88,7 @@ class Lesson:
         )
 
 
-def train(lessons: Sequence[Lesson], seed: int = 0) -> Model:
+def train(lessons: Sequence[Lesson], seed: int = 0, recipe: Recipe = USUAL_RECIPE) -> Model:
     random = np.random.default_rng(seed)
     inputs = np.concatenate([lesson.inputs for lesson in lessons])
     inputs[:, EXACT_DURATION:] = MISSING
@@ -88,12 +100,12 @@ def train(lessons: Sequence[Lesson], seed: int = 0) -> Model:
     weights = np.concatenate([lesson.weights for lesson in lessons])
     masked = _masked(inputs, random)
     trees = stumps(TREES)
-    trees[TRAINED] = _trained_trees(masked, is_attack, weights, len(trees[TRAINED]), seed)
+    trees[TRAINED] = _trained_trees(masked, is_attack, weights, len(trees[TRAINED]), seed, recipe)
     source = np.repeat(np.arange(len(lessons)), [len(lesson.labels) for lesson in lessons])
     prototypes = find_prototypes(inputs, source * MAX_ACTIVITIES + activities, random)
     sample = inputs[random.choice(len(inputs), 4096, p=weights / weights.sum())]
     trees[PARTITIONS] = partition(sample, len(trees[PARTITIONS]), random)
-    memory = _soften(trees, prototypes, random)
+    memory = _soften(trees, prototypes, recipe.trust, random)
     named = _at_most(_NAMED_RECORDS, activities, random)
     named = named[is_attack[named]]
     info = ModelInfo(
@@ -124,14 +136,16 @@ def _masked(inputs: Array, random: np.random.Generator) -> Array:
     return masked
 
 
-def _trained_trees(inputs: Array, is_attack: Array, weights: Array, count: int, seed: int) -> Array:
+def _trained_trees(
+    inputs: Array, is_attack: Array, weights: Array, count: int, seed: int, recipe: Recipe
+) -> Array:
     return boost(
         inputs,
         is_attack,
         weights,
         count,
-        num_leaves=MAX_LEAVES,
-        learning_rate=0.15,
+        num_leaves=recipe.leaves,
+        learning_rate=recipe.learning_rate,
         min_data_in_leaf=int(np.clip(len(inputs) // 100, 1, 20)),
         lambda_l2=min(20, len(inputs) / 1000),
         feature_fraction=0.3,
@@ -139,7 +153,7 @@ def _trained_trees(inputs: Array, is_attack: Array, weights: Array, count: int, 
     )
 
 
-def _soften(trees: Array, prototypes: Array, random: np.random.Generator) -> Memory:
+def _soften(trees: Array, prototypes: Array, trust: float, random: np.random.Generator) -> Memory:
     """Scale the trees down, and let the prototypes ask for their old scores back."""
     examples = Example.zeros(len(prototypes))
     examples["verdict"], examples["weight"] = NO_VERDICT, tuning.PROTOTYPE_WEIGHT
@@ -148,6 +162,6 @@ def _soften(trees: Array, prototypes: Array, random: np.random.Generator) -> Mem
     memory.examples["target"] = [
         1 / (1 + np.exp(-confident.logit(row))) for row in range(len(memory))
     ]
-    trees["value"] *= tuning.TRUST
+    trees["value"] *= trust
     Head(trees, memory).rehearse_all(np.arange(len(memory)), random)
     return memory

@@ -1,0 +1,1 @@
+"""Results as tables and charts, for the terminal and for one HTML page."""

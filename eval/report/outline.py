@@ -1,0 +1,22 @@
+"""Which page a result gets."""
+
+from eval.dataset import Figures
+from eval.report import across, validations, within
+from eval.report.page import Page
+
+_PAGES = {
+    "holdout": within.holdout,
+    "cv": within.cross_validation,
+    "compare": within.cross_validation,
+    "score": within.run,
+    "cross": across.cross,
+    "sensitivity": validations.sensitivity,
+    "trace": validations.trace,
+    "agreement": validations.agreement,
+    "turing sheet": validations.turing_sheet,
+    "turing mark": validations.turing_marks,
+}
+
+
+def page_of(result: Figures) -> Page:
+    return _PAGES[result["method"]](result)

@@ -1,0 +1,105 @@
+"""What a report is made of, and how its figures are written."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+UNDEFINED = "\N{EN DASH}"
+_NUMERIC = re.compile(rf"[\d<+\-{UNDEFINED}]|$")
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+    brief: bool = False  # whether the terminal shows it too
+    shades: Sequence[Sequence[float]] = ()  # from 0 to 1, for each cell but the row's first
+
+    def numeric_columns(self) -> set[int]:
+        columns = range(1, len(self.header))
+        return {at for at in columns if all(_NUMERIC.match(row[at]) for row in self.rows)}
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`draw` is given Matplotlib's axes, and then the arguments."""
+
+    title: str
+    draw: Callable[..., None]
+    arguments: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    panels: Sequence[Panel]
+    note: str = ""
+    columns: int = 2
+
+
+Block = Table | Chart
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    lead: str
+    warnings: Sequence[str]
+    sections: Sequence[Section]
+
+    def brief_tables(self) -> Iterator[Table]:
+        blocks = (block for section in self.sections for block in section.blocks)
+        return (block for block in blocks if isinstance(block, Table) and block.brief)
+
+
+def percent(share: float | None) -> str:
+    """Cut off, not rounded, as in the papers: 99.996% is not 100%."""
+    if share is None:
+        return UNDEFINED
+    return "<0.01%" if 0 < share < 1e-4 else f"{int(round(share * 1e4, 6)) / 100:.2f}%"
+
+
+def decimal(value: float | None) -> str:
+    return UNDEFINED if value is None else f"{value:.4f}"
+
+
+def count(value: int | None) -> str:
+    return UNDEFINED if value is None else f"{value:,}"
+
+
+def plain(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return UNDEFINED if value is None else str(value)
+
+
+def between(bounds: Iterable[float] | None, style: Callable[[float], str] = percent) -> str:
+    return " to ".join(map(style, bounds)) if bounds else ""
+
+
+def p_value(p: float) -> str:
+    return "<0.0001" if p < 1e-4 else f"{p:.4f}"
+
+
+SCORES: dict[str, tuple[str, Callable[[float | None], str]]] = {
+    "f1": ("F1", percent),
+    "tp_rate": ("TP rate", percent),
+    "fp_rate": ("FP rate", percent),
+    "precision": ("Precision", percent),
+    "accuracy": ("Accuracy over activities", percent),
+    "weighted_f1": ("Weighted F1", percent),
+    "macro_f1": ("Macro F1", percent),
+    "auc": ("ROC area", decimal),
+    "informational_loss": ("Informational loss", decimal),
+    "mean_cost": ("Mean cost", decimal),
+}

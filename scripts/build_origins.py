@@ -1,0 +1,23 @@
+"""Writes the hashes by which `score` and `evaluate cross` recognise public data."""
+
+from typing import Any
+
+import numpy as np
+
+from feature_extractor.records import Records
+from feature_extractor.writers import replacing
+from scripts.public_data import OTHER_SOURCES, SOURCES
+from service.evaluation.origins import SKETCHES, sketch
+
+
+def main() -> None:
+    sketches: dict[str, Any] = {}
+    for name, load in (SOURCES | OTHER_SOURCES).items():
+        records = Records.concat(load())
+        sketches[name] = sketch(records[records.is_labelled])
+    with replacing(SKETCHES) as file:
+        np.savez_compressed(file, **sketches)
+
+
+if __name__ == "__main__":
+    main()

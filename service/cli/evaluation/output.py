@@ -1,0 +1,114 @@
+"""A result on the terminal, as JSON and as a page."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from feature_extractor.errors import printable
+from service.cli import options
+from service.cli.evaluation import shared
+
+if TYPE_CHECKING:
+    from eval.dataset import Figures
+
+_WIDEST = 200  # columns, when no terminal sets them
+
+
+@dataclass
+class Output:
+    report: Path | None
+    as_json: bool
+
+    @contextmanager
+    def of(
+        self,
+        method: str,
+        sources: Sequence[shared.Input],
+        read: Sequence[Path | None] = (),
+        written: Sequence[Path] = (),
+    ) -> Iterator["Figures"]:
+        """Yields a result for the command to fill. A report that cannot be written fails first."""
+        from rich.console import Console
+
+        from feature_extractor.writers import STANDARD_OUTPUT, replacing
+
+        inputs = [path for source in sources for path in (*source.inputs, source.labels)]
+        options.check_outputs([self.report, *written], [*inputs, *read])
+        result: Figures = {"method": method, "input": ", ".join(s.name for s in sources)}
+        with ExitStack() as stack, plain_errors():
+            file = self.report and stack.enter_context(replacing(self.report))
+            with Console(stderr=True).status("Evaluating"):
+                yield result
+            warnings = [warning for source in sources for warning in source.warnings]
+            result = defined(result | {"warnings": warnings + result.get("warnings", [])})
+            if file:
+                write_page(file, result)
+        self._show(result, to_stderr=STANDARD_OUTPUT in (self.report, *written))
+
+    def _show(self, result: "Figures", to_stderr: bool) -> None:
+        for warning in result["warnings"]:
+            click.echo(f"Warning: {printable(warning)}", err=True)
+        if self.as_json:
+            click.echo(json.dumps(result, allow_nan=False), err=to_stderr)
+        else:
+            _print_tables(result, to_stderr)
+
+
+output = shared.bundle("output", Output, shared.report, options.as_json)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    from eval.dataset import EvaluationError
+
+    try:
+        yield
+    except EvaluationError as error:
+        raise click.ClickException(printable(str(error))) from error
+
+
+def defined(figures: Any) -> Any:
+    """An undefined figure is absent."""
+    if isinstance(figures, dict):
+        return {name: defined(value) for name, value in figures.items() if value is not None}
+    return list(map(defined, figures)) if isinstance(figures, list) else figures
+
+
+def write_page(file: BinaryIO, result: "Figures") -> None:
+    from importlib.metadata import version
+
+    from eval.report.html import render
+    from eval.report.outline import page_of
+
+    command = shlex.join(["flowgauge", *sys.argv[1:]])
+    html = render(page_of(result), command, f"flowgauge {version('flowgauge')}")
+    file.write(html.encode(errors="replace"))
+
+
+def _print_tables(result: "Figures", to_stderr: bool) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from eval.report.outline import page_of
+
+    console, page = Console(stderr=to_stderr), page_of(result)
+    if not console.is_terminal:
+        console.width = _WIDEST
+    console.print(Text(printable(page.title), "bold"), Text(printable(page.lead)), sep="\n")
+    for table in page.brief_tables():
+        shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for at, heading in enumerate(table.header):
+            side: Any = "right" if at in table.numeric_columns() else "left"
+            shown.add_column(Text(printable(heading)), justify=side, overflow="fold")
+        for row in table.rows:
+            shown.add_row(*(Text(printable(cell)) for cell in row))
+        console.print(Text(f"\n{printable(table.title)}", "bold"), shown)

@@ -1,0 +1,1 @@
+"""`flowgauge evaluate`: our inputs and models, brought to the methods of `eval`."""

@@ -1,0 +1,27 @@
+"""One connection, picked out and put in words."""
+
+from eval.dataset import Figures
+from feature_extractor.arrow import to_table
+from feature_extractor.errors import InputError
+from feature_extractor.records import Records
+from feature_extractor.schema import IDENTITY, LABEL
+from service.evaluation.models.ours import Ours
+
+
+def choose_id(records: Records, wanted: int | None, detector: Ours) -> int:
+    """By default, the likeliest attack."""
+    ids = records.finished().keys["id"]
+    if wanted is None:
+        return int(ids[detector.score(records)[0].probabilities.argmax()])
+    if wanted not in ids:
+        raise InputError("--id", f"no connection {wanted}; ids go from {ids.min()} to {ids.max()}")
+    return wanted
+
+
+def fields_of(record: Records) -> Figures:
+    return dict(to_table(record).to_pylist()[0])
+
+
+def identity_of(record: Records) -> Figures:
+    fields = fields_of(record)
+    return {column.name: fields[column.name] for column in (*IDENTITY, LABEL)}

@@ -1,0 +1,106 @@
+"""Tells where an input came from, so that nobody tests on a model's own network unawares.
+
+`origins.npz` holds, for each public data set, the smallest hashes of its rows: a random sample
+that gives no row away.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from eval.overlap import fingerprints
+from feature_extractor.compiled import Array
+from feature_extractor.records import Records
+from feature_extractor.schema import KDD_FEATURES
+from service.learner.model import TrainingSource
+
+SKETCHES = Path(__file__).parent.parent / "data" / "origins.npz"
+_SKETCH_SIZE = _ROWS_A_BATCH = 4096
+_MOST_BATCHES = 64
+_FEWEST_MATCHES, _LEAST_SHARE = 3, 0.05  # less may be chance
+_ONE_SIMULATION = ("DARPA", "KDD Cup 99", "NSL-KDD")
+
+
+def origin_of(data_set: str) -> str:
+    return "DARPA's 1998 simulation" if data_set.startswith(_ONE_SIMULATION) else data_set
+
+
+def sketch(records: Records) -> Array:
+    return np.unique(_hashes(records))[:_SKETCH_SIZE]
+
+
+def _hashes(records: Records) -> Array:
+    """Floods look alike everywhere, so a connection with a time is known by when and who."""
+    keys = records.keys
+    if np.isnan(keys["ts"]).any():
+        columns = list(records.features[: len(KDD_FEATURES)])
+    else:
+        ends = ("src_low", "src_port", "dst_low", "dst_port")
+        columns = [np.floor(keys["ts"]), *(keys[name] for name in ends)]
+    return (fingerprints(columns) >> np.uint64(32)).astype(np.uint32)
+
+
+class Provenance:
+    """Looks at a fixed number of rows, however long the input."""
+
+    def __init__(self) -> None:
+        self._samples = [np.empty(0, np.uint32)]
+
+    def watching(self, batches: Iterable[Records]) -> Iterator[Records]:
+        for records in batches:
+            if len(self._samples) <= _MOST_BATCHES:
+                self._samples.append(_hashes(records[:: len(records) // _ROWS_A_BATCH + 1]))
+            yield records
+
+    def shares(self) -> dict[str, float]:
+        """By public data set, the estimated share of the distinct rows that are in it."""
+        hashes, shares = np.unique(np.concatenate(self._samples)), {}
+        with np.load(SKETCHES) as sketches:
+            for name, known in sketches.items():
+                found = np.isin(hashes[hashes <= known[-1]], known)
+                enough = found.sum() >= np.clip(len(hashes), 1, _FEWEST_MATCHES)
+                if enough and found.mean() >= _LEAST_SHARE:
+                    shares[name] = float(found.mean())
+        return shares
+
+    def origins(self) -> set[str]:
+        return set(map(origin_of, self.shares()))
+
+    def source_name(self, files: str) -> str:
+        """For a model's list of sources, where `warning` will look for it."""
+        origins = sorted(self.origins())
+        return f"{files} (from {', '.join(origins)})" if origins else files
+
+    def share_in(self, trained_on: Sequence[TrainingSource]) -> float | None:
+        """None unless every real source of the model has a sketch, as the starter's have."""
+        names = {source.name for source in trained_on if not source.name.startswith("synthetic")}
+        with np.load(SKETCHES) as sketches:
+            if not names or not names <= sketches.keys():
+                return None
+        return min(sum(share for name, share in self.shares().items() if name in names), 1.0)
+
+    def warning(self, trained_on: Sequence[TrainingSource], records: int, attacks: int) -> str:
+        """Empty if this input, of so many labelled records, seems new to the model."""
+        shares = self.shares()
+        for source in trained_on:
+            if source.name in shares:
+                return flattered(
+                    f"about {shares[source.name]:.0%} of the input's distinct rows are in "
+                    f"{source.name}, on which the model was trained"
+                )
+            if (source.records, source.attacks) == (records, attacks):
+                return flattered(
+                    f"the input has exactly as many connections and attacks as {source.name}, "
+                    "on which the model was trained, so they probably share their rows"
+                )
+        for origin in sorted(map(origin_of, shares)):
+            if any(origin in origin_of(source.name) for source in trained_on):
+                return flattered(
+                    f"the input and the model's training data share an origin, {origin}"
+                )
+        return ""
+
+
+def flattered(reason: str) -> str:
+    return f"{reason}; expect worse error rates on another network"
