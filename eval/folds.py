@@ -44,7 +44,8 @@ def cross_validate(data: Dataset, method: Method, folds: Folds, terms: Terms) ->
     """Counts and charts are of the first repetition, which tests each connection once."""
     probabilities, attacks = np.empty(len(data)), np.empty(len(data), object)
     seen = np.empty(len(data), bool)
-    each, curves, first = [], [], {}
+    each, curves = [], []
+    first: Figures = {}
     for number, (training_rows, rows) in enumerate(folds.rows(data)):
         training, test = data[training_rows], data[rows]
         detector = method.train(training)

@@ -20,18 +20,14 @@ class Split:
 
     def parts(self, data: Dataset) -> tuple[Dataset, Dataset, Dataset]:
         """Training, validation and test. Each keeps the order of the input."""
-        places = _in_time(data) if self.by_time else _at_random(data.labels, self.seed)
+        clock = data.times if data.is_timed else np.arange(len(data))
+        order = clock if self.by_time else _at_random(data.labels, self.seed)
+        places = (order.argsort(kind="stable").argsort() + 0.5) / len(data)
         part = np.digitize(places, [1 - self.test - self.validation, 1 - self.test])
         training, validation, test = (data[part == number] for number in range(3))
         if not len(test) or (self.validation and not len(validation)):
             raise EvaluationError(f"{data.name}: {len(data)} connections are too few to split")
         return training, validation, test
-
-
-def _in_time(data: Dataset) -> Floats:
-    """Without times, the order of the rows stands in."""
-    ranks = data.times.argsort(kind="stable").argsort() if data.is_timed else np.arange(len(data))
-    return (ranks + 0.5) / len(data)
 
 
 def _at_random(labels: Array, seed: int) -> Floats:

@@ -78,10 +78,9 @@ class Transfer:
         """What the usual evaluation would claim: F1 on a random fifth that was held out."""
         if (lesson := (data.name, data.features)) not in self._same_set:
             training, _, test = Split(seed=self.seed).parts(data)
-            verdicts = (
-                self.method.fit(training).predict(test) if training.has_both_classes else None
-            )
-            self._same_set[lesson] = verdicts and self._f1(test, verdicts)
+            if not training.has_both_classes:
+                return None
+            self._same_set[lesson] = self._f1(test, self.method.train(training).predict(test))
         return self._same_set[lesson]
 
     def _f1(self, test: Dataset, verdicts: Verdicts) -> float | None:

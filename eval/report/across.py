@@ -18,7 +18,7 @@ _MOST_DETAILED = 2  # test sets; more would bury the matrix
 def cross(result: Figures) -> Page:
     withheld = f" Left out of training: {', '.join(result['withheld'])}." * bool(result["withheld"])
     lead = (
-        "Each model is trained on the whole of its training data and tested on the whole of another "
+        "Each model is trained on all of its training data and tested on the whole of another "
         f"data set, over the features that both have. Threshold {result['threshold']:g}, seed "
         f"{result['seed']}.{withheld}"
     )

@@ -7,27 +7,20 @@ import numpy as np
 
 from eval.dataset import Figures
 
-GUIDE = {"color": "#888888", "linewidth": 0.9, "linestyle": "--"}
+_GUIDE = {"color": "#888888", "linewidth": 0.9, "linestyle": "--"}
 _IDEAL = {"color": "#009e73", "linewidth": 0.9, "linestyle": ":"}
 _LEADER = {"arrowstyle": "-", "color": "#bbbbbb", "linewidth": 0.5, "relpos": (0, 0.5)}
-_LEAST_FP_RATE = 1e-5
-UNIT = (-0.02, 1.02)
+_UNIT = (-0.02, 1.02)
 
 
-def as_percent(*axes: Any) -> None:
+def _as_percent(*axes: Any) -> None:
     for axis in axes:
         axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
 
 
 def _unit_square(axes: Any, across: str, up: str) -> None:
-    axes.set(xlim=UNIT, ylim=UNIT, xlabel=across, ylabel=up)
-    as_percent(axes.xaxis, axes.yaxis)
-
-
-def _log_fp_rates(axes: Any) -> None:
-    axes.set(xscale="log", xlim=(_LEAST_FP_RATE, 1), xlabel="FP rate, log scale", ylabel="TP rate")
-    axes.minorticks_off()
-    as_percent(axes.xaxis, axes.yaxis)
+    axes.set(xlim=_UNIT, ylim=_UNIT, xlabel=across, ylabel=up)
+    _as_percent(axes.xaxis, axes.yaxis)
 
 
 def _thresholds(axes: Any, marks: Figures, across: str, threshold: float) -> None:
@@ -45,7 +38,7 @@ def roc(axes: Any, ranking: Figures, threshold: float) -> None:
     points = ranking["points"]
     axes.plot(points["fp_rate"], points["tp_rate"], label=f"area {ranking['auc']:.4f}")
     axes.plot([0, 0, 1], [0, 1, 1], **_IDEAL, label="ideal 1")
-    axes.plot([0, 1], [0, 1], **GUIDE, label="random 0.5")
+    axes.plot([0, 1], [0, 1], **_GUIDE, label="random 0.5")
     _thresholds(axes, ranking["marks"], "fp_rate", threshold)
     _unit_square(axes, "FP rate", "TP rate")
     axes.legend(loc="lower right", labelspacing=0.2)
@@ -55,24 +48,28 @@ def lift(axes: Any, ranking: Figures, threshold: float) -> None:
     points, ideal = ranking["points"], f"ideal {ranking['ideal_lift_area']:.4f}"
     axes.plot(points["alert_share"], points["tp_rate"], label=f"area {ranking['lift_area']:.4f}")
     axes.plot([0, ranking["attack_share"], 1], [0, 1, 1], **_IDEAL, label=ideal)
-    axes.plot([0, 1], [0, 1], **GUIDE, label="random 0.5")
+    axes.plot([0, 1], [0, 1], **_GUIDE, label="random 0.5")
     _thresholds(axes, ranking["marks"], "alert_share", threshold)
     _unit_square(axes, "Connections alerted on", "Attacks caught")
     axes.legend(loc="lower right", labelspacing=0.2)
 
 
-def log_rocs(axes: Any, curves: Mapping[str, Figures]) -> None:
-    """With a band around any curve that has intervals."""
+def log_rocs(axes: Any, curves: Mapping[str, Figures], normal: float) -> None:
+    """From one false alarm among so many normal connections up. A band shows any interval."""
+    least = np.clip(1 / normal, 1e-5, 0.1)
     for name, points in curves.items():
-        fp_rate = np.clip(points["fp_rate"], _LEAST_FP_RATE, 1)
+        fp_rate = np.clip(points["fp_rate"], least / 2, 1)
         (line,) = axes.plot(fp_rate, points["tp_rate"], label=name)
         if "interval" in points:
             low, high = np.transpose(points["interval"])
             axes.fill_between(fp_rate, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
-    chance = np.geomspace(_LEAST_FP_RATE, 1)
-    axes.plot(chance, chance, **GUIDE, label="random")
-    _log_fp_rates(axes)
-    axes.set(ylim=UNIT)
+    chance = np.geomspace(least, 1)
+    axes.plot(chance, chance, **_GUIDE, label="random")
+    axes.set(
+        xscale="log", xlim=(least, 1), ylim=_UNIT, xlabel="FP rate, log scale", ylabel="TP rate"
+    )
+    axes.minorticks_off()
+    _as_percent(axes.xaxis, axes.yaxis)
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
 
@@ -82,7 +79,7 @@ def calibration(axes: Any, bins: Sequence[Figures]) -> None:
         for name in ("probability", "attack_share", "interval")
     )
     axes.errorbar(given, found, np.abs(bounds.T - found), fmt="o-", elinewidth=0.8, label="found")
-    axes.plot([0, 1], [0, 1], **GUIDE, label="ideal")
+    axes.plot([0, 1], [0, 1], **_GUIDE, label="ideal")
     _unit_square(axes, "Probability given", "Share that were attacks")
     axes.legend(loc="best")
 
@@ -91,10 +88,10 @@ def cost(axes: Any, costs: Figures, threshold: float) -> None:
     axes.plot(costs["curve"]["threshold"], costs["curve"]["mean"], label="cost")
     axes.plot(threshold, costs["mean"], "o", color="C1", label=f"in use, {threshold:.3g}")
     if (cheapest := costs.get("cheapest_threshold")) is not None:
-        axes.axvline(cheapest, **GUIDE, label=f"cheapest, {cheapest:.3g}")
+        axes.axvline(cheapest, **_GUIDE, label=f"cheapest, {cheapest:.3g}")
     # The ends, where all or nothing alerts, would flatten the rest.
     top = 1.5 * max(*costs["curve"]["mean"][3:-3], costs["mean"])
-    axes.set(xlim=UNIT, ylim=(0, top or 1), xlabel="Threshold", ylabel="Mean cost of a connection")
+    axes.set(xlim=_UNIT, ylim=(0, top or 1), xlabel="Threshold", ylabel="Mean cost of a connection")
     axes.legend(loc="best")
 
 
@@ -106,12 +103,12 @@ def timeline(axes: Any, periods: Sequence[Figures], rate: str) -> None:
     highest = max(period.get(rate, 0) for period in periods) or 0.01
     axes.set(ylim=(-0.02 * highest, 1.05 * highest))
     axes.xaxis.set_major_formatter("{x:,.0f}")
-    as_percent(axes.yaxis)
+    _as_percent(axes.yaxis)
 
 
 def histogram(axes: Any, counts: Sequence[int], threshold: float) -> None:
     axes.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True)
-    axes.axvline(threshold, **GUIDE, label="threshold")
+    axes.axvline(threshold, **_GUIDE, label="threshold")
     axes.set_yscale("symlog", linthresh=1)
     axes.set(xlabel="Probability", ylabel="Connections, log scale", ylim=(0, 2 * max(counts) + 1))
     axes.yaxis.set_major_formatter("{x:,.0f}")
@@ -137,9 +134,9 @@ def intervals(axes: Any, means: Mapping[str, Figures], meaning: str) -> None:
 
 def against_guessing(axes: Any, shares: Mapping[str, Figures]) -> None:
     intervals(axes, shares, "Right answers; guessing gets half")
-    axes.axvline(0.5, **GUIDE)
-    axes.set(xlim=UNIT)
-    as_percent(axes.xaxis)
+    axes.axvline(0.5, **_GUIDE)
+    axes.set(xlim=_UNIT)
+    _as_percent(axes.xaxis)
 
 
 def label_curves(axes: Any, curves: Mapping[str, Sequence[Figures]], colours: list[str]) -> None:
@@ -147,12 +144,12 @@ def label_curves(axes: Any, curves: Mapping[str, Sequence[Figures]], colours: li
     for name, points in curves.items():
         spent, f1 = ([point.get(key, np.nan) for point in points] for key in ("labels", "f1"))
         axes.plot(spent, f1, "o-", label=name, color=f"C{colours.index(name)}")
-    axes.axhline(0.5, **GUIDE)
+    axes.axhline(0.5, **_GUIDE)
     axes.set_xscale("symlog", linthresh=10, linscale=0.5)
-    axes.set(xlabel="Labels spent, log scale", ylabel="F1", ylim=UNIT)
+    axes.set(xlabel="Labels spent, log scale", ylabel="F1", ylim=_UNIT)
     axes.set_xlim(left=-0.5)
     axes.xaxis.set_major_formatter("{x:,.0f}")
-    as_percent(axes.yaxis)
+    _as_percent(axes.yaxis)
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2, fontsize=7.5)
 
 
@@ -172,8 +169,8 @@ def sweep(axes: Any, swept: Figures, threshold: float) -> None:
     if "actual" in swept:
         at = values.index(swept["actual"])
         axes.plot(places[at], probabilities[at], "o", color="C1", markersize=6)
-    axes.axhline(threshold, **GUIDE)
-    axes.set(ylim=UNIT, ylabel="Probability")
+    axes.axhline(threshold, **_GUIDE)
+    axes.set(ylim=_UNIT, ylabel="Probability")
 
 
 def _short(value: float, _: int) -> str:

@@ -6,7 +6,18 @@ import numpy as np
 
 from eval.dataset import Figures
 from eval.report import curves
-from eval.report.page import Block, Chart, Panel, Section, Table, count, decimal, percent, plain
+from eval.report.page import (
+    Block,
+    Chart,
+    Panel,
+    Section,
+    Table,
+    count,
+    cut_percent,
+    decimal,
+    percent,
+    plain,
+)
 
 _MOST_ATTACKS, _MOST_FEATURES = 50, 12
 _ASSUMPTIONS = {
@@ -51,7 +62,7 @@ def _ranking(result: Figures) -> Section:
         ),
         Chart(
             "ROC curve where false alarms are rare",
-            [Panel("", curves.log_rocs, (lines,))],
+            [Panel("", curves.log_rocs, (lines, result["normal"] / result.get("folds", 1)))],
             "The TP rates of the folds are averaged at each FP rate. The band is their interval."
             * averaged,
             columns=1,
@@ -101,7 +112,7 @@ def _activities(result: Figures) -> Section:
         [
             name,
             *(count(one[key]) for key in ("actual", "predicted", "correct")),
-            *(percent(one.get(key)) for key in ("precision", "recall", "f1")),
+            *(cut_percent(one.get(key)) for key in ("precision", "recall", "f1")),
         ]
         for name, one in result["activities"].items()
     ]
@@ -110,7 +121,9 @@ def _activities(result: Figures) -> Section:
         f"{percent(result['accuracy'])} of the connections got the right name. Abouzakhar and "
         'Manson say "reliability" for precision, and "precision" for recall.'
     )
-    table = Table("Each activity", header, rows, "Their Table 2.")
+    table = Table(
+        "Each activity", header, rows, "Their Table 2. As there, percentages are cut off."
+    )
     return Section("Confusion matrix", text, [table, *_matrices(result["confusion"])])
 
 
@@ -119,8 +132,10 @@ def _matrices(confusion: Figures) -> Iterator[Table]:
     precision, recall = (counts / counts.sum(axis, keepdims=True).clip(1) for axis in (0, 1))
 
     def shares(values: list[float]) -> list[str]:
+        texts = ("<0.1" if value < 1e-3 else cut_percent(value, 1) for value in values)
         return [
-            ("<0.1" if v < 1e-3 else percent(v)[:-2].removesuffix(".0")) * (v > 0) for v in values
+            t.removesuffix("%").removesuffix(".0") * (v > 0)
+            for t, v in zip(texts, values, strict=True)
         ]
 
     occurrences = [[f"{n}" if n else "" for n in row] for row in counts.tolist()]

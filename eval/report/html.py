@@ -3,18 +3,20 @@
 import io
 import warnings
 from pathlib import Path
+from typing import Any
 
 import jinja2
-import matplotlib
 from markupsafe import Markup
+from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from eval.report.page import Chart, Page, Table
 
 _WIDTH = 10.5  # inches
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-_STYLE = {
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(
+_STYLE: Any = {
+    "axes.prop_cycle": cycler(
         color=[
             "#0b5fa5", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333", "#7a4fb5",
             "#8c6d31",
@@ -27,6 +29,7 @@ _STYLE = {
     "axes.titlelocation": "left",
     "axes.titlesize": 10,
     "axes.titleweight": "bold",
+    "figure.constrained_layout.h_pad": 0.1,
     "font.size": 8.5,
     "grid.color": "#ececec",
     "legend.frameon": False,
@@ -54,7 +57,7 @@ def render(page: Page, command: str, maker: str) -> str:
 def _svg(chart: Chart) -> Markup:
     columns = min(chart.columns, len(chart.panels))
     rows, side = -(-len(chart.panels) // columns), _WIDTH / chart.columns
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in its own fonts
         height = min(0.45 * side + 1.3, 3.8)
         figure = Figure(figsize=(side * columns, height * rows), layout="constrained")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 UNDEFINED = "\N{EN DASH}"
-_NUMERIC = re.compile(rf"[\d<+\-{UNDEFINED}]|$")
+_NUMERIC = re.compile(rf"[\d<>(+\-{UNDEFINED}]|$")
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,17 @@ class Page:
 
 
 def percent(share: float | None) -> str:
-    """Cut off, not rounded, as in the papers: 99.996% is not 100%."""
+    """Never rounded to all or nothing."""
     if share is None:
         return UNDEFINED
-    return "<0.01%" if 0 < share < 1e-4 else f"{int(round(share * 1e4, 6)) / 100:.2f}%"
+    return "<0.01%" if 0 < share < 1e-4 else ">99.99%" if 0.9999 < share < 1 else f"{share:.2%}"
+
+
+def cut_percent(share: float | None, places: int = 2) -> str:
+    """Cut off, not rounded, as Abouzakhar and Manson print theirs."""
+    if share is None:
+        return UNDEFINED
+    return f"{int(round(share * 10 ** (places + 2), 6)) / 10**places:.{places}f}%"
 
 
 def decimal(value: float | None) -> str:

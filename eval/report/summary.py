@@ -86,5 +86,5 @@ def _checks(result: Figures) -> Iterator[list[str]]:
     yield [
         f"Precision if {100 * real['attack_rate']:g}% of connections were attacks",
         percent(real.get("precision")),
-        real.get("interval") and f"95% interval {between(real['interval'])}" or "",
+        f"95% interval {between(real['interval'])}" if "interval" in real else "",
     ]

@@ -19,6 +19,7 @@ from eval.report.page import (
     plain,
 )
 
+MOST_PACKETS = 100
 _MOST_SHOWN = 12
 
 
@@ -33,7 +34,9 @@ def _connection(result: Figures) -> str:
     if "ts" in one:
         words += f", at {datetime.fromtimestamp(one['ts'], UTC):%Y-%m-%d %H:%M:%S} UTC"
     words += f", is labelled {one['label']}." if "label" in one else ", has no label."
-    return f"{words} The model {result['model']} gives it a probability of {result['probability']:.4f}."
+    return words + " The model {model} gives it a probability of {probability:.4f}.".format(
+        **result
+    )
 
 
 def sensitivity(result: Figures) -> Page:
@@ -71,7 +74,10 @@ def trace(result: Figures) -> Page:
         names = ["frame", "seconds", "direction", "bytes", "layers", "header"]
         rows = [[plain(packet[name]) for name in names] for packet in packets]
         table = Table(
-            f"The first {len(rows)} packets", [*map(str.capitalize, names)], rows, brief=True
+            f"Packets, up to the first {MOST_PACKETS}",
+            [*map(str.capitalize, names)],
+            rows,
+            brief=True,
         )
         sections.append(Section("Packets", "Dissected by scapy. Payload is left out.", [table]))
     header = ["Feature", "Value", "Adds to the logit", "Meaning"]
@@ -80,7 +86,7 @@ def trace(result: Figures) -> Page:
     ]
     largest = {feature["name"]: feature["logit"] for feature in features[:_MOST_SHOWN]}
     bars = Panel("", curves.bars, (largest, "Added to the logit; orange is towards an attack"))
-    text = "Each split on the connection's paths through the trees is credited with the change it made."
+    text = "Each split on its paths through the trees is credited with the change that it made."
     if result["looks"] > 1:
         text += f" It was scored {result['looks']} times as it went on; this is the highest."
     blocks: list[Block] = [
@@ -158,7 +164,7 @@ def _who_is_right(truth: Figures) -> Section:
 
 def turing_sheet(result: Figures) -> Page:
     lead = (
-        f"{result['sheet']} has {result['cases']} cases; the two sides dispute {result['disputed']}. "
+        f"{result['sheet']} has {result['cases']} cases; the sides dispute {result['disputed']}. "
         "Ask the expert to write under `answer` whose each verdict is: flowgauge or reference. "
         f"Keep {result['key']} from them."
     )
@@ -169,7 +175,7 @@ def turing_marks(result: Figures) -> Page:
     outcome = {
         True: "The expert told our verdicts from those of {reference}.",
         False: "These answers do not tell our verdicts from those of {reference}.",
-        None: "No answered case was in dispute with {reference}, so there was nothing to tell apart.",
+        None: "No answered case was in dispute with {reference}: nothing could be told apart.",
     }[result.get("told_apart")]
     lead = (outcome + " {unanswered} of {cases} cases had no answer.").format(**result)
     groups = {name.capitalize(): result[name] for name in ("disputed", "all") if name in result}

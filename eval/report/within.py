@@ -133,9 +133,12 @@ def _models(result: Figures) -> Iterator[Section]:
         lines = {
             n: one.get("mean_roc", one["ranking"]["points"]) for n, one in each if "ranking" in one
         }
-        roc = Chart("ROC curves", [Panel("", curves.log_rocs, (lines,))], columns=1)
+        blocks: list[Block] = [_scores("Each model", "Model", each)]
+        if lines:
+            roc = Panel("", curves.log_rocs, (lines, result["normal"] / result.get("folds", 1)))
+            blocks.append(Chart("ROC curves", [roc], columns=1))
         text = "All are trained and tested on the same rows."
-        yield Section("Models", text, [_scores("Each model", "Model", each), roc])
+        yield Section("Models", text, blocks)
 
 
 def _tuning(result: Figures) -> Iterator[Section]:

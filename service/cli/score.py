@@ -3,22 +3,16 @@ from pathlib import Path
 
 import click
 
-from service.budget import Budget, parse_share
+from service.budget import Budget
 from service.cli import options
 from service.cli.evaluation import shared
 
 
 @click.command(short_help="Score connections, raise alerts and measure error rates.")
 @options.inputs
-@click.option("--model", type=options.PATH, help="A model file.  [default: the starter model]")
+@shared.model_file
 @options.labels
-@click.option(
-    "--threshold",
-    type=parse_share,
-    default="0.5",
-    metavar="PROBABILITY",
-    help="Alert at this probability or above.",
-)
+@shared.threshold
 @options.learning
 @click.option("--scores", type=options.PATH, help="Write every record: .csv, .jsonl or .parquet.")
 @click.option("--alerts", type=options.PATH, help="Write alerts as EVE JSON lines.")
@@ -81,7 +75,8 @@ def score(
             file = stack.enter_context(replacing(report))
             page = RunReport(file, first_model, terms, trained_on)
         pipeline = Pipeline(first_model, settings)
-        with scored_files(reading, pipeline, *outputs, page and page.scored.append) as summary:
+        keep = page.scored.append if page else None
+        with scored_files(reading, pipeline, *outputs, keep) as summary:
             if page:
                 page.write(summary, shared.name_of(inputs), model.name if model else "starter")
     show(summary, as_json, to_stderr=STANDARD_OUTPUT in (*outputs, report))

@@ -8,11 +8,11 @@ from feature_extractor.schema import IDENTITY, LABEL
 from service.evaluation.models.ours import Ours
 
 
-def choose_id(records: Records, wanted: int | None, detector: Ours) -> int:
-    """By default, the likeliest attack."""
+def choose_id(records: Records, wanted: int | None, detector: Ours, near: float) -> int:
+    """By default, the one whose probability is nearest to `near`."""
     ids = records.finished().keys["id"]
     if wanted is None:
-        return int(ids[detector.score(records)[0].probabilities.argmax()])
+        return int(ids[abs(detector.score(records)[0].probabilities - near).argmin()])
     if wanted not in ids:
         raise InputError("--id", f"no connection {wanted}; ids go from {ids.min()} to {ids.max()}")
     return wanted

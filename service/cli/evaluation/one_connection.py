@@ -11,19 +11,19 @@ from service.cli.evaluation.output import Output, output
 from service.cli.evaluation.shared import Input
 from service.evaluation.models.spec import OURS, Choices, Spec, parse_choices
 
-_MOST_PACKETS = 100
 
-connection = click.option(
-    "--id",
-    "wanted",
-    type=click.IntRange(0, 2**62),
-    help="The connection's id, as `extract` and `score` give it.  [default: the likeliest attack]",
-)
+def _connection(default: str) -> shared.Decorator:
+    return click.option(
+        "--id",
+        "wanted",
+        type=click.IntRange(0, 2**62),
+        help=f"The connection's id, as `extract` and `score` give it.  [default: {default}]",
+    )
 
 
 @click.command(short_help="Sweep a feature or a parameter and watch the probability.")
 @shared.source
-@connection
+@_connection("the nearest to the threshold")
 @click.option("--feature", "features", multiple=True, help="A feature to sweep.  [default: all]")
 @click.option(
     "--parameter",
@@ -68,7 +68,7 @@ def sensitivity(
 
     with output.of("sensitivity", [source], [model]) as result:
         ours, records = Ours(Model.load(model or STARTER)), source.records().finished()
-        is_chosen = records.keys["id"] == choose_id(records, wanted, ours)
+        is_chosen = records.keys["id"] == choose_id(records, wanted, ours, near=threshold)
         row, spec = int(is_chosen.argmax()), train or (parameter and Spec(OURS, {}))
         record = as_dataset(source.name, records[row : row + 1], FEATURES)
         detector: Detector = ours
@@ -88,7 +88,7 @@ def sensitivity(
 
 @click.command(short_help="Follow one connection from its packets to its verdict.")
 @shared.source
-@connection
+@_connection("the likeliest attack")
 @shared.model_file
 @shared.threshold
 @output
@@ -96,6 +96,7 @@ def trace(
     source: Input, wanted: int | None, model: Path | None, threshold: float, output: Output
 ) -> None:
     """Show a connection's packets, its features, what each adds to the score, and the verdict."""
+    from eval.report.validations import MOST_PACKETS
     from feature_extractor.reading import Reading
     from service.evaluation import trace as tracing
     from service.evaluation.connection import choose_id
@@ -105,11 +106,11 @@ def trace(
 
     with output.of("trace", [source], [model]) as result:
         loaded, records = Model.load(model or STARTER), source.records()
-        looks = records[records.keys["id"] == choose_id(records, wanted, Ours(loaded))]
+        looks = records[records.keys["id"] == choose_id(records, wanted, Ours(loaded), near=1)]
         result |= tracing.trace(looks, loaded, threshold)
         result["model"] = model.name if model else "starter"
         if source.packets and all(path.is_file() or path.is_dir() for path in source.inputs):
             frames = (frames for frames, _ in Reading(source.inputs).frames())
-            result["packets"] = list(islice(dissect(frames, looks.finished()), _MOST_PACKETS))
+            result["packets"] = list(islice(dissect(frames, looks.finished()), MOST_PACKETS))
         elif source.packets:
             source.warnings.append("a pipe cannot be read twice; give a file to see the packets")
