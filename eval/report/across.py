@@ -75,15 +75,23 @@ def _matrix(result: Figures, title: str, figure: str, own: Figures) -> Table:
     )
 
 
+def _verdict(pair: Figures) -> str:
+    if not pair.get("transfers"):
+        return "does not transfer" if "transfers" in pair else "no attack to test on"
+    if "related" in pair:
+        return "transfers, but they are related"
+    is_trivial = pair["f1"] <= pair["baselines"]["alert_on_everything"]["f1"]
+    return "no better than alerting on all" if is_trivial else "transfers"
+
+
 def _transfer(result: Figures) -> Section:
     def cells(pair: Figures) -> list[str]:
-        verdict = {True: "transfers", False: "does not transfer", None: "no attack to test on"}
         return [
             count(len(pair["shared_features"])),
             *(percent(pair.get(name)) for name in ("same_set_f1", "f1")),
             f"{100 * pair['drop']:.1f}" if "drop" in pair else UNDEFINED,
             percent(pair.get("fp_rate")),
-            verdict[pair.get("transfers")] + ", but related" * ("related" in pair),
+            _verdict(pair),
         ]
 
     header = ["Features", "Same-set F1", "F1", "Drop, points", "FP rate", "Verdict"]
@@ -116,12 +124,18 @@ def _scenarios(result: Figures) -> Section:
 
     header = ["Same attacks caught", "F1", "Zero-day attacks caught", "F1"]
     note = (
-        "Attacks are matched by name, and each group is set against all normal connections. Where "
-        "a data set does not name its attacks, none counts as either."
+        "Each group is set against all normal connections. Attacks are matched by name, so an old "
+        "one under another name counts as new, and one without a name as neither."
     )
     blocks = [
         _by_pair(result, "Same attacks, and zero-days", header, known_and_new, note),
-        _by_pair(result, "Caught by category", families, categories, "* was not in training."),
+        _by_pair(
+            result,
+            "Caught by category",
+            families,
+            categories,
+            "* marks a category that no training label names.",
+        ),
     ]
     if len(teachers := result["teachers"]) > 1:
         rows = [
@@ -175,7 +189,10 @@ def _context(result: Figures) -> Section:
         "F1", "F1, alert on all", "F1, repeat label", "Rows in training", "Episodes caught",
         f"Precision at {rate}",
     ]  # fmt: skip
-    note = f"For the frozen model. The last column is its precision if {rate} were attacks."
+    note = (
+        f"For the frozen model. The last column is its precision if {rate} were attacks. Without "
+        "times, episodes go by row order, and mean little in a shuffled file."
+    )
     assumed = ["Rows out of range", "Largest shift", "Calibration error"]
     blocks = [
         _by_pair(result, "Baselines, overlap and episodes", header, cells, note),

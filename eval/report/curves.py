@@ -10,6 +10,7 @@ from eval.dataset import Figures
 _GUIDE = {"color": "#888888", "linewidth": 0.9, "linestyle": "--"}
 _IDEAL = {"color": "#009e73", "linewidth": 0.9, "linestyle": ":"}
 _LEADER = {"arrowstyle": "-", "color": "#bbbbbb", "linewidth": 0.5, "relpos": (0, 0.5)}
+_LINE = 0.085  # the height of a label, on axes from 0 to 1
 _UNIT = (-0.02, 1.02)
 
 
@@ -26,11 +27,12 @@ def _unit_square(axes: Any, across: str, up: str) -> None:
 def _thresholds(axes: Any, marks: Figures, across: str, threshold: float) -> None:
     """Good detectors crowd their points into one corner, so the labels stand apart."""
     places = list(zip(marks[across], marks["tp_rate"], marks["threshold"], strict=True))[::-1]
-    left = min(max(x for x, _, _ in places) + 0.12, 0.82)
+    height = 1.0
     for rank, (x, y, at) in enumerate(places):
-        colour = "C1" if at == threshold else "C0"
+        room_for_the_rest = _LINE * (len(places) - rank - 0.5)
+        height = min(height - _LINE, max(y - _LINE / 2, room_for_the_rest))
+        colour, spot = "C1" if at == threshold else "C0", (min(x + 0.1, 0.86), height)
         axes.plot(x, y, "o", color=colour, zorder=3 + (at == threshold))
-        spot = (left, 0.88 - 0.08 * rank)
         axes.annotate(f"{at:.3g}", (x, y), spot, color=colour, va="center", arrowprops=_LEADER)
 
 

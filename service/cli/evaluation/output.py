@@ -18,8 +18,6 @@ from service.cli.evaluation import shared
 if TYPE_CHECKING:
     from eval.dataset import Figures
 
-_WIDEST = 200  # columns, when no terminal sets them
-
 
 @dataclass
 class Output:
@@ -58,7 +56,9 @@ class Output:
         if self.as_json:
             click.echo(json.dumps(result, allow_nan=False), err=to_stderr)
         else:
-            _print_tables(result, to_stderr)
+            from service.cli.evaluation.terminal import print_result
+
+            print_result(result, to_stderr)
 
 
 output = shared.bundle("output", Output, shared.report, options.as_json)
@@ -90,25 +90,3 @@ def write_page(file: BinaryIO, result: "Figures") -> None:
     command = shlex.join(["flowgauge", *sys.argv[1:]])
     html = render(page_of(result), command, f"flowgauge {version('flowgauge')}")
     file.write(html.encode(errors="replace"))
-
-
-def _print_tables(result: "Figures", to_stderr: bool) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    from eval.report.outline import page_of
-
-    console, page = Console(stderr=to_stderr), page_of(result)
-    if not console.is_terminal:
-        console.width = _WIDEST
-    console.print(Text(printable(page.title), "bold"), Text(printable(page.lead)), sep="\n")
-    for table in page.brief_tables():
-        shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for at, heading in enumerate(table.header):
-            side: Any = "right" if at in table.numeric_columns() else "left"
-            shown.add_column(Text(printable(heading)), justify=side, overflow="fold")
-        for row in table.rows:
-            shown.add_row(*(Text(printable(cell)) for cell in row))
-        console.print(Text(f"\n{printable(table.title)}", "bold"), shown)
