@@ -46,6 +46,10 @@ class Dataset:
         return np.asarray(self.labels != NORMAL)
 
     @property
+    def is_category(self) -> Array:
+        return np.array([feature.is_category for feature in self.features])
+
+    @property
     def has_both_classes(self) -> bool:
         return 0 < int(self.is_attack.sum()) < len(self)
 

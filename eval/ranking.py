@@ -30,8 +30,9 @@ def ranking(is_attack: Array, probabilities: Floats, threshold: float) -> Figure
         rates = {"tp_rate": tp_rate, "fp_rate": fp_rate, "alert_share": alert_share}
         return {"threshold": thresholds.tolist()} | {n: v[at].tolist() for n, v in rates.items()}
 
-    corners = [[0], fp_rate.searchsorted(FP_GRID, "right") - 1, tp_rate.searchsorted(_TP_GRID)]
-    kept = np.unique(np.concatenate(corners))
+    # Both ends of each step that crosses a line of the grids, so that steps stay square.
+    after = np.append(fp_rate.searchsorted(FP_GRID, "right"), tp_rate.searchsorted(_TP_GRID))
+    kept = np.unique(np.clip([after - 1, after], 0, len(thresholds) - 1))
     marked = np.unique([*_MARKED_THRESHOLDS, threshold])[::-1]
     return {
         "auc": float(metrics.auc(fp_rate, tp_rate)),

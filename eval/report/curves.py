@@ -157,10 +157,13 @@ def label_curves(axes: Any, curves: Mapping[str, Sequence[Figures]], colours: li
 
 def sweep(axes: Any, swept: Figures, threshold: float) -> None:
     values, probabilities = swept["values"], swept["probabilities"]
-    if swept["kind"] in ("category", "parameter"):
+    if swept["kind"] in ("category", "parameter") or len(values) <= 5:
         places = list(range(len(values)))
         axes.plot(places, probabilities, "o" if swept["kind"] == "category" else "o-")
-        axes.set_xticks(places, values, rotation=45, ha="right", rotation_mode="anchor")
+        slant = 45 if swept["kind"] == "category" else 0
+        axes.set_xticks(
+            places, list(map(str, values)), rotation=slant, ha="right", rotation_mode="anchor"
+        )
     else:
         places = values
         axes.plot(places, probabilities)

@@ -17,6 +17,7 @@ from eval.report.page import (
     decimal,
     percent,
     plain,
+    threshold_text,
 )
 
 _MOST_ATTACKS, _MOST_FEATURES = 50, 12
@@ -51,7 +52,7 @@ def _ranking(result: Figures) -> Section:
     lines = {"mean of the folds": result["mean_roc"]} if averaged else {"model": ranking["points"]}
     columns = (marks[name] for name in ("threshold", "tp_rate", "fp_rate", "alert_share"))
     rows = [
-        [f"{at:.4g}", *map(percent, (tp, fp, share)), decimal(tp / share if share else None)]
+        [threshold_text(at), *map(percent, (tp, fp, share)), decimal(tp / share if share else None)]
         for at, tp, fp, share in zip(*columns, strict=True)
     ]
     blocks: list[Block] = [
@@ -79,8 +80,12 @@ def _probabilities(result: Figures) -> Section:
         Panel("Cost", curves.cost, (cost, threshold)),
     ]
     rows = [
-        ["In use", f"{threshold:.4g}", decimal(cost["mean"])],
-        ["Cheapest", plain(cost.get("cheapest_threshold")), decimal(cost.get("mean_at_cheapest"))],
+        ["In use", threshold_text(threshold), decimal(cost["mean"])],
+        [
+            "Cheapest",
+            threshold_text(cost.get("cheapest_threshold")),
+            decimal(cost.get("mean_at_cheapest")),
+        ],
         ["Never alerting", "", decimal(cost["never_alerting"])],
     ]
     matrix = zip(cost["classes"], cost["matrix"], strict=True)

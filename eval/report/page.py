@@ -94,6 +94,13 @@ def between(bounds: Iterable[float] | None, style: Callable[[float], str] = perc
     return " to ".join(map(style, bounds)) if bounds else ""
 
 
+def threshold_text(threshold: float | None) -> str:
+    """Short, unless that would make it read as 1."""
+    if threshold is None:
+        return UNDEFINED
+    return repr(threshold) if 0.999 < threshold < 1 else f"{threshold:.4g}"
+
+
 def p_value(p: float) -> str:
     return "<0.0001" if p < 1e-4 else f"{p:.4f}"
 

@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 
 from eval.dataset import Figures
-from eval.report.page import SCORES, Section, Table, between, count, decimal, percent
+from eval.report.page import (
+    SCORES,
+    Section,
+    Table,
+    between,
+    count,
+    decimal,
+    percent,
+    threshold_text,
+)
 
 BASELINES = {
     "alert_on_everything": "Alert on everything",
@@ -13,7 +22,7 @@ BASELINES = {
 
 def summary(result: Figures) -> Section:
     text = (
-        f"A connection alerts at a probability of {result['threshold']:.4g} or more. F1, the rates "
+        f"A connection alerts at a probability of {threshold_text(result['threshold'])} or more. F1, the rates "
         "and precision count any alert on any attack as right. Accuracy over activities, which "
         'Abouzakhar and Manson call "total precision", also needs the right name.'
     )
@@ -76,7 +85,7 @@ def _checks(result: Figures) -> Iterator[list[str]]:
             f"F1 on the other {count(overlap['unseen'])} is {percent(overlap.get('unseen_f1'))}"
         )
     else:
-        remark = "of distinct rows, from a sample" if overlap else "unknown without --trained-on"
+        remark = "estimated from a sample" if overlap else "unknown without --trained-on"
     yield ["Test rows that also occur in training", percent(overlap.get("share")), remark]
     yield [
         "Attack episodes caught",

@@ -25,18 +25,15 @@ _MOST_SHOWN = 12
 
 def _connection(result: Figures) -> str:
     one = result["connection"]
-    words = f"Connection {one['id']}"
+    words = [f"Connection {one['id']}"]
     if "src_ip" in one:
-        ends = (
-            "{} port {}".format(one.get(f"{e}_ip"), one.get(f"{e}_port")) for e in ("src", "dst")
-        )
-        words += ", from {} to {}".format(*ends)
+        for word, end in (("from", "src"), ("to", "dst")):
+            words.append(f"{word} {one.get(f'{end}_ip')} port {plain(one.get(f'{end}_port'))}")
     if "ts" in one:
-        words += f", at {datetime.fromtimestamp(one['ts'], UTC):%Y-%m-%d %H:%M:%S} UTC"
-    words += f", is labelled {one['label']}." if "label" in one else ", has no label."
-    return words + " The model {model} gives it a probability of {probability:.4f}.".format(
-        **result
-    )
+        words.append(f"at {datetime.fromtimestamp(one['ts'], UTC):%Y-%m-%d %H:%M:%S} UTC")
+    words.append(f"is labelled {one['label']}." if "label" in one else "has no label.")
+    words.append("The model {model} gives it a probability of {probability:.4f}.".format(**result))
+    return " ".join(words)
 
 
 def sensitivity(result: Figures) -> Page:

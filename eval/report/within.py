@@ -19,6 +19,7 @@ from eval.report.page import (
     p_value,
     percent,
     plain,
+    threshold_text,
 )
 from eval.report.summary import summary
 
@@ -145,7 +146,9 @@ def _tuning(result: Figures) -> Iterator[Section]:
     if "tuning" in result:
         goal = SCORES[result["tuning"]["goal"]][0]
         tried = (trial for one in _all(result) for trial in one["tuning"]["candidates"])
-        named = [(f"{trial['model']} at {trial['threshold']:.4g}", trial) for trial in tried]
+        named = [
+            (f"{trial['model']} at {threshold_text(trial['threshold'])}", trial) for trial in tried
+        ]
         text = f"Chosen by {goal} on the validation part, which the test does not include."
         yield Section("Tuning", text, [_scores("On the validation part", "Model", named)])
 

@@ -47,7 +47,7 @@ def _recognise(
     source: Source, lines: list[str], cells: list[str]
 ) -> tuple[Sequence[str], bool] | None:
     """The header is the line whose cells begin other lines, as a title's words do not."""
-    side = next((at for at, cell in enumerate(cells[1:]) if cell), 0)
+    side = 0 if any(cells[:1]) else next((at for at, cell in enumerate(cells[1:]) if cell), 0)
     headings = [cell.lower() for cell in cells[side + 1 :] if cell]
     names = [label_name(cell[:LONGEST_NAME]) for cell in cells[side + 1 :]]
     with_rows = sum(any(line.startswith(heading) for line in lines) for heading in headings)

@@ -54,15 +54,13 @@ class Provenance:
             yield records
 
     def shares(self) -> dict[str, float]:
-        """By public data set, the estimated share of the distinct rows that are in it."""
-        hashes, shares = np.unique(np.concatenate(self._samples)), {}
-        with np.load(SKETCHES) as sketches:
-            for name, known in sketches.items():
-                found = np.isin(hashes[hashes <= known[-1]], known)
-                enough = found.sum() >= np.clip(len(hashes), 1, _FEWEST_MATCHES)
-                if enough and found.mean() >= _LEAST_SHARE:
-                    shares[name] = float(found.mean())
-        return shares
+        """By public data set that it comes from, the share of its distinct rows that are in it."""
+        fewest = np.clip(len(self._distinct()), 1, _FEWEST_MATCHES)
+        return {
+            name: float(found.mean())
+            for name, found in self._matches().items()
+            if found.sum() >= fewest and found.mean() >= _LEAST_SHARE
+        }
 
     def origins(self) -> set[str]:
         return set(map(origin_of, self.shares()))
@@ -75,10 +73,10 @@ class Provenance:
     def share_in(self, trained_on: Sequence[TrainingSource]) -> float | None:
         """None unless every real source of the model has a sketch, as the starter's have."""
         names = {source.name for source in trained_on if not source.name.startswith("synthetic")}
-        with np.load(SKETCHES) as sketches:
-            if not names or not names <= sketches.keys():
-                return None
-        return min(sum(share for name, share in self.shares().items() if name in names), 1.0)
+        matches = self._matches()
+        if not names or not names <= matches.keys():
+            return None
+        return min(sum(float(matches[name].mean()) for name in names if matches[name].any()), 1.0)
 
     def warning(self, trained_on: Sequence[TrainingSource], records: int, attacks: int) -> str:
         """Empty if this input, of so many labelled records, seems new to the model."""
@@ -100,6 +98,17 @@ class Provenance:
                     f"the input and the model's training data share an origin, {origin}"
                 )
         return ""
+
+    def _distinct(self) -> Array:
+        return np.unique(np.concatenate(self._samples))
+
+    def _matches(self) -> dict[str, Array]:
+        """For each data set, whether it has each row whose hash its sketch would have kept."""
+        hashes = self._distinct()
+        with np.load(SKETCHES) as sketches:
+            return {
+                name: np.isin(hashes[hashes <= kept[-1]], kept) for name, kept in sketches.items()
+            }
 
 
 def flattered(reason: str) -> str:

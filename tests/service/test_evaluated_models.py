@@ -18,7 +18,7 @@ from service.evaluation.models.spec import BUILT_IN, Spec
 BY_NAME = [
     "sklearn.svm.LinearSVC",  # margins, and no probabilities
     "sklearn.ensemble.ExtraTreesClassifier:n_estimators=5,max_depth=none",
-    "river.tree.HoeffdingTreeClassifier",
+    "river.ensemble.BaggingClassifier:model=river.tree.HoeffdingTreeClassifier,n_models=1",
     "river.linear_model.LogisticRegression:intercept_lr=0.1",  # two classes only
 ]
 QUICK = {"lstm": "lstm:units=8", "gru": "gru:units=8", "forest": "forest:n_estimators=10"}
@@ -102,6 +102,7 @@ def test_the_bayesian_network_learns_the_link_that_naive_bayes_lacks():
         ("sklearn.datasets.fetch_openml", "no such model"),
         ("river.datasets.Phishing", "no such model"),
         ("ExtraTreesClassifier", "such as sklearn.ensemble.ExtraTreesClassifier"),
+        ("sklearn.ensemble.BaggingClassifier:estimator=sklearn.os.system", "no such model"),
         ("tree:depth=3", "no setting depth"),
         ("tree:max_depth=print(1)", "max_depth"),
         ("flowgauge:leaves=99", "leaves"),

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pydantic
 from sklearn import ensemble, linear_model, neighbors, neural_network, tree
 from sklearn.preprocessing import FunctionTransformer
@@ -32,22 +31,22 @@ _CLASSIC: dict[str, Callable[..., Any]] = {
 
 def method_for(spec: Spec, seed: int) -> Method:
     """Refuses an unknown name or setting now, before any data is read."""
-    name, settings = str(spec), spec.settings
+    name = str(spec)
     if spec.name == OURS:
         return Method(name, partial(Ours.fit, _recipe(spec), seed))
     if spec.name == "bayes":
         _check_settings(spec, ["bins", "smoothing"])
-    else:
-        estimator = _estimator(spec, seed)
+        return Method(name, partial(_fit_network, spec, seed))
+    made = _estimator(spec, seed)
+    estimator = Online(made, seed) if spec.name.startswith("river.") else made
+    return Method(
+        name, lambda data: Classifier.fit(name, estimator, as_numbers(data.is_category), seed, data)
+    )
 
-    def fit(data: Dataset) -> Classifier:
-        is_category = np.array([feature.is_category for feature in data.features])
-        if spec.name == "bayes":
-            network = BayesNetwork(is_category, **settings)
-            return Classifier.fit(name, network, FunctionTransformer(), seed, data)
-        return Classifier.fit(name, estimator, as_numbers(is_category), seed, data)
 
-    return Method(name, fit)
+def _fit_network(spec: Spec, seed: int, data: Dataset) -> Classifier:
+    network = BayesNetwork(data.is_category, **spec.settings)
+    return Classifier.fit(str(spec), network, FunctionTransformer(), seed, data)
 
 
 def _recipe(spec: Spec) -> Recipe:
@@ -63,12 +62,14 @@ def _estimator(spec: Spec, seed: int) -> Any:
     make = _maker(spec.name)
     accepted = inspect.signature(make).parameters
     _check_settings(spec, accepted)
-    seeds = {name: seed for name in ("random_state", "seed") if name in accepted}
+    settings: dict[str, Any] = {name: seed for name in ("random_state", "seed") if name in accepted}
+    for name, value in spec.settings.items():
+        is_model = isinstance(value, str) and value.startswith(("sklearn.", "river."))
+        settings[name] = _estimator(Spec(value, {}), seed) if is_model else value
     try:
-        made = make(**seeds | spec.settings)
-    except (TypeError, ValueError, AttributeError) as error:
-        raise InputError(spec, f"cannot be made from plain settings: {error}") from error
-    return Online(made, seed) if spec.name.startswith("river.") else made
+        return make(**settings)
+    except (TypeError, ValueError, AttributeError, RuntimeError) as error:
+        raise InputError(spec, f"cannot be made with these settings: {error}") from error
 
 
 def _maker(name: str) -> Callable[..., Any]:

@@ -47,12 +47,13 @@ class Online(BaseEstimator):  # type: ignore[misc]
                 row[int(number)] = chance
         return chances
 
-    def _chances(self, features: dict[int, float]) -> dict[int, float]:
+    def _chances(self, features: dict[str, float]) -> dict[int, float]:
         try:
             return dict(self._fitted.predict_proba_one(features))
         except NotImplementedError:  # River's way of saying that it has only verdicts
             return {self._fitted.predict_one(features): 1}
 
 
-def _dicts(inputs: Array) -> Iterator[dict[int, float]]:
-    return (dict(enumerate(row.tolist())) for row in inputs)
+def _dicts(inputs: Array) -> Iterator[dict[str, float]]:
+    names = list(map(str, range(inputs.shape[1])))
+    return (dict(zip(names, row.tolist(), strict=True)) for row in inputs)
