@@ -22,11 +22,20 @@ BASELINES = {
 
 def summary(result: Figures) -> Section:
     text = (
-        f"A connection alerts at a probability of {threshold_text(result['threshold'])} or more. F1, the rates "
+        f"Alerts start at a probability of {threshold_text(result['threshold'])}. F1, the rates "
         "and precision count any alert on any attack as right. Accuracy over activities, which "
         'Abouzakhar and Manson call "total precision", also needs the right name.'
     )
     return Section("Summary", text, [_figures(result), _baselines(result), _context(result)])
+
+
+def fold_means(result: Figures) -> Figures:
+    """Not of macro F1: a fold lacks the rarest activities, and so flatters it."""
+    return {name: mean for name, mean in result.get("means", {}).items() if name != "macro_f1"}
+
+
+def averaged(result: Figures) -> Figures:
+    return result | {name: mean["mean"] for name, mean in fold_means(result).items()}
 
 
 def _figures(result: Figures) -> Table:
@@ -34,7 +43,7 @@ def _figures(result: Figures) -> Table:
         "tp_rate": result.get("tp_interval"),
         "fp_rate": result.get("fp_interval"),
         "accuracy": result["accuracy_interval"],
-    } | {name: mean["interval"] for name, mean in result.get("means", {}).items()}
+    } | {name: mean["interval"] for name, mean in fold_means(result).items()}
     remarks = {
         "tp_rate": f"{result['tp']:,} of {result['attacks']:,} attacks",
         "fp_rate": f"{result['fp']:,} of {result['normal']:,} normal connections",
@@ -48,17 +57,18 @@ def _figures(result: Figures) -> Table:
         f"{decimal(result['prior_informational_loss'])}",
         "mean_cost": f"by {result['cost']['name']}",
     }
-    values = result | {name: mean["mean"] for name, mean in result.get("means", {}).items()}
+    values = averaged(result)
     rows = [
         [title, style(values.get(name)), between(bounds.get(name), style), remarks.get(name, "")]
         for name, (title, style) in SCORES.items()
     ]
     note = (
-        "Means over the folds, with intervals corrected for their shared training rows."
+        "Means over the folds, but for macro F1. Intervals allow for their shared training rows."
         if "means" in result
         else "Intervals are Wilson's, which take connections as independent."
     )
-    return Table("Results", ["Figure", "Value", "95% interval", ""], rows, note, brief=True)
+    title = f"Results of {result['model']}" if result.get("others") else "Results"
+    return Table(title, ["Figure", "Value", "95% interval", ""], rows, note, brief=True)
 
 
 def _baselines(result: Figures) -> Table:

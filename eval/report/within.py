@@ -21,7 +21,7 @@ from eval.report.page import (
     plain,
     threshold_text,
 )
-from eval.report.summary import summary
+from eval.report.summary import averaged, summary
 
 _SPLITS = {
     "random": "drawn at random from each activity",
@@ -130,7 +130,7 @@ def _scores(
 
 def _models(result: Figures) -> Iterator[Section]:
     if result.get("others"):
-        each = [(one["model"], one) for one in _all(result)]
+        each = [(one["model"], averaged(one)) for one in _all(result)]
         lines = {
             n: one.get("mean_roc", one["ranking"]["points"]) for n, one in each if "ranking" in one
         }

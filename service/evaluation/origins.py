@@ -16,8 +16,8 @@ from feature_extractor.schema import KDD_FEATURES
 from service.learner.model import TrainingSource
 
 SKETCHES = Path(__file__).parent.parent / "data" / "origins.npz"
-_SKETCH_SIZE = _ROWS_A_BATCH = 4096
-_MOST_BATCHES = 64
+_SKETCH_SIZE = 4096
+_ROWS_A_BATCH, _MOST_BATCHES = 12_000, 32
 _FEWEST_MATCHES, _LEAST_SHARE = 3, 0.05  # less may be chance
 _ONE_SIMULATION = ("DARPA", "KDD Cup 99", "NSL-KDD")
 

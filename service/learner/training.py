@@ -42,9 +42,9 @@ _STRAY_MASK = 0.015
 class Recipe(pydantic.BaseModel, frozen=True):
     """The settings of training that an evaluation may vary."""
 
-    learning_rate: float = pydantic.Field(0.15, gt=0, le=1)
-    leaves: int = pydantic.Field(MAX_LEAVES, ge=2, le=MAX_LEAVES)
-    trust: float = pydantic.Field(tuning.TRUST, gt=0, le=1)
+    learning_rate: float = pydantic.Field(default=0.15, gt=0, le=1)
+    leaves: int = pydantic.Field(default=MAX_LEAVES, ge=2, le=MAX_LEAVES)
+    trust: float = pydantic.Field(default=tuning.TRUST, gt=0, le=1)
 
 
 USUAL_RECIPE = Recipe()
