@@ -18,7 +18,7 @@ from service.evaluation.models.spec import BUILT_IN, Spec
 BY_NAME = [
     "sklearn.svm.LinearSVC",  # margins, and no probabilities
     "sklearn.ensemble.ExtraTreesClassifier:n_estimators=5,max_depth=none",
-    "river.ensemble.BaggingClassifier:model=river.tree.HoeffdingTreeClassifier,n_models=1",
+    "river.ensemble.BaggingClassifier:model=river.tree.HoeffdingTreeClassifier,n_models=2",
     "river.linear_model.LogisticRegression:intercept_lr=0.1",  # two classes only
 ]
 QUICK = {"lstm": "lstm:units=8", "gru": "gru:units=8", "forest": "forest:n_estimators=10"}
