@@ -22,6 +22,7 @@ benchmark: $(VENV)/has-benchmark
 
 starter: $(VENV)/has-test
 	$(BIN)/python -m scripts.build_starter
+	$(BIN)/python -m scripts.build_origins
 
 generated: $(VENV)/has-test
 	$(BIN)/python -m scripts.build_demo

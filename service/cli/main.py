@@ -35,7 +35,19 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, evaluate, extract, model, replay, review, score, serve, suppress, threshold, train],
+    commands=[
+        demo,
+        evaluate,
+        extract,
+        model,
+        replay,
+        review,
+        score,
+        serve,
+        suppress,
+        threshold,
+        train,
+    ],
 )
 @click.version_option(package_name="flowgauge")
 def flowgauge() -> None:
