@@ -23,6 +23,7 @@ FLOOD = ["stopddos/pkt.TCP.synflood.spoofed.pcap"]
 # Captures to tile, packets, and the least speed of `extract` and of `score` as multiples of Argus.
 CASES = {"mixed": (MIXED, 10_000_000, 2, 1), "flood": (FLOOD, 3_000_000, 3, None)}
 MOST_MEGABYTES, MOST_FIRST_SECONDS, MOST_LATER_SECONDS = 1000, 30, 2
+ALERTING_TARGET = 5
 ROUNDS = 3
 NFSTREAM_SHARE = 10  # it gets a tenth of the packets, since it takes minutes on them all
 NFSTREAM = (
@@ -44,6 +45,10 @@ def _compare(name: str, folder: Path) -> Iterator[list[str]]:
         "Argus": (["argus", "-X", "-r", capture, "-w", output], None),
         "flowgauge extract": ([*FLOWGAUGE, "extract", capture, "-o", output], extract_target),
         "flowgauge score": ([*FLOWGAUGE, "score", capture], score_target),
+        "flowgauge score --alerts": (
+            [*FLOWGAUGE, "score", capture, "--alerts", output],
+            ALERTING_TARGET,
+        ),
     }
     costs: dict[str, list[Cost]] = {program: [] for program in programs}
     for _ in range(ROUNDS):

@@ -10,6 +10,7 @@ import numpy as np
 from river import forest
 
 from benchmarks.report import print_table, verdict
+from eval.costs import Costs
 from eval.rolling import Evaluation
 from feature_extractor.compiled import Array
 from feature_extractor.records import Records
@@ -25,10 +26,6 @@ SEEDS = range(5)
 NSL_TRAIN, NSL_TEST = "records/nsl-kdd/KDDTrain+.txt.gz", "records/nsl-kdd/KDDTest+.txt.gz"
 PEERS = {"ARF": forest.ARFClassifier, "AMF": forest.AMFClassifier}
 PEER_TRAINING_RECORDS = 25_000  # they learn in Python, a record at a time
-FAMILIES = ["normal", "probe", "DoS", "U2R", "R2L"]
-KDD_CUP_COSTS = np.array(  # by actual family, then predicted
-    [[0, 1, 2, 2, 2], [1, 0, 2, 2, 2], [2, 1, 0, 2, 2], [3, 2, 2, 0, 2], [4, 2, 2, 2, 0]]
-)
 
 
 @dataclass(frozen=True)
@@ -152,16 +149,11 @@ def _adaptation(case: Case) -> list[str]:
 
 
 def _cost(scored: Scored) -> float:
-    def families(names: tuple[str, ...], codes: Array) -> Array:
-        named = ["normal" if name in ("", "normal") else family_of(name) for name in names]
-        return np.take(
-            [FAMILIES.index("R2L" if name == "other" else name) for name in named], codes
-        )
-
-    actual = families(scored.records.label_names, scored.records.keys["label"])
-    return float(
-        KDD_CUP_COSTS[actual, families(scored.activities, scored.scores["activity"])].mean()
+    costs, named = Costs.kdd_cup(family_of), np.array(scored.activities, object)
+    actual, predicted = map(
+        costs.positions, (scored.records.labels, named[scored.scores["activity"]])
     )
+    return float(costs.matrix[actual, predicted].mean())
 
 
 def _other_figures() -> Iterator[list[str]]:
