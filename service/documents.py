@@ -238,6 +238,14 @@ class ModelFile(Document):
     content: bytes
 
 
+class Removal(Document):
+    """Takes back all that its sensor has published so far."""
+
+    kind = "removal"
+
+    who: str
+
+
 class Outcome(Document):
     """The answer to the message with this id."""
 

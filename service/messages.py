@@ -120,6 +120,10 @@ class Wake(_Message):
     kind: Literal["wake"] = "wake"
 
 
+class Remove(_Message):
+    kind: Literal["remove"] = "remove"
+
+
 class Explained(_Message):
     reason: Text = ""
 
@@ -189,7 +193,7 @@ class StopShadow(Explained):
 
 Traffic = Begin | Batch | Packets | End | Live | Observed
 ModelCommand = Freeze | Save | UseModel | StopShadow
-Command = Wake | SetThreshold | Undo | Suppress | Unsuppress | Judge | ModelCommand
+Command = Wake | Remove | SetThreshold | Undo | Suppress | Unsuppress | Judge | ModelCommand
 Message = Traffic | Command | Gap
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(
     Annotated[Message, Field(discriminator="kind")], config={"defer_build": True}

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from service.log.interface import Entry, Log, LogError
-from service.messages import Begin, End, Wake
+from service.messages import Begin, End, Remove, Wake
 from service.sensor.outbox import Outbox
 from service.sensor.sensor import Defaults
 from service.sensor.shard import Shard
@@ -106,7 +106,7 @@ class Worker:
             logger.warning("refused a message: %s", refusal.reason, extra={"sensor": sensor})
         # A new sensor depends on today's defaults, and an ended run's packets should go.
         is_new = len(owned.shard.sensors) > known
-        if is_new or any(isinstance(entry.message, Begin | End) for entry in entries):
+        if is_new or any(isinstance(entry.message, Begin | End | Remove) for entry in entries):
             self._snapshot(number)
 
     def _snapshot(self, number: int) -> None:

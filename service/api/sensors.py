@@ -1,5 +1,6 @@
 """Routes that show how sensors and their runs are doing."""
 
+import logging
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
@@ -7,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from service.api.context import Limit, Name, Page, TheRun, TheSensor, TheService, Who
 from service.documents import Breakdown, Change, RunReport, Status
-from service.messages import Wake
+from service.messages import Remove, Wake
 from service.view import sensors
 from service.view.history import Period, Point
 from service.view.quality import (
@@ -19,6 +20,7 @@ from service.view.quality import (
 )
 
 router = APIRouter(prefix="/sensors", tags=["sensors"])
+logger = logging.getLogger(__name__)
 
 PeriodName = Annotated[
     str | None,
@@ -62,6 +64,14 @@ def get_sensor(sensor: TheSensor) -> Status:
 def create_sensor(service: TheService, sensor: Name, who: Who) -> Status:
     """Only needed to tune a sensor before its first traffic."""
     return service.change(Wake(sensor=sensor, who=who))
+
+
+@router.delete("/{sensor}")
+def remove_sensor(service: TheService, sensor: TheSensor, who: Who) -> Sensors:
+    """With all that it has stored. Alerts that were published stay."""
+    service.apply(Remove(sensor=sensor.sensor, who=who))
+    logger.info("removed a sensor", extra={"sensor": sensor.sensor, "who": who})
+    return list_sensors(service)
 
 
 @router.get("/{sensor}/runs")

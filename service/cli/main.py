@@ -17,6 +17,7 @@ from service.cli.model import model
 from service.cli.replay import replay
 from service.cli.review import review
 from service.cli.score import score
+from service.cli.sensor import sensor
 from service.cli.serve import serve
 from service.cli.suppress import suppress
 from service.cli.threshold import threshold
@@ -43,6 +44,7 @@ class _Commands(click.Group):
         replay,
         review,
         score,
+        sensor,
         serve,
         suppress,
         threshold,

@@ -28,4 +28,5 @@ class Outbox:
 
     def put(self, *documents: Document) -> None:
         for document in documents:
-            self.documents[document.kind, document.sensor, document.id] = document
+            self.documents.pop(key := (document.kind, document.sensor, document.id), None)
+            self.documents[key] = document  # last, so that it stays after any removal

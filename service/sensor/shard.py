@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from service import messages as m
-from service.documents import Outcome
+from service.documents import Outcome, Removal
 from service.log.interface import Entry
 from service.packing import pack, unpack, unpack_as
 from service.sensor import commands, traffic
@@ -77,6 +77,11 @@ class Shard:
                     f"{MOST_EXTRACTORS} runs of packets have not ended; send records"
                 )
         sensor = self._sensor(message.sensor, time, out)
+        if isinstance(message, m.Remove):
+            del self.sensors[sensor.name]
+            key = {"sensor": sensor.name, "id": message.id, "time": time}
+            out.put(Removal.model_validate(key | {"who": message.who}), Outcome.model_validate(key))
+            return
         sensor.now = max(sensor.now, time)
         commands.pass_time(sensor, out)
         version = _HANDLERS[type(message)](sensor, message, out)

@@ -9,6 +9,7 @@ from service.documents import (
     Connections,
     Document,
     Incident,
+    Removal,
     Silence,
     Slice,
     Verdict,
@@ -29,6 +30,9 @@ def write_document(database: sqlite3.Connection, document: Document) -> None:
         database.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(values))})", values)
 
     d = document
+    if isinstance(d, Removal):
+        for table in ("documents", "slices", "verdicts", "silences", "incidents", "connections"):
+            database.execute(f"DELETE FROM {table} WHERE sensor = ?", (d.sensor,))
     if isinstance(d, Connections):
         _write_connections(database, d)
     elif isinstance(d, Incident):

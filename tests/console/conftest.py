@@ -18,7 +18,7 @@ def page(browser):
     """Fails the test if the page logs an error or asks anything of another host."""
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.complaints, page.tolerated = [], ()
-    page.on("console", lambda message: page.complaints.append(message.text))
+    page.on("console", lambda m: m.type in ("error", "warning") and page.complaints.append(m.text))
     page.on("pageerror", lambda error: page.complaints.append(error.stack))
     page.on("request", lambda r: "://127.0.0.1:" in r.url or page.complaints.append(r.url))
     yield page

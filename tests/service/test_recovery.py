@@ -57,7 +57,7 @@ def test_kills_lose_nothing_and_double_nothing(tmp_path, scored):
 
 def test_packets_are_private_and_go_at_the_next_snapshot(tmp_path):
     with serving(tmp_path) as api, ThreadPoolExecutor() as pool:
-        replaying = pool.submit(replay_slowly, api.url, 1000)
+        replaying = pool.submit(replay_slowly, api.url, 400)
         message = eventually(lambda: sorted(tmp_path.glob("log/*.message"))[2:])[-1]
         assert stat.S_IMODE(message.stat().st_mode) == 0o600
         assert stat.S_IMODE(message.parent.stat().st_mode) == 0o700

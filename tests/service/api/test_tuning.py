@@ -77,6 +77,15 @@ def test_a_policy_says_why_it_holds_still(api, sensor):
     assert "needs 600 normal labels and has 0" in said
 
 
+def test_a_removed_sensor_leaves_nothing_and_can_begin_again(api, command, sensor):
+    command("replay", *DEMO)
+    command("threshold", "set", 0.9)
+    run("sensor", "remove", "--url", api.url, "--sensor", sensor, exit_code=1)  # unconfirmed
+    assert sensor not in [s["sensor"] for s in command("sensor", "remove", "--yes")["items"]]
+    assert (api.get("/incidents", sensor=sensor)["total"], api.metric("live", sensor)) == (0, None)
+    assert command("replay", *DEMO)["alerts"] == api.result["alerts"]
+
+
 def test_sensors_are_listed_when_the_choice_is_unclear(api, command):
     command("threshold", "set", 0.5, "--create")
     assert "demo" in run("threshold", "show", "--url", api.url, exit_code=2).output
@@ -86,7 +95,14 @@ def test_sensors_are_listed_when_the_choice_is_unclear(api, command):
 
 @pytest.mark.parametrize(
     "words",
-    ["threshold show", "threshold preview .7", "model show", "model list", "review incidents"],
+    [
+        "threshold show",
+        "threshold preview .7",
+        "sensor list",
+        "model show",
+        "model list",
+        "review incidents",
+    ],
 )
 def test_commands_speak_to_people_too(api, words):
     said = run(*words.split(), "--url", api.url, "--sensor", "demo").output

@@ -91,7 +91,7 @@ def test_a_worker_is_added_and_then_paused_past_its_session(topics, replays, sco
             (theirs,) = eventually(lambda: owned(second))
             eventually(lambda: theirs not in owned(first))
             first.command("threshold", "set", 0.5, "--sensor", theirs, "--reason", "from afar")
-            assert second.metric("threshold_changes_total", theirs) in (0, 1)
+            eventually(lambda: second.metric("threshold_changes_total", theirs) == 1)
             replays.publish(1)
             first.process.send_signal(signal.SIGSTOP)
             replays.publish(2)

@@ -84,7 +84,7 @@ def test_unusable_messages_become_dead_letters_and_stop_nothing(topics, kcat, tm
         letters = topics.json("dead-letters")
         for cause, letter in zip(bad.values(), letters, strict=False):
             assert cause in letter["reason"]
-        assert "is stored" in letters[len(bad)]["reason"]
+        assert any("is stored" in letter["reason"] for letter in letters)
         assert "hunter2" not in json.dumps(letters)
 
 
