@@ -204,11 +204,16 @@ def connection_subject(run: str, connection: int) -> str:
     return f"{run}.{connection}"
 
 
+def is_farewell(message: Message) -> bool:
+    """From a sender that is being stopped, and must not be kept waiting."""
+    return isinstance(message, End) and message.interrupted
+
+
 def is_answered(message: Message) -> bool:
     """Whether its sender waits for an `Outcome`."""
     # A live link waits for its first answer alone, to hear if its sensor is of the other kind.
     is_greeting = isinstance(message, Live) and message.sequence == 0
-    return is_greeting or isinstance(message, Begin | End | Command)
+    return (is_greeting or isinstance(message, Begin | End | Command)) and not is_farewell(message)
 
 
 def weight_of(message: Message) -> int:

@@ -1,6 +1,7 @@
 """A run's summary, for people or as JSON."""
 
 import json
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -61,7 +62,8 @@ def _reading(summary: Summary) -> Iterator[Line]:
 
 def _scoring(summary: Summary) -> Iterator[Line]:
     if "model" in summary:
-        yield "Model", f"{summary['model']}, which knows {', '.join(summary['activities'])}"
+        names = textwrap.shorten(", ".join(summary["activities"]), 500, placeholder=" ...")
+        yield "Model", f"{summary['model']}, which knows {names}"
     if "alerts" not in summary:
         return
     yield "Alerts", f"{summary['alerts']:,} at threshold {summary['threshold']:g}"

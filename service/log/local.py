@@ -47,6 +47,7 @@ class LocalLog:
         self._last = max([self._committed, *self._numbers("message"), *self._numbers("snapshot")])
         self._waiting: deque[Entry] = deque()  # the latest appended, which need no reading back
         self._is_claimed = False
+        self._failure: str | None = None  # of the last commit
         self._appending, self._changed = threading.Lock(), threading.Condition()
 
     def append(self, message: Message, packed: bytes | None = None) -> None:
@@ -93,13 +94,12 @@ class LocalLog:
         return {SHARD: [self._load(self._read)]}
 
     def commit(self, shard: int, outbox: Outbox) -> None:
-        with _disk_errors():
-            self._eve.write(lines for _, lines in outbox.alerts)
-            self._store.write(outbox.documents.values(), {"log": self._read, "eve": self._eve.size})
-            self._committed = self._read
-            if self._eve.is_due_to_rotate:
-                self._eve.rotate()
-                self._store.write([], {"eve": 0})
+        try:
+            self._publish(outbox)
+        except LogError as error:
+            self._failure = str(error)
+            raise
+        self._failure = None
 
     def snapshot(self, shard: int, state: bytes) -> None:
         with _disk_errors():
@@ -115,13 +115,24 @@ class LocalLog:
     def health(self) -> Health:
         free, least = self._folder.free_bytes() >> 20, self._config.least_free_mb
         full = f"the disk is full: {free:,} MB are free, and traffic needs over {least:,} MB"
-        return Health(full if free < least else None, {SHARD: self._last - self._committed})
+        return Health(
+            full if free < least else self._failure, {SHARD: self._last - self._committed}
+        )
 
     def tasks(self) -> list[Callable[[threading.Event], None]]:
         return []
 
     def close(self) -> None:
         pass
+
+    def _publish(self, outbox: Outbox) -> None:
+        with _disk_errors():
+            self._eve.write(lines for _, lines in outbox.alerts)
+            self._store.write(outbox.documents.values(), {"log": self._read, "eve": self._eve.size})
+            self._committed = self._read
+            if self._eve.is_due_to_rotate:
+                self._eve.rotate()
+                self._store.write([], {"eve": 0})
 
     def _wait_for_room(self) -> None:
         if trouble := self.health().trouble:

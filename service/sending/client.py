@@ -59,7 +59,8 @@ class Client:
             try:
                 answer = self._http.post("/api/v1/traffic", content=packed, headers=headers)
             except httpx.TransportError as error:
-                if not self._has_answered or time.time() - (lost_at or time.time()) > patience:
+                waited = time.time() - lost_at if lost_at else 0
+                if not self._has_answered or waited >= patience:
                     raise self._unreachable(error) from error
                 if not lost_at:
                     logger.warning("%s; retrying", self._unreachable(error))

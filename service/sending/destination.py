@@ -3,7 +3,7 @@
 import math
 from typing import Protocol
 
-from service.messages import Message
+from service.messages import Message, is_farewell
 from service.packing import pack
 from service.sending.client import PATIENCE, Client
 
@@ -22,7 +22,7 @@ class HttpDestination:
         self._client, self._patience = client, math.inf if never_gives_up else PATIENCE
 
     def send(self, message: Message) -> object:
-        return self._client.send(pack(message), self._patience)
+        return self._client.send(pack(message), 0 if is_farewell(message) else self._patience)
 
     def peers(self) -> list[tuple[str, int]]:
         return [self._client.peer]

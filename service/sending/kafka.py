@@ -12,7 +12,7 @@ from service.log.interface import LogError
 from service.log.kafka.cluster import Cluster
 from service.log.kafka.publisher import Publisher
 from service.log.kafka.topics import RECORDS, TRAFFIC
-from service.messages import Message
+from service.messages import Message, is_farewell
 
 _FIRST_PATIENCE, _PATIENCE = 20, 300  # seconds: for a first answer, and for a broker's restart
 
@@ -29,6 +29,7 @@ class KafkaDestination:
 
     def send(self, message: Message) -> None:
         """To repeat a message is safe: its sensor applies it once."""
+        self._patience = 0 if is_farewell(message) else self._patience
         self._retrying(lambda: self._publisher.append(message))
 
     def peers(self) -> list[tuple[str, int]]:

@@ -2,6 +2,8 @@ import errno
 import json
 import random
 import stat
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -65,19 +67,44 @@ def test_packets_are_private_and_go_at_the_next_snapshot(tmp_path):
         eventually(lambda: [file.suffix for file in tmp_path.glob("log/*")] == [".snapshot"])
 
 
-def test_a_failed_commit_is_retried_without_an_alert_twice(tmp_path, monkeypatch, scored):
-    write, failures = Store.write, [OSError(errno.ENOSPC, "No space left on device")]
+def test_a_failing_commit_stops_intake_and_is_retried_without_an_alert_twice(
+    tmp_path, monkeypatch, scored
+):
+    write, is_full = Store.write, [True]
 
-    def failing_once(store, documents, positions):
-        if positions.get("eve") and failures:
-            raise failures.pop()
+    def failing(store, documents, positions):
+        if positions.get("eve") and is_full:
+            raise OSError(errno.ENOSPC, "No space left on device")
         write(store, documents, positions)
 
-    monkeypatch.setattr(Store, "write", failing_once)
+    monkeypatch.setattr(Store, "write", failing)
     with serving(tmp_path) as api:
-        api.command("replay", *DEMO)
-        assert not failures
-        assert as_score_gives_them(api.alerts()) == scored.alerts
+        said = run("replay", *DEMO, "--url", api.url, "--speed", 300, exit_code=1).output
+        assert "No space left on device" in said
+        is_full.clear()
+        eventually(api.is_ready)
+        alerts = as_score_gives_them(api.alerts())
+        assert alerts == scored.alerts[: len(alerts)]
+        assert len(alerts) >= api.metric("alerts_total", "replay") > 0
+
+
+def test_an_interrupted_replay_ends_its_run(tmp_path):
+    with serving(tmp_path) as api:
+        command = [
+            sys.executable,
+            "-m",
+            "flowgauge",
+            "replay",
+            CAPTURE,
+            "--url",
+            api.url,
+            "--speed",
+            "1",
+        ]
+        with subprocess.Popen(command) as replay:
+            eventually(lambda: api.metric("packets_total", "replay"))
+            replay.terminate()
+        eventually(lambda: api.get("/sensors/replay/quality")["run"]["state"] == "interrupted")
 
 
 @pytest.mark.parametrize(
