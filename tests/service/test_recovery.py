@@ -21,7 +21,7 @@ from service.packing import pack
 from service.sending.client import Client
 from service.sending.replay import Replay
 from service.view.store import Store
-from tests.serving import DEMO, Process, as_score_gives_them, eventually, serving
+from tests.serving import DEMO, Process, as_score_gives_them, eventually, run, serving
 
 
 def replay_slowly(url, speed):
