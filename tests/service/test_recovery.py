@@ -20,6 +20,7 @@ from service.messages import Begin
 from service.packing import pack
 from service.sending.client import Client
 from service.sending.replay import Replay
+from service.view import retention
 from service.view.store import Store
 from tests.serving import DEMO, Process, as_score_gives_them, eventually, run, serving
 
@@ -116,6 +117,15 @@ def test_the_alert_file_goes_on_from_whatever_a_crash_left(write, left, committe
     for lines in (["b"], ["ccc", "d"]):
         file.write([pa.array(lines)])
     assert (path.read_text(), file.size) == (result, len(result))
+
+
+def test_the_store_keeps_within_its_rows(tmp_path, monkeypatch):
+    monkeypatch.setitem(retention.MOST_ROWS, "connections", 100)
+    monkeypatch.setattr("service.view.store._PRUNING_INTERVAL", 0)
+    with serving(tmp_path) as api:
+        api.command("replay", *DEMO)
+        assert api.service.store.rows("SELECT count(*) FROM connections") == [(100,)]
+        assert api.get("/sensors/replay/near-misses")["items"]
 
 
 def test_old_data_is_deleted(tmp_path):
