@@ -56,11 +56,8 @@ def test_false_alarms_rise_fall_after_a_verdict_and_the_threshold_moves(page, de
     evidence = page.get_by_role("region", name="Evidence")
     expect(evidence).to_contain_text("ip.addr == 10.0.0.99")
     expect(evidence).to_contain_text("Why it alerted")
-    for key, said in (("a", "as attack"), ("u", "taken back"), ("n", "as normal")):
-        page.keyboard.press(key)
-        expect(page.locator(".toast")).to_contain_text(said)
-        if key == "u":
-            expect(evidence).to_contain_text("ip.addr == 10.0.0.99")
+    page.keyboard.press("n")
+    expect(page.locator(".toast")).to_contain_text("as normal")
 
     page.keyboard.press("1")
     judged_at = len(eventually(lambda: false_alarms(page)))

@@ -88,6 +88,18 @@ def test_without_labels_it_says_so_and_leads_to_the_queue(page, api):
     }
 
 
+def test_one_key_gives_a_verdict_and_one_takes_it_back(page, api):
+    api.command("replay", *DEMO, "--sensor", "judged")
+    (incident,) = api.get("/incidents", sensor="judged", search="10.0.0.99")["items"]
+    page.goto(f"{api.url}/?sensor=judged#review")
+    page.get_by_role("cell", name="10.0.0.99", exact=True).click()
+    for key, said, status in (("a", "as attack", "attack"), ("u", "taken back", "open")):
+        page.keyboard.press(key)
+        expect(page.locator(".toast")).to_contain_text(said)
+        assert api.get(f"/incidents/{incident['id']}")["status"] == status
+    expect(region(page, "Evidence")).to_contain_text("ip.addr == 10.0.0.99")
+
+
 def test_search_and_suppress_by_keyboard(page, api):
     api.command("replay", *DEMO, "--sensor", "noisy")
     page.goto(f"{api.url}/?sensor=noisy#review")
