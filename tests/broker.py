@@ -1,4 +1,4 @@
-"""A real Apache Kafka broker, with a plain listener for its administrator and a secure one."""
+"""A real Apache Kafka broker, with a plain listener for its administrator and two secure ones."""
 
 import contextlib
 import json
@@ -9,33 +9,35 @@ from pathlib import Path
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 from kafka.errors import KafkaError
 
-from tests.serving import Process, eventually, free_port
+from tests.serving import Process, eventually, free_ports
 
 DEPLOY = Path(__file__).parent.parent / "deploy"
 
 
+def self_signed(folder, name):
+    certificate, key = folder / f"{name}.pem", folder / f"{name}-key.pem"
+    request = f"-x509 -newkey rsa:2048 -nodes -subj /CN={name} -addext subjectAltName=IP:127.0.0.1"
+    command = ["openssl", "req", *request.split(), "-keyout", key, "-out", certificate]
+    subprocess.run(command, check=True, capture_output=True)
+    return certificate, key
+
+
 class Broker:
     def __init__(self, folder):
-        self.folder, self.certificate = folder, folder / "certificate.pem"
-        ports = set()
-        while len(ports) < 2:
-            ports.add(free_port())
-        self.address, self.secure_address = (f"127.0.0.1:{port}" for port in ports)
-        key = folder / "key.pem"
-        request = (
-            "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-        )
-        subprocess.run(
-            ["openssl", *request.split(), "-keyout", key, "-out", self.certificate],
-            check=True,
-            capture_output=True,
-        )
+        self.folder = folder
+        plain, secure, mutual, controller = (f"127.0.0.1:{port}" for port in free_ports(4))
+        self.address, self.secure_address, self.mutual_address = plain, secure, mutual
+        self.certificate, key = self_signed(folder, "broker")
         (folder / "both.pem").write_text(key.read_text() + self.certificate.read_text())
-        controller = f"127.0.0.1:{free_port()}"
+        self.client_certificate, self.client_key = self_signed(folder, "client")
         self._settings = [
-            f"listeners=CLIENT://{self.address},SECURE://{self.secure_address},CONTROLLER://{controller}",
+            f"listeners=CLIENT://{plain},SECURE://{secure},MUTUAL://{mutual},CONTROLLER://{controller}",
             f"controller.quorum.voters=1@{controller}",
-            "listener.security.protocol.map=CLIENT:PLAINTEXT,SECURE:SASL_SSL,CONTROLLER:PLAINTEXT",
+            "listener.security.protocol.map="
+            "CLIENT:PLAINTEXT,SECURE:SASL_SSL,MUTUAL:SSL,CONTROLLER:PLAINTEXT",
+            "listener.name.mutual.ssl.client.auth=required",
+            "ssl.truststore.type=PEM",
+            f"ssl.truststore.location={self.client_certificate}",
             "ssl.keystore.type=PEM",
             f"ssl.keystore.location={folder / 'both.pem'}",
             "sasl.enabled.mechanisms=SCRAM-SHA-512",

@@ -64,6 +64,27 @@ def test_tls_sasl_and_the_shipped_acls_work_together(topics, settings_of, scored
     assert PASSWORD not in worker.log.read_text()
 
 
+def test_a_client_certificate_is_a_login(topics, write):
+    broker = topics.broker
+    role = ["worker", "CN=client", "--kafka", broker.address]
+    assert CliRunner().invoke(grant, role, env=topics.environment).exit_code == 0
+    tls = f'[kafka]\nsecurity_protocol = "SSL"\nca_file = "{broker.certificate}"\n'
+    own = f'certificate_file = "{broker.client_certificate}"\nkey_file = "{broker.client_key}"\n'
+    run(
+        "replay",
+        *DEMO,
+        "--kafka",
+        broker.mutual_address,
+        "--config",
+        write(tls + own),
+        **topics.environment,
+    )
+    assert len(topics.read("traffic")) >= 3
+    stranger = Config.load(write(tls), kafka={"bootstrap": broker.mutual_address})
+    with pytest.raises(LogError, match=r"(?i)certificate"):
+        _ = Cluster(stranger, ["traffic"]).layout
+
+
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [({"password": "wrong-horse"}, "username or password"), ({"trusts": False}, "certificate")],
