@@ -36,6 +36,7 @@ CREATE TABLE connections (
 CREATE INDEX connections_by_run ON connections (run, role);
 CREATE INDEX connections_by_incident ON connections (incident, src, dst)
     WHERE incident IS NOT NULL;
-CREATE INDEX connections_by_port ON connections (incident, port) WHERE incident IS NOT NULL;
+-- The port comes first, so that a search asks about every incident within the same few pages.
+CREATE INDEX connections_by_port ON connections (port, incident) WHERE incident IS NOT NULL;
 
 PRAGMA user_version = 1;
