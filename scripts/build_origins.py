@@ -7,7 +7,7 @@ import numpy as np
 from feature_extractor.records import Records
 from feature_extractor.writers import replacing
 from scripts.public_data import OTHER_SOURCES, SOURCES
-from service.evaluation.origins import SKETCHES, sketch
+from service.origins import SKETCHES, sketch
 
 
 def main() -> None:

@@ -108,6 +108,7 @@ class RunReport(Document):
     refits_refused: int
     drift: float | None
     figures: dict[str, Any] | None = Field(description="As `score --json`, if it has labels")
+    warning: str | None = Field(None, description="Why those figures may flatter the model")
     shadow: Comparison | None
 
 

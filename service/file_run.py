@@ -10,8 +10,8 @@ from feature_extractor.reading import Reading
 from feature_extractor.records import Records
 from feature_extractor.threads import ahead
 from feature_extractor.writers import replacing, table_writer, write_lines
-from service.evaluation.origins import Provenance
 from service.learner.scoring import Score
+from service.origins import Provenance, overlap_warning
 from service.outputs import eve_alerts, scores_table
 from service.pipeline import Pipeline, Scored
 
@@ -54,7 +54,7 @@ def _with_overlap(
     counts = pipeline.evaluator.run.confusion
     if counts.total:
         trained_on = pipeline.learner.model().info.trained_on
-        if warning := provenance.warning(trained_on, counts.total, counts.attacks):
+        if warning := overlap_warning(provenance.shares(), trained_on, counts):
             summary["warnings"].append(warning)
         if (share := provenance.share_in(trained_on)) is not None:
             summary["overlap"] = {"share": share, "estimated": True}

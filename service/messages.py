@@ -33,7 +33,9 @@ Text = Annotated[str, Field(max_length=500)]
 Label = Annotated[str, AfterValidator(label_name)]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 Moment = Annotated[float, Field(ge=0, le=LATEST_TIME)]
-Reasons = Annotated[dict[Annotated[str, Field(max_length=100)], Count], Field(max_length=32)]
+_Name = Annotated[str, Field(max_length=100)]
+Reasons = Annotated[dict[_Name, Count], Field(max_length=32)]
+Shares = Annotated[dict[_Name, Probability], Field(max_length=100)]
 
 
 def new_id() -> str:
@@ -91,6 +93,7 @@ class End(_Numbered):
     kind: Literal["end"] = "end"
     counts: Counts | None = None
     interrupted: bool = False
+    origins: Shares = {}  # of its rows, by the public data set that has them
 
 
 class Live(_Numbered):

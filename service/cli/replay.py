@@ -101,7 +101,7 @@ def replay(
             sending = Replay(destination.send, begin)
             (sending.send_packets if packets else sending.send_records)(reading)
     summary = asdict(reading.summary) | {"sensor": begin.sensor, "run": begin.id}
-    show(summary | _result(sending.receipt, packets), as_json)
+    show(_with_result(summary, sending.receipt, packets), as_json)
 
 
 def _destination(
@@ -151,10 +151,10 @@ def _as_rules(labeller: "Labeller") -> "Rules | None":
     return labeller if isinstance(labeller, Rules) else None
 
 
-def _result(receipt: Any, extracted_there: bool) -> dict[str, Any]:
-    """The service's report of the run, under the names that `score` uses."""
+def _with_result(summary: dict[str, Any], receipt: Any, extracted_there: bool) -> dict[str, Any]:
+    """Adds the service's report of the run, under the names that `score` uses."""
     if not (run := receipt and receipt["run"]):
-        return {}
+        return summary
     names = "connections threshold alerts alerts_by_activity suppressed incidents lost drift"
     names += " labels_asked labels_learned refits_adopted refits_refused"
     result = {name: run[name] for name in names.split()} | (figures := run["figures"] or {})
@@ -162,4 +162,6 @@ def _result(receipt: Any, extracted_there: bool) -> dict[str, Any]:
         labelled = figures.get("attacks", 0) + figures.get("normal", 0)
         result |= {"skipped_packets": run["counts"]["skipped"], "events": run["counts"]["events"]}
         result |= {"unlabelled_connections": run["connections"] - labelled}
-    return result
+    if run["warning"]:
+        result["warnings"] = [*summary["warnings"], run["warning"]]
+    return summary | result

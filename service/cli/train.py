@@ -27,8 +27,8 @@ def train(
     from feature_extractor.writers import STANDARD_OUTPUT, replacing
     from service.cli.progress import progress_bar
     from service.cli.summary import show
-    from service.evaluation.origins import Provenance
     from service.learner import training
+    from service.origins import Provenance
 
     options.check_outputs([output], [*inputs, labels])
     with replacing(output) as file, progress_bar("Training") as on_progress:

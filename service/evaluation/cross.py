@@ -10,7 +10,7 @@ from eval.overlap import fingerprints
 from eval.transfer import Transfer, rank_teachers
 from feature_extractor.addresses import NO_ADDRESS
 from feature_extractor.compiled import Array
-from service.evaluation.origins import flattered
+from service.origins import flattered
 
 MANY_ROWS, _MANY_HOSTS = 0.01, 0.2  # shares of the test connections
 _ONE_CLASS = "does not have both attacks and normal connections"

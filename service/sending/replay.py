@@ -16,6 +16,7 @@ from feature_extractor.records import Records
 from feature_extractor.threads import ahead
 from service.log.interface import LogError
 from service.messages import RECORDS_A_MESSAGE, Batch, Begin, Counts, End, Message, Packets
+from service.origins import Provenance
 
 _LABELS_A_MESSAGE = 200  # learning is slow, and commands wait for the message in hand
 _PACKET_BYTES_A_MESSAGE = 4 << 20
@@ -30,7 +31,7 @@ class Replay:
     def __init__(self, send: Sink, begin: Begin) -> None:
         self.receipt: object = None  # the sink's answer to the last message
         self._send, self._begin, self._has_begun = send, begin, False
-        self._sequence = count()
+        self._sequence, self._provenance = count(), Provenance()
 
     def send_records(self, reading: Reading) -> None:
         def counts() -> Counts:
@@ -41,7 +42,7 @@ class Replay:
 
         sent_at = 0.0
         with self._ending(counts):
-            for records in ahead(reading):
+            for records in ahead(self._provenance.watching(reading)):
                 if self._begin.budget.per_day and np.isnan(records.keys["ts"]).any():
                     raise InputError("--label-budget", "verdicts a day need an input with times")
                 if len(records) or time.monotonic() - sent_at > _HEARTBEAT:
@@ -78,7 +79,8 @@ class Replay:
                 with contextlib.suppress(InputError, LogError):
                     self._send(End(**self._next(), counts=counts(), interrupted=True))
             raise
-        self.receipt = self._send(End(**self._next(), counts=counts()))
+        origins = self._provenance.shares()
+        self.receipt = self._send(End(**self._next(), counts=counts(), origins=origins))
 
 
 def _gathered(lots: Iterable[tuple[Frames, float | None]]) -> Iterator[tuple[Frames, float | None]]:

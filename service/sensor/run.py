@@ -52,6 +52,7 @@ class Run(Packable):
     kept: int = 0
     saved_at: int = 0  # so many labels were learned when its model was last kept
     near_misses: tuple[int, int] = (0, 0)  # a minute, and how many it has had
+    warning: str | None = None
     drift: float | None = None
     drift_measured: tuple[int, float] = (0, 0)  # at so many connections, and when
     _figures: tuple[int, dict[str, Any] | None] = (0, None)
@@ -156,6 +157,7 @@ class Run(Packable):
             refits_adopted=self.refits,
             refits_refused=pipeline.learner.refits_refused,
             drift=self.drift,
+            warning=self.warning,
             figures=self._current_figures(),
             shadow=self.shadow.compare(pipeline.threshold, self.drawn) if self.shadow else None,
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from feature_extractor.records import Records
 from service.messages import Batch, Begin, End, Live, Observed, Packets
+from service.origins import overlap_warning
 from service.pipeline import Pipeline, Settings
 from service.sensor.clock import MINUTE
 from service.sensor.history import spans
@@ -59,7 +60,7 @@ def replayed(sensor: Sensor, message: Batch | Packets | End, out: Outbox) -> Non
         raise
     finally:
         if isinstance(message, End):
-            _finish(sensor, run, message.interrupted, out)
+            _finish(sensor, run, message, out)
 
 
 def live(sensor: Sensor, message: Live | Observed, out: Outbox) -> None:
@@ -113,9 +114,11 @@ def _interrupt(sensor: Sensor, run: Run, out: Outbox) -> None:
         )
 
 
-def _finish(sensor: Sensor, run: Run, interrupted: bool, out: Outbox) -> None:
+def _finish(sensor: Sensor, run: Run, end: End, out: Outbox) -> None:
     run.pipeline.finish()
-    run.state, run.intake.extractor = "interrupted" if interrupted else "finished", None
+    run.state, run.intake.extractor = "interrupted" if end.interrupted else "finished", None
+    trained_on = run.pipeline.learner.model().info.trained_on
+    run.warning = overlap_warning(end.origins, trained_on, run.pipeline.evaluator.run.confusion)
     _save_what_it_learned(sensor, run, out)
 
 

@@ -10,9 +10,9 @@ from service.cli.evaluation.output import defined, plain_errors, write_page
 from service.cli.evaluation.shared import Input
 from service.evaluation.cross import MANY_ROWS
 from service.evaluation.datasets import as_dataset
-from service.evaluation.origins import flattered
 from service.evaluation.score_report import run_figures
 from service.learner.model import Model
+from service.origins import flattered
 from service.pipeline import Scored
 
 

@@ -112,7 +112,7 @@ class Input:
         from feature_extractor.errors import InputError
         from feature_extractor.reading import Reading
         from feature_extractor.records import Records
-        from service.evaluation.origins import Provenance
+        from service.origins import Provenance
 
         labeller = options.open_labeller(self.labels, self.label, self.label_offset)
         reading, provenance = Reading(self.inputs, labeller), Provenance()

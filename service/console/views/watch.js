@@ -4,7 +4,7 @@ import { get } from "../api.js";
 import { chart } from "../chart.js";
 import { lift, roc } from "../curves.js";
 import * as format from "../format.js";
-import { html } from "../html.js";
+import { html, nothing } from "../html.js";
 import { card, choice, empty, labelAdvice, periodChoice, table, tile } from "../widgets.js";
 import { timelines } from "./timelines.js";
 
@@ -105,6 +105,7 @@ const RUN_COLUMNS = {
 export const render = (data, page) => html`
   ${tiles(data, page)}
   ${labelAdvice(data.overall.rates)}
+  ${data.run.warning ? html`<p class="note warning"><strong>Not a fair test:</strong> ${data.run.warning}.</p>` : nothing}
   <div class="toolbar">
     ${periodChoice(page)}
     <span class="key threshold">threshold changed</span><span class="key refit">model refitted</span>

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from service.cli.demo import CAPTURE, LABELS
-from tests.serving import DEMO, as_score_gives_them, free_port, run
+from tests.serving import DEMO, as_score_gives_them, free_port, run, summary
 from tests.traffic import pcap, syn
 
 SCHEMA = json.loads((Path(__file__).parents[3] / "docs/schemas/alert.json").read_text())
@@ -46,6 +46,14 @@ def test_a_table_without_times_or_addresses(api, command, sensor, data):
     incident = api.get("/incidents", sensor=sensor, order="largest")["items"][0]
     assert (incident["src"], incident["filter"], incident["first_seen"]) == (None, None, None)
     assert command("review", "verdict", incident["id"], "normal")["learned"]
+
+
+def test_a_replay_of_training_data_is_warned_of_as_score_does(api, command, sensor, data):
+    words = [data / "records/nsl-kdd/KDDTest+.txt.gz", "--label-budget", 0]
+    (warning,) = command("replay", *words)["warnings"]
+    assert [warning] == summary("score", *words)["warnings"]
+    assert api.get(f"/sensors/{sensor}/quality")["run"]["warning"] == warning
+    assert api.result["warnings"] == []
 
 
 def test_a_bad_input_leaves_no_run(api, sensor, write):

@@ -66,7 +66,7 @@ def test_a_change_applies_is_recorded_and_is_undone(api, command, sensor):
 
 
 def test_a_change_expires_on_a_silent_sensor(command):
-    assert command("threshold", "set", 0.8, "--create", "--for", "0.5s")["threshold"] == 0.8
+    assert command("threshold", "set", 0.8, "--create", "--for", "2s")["threshold"] == 0.8
     eventually(lambda: command("threshold", "show")["threshold"] == 0.5)
 
 

@@ -4,20 +4,21 @@
 that gives no row away.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from eval.confusion import Confusion
 from eval.overlap import fingerprints
 from feature_extractor.compiled import Array
 from feature_extractor.records import Records
 from feature_extractor.schema import KDD_FEATURES
 from service.learner.model import TrainingSource
 
-SKETCHES = Path(__file__).parent.parent / "data" / "origins.npz"
+SKETCHES = Path(__file__).parent / "data" / "origins.npz"
 _SKETCH_SIZE = 4096
-_ROWS_A_BATCH, _MOST_BATCHES = 12_000, 32
+_ROWS_A_BATCH, _MOST_ROWS = 12_000, 320_000
 _FEWEST_MATCHES, _LEAST_SHARE = 3, 0.05  # less may be chance
 _ONE_SIMULATION = ("DARPA", "KDD Cup 99", "NSL-KDD")
 
@@ -45,12 +46,13 @@ class Provenance:
     """Looks at a fixed number of rows, however long the input."""
 
     def __init__(self) -> None:
-        self._samples = [np.empty(0, np.uint32)]
+        self._samples, self._rows = [np.empty(0, np.uint32)], 0
 
     def watching(self, batches: Iterable[Records]) -> Iterator[Records]:
         for records in batches:
-            if len(self._samples) <= _MOST_BATCHES:
+            if len(records) and self._rows < _MOST_ROWS:
                 self._samples.append(_hashes(records[:: len(records) // _ROWS_A_BATCH + 1]))
+                self._rows += len(self._samples[-1])
             yield records
 
     def shares(self) -> dict[str, float]:
@@ -66,7 +68,7 @@ class Provenance:
         return set(map(origin_of, self.shares()))
 
     def source_name(self, files: str) -> str:
-        """For a model's list of sources, where `warning` will look for it."""
+        """For a model's list of sources, where `overlap_warning` will look for it."""
         origins = sorted(self.origins())
         return f"{files} (from {', '.join(origins)})" if origins else files
 
@@ -78,27 +80,6 @@ class Provenance:
             return None
         return min(sum(float(matches[name].mean()) for name in names if matches[name].any()), 1.0)
 
-    def warning(self, trained_on: Sequence[TrainingSource], records: int, attacks: int) -> str:
-        """Empty if this input, of so many labelled records, seems new to the model."""
-        shares = self.shares()
-        for source in trained_on:
-            if source.name in shares:
-                return flattered(
-                    f"about {shares[source.name]:.0%} of the input's distinct rows are in "
-                    f"{source.name}, on which the model was trained"
-                )
-            if (source.records, source.attacks) == (records, attacks):
-                return flattered(
-                    f"the input has exactly as many connections and attacks as {source.name}, "
-                    "on which the model was trained, so they probably share their rows"
-                )
-        for origin in sorted(map(origin_of, shares)):
-            if any(origin in origin_of(source.name) for source in trained_on):
-                return flattered(
-                    f"the input and the model's training data share an origin, {origin}"
-                )
-        return ""
-
     def _distinct(self) -> Array:
         return np.unique(np.concatenate(self._samples))
 
@@ -109,6 +90,29 @@ class Provenance:
             return {
                 name: np.isin(hashes[hashes <= kept[-1]], kept) for name, kept in sketches.items()
             }
+
+
+def overlap_warning(
+    shares: Mapping[str, float], trained_on: Sequence[TrainingSource], tested: Confusion
+) -> str | None:
+    """For an input with these `Provenance.shares`, unless it seems new to the model."""
+    if not tested.total:
+        return None
+    for source in trained_on:
+        if source.name in shares:
+            return flattered(
+                f"about {shares[source.name]:.0%} of the input's distinct rows are in "
+                f"{source.name}, on which the model was trained"
+            )
+        if (source.records, source.attacks) == (tested.total, tested.attacks):
+            return flattered(
+                f"the input has exactly as many connections and attacks as {source.name}, "
+                "on which the model was trained, so they probably share their rows"
+            )
+    for origin in sorted(map(origin_of, shares)):
+        if any(origin in origin_of(source.name) for source in trained_on):
+            return flattered(f"the input and the model's training data share an origin, {origin}")
+    return None
 
 
 def flattered(reason: str) -> str:
