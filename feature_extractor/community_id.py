@@ -1,19 +1,23 @@
 """Community ID, version 1 with seed 0: https://github.com/corelight/community-id-spec
 
 SHA-1 is done here because a call to hashlib for each record would cost more than all the rest
-of the extractor. A flow's message always fits one block.
+of the extractor. A flow's message always fits one block, and many are hashed side by side.
 """
+
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
 
 from feature_extractor.addresses import NO_ADDRESS, is_ipv4
-from feature_extractor.compiled import NONE, Array, Bytes, hot, inner, kernel
+from feature_extractor.compiled import I32, NONE, Array, Bytes, Struct, hot, inner, kernel
 from feature_extractor.records import Key
 from feature_extractor.services import ICMP, is_icmp
 
 _LENGTH = 30  # "1:" and 28 characters of base64
 _WORD = 0xFFFFFFFF
+_LANES, _STEPS = 64, 80
+_START = (0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0)
 _SIGN = -(2**63)
 _BASE64 = np.frombuffer(
     b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/", np.uint8
@@ -33,10 +37,17 @@ _ICMPV6_COUNTERPART = _counterparts(
 )
 
 
+class Hashes(Struct):
+    """A column for each message, so that every step is SIMD."""
+
+    words: Annotated[Array, I32, _STEPS, _LANES]
+    registers: Annotated[Array, I32, 5, _LANES]
+
+
 def community_ids(keys: Array) -> pa.Array:
     """Null for a record that lacks part of its five-tuple."""
     text = np.empty((len(keys), _LENGTH), np.uint8)
-    _write_ids(keys, np.empty(80, np.int64), text)
+    _write_ids(keys, Hashes.zeros(1), text)
     known = (keys["ip_protocol"] > 0) & (keys["src_port"] >= 0) & (keys["dst_port"] >= 0)
     known &= (keys["src_high"] != NO_ADDRESS) & (keys["dst_high"] != NO_ADDRESS)
     offsets = np.arange(len(keys) + 1, dtype=np.int32) * _LENGTH
@@ -83,7 +94,7 @@ def _write_message(key: Key, words: Array) -> None:
 
 @hot
 def _rotate(word: int, bits: int) -> int:
-    return (word << bits | word >> (32 - bits)) & _WORD
+    return word << bits | (word & _WORD) >> (32 - bits)
 
 
 @hot
@@ -98,19 +109,35 @@ def _sha1_round(step: int, b: int, c: int, d: int) -> int:
 
 
 @hot
-def _sha1(words: Array) -> None:
-    """Replace the first five words of a one-block message by its digest."""
-    start = (0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0)
-    a, b, c, d, e = start
-    for step in range(80):
-        if step >= 16:
-            mixed = words[step - 3] ^ words[step - 8] ^ words[step - 14] ^ words[step - 16]
-            words[step] = _rotate(mixed, 1)
-        total = (_rotate(a, 5) + _sha1_round(step, b, c, d) + e + words[step]) & _WORD
-        a, b, c, d, e = total, a, _rotate(b, 30), c, d
-    for at, word in enumerate((a, b, c, d, e)):
-        words[at] = (start[at] + word) & _WORD
-    words[5] = 0
+def _expand(hashes: Hashes, step: int) -> None:
+    words = hashes.words
+    for lane in range(_LANES):
+        mixed = words[step - 3, lane] ^ words[step - 8, lane] ^ words[step - 14, lane]
+        words[step, lane] = _rotate(mixed ^ words[step - 16, lane], 1)
+
+
+@hot
+def _compress(hashes: Hashes, step: int) -> None:
+    held = hashes.registers
+    for lane in range(_LANES):
+        a, b, c, d, e = held[0, lane], held[1, lane], held[2, lane], held[3, lane], held[4, lane]
+        held[0, lane] = _rotate(a, 5) + _sha1_round(step, b, c, d) + e + hashes.words[step, lane]
+        held[1, lane], held[2, lane], held[3, lane], held[4, lane] = a, _rotate(b, 30), c, d
+
+
+@hot
+def _sha1(hashes: Hashes) -> None:
+    """Replace the first five words of each one-block message by its digest."""
+    for at in range(5):
+        for lane in range(_LANES):
+            hashes.registers[at, lane] = _START[at]
+    for step in range(16, _STEPS):
+        _expand(hashes, step)
+    for step in range(_STEPS):
+        _compress(hashes, step)
+    for at in range(6):  # base64 reads on into a sixth word
+        for lane in range(_LANES):
+            hashes.words[at, lane] = hashes.registers[at, lane] + _START[at] if at < 5 else 0
 
 
 @hot
@@ -118,12 +145,16 @@ def _write_base64(digest: Array, text: Bytes) -> None:
     text[0], text[1], text[_LENGTH - 1] = ord("1"), ord(":"), ord("=")
     for at in range(27):
         word, bit = 6 * at >> 5, 6 * at & 31
-        text[2 + at] = _BASE64[(digest[word] << 32 | digest[word + 1]) >> (58 - bit) & 63]
+        text[2 + at] = _BASE64[(digest[word] << 32 | digest[word + 1] & _WORD) >> (58 - bit) & 63]
 
 
 @kernel
-def _write_ids(keys: Array, words: Array, text: Bytes) -> None:
-    for row in range(len(keys)):
-        _write_message(keys[row], words)
-        _sha1(words)
-        _write_base64(words, text[row])
+def _write_ids(keys: Array, state: Array, text: Bytes) -> None:
+    hashes: Hashes = state[0]
+    for first in range(0, len(keys), _LANES):
+        count = min(_LANES, len(keys) - first)
+        for lane in range(count):
+            _write_message(keys[first + lane], hashes.words[:, lane])
+        _sha1(hashes)
+        for lane in range(count):
+            _write_base64(hashes.words[:, lane], text[first + lane])

@@ -1,7 +1,8 @@
 """The second core. Kernels and Arrow release the GIL, so a thread is enough."""
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -18,3 +19,19 @@ def ahead(items: Iterable[Item]) -> Iterator[Item]:
             yield item
     finally:
         worker.shutdown(wait=False, cancel_futures=True)
+
+
+@contextlib.contextmanager
+def behind(consume: Callable[[Item], None]) -> Iterator[Callable[[Item], None]]:
+    """Yield a function that hands an item to another thread. The block waits for the last."""
+    pending: list[Future[None]] = []
+
+    def hand_over(item: Item) -> None:
+        pending.append(worker.submit(consume, item))
+        if len(pending) > 1:
+            pending.pop(0).result()
+
+    with ThreadPoolExecutor(1, "behind") as worker:
+        yield hand_over
+        for last in pending:
+            last.result()

@@ -108,10 +108,10 @@ def _json_parts(value: Any) -> Iterator[str | pa.Array]:
     elif pa.types.is_string(value.type) and not value.null_count:
         yield from ('"', _whole(value), '"')
     else:
-        yield json_text(value)
+        yield _json_text(value)
 
 
-def json_text(column: pa.ChunkedArray) -> pa.Array:
+def _json_text(column: pa.ChunkedArray) -> pa.Array:
     """A column of binary type holds JSON already."""
     if pa.types.is_string(column.type):
         return pc.binary_join_element_wise('"', _whole(column), '"', "")

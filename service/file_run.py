@@ -8,12 +8,12 @@ from typing import Any
 
 from feature_extractor.reading import Reading
 from feature_extractor.records import Records
-from feature_extractor.threads import ahead
+from feature_extractor.threads import ahead, behind
 from feature_extractor.writers import replacing, table_writer, write_lines
 from service.learner.scoring import Score
 from service.origins import Provenance, overlap_warning
 from service.outputs import eve_alerts, scores_table
-from service.pipeline import Pipeline, Scored
+from service.pipeline import Output, Pipeline, Scored
 
 NOTHING_SCORED = Scored(Records.blank(0), Score.zeros(0), ())
 
@@ -34,14 +34,18 @@ def scored_files(
         write_scores = scores and outputs.enter_context(table_writer(scores, empty))
         alert_file = alerts and outputs.enter_context(replacing(alerts))
         model_file = model and outputs.enter_context(replacing(model))
-        for records in ahead(provenance.watching(reading)):
-            output = pipeline.process(records)
+
+        def write(output: Output) -> None:
             if write_scores:
                 write_scores(scores_table(output.connections))
             if alert_file:
                 write_lines(alert_file, eve_alerts(output.alerts, pipeline.threshold))
-            if on_scored:
-                on_scored(output.connections)
+
+        with behind(write) as write_later:
+            for records in ahead(provenance.watching(reading)):
+                write_later(output := pipeline.process(records))
+                if on_scored:
+                    on_scored(output.connections)
         pipeline.finish()
         if model_file:
             pipeline.learner.model().save(model_file)

@@ -1,5 +1,6 @@
 """Scored records as a table, and alerts as Suricata-style EVE JSON."""
 
+import json
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,10 +11,11 @@ import pyarrow.compute as pc
 
 from feature_extractor.arrow import named, to_table
 from feature_extractor.compiled import NONE, Array
+from feature_extractor.schema import Column
 from feature_extractor.services import PROTOCOL_NAMES
-from feature_extractor.writers import json_objects, json_text
+from feature_extractor.writers import json_objects
 from service.learner.families import family_of
-from service.learner.inputs import INPUTS, PORT
+from service.learner.inputs import INPUTS
 from service.learner.reasons import REASONS
 from service.pipeline import Scored
 
@@ -55,22 +57,11 @@ def eve_alerts(alerts: Scored, threshold: float, origin: Origin | None = None) -
     table, scores = to_table(alerts.records), alerts.scores
 
     def by_activity(describe: Callable[[str], object]) -> pa.Array:
-        values = pa.array([describe(name) for name in alerts.activities])
-        if pa.types.is_string(values.type):
-            return pa.DictionaryArray.from_arrays(scores["activity"].astype(np.int32), values)
-        return values.take(scores["activity"].astype(np.int32))
+        described = [
+            json.dumps(describe(name), separators=(",", ":")) for name in alerts.activities
+        ]
+        return pa.array(described, pa.binary()).take(scores["activity"].astype(np.int32))
 
-    alert = {
-        "action": "allowed",
-        "gid": 1,
-        "signature_id": by_activity(
-            lambda name: _FIRST_SIGNATURE + zlib.crc32(name.encode()) % _SIGNATURES
-        ),
-        "rev": 1,
-        "signature": by_activity(lambda name: f"flowgauge: likely {name}"),
-        "category": by_activity(family_of),
-        "severity": by_activity(lambda name: _SEVERITY[family_of(name)]),
-    }
     ours = {
         "version": ALERT_VERSION,
         "probability": pa.array(np.ascontiguousarray(scores["probability"])),
@@ -95,10 +86,22 @@ def eve_alerts(alerts: Scored, threshold: float, origin: Origin | None = None) -
         "dest_port": table["dst_port"],
         "proto": named(alerts.records.keys["ip_protocol"], protocols),
         "community_id": table["community_id"],
-        "alert": alert,
+        "alert": by_activity(_signature),
         "flowgauge": ours,
     }
     return json_objects(event)
+
+
+def _signature(activity: str) -> dict[str, object]:
+    return {
+        "action": "allowed",
+        "gid": 1,
+        "signature_id": _FIRST_SIGNATURE + zlib.crc32(activity.encode()) % _SIGNATURES,
+        "rev": 1,
+        "signature": f"flowgauge: likely {activity}",
+        "category": family_of(activity),
+        "severity": _SEVERITY[family_of(activity)],
+    }
 
 
 def _timestamps(seconds: Array) -> pa.Array:
@@ -111,27 +114,29 @@ def _timestamps(seconds: Array) -> pa.Array:
 
 def reasons_json(table: pa.Table, reasons: Array) -> pa.Array:
     """JSON lists of `{feature, value, text}`, strongest first."""
-    flat = reasons.ravel()
-    pieces, positions = [pa.array([], pa.string())], np.zeros(len(flat), np.int64)
-    written = 0
-    for feature in np.unique(flat[flat != NONE]):
-        places, column = np.flatnonzero(flat == feature), INPUTS[feature]
-        value = json_text(table[column.name].take(places // REASONS))
-        opening = f'{{"feature":"{column.name}","value":'
-        words = (
-            pc.utf8_slice_codeunits(value, 1, -1)
-            if column.kind == "category" and feature != PORT
-            else value
-        )
-        pieces.append(
-            pc.binary_join_element_wise(
-                opening, value, f',"text":"{column.meaning}: ', words, '"}', ""
-            )
-        )
-        positions[places] = written + np.arange(len(places))
-        written += len(places)
-    offsets = np.append(0, (reasons != NONE).sum(axis=1).cumsum()).astype(np.int32)
-    lists = pa.ListArray.from_arrays(
-        offsets, pa.concat_arrays(pieces).take(positions[flat != NONE])
+    # Values repeat, so each reason is worded once. Phrase 0 is for a rank that has none.
+    flat, phrases, worded = reasons.ravel(), [pa.array([""])], 1
+    choices = np.zeros(len(flat), np.int32)
+    for feature in np.flatnonzero(np.bincount(flat[flat != NONE])).tolist():
+        places = np.flatnonzero(flat == feature)
+        (values,) = table[INPUTS[feature].name].take(places // REASONS).dictionary_encode().chunks
+        choices[places] = pc.add(values.indices, worded).fill_null(0)
+        phrases.append(_phrases(INPUTS[feature], values.dictionary))
+        worded += len(phrases[-1])
+    plain = pa.concat_arrays(phrases)
+    after_comma = pc.if_else(pc.equal(plain, ""), "", pc.binary_join_element_wise(",", plain, ""))
+    first, *others = choices.reshape(-1, REASONS).T.copy()
+    parts = plain.take(first), *map(after_comma.take, others)
+    return pc.binary_join_element_wise("[", *parts, "]", "").view(pa.binary())
+
+
+def _phrases(column: Column, values: pa.Array) -> pa.Array:
+    if pa.types.is_string(values.type):
+        value = pa.array(map(json.dumps, values.to_pylist()), pa.string())
+        words = pc.utf8_slice_codeunits(value, 1, -1)
+    else:
+        value = words = values.cast(pa.string())
+    opening = f'{{"feature":"{column.name}","value":'
+    return pc.binary_join_element_wise(
+        opening, value, f',"text":"{column.meaning}: ', words, '"}', ""
     )
-    return pc.binary_join_element_wise("[", pc.binary_join(lists, ","), "]", "").cast(pa.binary())
