@@ -77,6 +77,7 @@ class Config(BaseSettings):
     tls_key: Path | None = None
     state: Path | None = None
     retention_days: Annotated[int, Field(ge=14, le=3650)] = 30
+    stored_connections: Annotated[int, Field(ge=100)] = 2_000_000
     least_free_mb: Annotated[int, Field(ge=0)] = 256
     upload_mb: Annotated[int, Field(ge=1)] = 1024
     alerts: Path | None = None

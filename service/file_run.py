@@ -48,19 +48,17 @@ def scored_files(
                     on_scored(output.connections)
         pipeline.finish()
         if model_file:
-            pipeline.learner.model().save(model_file)
+            pipeline.model().save(model_file)
         yield _with_overlap(score_summary(reading, pipeline), pipeline, provenance)
 
 
 def _with_overlap(
     summary: dict[str, Any], pipeline: Pipeline, provenance: Provenance
 ) -> dict[str, Any]:
-    counts = pipeline.evaluator.run.confusion
-    if counts.total:
-        trained_on = pipeline.learner.model().info.trained_on
-        if warning := overlap_warning(provenance.shares(), trained_on, counts):
+    if pipeline.evaluator.run.confusion.total:
+        if warning := overlap_warning(provenance.shares(), pipeline):
             summary["warnings"].append(warning)
-        if (share := provenance.share_in(trained_on)) is not None:
+        if (share := provenance.share_in(pipeline.model().info.trained_on)) is not None:
             summary["overlap"] = {"share": share, "estimated": True}
     return summary
 

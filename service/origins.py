@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from eval.confusion import Confusion
 from eval.overlap import fingerprints
 from feature_extractor.compiled import Array
 from feature_extractor.records import Records
 from feature_extractor.schema import KDD_FEATURES
 from service.learner.model import TrainingSource
+from service.pipeline import Pipeline
 
 SKETCHES = Path(__file__).parent / "data" / "origins.npz"
 _SKETCH_SIZE = 4096
@@ -92,12 +92,13 @@ class Provenance:
             }
 
 
-def overlap_warning(
-    shares: Mapping[str, float], trained_on: Sequence[TrainingSource], tested: Confusion
-) -> str | None:
-    """For an input with these `Provenance.shares`, unless it seems new to the model."""
+def overlap_warning(shares: Mapping[str, float], pipeline: Pipeline) -> str | None:
+    """For a scored input with these `Provenance.shares`, unless it seems new to the model."""
+    trained_on, tested = pipeline.model().info.trained_on, pipeline.evaluator.run.confusion
     if not tested.total:
         return None
+    if pipeline.has_learned_this_input_before:
+        return flattered("the model learned labels of this same input in an earlier run")
     for source in trained_on:
         if source.name in shares:
             return flattered(

@@ -14,6 +14,7 @@ from feature_extractor.compiled import Array
 from feature_extractor.errors import InputError
 from feature_extractor.records import OPEN, Records
 from service.budget import Budget
+from service.input_mark import InputMark
 from service.learner.activities import UNNAMED_ATTACK
 from service.learner.inputs import encode
 from service.learner.learner import Learner
@@ -22,6 +23,7 @@ from service.learner.scoring import Score
 from service.open_connections import OpenConnections
 
 _NEVER = 2**62
+_REMEMBERED_INPUTS = 100
 
 
 @dataclass(frozen=True)
@@ -85,12 +87,25 @@ class Pipeline:
         self.frozen = False
         self.settings = settings
         self._awaited: deque[_Answer] = deque()
-        self._open = OpenConnections()
+        self._open, self._mark = OpenConnections(), InputMark()
+
+    @property
+    def has_learned_this_input_before(self) -> bool:
+        return self._mark.checksum in self.learner.model().info.learned_from
+
+    def model(self) -> Model:
+        """The learner's, which notes this input if it learned from it."""
+        model = self.learner.model()
+        if self.answers and not self.has_learned_this_input_before:
+            marks = [*model.info.learned_from, self._mark.checksum]
+            model.info.learned_from = marks[-_REMEMBERED_INPUTS:]
+        return model
 
     def process(self, records: Records) -> Output:
         if self.settings.budget.per_day and np.isnan(records.keys["ts"]).any():
             raise InputError("--label-budget", "verdicts a day need an input with times")
         inputs, scores = encode(records), Score.zeros(len(records))
+        self._mark.add(records.keys["ts"], inputs)
         raises = np.zeros(len(records), bool)
         at = 0
         while at < len(records):
@@ -128,6 +143,7 @@ class Pipeline:
             "progress": [self.threshold, self.frozen, self.questions, self.answers],
             "awaited": [vars(answer) for answer in self._awaited],
             "open": self._open.state(),
+            "mark": asdict(self._mark),
         }
 
     @classmethod
@@ -136,11 +152,10 @@ class Pipeline:
         pipeline = cls(learner, Settings(**state["settings"] | {"budget": budget}))
         pipeline.evaluator.restore(state["evaluator"])
         pipeline.alerts.update(state["alerts"])
-        pipeline.threshold, pipeline.frozen, pipeline.questions, pipeline.answers = state[
-            "progress"
-        ]
+        progress = state["progress"]
+        pipeline.threshold, pipeline.frozen, pipeline.questions, pipeline.answers = progress
         pipeline._awaited.extend(_Answer(**answer) for answer in state["awaited"])
-        pipeline._open = OpenConnections(state["open"])
+        pipeline._open, pipeline._mark = OpenConnections(state["open"]), InputMark(**state["mark"])
         return pipeline
 
     def _score_some(

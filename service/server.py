@@ -22,6 +22,7 @@ from service.log.interface import Log
 from service.log.local import LocalLog
 from service.packing import UnreadableError
 from service.sensor.sensor import Defaults
+from service.view.retention import Retention
 from service.view.store import Store
 from service.warm_up import warm_up
 from service.worker import Worker
@@ -38,7 +39,8 @@ def opened(config: Config) -> Iterator[Service]:
         folder = stack.enter_context(contextlib.closing(_state_folder(config)))
         folder.private("scratch", emptied=True)
         name = "kafka.sqlite" if config.kafka.bootstrap else "local.sqlite"
-        store = Store(folder.private("view") / name, config.retention_days)
+        retention = Retention(config.retention_days, config.stored_connections)
+        store = Store(folder.private("view") / name, retention)
         stack.callback(store.close)
         log = stack.enter_context(contextlib.closing(_log(folder, store, config)))
         publishes_scores = bool(config.kafka.bootstrap) and config.kafka.publish_scores

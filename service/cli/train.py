@@ -39,5 +39,9 @@ def train(
         on_progress(0, None)
         model = training.train([lesson], seed)
         model.save(file)
-    summary = asdict(reading.summary) | model.info.model_dump() | {"model": str(output)}
+    summary = (
+        asdict(reading.summary)
+        | model.info.model_dump(exclude={"learned_from"})
+        | {"model": str(output)}
+    )
     show(summary, as_json, to_stderr=output == STANDARD_OUTPUT)

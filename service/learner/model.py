@@ -46,10 +46,10 @@ class ModelInfo(pydantic.BaseModel):
     format_version: int = FORMAT_VERSION
     trained_on: list[TrainingSource]
     labels_learned: pydantic.NonNegativeInt = 0  # since training
+    learned_from: list[int] = []  # the marks of the inputs that those labels belonged to
     activities: list[Annotated[str, pydantic.Field(max_length=LONGEST_NAME)]]
-    familiar_distance: (
-        pydantic.NonNegativeFloat
-    )  # 99% of training records are this near a prototype
+    # 99% of training records are this near a prototype.
+    familiar_distance: pydantic.NonNegativeFloat
 
 
 @dataclass(frozen=True)

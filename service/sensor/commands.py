@@ -87,7 +87,7 @@ def save(sensor: Sensor, command: m.Save, out: Outbox) -> int:
     if command.model is not None:
         model, origin = opened(command.model), "upload"
     elif sensor.run:
-        model, origin = sensor.run.pipeline.learner.model(), f"run {sensor.run.id}"
+        model, origin = sensor.run.pipeline.model(), f"run {sensor.run.id}"
     else:
         return sensor.models.promoted[0]
     origin += f" ({command.reason})" if command.reason else ""

@@ -117,15 +117,14 @@ def _interrupt(sensor: Sensor, run: Run, out: Outbox) -> None:
 def _finish(sensor: Sensor, run: Run, end: End, out: Outbox) -> None:
     run.pipeline.finish()
     run.state, run.intake.extractor = "interrupted" if end.interrupted else "finished", None
-    trained_on = run.pipeline.learner.model().info.trained_on
-    run.warning = overlap_warning(end.origins, trained_on, run.pipeline.evaluator.run.confusion)
+    run.warning = overlap_warning(end.origins, run.pipeline)
     _save_what_it_learned(sensor, run, out)
 
 
 def _save_what_it_learned(sensor: Sensor, run: Run, out: Outbox) -> None:
     if run.pipeline.answers == run.saved_at:
         return
-    run.saved_at, model = run.pipeline.answers, run.pipeline.learner.model()
+    run.saved_at, model = run.pipeline.answers, run.pipeline.model()
     origin = "checkpoint" if run.state == "live" else f"run {run.id} ({run.name})"
     version = sensor.models.keep(model, origin, run.who, sensor.now, out)
     if run.state == "live":

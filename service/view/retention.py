@@ -1,20 +1,28 @@
 """Keeps the store within its limits of age and size, a bounded amount at a time."""
 
 import sqlite3
+from dataclasses import dataclass
 
 from service.documents import MOST_VERSIONS
 
-MOST_ROWS = {"connections": 2_000_000, "incidents": 500_000, "slices": 5_000_000}
+_MOST_ROWS = {"incidents": 500_000, "slices": 5_000_000}
 _AT_A_TIME = 50_000
 _OUTCOME_LIFE = 86400
 
 
-def prune(database: sqlite3.Connection, now: float, retention: float) -> None:
-    oldest = now - retention
+@dataclass(frozen=True)
+class Retention:
+    days: int
+    connections: int
+
+
+def prune(database: sqlite3.Connection, now: float, retention: Retention) -> None:
+    oldest = now - retention.days * 86400
+    most_rows = _MOST_ROWS | {"connections": retention.connections}
     # A changed row is written anew, so the order of row ids is that of age.
     for table in ("connections", "incidents", "slices", "verdicts", "silences"):
         ((count,),) = database.execute(f"SELECT count(*) FROM {table}")
-        surplus = min(count - MOST_ROWS.get(table, count), _AT_A_TIME)
+        surplus = min(count - most_rows.get(table, count), _AT_A_TIME)
         first = (
             f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} ORDER BY rowid LIMIT ?)"
         )

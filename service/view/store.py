@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from feature_extractor.errors import InputError
 from service.documents import Document
 from service.packing import unpack_as
-from service.view.retention import prune
+from service.view.retention import Retention, prune
 from service.view.writing import write_document
 
 SCHEMA_VERSION = 1
@@ -25,8 +25,8 @@ class NotFoundError(Exception):
 
 
 class Store:
-    def __init__(self, path: Path, retention_days: float) -> None:
-        self._path, self._retention = path, retention_days * 86400
+    def __init__(self, path: Path, retention: Retention) -> None:
+        self._path, self._retention = path, retention
         self._readers, self._written = threading.local(), threading.Condition()
         self._pruned_at = 0.0
         path.touch(0o600)

@@ -32,6 +32,7 @@ from service.sensor.outbox import Outbox
 from service.sensor.sensor import Defaults
 from service.sensor.shard import Shard
 from service.suppression import Suppression
+from service.view.retention import Retention
 from service.view.store import Store
 from tests import mutations
 from tests.feature_extractor.test_captures import pcapng
@@ -161,7 +162,7 @@ def applies_cleanly(shard, entries, store):
 
 @pytest.fixture
 def store(tmp_path):
-    return Store(tmp_path / "view", 14)
+    return Store(tmp_path / "view", Retention(14, 100))
 
 
 def test_binary_messages(rounds, demo, starter, store):

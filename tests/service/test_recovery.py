@@ -20,7 +20,7 @@ from service.messages import Begin
 from service.packing import pack
 from service.sending.client import Client
 from service.sending.replay import Replay
-from service.view import retention
+from service.view.retention import Retention
 from service.view.store import Store
 from tests.serving import DEMO, Process, as_score_gives_them, eventually, run, serving
 
@@ -120,16 +120,15 @@ def test_the_alert_file_goes_on_from_whatever_a_crash_left(write, left, committe
 
 
 def test_the_store_keeps_within_its_rows(tmp_path, monkeypatch):
-    monkeypatch.setitem(retention.MOST_ROWS, "connections", 100)
     monkeypatch.setattr("service.view.store._PRUNING_INTERVAL", 0)
-    with serving(tmp_path) as api:
+    with serving(tmp_path, stored_connections=100) as api:
         api.command("replay", *DEMO)
         assert api.service.store.rows("SELECT count(*) FROM connections") == [(100,)]
         assert api.get("/sensors/replay/near-misses")["items"]
 
 
 def test_old_data_is_deleted(tmp_path):
-    store, now = Store(tmp_path / "view", 14), time.time()
+    store, now = Store(tmp_path / "view", Retention(14, 100)), time.time()
     facts = {"sensor": "s", "subject": "model", "action": "start", "who": ""}
     store.write([Change(id=str(days), time=now - days * 86400, **facts) for days in (13, 15)], {})
     assert store.rows("SELECT id FROM documents") == [("13",)]

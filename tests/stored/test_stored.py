@@ -1,18 +1,21 @@
 """What each format version wrote must open for good. Never rewrite these files: add a folder.
 
-They come from synthetic traffic. The state folder was left by `kill -9`, with three sensors:
-`replay`, tuned and taught; `live`; and `packets`, in mid-run, with half of its one connection in
-the snapshot and the rest, and a threshold change, only in the log.
+`record.py` says what the state folder and the topics hold.
 """
 
+import contextlib
 import csv
 import json
+import lzma
 import tarfile
 import time
 from pathlib import Path
 
+import msgpack
 import pytest
 
+from service.config import Config
+from service.log.kafka.cluster import Cluster
 from service.messages import End
 from service.packing import pack
 from service.sending.client import Client
@@ -43,6 +46,25 @@ def test_a_model_scores_as_it_did(folder, tmp_path):
     ]
 
 
+def check_that_all_is_there(api, alerts):
+    Client(api.url).send(pack(End(sensor="packets", run="a", sequence=2)))
+    (alert,) = (alert for alert in alerts() if alert["host"] == "packets")
+    (connection,) = api.get(f"/incidents/{alert['flowgauge']['incident']}")["connections"]
+    assert (connection["features"]["flag"], alert["flowgauge"]["threshold"]) == ("SF", 0)
+    assert connection["features"]["src_bytes"] == 100
+
+    status = api.command("threshold", "undo", "--sensor", "replay")
+    assert (status["threshold"], status["promoted"], status["shadow"]) == (0.6, 2, 1)
+    assert [rule["description"] for rule in status["suppressions"]] == ["203.0.113.6/32"]
+    changes = api.get("/sensors/replay/changes", subject="threshold")["items"]
+    assert changes[-1]["reason"] == "first"
+    assert api.get("/sensors/replay/preview")["current"]["connections"] == 220
+    (judged,) = api.get("/incidents", status="attack")["items"]
+    assert api("DELETE", f"/verdicts/{judged['id']}")["learned"]
+    assert api.command("model", "rollback", "--sensor", "replay")["promoted"] == 1
+    assert api.command("threshold", "set", 0.4, "--sensor", "live")["totals"]["connections"] == 22
+
+
 @pytest.mark.parametrize("days_later", [0, 400])
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 def test_a_state_folder_opens_whole(folder, days_later, tmp_path, monkeypatch):
@@ -50,25 +72,20 @@ def test_a_state_folder_opens_whole(folder, days_later, tmp_path, monkeypatch):
     with tarfile.open(folder / "state.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     with serving(tmp_path, retention_days=3650) as api:
-        Client(api.url).send(pack(End(sensor="packets", run="a", sequence=2)))
-        (alert,) = (a for a in map(json.loads, api.alerts()) if a["host"] == "packets")
-        (connection,) = api.get(f"/incidents/{alert['flowgauge']['incident']}")["connections"]
-        assert (connection["features"]["flag"], alert["flowgauge"]["threshold"]) == ("SF", 0)
+        check_that_all_is_there(api, lambda: map(json.loads, api.alerts()))
 
-        status = api.command("threshold", "undo", "--sensor", "replay")
-        assert (status["threshold"], status["promoted"], status["shadow"]) == (0.6, 2, 1)
-        assert [rule["description"] for rule in status["suppressions"]] == ["203.0.113.6/32"]
-        assert (
-            api.get("/sensors/replay/changes", subject="threshold")["items"][-1]["reason"]
-            == "first"
-        )
-        assert api.get("/sensors/replay/preview")["current"]["connections"] == 220
-        (judged,) = api.get("/incidents", status="attack")["items"]
-        assert api("DELETE", f"/verdicts/{judged['id']}")["learned"]
-        assert api.command("model", "rollback", "--sensor", "replay")["promoted"] == 1
-        assert (
-            api.command("threshold", "set", 0.4, "--sensor", "live")["totals"]["connections"] == 22
-        )
+
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+def test_topics_open_whole(folder, topics, tmp_path):
+    content = msgpack.unpackb(lzma.decompress((folder / "topics.msgpack.xz").read_bytes()))
+    cluster = Cluster(Config.load(kafka=topics.settings), list(content))
+    assert cluster.layout.partitions == 2
+    with contextlib.closing(cluster.producer()) as producer:
+        for topic, records in content.items():
+            for partition, key, value in records:
+                producer.send(cluster.name(topic), value, key, partition=partition).get(30)
+    with serving(tmp_path, retention_days=3650, kafka=topics.settings) as api:
+        check_that_all_is_there(api, lambda: topics.json("alerts"))
 
 
 def test_a_later_format_is_refused_in_words(tmp_path):

@@ -5,7 +5,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from service.cli.demo import CAPTURE, LABELS
+from service.cli.demo import CAPTURE, LABELS, SEQUEL
 from tests.serving import DEMO, as_score_gives_them, free_port, run, summary
 from tests.traffic import pcap, syn
 
@@ -54,6 +54,16 @@ def test_a_replay_of_training_data_is_warned_of_as_score_does(api, command, sens
     assert [warning] == summary("score", *words)["warnings"]
     assert api.get(f"/sensors/{sensor}/quality")["run"]["warning"] == warning
     assert api.result["warnings"] == []
+
+
+def test_a_model_knows_the_input_that_taught_it(command, tmp_path):
+    assert command("replay", *DEMO)["warnings"] == []
+    command("model", "promote")
+    (warning,) = command("replay", *DEMO, "--packets", "--speed", 1000)["warnings"]
+    assert "learned labels of this same input" in warning
+    command("model", "export", "-o", model := tmp_path / "model")
+    assert summary("score", *DEMO, "--model", model)["warnings"] == [warning]
+    assert summary("score", SEQUEL, *DEMO[1:], "--model", model)["warnings"] == []
 
 
 def test_a_bad_input_leaves_no_run(api, sensor, write):

@@ -1,0 +1,87 @@
+"""Records a state folder and Kafka's topics, into a new version's folder that has its model.
+
+The traffic is synthetic. Each service is left by `kill -9`, with three sensors: `replay`, tuned
+and taught; `live`; and `packets`, in mid-run, with half of its one connection in the snapshot and
+the rest, and a threshold change, only in the log.
+"""
+
+import contextlib
+import lzma
+import os
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+import msgpack
+
+from feature_extractor.labels.files import open_labels
+from feature_extractor.reading import Reading
+from feature_extractor.records import Records
+from service.cli.demo import CAPTURE, LABELS
+from service.log.kafka.topics import topic_settings
+from service.messages import Batch, Begin, End, Live, Packets
+from service.packing import pack
+from service.sending.client import Client
+from tests.broker import Broker, Topics
+from tests.serving import Process, eventually
+from tests.traffic import Conversation, frames
+
+
+def use(api):
+    eventually(api.is_ready)
+    client, halves = Client(api.url), frames(Conversation().whole())
+    records = Records.concat(list(Reading([CAPTURE], open_labels(LABELS)))).finished()[::30]
+    for message in (
+        Begin(sensor="replay", id="a1"),
+        Batch(sensor="replay", run="a1", sequence=0, records=records),
+        End(sensor="replay", run="a1", sequence=1),
+        Live(sensor="live", run="a2", sequence=0, records=records[::10]),
+        Begin(sensor="packets", id="a", packets=True),
+        Packets(sensor="packets", run="a", sequence=0, frames=halves[:4]),
+    ):
+        client.send(pack(message))
+    api.command("review", "verdict", api.get("/incidents")["items"][0]["id"], "attack")
+    for words in (
+        "threshold set 0.6 --reason first",
+        "threshold set 0.7",
+        "suppress add --network 203.0.113.6",
+        "model promote 2",
+        "model shadow 1",
+    ):
+        api.command(*words.split(), "--sensor", "replay")
+    api.process.terminate()  # takes a snapshot
+    api.process.wait()
+    api.start()
+    eventually(api.is_ready)
+    client.send(pack(Packets(sensor="packets", run="a", sequence=1, frames=halves[4:])))
+    eventually(lambda: api.metric("packets_total", "packets") == len(halves))
+    api.command("threshold", "set", 0, "--sensor", "packets")
+
+
+def record_state(scratch, target):
+    with Process(scratch / "state") as api:
+        use(api)
+    with tarfile.open(target, "x:xz") as archive:
+        archive.add(api.state, ".")
+
+
+def record_topics(scratch, target):
+    with contextlib.ExitStack() as stack:
+        stack.callback((broker := Broker(scratch)).stop)
+        topics = Topics(broker, scratch)
+        with topics.worker("worker") as api:
+            use(api)
+        content = {
+            topic: [(record.partition, record.key, record.value) for record in topics.read(topic)]
+            for topic in topic_settings(1)
+        }
+    with lzma.open(target, "xb") as file:
+        msgpack.pack(content, file)
+
+
+if __name__ == "__main__":
+    os.environ["FLOWGAUGE_MODEL"] = f"{sys.argv[1]}/adapted.model"  # smaller than the starter
+    with tempfile.TemporaryDirectory() as name:
+        record_state(Path(name), Path(sys.argv[1], "state.tar.xz"))
+        record_topics(Path(name), Path(sys.argv[1], "topics.msgpack.xz"))
