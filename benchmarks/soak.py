@@ -24,6 +24,7 @@ from feature_extractor.compiled import Array
 ROUNDS, MIXED_PACKETS, FLOOD_PACKETS = 10, 9_800_000, 200_000
 KILLS, KILLING = 20, (0.1, 0.6)  # of the run; the rest shows whether one process stays the same
 THRESHOLDS = (0.4, 0.5, 0.6)
+SMALL_STORE = {"FLOWGAUGE_STORED_CONNECTIONS": "100000"}  # so that the run reaches the limit
 LABELS = "dst_port,label\n21,guess_passwd\n25565,neptune\nany,normal\n"  # synthetic, and rough
 
 
@@ -41,9 +42,9 @@ def _expected(arguments: list[str], folder: Path) -> Expected:
     return Expected(table["id"].to_numpy(), table["probability"].to_numpy(), model.read_bytes())
 
 
-def _megabytes(folder: Path) -> float:
+def _megabytes(folder: Path, pattern: str = "*") -> float:
     with contextlib.suppress(FileNotFoundError):
-        return sum(file.stat().st_size for file in folder.glob("*")) / 2**20
+        return sum(file.stat().st_size for file in folder.glob(pattern)) / 2**20
     return np.nan
 
 
@@ -109,6 +110,7 @@ def _soak(service: Service, replay: list[str], reading: list[str], expected: Exp
     ]
 
 
+_TOPICS = ["traffic", "alerts", "incidents", "views", "state"]
 _ROWS = [
     "Packets",
     "Connections, of `score`'s",
@@ -139,19 +141,21 @@ def main() -> None:
             "0.002",
         ]
         expected = _expected(arguments, folder)
-        with contextlib.closing(Service(folder / "alone", FLOWGAUGE_ALERTS_KEPT="1000")) as service:
+        service = Service(folder / "alone", FLOWGAUGE_ALERTS_KEPT="1000", **SMALL_STORE)
+        with contextlib.closing(service):
             files = ["sh", "-c", 'cat "$0"/eve.json* && rm "$0"/eve.json*', str(service.state)]
             alone = _soak(service, [*arguments, "--url", service.url], files, expected)
         with broker(folder / "kafka") as address:
-            worker = Service(
-                folder / "worker", "--kafka", address, FLOWGAUGE_KAFKA__SESSION_SECONDS="6"
-            )
+            settings = SMALL_STORE | {"FLOWGAUGE_KAFKA__SESSION_SECONDS": "6"}
+            worker = Service(folder / "worker", "--kafka", address, **settings)
             with contextlib.closing(worker):
                 topic = ["kcat", "-C", "-e", "-q", "-b", address, "-t", "flowgauge.alerts"]
                 streamed = _soak(worker, [*arguments, "--kafka", address], topic, expected)
         print_table(
             [f"With {KILLS} kills", "Embedded", "Kafka"], zip(_ROWS, alone, streamed, strict=True)
         )
+        sizes = (_megabytes(folder, f"kafka/data/flowgauge.{name}-*/*.log") for name in _TOPICS)
+        print_table(["Topic", *_TOPICS], [["MB at the end", *(f"{size:,.0f}" for size in sizes)]])
 
 
 if __name__ == "__main__":

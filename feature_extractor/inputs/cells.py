@@ -103,7 +103,8 @@ class Cells:
 
     def mapped(self, name: str, convert: Callable[[str], object]) -> Array:
         values, positions = self.distinct(name, convert)
-        return np.array(values).take(positions, axis=0)
+        # With no rows there is no type to go by, and booleans mix with every other.
+        return np.array(values, None if values else bool).take(positions, axis=0)
 
     def fill_endpoints(self, keys: Array, names: Sequence[str]) -> None:
         """From the columns of source address and port, and of destination address and port."""
