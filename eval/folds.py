@@ -30,7 +30,7 @@ class Folds:
         """Training and test rows of each fold of each repetition."""
         if np.unique(data.labels, return_counts=True)[1].max() < self.count:
             raise EvaluationError(
-                f"{data.name}: {len(data)} connections are too few for {self.count} folds"
+                f"{data.name}: too few connections ({len(data)}) for {self.count} folds"
             )
         splitter = RepeatedStratifiedKFold(
             n_splits=self.count, n_repeats=self.repeats, random_state=self.seed

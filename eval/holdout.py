@@ -26,7 +26,7 @@ class Split:
         part = np.digitize(places, [1 - self.test - self.validation, 1 - self.test])
         training, validation, test = (data[part == number] for number in range(3))
         if not len(test) or (self.validation and not len(validation)):
-            raise EvaluationError(f"{data.name}: {len(data)} connections are too few to split")
+            raise EvaluationError(f"{data.name}: too few connections ({len(data)}) to split")
         return training, validation, test
 
 

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from typing import Any
 
 import click
@@ -63,6 +64,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that partial outputs are removed
     if not os.environ.get("FLOWGAUGE_TRACEBACK"):
         sys.excepthook = _apologise
+    # scikit-learn suspects a regression when most activities have a single connection.
+    warnings.filterwarnings("ignore", "The number of unique classes")
     flowgauge(help_option_names=["-h", "--help"], max_content_width=100, show_default=True)
 
 

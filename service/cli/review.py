@@ -150,7 +150,9 @@ def _connections(connections: list[dict[str, Any]]) -> Iterator[str]:
                 f"{c[f'{end}_ip']} {c[f'{end}_port']}" if c[f"{end}_ip"] else ""
                 for end in ("src", "dst")
             ),
-            "{service} {flag} {src_bytes}/{dst_bytes}".format(**c["features"]),
+            "{service} {flag} {src_bytes}/{dst_bytes}".format_map(
+                {name: "?" if value is None else value for name, value in c["features"].items()}
+            ),
             f"{c['probability']:.3f}",
             c["verdict"] or "",
         ]

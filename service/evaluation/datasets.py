@@ -30,6 +30,8 @@ def as_dataset(name: str, records: Records, columns: Sequence[Column] = ()) -> D
     keys = records.keys
     labels = np.array([label or NORMAL for label in records.label_names])[keys["label"]]
     columns = columns or [c for c in FEATURES if not np.isnan(records.features[ROW[c.name]]).all()]
+    if not columns:
+        raise InputError(name, "every feature is empty")
     hosts = (packed_addresses(keys[f"{end}_high"], keys[f"{end}_low"]) for end in ("src", "dst"))
     return Dataset(
         name=name,

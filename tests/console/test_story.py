@@ -60,9 +60,9 @@ def test_false_alarms_rise_fall_after_a_verdict_and_the_threshold_moves(page, de
     expect(page.locator(".toast")).to_contain_text("as normal")
 
     page.keyboard.press("1")
-    judged_at = len(eventually(lambda: false_alarms(page)))
-    eventually(lambda: len(false_alarms(page)) > judged_at + 1)
-    assert false_alarms(page)[judged_at] < 0.05
+    after = len(eventually(lambda: false_alarms(page))) + 1  # the chart may be a minute behind
+    eventually(lambda: len(false_alarms(page)) > after + 1)
+    assert false_alarms(page)[after] < 0.05
 
     page.keyboard.press("2")
     box = page.get_by_role("img", name="Scores; drag").bounding_box()

@@ -274,3 +274,8 @@ def test_a_bad_cost_matrix_is_refused(write, text, message):
 def test_a_failure_says_why_and_leaves_no_report(tmp_path, arguments, exit_code, message):
     assert message in run("evaluate", *arguments, "--report", "r.html", exit_code=exit_code).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_table_of_labels_alone_is_refused(write):
+    table = write("duration,count,src_bytes,label\n" + ",,,normal\n,,,scan\n" * 20)
+    assert "every feature is empty" in run("evaluate", "cv", table, exit_code=1).stderr
