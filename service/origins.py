@@ -98,7 +98,7 @@ def overlap_warning(shares: Mapping[str, float], pipeline: Pipeline) -> str | No
     if not tested.total:
         return None
     if pipeline.has_learned_this_input_before:
-        return flattered("the model learned labels of this same input in an earlier run")
+        return "the model has learned labels of this same input before; expect worse on new traffic"
     for source in trained_on:
         if source.name in shares:
             return flattered(
