@@ -17,6 +17,7 @@ from feature_extractor.soundness import sound_frames, sound_records
 
 FORMAT_VERSION = 1
 _ARRAY = 1  # our MessagePack extension type
+_PLAIN_TYPES = {"|b1", "|u1", "|i1", "<i2", "<i4", "<u4", "<i8", "<f4", "<f8"}
 
 Kind = TypeVar("Kind", bound=BaseModel)
 
@@ -95,17 +96,7 @@ def _name_of(dtype: np.dtype[Any]) -> str:
 
 
 def _dtype_called(name: str) -> np.dtype[Any]:
-    if name[:1] in ("<", "|") and name[1:] in (
-        "b1",
-        "u1",
-        "i1",
-        "i2",
-        "i4",
-        "u4",
-        "i8",
-        "f4",
-        "f8",
-    ):
+    if name in _PLAIN_TYPES:
         return np.dtype(name)
     return {kind.__name__: kind.dtype for kind in Struct.__subclasses__()}[name]
 

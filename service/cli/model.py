@@ -151,6 +151,7 @@ def _in_full(status: dict[str, Any]) -> Iterator[str]:
                 ["FP rate", *(rate(side["rates"], "fp") for side in sides)],
             ]
         )
+        yield "A version that learned from this same traffic looks better than it is."
 
 
 def _versions(answer: dict[str, Any]) -> Iterator[str]:

@@ -87,14 +87,17 @@ def labels(service: Remote, run: str | None) -> None:
     for status in ("attack", "normal"):
         for offset in count(0, _PAGE):
             page = service.client.get("/incidents", status=status, offset=offset, **query)
-            for i in (
-                incident for incident in page["items"] if incident["src"] and incident["first_seen"]
-            ):
-                span = when(math.floor(i["first_seen"])), when(math.ceil(i["last_seen"]))
-                port = "any" if i["port"] is None else str(i["port"])
-                click.echo(",".join([i["src"], i["dst"], port, *span, csv_cell(i["verdict"])]))
+            for incident in page["items"]:
+                if incident["src"] and incident["first_seen"]:
+                    click.echo(",".join([*_conditions(incident), csv_cell(incident["verdict"])]))
             if offset + _PAGE >= page["total"]:
                 break
+
+
+def _conditions(incident: dict[str, Any]) -> list[str]:
+    port = "any" if incident["port"] is None else str(incident["port"])
+    span = math.floor(incident["first_seen"]), math.ceil(incident["last_seen"])
+    return [incident["src"], incident["dst"], port, *map(when, span)]
 
 
 def _end(incident: dict[str, Any], side: str, count: str) -> str:

@@ -88,9 +88,8 @@ def set_(
 ) -> None:
     """Set the threshold to VALUE, or set a policy that moves it."""
     targets = {"fp_rate": fp_rate, "incidents_an_hour": incidents_an_hour}
-    goals = [goal for goal, target in targets.items() if target is not None] + [
-        "least_cost"
-    ] * least_cost
+    goals = [goal for goal, target in targets.items() if target is not None]
+    goals += ["least_cost"] if least_cost else []
     if len(goals) > 1 or (not goals and value is None):
         raise click.UsageError(
             "Give VALUE, or one of --fp-rate, --incidents-an-hour and --least-cost."
