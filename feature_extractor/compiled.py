@@ -36,7 +36,7 @@ NONE = -1  # no slot, no index
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "boundscheck": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINED_BYTECODE = 500  # inlining more gains little, and doubles the time to compile
+_INLINED_BYTECODE = 650  # inlining all gains 5%, and takes a third longer to compile
 _ROOT = Path(__file__).parent.parent
 _OWN_IMPORT = re.compile(r"^from ((?:feature_extractor|eval|service)[\w.]*) import (\w+)?", re.M)
 

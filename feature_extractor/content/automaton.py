@@ -7,8 +7,9 @@ from collections import deque
 
 import numpy as np
 
-from feature_extractor.compiled import Array
+from feature_extractor.compiled import Array, Bytes, inner
 from feature_extractor.content.patterns import PATTERNS, Patterns
+from feature_extractor.octets import u8
 
 _STREAM_START = "^"
 _ALPHABET = ["", _STREAM_START, *'\n\x01 abcdefghijklmnopqrstuvwxyz0123456789/\\.-+_;&|>$%#=()?"']
@@ -71,3 +72,18 @@ def _joined() -> tuple[Array, Array, Array]:
 SYMBOLS = _symbols_by_byte()
 NEWLINE = _SYMBOL["\n"]
 MOVES, SIGNS, STARTS = _joined()
+# Each byte waits for the one before, so a step is one look-up: a move is where its state's row
+# starts, and is inverted if that state has a sign.
+_ROW = len(_ALPHABET)
+_ROW_STARTS = MOVES.astype(np.int32) * _ROW
+_STEPS = np.where(SIGNS[MOVES], ~_ROW_STARTS, _ROW_STARTS).ravel()
+
+
+@inner
+def scan(state: int, data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """Read to the end, or just past the first match. Returns the state, and where to go on."""
+    row = state * _ROW
+    while at < end and row >= 0:
+        row = _STEPS[np.uint64(row + SYMBOLS[u8(data, at)])]
+        at += 1
+    return max(row, ~row) // _ROW, at

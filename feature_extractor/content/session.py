@@ -6,7 +6,7 @@ import numpy as np
 
 from feature_extractor.compiled import I8, I16, I32, I64, Bytes, Flag, Floats, Struct, inner
 from feature_extractor.content import patterns as sign
-from feature_extractor.content.automaton import MOVES, NEWLINE, SIGNS, STARTS, SYMBOLS
+from feature_extractor.content.automaton import MOVES, NEWLINE, SIGNS, STARTS, SYMBOLS, scan
 from feature_extractor.content.patterns import DIALECT_BY_PORT, HTTP, IMAP, POP3, RSH, TELNET
 from feature_extractor.octets import u8
 from feature_extractor.schema import CONTENT, FIRST_CONTENT
@@ -151,12 +151,10 @@ def read(session: Session, direction: int, data: Bytes, start: int, end: int) ->
         return
     if session.dialect == HTTP and direction == SERVER and session.awaits_verdict:
         _note(session, sign.ACCEPTED)
-    state = np.uint64(reader.states)
-    for at in range(start, end):
-        state = np.uint64(MOVES[state, SYMBOLS[u8(data, at)]])
-        if SIGNS[state]:
-            _note(session, int(np.int64(SIGNS[state])))
-    reader.states = int(state)
+    while start < end:
+        reader.states, start = scan(reader.states, data, start, end)
+        if SIGNS[reader.states]:
+            _note(session, int(np.int64(SIGNS[reader.states])))
 
 
 @inner

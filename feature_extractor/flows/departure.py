@@ -32,19 +32,24 @@ def _unsettled(link: Link, place: int) -> Flow:
 
 
 @inner
+def _settle_next(link: Link) -> None:
+    flow = _unsettled(link, 0)
+    originator, responder = flow.sides[ORIGINATOR], flow.sides[RESPONDER]
+    src, dst, protocol = originator.endpoint, responder.endpoint, flow.protocol
+    half_open = originator.tcp_flags & (SYN | ACK) == SYN
+    sent, answered = originator.sent.total, responder.packets > 0
+    outcome = outcome_of(protocol, _state(flow), dst, sent, answered, half_open)
+    prefetch(link.table.items, link.unsettled[(link.next_to_settle + 5) % MAX_FLOWS])
+    expect(link.windows, _unsettled(link, 2).sides[ORIGINATOR].endpoint)
+    observe(link.windows, flow.start, src, dst, protocol, outcome, flow.window_values)
+    link.next_to_settle += 1
+
+
+@inner
 def settle(link: Link, started_by: int) -> None:
     """Give their window features to the flows that had started by then, in order of start."""
     while link.next_to_settle < link.next_id and _unsettled(link, 0).start <= started_by:
-        flow = _unsettled(link, 0)
-        originator, responder = flow.sides[ORIGINATOR], flow.sides[RESPONDER]
-        src, dst, protocol = originator.endpoint, responder.endpoint, flow.protocol
-        half_open = originator.tcp_flags & (SYN | ACK) == SYN
-        sent, answered = originator.sent.total, responder.packets > 0
-        outcome = outcome_of(protocol, _state(flow), dst, sent, answered, half_open)
-        prefetch(link.table.items, link.unsettled[(link.next_to_settle + 5) % MAX_FLOWS])
-        expect(link.windows, _unsettled(link, 2).sides[ORIGINATOR].endpoint)
-        observe(link.windows, flow.start, src, dst, protocol, outcome, flow.window_values)
-        link.next_to_settle += 1
+        _settle_next(link)
 
 
 @inner
