@@ -50,9 +50,9 @@ class Store:
             for document in documents:
                 write_document(database, document)
             database.executemany("REPLACE INTO positions VALUES (?, ?)", positions.items())
-            if time.time() - self._pruned_at > _PRUNING_INTERVAL:
-                self._pruned_at = time.time()
-                prune(database, self._pruned_at, self._retention)
+            is_due = (now := time.time()) - self._pruned_at > _PRUNING_INTERVAL
+            if is_due and prune(database, now, self._retention):
+                self._pruned_at = now
         with self._written:
             self._written.notify_all()
 

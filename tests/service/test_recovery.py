@@ -14,7 +14,7 @@ from feature_extractor.labels.files import open_labels
 from feature_extractor.pacing import Pacer
 from feature_extractor.reading import Reading
 from service.cli.demo import CAPTURE, LABELS
-from service.documents import Change
+from service.documents import Change, Silence
 from service.log.eve_file import EveFile
 from service.messages import Begin
 from service.packing import pack
@@ -125,6 +125,15 @@ def test_the_store_keeps_within_its_rows(tmp_path, monkeypatch):
         api.command("replay", *DEMO)
         assert api.service.store.rows("SELECT count(*) FROM connections") == [(100,)]
         assert api.get("/sensors/replay/near-misses")["items"]
+
+
+def test_pruning_that_is_behind_does_not_wait(tmp_path, monkeypatch):
+    monkeypatch.setattr("service.view.retention._AT_A_TIME", 2)
+    store = Store(tmp_path / "view", Retention(14, 100))
+    store.write([Silence(sensor="s", id=str(n), time=0, rule=None) for n in range(5)], {})
+    for left in (3, 1, 0):
+        assert store.rows("SELECT count(*) FROM silences") == [(left,)]
+        store.write([], {})
 
 
 def test_old_data_is_deleted(tmp_path):
