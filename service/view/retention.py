@@ -16,28 +16,23 @@ class Retention:
     connections: int
 
 
-def prune(database: sqlite3.Connection, now: float, retention: Retention) -> bool:
-    """Whether it is done. If not, it must not wait, or a busy sensor would outrun it."""
+def prune(database: sqlite3.Connection, now: float, retention: Retention) -> None:
     oldest = now - retention.days * 86400
     most_rows = _MOST_ROWS | {"connections": retention.connections}
-    deleted = [
+    for table in ("connections", "incidents", "slices", "verdicts", "silences"):
         _prune_table(database, table, oldest, most_rows.get(table))
-        for table in ("connections", "incidents", "slices", "verdicts", "silences")
-    ]
     _prune_documents(database, now, oldest)
-    return max(deleted) < _AT_A_TIME
 
 
-def _prune_table(database: sqlite3.Connection, table: str, oldest: float, most: int | None) -> int:
+def _prune_table(database: sqlite3.Connection, table: str, oldest: float, most: int | None) -> None:
     # A changed row is written anew, so the order of row ids is that of age.
     first = f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} ORDER BY rowid LIMIT ?)"
     ((count,),) = database.execute(f"SELECT count(*) FROM {table}")
-    surplus = max(count - most, 0) if most else 0
-    deleted = database.execute(first, (min(surplus, _AT_A_TIME),)).rowcount
+    if most and count > most:
+        database.execute(first, (min(count - most, _AT_A_TIME),))
     is_old = f"SELECT 1 FROM (SELECT time FROM {table} ORDER BY rowid LIMIT 1) WHERE time < ?"
     if database.execute(is_old, (oldest,)).fetchone():
-        deleted += database.execute(f"{first} AND time < ?", (_AT_A_TIME, oldest)).rowcount
-    return deleted
+        database.execute(f"{first} AND time < ?", (_AT_A_TIME, oldest))
 
 
 def _prune_documents(database: sqlite3.Connection, now: float, oldest: float) -> None:

@@ -15,6 +15,7 @@ from service.view.writing import write_document
 
 SCHEMA_VERSION = 1
 _PRUNING_INTERVAL = 10  # seconds
+_CHANGES_A_PRUNING = 20_000  # rows; fewer than it can delete, so that no sensor outruns it
 
 Kind = TypeVar("Kind", bound=Document)
 Found = TypeVar("Found")
@@ -28,7 +29,7 @@ class Store:
     def __init__(self, path: Path, retention: Retention) -> None:
         self._path, self._retention = path, retention
         self._readers, self._written = threading.local(), threading.Condition()
-        self._pruned_at = 0.0
+        self._pruned_at, self._changes_then = 0.0, 0
         path.touch(0o600)
         try:
             self._writer = sqlite3.connect(path, check_same_thread=False)
@@ -50,9 +51,7 @@ class Store:
             for document in documents:
                 write_document(database, document)
             database.executemany("REPLACE INTO positions VALUES (?, ?)", positions.items())
-            is_due = (now := time.time()) - self._pruned_at > _PRUNING_INTERVAL
-            if is_due and prune(database, now, self._retention):
-                self._pruned_at = now
+            self._prune_if_due()
         with self._written:
             self._written.notify_all()
 
@@ -94,3 +93,10 @@ class Store:
 
     def close(self) -> None:
         self._writer.close()
+
+    def _prune_if_due(self) -> None:
+        now, changes = time.time(), self._writer.total_changes
+        is_busy = changes - self._changes_then >= _CHANGES_A_PRUNING
+        if is_busy or now - self._pruned_at > _PRUNING_INTERVAL:
+            self._pruned_at, self._changes_then = now, changes
+            prune(self._writer, now, self._retention)

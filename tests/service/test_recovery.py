@@ -14,7 +14,7 @@ from feature_extractor.labels.files import open_labels
 from feature_extractor.pacing import Pacer
 from feature_extractor.reading import Reading
 from service.cli.demo import CAPTURE, LABELS
-from service.documents import Change, Silence
+from service.documents import Change
 from service.log.eve_file import EveFile
 from service.messages import Begin
 from service.packing import pack
@@ -119,21 +119,14 @@ def test_the_alert_file_goes_on_from_whatever_a_crash_left(write, left, committe
     assert (path.read_text(), file.size) == (result, len(result))
 
 
-def test_the_store_keeps_within_its_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr("service.view.store._PRUNING_INTERVAL", 0)
+def test_the_store_keeps_within_its_rows_however_fast_they_come(tmp_path, monkeypatch):
+    monkeypatch.setattr("service.view.store._PRUNING_INTERVAL", 3600)
+    monkeypatch.setattr("service.view.store._CHANGES_A_PRUNING", 50)
     with serving(tmp_path, stored_connections=100) as api:
         api.command("replay", *DEMO)
-        assert api.service.store.rows("SELECT count(*) FROM connections") == [(100,)]
+        ((count,),) = api.service.store.rows("SELECT count(*) FROM connections")
+        assert 100 <= count < 150
         assert api.get("/sensors/replay/near-misses")["items"]
-
-
-def test_pruning_that_is_behind_does_not_wait(tmp_path, monkeypatch):
-    monkeypatch.setattr("service.view.retention._AT_A_TIME", 2)
-    store = Store(tmp_path / "view", Retention(14, 100))
-    store.write([Silence(sensor="s", id=str(n), time=0, rule=None) for n in range(5)], {})
-    for left in (3, 1, 0):
-        assert store.rows("SELECT count(*) FROM silences") == [(left,)]
-        store.write([], {})
 
 
 def test_old_data_is_deleted(tmp_path):
