@@ -2,17 +2,12 @@
 
 import numpy as np
 
-from feature_extractor.compiled import Bytes, hot, inner
+from feature_extractor.compiled import Bytes, inner
 
 
 @inner
 def u8(data: Bytes, at: int) -> int:
     return int(np.int64(data[np.uint64(at)]))
-
-
-@hot
-def _unchecked_u16(data: Bytes, at: int) -> int:
-    return int(np.int64(data[np.uint64(at)])) << 8 | int(np.int64(data[np.uint64(at + 1)]))
 
 
 @inner
@@ -22,8 +17,7 @@ def u16(data: Bytes, at: int) -> int:
 
 @inner
 def u32(data: Bytes, at: int) -> int:
-    """Bounds are checked at its two ends, which covers the middle."""
-    return u8(data, at) << 24 | u8(data, at + 3) | _unchecked_u16(data, at + 1) << 8
+    return u16(data, at) << 16 | u16(data, at + 2)
 
 
 @inner
