@@ -10,17 +10,18 @@ import numpy as np
 from river import forest
 
 from benchmarks.report import print_table, verdict
-from eval.costs import Costs
-from eval.rolling import Evaluation
-from feature_extractor.compiled import Array
-from feature_extractor.records import Records
+from flowgauge.eval.metrics.costs import Costs
+from flowgauge.eval.metrics.rolling import Evaluation
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.service.detector.classifier.families import family_of
+from flowgauge.service.detector.classifier.inputs import MISSING, encode
+from flowgauge.service.detector.classifier.model import Model
+from flowgauge.service.detector.classifier.training import Lesson, train
+from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.detector.scored import Scored
+from flowgauge.service.state.budget import Budget
 from scripts.public_data import read
-from service.budget import Budget
-from service.learner.families import family_of
-from service.learner.inputs import MISSING, encode
-from service.learner.model import Model
-from service.learner.training import Lesson, train
-from service.pipeline import Pipeline, Scored, Settings
 
 SEEDS = range(5)
 NSL_TRAIN, NSL_TEST = "records/nsl-kdd/KDDTrain+.txt.gz", "records/nsl-kdd/KDDTest+.txt.gz"

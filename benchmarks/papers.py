@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks.processes import FLOWGAUGE
 from benchmarks.report import print_table, verdict
-from eval.report.outline import page_of
+from flowgauge.eval.report.outline import page_of
 from scripts.data_folder import data_folder
 
 NSL_KDD, KYOTO = "nsl-kdd/KDDTrain+.txt.gz", "kyoto/201501_sampled.txt.xz"

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from benchmarks.report import print_table
-from feature_extractor.records import Records
-from feature_extractor.schema import FIRST_WINDOW
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.schema import FIRST_WINDOW
+from flowgauge.service.detector.classifier.model import Model
+from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.detector.scored import Scored
+from flowgauge.service.state.budget import Budget
 from scripts.build_starter import scenes_of, train_starter
 from scripts.overlay import background, moved, on_one_link
 from scripts.public_data import SOURCES
-from service.budget import Budget
-from service.learner.model import Model
-from service.pipeline import Pipeline, Scored, Settings
 
 LEFT_OUT = [
     "nDPI applications", "CIC-IDS2017 Monday", "Tcpreplay", "Lemay Modbus",

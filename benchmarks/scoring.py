@@ -10,11 +10,11 @@ import numpy as np
 
 from benchmarks.learning import NSL_TEST, NSL_TRAIN, trained_on
 from benchmarks.report import print_table, verdict
-from feature_extractor.records import Records
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.service.detector.classifier.model import Model
+from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.state.budget import Budget
 from scripts.public_data import read
-from service.budget import Budget
-from service.learner.model import Model
-from service.pipeline import Pipeline, Settings
 
 LEAST_RATE = 1_000_000
 LONG_RUN = 10_000_000

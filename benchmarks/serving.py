@@ -16,16 +16,16 @@ from benchmarks.extraction import MIXED, ROUNDS, tile
 from benchmarks.processes import FLOWGAUGE, median, run
 from benchmarks.report import print_table, verdict
 from benchmarks.servers import Service, wait_until
-from feature_extractor.addresses import IPV4_PREFIX
-from feature_extractor.live import Interface
-from feature_extractor.reading import Reading
-from feature_extractor.records import Records
+from flowgauge.cli.demo import CAPTURE
+from flowgauge.feature_extractor.base.addresses import IPV4_PREFIX
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.feature_extractor.sources.live import Interface
+from flowgauge.service.ingest.client import Client
+from flowgauge.service.state.budget import Budget
+from flowgauge.service.state.codec import pack
+from flowgauge.service.state.messages.traffic import Batch, Begin, End
 from scripts.data_folder import data_folder
-from service.budget import Budget
-from service.cli.demo import CAPTURE
-from service.messages import Batch, Begin, End
-from service.packing import pack
-from service.sending.client import Client
 
 PACKETS, LEAST_SHARE = 10_000_000, 0.5
 SCAN, MOST_SECONDS = "captures/labelled/evilfingers-nmap/TCP_CONNECT_SCAN.pcap", 10

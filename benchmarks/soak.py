@@ -19,7 +19,7 @@ from benchmarks.extraction import FLOOD, MIXED, tile
 from benchmarks.processes import FLOWGAUGE, run
 from benchmarks.report import print_table
 from benchmarks.servers import Service, broker, wait_until
-from feature_extractor.compiled import Array
+from flowgauge.feature_extractor.base.compiled import Array
 
 ROUNDS, MIXED_PACKETS, FLOOD_PACKETS = 10, 9_800_000, 200_000
 KILLS, KILLING = 20, (0.1, 0.6)  # of the run; the rest shows whether one process stays the same

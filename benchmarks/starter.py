@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.report import print_table
-from feature_extractor.records import Records
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.service.detector.classifier.model import Model
+from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.state.budget import Budget
 from scripts.build_starter import Recordings, train_starter
 from scripts.data_folder import data_folder
 from scripts.public_data import SOURCES, read
-from service.budget import Budget
-from service.learner.model import Model
-from service.pipeline import Pipeline, Settings
 
 
 def _row(name: str, model: Model, recordings: list[Records]) -> list[str]:

@@ -15,11 +15,11 @@ from benchmarks.extraction import MIXED, tile
 from benchmarks.processes import FLOWGAUGE, run
 from benchmarks.report import print_table, verdict
 from benchmarks.servers import Service, broker, wait_until
-from feature_extractor.reading import Reading
-from service.cli.demo import CAPTURE
-from service.config import Config
-from service.messages import Live
-from service.sending.kafka import KafkaDestination
+from flowgauge.cli.demo import CAPTURE
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.config import Config
+from flowgauge.service.ingest.kafka import KafkaDestination
+from flowgauge.service.state.messages.traffic import Live
 
 PACKETS, LEAST_RATE, MOST_RECOVERY = 10_000_000, 500_000, 30
 SENSORS, SECONDS, RECORDS_A_SECOND = 10, 30, 100

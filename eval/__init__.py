@@ -1,1 +1,5 @@
-"""Labels and scores in, error rates and curves out. Knows no packets and no model."""
+"""All evaluation. Start at `metrics`, which the service also uses while it runs.
+
+`models` puts detectors behind one interface, `studies` train and test them, and `report` draws
+the results.
+"""

@@ -1,1 +1,5 @@
-"""Captures and logs in, connection records out. Knows no model, Kafka or HTTP."""
+"""Packets, flow logs and tables in; connection records out. Start at `reading`.
+
+Packets pass through `capture`, `decode`, `flows` and `content`. Every source then gets its
+`windows`, and `labels` if it has any. `base` is what all of them share.
+"""

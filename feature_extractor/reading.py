@@ -7,21 +7,21 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
-from feature_extractor.capture.frames import Frames
-from feature_extractor.decode.packet import OTHER_PROTOCOL, SKIP_REASONS
-from feature_extractor.errors import InputError
-from feature_extractor.extractor import Extractor
-from feature_extractor.inputs.captures import is_capture, read_frames
-from feature_extractor.inputs.flow_logs import LogChunk, with_windows
-from feature_extractor.inputs.folders import expand
-from feature_extractor.inputs.source import Source
-from feature_extractor.inputs.suricata import open_eve_log
-from feature_extractor.inputs.tables import open_table
-from feature_extractor.inputs.zeek import open_zeek_log
-from feature_extractor.labels.labeller import Labeller, LabelSummary
-from feature_extractor.labels.names import LabelNames
-from feature_extractor.pacing import Pacer
-from feature_extractor.records import OPEN, Records, rebatched
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import OPEN, Records, rebatched
+from flowgauge.feature_extractor.capture.frames import Frames
+from flowgauge.feature_extractor.decode.packet import OTHER_PROTOCOL, SKIP_REASONS
+from flowgauge.feature_extractor.flows.extractor import Extractor
+from flowgauge.feature_extractor.labels.labeller import Labeller, LabelSummary
+from flowgauge.feature_extractor.sources.captures import is_capture, read_frames
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk, with_windows
+from flowgauge.feature_extractor.sources.folders import expand
+from flowgauge.feature_extractor.sources.pacing import Pacer
+from flowgauge.feature_extractor.sources.suricata import open_eve_log
+from flowgauge.feature_extractor.sources.tables import open_table
+from flowgauge.feature_extractor.sources.zeek import open_zeek_log
+from flowgauge.feature_extractor.text.label_names import LabelNames
+from flowgauge.feature_extractor.text.source import Source
 
 
 @dataclass

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from feature_extractor.arrow import to_table
-from feature_extractor.errors import InputError
-from feature_extractor.labels.files import open_labels
-from feature_extractor.reading import Reading
-from feature_extractor.records import Records
+from flowgauge.feature_extractor.base.arrow import to_table
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.labels.files import open_labels
+from flowgauge.feature_extractor.reading import Reading
 
 __all__ = ["InputError", "extract"]
 

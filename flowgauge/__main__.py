@@ -1,3 +1,3 @@
-from service.cli.main import main
+from flowgauge.cli.main import main
 
 main()

@@ -10,7 +10,7 @@ from scapy.layers.inet import ICMP, IP, TCP, UDP
 from scapy.layers.l2 import Ether
 from scapy.utils import PcapWriter
 
-from service.cli.demo import CAPTURE, LABELS, SEQUEL
+from flowgauge.cli.demo import CAPTURE, LABELS, SEQUEL
 
 START, MINUTES = 1_767_258_000, 20  # 2026-01-01 09:00 UTC
 DESKS = [f"10.0.1.{host}" for host in range(10, 70)]

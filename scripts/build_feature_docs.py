@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from feature_extractor import schema
+from flowgauge.feature_extractor.base import schema
 
 PAGE = Path(__file__).parent.parent / "docs" / "features.md"
 _TABLE = re.compile(r"(<!-- schema: ([\w ]+) -->\n)(\|.*\n)*")

@@ -7,12 +7,12 @@ from typing import Any
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
+from flowgauge.service.api.metric_names import METRICS, RATES, WORKER_METRICS
+from flowgauge.service.log.kafka.formats import DeadLetter, JsonLabel, JsonRecord
+from flowgauge.service.state.documents.incidents import Incident
 from scripts.grafana.operations import operations
 from scripts.grafana.parts import GRAFANA
 from scripts.grafana.quality import quality
-from service.api.metric_names import METRICS, RATES, WORKER_METRICS
-from service.documents import Incident
-from service.log.kafka.formats import DeadLetter, JsonLabel, JsonRecord
 
 ROOT = Path(__file__).parent.parent
 _SCHEMAS: dict[str, Any] = {

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from feature_extractor.records import Records
-from feature_extractor.writers import replacing
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.writers import replacing
+from flowgauge.service.detector.origins import SKETCHES, sketch
 from scripts.public_data import OTHER_SOURCES, SOURCES
-from service.origins import SKETCHES, sketch
 
 
 def main() -> None:

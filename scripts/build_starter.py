@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from feature_extractor.records import Records
-from feature_extractor.writers import replacing
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.writers import replacing
+from flowgauge.service.detector.classifier.model import STARTER, Model
+from flowgauge.service.detector.classifier.training import Lesson, train
 from scripts.overlay import background, moved, on_one_link, scene
 from scripts.public_data import SOURCES
-from service.learner.model import STARTER, Model
-from service.learner.training import Lesson, train
 
 Recordings = Mapping[str, list[Records]]
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from feature_extractor import schema, services
-from feature_extractor.inputs.flow_logs import LogChunk, LoggedFlow, with_windows
-from feature_extractor.records import WHOLE, Records
+from flowgauge.feature_extractor.base import schema, services
+from flowgauge.feature_extractor.base.records import WHOLE, Records
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk, LoggedFlow, with_windows
 
 _LONGEST_PAUSE = 20.0  # seconds; longer ones are cut, so that months of set-ups become hours
 _WINDOW_ROWS = slice(schema.FIRST_WINDOW, schema.SRC_PACKETS)

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from feature_extractor.addresses import parse_address
-from feature_extractor.compiled import Array
-from feature_extractor.errors import InputError
-from feature_extractor.labels.files import open_labels
-from feature_extractor.reading import Reading
-from feature_extractor.records import Records
-from feature_extractor.schema import NORMAL
-from feature_extractor.services import TCP
+from flowgauge.feature_extractor.base.addresses import parse_address
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.schema import NORMAL
+from flowgauge.feature_extractor.base.services import TCP
+from flowgauge.feature_extractor.labels.files import open_labels
+from flowgauge.feature_extractor.reading import Reading
 from scripts.data_folder import data_folder
 
 SCAN, SWEEP, SYN_FLOOD, GUESSING = "portsweep", "ipsweep", "neptune", "guess_passwd"

@@ -16,12 +16,12 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsError
 
-from eval.policies import Probability
-from feature_extractor.errors import InputError
-from service.budget import Budget
-from service.messages import SensorName
-from service.names import DEFAULT_ADDRESS, is_loopback
-from service.packing import first_fault
+from flowgauge.eval.metrics.policies import Probability
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.state.budget import Budget
+from flowgauge.service.state.codec import first_fault
+from flowgauge.service.state.messages.base import SensorName
+from flowgauge.service.state.names import DEFAULT_ADDRESS, is_loopback
 
 Right = Literal["read", "change", "feed"]
 Secret = Annotated[SecretStr, Field(min_length=16)]

@@ -12,20 +12,20 @@ from collections.abc import Callable, Iterator
 import platformdirs
 import uvicorn
 
-from feature_extractor.errors import InputError
-from service.api.app import create_app
-from service.api.context import Service
-from service.config import Config
-from service.learner.model import STARTER, Model
-from service.log.folder import InUseError, StateFolder
-from service.log.interface import Log
-from service.log.local import LocalLog
-from service.packing import UnreadableError
-from service.sensor.sensor import Defaults
-from service.view.retention import Retention
-from service.view.store import Store
-from service.warm_up import warm_up
-from service.worker import Worker
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.api.app import create_app
+from flowgauge.service.api.context import Service
+from flowgauge.service.config import Config
+from flowgauge.service.detector.classifier.model import STARTER, Model
+from flowgauge.service.log.folder import InUseError, StateFolder
+from flowgauge.service.log.interface import Log
+from flowgauge.service.log.local import LocalLog
+from flowgauge.service.sensor.sensor import Defaults
+from flowgauge.service.sensor.warm_up import warm_up
+from flowgauge.service.state.codec import UnreadableError
+from flowgauge.service.store.retention import Retention
+from flowgauge.service.store.store import Store
+from flowgauge.service.worker import Worker
 
 Feeder = Callable[[Service, threading.Event], None]
 
@@ -61,7 +61,7 @@ def _state_folder(config: Config) -> StateFolder:
 def _log(folder: StateFolder, store: Store, config: Config) -> Log:
     if not config.kafka.bootstrap:
         return LocalLog(folder, store, config)
-    from service.log.kafka.log import KafkaLog
+    from flowgauge.service.log.kafka.log import KafkaLog
 
     return KafkaLog(store, config)
 

@@ -7,11 +7,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from service.log.interface import Entry, Log, LogError
-from service.messages import Begin, End, Remove, Wake
-from service.sensor.outbox import Outbox
-from service.sensor.sensor import Defaults
-from service.sensor.shard import Shard
+from flowgauge.service.log.interface import Log, LogError
+from flowgauge.service.sensor.sensor import Defaults
+from flowgauge.service.sensor.shard import Shard
+from flowgauge.service.state.messages.base import Remove, Wake
+from flowgauge.service.state.messages.message import Entry
+from flowgauge.service.state.messages.traffic import Begin, End
+from flowgauge.service.state.outbox import Outbox
 
 _WORK_A_SNAPSHOT = 5  # seconds, which is then also the most that a recovery must do again
 _LONGEST_UNSAVED = 60  # seconds

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
-from feature_extractor.labels.files import open_labels
-from feature_extractor.reading import Reading
-from feature_extractor.records import Records
-from service.cli.demo import CAPTURE, LABELS
-from service.learner.model import Model
+from flowgauge.cli.demo import CAPTURE, LABELS
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.labels.files import open_labels
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.detector.classifier.model import Model
 from tests.broker import Broker, Topics
 from tests.serving import DEMO, as_score_gives_them, summary
 

@@ -5,15 +5,15 @@ from collections import defaultdict
 
 import numpy as np
 
-from feature_extractor.addresses import parse_address
-from feature_extractor.records import Records
-from service.budget import Budget
-from service.log.interface import Entry
-from service.messages import Batch, Begin, End, read_message
-from service.packing import pack
-from service.sensor.outbox import Outbox
-from service.sensor.sensor import Defaults
-from service.sensor.shard import Shard
+from flowgauge.feature_extractor.base.addresses import parse_address
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.service.sensor.sensor import Defaults
+from flowgauge.service.sensor.shard import Shard
+from flowgauge.service.state.budget import Budget
+from flowgauge.service.state.codec import pack
+from flowgauge.service.state.messages.message import Entry, read_message
+from flowgauge.service.state.messages.traffic import Batch, Begin, End
+from flowgauge.service.state.outbox import Outbox
 
 
 class Bench:

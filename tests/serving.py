@@ -12,10 +12,10 @@ import time
 import httpx
 from click.testing import CliRunner
 
-from service.cli.demo import CAPTURE, LABELS
-from service.cli.main import flowgauge
-from service.config import Config
-from service.server import Server, opened
+from flowgauge.cli.demo import CAPTURE, LABELS
+from flowgauge.cli.main import flowgauge
+from flowgauge.service.config import Config
+from flowgauge.service.server import Server, opened
 
 DEMO = [CAPTURE, "--labels", LABELS]
 

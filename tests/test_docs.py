@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import pytest
 
-from service.cli.main import flowgauge
+from flowgauge.cli.main import flowgauge
 from tests.serving import serving
 
 ROOT = Path(__file__).parent.parent

@@ -7,12 +7,12 @@ from scapy.layers.inet import IP, TCP, UDP
 from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
 
-from feature_extractor.arrow import to_table
-from feature_extractor.capture.frames import Frame, Frames
-from feature_extractor.extractor import Extractor
-from feature_extractor.labels.files import open_labels
-from feature_extractor.reading import Reading
-from feature_extractor.records import Records
+from flowgauge.feature_extractor.base.arrow import to_table
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.capture.frames import Frame, Frames
+from flowgauge.feature_extractor.flows.extractor import Extractor
+from flowgauge.feature_extractor.labels.files import open_labels
+from flowgauge.feature_extractor.reading import Reading
 
 EPOCH = 1_700_000_000
 CLIENT, SERVER = "10.0.0.1", "10.0.0.2"

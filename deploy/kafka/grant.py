@@ -7,10 +7,10 @@ import click
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 from kafka.admin import ACLResourcePatternType as Match
 
-from feature_extractor.errors import InputError
-from service.config import Config
-from service.log.interface import LogError
-from service.log.kafka.cluster import Cluster
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.config import Config
+from flowgauge.service.log.interface import LogError
+from flowgauge.service.log.kafka.cluster import Cluster
 
 # Operations, a kind of resource, and its name. `{}` is the prefix, and `*` any ending.
 ROLES = {

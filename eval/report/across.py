@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from eval.dataset import Figures
-from eval.report import curves
-from eval.report.details import details
-from eval.report.page import UNDEFINED, Chart, Page, Panel, Section, Table, count, percent
-from eval.report.summary import summary
-from eval.report.within import model_settings
-from eval.transfer import LEAST_F1
+from flowgauge.eval.metrics.dataset import Figures
+from flowgauge.eval.report import curves
+from flowgauge.eval.report.details import details
+from flowgauge.eval.report.page import UNDEFINED, Chart, Page, Panel, Section, Table, count, percent
+from flowgauge.eval.report.summary import summary
+from flowgauge.eval.report.within import model_settings
+from flowgauge.eval.studies.transfer import LEAST_F1
 
 _POOLED = "all together"
 _MOST_DETAILED = 2  # test sets; more would bury the matrix

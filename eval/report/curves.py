@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from eval.dataset import Figures
+from flowgauge.eval.metrics.dataset import Figures
 
 _GUIDE = {"color": "#888888", "linewidth": 0.9, "linestyle": "--"}
 _IDEAL = {"color": "#009e73", "linewidth": 0.9, "linestyle": ":"}

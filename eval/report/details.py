@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from eval.dataset import Figures
-from eval.report import curves
-from eval.report.page import (
+from flowgauge.eval.metrics.dataset import Figures
+from flowgauge.eval.report import curves
+from flowgauge.eval.report.page import (
     Block,
     Chart,
     Panel,

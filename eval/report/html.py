@@ -11,7 +11,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from eval.report.page import Chart, Page, Table
+from flowgauge.eval.report.page import Chart, Page, Table
 
 _WIDTH = 10.5  # inches
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])

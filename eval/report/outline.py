@@ -1,8 +1,8 @@
 """Which page a result gets."""
 
-from eval.dataset import Figures
-from eval.report import across, validations, within
-from eval.report.page import Page
+from flowgauge.eval.metrics.dataset import Figures
+from flowgauge.eval.report import across, validations, within
+from flowgauge.eval.report.page import Page
 
 _PAGES = {
     "holdout": within.holdout,

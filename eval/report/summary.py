@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from eval.dataset import Figures
-from eval.report.page import (
+from flowgauge.eval.metrics.dataset import Figures
+from flowgauge.eval.report.page import (
     SCORES,
     Section,
     Table,

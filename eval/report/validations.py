@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
-from eval.dataset import NORMAL, Figures
-from eval.report import curves
-from eval.report.page import (
+from flowgauge.eval.metrics.dataset import NORMAL, Figures
+from flowgauge.eval.report import curves
+from flowgauge.eval.report.page import (
     Block,
     Chart,
     Page,

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from eval.dataset import Figures
-from eval.folds import LEVEL
-from eval.report import curves
-from eval.report.details import details
-from eval.report.page import (
+from flowgauge.eval.metrics.dataset import Figures
+from flowgauge.eval.report import curves
+from flowgauge.eval.report.details import details
+from flowgauge.eval.report.page import (
     SCORES,
     Block,
     Chart,
@@ -21,7 +20,8 @@ from eval.report.page import (
     plain,
     threshold_text,
 )
-from eval.report.summary import averaged, summary
+from flowgauge.eval.report.summary import averaged, summary
+from flowgauge.eval.studies.folds import LEVEL
 
 _SPLITS = {
     "random": "drawn at random from each activity",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feature_extractor.compiled import I32, I64, Array, Bytes, Struct
+from flowgauge.feature_extractor.base.compiled import I32, I64, Array, Bytes, Struct
 
 SECOND = 1_000_000_000  # times are nanoseconds
 LONGEST_FRAME = 1 << 20  # twice the largest segment that Linux offloads

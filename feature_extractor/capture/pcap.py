@@ -2,9 +2,9 @@
 
 import struct
 
-from feature_extractor.capture.frames import LONGEST_FRAME, SECOND, DamagedCaptureError
-from feature_extractor.compiled import Array, Bytes, kernel
-from feature_extractor.octets import u32_ordered
+from flowgauge.feature_extractor.base.compiled import Array, Bytes, kernel
+from flowgauge.feature_extractor.base.octets import u32_ordered
+from flowgauge.feature_extractor.capture.frames import LONGEST_FRAME, SECOND, DamagedCaptureError
 
 _FILE_HEADER = 24
 # Nanoseconds in a tick, and the size of a packet's header.

@@ -3,9 +3,14 @@
 import struct
 from collections.abc import Iterator
 
-from feature_extractor.capture.frames import LONGEST_FRAME, SECOND, DamagedCaptureError, Frame
-from feature_extractor.compiled import I32, I64, Array, Bytes, Struct, inner, kernel
-from feature_extractor.octets import u8, u32_ordered
+from flowgauge.feature_extractor.base.compiled import I32, I64, Array, Bytes, Struct, inner, kernel
+from flowgauge.feature_extractor.base.octets import u8, u32_ordered
+from flowgauge.feature_extractor.capture.frames import (
+    LONGEST_FRAME,
+    SECOND,
+    DamagedCaptureError,
+    Frame,
+)
 
 _SECTION, _INTERFACE, _OLD_PACKET, _SIMPLE_PACKET, _PACKET = 0x0A0D0D0A, 1, 2, 3, 6
 _BYTE_ORDERS = {b"\x1a\x2b\x3c\x4d": ">", b"\x4d\x3c\x2b\x1a": "<"}

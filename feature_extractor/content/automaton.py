@@ -7,9 +7,9 @@ from collections import deque
 
 import numpy as np
 
-from feature_extractor.compiled import Array, Bytes, inner
-from feature_extractor.content.patterns import PATTERNS, Patterns
-from feature_extractor.octets import u8
+from flowgauge.feature_extractor.base.compiled import Array, Bytes, inner
+from flowgauge.feature_extractor.base.octets import u8
+from flowgauge.feature_extractor.content.patterns import PATTERNS, Patterns
 
 _STREAM_START = "^"
 _ALPHABET = ["", _STREAM_START, *'\n\x01 abcdefghijklmnopqrstuvwxyz0123456789/\\.-+_;&|>$%#=()?"']

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from feature_extractor.compiled import I16, I64, Bytes, Struct, inner
-from feature_extractor.content.session import Session, depth, read, skip_to
-from feature_extractor.decode.packet import Packet
+from flowgauge.feature_extractor.base.compiled import I16, I64, Bytes, Struct, inner
+from flowgauge.feature_extractor.content.session import Session, depth, read, skip_to
+from flowgauge.feature_extractor.decode.packet import Packet
 
 STASHES = 1024
 STASH_BYTES = 8192

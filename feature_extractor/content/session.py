@@ -4,12 +4,36 @@ from typing import Annotated
 
 import numpy as np
 
-from feature_extractor.compiled import I8, I16, I32, I64, Bytes, Flag, Floats, Struct, inner
-from feature_extractor.content import patterns as sign
-from feature_extractor.content.automaton import MOVES, NEWLINE, SIGNS, STARTS, SYMBOLS, scan
-from feature_extractor.content.patterns import DIALECT_BY_PORT, HTTP, IMAP, POP3, RSH, TELNET
-from feature_extractor.octets import u8
-from feature_extractor.schema import CONTENT, FIRST_CONTENT
+from flowgauge.feature_extractor.base.compiled import (
+    I8,
+    I16,
+    I32,
+    I64,
+    Bytes,
+    Flag,
+    Floats,
+    Struct,
+    inner,
+)
+from flowgauge.feature_extractor.base.octets import u8
+from flowgauge.feature_extractor.base.schema import CONTENT, FIRST_CONTENT
+from flowgauge.feature_extractor.content import patterns as sign
+from flowgauge.feature_extractor.content.automaton import (
+    MOVES,
+    NEWLINE,
+    SIGNS,
+    STARTS,
+    SYMBOLS,
+    scan,
+)
+from flowgauge.feature_extractor.content.patterns import (
+    DIALECT_BY_PORT,
+    HTTP,
+    IMAP,
+    POP3,
+    RSH,
+    TELNET,
+)
 
 CLIENT, SERVER = 0, 1
 DEPTH, HTTP_DEPTH = 65536, 2048  # bytes read in each direction

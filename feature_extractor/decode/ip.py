@@ -1,8 +1,9 @@
 """IPv4 and IPv6. Checksums are not checked: offloading leaves them wrong in most captures."""
 
-from feature_extractor.addresses import IPV4_PREFIX
-from feature_extractor.compiled import Bytes, inner
-from feature_extractor.decode.packet import (
+from flowgauge.feature_extractor.base.addresses import IPV4_PREFIX
+from flowgauge.feature_extractor.base.compiled import Bytes, inner
+from flowgauge.feature_extractor.base.octets import i64, u8, u16, u32
+from flowgauge.feature_extractor.decode.packet import (
     FRAGMENT,
     IP_PAYLOAD,
     MALFORMED,
@@ -12,7 +13,6 @@ from feature_extractor.decode.packet import (
     has,
     limit,
 )
-from feature_extractor.octets import i64, u8, u16, u32
 
 HOP_BY_HOP, ROUTING, FRAGMENT_HEADER, AUTHENTICATION, DESTINATION_OPTIONS = 0, 43, 44, 51, 60
 

@@ -1,13 +1,13 @@
 """The walk from one header to the next."""
 
-from feature_extractor.compiled import Bytes, inner
-from feature_extractor.decode import packet as layer
-from feature_extractor.decode.ip import extension, ip, is_extension
-from feature_extractor.decode.link import ethernet, mpls, nflog, ppp, snap, typed_header
-from feature_extractor.decode.packet import OTHER_PROTOCOL, TOO_DEEP, Packet
-from feature_extractor.decode.transport import icmp, tcp, udp
-from feature_extractor.decode.tunnels import GRE, IP_IN_IP, IPV6_IN_IP, erspan_iii, gre
-from feature_extractor.services import TCP, UDP, is_icmp
+from flowgauge.feature_extractor.base.compiled import Bytes, inner
+from flowgauge.feature_extractor.base.services import TCP, UDP, is_icmp
+from flowgauge.feature_extractor.decode import packet as layer
+from flowgauge.feature_extractor.decode.ip import extension, ip, is_extension
+from flowgauge.feature_extractor.decode.link import ethernet, mpls, nflog, ppp, snap, typed_header
+from flowgauge.feature_extractor.decode.packet import OTHER_PROTOCOL, TOO_DEEP, Packet
+from flowgauge.feature_extractor.decode.transport import icmp, tcp, udp
+from flowgauge.feature_extractor.decode.tunnels import GRE, IP_IN_IP, IPV6_IN_IP, erspan_iii, gre
 
 MAX_HEADERS = 64
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from feature_extractor.compiled import Bytes, inner
-from feature_extractor.decode import packet as layer
-from feature_extractor.decode.packet import NOT_IP, OTHER_LINK, TRUNCATED, Packet, has
-from feature_extractor.octets import u8, u16
+from flowgauge.feature_extractor.base.compiled import Bytes, inner
+from flowgauge.feature_extractor.base.octets import u8, u16
+from flowgauge.feature_extractor.decode import packet as layer
+from flowgauge.feature_extractor.decode.packet import NOT_IP, OTHER_LINK, TRUNCATED, Packet, has
 
 # By number in https://www.tcpdump.org/linktypes.html
 LINK_TYPES = {

@@ -1,6 +1,6 @@
 """What decoders fill in, and what they answer."""
 
-from feature_extractor.compiled import I32, I64, Flag, Struct, inner
+from flowgauge.feature_extractor.base.compiled import I32, I64, Flag, Struct, inner
 
 # Each decoder consumes one header and answers with the next layer, an ending, or a skip.
 (

@@ -1,9 +1,16 @@
 """TCP, UDP and ICMP."""
 
-from feature_extractor.compiled import Bytes, inner
-from feature_extractor.decode.packet import DECODED, MALFORMED, TRUNCATED, Packet, has, limit
-from feature_extractor.decode.tunnels import udp_tunnel
-from feature_extractor.octets import u8, u16, u32
+from flowgauge.feature_extractor.base.compiled import Bytes, inner
+from flowgauge.feature_extractor.base.octets import u8, u16, u32
+from flowgauge.feature_extractor.decode.packet import (
+    DECODED,
+    MALFORMED,
+    TRUNCATED,
+    Packet,
+    has,
+    limit,
+)
+from flowgauge.feature_extractor.decode.tunnels import udp_tunnel
 
 FIN, SYN, RST, PSH, ACK, URG = 0x01, 0x02, 0x04, 0x08, 0x10, 0x20
 _FINGERPRINTED_BYTES = 32

@@ -1,10 +1,10 @@
 """Mirror and cloud tunnels: GRE, ERSPAN, VXLAN, Geneve and GTP-U."""
 
-from feature_extractor.compiled import Bytes, inner
-from feature_extractor.decode import packet as layer
-from feature_extractor.decode.link import by_ethertype
-from feature_extractor.decode.packet import DECODED, TRUNCATED, Packet, has
-from feature_extractor.octets import u8, u16
+from flowgauge.feature_extractor.base.compiled import Bytes, inner
+from flowgauge.feature_extractor.base.octets import u8, u16
+from flowgauge.feature_extractor.decode import packet as layer
+from flowgauge.feature_extractor.decode.link import by_ethertype
+from flowgauge.feature_extractor.decode.packet import DECODED, TRUNCATED, Packet, has
 
 IP_IN_IP, IPV6_IN_IP, GRE = 4, 41, 47
 _VXLAN_PORTS = (4789, 8472)  # the second is Linux's default

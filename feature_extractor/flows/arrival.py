@@ -1,22 +1,22 @@
 """Adds a decoded packet to its flow."""
 
-from feature_extractor.capture.frames import SECOND
-from feature_extractor.chains import unlink
-from feature_extractor.compiled import Bytes, inner
-from feature_extractor.content.ordering import drain, offer
-from feature_extractor.content.patterns import OPAQUE
-from feature_extractor.content.session import begin
-from feature_extractor.decode.packet import DECODED, DUPLICATE, Packet, copy_endpoint
-from feature_extractor.decode.transport import ACK, RST, URG
-from feature_extractor.flows import table, tcp
-from feature_extractor.flows.direction import is_reply
-from feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow
-from feature_extractor.flows.sequence import position_of
-from feature_extractor.flows.state import Link
-from feature_extractor.flows.table import MAX_FLOWS, NO_FLOW
-from feature_extractor.flows.timers import move_timer, start_timer, timer_of
-from feature_extractor.services import TCP, UDP, is_icmp
-from feature_extractor.windows.sliding import SETTLING_TIME
+from flowgauge.feature_extractor.base.chains import unlink
+from flowgauge.feature_extractor.base.compiled import Bytes, inner
+from flowgauge.feature_extractor.base.services import TCP, UDP, is_icmp
+from flowgauge.feature_extractor.capture.frames import SECOND
+from flowgauge.feature_extractor.content.ordering import drain, offer
+from flowgauge.feature_extractor.content.patterns import OPAQUE
+from flowgauge.feature_extractor.content.session import begin
+from flowgauge.feature_extractor.decode.packet import DECODED, DUPLICATE, Packet, copy_endpoint
+from flowgauge.feature_extractor.decode.transport import ACK, RST, URG
+from flowgauge.feature_extractor.flows import table, tcp
+from flowgauge.feature_extractor.flows.direction import is_reply
+from flowgauge.feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow
+from flowgauge.feature_extractor.flows.sequence import position_of
+from flowgauge.feature_extractor.flows.state import Link
+from flowgauge.feature_extractor.flows.table import MAX_FLOWS, NO_FLOW
+from flowgauge.feature_extractor.flows.timers import move_timer, start_timer, timer_of
+from flowgauge.feature_extractor.windows.sliding import SETTLING_TIME
 
 # Zeek's time-outs. None is shorter than the settling time, so a flow settles before it leaves.
 LINGER, UDP_IDLE, TCP_IDLE = SETTLING_TIME, 60 * SECOND, 300 * SECOND

@@ -1,7 +1,7 @@
 """Stream time: it follows the packets' clock, but never runs backwards."""
 
-from feature_extractor.capture.frames import SECOND
-from feature_extractor.compiled import I64, Flag, Struct, inner
+from flowgauge.feature_extractor.base.compiled import I64, Flag, Struct, inner
+from flowgauge.feature_extractor.capture.frames import SECOND
 
 REORDERING = 2 * SECOND  # a packet up to this much late is out of order, not on another clock
 _LONGEST_STRIDE = 3600 * SECOND  # past every time-out; longer ones could overflow

@@ -1,24 +1,36 @@
 """What time does to flows: they settle into the windows, are glimpsed while open, and leave."""
 
-from feature_extractor import schema
-from feature_extractor.capture.frames import SECOND
-from feature_extractor.chains import remove
-from feature_extractor.compiled import Array, Floats, inner
-from feature_extractor.content.ordering import drain
-from feature_extractor.content.session import DEPTH, LOGGED_IN, write_content
-from feature_extractor.decode.packet import same_endpoint
-from feature_extractor.decode.transport import ACK, SYN
-from feature_extractor.flows.arrival import GLIMPSE_INTERVAL, LINGER
-from feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow
-from feature_extractor.flows.state import Link
-from feature_extractor.flows.table import MAX_FLOWS
-from feature_extractor.flows.tcp import connection_state
-from feature_extractor.flows.timers import drop_first_timer, move_timer
-from feature_extractor.prefetch import prefetch
-from feature_extractor.records import CLOSED, OPEN, WHOLE, Key
-from feature_extractor.services import FTP_DATA, SF, TCP, is_icmp, protocol_code, service_code
-from feature_extractor.windows.outcome import outcome_of
-from feature_extractor.windows.sliding import SETTLING_TIME, expect, observe, write_windows
+from flowgauge.feature_extractor.base import schema
+from flowgauge.feature_extractor.base.chains import remove
+from flowgauge.feature_extractor.base.compiled import Array, Floats, inner
+from flowgauge.feature_extractor.base.prefetch import prefetch
+from flowgauge.feature_extractor.base.records import CLOSED, OPEN, WHOLE, Key
+from flowgauge.feature_extractor.base.services import (
+    FTP_DATA,
+    SF,
+    TCP,
+    is_icmp,
+    protocol_code,
+    service_code,
+)
+from flowgauge.feature_extractor.capture.frames import SECOND
+from flowgauge.feature_extractor.content.ordering import drain
+from flowgauge.feature_extractor.content.session import DEPTH, LOGGED_IN, write_content
+from flowgauge.feature_extractor.decode.packet import same_endpoint
+from flowgauge.feature_extractor.decode.transport import ACK, SYN
+from flowgauge.feature_extractor.flows.arrival import GLIMPSE_INTERVAL, LINGER
+from flowgauge.feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow
+from flowgauge.feature_extractor.flows.state import Link
+from flowgauge.feature_extractor.flows.table import MAX_FLOWS
+from flowgauge.feature_extractor.flows.tcp import connection_state
+from flowgauge.feature_extractor.flows.timers import drop_first_timer, move_timer
+from flowgauge.feature_extractor.windows.outcome import outcome_of
+from flowgauge.feature_extractor.windows.sliding import (
+    SETTLING_TIME,
+    expect,
+    observe,
+    write_windows,
+)
 
 
 @inner

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from feature_extractor.addresses import is_group_address
-from feature_extractor.compiled import inner
-from feature_extractor.decode.packet import Packet
-from feature_extractor.decode.transport import ACK, SYN
-from feature_extractor.services import TCP, is_icmp
+from flowgauge.feature_extractor.base.addresses import is_group_address
+from flowgauge.feature_extractor.base.compiled import inner
+from flowgauge.feature_extractor.base.services import TCP, is_icmp
+from flowgauge.feature_extractor.decode.packet import Packet
+from flowgauge.feature_extractor.decode.transport import ACK, SYN
 
 _HIGH_SERVER_PORTS = [
     1080, 1194, 1433, 1521, 1812, 1883, 2049, 3128, 3306, 3389, 3478, 4500, 5060, 5222, 5223,

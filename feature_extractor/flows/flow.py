@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from feature_extractor.compiled import I8, I16, I32, I64, Flag, Struct
-from feature_extractor.content.session import Session
-from feature_extractor.decode.packet import Endpoint
-from feature_extractor.flows.sequence import Sequence
-from feature_extractor.windows.sliding import VALUES
+from flowgauge.feature_extractor.base.compiled import I8, I16, I32, I64, Flag, Struct
+from flowgauge.feature_extractor.content.session import Session
+from flowgauge.feature_extractor.decode.packet import Endpoint
+from flowgauge.feature_extractor.flows.sequence import Sequence
+from flowgauge.feature_extractor.windows.sliding import VALUES
 
 ORIGINATOR, RESPONDER = 0, 1
 

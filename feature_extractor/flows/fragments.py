@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from feature_extractor.capture.frames import SECOND
-from feature_extractor.compiled import I32, I64, NONE, Bytes, Flag, Struct, inner
-from feature_extractor.decode.packet import Endpoint, Packet, copy_endpoint, same_host
+from flowgauge.feature_extractor.base.compiled import I32, I64, NONE, Bytes, Flag, Struct, inner
+from flowgauge.feature_extractor.capture.frames import SECOND
+from flowgauge.feature_extractor.decode.packet import Endpoint, Packet, copy_endpoint, same_host
 
 MAX_DATAGRAMS = 512
 PATIENCE = 5 * SECOND

@@ -4,7 +4,7 @@ Bytes that the capture missed count only once the peer has acknowledged them, so
 sequence number adds nothing.
 """
 
-from feature_extractor.compiled import I64, Flag, Struct, inner
+from flowgauge.feature_extractor.base.compiled import I64, Flag, Struct, inner
 
 _LARGEST_WINDOW = 1 << 24  # a segment further off than this belongs to another stream
 

@@ -2,14 +2,14 @@
 
 from typing import Annotated
 
-from feature_extractor.compiled import I32, I64, Flag, Struct
-from feature_extractor.content.ordering import Stashes
-from feature_extractor.decode.packet import SKIP_REASONS, Packet
-from feature_extractor.flows.clock import Clock
-from feature_extractor.flows.fragments import Fragments
-from feature_extractor.flows.table import MAX_FLOWS, FlowTable
-from feature_extractor.flows.timers import Timers
-from feature_extractor.windows.sliding import Windows
+from flowgauge.feature_extractor.base.compiled import I32, I64, Flag, Struct
+from flowgauge.feature_extractor.content.ordering import Stashes
+from flowgauge.feature_extractor.decode.packet import SKIP_REASONS, Packet
+from flowgauge.feature_extractor.flows.clock import Clock
+from flowgauge.feature_extractor.flows.fragments import Fragments
+from flowgauge.feature_extractor.flows.table import MAX_FLOWS, FlowTable
+from flowgauge.feature_extractor.flows.timers import Timers
+from flowgauge.feature_extractor.windows.sliding import Windows
 
 
 class Link(Struct):

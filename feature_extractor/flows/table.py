@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from feature_extractor.chains import END, allocate, link
-from feature_extractor.compiled import I32, I64, Struct, inner
-from feature_extractor.decode.packet import Packet, same_endpoint
-from feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow
-from feature_extractor.hashing import KEY_WORDS, keyed, scramble
+from flowgauge.feature_extractor.base.chains import END, allocate, link
+from flowgauge.feature_extractor.base.compiled import I32, I64, Struct, inner
+from flowgauge.feature_extractor.base.hashing import KEY_WORDS, keyed, scramble
+from flowgauge.feature_extractor.decode.packet import Packet, same_endpoint
+from flowgauge.feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow
 
 MAX_FLOWS = 600_000
 BUCKETS = 1 << 20

@@ -1,12 +1,17 @@
 """TCP's states, named as Zeek names them."""
 
-from feature_extractor import services as flag
-from feature_extractor.capture.frames import SECOND
-from feature_extractor.compiled import inner
-from feature_extractor.decode.packet import Packet
-from feature_extractor.decode.transport import ACK, FIN, RST, SYN
-from feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow, Side
-from feature_extractor.flows.sequence import acknowledge, add_segment, position_of, start_at
+from flowgauge.feature_extractor.base import services as flag
+from flowgauge.feature_extractor.base.compiled import inner
+from flowgauge.feature_extractor.capture.frames import SECOND
+from flowgauge.feature_extractor.decode.packet import Packet
+from flowgauge.feature_extractor.decode.transport import ACK, FIN, RST, SYN
+from flowgauge.feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow, Side
+from flowgauge.feature_extractor.flows.sequence import (
+    acknowledge,
+    add_segment,
+    position_of,
+    start_at,
+)
 
 SILENT, MID_STREAM, SYN_SENT, ESTABLISHED, CLOSED, RESET = range(6)
 _QUICKEST_RETRY = SECOND // 100

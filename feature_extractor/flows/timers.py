@@ -6,8 +6,8 @@ turns out to have rung early, so most packets cost nothing here.
 
 from typing import Annotated
 
-from feature_extractor.compiled import I32, I64, Struct, hot
-from feature_extractor.flows.table import MAX_FLOWS
+from flowgauge.feature_extractor.base.compiled import I32, I64, Struct, hot
+from flowgauge.feature_extractor.flows.table import MAX_FLOWS
 
 _CHILDREN = 4
 

@@ -1,10 +1,10 @@
 """The loop over frames."""
 
-from feature_extractor.capture.frames import Frame
-from feature_extractor.compiled import NONE, Array, Bytes, Floats, inner, kernel
-from feature_extractor.decode.layers import decode
-from feature_extractor.decode.link import first_layer
-from feature_extractor.decode.packet import (
+from flowgauge.feature_extractor.base.compiled import NONE, Array, Bytes, Floats, inner, kernel
+from flowgauge.feature_extractor.capture.frames import Frame
+from flowgauge.feature_extractor.decode.layers import decode
+from flowgauge.feature_extractor.decode.link import first_layer
+from flowgauge.feature_extractor.decode.packet import (
     DECODED,
     DUPLICATE,
     FRAGMENT,
@@ -14,11 +14,17 @@ from feature_extractor.decode.packet import (
     TRUNCATED,
     Packet,
 )
-from feature_extractor.flows.arrival import add_packet
-from feature_extractor.flows.clock import advance
-from feature_extractor.flows.departure import depart
-from feature_extractor.flows.fragments import add_fragment, is_complete, overdue, place_of, release
-from feature_extractor.flows.state import Link
+from flowgauge.feature_extractor.flows.arrival import add_packet
+from flowgauge.feature_extractor.flows.clock import advance
+from flowgauge.feature_extractor.flows.departure import depart
+from flowgauge.feature_extractor.flows.fragments import (
+    add_fragment,
+    is_complete,
+    overdue,
+    place_of,
+    release,
+)
+from flowgauge.feature_extractor.flows.state import Link
 
 TICK = -1  # the link type of a frame that only tells the time
 END_OF_TIME = 1 << 62

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from feature_extractor.inputs.source import Source
-from feature_extractor.inputs.text import find_layout
-from feature_extractor.labels.labeller import Labeller
-from feature_extractor.labels.packets import PacketLabels, recognise_packet_labels
-from feature_extractor.labels.rules import COLUMNS, Rules, recognise_rules
-from feature_extractor.labels.session_lists import read_sessions, recognise_sessions
-from feature_extractor.labels.sessions import Sessions
+from flowgauge.feature_extractor.labels.labeller import Labeller
+from flowgauge.feature_extractor.labels.packets import PacketLabels, recognise_packet_labels
+from flowgauge.feature_extractor.labels.rules import COLUMNS, Rules, recognise_rules
+from flowgauge.feature_extractor.labels.session_lists import read_sessions, recognise_sessions
+from flowgauge.feature_extractor.labels.sessions import Sessions
+from flowgauge.feature_extractor.text.source import Source
+from flowgauge.feature_extractor.text.tables import find_layout
 
 
 def open_labels(path: Path, offset: float | None = None) -> Labeller:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from feature_extractor.capture.frames import Frames
-from feature_extractor.records import Records
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.capture.frames import Frames
 
 
 @dataclass(frozen=True)

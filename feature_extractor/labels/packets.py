@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from feature_extractor.capture.frames import Frames
-from feature_extractor.inputs.source import Source
-from feature_extractor.inputs.text import Layout, column_name, read_delimited
-from feature_extractor.labels.labeller import Labeller, LabelSummary
-from feature_extractor.labels.names import LabelNames
-from feature_extractor.records import UNLABELLED, Records
+from flowgauge.feature_extractor.base.records import UNLABELLED, Records
+from flowgauge.feature_extractor.capture.frames import Frames
+from flowgauge.feature_extractor.labels.labeller import Labeller, LabelSummary
+from flowgauge.feature_extractor.text.label_names import LabelNames
+from flowgauge.feature_extractor.text.source import Source
+from flowgauge.feature_extractor.text.tables import Layout, column_name, read_delimited
 
 _COLUMNS = ("frame", "label")
 _FRAME_HEADERS = {"frame", "frame_number", "packet", "packet_number", "no", "no_"}

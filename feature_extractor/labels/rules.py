@@ -6,17 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from feature_extractor.addresses import NO_ADDRESS, halves, parse_network
-from feature_extractor.compiled import F64, I64, NONE, Array, Struct, inner, kernel
-from feature_extractor.errors import InputError
-from feature_extractor.inputs.cells import Cells, parse_port
-from feature_extractor.inputs.source import Source
-from feature_extractor.inputs.text import Layout, column_name, read_delimited
-from feature_extractor.inputs.times import read_times
-from feature_extractor.labels.labeller import Labeller, LabelSummary
-from feature_extractor.labels.names import LabelNames, checked_names
-from feature_extractor.records import UNLABELLED, Key, Records
-from feature_extractor.services import ICMP, ICMPV6, IP_PROTOCOLS
+from flowgauge.feature_extractor.base.addresses import NO_ADDRESS, halves, parse_network
+from flowgauge.feature_extractor.base.compiled import F64, I64, NONE, Array, Struct, inner, kernel
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import UNLABELLED, Key, Records
+from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, IP_PROTOCOLS
+from flowgauge.feature_extractor.labels.labeller import Labeller, LabelSummary
+from flowgauge.feature_extractor.text.cells import Cells, parse_port
+from flowgauge.feature_extractor.text.label_names import LabelNames, checked_names
+from flowgauge.feature_extractor.text.source import Source
+from flowgauge.feature_extractor.text.tables import Layout, column_name, read_delimited
+from flowgauge.feature_extractor.text.times import read_times
 
 COLUMNS = (
     "src_ip",

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow.compute as pc
 
-from feature_extractor.compiled import Array, Floats
-from feature_extractor.inputs.cells import Cells
-from feature_extractor.inputs.source import Source
-from feature_extractor.inputs.tables import ENDPOINTS
-from feature_extractor.inputs.text import Layout, read_delimited
-from feature_extractor.inputs.times import day_orders, parse_time
-from feature_extractor.labels.names import LabelNames
-from feature_extractor.labels.rules import header_names, parse_protocol
-from feature_extractor.records import Key
-from feature_extractor.services import ICMP, TCP, UDP
+from flowgauge.feature_extractor.base.compiled import Array, Floats
+from flowgauge.feature_extractor.base.records import Key
+from flowgauge.feature_extractor.base.services import ICMP, TCP, UDP
+from flowgauge.feature_extractor.labels.rules import header_names, parse_protocol
+from flowgauge.feature_extractor.text.cells import Cells
+from flowgauge.feature_extractor.text.endpoints import ENDPOINTS
+from flowgauge.feature_extractor.text.label_names import LabelNames
+from flowgauge.feature_extractor.text.source import Source
+from flowgauge.feature_extractor.text.tables import Layout, read_delimited
+from flowgauge.feature_extractor.text.times import day_orders, parse_time
 
 _DARPA = [
     "id", "date", "time", "duration", "darpa_service", "src_port", "dst_port", "src_ip", "dst_ip",

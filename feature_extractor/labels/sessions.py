@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feature_extractor.compiled import NONE, Array, Floats
-from feature_extractor.errors import InputError
-from feature_extractor.labels.labeller import Labeller, LabelSummary
-from feature_extractor.labels.session_lists import SessionList
-from feature_extractor.records import OPEN, UNLABELLED, Records
-from feature_extractor.schema import DURATION
-from feature_extractor.services import ICMP, ICMPV6
+from flowgauge.feature_extractor.base.compiled import NONE, Array, Floats
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import OPEN, UNLABELLED, Records
+from flowgauge.feature_extractor.base.schema import DURATION
+from flowgauge.feature_extractor.base.services import ICMP, ICMPV6
+from flowgauge.feature_extractor.labels.labeller import Labeller, LabelSummary
+from flowgauge.feature_extractor.labels.session_lists import SessionList
 
 _HOUR, _HALF_DAY = 3600, 12 * 3600
 _OFFSETS = sorted(range(-14 * _HOUR, 14 * _HOUR + 1, _HOUR // 4), key=abs)

@@ -1,11 +1,11 @@
 """How a connection's first seconds count in the windows of its neighbours."""
 
-from feature_extractor import services as flag
-from feature_extractor.addresses import is_group_address
-from feature_extractor.compiled import inner
-from feature_extractor.decode.packet import Endpoint
-from feature_extractor.services import UDP, is_icmp
-from feature_extractor.windows.sliding import FAILED, REJ_ERROR, SYN_ERROR
+from flowgauge.feature_extractor.base import services as flag
+from flowgauge.feature_extractor.base.addresses import is_group_address
+from flowgauge.feature_extractor.base.compiled import inner
+from flowgauge.feature_extractor.base.services import UDP, is_icmp
+from flowgauge.feature_extractor.decode.packet import Endpoint
+from flowgauge.feature_extractor.windows.sliding import FAILED, REJ_ERROR, SYN_ERROR
 
 
 @inner

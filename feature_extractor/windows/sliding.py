@@ -13,14 +13,14 @@ more. Whether an intersection is new tells how many distinct partners each group
 
 from typing import Annotated
 
-from feature_extractor.capture.frames import SECOND as ONE_SECOND
-from feature_extractor.chains import remove
-from feature_extractor.compiled import I8, I32, I64, Floats, Struct, hot, inner
-from feature_extractor.decode.packet import Endpoint
-from feature_extractor.prefetch import prefetch
-from feature_extractor.schema import FIRST_WINDOW, MINUTE, WINDOW
-from feature_extractor.services import service_port
-from feature_extractor.windows.tallies import Tallies, Tally, bucket_of, find_or_add
+from flowgauge.feature_extractor.base.chains import remove
+from flowgauge.feature_extractor.base.compiled import I8, I32, I64, Floats, Struct, hot, inner
+from flowgauge.feature_extractor.base.prefetch import prefetch
+from flowgauge.feature_extractor.base.schema import FIRST_WINDOW, MINUTE, WINDOW
+from flowgauge.feature_extractor.base.services import service_port
+from flowgauge.feature_extractor.capture.frames import SECOND as ONE_SECOND
+from flowgauge.feature_extractor.decode.packet import Endpoint
+from flowgauge.feature_extractor.windows.tallies import Tallies, Tally, bucket_of, find_or_add
 
 # How a connection began, as bits.
 SYN_ERROR, REJ_ERROR, FAILED = 1, 2, 4

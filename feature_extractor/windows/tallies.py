@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from feature_extractor.chains import END, allocate, link
-from feature_extractor.compiled import I32, I64, Struct, hot
-from feature_extractor.hashing import KEY_WORDS, keyed, scramble
+from flowgauge.feature_extractor.base.chains import END, allocate, link
+from flowgauge.feature_extractor.base.compiled import I32, I64, Struct, hot
+from flowgauge.feature_extractor.base.hashing import KEY_WORDS, keyed, scramble
 
 MAX_TALLIES = (1 << 21) + (1 << 13)
 _FEW_BUCKETS, _MANY_BUCKETS = 1 << 13, 1 << 22

@@ -5,8 +5,8 @@ from typing import Any
 from grafana_foundation_sdk.builders.dashboard import CustomVariable, Dashboard, Row
 from grafana_foundation_sdk.models.dashboard import VariableOption
 
+from flowgauge.service.api.metric_names import CURVE_THRESHOLDS
 from scripts.grafana.parts import SHARE, board, curve, figure, gauge, listing, over_time
-from service.api.metric_names import CURVE_THRESHOLDS
 
 
 def _with_interval(title: str, name: str) -> Any:

@@ -13,14 +13,14 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
 
-from feature_extractor.errors import InputError
-from service.api import intake, models, review, sensors, thresholds
-from service.api.context import PendingError, Service
-from service.api.guard import Guard
-from service.api.metrics import registry_for
-from service.log.interface import BusyError, LogError
-from service.packing import UnreadableError, describe_fault
-from service.view.store import NotFoundError
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.api import intake, models, review, sensors, thresholds
+from flowgauge.service.api.context import PendingError, Service
+from flowgauge.service.api.guard import Guard
+from flowgauge.service.api.metrics import registry_for
+from flowgauge.service.log.interface import BusyError, LogError
+from flowgauge.service.state.codec import UnreadableError, describe_fault
+from flowgauge.service.store.store import NotFoundError
 
 _CONSOLE = Path(__file__).parent.parent / "console"
 

@@ -7,15 +7,17 @@ from typing import Annotated, Generic, TypeVar
 from fastapi import Depends, HTTPException, Path, Query, Request
 from pydantic import BaseModel, ConfigDict
 
-from service.config import Config
-from service.documents import Outcome, RunReport, Status
-from service.log.folder import StateFolder
-from service.log.interface import BusyError, Log
-from service.messages import Message, Text, is_answered
-from service.names import SENSOR_PATTERN
-from service.view.sensors import run_of, sensor_called
-from service.view.store import NotFoundError, Store
-from service.worker import Worker
+from flowgauge.service.config import Config
+from flowgauge.service.log.folder import StateFolder
+from flowgauge.service.log.interface import BusyError, Log
+from flowgauge.service.state.documents.base import Outcome
+from flowgauge.service.state.documents.sensors import RunReport, Status
+from flowgauge.service.state.messages.base import Text
+from flowgauge.service.state.messages.message import Message, is_answered
+from flowgauge.service.state.names import SENSOR_PATTERN
+from flowgauge.service.store.sensors import run_of, sensor_called
+from flowgauge.service.store.store import NotFoundError, Store
+from flowgauge.service.worker import Worker
 
 PATIENCE = 50  # seconds that a request waits for its command to be applied
 

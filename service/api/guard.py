@@ -9,9 +9,10 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.config import Config, Right
-from service.messages import LARGEST_MESSAGE, LARGEST_MODEL
-from service.names import is_loopback
+from flowgauge.service.config import Config, Right
+from flowgauge.service.state.messages.base import LARGEST_MESSAGE
+from flowgauge.service.state.messages.learning import LARGEST_MODEL
+from flowgauge.service.state.names import is_loopback
 
 LARGEST_BODY = 64 << 10
 _ANSWER_HEADERS = [

@@ -10,15 +10,18 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Form, HTTPException, UploadFile
 from pydantic import BaseModel, Field
 
-from feature_extractor.errors import InputError
-from feature_extractor.labels.files import open_labels
-from feature_extractor.reading import Reading
-from service.api.context import Name, TheService, Who, accepted
-from service.api.models import BYTES
-from service.documents import Outcome, RunReport
-from service.messages import Begin, End, Id, is_answered, read_traffic
-from service.sending.replay import Replay
-from service.view.store import NotFoundError
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.labels.files import open_labels
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.api.context import Name, TheService, Who, accepted
+from flowgauge.service.api.models import BYTES
+from flowgauge.service.ingest.replay import Replay
+from flowgauge.service.state.documents.base import Outcome
+from flowgauge.service.state.documents.sensors import RunReport
+from flowgauge.service.state.messages.base import Id
+from flowgauge.service.state.messages.message import is_answered, read_traffic
+from flowgauge.service.state.messages.traffic import Begin, End
+from flowgauge.service.store.store import NotFoundError
 
 router = APIRouter(tags=["traffic"])
 

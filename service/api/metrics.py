@@ -6,16 +6,21 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from eval.sweep import Prices
-from feature_extractor.decode.packet import SKIP_REASONS
-from feature_extractor.extractor import CLOCK_STEPS
-from service.api.context import Service
-from service.api.metric_names import CURVE_THRESHOLDS, METRICS, WORKER_METRICS
-from service.documents import Breakdown, RunReport, Status
-from service.view.history import Period
-from service.view.quality import Quality, overall_quality, quality_by_attack, recent_quality
-from service.view.sensors import latest_runs
-from service.view.store import Store
+from flowgauge.eval.metrics.sweep import Prices
+from flowgauge.feature_extractor.decode.packet import SKIP_REASONS
+from flowgauge.feature_extractor.flows.extractor import CLOCK_STEPS
+from flowgauge.service.api.context import Service
+from flowgauge.service.api.metric_names import CURVE_THRESHOLDS, METRICS, WORKER_METRICS
+from flowgauge.service.state.documents.sensors import Breakdown, RunReport, Status
+from flowgauge.service.store.history import Period
+from flowgauge.service.store.quality import (
+    Quality,
+    overall_quality,
+    quality_by_attack,
+    recent_quality,
+)
+from flowgauge.service.store.sensors import latest_runs
+from flowgauge.service.store.store import Store
 
 RUNS_SHOWN, ATTACKS_SHOWN = 10, 20
 

@@ -8,13 +8,15 @@ from fastapi import APIRouter, Query, Response
 from fastapi import Body as Content
 from pydantic import BaseModel, Field
 
-from feature_extractor.arrow import to_table
-from feature_extractor.writers import table_writer
-from service.api.context import Page, Reasoned, Service, TheSensor, TheService, Who
-from service.documents import MOST_VERSIONS, Status, Version
-from service.messages import Count, Freeze, Moment, Save, StopShadow, Text, UseModel
-from service.view import sensors
-from service.view.verdicts import labelled_records
+from flowgauge.feature_extractor.base.arrow import to_table
+from flowgauge.feature_extractor.base.writers import table_writer
+from flowgauge.service.api.context import Page, Reasoned, Service, TheSensor, TheService, Who
+from flowgauge.service.state.documents.learning import MOST_VERSIONS, Version
+from flowgauge.service.state.documents.sensors import Status
+from flowgauge.service.state.messages.base import Count, Moment, Text
+from flowgauge.service.state.messages.learning import Freeze, Save, StopShadow, UseModel
+from flowgauge.service.store import sensors
+from flowgauge.service.store.verdicts import labelled_records
 
 router = APIRouter(prefix="/sensors/{sensor}", tags=["model"])
 

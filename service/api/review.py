@@ -6,14 +6,26 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, Field
 
-from service.api.context import Body, Limit, Offset, Page, TheRun, TheSensor, TheService, Who
-from service.api.thresholds import Expiring
-from service.documents import ALERT, NEAR_MISS, QUESTION, Status
-from service.messages import Id, Label, Suppress, Unsuppress
-from service.suppression import Suppression
-from service.view import connections, incidents, verdicts
-from service.view.connections import Connection, Reason
-from service.view.incidents import IncidentQuery, TriagedIncident
+from flowgauge.service.api.context import (
+    Body,
+    Limit,
+    Offset,
+    Page,
+    TheRun,
+    TheSensor,
+    TheService,
+    Who,
+)
+from flowgauge.service.api.thresholds import Expiring
+from flowgauge.service.state.documents.incidents import ALERT, NEAR_MISS, QUESTION
+from flowgauge.service.state.documents.sensors import Status
+from flowgauge.service.state.messages.base import Id
+from flowgauge.service.state.messages.learning import Label
+from flowgauge.service.state.messages.tuning import Suppress, Unsuppress
+from flowgauge.service.state.suppression import Suppression
+from flowgauge.service.store import connections, incidents, verdicts
+from flowgauge.service.store.connections import Connection, Reason
+from flowgauge.service.store.incidents import IncidentQuery, TriagedIncident
 
 router = APIRouter(tags=["review"])
 

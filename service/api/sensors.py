@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from service.api.context import Limit, Name, Page, TheRun, TheSensor, TheService, Who
-from service.documents import Breakdown, Change, RunReport, Status
-from service.messages import Remove, Wake
-from service.view import sensors
-from service.view.history import Period, Point
-from service.view.quality import (
+from flowgauge.service.api.context import Limit, Name, Page, TheRun, TheSensor, TheService, Who
+from flowgauge.service.state.documents.sensors import Breakdown, Change, RunReport, Status
+from flowgauge.service.state.messages.base import Remove, Wake
+from flowgauge.service.store import sensors
+from flowgauge.service.store.history import Period, Point
+from flowgauge.service.store.quality import (
     AttackQuality,
     Quality,
     overall_quality,

@@ -7,14 +7,15 @@ import numpy as np
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field, model_validator
 
-from eval.policies import Policy, Price, Probability
-from eval.rolling import CURVE_POINTS
-from eval.sweep import ATTACKS, CONNECTIONS, GRID, NORMAL, Outlook, Prices
-from service.api.context import Reasoned, TheRun, TheSensor, TheService, Who
-from service.api.sensors import PeriodName
-from service.documents import Status
-from service.messages import Id, SetThreshold, Undo
-from service.view.history import Period
+from flowgauge.eval.metrics.policies import Policy, Price, Probability
+from flowgauge.eval.metrics.rolling import CURVE_POINTS
+from flowgauge.eval.metrics.sweep import ATTACKS, CONNECTIONS, GRID, NORMAL, Outlook, Prices
+from flowgauge.service.api.context import Reasoned, TheRun, TheSensor, TheService, Who
+from flowgauge.service.api.sensors import PeriodName
+from flowgauge.service.state.documents.sensors import Status
+from flowgauge.service.state.messages.base import Id
+from flowgauge.service.state.messages.tuning import SetThreshold, Undo
+from flowgauge.service.store.history import Period
 
 router = APIRouter(prefix="/sensors/{sensor}", tags=["threshold"])
 

@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from feature_extractor.errors import InputError
+from flowgauge.feature_extractor.base.errors import InputError
 
 
 class InUseError(InputError):

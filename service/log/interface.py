@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from service.messages import Message
-from service.sensor.outbox import Outbox
+from flowgauge.service.state.messages.message import Entry, Message
+from flowgauge.service.state.outbox import Outbox
 
 
 class LogError(Exception):
@@ -15,11 +15,6 @@ class LogError(Exception):
 
 class BusyError(Exception):
     """There is a backlog: send it again in a moment."""
-
-
-class Entry(NamedTuple):
-    time: float  # at which it was appended
-    message: Message
 
 
 @dataclass(frozen=True)

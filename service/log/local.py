@@ -13,14 +13,15 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from service.config import Config
-from service.log.eve_file import EveFile
-from service.log.folder import StateFolder, write_durably
-from service.log.interface import BusyError, Claim, Entry, Health, LogError
-from service.messages import Message, Traffic, read_message, weight_of
-from service.packing import pack
-from service.sensor.outbox import Outbox
-from service.view.store import Store
+from flowgauge.service.config import Config
+from flowgauge.service.log.folder import StateFolder, write_durably
+from flowgauge.service.log.interface import BusyError, Claim, Health, LogError
+from flowgauge.service.outputs.eve_file import EveFile
+from flowgauge.service.state.codec import pack
+from flowgauge.service.state.messages.message import Entry, Message, read_message, weight_of
+from flowgauge.service.state.messages.traffic import Traffic
+from flowgauge.service.state.outbox import Outbox
+from flowgauge.service.store.store import Store
 
 SHARD = 0
 _TIME = struct.Struct("<d")  # begins a message's file

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feature_extractor.compiled import Array
-from service.packing import Packable
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.service.state.codec import Packable
 
 MINUTE, HOUR = 60_000, 3_600_000  # times are milliseconds, so that sums are exact
 _UNTIMED_STRIDE = MINUTE // 1000  # records without times count a thousand to the minute

@@ -6,16 +6,25 @@ from itertools import pairwise
 import numpy as np
 from pydantic import Field
 
-from eval.rates import Sample
-from eval.sweep import ATTACKS, CONNECTIONS, GRID, INCIDENTS, NORMAL, SHAPE, Sweep, step_of
-from feature_extractor.compiled import Array
-from feature_extractor.records import OPEN
-from service.documents import Breakdown, Slice
-from service.packing import Packable
-from service.pipeline import Scored
-from service.sensor.clock import HOUR, MINUTE, Times
-from service.sensor.openings import find_cover, new_peaks
-from service.sensor.signatures import Signatures, slot_of
+from flowgauge.eval.metrics.rates import Sample
+from flowgauge.eval.metrics.sweep import (
+    ATTACKS,
+    CONNECTIONS,
+    GRID,
+    INCIDENTS,
+    NORMAL,
+    SHAPE,
+    Sweep,
+    step_of,
+)
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.records import OPEN
+from flowgauge.service.detector.incidents.keys import Signatures, slot_of
+from flowgauge.service.detector.incidents.openings import find_cover, new_peaks
+from flowgauge.service.detector.scored import Scored
+from flowgauge.service.sensor.clock import HOUR, MINUTE, Times
+from flowgauge.service.state.codec import Packable
+from flowgauge.service.state.documents.sensors import Breakdown, Slice
 
 POLICY_MINUTES = 60
 MOST_LABELS = 64  # further attacks are counted together

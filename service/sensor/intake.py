@@ -5,13 +5,22 @@ from typing import Annotated
 
 import numpy as np
 
-from feature_extractor.errors import InputError
-from feature_extractor.extractor import Extractor
-from feature_extractor.labels.rules import Rules
-from feature_extractor.records import Records
-from service.messages import RECORDS_A_MESSAGE, Batch, Begin, Counts, End, Live, Observed, Packets
-from service.packing import ByState, Packable
-from service.sensor.outbox import RefusedError
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.flows.extractor import Extractor
+from flowgauge.feature_extractor.labels.rules import Rules
+from flowgauge.service.state.codec import ByState, Packable
+from flowgauge.service.state.messages.traffic import (
+    RECORDS_A_MESSAGE,
+    Batch,
+    Begin,
+    Counts,
+    End,
+    Live,
+    Observed,
+    Packets,
+)
+from flowgauge.service.state.outbox import RefusedError
 
 _REMEMBERED_SENDERS = 64
 _MOST_REASONS = 32

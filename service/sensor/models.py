@@ -1,11 +1,11 @@
 """Which model a sensor's runs start from, and the versions that it has kept."""
 
-from feature_extractor.errors import InputError
-from service.documents import MOST_VERSIONS, ModelFile, Version
-from service.learner.model import Model
-from service.packing import Packable
-from service.sensor.outbox import Outbox, RefusedError
-from service.sensor.shadow import Shadow
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.detector.classifier.model import Model
+from flowgauge.service.sensor.shadow import Shadow
+from flowgauge.service.state.codec import Packable
+from flowgauge.service.state.documents.learning import MOST_VERSIONS, ModelFile, Version
+from flowgauge.service.state.outbox import Outbox, RefusedError
 
 _RESTATEMENT_INTERVAL = 43200
 CHECKPOINT_DELAY = 600  # seconds from a verdict until what it taught is kept as a version

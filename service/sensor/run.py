@@ -5,25 +5,28 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from eval.rates import Sample
-from feature_extractor.compiled import Array
-from feature_extractor.records import OPEN, Records
-from feature_extractor.schema import NORMAL
-from feature_extractor.writers import json_objects
-from service.documents import ALERT, NEAR_MISS, QUESTION, Breakdown, Connections, RunReport
-from service.learner.inputs import encode
-from service.learner.memory import LASTING_VERDICT
-from service.messages import Judge
-from service.outputs import Origin, eve_alerts, scores_table
-from service.packing import ByState, Packable
-from service.pipeline import Output, Pipeline, Scored
-from service.sensor.clock import MINUTE, RunClock, Times
-from service.sensor.history import History, break_down, spans
-from service.sensor.incidents import Incidents
-from service.sensor.intake import Intake
-from service.sensor.outbox import Outbox
-from service.sensor.shadow import Shadow
-from service.sensor.signatures import slot_of
+from flowgauge.eval.metrics.rates import Sample
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.records import OPEN, Records
+from flowgauge.feature_extractor.base.schema import NORMAL
+from flowgauge.feature_extractor.base.writers import json_objects
+from flowgauge.service.detector.classifier.inputs import encode
+from flowgauge.service.detector.classifier.memory import LASTING_VERDICT
+from flowgauge.service.detector.incidents.incidents import Incidents
+from flowgauge.service.detector.incidents.keys import slot_of
+from flowgauge.service.detector.pipeline import Pipeline
+from flowgauge.service.detector.scored import Output, Scored
+from flowgauge.service.outputs.eve import Origin, eve_alerts
+from flowgauge.service.outputs.scores import scores_table
+from flowgauge.service.sensor.clock import MINUTE, RunClock, Times
+from flowgauge.service.sensor.history import History, break_down, spans
+from flowgauge.service.sensor.intake import Intake
+from flowgauge.service.sensor.shadow import Shadow
+from flowgauge.service.state.codec import ByState, Packable
+from flowgauge.service.state.documents.incidents import ALERT, NEAR_MISS, QUESTION, Connections
+from flowgauge.service.state.documents.sensors import Breakdown, RunReport
+from flowgauge.service.state.messages.learning import Judge
+from flowgauge.service.state.outbox import Outbox
 
 _NEAR_MISSES_A_MINUTE = 20
 _REMEMBERED_VERDICTS = 5000

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
-from service.budget import Budget
-from service.documents import Change, Status, Totals
-from service.learner.model import Model
-from service.messages import Counts
-from service.packing import Packable
-from service.sensor.intake import grown
-from service.sensor.models import Models
-from service.sensor.outbox import Outbox
-from service.sensor.run import Run
-from service.sensor.silencer import Silencer
-from service.sensor.thresholds import Setting, Thresholds
+from flowgauge.service.detector.classifier.model import Model
+from flowgauge.service.sensor.intake import grown
+from flowgauge.service.sensor.models import Models
+from flowgauge.service.sensor.run import Run
+from flowgauge.service.sensor.silencer import Silencer
+from flowgauge.service.sensor.thresholds import Setting, Thresholds
+from flowgauge.service.state.budget import Budget
+from flowgauge.service.state.codec import Packable
+from flowgauge.service.state.documents.sensors import Change, Status, Totals
+from flowgauge.service.state.messages.traffic import Counts
+from flowgauge.service.state.outbox import Outbox
 
 ITSELF = "flowgauge"
 

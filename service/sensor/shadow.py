@@ -5,9 +5,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from eval.confusion import Confusion
-from eval.rates import Sample, rates_of
-from eval.sweep import (
+from flowgauge.eval.metrics.confusion import Confusion
+from flowgauge.eval.metrics.rates import Sample, rates_of
+from flowgauge.eval.metrics.sweep import (
     ATTACKS,
     CONNECTIONS,
     GRID,
@@ -18,14 +18,15 @@ from eval.sweep import (
     from_step_up,
     step_of,
 )
-from feature_extractor.compiled import Array
-from feature_extractor.records import Records
-from service.budget import Budget
-from service.documents import Comparison, Contender
-from service.learner.model import Model
-from service.messages import Judge
-from service.packing import ByState, Packable
-from service.pipeline import Output, Pipeline, Settings
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.service.detector.classifier.model import Model
+from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.detector.scored import Output
+from flowgauge.service.state.budget import Budget
+from flowgauge.service.state.codec import ByState, Packable
+from flowgauge.service.state.documents.learning import Comparison, Contender
+from flowgauge.service.state.messages.learning import Judge
 
 
 class Shadow(Packable):

@@ -4,34 +4,45 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from service import messages as m
-from service.documents import Outcome, Removal
-from service.log.interface import Entry
-from service.packing import pack, unpack, unpack_as
-from service.sensor import commands, traffic
-from service.sensor.outbox import Outbox, Refusal, RefusedError
-from service.sensor.sensor import Defaults, Sensor
+from flowgauge.service.sensor import commands, learning, traffic
+from flowgauge.service.sensor.sensor import Defaults, Sensor
+from flowgauge.service.state.codec import pack, unpack, unpack_as
+from flowgauge.service.state.documents.base import Outcome, Removal
+from flowgauge.service.state.messages.base import Gap, Remove, Wake
+from flowgauge.service.state.messages.learning import Freeze, Judge, Save, StopShadow, UseModel
+from flowgauge.service.state.messages.message import Entry, Message, is_answered
+from flowgauge.service.state.messages.traffic import (
+    Batch,
+    Begin,
+    End,
+    Live,
+    Observed,
+    Packets,
+    Traffic,
+)
+from flowgauge.service.state.messages.tuning import SetThreshold, Suppress, Undo, Unsuppress
+from flowgauge.service.state.outbox import Outbox, Refusal, RefusedError
 
 MOST_SENSORS = 256
 MOST_EXTRACTORS = 8  # each can grow to 850 MB
 
 _HANDLERS: dict[type, Callable[[Sensor, Any, Outbox], int | None]] = {
-    m.Begin: traffic.begin,
-    m.Batch: traffic.replayed,
-    m.Packets: traffic.replayed,
-    m.End: traffic.replayed,
-    m.Live: traffic.live,
-    m.Observed: traffic.live,
-    m.Wake: lambda *_: None,
-    m.SetThreshold: commands.set_threshold,
-    m.Undo: commands.undo,
-    m.Suppress: commands.suppress,
-    m.Unsuppress: commands.unsuppress,
-    m.Judge: commands.judge,
-    m.Freeze: commands.freeze,
-    m.Save: commands.save,
-    m.UseModel: commands.use_model,
-    m.StopShadow: commands.stop_shadow,
+    Begin: traffic.begin,
+    Batch: traffic.replayed,
+    Packets: traffic.replayed,
+    End: traffic.replayed,
+    Live: traffic.live,
+    Observed: traffic.live,
+    Wake: lambda *_: None,
+    SetThreshold: commands.set_threshold,
+    Undo: commands.undo,
+    Suppress: commands.suppress,
+    Unsuppress: commands.unsuppress,
+    Judge: learning.judge,
+    Freeze: learning.freeze,
+    Save: learning.save,
+    UseModel: learning.use_model,
+    StopShadow: learning.stop_shadow,
 }
 
 logger = logging.getLogger(__name__)
@@ -63,21 +74,21 @@ class Shard:
             self._packed[name] = pack(self.sensors[name])
         return pack(self._packed)
 
-    def _apply(self, message: m.Message, time: float, out: Outbox) -> None:
-        if isinstance(message, m.Gap):
+    def _apply(self, message: Message, time: float, out: Outbox) -> None:
+        if isinstance(message, Gap):
             for sensor in self.sensors.values():
                 sensor.totals.lost += message.messages
                 sensor.report(out)
             self._packed.clear()
             return
-        if isinstance(message, m.Begin) and message.packets:
+        if isinstance(message, Begin) and message.packets:
             runs = (run for sensor in self.sensors.values() for run in sensor.runs.values())
             if sum(bool(run.intake.extractor) for run in runs) >= MOST_EXTRACTORS:
                 raise RefusedError(
                     f"{MOST_EXTRACTORS} runs of packets have not ended; send records"
                 )
         sensor = self._sensor(message.sensor, time, out)
-        if isinstance(message, m.Remove):
+        if isinstance(message, Remove):
             del self.sensors[sensor.name]
             key = {"sensor": sensor.name, "id": message.id, "time": time}
             out.put(Removal.model_validate(key | {"who": message.who}), Outcome.model_validate(key))
@@ -85,9 +96,9 @@ class Shard:
         sensor.now = max(sensor.now, time)
         commands.pass_time(sensor, out)
         version = _HANDLERS[type(message)](sensor, message, out)
-        if isinstance(message, m.Traffic):
+        if isinstance(message, Traffic):
             sensor.last_traffic = time
-        if m.is_answered(message):
+        if is_answered(message):
             out.put(Outcome(sensor=sensor.name, id=message.id, time=time, version=version))
 
     def _sensor(self, name: str, time: float, out: Outbox) -> Sensor:
@@ -103,5 +114,5 @@ class Shard:
         out.refusals.append(Refusal(position, reason))
         if sensor := self.sensors.get(message.sensor):
             sensor.totals.refused += 1
-        if m.is_answered(message):
+        if is_answered(message):
             out.put(Outcome(sensor=message.sensor, id=message.id, time=time, refusal=reason))

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from feature_extractor.compiled import Array
-from service.documents import ActiveRule
-from service.packing import Packable
-from service.pipeline import Output
-from service.sensor.outbox import RefusedError
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.service.detector.scored import Output
+from flowgauge.service.state.codec import Packable
+from flowgauge.service.state.documents.sensors import ActiveRule
+from flowgauge.service.state.outbox import RefusedError
 
 MOST_RULES = 500
 

@@ -1,9 +1,9 @@
 """A threshold as a stack: the top is in force, and an undo or expiry uncovers the next."""
 
-from eval.policies import Policy
-from service.messages import SetThreshold
-from service.packing import Packable
-from service.sensor.outbox import RefusedError
+from flowgauge.eval.metrics.policies import Policy
+from flowgauge.service.state.codec import Packable
+from flowgauge.service.state.messages.tuning import SetThreshold
+from flowgauge.service.state.outbox import RefusedError
 
 _DEEPEST = 100
 

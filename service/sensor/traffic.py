@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from feature_extractor.records import Records
-from service.messages import Batch, Begin, End, Live, Observed, Packets
-from service.origins import overlap_warning
-from service.pipeline import Pipeline, Settings
-from service.sensor.clock import MINUTE
-from service.sensor.history import spans
-from service.sensor.intake import Intake
-from service.sensor.models import opened
-from service.sensor.outbox import Outbox, RefusedError
-from service.sensor.run import Run
-from service.sensor.sensor import Sensor
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.service.detector.origins import overlap_warning
+from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.sensor.clock import MINUTE
+from flowgauge.service.sensor.history import spans
+from flowgauge.service.sensor.intake import Intake
+from flowgauge.service.sensor.models import opened
+from flowgauge.service.sensor.run import Run
+from flowgauge.service.sensor.sensor import Sensor
+from flowgauge.service.state.messages.traffic import Batch, Begin, End, Live, Observed, Packets
+from flowgauge.service.state.outbox import Outbox, RefusedError
 
 MOST_RUNS = 4  # at once; one more interrupts the oldest
 _ABANDONED = 86400  # seconds; by then Kafka has deleted whatever it had not sent

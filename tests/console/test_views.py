@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from service.cli.demo import CAPTURE, LABELS
+from flowgauge.cli.demo import CAPTURE, LABELS
 from tests.serving import DEMO, serving
 
 HOSTILE = "<img src=x onerror=alert(1)>"

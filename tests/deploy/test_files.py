@@ -4,8 +4,8 @@ import subprocess
 import kubernetes_validate
 import yaml
 
+from flowgauge.service.config import Config
 from scripts.build_interfaces import generated
-from service.config import Config
 from tests.broker import DEPLOY
 
 

@@ -7,21 +7,21 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
-from eval.activities import activity_figures
-from eval.agreement import against_truth, agreement
-from eval.assessment import Terms, assess, assess_against
-from eval.calibration import informational_loss
-from eval.costs import Costs, cost_figures
-from eval.dataset import Dataset, EvaluationError, Feature, Method, Verdicts
-from eval.episodes import number_episodes
-from eval.folds import Folds, cross_validate, paired_tests
-from eval.holdout import Split, Tuning, hold_out
-from eval.ranking import ranking
-from eval.report.page import cut_percent
-from eval.significance import corrected_mean, holm
-from eval.thresholds import best_f1_threshold, cheapest_threshold
-from eval.transfer import Transfer
-from eval.turing import draw_cases, mark_answers
+from flowgauge.eval.metrics.activities import activity_figures
+from flowgauge.eval.metrics.calibration import informational_loss
+from flowgauge.eval.metrics.costs import Costs, cost_figures
+from flowgauge.eval.metrics.dataset import Dataset, EvaluationError, Feature, Method, Verdicts
+from flowgauge.eval.metrics.episodes import number_episodes
+from flowgauge.eval.metrics.ranking import ranking
+from flowgauge.eval.metrics.significance import corrected_mean, holm
+from flowgauge.eval.metrics.thresholds import best_f1_threshold, cheapest_threshold
+from flowgauge.eval.report.page import cut_percent
+from flowgauge.eval.studies.agreement import against_truth, agreement
+from flowgauge.eval.studies.assessment import Terms, assess, assess_against
+from flowgauge.eval.studies.folds import Folds, cross_validate, paired_tests
+from flowgauge.eval.studies.holdout import Split, Tuning, hold_out
+from flowgauge.eval.studies.transfer import Transfer
+from flowgauge.eval.studies.turing import draw_cases, mark_answers
 
 FAMILY = {"flood": "DoS", "storm": "DoS", "scan": "probe"}
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from eval.rolling import RollingEvaluator
+from flowgauge.eval.metrics.rolling import RollingEvaluator
 
 
 def evaluate(probabilities, truth, window=500, parts=7):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from eval.policies import Policy
-from eval.rates import Sample, interval
-from eval.sweep import CONNECTIONS, GRID, INCIDENTS, NORMAL, SHAPE, Sweep, step_of
+from flowgauge.eval.metrics.policies import Policy
+from flowgauge.eval.metrics.rates import Sample, interval
+from flowgauge.eval.metrics.sweep import CONNECTIONS, GRID, INCIDENTS, NORMAL, SHAPE, Sweep, step_of
 
 
 @pytest.mark.parametrize(("hits", "trials"), [(0, 10), (3, 40), (500, 500)])

@@ -7,7 +7,7 @@ import struct
 import pytest
 from scapy.layers.inet import UDP
 
-from feature_extractor.errors import InputError
+from flowgauge.feature_extractor.base.errors import InputError
 from tests.traffic import ETHERNET, datagram, extract, ip, pcap, read
 
 CAPTURE = pcap([datagram()])

@@ -11,32 +11,34 @@ from scapy.layers.inet import GRE, ICMP, IP, UDP, fragment
 from scapy.layers.inet6 import IPv6, IPv6ExtHdrFragment, IPv6ExtHdrHopByHop
 from scapy.layers.l2 import Dot1Q
 from scapy.layers.vxlan import VXLAN
-
-from eval.policies import Policy
-from feature_extractor.arrow import to_table
-from feature_extractor.errors import InputError
-from feature_extractor.labels.files import open_labels
-from feature_extractor.reading import Reading
-from feature_extractor.records import Records
-from feature_extractor.soundness import sound_records
-from feature_extractor.writers import json_objects
-from service import messages as m
-from service.budget import Budget
-from service.cli.demo import LABELS
-from service.learner.model import STARTER, Model
-from service.log.interface import Entry
-from service.log.kafka.decoding import Decoded, Decoder
-from service.packing import UnreadableError, pack, unpack
-from service.pipeline import Pipeline, Settings
-from service.sensor.outbox import Outbox
-from service.sensor.sensor import Defaults
-from service.sensor.shard import Shard
-from service.suppression import Suppression
-from service.view.retention import Retention
-from service.view.store import Store
-from tests import mutations
 from tests.feature_extractor.test_captures import pcapng
 from tests.feature_extractor.test_tables_and_logs import HEADER, TABLE, ZEEK_LOGS
+
+from flowgauge.cli.demo import LABELS
+from flowgauge.eval.metrics.policies import Policy
+from flowgauge.feature_extractor.base.arrow import to_table
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.writers import json_objects
+from flowgauge.feature_extractor.labels.files import open_labels
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.detector.classifier.model import STARTER, Model
+from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.log.kafka.decoding import Decoded, Decoder
+from flowgauge.service.sensor.sensor import Defaults
+from flowgauge.service.sensor.shard import Shard
+from flowgauge.service.state.budget import Budget
+from flowgauge.service.state.codec import UnreadableError, pack, unpack
+from flowgauge.service.state.messages.learning import Judge
+from flowgauge.service.state.messages.message import Entry, read_message
+from flowgauge.service.state.messages.traffic import Batch, Begin, End, Packets
+from flowgauge.service.state.messages.tuning import SetThreshold, Suppress
+from flowgauge.service.state.outbox import Outbox
+from flowgauge.service.state.soundness import sound_records
+from flowgauge.service.state.suppression import Suppression
+from flowgauge.service.store.retention import Retention
+from flowgauge.service.store.store import Store
+from tests import mutations
 from tests.traffic import ETHERNET, Conversation, datagram, frames, ip, pcap, syn, timed
 
 TELNET = Conversation(port=23)
@@ -168,20 +170,20 @@ def store(tmp_path):
 def test_binary_messages(rounds, demo, starter, store):
     where, some = {"sensor": "s", "run": "a"}, demo[250:270]
     sound = [
-        m.Begin(sensor="s", id="a", packets=True, rules=open_labels(LABELS)),
-        m.SetThreshold(sensor="s", threshold=0.1, policy=Policy(goal="least_cost"), expires=5),
-        m.Suppress(sensor="s", rule=Suppression(network="10.0.0.0/8", port=1)),
-        m.Batch(**where, sequence=0, records=some),
-        m.Packets(**where, sequence=1, frames=frames(PACKETS), tick=1.7e9),
-        m.Judge(**where, subject="a-1", label="x", records=some[:3], chance=0.5),
-        m.End(**where, sequence=2),
+        Begin(sensor="s", id="a", packets=True, rules=open_labels(LABELS)),
+        SetThreshold(sensor="s", threshold=0.1, policy=Policy(goal="least_cost"), expires=5),
+        Suppress(sensor="s", rule=Suppression(network="10.0.0.0/8", port=1)),
+        Batch(**where, sequence=0, records=some),
+        Packets(**where, sequence=1, frames=frames(PACKETS), tick=1.7e9),
+        Judge(**where, subject="a-1", label="x", records=some[:3], chance=0.5),
+        End(**where, sequence=2),
     ]
     for chance in rounds:
         packed, at = list(map(pack, sound)), chance.randrange(len(sound))
         spoilt = pack(mutations.of_structure(unpack(packed[at]), chance))
         packed[at] = mutations.of_bytes(packed[at], chance) if chance.random() < 0.2 else spoilt
         with contextlib.suppress(UnreadableError):
-            entries = [Entry(1, m.read_message(message)) for message in packed]
+            entries = [Entry(1, read_message(message)) for message in packed]
             assert applies_cleanly(Shard(Defaults(starter, 0.5, Budget())), entries, store)
 
 

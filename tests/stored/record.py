@@ -15,14 +15,14 @@ from pathlib import Path
 
 import msgpack
 
-from feature_extractor.labels.files import open_labels
-from feature_extractor.reading import Reading
-from feature_extractor.records import Records
-from service.cli.demo import CAPTURE, LABELS
-from service.log.kafka.topics import topic_settings
-from service.messages import Batch, Begin, End, Live, Packets
-from service.packing import pack
-from service.sending.client import Client
+from flowgauge.cli.demo import CAPTURE, LABELS
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.labels.files import open_labels
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.ingest.client import Client
+from flowgauge.service.log.kafka.topics import topic_settings
+from flowgauge.service.state.codec import pack
+from flowgauge.service.state.messages.traffic import Batch, Begin, End, Live, Packets
 from tests.broker import Broker, Topics
 from tests.serving import Process, eventually
 from tests.traffic import Conversation, frames

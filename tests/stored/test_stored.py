@@ -14,11 +14,11 @@ from pathlib import Path
 import msgpack
 import pytest
 
-from service.config import Config
-from service.log.kafka.cluster import Cluster
-from service.messages import End
-from service.packing import pack
-from service.sending.client import Client
+from flowgauge.service.config import Config
+from flowgauge.service.ingest.client import Client
+from flowgauge.service.log.kafka.cluster import Cluster
+from flowgauge.service.state.codec import pack
+from flowgauge.service.state.messages.traffic import End
 from tests.serving import Process, run, serving
 
 VERSIONS = sorted(Path(__file__).parent.glob("[0-9]*"))

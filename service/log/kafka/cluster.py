@@ -13,10 +13,10 @@ from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
 
-from feature_extractor.errors import InputError
-from service.config import Config
-from service.log.interface import LogError
-from service.log.kafka.topics import LARGEST_RECORD, topic_settings
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.config import Config
+from flowgauge.service.log.interface import LogError
+from flowgauge.service.log.kafka.topics import LARGEST_RECORD, topic_settings
 
 PATIENCE = 10  # seconds for one request
 

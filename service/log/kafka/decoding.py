@@ -9,15 +9,23 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from service.log.interface import Entry
-from service.log.kafka.formats import LARGEST_JSON, DeadLetter, JsonLabel, JsonRecord, records_from
-from service.log.kafka.topics import LABELS, RECORDS, shard_of, topic_for
-from service.messages import Gap, Judge, Observed, connection_subject, read_message, weight_of
-from service.names import SENSOR_PATTERN
-from service.packing import UnreadableError, first_fault, is_binary
-from service.view.sensors import sensor_called
-from service.view.store import NotFoundError, Store
-from service.view.verdicts import judgement
+from flowgauge.service.log.kafka.formats import (
+    LARGEST_JSON,
+    DeadLetter,
+    JsonLabel,
+    JsonRecord,
+    records_from,
+)
+from flowgauge.service.log.kafka.topics import LABELS, RECORDS, shard_of, topic_for
+from flowgauge.service.state.codec import UnreadableError, first_fault, is_binary
+from flowgauge.service.state.messages.base import Gap
+from flowgauge.service.state.messages.learning import Judge, connection_subject
+from flowgauge.service.state.messages.message import Entry, read_message, weight_of
+from flowgauge.service.state.messages.traffic import Observed
+from flowgauge.service.state.names import SENSOR_PATTERN
+from flowgauge.service.store.sensors import sensor_called
+from flowgauge.service.store.store import NotFoundError, Store
+from flowgauge.service.store.verdicts import judgement
 
 _QUOTED = 2000  # characters of a dead letter
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from kafka.errors import OffsetOutOfRangeError
 
-from service.documents import KINDS
-from service.log.interface import LogError
-from service.log.kafka.cluster import Cluster
-from service.log.kafka.topics import VIEWS
-from service.packing import unpack_as
-from service.view.store import Store
+from flowgauge.service.log.interface import LogError
+from flowgauge.service.log.kafka.cluster import Cluster
+from flowgauge.service.log.kafka.topics import VIEWS
+from flowgauge.service.state.codec import unpack_as
+from flowgauge.service.state.documents.kinds import KINDS
+from flowgauge.service.store.store import Store
 
 _PROBE_INTERVAL = 3  # seconds
 

@@ -6,12 +6,13 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, create_model, model_validator
 
-from feature_extractor.addresses import IPV4_PREFIX, halves
-from feature_extractor.labels.names import LONGEST_NAME, LabelNames
-from feature_extractor.records import Records, name_code
-from feature_extractor.schema import DURATION, FEATURES, VOCABULARY, Column
-from feature_extractor.services import ICMP, ICMPV6, IP_PROTOCOLS
-from service.messages import Count, Id, Label, Moment, SensorName
+from flowgauge.feature_extractor.base.addresses import IPV4_PREFIX, halves
+from flowgauge.feature_extractor.base.records import Records, name_code
+from flowgauge.feature_extractor.base.schema import DURATION, FEATURES, VOCABULARY, Column
+from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, IP_PROTOCOLS
+from flowgauge.feature_extractor.text.label_names import LONGEST_NAME, LabelNames
+from flowgauge.service.state.messages.base import Count, Id, Moment, SensorName
+from flowgauge.service.state.messages.learning import Label
 
 LARGEST_JSON = 64 << 10
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from kafka.errors import OffsetOutOfRangeError
 
-from service.log.kafka.cluster import Cluster
-from service.packing import is_binary
+from flowgauge.service.log.kafka.cluster import Cluster
+from flowgauge.service.state.codec import is_binary
 
 _MOST_BUFFERED = 8 << 20  # bytes of one partition
 

@@ -9,12 +9,12 @@ from typing import Any
 from kafka import OffsetAndMetadata
 from kafka.errors import KafkaError
 
-from service.log.kafka.cluster import PATIENCE, Cluster, records_from
-from service.log.kafka.internals import close_at_once, send_all
-from service.log.kafka.letters import Letter
-from service.log.kafka.steps import Step
-from service.log.kafka.topics import INPUTS, STATE
-from service.packing import pack, unpack
+from flowgauge.service.log.kafka.cluster import PATIENCE, Cluster, records_from
+from flowgauge.service.log.kafka.internals import close_at_once, send_all
+from flowgauge.service.log.kafka.publications import Letter
+from flowgauge.service.log.kafka.steps import Step
+from flowgauge.service.log.kafka.topics import INPUTS, STATE
+from flowgauge.service.state.codec import pack, unpack
 
 _CLAIM, _SNAPSHOT, _CHUNK, _STEP, _POSITIONS = (
     b"claim",

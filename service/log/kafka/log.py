@@ -7,21 +7,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from service.config import Config
-from service.log.interface import Claim, Entry, Health
-from service.log.kafka import topics
-from service.log.kafka.cluster import Cluster
-from service.log.kafka.decoding import Decoded, Decoder
-from service.log.kafka.follower import Follower
-from service.log.kafka.inbox import Inbox
-from service.log.kafka.journal import Journal
-from service.log.kafka.letters import letters_for
-from service.log.kafka.membership import Membership
-from service.log.kafka.publisher import Publisher
-from service.log.kafka.steps import Step, entries_again, step_for
-from service.messages import Gap, Message
-from service.sensor.outbox import Outbox
-from service.view.store import Store
+from flowgauge.service.config import Config
+from flowgauge.service.log.interface import Claim, Health
+from flowgauge.service.log.kafka import topics
+from flowgauge.service.log.kafka.cluster import Cluster
+from flowgauge.service.log.kafka.decoding import Decoded, Decoder
+from flowgauge.service.log.kafka.follower import Follower
+from flowgauge.service.log.kafka.inbox import Inbox
+from flowgauge.service.log.kafka.journal import Journal
+from flowgauge.service.log.kafka.membership import Membership
+from flowgauge.service.log.kafka.publications import letters_for
+from flowgauge.service.log.kafka.publisher import Publisher
+from flowgauge.service.log.kafka.steps import Step, entries_again, step_for
+from flowgauge.service.state.messages.base import Gap
+from flowgauge.service.state.messages.message import Entry, Message
+from flowgauge.service.state.outbox import Outbox
+from flowgauge.service.store.store import Store
 
 _WEIGHT_A_STEP = 20_000  # records of one partition, so that the others and commands get their turn
 _COMMANDS_A_STEP, _RECORDS_AT_A_TIME = 100, 2000

@@ -8,9 +8,9 @@ from typing import Any
 from kafka import ConsumerRebalanceListener
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 
-from service.log.interface import LogError
-from service.log.kafka.cluster import Cluster
-from service.log.kafka.topics import COMMANDS
+from flowgauge.service.log.interface import LogError
+from flowgauge.service.log.kafka.cluster import Cluster
+from flowgauge.service.log.kafka.topics import COMMANDS
 
 logger = logging.getLogger(__name__)
 

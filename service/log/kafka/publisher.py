@@ -3,12 +3,12 @@
 import threading
 from typing import Any
 
-from service.log.interface import LogError
-from service.log.kafka.cluster import PATIENCE, Cluster
-from service.log.kafka.internals import close_at_once
-from service.log.kafka.topics import shard_of, topic_for
-from service.messages import Message
-from service.packing import pack
+from flowgauge.service.log.interface import LogError
+from flowgauge.service.log.kafka.cluster import PATIENCE, Cluster
+from flowgauge.service.log.kafka.internals import close_at_once
+from flowgauge.service.log.kafka.topics import shard_of, topic_for
+from flowgauge.service.state.codec import pack
+from flowgauge.service.state.messages.message import Message
 
 
 class Publisher:

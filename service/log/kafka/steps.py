@@ -9,11 +9,11 @@ from typing import Any, NotRequired, TypedDict
 
 from kafka.errors import OffsetOutOfRangeError
 
-from service.log.interface import Entry
-from service.log.kafka.cluster import Cluster, records_from
-from service.log.kafka.topics import topic_for
-from service.messages import Batch, Live, Packets, read_message
-from service.packing import pack
+from flowgauge.service.log.kafka.cluster import Cluster, records_from
+from flowgauge.service.log.kafka.topics import topic_for
+from flowgauge.service.state.codec import pack
+from flowgauge.service.state.messages.message import Entry, read_message
+from flowgauge.service.state.messages.traffic import Batch, Live, Packets
 
 
 class Step(TypedDict):

@@ -2,7 +2,9 @@
 
 from kafka.partitioner.default import murmur2
 
-from service import messages as m
+from flowgauge.service.state.messages.base import LARGEST_MESSAGE
+from flowgauge.service.state.messages.message import Message
+from flowgauge.service.state.messages.traffic import Live, Observed, Traffic
 
 TRAFFIC, RECORDS, LABELS, COMMANDS = "traffic", "records", "labels", "commands"
 ALERTS, INCIDENTS, SCORES, DEAD_LETTERS = "alerts", "incidents", "scores", "dead-letters"
@@ -11,7 +13,7 @@ VIEWS, STATE = "views", "state"
 CONTROL, DATA = (COMMANDS, LABELS), (TRAFFIC, RECORDS)  # control overtakes any backlog of data
 INPUTS = CONTROL + DATA
 
-LARGEST_RECORD = m.LARGEST_MESSAGE + (1 << 20)
+LARGEST_RECORD = LARGEST_MESSAGE + (1 << 20)
 _HOUR = 3_600_000
 _DAY = 24 * _HOUR
 
@@ -44,10 +46,10 @@ def topic_settings(retention_days: int) -> dict[str, dict[str, str]]:
     }
 
 
-def topic_for(message: m.Message) -> str:
-    if isinstance(message, m.Live | m.Observed):
+def topic_for(message: Message) -> str:
+    if isinstance(message, Live | Observed):
         return RECORDS
-    return TRAFFIC if isinstance(message, m.Traffic) else COMMANDS
+    return TRAFFIC if isinstance(message, Traffic) else COMMANDS
 
 
 def shard_of(sensor: str, partitions: int) -> int:

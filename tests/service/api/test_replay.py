@@ -5,7 +5,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from service.cli.demo import CAPTURE, LABELS, SEQUEL
+from flowgauge.cli.demo import CAPTURE, LABELS, SEQUEL
 from tests.serving import DEMO, as_score_gives_them, free_port, run, summary
 from tests.traffic import pcap, syn
 

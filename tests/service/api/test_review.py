@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from service.cli.demo import CAPTURE
+from flowgauge.cli.demo import CAPTURE
 from tests.serving import DEMO, run, summary
 
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from feature_extractor.records import Records
-from service.messages import Batch, SetThreshold
-from service.packing import pack
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.service.state.codec import pack
+from flowgauge.service.state.messages.traffic import Batch
+from flowgauge.service.state.messages.tuning import SetThreshold
 from tests.serving import DEMO, run, serving, summary
 
 THRESHOLD = "/api/v1/sensors/demo/threshold"

@@ -4,9 +4,9 @@ from datetime import datetime
 
 import pytest
 
-from feature_extractor.errors import InputError
-from service.cli.demo import CAPTURE
-from service.view.periods import parse_period
+from flowgauge.cli.demo import CAPTURE
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.store.periods import parse_period
 from tests.serving import DEMO, eventually, run, summary
 
 

@@ -1,11 +1,13 @@
 import pytest
 
-from eval.sweep import Prices
-from feature_extractor.reading import Reading
-from feature_extractor.records import Records
-from service.documents import ALERT
-from service.messages import Batch, Begin, SetThreshold, Suppress, Wake
-from service.suppression import Suppression
+from flowgauge.eval.metrics.sweep import Prices
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.state.documents.incidents import ALERT
+from flowgauge.service.state.messages.base import Wake
+from flowgauge.service.state.messages.traffic import Batch, Begin
+from flowgauge.service.state.messages.tuning import SetThreshold, Suppress
+from flowgauge.service.state.suppression import Suppression
 from tests.sensing import connections
 
 

@@ -4,17 +4,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scapy.layers.inet import IP, UDP, fragment
 
-from eval.policies import Policy
-from feature_extractor.extractor import Extractor
-from feature_extractor.labels.files import open_labels
-from feature_extractor.reading import Reading
-from service.budget import Budget
-from service.cli.demo import CAPTURE, LABELS
-from service.log.interface import Entry
-from service.messages import Batch, Begin, End, Packets, SetThreshold
-from service.packing import pack
-from service.sensor.clock import RunClock
-from service.sensor.outbox import Outbox
+from flowgauge.cli.demo import CAPTURE, LABELS
+from flowgauge.eval.metrics.policies import Policy
+from flowgauge.feature_extractor.flows.extractor import Extractor
+from flowgauge.feature_extractor.labels.files import open_labels
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.sensor.clock import RunClock
+from flowgauge.service.state.budget import Budget
+from flowgauge.service.state.codec import pack
+from flowgauge.service.state.messages.message import Entry
+from flowgauge.service.state.messages.traffic import Batch, Begin, End, Packets
+from flowgauge.service.state.messages.tuning import SetThreshold
+from flowgauge.service.state.outbox import Outbox
 from tests.sensing import Bench
 from tests.traffic import ETHERNET, frames
 
@@ -76,7 +77,7 @@ def test_a_fifth_replay_interrupts_the_first_and_sensors_are_limited(bench, monk
     for run in "abcde":
         bench.apply(Begin, id=run)
     assert [run.state for run in bench.all("run")] == ["interrupted", *["running"] * 4]
-    monkeypatch.setattr("service.sensor.shard.MOST_SENSORS", 1)
+    monkeypatch.setattr("flowgauge.service.sensor.shard.MOST_SENSORS", 1)
     bench.shard.apply([Entry(0, Begin(sensor="another"))], outbox := Outbox())
     assert "the limit" in outbox.refusals[0].reason
 

@@ -4,13 +4,14 @@ from itertools import pairwise
 import pytest
 from scapy.utils import RawPcapReader
 
-from eval.policies import Policy
-from feature_extractor.inputs.source import Source
-from feature_extractor.reading import Reading
-from feature_extractor.records import Records
-from service.budget import Budget
-from service.cli.demo import CAPTURE
-from service.messages import SetThreshold, Undo, Wake
+from flowgauge.cli.demo import CAPTURE
+from flowgauge.eval.metrics.policies import Policy
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.feature_extractor.text.source import Source
+from flowgauge.service.state.budget import Budget
+from flowgauge.service.state.messages.base import Wake
+from flowgauge.service.state.messages.tuning import SetThreshold, Undo
 from tests.traffic import pcap, syn
 
 

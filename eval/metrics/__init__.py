@@ -1,0 +1,1 @@
+"""Error rates, curves and costs, from scores and labels alone. Start at `confusion`."""

@@ -1,0 +1,73 @@
+"""Rules that move a threshold towards a goal, a small step at a time."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from flowgauge.eval.metrics.rates import FEWEST_VERDICTS
+from flowgauge.eval.metrics.sweep import GRID, INCIDENTS, NORMAL, Prices, Sweep, from_step_up
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+Price = Annotated[float, Field(gt=0, le=1e12)]
+
+_SHORTEST_WATCH = 600  # seconds
+_SMALLEST_MOVE = 0.002
+
+
+class Policy(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    goal: Literal["fp_rate", "incidents_an_hour", "least_cost"]
+    target: Annotated[float, Field(gt=0, le=1e6)] | None = None
+    miss_price: Price = Prices.miss
+    false_alarm_price: Price = Prices.false_alarm
+    floor: Probability = 0.1
+    ceiling: Probability = 0.9  # so that no flood of false alarms can blind the sensor
+    step: Annotated[float, Field(ge=_SMALLEST_MOVE, le=1)] = 0.05
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if (self.target is None) != (self.goal == "least_cost"):
+            raise ValueError("least_cost takes prices, and the other goals a target")
+        if self.goal == "fp_rate" and (self.target or 0) >= 1:
+            raise ValueError("a false-positive rate is under 1")
+        if self.floor > self.ceiling:
+            raise ValueError("the floor is above the ceiling")
+        return self
+
+    def why_it_holds(self, sweep: Sweep) -> str | None:
+        """What it lacks to judge by, if anything."""
+        normal, attacks = sweep.evidence.normal, sweep.evidence.attacks
+        if self.goal == "incidents_an_hour" and sweep.seconds < _SHORTEST_WATCH:
+            return f"it needs {_SHORTEST_WATCH // 60} minutes of traffic"
+        # With fewer, even a sample without a false alarm does not show that the rate is met.
+        if self.goal == "fp_rate" and normal < (needed := 3 / (self.target or 1)):
+            return f"it needs {needed:,.0f} normal labels and has {normal:,.0f}"
+        if self.goal == "least_cost" and min(normal, attacks) < FEWEST_VERDICTS:
+            return f"it needs {FEWEST_VERDICTS} labels of each class"
+        return None
+
+    def next_threshold(self, threshold: float, sweep: Sweep) -> float:
+        if self.why_it_holds(sweep):
+            return threshold
+        move = np.clip(self._ideal(threshold, sweep), self.floor, self.ceiling) - threshold
+        if abs(move) < _SMALLEST_MOVE:
+            return threshold
+        return round(threshold + float(np.clip(move, -self.step, self.step)), 5)
+
+    def _ideal(self, threshold: float, sweep: Sweep) -> float:
+        allowed = (self.floor <= GRID) & (self.ceiling >= GRID)
+        if self.goal == "least_cost":
+            prices = Prices(self.miss_price, self.false_alarm_price)
+            costs = np.where(allowed, sweep.costs(prices), np.inf)
+            cheapest = GRID[costs == costs.min()]
+            return float(cheapest[np.abs(cheapest - threshold).argmin()])
+        totals = from_step_up(sweep.counts)
+        if self.goal == "fp_rate":
+            reached = totals[NORMAL] / totals[NORMAL, 0]
+        else:
+            reached = totals[INCIDENTS] * 3600 / sweep.seconds
+        # Above every threshold that fails, since incidents merge and grow fewer at very low ones.
+        failing = np.flatnonzero((reached > (self.target or 0)) & allowed)
+        return float(GRID[min(failing[-1] + 1, len(GRID) - 1)]) if len(failing) else 0

@@ -1,0 +1,1 @@
+"""Ways to validate a detector, one module each. Start at `assessment` and `holdout`."""

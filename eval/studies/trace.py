@@ -1,0 +1,65 @@
+"""A trace: how one connection's features add up to its verdict."""
+
+import numpy as np
+
+from flowgauge.eval.metrics.dataset import Figures
+from flowgauge.eval.models.ours import Ours
+from flowgauge.eval.studies.connection import fields_of, identity_of
+from flowgauge.feature_extractor.base.compiled import NONE, Array, Floats
+from flowgauge.feature_extractor.base.records import WHOLE, Records
+from flowgauge.service.detector.classifier.head import Head
+from flowgauge.service.detector.classifier.inputs import INPUTS, MISSING, WIDTH, encode
+from flowgauge.service.detector.classifier.memory import Memory
+from flowgauge.service.detector.classifier.model import Model
+
+
+def trace(looks: Records, model: Model, threshold: float) -> Figures:
+    """`looks` are all those that the scorer had of the connection. The highest one counts."""
+    separate = looks[np.arange(len(looks))]
+    separate.keys["stage"] = WHOLE
+    verdicts, _ = Ours(model).score(separate)
+    peak = int(verdicts.probabilities.argmax())
+    record = looks[peak : peak + 1]
+    start, credit = contributions(model, encode(record)[0])
+    fields, meanings = fields_of(record), {column.name: column.meaning for column in INPUTS}
+    by_name = dict.fromkeys(meanings, 0.0)
+    for column, share in zip(INPUTS, credit.tolist(), strict=True):
+        by_name[column.name] += share
+    return {
+        "connection": identity_of(looks.finished()),
+        "looks": len(looks),
+        "base_logit": start,
+        "logit": start + float(credit.sum()),
+        "probability": float(verdicts.probabilities[peak]),
+        "threshold": threshold,
+        "activity": str(verdicts.activities(threshold)[peak]),
+        "contributions": [
+            {"name": name, "value": fields[name], "meaning": meanings[name], "logit": share}
+            for name, share in sorted(by_name.items(), key=lambda pair: -abs(pair[1]))
+        ],
+    }
+
+
+def contributions(model: Model, inputs: Array) -> tuple[float, Floats]:
+    """The logit of an average connection, and what each input adds to it.
+
+    Credit goes by the rule of an alert's reasons, whose kernel keeps only the largest three.
+    """
+    weights = Head(model.trees, Memory(model.examples, model.inputs)).weights
+    start, credit = 0.0, np.zeros(WIDTH)
+    for tree, means in zip(model.trees, weights, strict=True):
+        for number in np.flatnonzero(tree["feature"] != NONE)[::-1]:
+            children = tree["left"][number] + np.arange(2)
+            means[number] = np.average(means[children], weights=tree["cover"][children] + 1)
+        start, number = start + means[0], 0
+        while (node := tree[number])["feature"] != NONE:
+            child = node["left"] + (not _goes_left(node, inputs[node["feature"]]))
+            credit[node["feature"]] += means[child] - means[number]
+            number = child
+    return float(start), credit
+
+
+def _goes_left(node: Array, code: int) -> bool:
+    if code == MISSING:
+        return bool(node["missing_goes_left"])
+    return bool(code == node["cut"] if node["by_equality"] else code <= node["cut"])

@@ -1,0 +1,1 @@
+"""What every stage shares. Start at `schema` and `records`; `compiled` explains kernels."""

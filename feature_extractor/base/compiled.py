@@ -1,0 +1,110 @@
+"""How kernels are compiled, and how their state is declared.
+
+Kernels never allocate: their state is a `Struct`, passed by reference. That spares them
+reference counting, and makes every table's cap a part of its type.
+"""
+
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Self, TypeVar, cast, get_args, get_origin
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from flowgauge.feature_extractor.base.kernel_cache import cached
+
+# Fields are signed, since Numba turns arithmetic that mixes uint64 and int64 into floats.
+I8 = Annotated[int, np.int8]
+I16 = Annotated[int, np.int16]
+I32 = Annotated[int, np.int32]
+I64 = Annotated[int, np.int64]
+F32 = Annotated[float, np.float32]
+F64 = Annotated[float, np.float64]
+Flag = Annotated[bool, np.bool_]
+
+Array = NDArray[Any]
+Bytes = NDArray[np.uint8]
+Floats = NDArray[np.float64]
+
+NONE = -1  # no slot, no index
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"_nrt": False, "boundscheck": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINED_BYTECODE = 650  # inlining all gains 5%, and takes a third longer to compile
+
+
+class Struct:
+    """A C-like record.
+
+    Arrays inside it are `Annotated[list[T], n]`, `Annotated[Bytes, n]` or, with more dimensions,
+    `Annotated[Array, T, n, m]`.
+    """
+
+    dtype: ClassVar[np.dtype[np.void]]
+
+    def __init_subclass__(cls) -> None:
+        fields = [(name, _field_type(hint)) for name, hint in cls.__annotations__.items()]
+        cls.dtype = np.dtype(fields, align=True)
+
+    @classmethod
+    def zeros(cls, count: int) -> Array:
+        """Pages take memory only once they are used."""
+        return np.zeros(count, cls.dtype)
+
+    @classmethod
+    def within(cls, array: Array) -> Self:
+        """Python's view of a lone record. Kernels get the array, which is far quicker to pass."""
+        return cast(Self, array.view(np.recarray)[0])
+
+
+def with_zeroed_padding(array: Array) -> Array:
+    """A copy fit to be stored. NumPy leaves stray memory between the fields of its own copies."""
+    if not array.dtype.names:
+        return np.ascontiguousarray(array)
+    clean = np.zeros(array.shape, array.dtype)
+    for name in array.dtype.names:
+        clean[name] = array[name]
+    return clean
+
+
+def _field_type(hint: Any) -> np.dtype[Any]:
+    if get_origin(hint) is not Annotated:
+        return cast(np.dtype[Any], hint.dtype)
+    base, *details = get_args(hint)
+    if base is int or base is float or base is bool:
+        return cast(np.dtype[Any], np.dtype(details[0]))
+    if get_origin(base) is list:
+        return np.dtype((_field_type(get_args(base)[0]), tuple(details)))
+    if base is Bytes:
+        return np.dtype((np.uint8, tuple(details)))
+    return np.dtype((_field_type(details[0]), tuple(details[1:])))
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return _callee(function, forceinline=len(function.__code__.co_code) <= _INLINED_BYTECODE)
+
+
+def hot(function: Function) -> Function:
+    """As `inner`, but inlined and without bounds checks. Only for indices of our own making."""
+    return _callee(function, boundscheck=False, forceinline=True)
+
+
+def _callee(function: Function, **options: bool) -> Function:
+    dispatcher = numba.njit(no_cpython_wrapper=True, **_OPTIONS | options)(function)
+    # Left alone, Numba compiles again for every integer width and constant it is called with.
+    template_for = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: template_for(tuple(map(_widen, args)), kws)
+    return cast(Function, dispatcher)
+
+
+def _widen(argument: Any) -> Any:
+    argument = numba.types.unliteral(argument)
+    is_signed = isinstance(argument, numba.types.Integer) and argument.signed
+    return numba.int64 if is_signed else argument
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    return cast(Function, cached(numba.njit(nogil=True, **_OPTIONS)(function)))

@@ -1,0 +1,157 @@
+"""Writes tables as CSV, JSON lines, Parquet or KDD's original layout."""
+
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from itertools import groupby
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.schema import KDD_FEATURES
+
+STANDARD_OUTPUT = Path("-")
+_SUFFIXES = {".csv": "csv", ".jsonl": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
+
+Write = Callable[[pa.Table], None]
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is whole."""
+    if path == STANDARD_OUTPUT:
+        yield sys.stdout.buffer
+        return
+    in_place = path.exists() and not path.is_file()  # a pipe or a device
+    target = path if in_place else path.resolve()
+    partial = target if in_place else target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        file = partial.open("wb")
+    except OSError as error:
+        raise InputError(path, f"cannot be written: {(error.strerror or '').lower()}") from error
+    try:
+        with file:
+            yield file
+        if not in_place:
+            partial.replace(target)
+    finally:
+        if not in_place:
+            partial.unlink(missing_ok=True)
+
+
+def layout_of(path: Path) -> str:
+    if not (layout := "csv" if path == STANDARD_OUTPUT else _SUFFIXES.get(path.suffix.lower())):
+        raise InputError(path, "name the output .csv, .jsonl or .parquet")
+    return layout
+
+
+@contextlib.contextmanager
+def table_writer(path: Path, empty: pa.Table, layout: str | None = None) -> Iterator[Write]:
+    """`empty` gives the columns. Without a `layout`, the suffix chooses one."""
+    layout = layout or layout_of(path)
+    with replacing(path) as file:
+        if layout == "parquet":
+            # Dictionaries of numbers would save a fifth of the size and cost a third of the time.
+            named = [field.name for field in empty.schema if pa.types.is_dictionary(field.type)]
+            with pyarrow.parquet.ParquetWriter(
+                file,
+                empty.schema,
+                use_dictionary=named,
+                write_batch_size=1 << 14,
+                write_statistics=["id", "ts"],
+                store_schema=False,  # so that names read back as plain strings
+            ) as writer:
+                yield writer.write_table
+        else:
+            if layout == "csv":
+                file.write(",".join(empty.column_names).encode() + b"\n")
+            lines = {"csv": _csv_lines, "jsonl": json_objects, "kdd": _kdd_lines}[layout]
+            yield lambda table: write_lines(file, lines(table))
+
+
+def write_lines(file: BinaryIO, lines: pa.Array) -> None:
+    if len(lines):
+        file.write(joined_lines(lines))
+
+
+def joined_lines(lines: pa.Array) -> memoryview:
+    ended = pc.binary_join_element_wise(lines, "", "\n")
+    return memoryview(ended.buffers()[2]).cast("B")[: pc.sum(pc.binary_length(ended)).as_py()]
+
+
+def json_objects(members: pa.Table | Mapping[str, Any]) -> pa.Array:
+    """A member is a column, a constant, or a mapping of further members."""
+    if isinstance(members, pa.Table):
+        members = dict(zip(members.column_names, members.columns, strict=True))
+    # Arrow pays for each part of each row, so neighbouring constants are joined first.
+    parts: list[str | pa.Array] = []
+    for is_constant, group in groupby(_json_parts(members), lambda part: isinstance(part, str)):
+        neighbours = list(group)
+        parts += ["".join(neighbours)] if is_constant else neighbours
+    return pc.binary_join_element_wise(*parts, "", null_handling="replace", null_replacement="null")
+
+
+def _json_parts(value: Any) -> Iterator[str | pa.Array]:
+    if isinstance(value, Mapping):
+        for position, (name, member) in enumerate(value.items()):
+            yield f'{"," if position else "{"}"{name}":'
+            yield from _json_parts(member)
+        yield "}"
+    elif not isinstance(value, pa.Array | pa.ChunkedArray):
+        yield json.dumps(value)
+    elif pa.types.is_string(value.type) and not value.null_count:
+        yield from ('"', _whole(value), '"')
+    else:
+        yield _json_text(value)
+
+
+def _json_text(column: pa.ChunkedArray) -> pa.Array:
+    """A column of binary type holds JSON already."""
+    if pa.types.is_string(column.type):
+        return pc.binary_join_element_wise('"', _whole(column), '"', "")
+    if pa.types.is_binary(column.type):
+        return _whole(column).view(pa.string())
+    return _text(column, json.dumps)
+
+
+def _whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _text(column: pa.ChunkedArray, quote: Callable[[str], str]) -> pa.Array:
+    values = _whole(column)
+    if pa.types.is_dictionary(values.type):  # the only columns that can hold a user's text
+        quoted = [quote(name) for name in values.dictionary.to_pylist()]
+        return pa.array(quoted, pa.string()).take(values.indices)
+    return values.cast(pa.string())
+
+
+def csv_cell(text: str) -> str:
+    if text.startswith(("=", "+", "-", "@")):
+        text = "'" + text  # so that a spreadsheet does not run it
+    return '"' + text.replace('"', '""') + '"' if set(text) & set(',;"\r\n\t') else text
+
+
+def _csv_lines(table: pa.Table) -> pa.Array:
+    cells = [_text(column, csv_cell) for column in table.columns]
+    return pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+
+
+def _kdd_lines(table: pa.Table) -> pa.Array:
+    """No header, whole seconds, rates with two decimals, and a dot after the label."""
+    columns = {}
+    for column in KDD_FEATURES:
+        values = table[column.name]
+        if column.kind == "rate":
+            values = pc.round(values, 2).cast(pa.decimal128(20, 2), safe=False)
+        columns[column.name] = pc.floor(values) if column.kind == "seconds" else values
+    label = _text(table["label"], lambda name: csv_cell(name + ".")).fill_null("")
+    return pc.binary_join_element_wise(_csv_lines(pa.table(columns)), label, ",")

@@ -1,1 +1,0 @@
-"""Readers for everything that can be given as input, told apart by content."""

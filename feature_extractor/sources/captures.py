@@ -1,0 +1,73 @@
+"""Capture files as batches of frames."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from flowgauge.feature_extractor.base.compiled import Bytes
+from flowgauge.feature_extractor.capture.frames import DamagedCaptureError, Frame, Frames
+from flowgauge.feature_extractor.capture.pcap import PcapParser, is_pcap
+from flowgauge.feature_extractor.capture.pcapng import PcapngParser, is_pcapng
+from flowgauge.feature_extractor.decode.link import LINK_TYPES
+from flowgauge.feature_extractor.text.source import Source
+
+_CHUNK_BYTES = 1 << 20  # small enough to be still in the processor's cache when it is decoded
+_CHUNK_FRAMES = 1 << 14
+
+
+def is_capture(head: bytes) -> bool:
+    return is_pcap(head) or is_pcapng(head)
+
+
+def read_frames(source: Source) -> Iterator[Frames]:
+    """Every frame before the end of the file or the first damage, which is warned of."""
+    link_types: set[int] = set()
+    for frames in _sound_frames(source):
+        in_batch = frames.index["link_type"]
+        uniform = (in_batch == in_batch[0]).all()
+        link_types.update(in_batch[:1].tolist() if uniform else np.unique(in_batch).tolist())
+        yield frames
+    if unsupported := link_types - LINK_TYPES.keys():
+        message = f"link type {', '.join(map(_link_name, sorted(unsupported)))} is not supported"
+        if unsupported == link_types:
+            raise source.error(message)
+        source.warn(f"{message}; its packets were skipped")
+
+
+def _sound_frames(source: Source) -> Iterator[Frames]:
+    parser = PcapParser() if is_pcap(source.head) else PcapngParser()
+    data = np.empty(0, np.uint8)
+    at = offset = packets = 0
+    try:
+        while True:
+            index = Frame.zeros(_CHUNK_FRAMES)
+            count, after = parser.parse(data, at, index)
+            if count:
+                packets += count
+                yield Frames(data, index[:count])
+            if after == at:
+                more = _extended(data[at:], source)
+                if len(more) == len(data) - at:
+                    break
+                data, offset, after = more, offset + at, 0
+            at = after
+        cause = source.damage or ("the file is cut off" if at < len(data) else "")
+    except DamagedCaptureError as error:
+        cause = f"the file is damaged: {error}"
+    if cause and offset + at == 0:
+        raise source.error(f"{cause} in its header")
+    if cause:
+        source.warn(f"{cause} at byte {offset + at:,}; the {packets:,} packets before were read")
+
+
+def _extended(rest: Bytes, source: Source) -> Bytes:
+    data = np.empty(len(rest) + _CHUNK_BYTES, np.uint8)
+    data[: len(rest)] = rest
+    return data[: len(rest) + source.stream.readinto(data[len(rest) :].data)]
+
+
+def _link_name(number: int) -> str:
+    from scapy import data  # slow to import, and only this message needs it
+
+    names = [name for name, value in vars(data).items() if name[:4] == "DLT_" and value == number]
+    return f"{number} ({names[0].removeprefix('DLT_')})" if names else str(number)

@@ -1,0 +1,1 @@
+"""Text files as people save them: compression, separators, cells and dates. Start at `source`."""

@@ -1,0 +1,78 @@
+"""Dates and times as people write them."""
+
+import re
+import warnings
+from datetime import UTC, datetime
+
+import dateutil.parser
+
+from flowgauge.feature_extractor.base.compiled import Floats
+from flowgauge.feature_extractor.text.cells import Cells
+
+_EPOCH = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?", re.I)
+_NUMERIC_DATE = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d{2,4}\b")
+_OFFSET = re.compile(r"(?:utc|gmt)?([+-]?)(\d+(?:\.\d+)?)(?::(\d\d))?\s*([hms]?)", re.I)
+_LATEST = 10**11  # the year 5138; a larger number is not in seconds
+_NO_DATE = datetime(1, 1, 1)
+
+
+def parse_offset(text: str) -> float:
+    """Seconds from `-5`, `+05:30`, `-0500`, `90m` or `3600s`. Over 24, a bare number is seconds."""
+    if not (match := _OFFSET.fullmatch(re.sub(r"^([+-]0\d)(\d\d)$", r"\1:\2", text.strip()))):
+        raise ValueError("write it like -5, +05:30 or 3600s")
+    sign, number, minutes, unit = match.groups()
+    scale = {"h": 3600, "m": 60, "s": 1}.get(unit.lower(), 3600 if float(number) <= 24 else 1)
+    return (-1 if sign == "-" else 1) * (float(number) * scale + 60 * int(minutes or 0))
+
+
+def parse_time(text: str, day_first: bool, offset: float = 0) -> float:
+    """Seconds since 1970; NaN for no text. `offset` is taken off a time that names no zone."""
+    if not text:
+        return float("nan")
+    if _EPOCH.fullmatch(text):
+        if (seconds := float(text.replace(",", "."))) > _LATEST:
+            raise ValueError("a number must be seconds since 1970")
+        return seconds - offset
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        with warnings.catch_warnings(record=True, action="always") as unknown_zone:
+            day_first = day_first and bool(_NUMERIC_DATE.match(text))
+            moment = dateutil.parser.parse(text, dayfirst=day_first, default=_NO_DATE)
+        if unknown_zone or moment.year == _NO_DATE.year:
+            raise ValueError("write it like 2024-03-01 14:30:00+01:00") from None
+    return moment.timestamp() if moment.tzinfo else moment.replace(tzinfo=UTC).timestamp() - offset
+
+
+def day_orders(texts: list[str]) -> list[bool]:
+    """The values of `day_first` that fit these dates and read them differently."""
+    matches = (_NUMERIC_DATE.match(text) for text in texts)
+    pairs = {(int(match[1]), int(match[2])) for match in matches if match}
+    if all(first == second for first, second in pairs):
+        return [False]
+    return [first for first in (False, True) if all(pair[first] <= 12 for pair in pairs)]
+
+
+def read_times(cells: Cells, *names: str, offset: float = 0) -> list[Floats]:
+    """Columns of times, whose order of day and month must be plain from the dates themselves."""
+    if all(cells.is_numeric(name) for name in names):
+        seconds = [cells.numbers(name) for name in names]
+        for name, column in zip(names, seconds, strict=True):
+            cells.require(~(column > _LATEST), name, "is not seconds since 1970")
+        return [column - offset for column in seconds]
+    texts = {name: cells.text(name).fill_null("").to_pylist() for name in names}
+    orders = day_orders([text for column in texts.values() for text in column])
+    if len(orders) != 1:
+        for name, column in texts.items():
+            for row, text in enumerate(column):
+                if _NUMERIC_DATE.match(text):
+                    cause = "may be day or month first; write dates like 2024-03-01"
+                    raise cells.error(row, name, cause)
+    return [cells.mapped(name, lambda text: parse_time(text, orders[0], offset)) for name in names]
+
+
+def read_starts(cells: Cells, name: str) -> Floats:
+    """Of connections, which unlike a rule's bounds must fit the nanosecond clock."""
+    (starts,) = read_times(cells, name)
+    cells.require(~(starts < -86400) & ~(starts > 9e9), name, "is not between 1970 and 2255")
+    return starts

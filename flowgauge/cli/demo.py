@@ -1,0 +1,51 @@
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from flowgauge.cli import options
+from flowgauge.service.state.names import DEFAULT_ADDRESS
+
+CAPTURE = Path(__file__).parent.parent / "service" / "data" / "demo.pcap.xz"
+SEQUEL = CAPTURE.with_name("demo-sequel.pcap.xz")  # twenty minutes more, after the change
+LABELS = CAPTURE.with_name("demo-labels.csv")
+
+
+@click.command(short_help="Replay synthetic traffic into the console.")
+@click.option("--listen", metavar="HOST:PORT", default=DEFAULT_ADDRESS)
+@click.option("--speed", type=click.FloatRange(0.1, 10**6), default=5, help="1 is as recorded.")
+@click.option(
+    "--json", "as_json", is_flag=True, help="Serve nothing; compare frozen with learning."
+)
+def demo(listen: str, speed: float, as_json: bool) -> None:
+    """Run a throwaway service, and replay a synthetic office network into it.
+
+    It is scanned, flooded and has its passwords guessed. Then a new monitoring server starts
+    polling it, and false alarms rise until you give a verdict.
+    """
+    from flowgauge.cli.demo_run import frozen_and_learning, replaying
+    from flowgauge.cli.progress import compile_notice
+    from flowgauge.cli.summary import show
+    from flowgauge.service.config import Config
+    from flowgauge.service.server import Server, opened
+
+    if as_json:
+        show(frozen_and_learning([CAPTURE], LABELS), as_json)
+        return
+
+    def invite() -> None:
+        click.echo(
+            f"The console is at {server.url}/?tour\nCtrl-C ends the demo, and keeps nothing."
+        )
+        if sys.stdout.isatty():
+            click.launch(f"{server.url}/?tour")
+
+    options.exit_quietly_on_signals()
+    with (
+        compile_notice(),
+        tempfile.TemporaryDirectory(prefix="flowgauge-demo-") as state,
+        opened(Config.checked(listen=listen, state=state)) as service,
+    ):
+        server = Server(service, replaying([CAPTURE, SEQUEL], LABELS, speed, invite))
+        server.run()

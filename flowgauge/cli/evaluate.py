@@ -1,0 +1,17 @@
+import click
+
+from flowgauge.cli.evaluation.across import cross
+from flowgauge.cli.evaluation.one_connection import sensitivity, trace
+from flowgauge.cli.evaluation.other_judges import agreement, turing
+from flowgauge.cli.evaluation.within import compare, cv, holdout
+
+
+@click.group(
+    commands=[holdout, cv, compare, cross, sensitivity, trace, agreement, turing],
+    short_help="Judge models by hold-out, cross-validation or on other networks.",
+)
+def evaluate() -> None:
+    """Judge models by the methods of Abouzakhar and Manson, and of Al-Riyami, Coenen and Lisitsa.
+
+    Each command prints a summary, or JSON with --json, and writes one HTML page with --report.
+    """

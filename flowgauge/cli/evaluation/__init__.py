@@ -1,0 +1,1 @@
+"""The subcommands of `flowgauge evaluate`. `shared` has their common options."""

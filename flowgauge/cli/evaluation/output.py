@@ -1,0 +1,92 @@
+"""A result on the terminal, as JSON and as a page."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from flowgauge.cli import options
+from flowgauge.cli.evaluation import shared
+from flowgauge.feature_extractor.base.errors import printable
+
+if TYPE_CHECKING:
+    from flowgauge.eval.metrics.dataset import Figures
+
+
+@dataclass
+class Output:
+    report: Path | None
+    as_json: bool
+
+    @contextmanager
+    def of(
+        self,
+        method: str,
+        sources: Sequence[shared.Input],
+        read: Sequence[Path | None] = (),
+        written: Sequence[Path] = (),
+    ) -> Iterator["Figures"]:
+        """Yields a result for the command to fill. A report that cannot be written fails first."""
+        from rich.console import Console
+
+        from flowgauge.feature_extractor.base.writers import STANDARD_OUTPUT, replacing
+
+        inputs = [path for source in sources for path in (*source.inputs, source.labels)]
+        options.check_outputs([self.report, *written], [*inputs, *read])
+        result: Figures = {"method": method, "input": ", ".join(s.name for s in sources)}
+        with ExitStack() as stack, plain_errors():
+            file = self.report and stack.enter_context(replacing(self.report))
+            with Console(stderr=True).status("Evaluating"):
+                yield result
+            warnings = [warning for source in sources for warning in source.warnings]
+            result = defined(result | {"warnings": warnings + result.get("warnings", [])})
+            if file:
+                write_page(file, result)
+        self._show(result, to_stderr=STANDARD_OUTPUT in (self.report, *written))
+
+    def _show(self, result: "Figures", to_stderr: bool) -> None:
+        for warning in result["warnings"]:
+            click.echo(f"Warning: {printable(warning)}", err=True)
+        if self.as_json:
+            click.echo(json.dumps(result, allow_nan=False), err=to_stderr)
+        else:
+            from flowgauge.cli.evaluation.terminal import print_result
+
+            print_result(result, to_stderr)
+
+
+output = shared.bundle("output", Output, shared.report, options.as_json)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    from flowgauge.eval.metrics.dataset import EvaluationError
+
+    try:
+        yield
+    except EvaluationError as error:
+        raise click.ClickException(printable(str(error))) from error
+
+
+def defined(figures: Any) -> Any:
+    """An undefined figure is absent."""
+    if isinstance(figures, dict):
+        return {name: defined(value) for name, value in figures.items() if value is not None}
+    return list(map(defined, figures)) if isinstance(figures, list) else figures
+
+
+def write_page(file: BinaryIO, result: "Figures") -> None:
+    from importlib.metadata import version
+
+    from flowgauge.eval.report.html import render
+    from flowgauge.eval.report.outline import page_of
+
+    command = shlex.join(["flowgauge", *sys.argv[1:]])
+    html = render(page_of(result), command, f"flowgauge {version('flowgauge')}")
+    file.write(html.encode(errors="replace"))

@@ -1,0 +1,116 @@
+"""Arguments that several commands share."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from flowgauge.service.state.budget import Budget
+
+if TYPE_CHECKING:
+    from flowgauge.feature_extractor.labels.labeller import Labeller
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path, readable=False)
+SEED = click.IntRange(0, 2**32 - 1)
+
+inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=PATH)
+config = click.option(
+    "--config", type=PATH, envvar="FLOWGAUGE_CONFIG", help="A TOML file of settings."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
+
+
+def duration(text: str) -> float:
+    from flowgauge.service.store.periods import parse_duration
+
+    return parse_duration(text)
+
+
+def learning(command: Command) -> Command:
+    return _all(
+        command,
+        click.option(
+            "--label-budget",
+            type=Budget.parse,
+            default="0.01",
+            metavar="SHARE",
+            help="The share of labels the learner may ask for, or a rate: 40/day. 0 freezes it.",
+        ),
+        click.option(
+            "--label-delay",
+            type=click.IntRange(0, 10**12),
+            default=100,
+            metavar="RECORDS",
+            help="Records scored before an asked-for label arrives.",
+        ),
+        click.option("--seed", type=SEED, default=0, help="The same seed gives the same run."),
+    )
+
+
+def _all(command: Command, *options: Callable[[Command], Command]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _offset(text: str) -> float:
+    from flowgauge.feature_extractor.text.times import parse_offset
+
+    return parse_offset(text)
+
+
+def _label(text: str) -> str:
+    from flowgauge.feature_extractor.text.label_names import label_name
+
+    if not (name := label_name(text)):
+        raise ValueError("give `normal` or an attack's name")
+    return name
+
+
+def labels(command: Command) -> Command:
+    return _all(
+        command,
+        click.option(
+            "--labels",
+            type=PATH,
+            metavar="FILE",
+            help="Rules, a DARPA list, a CIC-IDS or UNSW-NB15 flow file, or per-packet labels.",
+        ),
+        click.option("--label", type=_label, metavar="NAME", help="One label for all the input."),
+        click.option(
+            "--label-offset",
+            type=_offset,
+            metavar="OFFSET",
+            help="How far the labels' clock is ahead of the input's: -5, +05:30, 3600s.",
+        ),
+    )
+
+
+def open_labeller(labels: Path | None, label: str | None, offset: float | None) -> "Labeller":
+    from flowgauge.feature_extractor.labels.files import open_labels
+    from flowgauge.feature_extractor.labels.labeller import Labeller, OneLabel
+
+    if labels and label:
+        raise click.UsageError("Give --labels or --label, not both.")
+    if offset is not None and not labels:
+        raise click.UsageError("--label-offset needs --labels.")
+    return open_labels(labels, offset) if labels else OneLabel(label) if label else Labeller()
+
+
+def check_outputs(outputs: Iterable[Path | None], read: Iterable[Path | None]) -> None:
+    taken = {path.resolve() for path in read if path and str(path) != "-"}
+    for output in filter(None, outputs):
+        if output.resolve() in taken and not output.is_char_device():
+            raise click.UsageError(f"{output} is already an input or another output.")
+        taken.add(output.resolve())
+
+
+def exit_quietly_on_signals() -> None:
+    """For commands that run until they are stopped."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))

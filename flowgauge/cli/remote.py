@@ -1,0 +1,110 @@
+"""What the commands that talk to a running service share."""
+
+import functools
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from flowgauge.cli import options
+from flowgauge.feature_extractor.base.errors import printable
+from flowgauge.service.state.names import DEFAULT_ADDRESS, DEFAULT_SENSOR, SENSOR_PATTERN
+
+if TYPE_CHECKING:
+    from flowgauge.service.ingest.client import Client
+
+reason = click.option("--reason", default="", help="Why, for the audit record.")
+lasting = click.option(
+    "--for", "seconds", type=options.duration, metavar="DURATION", help="Expire after, say, 2h."
+)
+
+
+def sensor_name(text: str) -> str:
+    if not re.fullmatch(SENSOR_PATTERN, text):
+        raise ValueError(
+            "a sensor's name is up to 64 letters, digits, dots, dashes and underscores"
+        )
+    return text
+
+
+def client(url: str) -> "Client":
+    from flowgauge.service.ingest.client import Client
+
+    return Client(url, os.environ.get("FLOWGAUGE_TOKEN"))
+
+
+@dataclass
+class Remote:
+    client: "Client"
+    named: str | None
+    as_json: bool
+
+    @functools.cached_property
+    def sensors(self) -> Any:
+        return self.client.get("/sensors")
+
+    @property
+    def has_no_sensor(self) -> bool:
+        return not self.named and not self.sensors["items"]
+
+    @property
+    def sensor(self) -> str:
+        """The one named, or the only one, or the one that a replay would make."""
+        names = (
+            [self.named] if self.named else [status["sensor"] for status in self.sensors["items"]]
+        )
+        if len(names) > 1:
+            raise click.UsageError(f"Choose with --sensor: {', '.join(names)}.")
+        return names[0] if names else DEFAULT_SENSOR
+
+    def get(self, path: str = "", **parameters: Any) -> Any:
+        return self.client.get(f"/sensors/{self.sensor}{path}", **parameters)
+
+    def change(self, method: str, path: str, **body: Any) -> Any:
+        return self.client.change(method, f"/sensors/{self.sensor}{path}", **body)
+
+    def show(self, answer: Any, lines: Callable[[Any], Iterable[str]]) -> None:
+        for line in [json.dumps(answer)] if self.as_json else map(printable, lines(answer)):
+            click.echo(line)
+
+
+def connected(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command --url, --sensor and --json, as one `Remote`."""
+
+    @click.option(
+        "--url", envvar="FLOWGAUGE_URL", default=f"http://{DEFAULT_ADDRESS}", help="The service."
+    )
+    @click.option("--sensor", type=sensor_name, metavar="NAME", help="Needed if there are several.")
+    @options.as_json
+    @functools.wraps(command)
+    def with_remote(url: str, sensor: str | None, as_json: bool, **rest: Any) -> None:
+        command(Remote(client(url), sensor, as_json), **rest)
+
+    return with_remote
+
+
+def when(seconds: float | None) -> str:
+    return "" if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%SZ}"
+
+
+def figure(value: float | None, style: str = ",") -> str:
+    return "unknown" if value is None else format(value, style)
+
+
+def rate(rates: dict[str, Any], name: str) -> str:
+    if not (interval := rates[f"{name}_interval"]):
+        return "unknown"
+    return f"{rates[f'{name}_rate']:.2%} ({interval[0]:.2%} to {interval[1]:.2%})"
+
+
+def columns(rows: Sequence[Sequence[object]]) -> Iterable[str]:
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(
+            f"{cell!s:<{width}}" for cell, width in zip(row, widths, strict=True)
+        ).rstrip()

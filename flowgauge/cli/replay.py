@@ -1,0 +1,167 @@
+import contextlib
+import math
+import os
+import signal
+import threading
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from flowgauge.cli import options, remote
+from flowgauge.service.state.budget import Budget
+
+if TYPE_CHECKING:
+    from flowgauge.feature_extractor.labels.labeller import Labeller
+    from flowgauge.feature_extractor.labels.rules import Rules
+    from flowgauge.service.ingest.destination import Destination
+
+
+def _speed(text: str) -> float:
+    speed = math.inf if text.lower() == "max" else float(text.lower().removesuffix("x"))
+    if not speed > 0:
+        raise ValueError("give a multiple of the recorded speed, or max")
+    return speed
+
+
+@click.command(short_help="Feed captures, logs, tables or an interface to a service.")
+@click.argument("inputs", metavar="INPUT...", nargs=-1, type=options.PATH)
+@click.option("--url", envvar="FLOWGAUGE_URL", help="The service, such as http://127.0.0.1:8470.")
+@click.option("--kafka", metavar="BOOTSTRAP", help="Publish to this cluster instead.")
+@click.option(
+    "--sensor", type=remote.sensor_name, metavar="NAME", help="[default: replay, or live]"
+)
+@click.option("--speed", type=_speed, default="max", metavar="N|max", help="1 is as recorded.")
+@options.labels
+@options.learning
+@click.option("--review", is_flag=True, help="Ask the review queue, not the labels, for answers.")
+@click.option("--packets", is_flag=True, help="Send packets, payload and all, instead of records.")
+@click.option("--interface", metavar="NAME", help="Forward this interface until stopped.")
+@click.option("--filter", metavar="BPF", help="Forward only these packets.")
+@options.config
+@options.as_json
+def replay(
+    inputs: tuple[Path, ...],
+    url: str | None,
+    kafka: str | None,
+    sensor: str | None,
+    speed: float,
+    labels: Path | None,
+    label: str | None,
+    label_offset: float | None,
+    label_budget: Budget,
+    label_delay: int,
+    seed: int,
+    review: bool,
+    packets: bool,
+    interface: str | None,
+    filter: str | None,
+    config: Path | None,
+    as_json: bool,
+) -> None:
+    """Send the input as a new run, which starts from the sensor's promoted model.
+
+    With --url it waits for the result. FLOWGAUGE_TOKEN holds the token, if one is needed.
+    """
+    if bool(inputs) == bool(interface):
+        raise click.UsageError("Give INPUT or --interface.")
+    if interface and (labels or label or packets):
+        raise click.UsageError("An interface is forwarded as records, without labels.")
+    if filter and not interface:
+        raise click.UsageError("--filter needs --interface.")
+    from flowgauge.cli.progress import progress_bar
+    from flowgauge.cli.summary import show
+    from flowgauge.feature_extractor.reading import Reading
+    from flowgauge.feature_extractor.sources.pacing import Pacer
+    from flowgauge.service.ingest.replay import Replay
+    from flowgauge.service.state.messages.traffic import Begin
+    from flowgauge.service.state.names import DEFAULT_SENSOR
+
+    labeller = options.open_labeller(labels, label, label_offset)
+    with contextlib.closing(_destination(url, kafka, config, bool(interface))) as destination:
+        if interface:
+            _forward(interface, filter, sensor or "live", destination)
+            return
+        begin = Begin(
+            sensor=sensor or DEFAULT_SENSOR,
+            who=os.environ.get("USER", ""),
+            name=", ".join(click.format_filename(path.name) for path in inputs)[:200],
+            budget=label_budget,
+            label_delay=label_delay,
+            seed=seed,
+            answers=not review,
+            packets=packets,
+            rules=_as_rules(labeller) if packets else None,
+        )
+        pacer = None if speed == math.inf else Pacer(speed)
+        with progress_bar("Replaying") as on_progress:
+            reading = Reading(inputs, labeller, on_progress, pacer)
+            sending = Replay(destination.send, begin)
+            (sending.send_packets if packets else sending.send_records)(reading)
+    summary = asdict(reading.summary) | {"sensor": begin.sensor, "run": begin.id}
+    show(_with_result(summary, sending.receipt, packets), as_json)
+
+
+def _destination(
+    url: str | None, kafka: str | None, config: Path | None, is_live: bool
+) -> "Destination":
+    from flowgauge.service.ingest.destination import HttpDestination
+
+    is_typed = (
+        click.get_current_context().get_parameter_source("url") == ParameterSource.COMMANDLINE
+    )
+    if not (url or kafka) or (kafka and is_typed):
+        raise click.UsageError("Give either --url or --kafka.")
+    if not kafka:
+        return HttpDestination(remote.client(url or ""), is_live)
+    from flowgauge.service.config import Config
+    from flowgauge.service.ingest.kafka import KafkaDestination
+
+    return KafkaDestination(Config.load(config, kafka={"bootstrap": kafka}), is_live)
+
+
+def _forward(name: str, wanted: str | None, sensor: str, destination: "Destination") -> None:
+    from flowgauge.feature_extractor.sources.live import Interface
+    from flowgauge.service.ingest.live import filter_without, forward
+
+    stop = threading.Event()
+
+    def finish(number: int, _: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)  # a second one does not wait
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, finish)
+    with contextlib.closing(Interface(name, filter_without(destination.peers(), wanted))) as link:
+        click.echo(f"Forwarding {name} as sensor {sensor}. Ctrl-C ends it.", err=True)
+        forward(link, sensor, os.environ.get("USER", ""), destination.send, stop)
+
+
+def _as_rules(labeller: "Labeller") -> "Rules | None":
+    from flowgauge.feature_extractor.labels.labeller import OneLabel
+    from flowgauge.feature_extractor.labels.rules import Rules
+    from flowgauge.feature_extractor.labels.sessions import Sessions
+
+    if isinstance(labeller, Sessions):
+        raise click.UsageError("A session list is matched to records here, so leave out --packets.")
+    if isinstance(labeller, OneLabel):
+        return Rules.for_all(labeller.name)
+    return labeller if isinstance(labeller, Rules) else None
+
+
+def _with_result(summary: dict[str, Any], receipt: Any, extracted_there: bool) -> dict[str, Any]:
+    """Adds the service's report of the run, under the names that `score` uses."""
+    if not (run := receipt and receipt["run"]):
+        return summary
+    names = "connections threshold alerts alerts_by_activity suppressed incidents lost drift"
+    names += " labels_asked labels_learned refits_adopted refits_refused"
+    result = {name: run[name] for name in names.split()} | (figures := run["figures"] or {})
+    if extracted_there:
+        labelled = figures.get("attacks", 0) + figures.get("normal", 0)
+        result |= {"skipped_packets": run["counts"]["skipped"], "events": run["counts"]["events"]}
+        result |= {"unlabelled_connections": run["connections"] - labelled}
+    if run["warning"]:
+        result["warnings"] = [*summary["warnings"], run["warning"]]
+    return summary | result

@@ -1,0 +1,82 @@
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from flowgauge.cli import options
+from flowgauge.cli.evaluation import shared
+from flowgauge.service.state.budget import Budget
+
+
+@click.command(short_help="Score connections, raise alerts and measure error rates.")
+@options.inputs
+@shared.model_file
+@options.labels
+@shared.threshold
+@options.learning
+@click.option("--scores", type=options.PATH, help="Write every record: .csv, .jsonl or .parquet.")
+@click.option("--alerts", type=options.PATH, help="Write alerts as EVE JSON lines.")
+@click.option("--save-model", type=options.PATH, help="Write the model with all it has learned.")
+@shared.report
+@shared.costs
+@shared.attack_rate
+@click.option(
+    "--trained-on",
+    type=options.PATH,
+    multiple=True,
+    metavar="INPUT",
+    help="The model's training data, so that the report can compare the input with it.",
+)
+@options.as_json
+def score(
+    inputs: tuple[Path, ...],
+    model: Path | None,
+    labels: Path | None,
+    label: str | None,
+    label_offset: float | None,
+    threshold: float,
+    label_budget: Budget,
+    label_delay: int,
+    seed: int,
+    scores: Path | None,
+    alerts: Path | None,
+    save_model: Path | None,
+    report: Path | None,
+    costs: Path | None,
+    attack_rate: float,
+    trained_on: tuple[Path, ...],
+    as_json: bool,
+) -> None:
+    """Give every connection a probability of being an attack.
+
+    Each is scored before the learner can see its label. Error rates use all the labels.
+    """
+    from flowgauge.cli.progress import progress_bar
+    from flowgauge.cli.summary import show
+    from flowgauge.feature_extractor.base.writers import STANDARD_OUTPUT, replacing
+    from flowgauge.feature_extractor.reading import Reading
+    from flowgauge.file_run import scored_files
+    from flowgauge.service.detector.classifier.model import STARTER, Model
+    from flowgauge.service.detector.pipeline import Pipeline, Settings
+
+    outputs = (scores, alerts, save_model)
+    read = [*inputs, *trained_on, labels, costs, None if model == save_model else model]
+    options.check_outputs([*outputs, report], read)
+    if not report and any(map(shared.was_given, ("costs", "attack_rate", "trained_on"))):
+        raise click.UsageError("--costs, --attack-rate and --trained-on need --report.")
+    settings = Settings(threshold, label_budget, label_delay, seed, explains=bool(alerts))
+    with progress_bar("Scoring") as on_progress, ExitStack() as stack:
+        reading = Reading(inputs, options.open_labeller(labels, label, label_offset), on_progress)
+        first_model, page = Model.load(model or STARTER), None
+        if report:
+            from flowgauge.cli.evaluation.run_report import RunReport
+
+            terms = shared.terms_of(threshold, costs, attack_rate)
+            file = stack.enter_context(replacing(report))
+            page = RunReport(file, first_model, terms, trained_on)
+        pipeline = Pipeline(first_model, settings)
+        keep = page.scored.append if page else None
+        with scored_files(reading, pipeline, *outputs, keep) as summary:
+            if page:
+                page.write(summary, shared.name_of(inputs), model.name if model else "starter")
+    show(summary, as_json, to_stderr=STANDARD_OUTPUT in (*outputs, report))

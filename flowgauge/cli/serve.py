@@ -1,0 +1,51 @@
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+from flowgauge.cli import options
+from flowgauge.service.state.budget import parse_share
+
+
+@click.command(short_help="Run the service.")
+@click.option("--listen", metavar="HOST:PORT", help="[default: 127.0.0.1:8470]")
+@click.option(
+    "--state", type=options.PATH, metavar="DIR", help="[default: the user's state folder]"
+)
+@click.option("--kafka", metavar="BOOTSTRAP", help="Be one of a group of workers on this cluster.")
+@click.option("--interface", metavar="NAME", help="Also capture from this interface.")
+@click.option("--filter", metavar="BPF", help="Capture only these packets.")
+@click.option("--sensor", metavar="NAME", help="The interface's sensor.  [default: live]")
+@click.option("--model", type=options.PATH, help="For new sensors.  [default: the starter model]")
+@click.option(
+    "--threshold", type=parse_share, metavar="PROBABILITY", help="For new sensors.  [default: 0.5]"
+)
+@options.config
+def serve(config: Path | None, kafka: str | None, **given: Any) -> None:
+    """Score the traffic of any number of sensors, and answer the API and /metrics."""
+    from flowgauge.service.config import Config
+
+    settings = Config.load(config, kafka={"bootstrap": kafka}, **given)
+    _log_as_json()
+    options.exit_quietly_on_signals()
+
+    from flowgauge.service.server import Server, opened
+
+    feeders = []
+    with opened(settings) as service:
+        if settings.interface:
+            from flowgauge.cli.capturing import capturing
+
+            feeders.append(capturing(settings))
+        Server(service, *feeders).run()
+
+
+def _log_as_json() -> None:
+    from pythonjsonlogger.json import JsonFormatter
+
+    handler = logging.StreamHandler()
+    names = {"levelname": "level", "name": "logger"}
+    handler.setFormatter(JsonFormatter([*names, "message"], rename_fields=names, timestamp=True))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("flowgauge").setLevel(logging.INFO)

@@ -1,0 +1,127 @@
+"""A run's summary, for people or as JSON."""
+
+import json
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from flowgauge.feature_extractor.base.errors import printable
+from flowgauge.feature_extractor.labels.sessions import format_offset
+from flowgauge.service.detector.classifier.families import family_of
+
+Summary = dict[str, Any]
+Line = tuple[str, str]
+
+_SHOWN_ACTIVITIES = 5
+_MUCH_DRIFT = 0.1
+
+
+def show(summary: Summary, as_json: bool, to_stderr: bool = False) -> None:
+    for warning in summary["warnings"]:
+        click.echo(f"Warning: {printable(warning)}", err=True)
+    if as_json:
+        defined = {name: value for name, value in summary.items() if value is not None}
+        click.echo(json.dumps(defined), err=to_stderr)
+        return
+    for heading, text in [*_reading(summary), *_scoring(summary), *_rates(summary)]:
+        click.echo(f"{click.style(f'{heading:<13}', bold=True)}{printable(text)}", err=to_stderr)
+
+
+def _reasons(counts: dict[str, int]) -> str:
+    listed = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+    return f"{sum(counts.values()):,} skipped" + (f": {listed}" if listed else "")
+
+
+def _reading(summary: Summary) -> Iterator[Line]:
+    if "run" in summary:
+        yield "Run", f"{summary['run']} of sensor {summary['sensor']}"
+    if summary["packets"]:
+        yield "Packets", f"{summary['packets']:,} read, {_reasons(summary['skipped_packets'])}"
+    if summary["skipped_rows"]:
+        yield "Rows", _reasons(summary["skipped_rows"])
+    connections, unlabelled = summary["connections"], summary["unlabelled_connections"]
+    any_labels = summary["labels"] or unlabelled < connections
+    yield (
+        "Connections",
+        f"{connections:,}" + (f", {unlabelled:,} without a label" if any_labels else ""),
+    )
+    if labels := summary["labels"]:
+        total, unmatched = labels["labels"], labels["unmatched_labels"]
+        yield (
+            "Labels",
+            f"{total - unmatched:,} of {total:,} {labels['kind']} matched, {unmatched:,} unmatched",
+        )
+        if labels["offset_seconds"] is not None:
+            offset = format_offset(labels["offset_seconds"])
+            yield "Label clock", f"{offset} ({labels['offset_note'] or 'as given'})"
+    for event, count in summary["events"].items():
+        yield "Note", f"{count:,} {event}"
+
+
+def _scoring(summary: Summary) -> Iterator[Line]:
+    if "model" in summary:
+        names = textwrap.shorten(", ".join(summary["activities"]), 500, placeholder=" ...")
+        yield "Model", f"{summary['model']}, which knows {names}"
+    if "alerts" not in summary:
+        return
+    yield "Alerts", f"{summary['alerts']:,} at threshold {summary['threshold']:g}"
+    for name, count in list(summary["alerts_by_activity"].items())[:_SHOWN_ACTIVITIES]:
+        yield "", f"{count:>9,} likely {name} ({family_of(name)})"
+    if "incidents" in summary:
+        suppressed = f"; {summary['suppressed']:,} more alerts were suppressed"
+        yield (
+            "Incidents",
+            f"{summary['incidents']:,}" + (suppressed if summary["suppressed"] else ""),
+        )
+    if summary.get("lost"):
+        yield "Lost", f"{summary['lost']:,} messages were not applied; the service's log says why"
+    if summary["labels_learned"]:
+        refits = f"{summary['refits_adopted']} refits adopted, {summary['refits_refused']} refused"
+        yield "Learning", f"{summary['labels_learned']:,} labels, {refits}"
+    if (drift := summary["drift"]) is not None:
+        advice = (
+            "; expect errors until it has had labels"
+            if drift > _MUCH_DRIFT and not summary["labels_learned"]
+            else ""
+        )
+        yield "Drift", f"{drift:.0%} of recent connections are unlike the training data{advice}"
+
+
+def _rates(summary: Summary) -> Iterator[Line]:
+    if "alerts" not in summary:
+        return
+    if "tp" not in summary:
+        yield "Error rates", "unknown without labels"
+        return
+    columns = [summary] + [summary["window"]] * (_labelled(summary["window"]) < _labelled(summary))
+    titles = ["whole run", f"last {_labelled(summary['window']):,}"]
+    yield "", ""
+    yield "", "".join(f"{title:<40}" for title in titles[: len(columns)]).rstrip()
+    for rows in zip(*map(_figures, columns), strict=True):
+        yield rows[0][0], "".join(f"{text:<40}" for _, text in rows).rstrip()
+
+
+def _labelled(figures: Summary) -> int:
+    return int(figures["attacks"] + figures["normal"])
+
+
+def _figures(figures: Summary) -> Iterator[Line]:
+    def shown(name: str, style: str) -> str:
+        return format(figures[name], style) if name in figures else "unknown"
+
+    yield (
+        "TP rate",
+        f"{shown('tp_rate', '.2%'):<8}{figures['tp']:,} of {figures['attacks']:,} attacks",
+    )
+    yield (
+        "FP rate",
+        f"{shown('fp_rate', '.2%'):<8}{figures['fp']:,} of {figures['normal']:,} normal",
+    )
+    yield "Precision", shown("precision", ".2%")
+    yield "F1", shown("f1", ".4f")
+    yield "AUC", shown("auc", ".4f")
+    ceiling = f"of at most {figures['lift_ceiling']:.2f}" if "lift" in figures else ""
+    yield "Lift", f"{shown('lift', '.2f'):<8}{ceiling}"
+    yield "Calibration", f"{shown('calibration_error', '.4f'):<8}mean error"

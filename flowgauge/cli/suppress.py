@@ -1,0 +1,64 @@
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+import click
+
+from flowgauge.cli import remote
+from flowgauge.cli.remote import Remote, columns, when
+
+
+@click.group(short_help="Silence alerts without teaching the model.")
+def suppress() -> None:
+    """Manage a running sensor's suppression rules."""
+
+
+@suppress.command()
+@click.option("--network", help="An address, or a network like 10.0.0.0/8.")
+@click.option(
+    "--side", type=click.Choice(["either", "src", "dst"]), default="either", help="Its end."
+)
+@click.option("--port", type=click.IntRange(0, 65535), help="The responder's port.")
+@click.option("--activity", help="The likely attack's name.")
+@remote.lasting
+@remote.reason
+@remote.connected
+def add(service: Remote, seconds: float | None, reason: str, **rule: Any) -> None:
+    """Silence the alerts, and close the open incidents, that meet all the conditions."""
+    service.show(
+        service.change("POST", "/suppressions", rule=rule, for_seconds=seconds, reason=reason),
+        _rules,
+    )
+
+
+@suppress.command("list")
+@remote.connected
+def list_(service: Remote) -> None:
+    """The rules in force, and how many alerts each has silenced."""
+    service.show(service.get(), _rules)
+
+
+@suppress.command()
+@click.argument("rule")
+@remote.connected
+def remove(service: Remote, rule: str) -> None:
+    """End a rule, and reopen the incidents that it closed."""
+    service.show(service.change("DELETE", f"/suppressions/{quote(rule, '')}"), _rules)
+
+
+def _rules(status: dict[str, Any]) -> Iterator[str]:
+    rows = [
+        [
+            r["id"],
+            r["description"],
+            f"{r['silenced']:,}",
+            when(r["expires"]) or "never",
+            r["who"],
+            r["reason"],
+        ]
+        for r in status["suppressions"]
+    ]
+    header = ["Rule", "Silences", "Alerts", "Expires", "Who", "Why"]
+    yield from (
+        columns([header, *rows]) if rows else [f"{status['sensor']} has no suppression rule."]
+    )

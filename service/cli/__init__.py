@@ -1,1 +1,0 @@
-"""The `flowgauge` command. Each command imports what it needs only when it runs."""

@@ -1,0 +1,82 @@
+"""New trees from recent traffic and remembered labels, kept only if they are no worse."""
+
+import numpy as np
+
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.service.detector.classifier import tuning
+from flowgauge.service.detector.classifier.boosting import boost
+from flowgauge.service.detector.classifier.head import Head
+from flowgauge.service.detector.classifier.leaves import LOCAL, PARTITIONS
+from flowgauge.service.detector.classifier.memory import Memory
+from flowgauge.service.detector.classifier.partitions import partition
+from flowgauge.service.detector.classifier.trees import MAX_LEAVES, stumps
+
+_POOL_SIZE = 1024
+_FEWEST_TO_BOOST = 8  # labels of each class
+_FEWEST_TO_JUDGE, _MOST_TO_JUDGE = 8, 128
+_TOLERANCE = 1.0  # standard errors by which a refit may seem worse
+
+
+def recent_rows(memory: Memory) -> Array:
+    """The labels that a refit is judged on, and so is not fitted to."""
+    rows = memory.label_rows()
+    count = min(len(rows) // 8, _MOST_TO_JUDGE)
+    return rows[len(rows) - (count if count >= _FEWEST_TO_JUDGE else 0) :]
+
+
+def refit(
+    trees: Array, memory: Memory, traffic: Array, random: np.random.Generator
+) -> Array | None:
+    """None if the new trees did worse. Runs on another thread, and spoils its `memory`."""
+    recent = recent_rows(memory)
+    older = np.setdiff1d(memory.label_rows(), recent)
+    prototypes = np.flatnonzero(memory.examples["arrival"] == 0)
+    sources = (traffic, memory.inputs[memory.label_rows()], memory.inputs[prototypes])
+    pool = [
+        random.choice(inputs, int(share * _POOL_SIZE))
+        for inputs, share in zip(sources, tuning.POOL, strict=True)
+        if len(inputs)
+    ]
+    trees = trees.copy()
+    trees[PARTITIONS] = partition(np.concatenate(pool), len(trees[PARTITIONS]), random)
+    trees[LOCAL] = _local_trees(memory, older, len(trees[LOCAL]), random)
+    if len(recent) and _does_worse(trees, memory, np.append(prototypes, older), recent, random):
+        return None
+    return trees
+
+
+def _local_trees(memory: Memory, rows: Array, count: int, random: np.random.Generator) -> Array:
+    examples = memory.examples[rows]
+    if np.bincount(examples["target"].astype(int), minlength=2).min() < _FEWEST_TO_BOOST:
+        return stumps(count)
+    trees = boost(
+        memory.inputs[rows],
+        examples["target"],
+        examples["weight"],
+        count,
+        num_leaves=int(np.clip(len(rows) // 32, 8, MAX_LEAVES)),
+        learning_rate=0.15,
+        min_data_in_leaf=3,
+        lambda_l2=1.0,
+        feature_fraction=0.3,
+        extra_trees=True,
+        seed=int(random.integers(2**31)),
+    )
+    trees["value"] = 0  # the head finds them, so that a withdrawn label leaves no trace in them
+    return trees
+
+
+def _does_worse(
+    trees: Array, memory: Memory, older: Array, recent: Array, random: np.random.Generator
+) -> bool:
+    """Meet the recent labels as the present model did: each is scored, then learned."""
+    present_losses = memory.examples["loss"][recent]
+    weights = memory.examples["weight"][recent]
+    memory.examples["pull"] = memory.examples["weight"][recent] = 0
+    head = Head(trees, memory)
+    head.rehearse_all(older, random)
+    for row, weight in zip(recent, weights, strict=True):
+        memory.examples["weight"][row] = weight
+        head.learn(row, random)
+    excess = memory.examples["loss"][recent] - present_losses
+    return bool(excess.mean() > _TOLERANCE * excess.std() / np.sqrt(len(excess)))

@@ -1,1 +1,0 @@
-"""`flowgauge evaluate`: our inputs and models, brought to the methods of `eval`."""

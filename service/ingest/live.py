@@ -1,0 +1,68 @@
+"""Sends a live interface to a sensor, as records: no payload leaves this process."""
+
+import socket
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.flows.extractor import Extractor
+from flowgauge.feature_extractor.sources.live import Interface
+from flowgauge.feature_extractor.sources.pacing import BEAT
+from flowgauge.service.ingest.replay import Sink
+from flowgauge.service.state.messages.base import new_id
+from flowgauge.service.state.messages.traffic import RECORDS_A_MESSAGE, Counts, Live
+
+_INTERVAL = 1  # seconds between messages
+_IN_FLIGHT = 0.5  # seconds by which a packet may be stamped before it can be read
+
+
+def filter_without(peers: Iterable[tuple[str, int]], wanted: str | None = None) -> str | None:
+    """A BPF filter that leaves out our own traffic to these hosts and ports."""
+    own = {
+        f"not (host {str(found[4][0]).partition('%')[0]} and tcp port {port})"
+        for host, port in peers
+        for found in socket.getaddrinfo(host, port, proto=socket.IPPROTO_TCP)
+    }
+    return " and ".join([*([f"({wanted})"] if wanted else []), *sorted(own)]) or None
+
+
+def forward(interface: Interface, sensor: str, who: str, send: Sink, stop: threading.Event) -> None:
+    extractor, sender, sequence = Extractor(batch_rows=RECORDS_A_MESSAGE), new_id(), count()
+    first_id, dropped = time.time_ns() // 1000, 0  # so that a restart gives no id twice
+    for records in _records(interface, extractor, stop):
+        records.keys["id"] += first_id
+        dropped += interface.drops()
+        counts = Counts(
+            packets=extractor.packets,
+            dropped=dropped,
+            skipped=extractor.skipped,
+            events=extractor.events,
+        )
+        send(
+            Live(
+                sensor=sensor,
+                who=who,
+                run=sender,
+                sequence=next(sequence),
+                records=records,
+                counts=counts,
+            )
+        )
+
+
+def _records(
+    interface: Interface, extractor: Extractor, stop: threading.Event
+) -> Iterator[Records]:
+    """A batch every second, even an empty one, which shows that the link is watched."""
+    sent_at = 0.0
+    while not stop.is_set():
+        began = time.time()
+        frames, is_idle = interface.read(BEAT)
+        yield from extractor.feed(frames)
+        if time.monotonic() - sent_at >= _INTERVAL:
+            rest = extractor.tick(began - _IN_FLIGHT) if is_idle else extractor.flush()
+            yield from list(rest) or [Records.blank(0)]
+            sent_at = time.monotonic()
+    yield from extractor.finish()

@@ -1,0 +1,57 @@
+"""What every message has, and the limits on its fields."""
+
+import secrets
+from typing import Annotated, Literal
+
+from flowgauge.feature_extractor.base.soundness import LATEST_TIME
+from pydantic import Field
+
+from flowgauge.service.state.codec import (
+    Packable,
+)
+from flowgauge.service.state.names import SENSOR_PATTERN
+
+LARGEST_MESSAGE = 8 << 20
+LARGEST_UNPACKED = 32 << 20
+
+SensorName = Annotated[str, Field(pattern=SENSOR_PATTERN)]
+Id = Annotated[str, Field(pattern=r"^[0-9a-z-]{1,40}$")]
+Text = Annotated[str, Field(max_length=500)]
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+Moment = Annotated[float, Field(ge=0, le=LATEST_TIME)]
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+class BaseMessage(Packable):
+    sensor: SensorName
+    id: Id = Field(default_factory=new_id)
+    who: Text = ""
+
+
+class Gap(BaseMessage):
+    """Messages expired before they were read. Any sensor of the shard may have lost them."""
+
+    kind: Literal["gap"] = "gap"
+    sensor: SensorName = "any"
+    messages: Count
+
+
+class Wake(BaseMessage):
+    """Only tells the time, so that what is due can happen. Also makes a new sensor."""
+
+    kind: Literal["wake"] = "wake"
+
+
+class Remove(BaseMessage):
+    kind: Literal["remove"] = "remove"
+
+
+class Explained(BaseMessage):
+    reason: Text = ""
+
+    def attribution(self) -> dict[str, str]:
+        """For the audit record."""
+        return {"id": self.id, "who": self.who, "reason": self.reason}

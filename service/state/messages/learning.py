@@ -1,0 +1,56 @@
+"""Commands that teach a sensor, or change its model."""
+
+from typing import Annotated, Literal
+
+from flowgauge.feature_extractor.base.label_names import label_name
+from pydantic import AfterValidator, Field
+
+from flowgauge.eval.metrics.policies import Probability
+from flowgauge.service.state.codec import PackedRecords
+from flowgauge.service.state.messages.base import BaseMessage, Count, Explained, Id
+
+LARGEST_MODEL = 4 << 20
+Label = Annotated[str, AfterValidator(label_name)]
+
+
+class Judge(BaseMessage):
+    """A verdict. It carries its records, so it may come days late. No label withdraws it."""
+
+    kind: Literal["judge"] = "judge"
+    run: Id
+    subject: Annotated[str, Field(max_length=60)]  # an incident's id, or `connection_subject`
+    label: Label
+    records: PackedRecords
+    probability: Probability = 0
+    alert: bool = False
+    chance: Probability = 0
+
+
+class Freeze(Explained):
+    kind: Literal["freeze"] = "freeze"
+    frozen: bool
+
+
+class Save(Explained):
+    """Keeps a model as a version: this one, or else the one that is scoring."""
+
+    kind: Literal["save"] = "save"
+    model: Annotated[bytes, Field(max_length=LARGEST_MODEL)] | None = None
+
+
+class UseModel(Explained):
+    kind: Literal["use_model"] = "use_model"
+    action: Literal["promote", "rollback", "shadow"]
+    version: Count
+    model: bytes
+
+
+class StopShadow(Explained):
+    kind: Literal["stop_shadow"] = "stop_shadow"
+
+
+ModelCommand = Freeze | Save | UseModel | StopShadow
+
+
+def connection_subject(run: str, connection: int) -> str:
+    return f"{run}.{connection}"

@@ -1,0 +1,37 @@
+"""Commands that change what alerts: thresholds and suppression rules."""
+
+from typing import Literal
+
+from flowgauge.eval.metrics.policies import Policy, Probability
+from flowgauge.service.state.messages.base import Explained, Id, Moment
+from flowgauge.service.state.suppression import Suppression
+
+
+class SetThreshold(Explained):
+    """A threshold, a policy, or a policy that starts from a threshold."""
+
+    kind: Literal["set_threshold"] = "set_threshold"
+    threshold: Probability | None = None
+    policy: Policy | None = None
+    expires: Moment | None = None
+
+
+class Undo(Explained):
+    kind: Literal["undo"] = "undo"
+    change: Id | None = None  # refused unless this is the one in force
+
+
+class Suppress(Explained):
+    kind: Literal["suppress"] = "suppress"
+    rule: Suppression
+    expires: Moment | None = None
+    incidents: list[Id] = []  # stored ones that it covers
+
+
+class Unsuppress(Explained):
+    kind: Literal["unsuppress"] = "unsuppress"
+    rule: Id
+    incidents: list[Id] = []
+
+
+TuningCommand = SetThreshold | Undo | Suppress | Unsuppress

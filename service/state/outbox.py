@@ -1,0 +1,32 @@
+"""Where a sensor puts what it has to say, until that is committed."""
+
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from flowgauge.service.state.documents.base import Document
+
+
+class RefusedError(Exception):
+    """A message cannot be applied, and has changed nothing. The text says why."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    position: int  # of the message, among those applied
+    reason: str
+
+
+@dataclass
+class Outbox:
+    wants_alerts: bool = True  # not in recovery, when they have been published before
+    wants_scores: bool = False
+    alerts: list[tuple[str, pa.Array]] = field(default_factory=list)  # by sensor, as JSON
+    scores: list[tuple[str, pa.Array]] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)
+    documents: dict[tuple[str, str, str], Document] = field(default_factory=dict)
+
+    def put(self, *documents: Document) -> None:
+        for document in documents:
+            self.documents.pop(key := (document.kind, document.sensor, document.id), None)
+            self.documents[key] = document  # last, so that it stays after any removal

@@ -1,0 +1,54 @@
+"""Checks batches that came from another program, since kernels trust what they are given."""
+
+import numpy as np
+
+from flowgauge.feature_extractor.base.compiled import NONE, Array
+from flowgauge.feature_extractor.base.records import CLOSED, WHOLE, Key, Records
+from flowgauge.feature_extractor.base.schema import FEATURES, ROW, VOCABULARY
+from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, TCP, UDP
+from flowgauge.feature_extractor.capture.frames import LONGEST_FRAME, Frame, Frames
+from flowgauge.feature_extractor.text.label_names import LONGEST_NAME, checked_names
+
+LATEST_TIME = 1e11  # the year 5138
+LARGEST_FEATURE = 2.0**62
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise ValueError(f"unsound {what}")
+
+
+def _within(values: Array, low: float, high: float) -> bool:
+    """NaN, which is missing, passes."""
+    return not ((values < low).any() or (values > high).any())
+
+
+def sound_records(records: Records) -> Records:
+    keys, features = records.keys, records.features
+    _require(keys.dtype == Key.dtype and keys.ndim == 1, "keys")
+    _require(features.dtype == float and features.shape == (len(FEATURES), len(keys)), "shape")
+    _require(_within(features, 0, LARGEST_FEATURE), "features")
+    _require(_within(keys["label"], 0, len(checked_names(records.label_names)) - 1), "labels")
+    _require(_within(keys["stage"], WHOLE, CLOSED), "stages")
+    _require(np.isin(keys["ip_protocol"], (0, ICMP, TCP, UDP, ICMPV6)).all(), "protocols")
+    for port, time in (("src_port", "ts"), ("dst_port", "completed")):
+        _require(_within(keys[port], NONE, 0xFFFF), "ports")
+        _require(_within(keys[time], -LATEST_TIME / 10, 2 * LATEST_TIME), "times")
+    names = records.category_names
+    _require(all(isinstance(n, str) and len(n) <= LONGEST_NAME for n in names.values()), "names")
+    for feature, known in VOCABULARY.items():
+        codes = features[ROW[feature]]
+        _require(names.keys() >= set(codes[codes >= len(known)].tolist()), "categories")
+    return records
+
+
+def sound_frames(frames: Frames) -> Frames:
+    data, index = frames.data, frames.index
+    _require(data.dtype == np.uint8 and data.ndim == 1, "packets")
+    _require(index.dtype == Frame.dtype and index.ndim == 1, "index")
+    _require(_within(index["captured"], 0, LONGEST_FRAME), "lengths")
+    _require(_within(index["start"], 0, len(data)), "offsets")
+    _require(_within(index["start"] + index["captured"], 0, len(data)), "offsets")
+    _require(_within(index["link_type"], 0, 0xFFFF), "link types")
+    _require(_within(index["label"], 0, len(checked_names(frames.label_names)) - 1), "labels")
+    return frames

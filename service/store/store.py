@@ -1,0 +1,102 @@
+"""The SQLite file: one writer, any number of readers."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.state.codec import unpack_as
+from flowgauge.service.state.documents.base import Document
+from flowgauge.service.store.retention import Retention, prune
+from flowgauge.service.store.writing import write_document
+
+SCHEMA_VERSION = 1
+_PRUNING_INTERVAL = 10  # seconds
+_CHANGES_A_PRUNING = 20_000  # rows; fewer than it can delete, so that no sensor outruns it
+
+Kind = TypeVar("Kind", bound=Document)
+Found = TypeVar("Found")
+
+
+class NotFoundError(Exception):
+    """The message says what was looked for, and what there is instead."""
+
+
+class Store:
+    def __init__(self, path: Path, retention: Retention) -> None:
+        self._path, self._retention = path, retention
+        self._readers, self._written = threading.local(), threading.Condition()
+        self._pruned_at, self._changes_then = 0.0, 0
+        path.touch(0o600)
+        try:
+            self._writer = sqlite3.connect(path, check_same_thread=False)
+            self._writer.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864"
+            )
+            ((version,),) = self._writer.execute("PRAGMA user_version")
+            if not version:
+                schema = Path(__file__).with_name("schema.sql").read_text()
+                self._writer.executescript(f"BEGIN; {schema} COMMIT")
+        except sqlite3.DatabaseError as error:
+            raise InputError(path, f"cannot be opened: {error}") from error
+        if version > SCHEMA_VERSION:
+            raise InputError(path, f"its format is version {version}; upgrade flowgauge to read it")
+
+    def write(self, documents: Iterable[Document], positions: Mapping[str, int]) -> None:
+        """All in one transaction. `positions` say how far the sources have been read."""
+        with self._writer as database:
+            for document in documents:
+                write_document(database, document)
+            database.executemany("REPLACE INTO positions VALUES (?, ?)", positions.items())
+            self._prune_if_due()
+        with self._written:
+            self._written.notify_all()
+
+    def belong_to(self, source: int) -> None:
+        """Start afresh if what is stored came from elsewhere."""
+        if self.position("source") != source:
+            with self._writer as database:
+                for (table,) in self.rows("SELECT name FROM sqlite_schema WHERE type = 'table'"):
+                    database.execute(f"DELETE FROM {table}")
+            self.write([], {"source": source})
+
+    def rows(self, query: str, *values: object) -> Sequence[Any]:
+        if not hasattr(self._readers, "connection"):
+            self._readers.connection = sqlite3.connect(self._path)
+        return list(self._readers.connection.execute(query, values).fetchall())
+
+    def position(self, name: str) -> int:
+        found = self.rows("SELECT value FROM positions WHERE name = ?", name)
+        return int(found[0][0]) if found else 0
+
+    def find(self, kind: type[Kind], sensor: str, key: str) -> Kind | None:
+        query = "SELECT body FROM documents WHERE kind = ? AND sensor = ? AND id = ?"
+        found = self.rows(query, kind.kind, sensor, key)
+        return unpack_as(kind, found[0][0]) if found else None
+
+    def latest(self, kind: type[Kind], sensor: str, limit: int) -> list[Kind]:
+        query = (
+            "SELECT body FROM documents WHERE kind = ? AND sensor = ? "
+            "ORDER BY time DESC, rowid DESC LIMIT ?"
+        )
+        return [unpack_as(kind, body) for (body,) in self.rows(query, kind.kind, sensor, limit)]
+
+    def wait_for(self, look: Callable[[], Found | None], seconds: float) -> Found | None:
+        deadline = time.monotonic() + seconds
+        while (found := look()) is None and time.monotonic() < deadline:
+            with self._written:
+                self._written.wait(0.05)
+        return found
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _prune_if_due(self) -> None:
+        now, changes = time.time(), self._writer.total_changes
+        is_busy = changes - self._changes_then >= _CHANGES_A_PRUNING
+        if is_busy or now - self._pruned_at > _PRUNING_INTERVAL:
+            self._pruned_at, self._changes_then = now, changes
+            prune(self._writer, now, self._retention)

@@ -1,0 +1,100 @@
+import csv
+import json
+import subprocess
+import sys
+
+import pytest
+
+import flowgauge
+from flowgauge.cli.demo import CAPTURE, LABELS
+from flowgauge.feature_extractor.base.schema import COLUMNS
+from tests.serving import run, summary
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_demo_prints_its_result():
+    result = summary("demo")
+    assert result["fp"] < result["frozen"]["fp"] / 5
+
+
+def test_scores_alerts_and_summary_agree(tmp_path):
+    result = summary(
+        "score", CAPTURE, "--labels", LABELS, "--scores", "s.csv", "--alerts", "a.json"
+    )
+    rows = list(csv.DictReader((tmp_path / "s.csv").read_text().splitlines()))
+    alerts = [json.loads(line) for line in (tmp_path / "a.json").read_text().splitlines()]
+    assert list(rows[0])[: len(COLUMNS) + 4] == [
+        *(column.name for column in COLUMNS), "probability", "alert", "activity", "learned",
+    ]  # fmt: skip
+    alerted = {int(row["id"]): row for row in rows if row["alert"] == "1"}
+    assert len(rows) == result["connections"]
+    assert len(alerts) == len(alerted) == result["alerts"] == result["tp"] + result["fp"]
+    assert sum(row["learned"] == "1" for row in rows) == result["labels_learned"] <= len(rows) / 100
+    for alert in alerts:
+        row, ours = alerted[alert["flow_id"]], alert["flowgauge"]
+        assert (alert["community_id"], ours["activity"]) == (row["community_id"], row["activity"])
+        assert ours["reasons"]
+        assert all(reason["text"].endswith(f": {reason['value']}") for reason in ours["reasons"])
+
+
+def test_a_hostile_label_stays_text(tmp_path):
+    name = '=x"\\\x1b[2j<b>'
+    output = run("score", CAPTURE, "--label", name, "--alerts", "a.json").stdout
+    last = json.loads((tmp_path / "a.json").read_text().splitlines()[-1])
+    assert last["flowgauge"]["activity"] == name
+    assert "\x1b" not in output
+
+
+def test_extract_train_and_score_work_together():
+    run("extract", CAPTURE, "--labels", LABELS, "-o", "records.parquet")
+    trained = summary("train", "records.parquet", "-o", "model")
+    assert trained["trained_on"] == [{"name": "records.parquet", "records": 6590, "attacks": 1660}]
+    assert summary("score", CAPTURE, "--model", "model", "--label-budget", "0")["alerts"] > 0
+
+
+def test_without_labels_error_rates_are_unknown():
+    assert "unknown without labels" in run("score", CAPTURE).stdout
+    assert "f1" not in summary("score", CAPTURE)
+
+
+def test_a_pipe_in_and_out_gives_the_python_interfaces_rows():
+    arguments = [sys.executable, "-m", "flowgauge", "extract", "-", "--format", "jsonl"]
+    done = subprocess.run(arguments, input=CAPTURE.read_bytes(), capture_output=True, check=True)
+    assert list(map(json.loads, done.stdout.splitlines())) == flowgauge.extract(CAPTURE).to_pylist()
+    assert b"29,365 read" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "exit_code", "message"),
+    [
+        (["score", "absent.pcap"], 1, "absent.pcap: no such file"),
+        (["score", CAPTURE, "--model", LABELS], 1, "not a flowgauge model"),
+        (["extract", CAPTURE, "-o", "out.xlsx"], 1, "name the output .csv"),
+        (["extract", CAPTURE, "-o", "nowhere/out.csv"], 1, "cannot be written"),
+        (["train", CAPTURE, "-o", "model"], 1, "no record has a label"),
+        (["score", CAPTURE, "--threshold", "nan"], 2, "not between 0 and 1"),
+        (["score", CAPTURE, "--label-offset", "soon"], 2, "write it like"),
+        (["score", CAPTURE, "--scores", "a.json", "--alerts", "a.json"], 2, "already"),
+        (["extract", "in.csv", "-o", "in.csv"], 2, "already an input"),
+    ],
+)
+def test_failures_say_why_and_leave_nothing(arguments, exit_code, message, tmp_path):
+    assert message in run(*arguments, exit_code=exit_code).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_failed_run_keeps_the_former_output(write):
+    good = write("good", "out.csv")
+    run("extract", CAPTURE, write("junk"), "-o", good, exit_code=1)
+    assert good.read_text() == "good"
+
+
+def test_trained_on_nsl_kdd_it_adapts_to_the_test_set(data):
+    run("train", data / "records/nsl-kdd/KDDTrain+.txt.gz", "-o", "model")
+    scoring = ["score", data / "records/nsl-kdd/KDDTest+.txt.gz", "--model", "model"]
+    assert summary(*scoring, "--label-budget", "0")["f1"] < 0.85
+    assert summary(*scoring, "--label-budget", "0.01", "--label-delay", "100")["f1"] >= 0.90

@@ -1,0 +1,136 @@
+import errno
+import json
+import random
+import stat
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pytest
+
+from flowgauge.cli.demo import CAPTURE, LABELS
+from flowgauge.feature_extractor.labels.files import open_labels
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.feature_extractor.sources.pacing import Pacer
+from flowgauge.service.ingest.client import Client
+from flowgauge.service.ingest.replay import Replay
+from flowgauge.service.outputs.eve_file import EveFile
+from flowgauge.service.state.codec import pack
+from flowgauge.service.state.documents.sensors import Change
+from flowgauge.service.state.messages.traffic import Begin
+from flowgauge.service.store.retention import Retention
+from flowgauge.service.store.store import Store
+from tests.serving import DEMO, Process, as_score_gives_them, eventually, run, serving
+
+
+def replay_slowly(url, speed):
+    client, begin = Client(url), Begin(sensor="replay", packets=True, rules=open_labels(LABELS))
+    sending = Replay(lambda message: client.send(pack(message)), begin)
+    sending.send_packets(Reading([CAPTURE], pacer=Pacer(speed)))
+
+
+def test_kills_lose_nothing_and_double_nothing(tmp_path, scored):
+    chance = random.Random(0)
+    with Process(tmp_path / "state", FLOWGAUGE_ALERTS_MB="1") as api, ThreadPoolExecutor() as pool:
+        eventually(api.is_ready)
+        other = ["--sensor", "other"]
+        api.command("replay", CAPTURE, *other)
+        replaying = pool.submit(replay_slowly, api.url, 70)
+        for threshold in (0.6, 0.7, 0.8):
+            time.sleep(chance.uniform(0.3, 1))
+            subject = api.get("/sensors/other/queue")["items"][0]["subject"]
+            api.command("review", "verdict", subject, "normal")
+            api.command("threshold", "set", threshold, *other)
+            api.kill()
+            api.start()
+            eventually(api.is_ready)
+        replaying.result()
+        ours = [line for line in api.alerts() if '"host":"replay"' in line]
+        assert as_score_gives_them(ours) == scored.alerts
+        assert len(list(api.state.glob("eve.json*"))) > 1
+        assert api.http.get("/api/v1/sensors/replay/models/2").content == scored.model
+        assert api.command("model", "show", *other)["labels_learned"] == 3
+        assert api.command("threshold", "undo", *other)["threshold"] == 0.7
+        api.process.terminate()
+        assert api.process.wait() == 0
+        assert all("level" in json.loads(line) for line in api.log.read_text().splitlines())
+
+
+def test_packets_are_private_and_go_at_the_next_snapshot(tmp_path):
+    with serving(tmp_path) as api, ThreadPoolExecutor() as pool:
+        replaying = pool.submit(replay_slowly, api.url, 400)
+        message = eventually(lambda: sorted(tmp_path.glob("log/*.message"))[2:])[-1]
+        assert stat.S_IMODE(message.stat().st_mode) == 0o600
+        assert stat.S_IMODE(message.parent.stat().st_mode) == 0o700
+        replaying.result()
+        eventually(lambda: [file.suffix for file in tmp_path.glob("log/*")] == [".snapshot"])
+
+
+def test_a_failing_commit_stops_intake_and_is_retried_without_an_alert_twice(
+    tmp_path, monkeypatch, scored
+):
+    write, is_full = Store.write, [True]
+
+    def failing(store, documents, positions):
+        if positions.get("eve") and is_full:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(store, documents, positions)
+
+    monkeypatch.setattr(Store, "write", failing)
+    with serving(tmp_path) as api:
+        said = run("replay", *DEMO, "--url", api.url, "--speed", 300, exit_code=1).output
+        assert "No space left on device" in said
+        is_full.clear()
+        eventually(api.is_ready)
+        alerts = as_score_gives_them(api.alerts())
+        assert alerts == scored.alerts[: len(alerts)]
+        assert len(alerts) >= api.metric("alerts_total", "replay") > 0
+
+
+def test_an_interrupted_replay_ends_its_run(tmp_path):
+    with serving(tmp_path) as api:
+        command = [
+            sys.executable,
+            "-m",
+            "flowgauge",
+            "replay",
+            CAPTURE,
+            "--url",
+            api.url,
+            "--speed",
+            "1",
+        ]
+        with subprocess.Popen(command) as replay:
+            eventually(lambda: api.metric("packets_total", "replay"))
+            replay.terminate()
+        eventually(lambda: api.get("/sensors/replay/quality")["run"]["state"] == "interrupted")
+
+
+@pytest.mark.parametrize(
+    ("left", "committed", "result"),
+    [("a\nb\ncc", 2, "a\nb\nccc\nd\n"), ("", 2, "b\nccc\nd\n"), ("a\nx", 2, "a\nx\nb\nccc\nd\n")],
+)
+def test_the_alert_file_goes_on_from_whatever_a_crash_left(write, left, committed, result):
+    file = EveFile(path := write(left), 100, 1, committed)
+    for lines in (["b"], ["ccc", "d"]):
+        file.write([pa.array(lines)])
+    assert (path.read_text(), file.size) == (result, len(result))
+
+
+def test_the_store_keeps_within_its_rows_however_fast_they_come(tmp_path, monkeypatch):
+    monkeypatch.setattr("flowgauge.service.store.store._PRUNING_INTERVAL", 3600)
+    monkeypatch.setattr("flowgauge.service.store.store._CHANGES_A_PRUNING", 50)
+    with serving(tmp_path, stored_connections=100) as api:
+        api.command("replay", *DEMO)
+        ((count,),) = api.service.store.rows("SELECT count(*) FROM connections")
+        assert 100 <= count < 150
+        assert api.get("/sensors/replay/near-misses")["items"]
+
+
+def test_old_data_is_deleted(tmp_path):
+    store, now = Store(tmp_path / "view", Retention(14, 100)), time.time()
+    facts = {"sensor": "s", "subject": "model", "action": "start", "who": ""}
+    store.write([Change(id=str(days), time=now - days * 86400, **facts) for days in (13, 15)], {})
+    assert store.rows("SELECT id FROM documents") == [("13",)]
