@@ -3,13 +3,13 @@
 import secrets
 from typing import Annotated, Literal
 
-from flowgauge.feature_extractor.base.soundness import LATEST_TIME
 from pydantic import Field
 
 from flowgauge.service.state.codec import (
     Packable,
 )
 from flowgauge.service.state.names import SENSOR_PATTERN
+from flowgauge.service.state.soundness import LATEST_TIME
 
 LARGEST_MESSAGE = 8 << 20
 LARGEST_UNPACKED = 32 << 20

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal
 
-from flowgauge.feature_extractor.base.label_names import label_name
 from pydantic import AfterValidator, Field
 
 from flowgauge.eval.metrics.policies import Probability
+from flowgauge.feature_extractor.text.label_names import label_name
 from flowgauge.service.state.codec import PackedRecords
 from flowgauge.service.state.messages.base import BaseMessage, Count, Explained, Id
 
