@@ -1,11 +1,14 @@
 """The service's settings: from options, then `FLOWGAUGE_*`, then a TOML file."""
 
+import ipaddress
+import json
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -25,10 +28,34 @@ from flowgauge.service.state.names import DEFAULT_ADDRESS, is_loopback
 
 Right = Literal["read", "change", "feed"]
 Secret = Annotated[SecretStr, Field(min_length=16)]
+TableSize = Annotated[int, Field(ge=1000, le=50_000_000)]
 
 
 def _budget(value: object) -> Budget:
     return value if isinstance(value, Budget) else Budget.parse(str(value))
+
+
+def _listed(value: object) -> object:
+    """A list may be given as JSON, and a list of one as the item alone."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        return json.loads(value)
+    return [value] if isinstance(value, str | Path) else value
+
+
+def _networks(texts: list[str]) -> list[str]:
+    items = (item for text in texts for item in text.replace(",", " ").split())
+    return [str(ipaddress.ip_network(item, strict=False)) for item in items]
+
+
+def _web_address(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("write it as https://HOST or http://HOST:PORT")
+    return text.rstrip("/")
+
+
+Paths = Annotated[list[Path], NoDecode, BeforeValidator(_listed)]
+Networks = Annotated[list[str], NoDecode, BeforeValidator(_listed), AfterValidator(_networks)]
 
 
 class _Section(BaseModel):
@@ -36,12 +63,30 @@ class _Section(BaseModel):
 
 
 class Token(_Section):
+    """A named secret for the API, and what it may do."""
+
     name: Annotated[str, Field(min_length=1, max_length=100)]
     secret: Secret
     rights: set[Right] = {"read"}
 
 
+class Recipient(_Section):
+    """Where notifications go, and which. A bare URL takes the defaults."""
+
+    url: SecretStr  # as Apprise reads it
+    priority: Literal["low", "medium", "high"] = "high"  # this one and above
+    sensors: list[SensorName] = []  # none means all
+    hosts: Networks = []  # none means all
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_url(cls, value: object) -> object:
+        return {"url": value} if isinstance(value, str) else value
+
+
 class KafkaSettings(_Section):
+    """The cluster that a group of workers shares."""
+
     bootstrap: str | None = None
     prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")] = "flowgauge"
     partitions: Annotated[int, Field(ge=1, le=1000)] = 6
@@ -69,23 +114,38 @@ class KafkaSettings(_Section):
 
 
 class Config(BaseSettings):
+    """Every setting. docs/service.md says what each is for."""
+
     listen: str = DEFAULT_ADDRESS
+    public_url: Annotated[str, AfterValidator(_web_address)] | None = None  # for links
     allowed_hosts: list[str] = []
     token: Secret | None = None  # with every right
     tokens: list[Token] = []
     tls_certificate: Path | None = None
     tls_key: Path | None = None
     state: Path | None = None
-    retention_days: Annotated[int, Field(ge=14, le=3650)] = 30
+    retention_days: Annotated[int, Field(ge=1, le=3650)] = 30
     stored_connections: Annotated[int, Field(ge=100)] = 2_000_000
+    summaries_mb: Annotated[int, Field(ge=1)] = 2048
     least_free_mb: Annotated[int, Field(ge=0)] = 256
     upload_mb: Annotated[int, Field(ge=1)] = 1024
     alerts: Path | None = None
     alerts_mb: Annotated[int, Field(ge=1)] = 256
     alerts_kept: Annotated[int, Field(ge=1, le=1000)] = 8
+    every_alert: bool = False
+    notify: Annotated[list[Recipient], NoDecode, BeforeValidator(_listed)] = []
+    home: Networks = []  # none means the private ranges, and what the traffic shows
+    names: bool = True
+    assets: Path | None = None
+    indicators: Paths = []
     model: Path | None = None
     threshold: Probability = 0.5
+    finding_threshold: Probability = 0.5
     label_budget: Annotated[Budget, NoDecode, BeforeValidator(_budget)] = Budget(0, 100)
+    max_flows: Annotated[TableSize, Field(le=600_000)] = 600_000
+    max_channels: TableSize = 1_000_000
+    max_hosts: TableSize = 65_536
+    follow: Paths = []
     interface: str | None = None
     filter: str | None = None
     sensor: SensorName = "live"
@@ -93,7 +153,7 @@ class Config(BaseSettings):
 
     @classmethod
     def load(cls, file: Path | None = None, **options: Any) -> Self:
-        """An option that is None was not given."""
+        """An option that is None or an empty tuple was not given."""
         try:
             stored = tomllib.loads(file.read_text("utf-8-sig")) if file else {}
             environment = EnvSettingsSource(
@@ -149,6 +209,6 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     for name, value in changes.items():
         if isinstance(value, dict) and isinstance(base.get(name, {}), dict):
             merged[name] = _merged(base.get(name, {}), value)
-        elif value is not None:
+        elif value not in (None, ()):
             merged[name] = value
     return merged
