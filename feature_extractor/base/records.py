@@ -2,10 +2,12 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
 from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
 from flowgauge.feature_extractor.base.compiled import (
@@ -26,6 +28,35 @@ BATCH_ROWS = 50_000  # not a power of two, which would put every feature in one 
 # A long connection is shown while it is OPEN, any number of times, and then once CLOSED.
 WHOLE, OPEN, CLOSED = range(3)
 
+# Which direction the feed does not show, so that its silence means nothing.
+BOTH_SEEN, RESPONDER_UNSEEN, ORIGINATOR_UNSEEN = range(3)
+
+NO_LOGIN, LOGIN_FAILED, LOGIN_SUCCEEDED = range(3)
+
+# What a connection's payload was recognised as. "" where nobody looked; "other" is any known
+# protocol that is not listed. Positions are stored, so add at the end.
+APPLICATIONS = ("", "unrecognised", "other", "dns", "http", "tls", "quic", "ssh", "ntp", "irc")
+
+# Optional columns of `Records.metadata`, all text.
+SOURCE_ID = "source_id"  # Zeek's uid, or Suricata's flow_id
+NAME = "name"  # the responder's: from TLS, QUIC or HTTP, or else from a recent DNS answer
+SIGNATURE = "signature"  # of another detector's alert on this connection
+
+DNS_QUERIES = pa.schema(
+    [
+        ("row", pa.int32()),  # it became known just before this record; ascending, up to the count
+        ("ts", pa.float64()),
+        ("src_high", pa.int64()),  # the client
+        ("src_low", pa.int64()),
+        ("dst_high", pa.int64()),  # the server
+        ("dst_low", pa.int64()),
+        ("dst_port", pa.int32()),
+        ("name", pa.string()),  # in lower case, without a final dot; hostile text
+        ("type", pa.int32()),  # 0 if unknown
+        ("rcode", pa.int32()),  # NONE if no response was seen
+    ]
+)
+
 UNLABELLED = 0
 _FIRST_NAME_CODE = 256
 
@@ -40,11 +71,16 @@ class Key(Struct):
     src_low: I64
     dst_high: I64
     dst_low: I64
+    src_mac: I64  # the hardware address, as a 48-bit number; 0 if unknown
+    dst_mac: I64
     src_port: I32
     dst_port: I32
     label: I32  # a position in `Records.label_names`
     ip_protocol: I16
     stage: I8
+    unseen: I8  # BOTH_SEEN, or the direction that is missing
+    login: I8  # by the log's own word
+    application: I8  # a position in `APPLICATIONS`
 
 
 @dataclass(frozen=True)
@@ -53,6 +89,8 @@ class Records:
     features: Floats  # one row a feature, one column a record; NaN is missing
     label_names: tuple[str, ...] = ("",)
     category_names: dict[int, str] = field(default_factory=dict)  # those outside the vocabulary
+    metadata: pa.Table | None = None  # a row for each record; no model reads it
+    dns: pa.Table | None = None  # `DNS_QUERIES`; a batch without records may have some
 
     @classmethod
     def blank(cls, count: int) -> Self:
@@ -77,18 +115,36 @@ class Records:
         )
         features = np.concatenate([batch.features for batch in batches], axis=1)
         categories = {code: name for b in batches for code, name in b.category_names.items()}
-        return cls(keys, features, names, categories)
+        return cls(keys, features, names, categories, _all_metadata(batches), _all_dns(batches))
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def __getitem__(self, rows: slice | Array) -> "Records":
+        """Slices share out the DNS queries among them. Any other selection has none."""
         if isinstance(rows, slice):
+            start, stop, _ = rows.indices(len(self))
             keys, features = np.ascontiguousarray(self.keys[rows]), self.features[:, rows]
+            metadata = None if self.metadata is None else self.metadata[rows]
+            dns = self._dns_between(start, stop)
         else:
             rows = np.flatnonzero(rows) if rows.dtype == bool else rows
             keys, features = self.keys.take(rows), self.features.take(rows, axis=1)
-        return Records(keys, features, self.label_names, self.category_names)
+            metadata, dns = None if self.metadata is None else self.metadata.take(rows), None
+        return Records(keys, features, self.label_names, self.category_names, metadata, dns)
+
+    def text(self, column: str) -> pa.Array:
+        """A column of the metadata; null where it is not known."""
+        if self.metadata is None or column not in self.metadata.column_names:
+            return pa.nulls(len(self), pa.string())
+        return self.metadata[column].combine_chunks()
+
+    def _dns_between(self, start: int, stop: int) -> pa.Table | None:
+        if self.dns is None:
+            return None
+        # Those that follow the last record belong to the last slice.
+        first, end = np.searchsorted(self.dns["row"], [start, stop + (stop == len(self))])
+        return _shifted(self.dns[first:end], -start) if end > first else None
 
     @property
     def labels(self) -> Array:
@@ -104,7 +160,7 @@ class Records:
         return np.take([name not in ("", NORMAL) for name in self.label_names], self.keys["label"])
 
     def finished(self) -> "Records":
-        """Without the glimpses of connections that are still open: one record a connection."""
+        """Without the interim records of connections that are still open: one record a connection."""
         is_open = self.keys["stage"] == OPEN
         return self[~is_open] if is_open.any() else self
 
@@ -112,7 +168,31 @@ class Records:
         """With other labels, given as positions in `names`, whose first is empty."""
         keys = self.keys.view(np.uint8).copy().view(Key.dtype)
         keys["label"] = codes
-        return Records(keys, self.features, tuple(names), self.category_names)
+        return replace(self, keys=keys, label_names=tuple(names))
+
+
+def _all_metadata(batches: Sequence[Records]) -> pa.Table | None:
+    known = [batch.metadata for batch in batches if batch.metadata is not None]
+    if not known:
+        return None
+    column = known[0].field(0)
+    tables = [
+        pa.table({column.name: pa.nulls(len(b), column.type)}) if b.metadata is None else b.metadata
+        for b in batches
+    ]
+    return pa.concat_tables(tables, promote_options="default")
+
+
+def _all_dns(batches: Sequence[Records]) -> pa.Table | None:
+    starts = accumulate(map(len, batches), initial=0)
+    tables = [
+        _shifted(b.dns, n) for b, n in zip(batches, starts, strict=False) if b.dns is not None
+    ]
+    return pa.concat_tables(tables) if tables else None
+
+
+def _shifted(dns: pa.Table, rows: int) -> pa.Table:
+    return dns.set_column(0, "row", pa.array(dns["row"].to_numpy() + np.int32(rows)))
 
 
 def name_code(name: str) -> int:
@@ -130,5 +210,5 @@ def rebatched(batches: Iterable[Records], rows: int = BATCH_ROWS) -> Iterator[Re
         if count >= rows:
             yield pending[0] if len(pending) == 1 else Records.concat(pending)
             pending, count = [], 0
-    if count:
+    if any(len(batch) or batch.dns is not None for batch in pending):
         yield Records.concat(pending)

@@ -1,9 +1,21 @@
 """Checks batches that came from another program, since kernels trust what they are given."""
 
 import numpy as np
+import pyarrow as pa
 
 from flowgauge.feature_extractor.base.compiled import NONE, Array
-from flowgauge.feature_extractor.base.records import CLOSED, WHOLE, Key, Records
+from flowgauge.feature_extractor.base.records import (
+    APPLICATIONS,
+    BOTH_SEEN,
+    CLOSED,
+    DNS_QUERIES,
+    LOGIN_SUCCEEDED,
+    NO_LOGIN,
+    ORIGINATOR_UNSEEN,
+    WHOLE,
+    Key,
+    Records,
+)
 from flowgauge.feature_extractor.base.schema import FEATURES, ROW, VOCABULARY
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, TCP, UDP
 from flowgauge.feature_extractor.capture.frames import LONGEST_FRAME, Frame, Frames
@@ -39,6 +51,18 @@ def sound_records(records: Records) -> Records:
     for feature, known in VOCABULARY.items():
         codes = features[ROW[feature]]
         _require(names.keys() >= set(codes[codes >= len(known)].tolist()), "categories")
+    _require(_within(keys["unseen"], BOTH_SEEN, ORIGINATOR_UNSEEN), "directions")
+    _require(_within(keys["login"], NO_LOGIN, LOGIN_SUCCEEDED), "logins")
+    _require(_within(keys["application"], 0, len(APPLICATIONS) - 1), "applications")
+    if records.metadata is not None:
+        _require(records.metadata.num_rows == len(keys), "metadata")
+        _require(set(records.metadata.schema.types) == {pa.string()}, "metadata")
+    if records.dns is not None:
+        _require(records.dns.schema == DNS_QUERIES, "DNS queries")
+        _require(not any(column.null_count for column in records.dns.columns), "DNS queries")
+        rows = records.dns["row"].to_numpy()
+        _require(_within(np.diff(rows, prepend=0, append=len(keys)), 0, len(keys)), "DNS queries")
+        _require(_within(records.dns["ts"].to_numpy(), -LATEST_TIME, 2 * LATEST_TIME), "times")
     return records
 
 

@@ -3,28 +3,32 @@
 import functools
 import json
 from collections.abc import Sequence
-from typing import Annotated
 
 import numpy as np
 
-from flowgauge.feature_extractor.base.compiled import F64, Struct
+from flowgauge.feature_extractor.base.columns import columns_of, rows_from
 from flowgauge.feature_extractor.base.records import Key, Records
-from flowgauge.feature_extractor.base.schema import FEATURES, ROW, VOCABULARY
-from flowgauge.service.detector.classifier.scoring import Score
+from flowgauge.feature_extractor.base.schema import ROW, VOCABULARY
 from flowgauge.service.detector.scored import Scored
+from flowgauge.service.state import version1
 from flowgauge.service.state.documents.incidents import Connections
 
-
-class KeptRow(Struct):
-    key: Key
-    score: Score
-    features: Annotated[list[F64], len(FEATURES)]
+_KEPT_ROW = np.dtype(
+    [
+        ("key", version1.LAYOUTS["Key"]),
+        ("score", version1.LAYOUTS["Score"]),
+        ("features", "<f8", len(version1.FEATURES)),
+    ],
+    align=True,
+)
 
 
 def rows_of(kept: Connections) -> tuple[list[str], list[bytes]]:
     """For each connection, its names as JSON, and its bytes."""
-    records, rows = kept.records, KeptRow.zeros(len(kept.records))
-    rows["key"], rows["score"], rows["features"] = records.keys, kept.scores, records.features.T
+    records, rows = kept.records, np.zeros(len(kept.records), _KEPT_ROW)
+    rows["score"], rows["features"] = kept.scores, records.features.T
+    for name, column in columns_of(rows["key"]).items():
+        column[:] = records.keys[name]
 
     @functools.cache
     def names(activity: int, label: int, *categories: float) -> str:
@@ -38,8 +42,8 @@ def rows_of(kept: Connections) -> tuple[list[str], list[bytes]]:
 
 
 def scored_from(names: Sequence[str], bodies: Sequence[bytes]) -> Scored:
-    rows = np.frombuffer(bytearray().join(bodies), KeptRow.dtype)
-    keys, scores = rows["key"].copy(), rows["score"].copy()
+    rows = np.frombuffer(bytearray().join(bodies), _KEPT_ROW)
+    keys, scores = rows_from(columns_of(rows["key"]), Key.dtype, len(rows)), rows["score"].copy()
     activities, labels, rare = zip(*map(json.loads, names), strict=True) if names else ((), (), ())
     label_names = tuple(dict.fromkeys(["", *labels]))
     keys["label"], scores["activity"] = list(map(label_names.index, labels)), range(len(rows))

@@ -1,0 +1,64 @@
+"""What the behaviour detector says about a channel or a host."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Priority = Literal["low", "medium", "high"]
+Direction = Literal["outbound", "inbound", "internal"]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One input of the learner, in words."""
+
+    name: str
+    text: str
+    weight: float  # what it added to the log odds; negative if it speaks for the host
+
+
+@dataclass(frozen=True)
+class Example:
+    """All that a verdict on a finding teaches from. It is plain data, so a message can carry it."""
+
+    host: str  # whose behaviour was judged
+    peer: str  # an address or a registered domain; empty if there are many
+    pattern: str  # what the detector saw, such as "beacon"
+    inputs: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Calls:
+    """A channel's latest connections, for a picture."""
+
+    starts: list[float] = field(default_factory=list)  # seconds since 1970, ascending
+    sizes: list[int] = field(default_factory=list)  # bytes, both ways
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A subject as it looks now. A later finding with the same `key` replaces it."""
+
+    key: str  # the same for as long as this subject keeps acting
+    subject: Literal["channel", "host"]
+    activity: str  # such as "beacon" or "dns_tunnel"
+    probability: float
+    priority: Priority
+    summary: str  # one sentence, with the evidence in it; may hold hostile text
+    evidence: list[Evidence]
+    example: Example
+    row: int  # it was made just before this record of the batch; ascending, up to the count
+    time: float  # when it was made, on the traffic's clock
+    first_seen: float
+    last_seen: float
+    quiet_s: float  # after so long without another finding, the subject has stopped
+    direction: Direction
+    hosts: list[str]  # the home addresses that it concerns, the suspect first
+    src: str
+    dst: str | None  # None if there are many
+    port: int | None
+    protocol: str | None
+    name: str | None  # the peer's, or the registered domain that was asked about
+    connections: int  # or DNS queries
+    targets: int = 1
+    source_id: str | None = None  # of a recent connection
+    calls: Calls = field(default_factory=Calls)
