@@ -1,0 +1,165 @@
+"""Which addresses are ours: the networks that the user names, or else what the traffic suggests."""
+
+import ipaddress
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from flowgauge.feature_extractor.base.addresses import (
+    NO_ADDRESS,
+    enclosing_network,
+    halves,
+    parse_network,
+)
+from flowgauge.feature_extractor.base.compiled import Array
+
+PRIVATE = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
+_LINK_LOCAL = ("169.254.0.0/16", "fe80::/10")  # never routed, so ours whatever the user names
+_NOT_A_HOST = ("0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3", "::/127", "ff00::/8")
+
+_FIRST_SAMPLE, _LARGEST_SAMPLE, _LONGEST_WAIT = 16, 512, 65_536  # connections
+_MOST_INFERRED = 16
+_LEAST_SHARE = 0.4  # of the connections that have no home end
+_LEAST_PEER_NETWORKS = 3  # a scanner also has many peers, but all in one network
+_HOST_BITS_V4, _HOST_BITS_V6 = (0, 8, 16), (64, 80)  # the sizes of network to try
+_ENDS = ("src_high", "src_low", "dst_high", "dst_low")
+
+
+class Networks:
+    """A few networks, to test many addresses against."""
+
+    def __init__(self, networks: Iterable[str]) -> None:
+        self._parsed = [parse_network(network) for network in networks]
+
+    def __contains__(self, address: str) -> bool:
+        """True also of a network that lies within one of these."""
+        number, own_mask = parse_network(address)
+        return any(number & mask == base and mask <= own_mask for base, mask in self._parsed)
+
+    def hold(self, high: Array, low: Array) -> Array:
+        held = np.zeros(len(low), bool)
+        for base, mask in self._parsed:
+            (base_high, base_low), (mask_high, mask_low) = halves(base), halves(mask)
+            held |= (high & mask_high == base_high) & (low & mask_low == base_low)
+        return held
+
+
+class Sides(NamedTuple):
+    """For each connection."""
+
+    src_is_home: Array
+    dst_is_home: Array
+
+
+class Home:
+    """With no `networks`: the private ranges, and public ones that most other traffic touches."""
+
+    def __init__(self, networks: Sequence[str] = ()) -> None:
+        self.given = list(networks)
+        self.inferred: list[str] = []
+        self._sample = np.empty((0, len(_ENDS)), np.int64)  # connections with no home end
+        self._waited, self._wait = 0, _FIRST_SAMPLE
+        self._networks = self._all_networks()
+
+    def __contains__(self, address: str) -> bool:
+        return address in self._networks
+
+    @property
+    def networks(self) -> list[str]:
+        return self.given or [*PRIVATE, *self.inferred]
+
+    def describe(self) -> str:
+        """What is taken to be ours, and on what grounds."""
+        if self.given:
+            return ", ".join(self.given)
+        inferred = f" and {', '.join(self.inferred)}" if self.inferred else ""
+        return f"assumed to be the private ranges{inferred}; set it with --home"
+
+    def hold(self, high: Array, low: Array) -> Array:
+        return self._networks.hold(high, low)
+
+    def observe(self, keys: Array) -> Sides:
+        """An inferred network counts from the connection after the one that settled it."""
+        ends = np.stack([keys[name] for name in _ENDS])
+        sides, start = Sides(self.hold(*ends[:2]), self.hold(*ends[2:])), 0
+        while not self.given and len(self.inferred) < _MOST_INFERRED:
+            foreign = start + np.flatnonzero(~(sides.src_is_home | sides.dst_is_home)[start:])
+            foreign = foreign[_are_hosts(ends[:, foreign])]
+            if (settled := self._infer(ends[:, foreign].T)) is None:
+                break
+            start = int(foreign[settled]) + 1
+            sides.src_is_home[start:] = self.hold(*ends[:2, start:])
+            sides.dst_is_home[start:] = self.hold(*ends[2:, start:])
+        return sides
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "given": self.given,
+            "inferred": self.inferred,
+            "sample": self._sample,
+            "waited": self._waited,
+            "wait": self._wait,
+        }
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        home = cls(state["given"])
+        home.inferred, home._sample = list(state["inferred"]), state["sample"]
+        home._waited, home._wait = state["waited"], state["wait"]
+        home._networks = home._all_networks()
+        return home
+
+    def _all_networks(self) -> Networks:
+        return Networks([*self.networks, *_LINK_LOCAL])
+
+    def _infer(self, foreign: Array) -> int | None:
+        """The position of the connection with which a network was inferred, if one was."""
+        at = 0
+        while len(more := foreign[at : at + self._wait - self._waited]):
+            self._sample = np.concatenate([self._sample, more])[-_LARGEST_SAMPLE:]
+            at, self._waited = at + len(more), self._waited + len(more)
+            if self._waited < self._wait:
+                break
+            self._waited, self._wait = 0, min(2 * self._wait, _LONGEST_WAIT)
+            if network := _common_network(self._sample):
+                self.inferred.append(network)
+                self._networks = self._all_networks()
+                self._sample, self._wait = self._sample[:0], _FIRST_SAMPLE
+                return at - 1
+        return None
+
+
+def checked_networks(text: str | Sequence[str]) -> list[str]:
+    """Networks as the user typed them, in one spelling. Raises `ValueError` for anything else."""
+    words = (text if isinstance(text, str) else ",".join(text)).replace(",", " ").split()
+    return [str(ipaddress.ip_network(word, strict=False)) for word in words]
+
+
+def _are_hosts(ends: Array) -> Array:
+    others = Networks(_NOT_A_HOST)
+    is_missing = (ends[0] == NO_ADDRESS) | (ends[2] == NO_ADDRESS)
+    return np.asarray(~(is_missing | others.hold(*ends[:2]) | others.hold(*ends[2:])))
+
+
+def _common_network(sample: Array) -> str | None:
+    """The smallest network that is at one end of most connections, with peers all over."""
+    connections: Counter[tuple[int, int]] = Counter()
+    peer_networks = defaultdict(set)
+    for src_high, src_low, dst_high, dst_low in sample.astype(np.uint64).tolist():
+        src, dst = src_high << 64 | src_low, dst_high << 64 | dst_low
+        for end, peer in ((src, dst), (dst, src)):
+            sizes = _HOST_BITS_V4 if end >> 32 == 0xFFFF else _HOST_BITS_V6
+            for bits in sizes:
+                connections[bits, end >> bits] += 1
+                peer_networks[bits, end >> bits].add(peer >> sizes[-1])
+    shares = {
+        candidate: min(count / len(sample), 1)
+        for candidate, count in connections.items()
+        if len(peer_networks[candidate]) >= _LEAST_PEER_NETWORKS
+    }
+    if (best := max(shares.values(), default=0)) < _LEAST_SHARE:
+        return None
+    bits, prefix = min(candidate for candidate, share in shares.items() if share >= 0.9 * best)
+    return enclosing_network(halves(prefix << bits), halves(2**bits - 1))
