@@ -130,7 +130,8 @@ class Records:
         else:
             rows = np.flatnonzero(rows) if rows.dtype == bool else rows
             keys, features = self.keys.take(rows), self.features.take(rows, axis=1)
-            metadata, dns = None if self.metadata is None else self.metadata.take(rows), None
+            metadata = None if self.metadata is None else self.metadata.take(rows)
+            dns = None
         return Records(keys, features, self.label_names, self.category_names, metadata, dns)
 
     def text(self, column: str) -> pa.Array:
@@ -175,9 +176,9 @@ def _all_metadata(batches: Sequence[Records]) -> pa.Table | None:
     known = [batch.metadata for batch in batches if batch.metadata is not None]
     if not known:
         return None
-    column = known[0].field(0)
+    first = known[0].field(0)
     tables = [
-        pa.table({column.name: pa.nulls(len(b), column.type)}) if b.metadata is None else b.metadata
+        pa.table({first.name: pa.nulls(len(b), first.type)}) if b.metadata is None else b.metadata
         for b in batches
     ]
     return pa.concat_tables(tables, promote_options="default")

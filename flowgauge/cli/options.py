@@ -25,6 +25,20 @@ config = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 
 
+def _networks(text: str) -> list[str]:
+    from flowgauge.service.detector.home import checked_networks
+
+    return checked_networks(text)
+
+
+home = click.option(
+    "--home",
+    type=_networks,
+    metavar="NET[,NET]",
+    help="The networks that are ours. By default the private ranges, and what the traffic shows.",
+)
+
+
 def duration(text: str) -> float:
     from flowgauge.service.store.periods import parse_duration
 
