@@ -161,7 +161,7 @@ class Records:
         return np.take([name not in ("", NORMAL) for name in self.label_names], self.keys["label"])
 
     def finished(self) -> "Records":
-        """Without the interim records of connections that are still open: one record a connection."""
+        """Without the interim records of open connections: one record a connection."""
         is_open = self.keys["stage"] == OPEN
         return self[~is_open] if is_open.any() else self
 
