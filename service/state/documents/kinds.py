@@ -1,10 +1,12 @@
-"""Every kind of document, by the name under which it is stored."""
+"""Every kind of document in this package, by the name under which it is stored."""
 
-from flowgauge.service.state.documents import base, incidents, learning, sensors
+import importlib
+import pkgutil
 
-KINDS: dict[str, type[base.Document]] = {
-    kind.kind: kind
-    for module in (base, incidents, learning, sensors)
-    for kind in vars(module).values()
-    if kind in base.Document.__subclasses__()
-}
+from flowgauge.service.state import documents
+from flowgauge.service.state.documents.base import Document
+
+for _module in pkgutil.iter_modules(documents.__path__, f"{documents.__name__}."):
+    importlib.import_module(_module.name)
+
+KINDS: dict[str, type[Document]] = {kind.kind: kind for kind in Document.__subclasses__()}
