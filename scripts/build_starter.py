@@ -1,7 +1,11 @@
 """Trains the starter model that ships in the package."""
 
+import functools
+import os
+import zlib
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -57,8 +61,32 @@ def train_starter(recordings: Recordings) -> Model:
     )
 
 
+@functools.cache
+def _recordings() -> Recordings:
+    return {name: load() for name, load in SOURCES.items()}
+
+
+def starter_without(*sources: str) -> Path:
+    """The file of a model with the starter's recipe that never saw these `SOURCES`.
+
+    It is trained once and kept in the user's cache until the shipped starter changes.
+    """
+    if unknown := set(sources) - SOURCES.keys():
+        raise KeyError(f"the starter has no source {unknown.pop()!r}")
+    shipped = zlib.crc32(Model.load().forest["cut"].tobytes())
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    name = f"without {' and '.join(sorted(sources))}.model"
+    path = cache / "flowgauge-starters" / f"{shipped:08x}" / name
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        kept = {name: each for name, each in _recordings().items() if name not in sources}
+        with replacing(path) as file:
+            train_starter(kept).save(file)
+    return path
+
+
 def main() -> None:
-    model = train_starter({name: load() for name, load in SOURCES.items()})
+    model = train_starter(_recordings())
     with replacing(STARTER) as file:
         model.save(file)
 

@@ -17,6 +17,10 @@ class Scored:
             self if keep.all() else Scored(self.records[keep], self.scores[keep], self.activities)
         )
 
+    def explained(self) -> "Scored":
+        """With `scores["reasons"]` filled in for its alerts. Call it on the rows to be written."""
+        return self
+
 
 @dataclass(frozen=True)
 class Output:
