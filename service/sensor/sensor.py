@@ -20,11 +20,14 @@ ITSELF = "flowgauge"
 
 @dataclass(frozen=True)
 class Defaults:
-    """For new sensors."""
+    """The service's settings: what a new sensor starts with, and what every sensor follows."""
 
     model: Model
     threshold: float
     live_budget: Budget
+    home: tuple[str, ...] = ()  # networks; without any they are inferred
+    max_channels: int = 1_000_000
+    max_hosts: int = 65_536
 
 
 class Sensor(Packable):
@@ -39,6 +42,9 @@ class Sensor(Packable):
     changes: int = 0
     last_traffic: float | None = None
     last_label: float | None = None
+    home: tuple[str, ...] = ()
+    max_channels: int = Defaults.max_channels
+    max_hosts: int = Defaults.max_hosts
 
     @classmethod
     def new(cls, name: str, defaults: Defaults, now: float, out: Outbox) -> "Sensor":
@@ -48,8 +54,14 @@ class Sensor(Packable):
         thresholds = Thresholds(stack=[Setting(threshold=defaults.threshold)])
         budget = defaults.live_budget
         sensor = cls(name=name, now=now, thresholds=thresholds, models=models, live_budget=budget)
+        sensor.configure(defaults)
         sensor.record(out, subject="model", action="start", version=version)
         return sensor
+
+    def configure(self, defaults: Defaults) -> None:
+        """Follow the settings, which may have changed since the sensor was stored."""
+        self.home = defaults.home
+        self.max_channels, self.max_hosts = defaults.max_channels, defaults.max_hosts
 
     @property
     def run(self) -> Run | None:

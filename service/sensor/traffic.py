@@ -69,7 +69,7 @@ def live(sensor: Sensor, message: Live | Observed, out: Outbox) -> None:
         raise RefusedError(f"{sensor.name} is a replay sensor and takes no live traffic")
     run = sensor.run or _start(
         sensor,
-        hashlib.sha256(sensor.name.encode()).hexdigest()[:12],
+        hashlib.sha256(f"{sensor.name}/{sensor.now}".encode()).hexdigest()[:12],
         Settings(budget=sensor.live_budget, explains=True, answers=False),
         state="live",
         name="live",
