@@ -1,13 +1,26 @@
-"""How the service stores and sends everything: versioned MessagePack, with compressed arrays."""
+"""How the service stores and sends everything: versioned MessagePack, with compressed arrays.
+
+A stored class whose fields have changed meaning since version 1 has a class method
+`from_version1(stored)`, which turns the plain fields of that version into today's. Outer classes
+are migrated before the classes in their fields.
+"""
 
 import math
-from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgpack
 import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.schema import FEATURES, ROW
@@ -22,14 +35,37 @@ Kind = TypeVar("Kind", bound=BaseModel)
 
 
 class Packable(BaseModel):
+    """Anything that is stored or sent. Its fields' names are the format."""
+
     model_config = ConfigDict(arbitrary_types_allowed=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, stored: Any, info: ValidationInfo) -> Any:
+        return _migrated(cls, stored, info) if info.context else stored
 
 
 class UnreadableError(ValueError):
     """Bytes that are not what they should be. The message says why."""
 
 
+class LaterVersionError(UnreadableError):
+    """Sound bytes, written by a later flowgauge."""
+
+
+class Unpacked(NamedTuple):
+    """A plain value, and the format version in which it was written."""
+
+    version: int
+    value: Any
+
+    def validated(self, validate: Callable[..., Kind]) -> Kind:
+        """Migrate and check it with one of pydantic's `validate` functions."""
+        return validate(self.value, context=self.version if self.version < FORMAT_VERSION else None)
+
+
 def pack(value: object) -> bytes:
+    """A model or a plain value, in today's format."""
     plain = value.model_dump() if isinstance(value, BaseModel) else value
     return bytes(msgpack.packb([FORMAT_VERSION, plain], default=pack_extension))
 
@@ -39,7 +75,7 @@ def is_binary(value: bytes | None) -> bool:
     return bool(value and value[0] == 0x92)
 
 
-def unpack(packed: bytes, most_bytes: float = math.inf) -> Any:
+def unpack_versioned(packed: bytes, most_bytes: float = math.inf) -> Unpacked:
     """`most_bytes` bounds what the arrays in it may grow to."""
     try:
         version, value = msgpack.unpackb(
@@ -49,18 +85,25 @@ def unpack(packed: bytes, most_bytes: float = math.inf) -> Any:
         raise UnreadableError(str(error)) from error
     except (ValueError, TypeError, KeyError, OSError, OverflowError, pa.ArrowException) as error:
         raise UnreadableError("it is not in flowgauge's binary format, or is damaged") from error
-    if version not in range(1, FORMAT_VERSION + 1):
-        raise UnreadableError(
-            f"its format is version {version!s:.20}; upgrade flowgauge to read it"
-        )
-    return value
+    if not isinstance(version, int) or version < 1:
+        raise UnreadableError("it is not in flowgauge's binary format, or is damaged")
+    if version > FORMAT_VERSION:
+        raise LaterVersionError(f"its format is version {version}; upgrade flowgauge to read it")
+    return Unpacked(version, value)
+
+
+def unpack(packed: bytes) -> Any:
+    """The plain value as it was written, without any migration."""
+    return unpack_versioned(packed).value
 
 
 def unpack_as(kind: type[Kind], packed: bytes) -> Kind:
-    return kind.model_validate(unpack(packed))
+    """Read a model of any format version."""
+    return unpack_versioned(packed).validated(kind.model_validate)
 
 
 def first_fault(error: ValidationError) -> str:
+    """The first of its faults, as one line."""
     return describe_fault(error.errors(include_input=False, include_url=False)[0])
 
 
@@ -70,10 +113,19 @@ def describe_fault(fault: Mapping[str, Any]) -> str:
     return f"{place:.200}: {message:.300}" if place else message
 
 
+def _migrated(kind: type, stored: Any, info: ValidationInfo) -> Any:
+    if info.context != 1 or not isinstance(stored, dict) or not hasattr(kind, "from_version1"):
+        return stored
+    try:
+        return kind.from_version1(stored)
+    except (TypeError, LookupError, AttributeError) as error:
+        raise ValueError(f"unsound {kind.__name__.lower()} of version 1") from error
+
+
 def _checked(kind: type, make: Any) -> PlainValidator:
-    def validate(value: Any) -> Any:
+    def validate(value: Any, info: ValidationInfo) -> Any:
         try:
-            return value if isinstance(value, kind) else make(value)
+            return value if isinstance(value, kind) else make(_migrated(kind, value, info))
         except (TypeError, KeyError, AttributeError, IndexError) as error:
             raise ValueError(f"unsound {kind.__name__.lower()}") from error
 

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from flowgauge.service.state.codec import UnreadableError, first_fault, unpack
+from flowgauge.service.state.codec import UnreadableError, first_fault, unpack_versioned
 from flowgauge.service.state.messages.base import (
     LARGEST_UNPACKED,
     Gap,
@@ -31,6 +31,8 @@ _MESSAGE: TypeAdapter[Message] = TypeAdapter(
 
 
 class Entry(NamedTuple):
+    """A message in the log."""
+
     time: float  # at which it was appended
     message: Message
 
@@ -55,8 +57,9 @@ def weight_of(message: Message) -> int:
 
 
 def read_message(packed: bytes) -> Message:
+    """Unpack and check a message of any format version, which may come from anyone."""
     try:
-        return _MESSAGE.validate_python(unpack(packed, LARGEST_UNPACKED))
+        return unpack_versioned(packed, LARGEST_UNPACKED).validated(_MESSAGE.validate_python)
     except ValidationError as error:
         raise UnreadableError(first_fault(error)) from error
 
