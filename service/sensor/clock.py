@@ -36,7 +36,9 @@ class RunClock(Packable):
         return self.now / 1000 if self.is_timed else None
 
     def advance(self, seconds: Array) -> Times:
-        """The batch has at least one record."""
+        """Each record's time. The seconds are NaN for a record that has none."""
+        if not len(seconds):
+            return Times(*np.zeros((3, 0), np.int64))
         timed = ~np.isnan(seconds)
         before, clock = self.now, np.empty(len(seconds), np.int64)
         for part in np.split(np.arange(len(seconds)), np.flatnonzero(np.diff(timed)) + 1):

@@ -78,6 +78,18 @@ class Run(Packable):
         return self.state in ("finished", "interrupted")
 
     @property
+    def flush_due(self) -> float | None:
+        """When, by the service's clock, lines that are held back should be written."""
+        return None
+
+    @property
+    def tallies(self) -> dict[str, int]:
+        """What it adds to its sensor's `Totals`."""
+        suppressed = self.pipeline.alerts.total() - self.alerts
+        opened = self.incidents.grouping.opened
+        return {"alerts": self.alerts, "suppressed": suppressed, "incidents": opened}
+
+    @property
     def sample(self) -> Sample:
         return Sample.of(list(self.drawn.values()))
 
