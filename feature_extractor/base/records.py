@@ -54,6 +54,7 @@ DNS_QUERIES = pa.schema(
         ("name", pa.string()),  # in lower case, without a final dot; hostile text
         ("type", pa.int32()),  # 0 if unknown
         ("rcode", pa.int32()),  # NONE if no response was seen
+        ("answers", pa.list_(pa.binary(16))),  # addresses, as `packed_addresses` gives them
     ]
 )
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from flowgauge.feature_extractor.base import schema, services
 from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
-from flowgauge.feature_extractor.base.compiled import F64, I8, Array, Floats, Struct, inner, kernel
+from flowgauge.feature_extractor.base.compiled import Array, Floats, inner, kernel
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.hashing import rekey
 from flowgauge.feature_extractor.base.records import BATCH_ROWS, Key, Records
@@ -28,6 +28,7 @@ from flowgauge.feature_extractor.capture.frames import SECOND
 from flowgauge.feature_extractor.decode.packet import Endpoint, same_endpoint
 from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.times import read_starts
+from flowgauge.feature_extractor.windows.openings import LoggedFlow as LoggedFlow
 from flowgauge.feature_extractor.windows.outcome import outcome_of
 from flowgauge.feature_extractor.windows.sliding import (
     SETTLING_TIME,
@@ -39,18 +40,6 @@ from flowgauge.feature_extractor.windows.sliding import (
 
 MOST_ROWS = 20_000_000
 _SETTLING_SECONDS = SETTLING_TIME / SECOND
-
-
-class LoggedFlow(Struct):
-    """NaN is missing."""
-
-    duration: F64
-    src_bytes: F64
-    dst_bytes: F64
-    src_packets: F64
-    dst_packets: F64
-    state: I8
-    half_open: I8
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,12 @@
-"""One input as a stream of bytes, decompressed."""
+"""One input as a stream of bytes: decompressed, and in UTF-8 if it was UTF-16."""
 
+import codecs
 import gzip
 import io
 import lzma
 import os
+import select
+import stat
 import sys
 import zlib
 from collections.abc import Callable
@@ -19,53 +22,89 @@ else:
 
 STANDARD_INPUT = Path("-")
 HEAD_BYTES = 1 << 18
+_MAGIC_BYTES = 6
 _MOST_EXPANSION, _SMALLEST_BOMB = 500, 32 << 20
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma, b"\x28\xb5\x2f\xfd": zstd}
 _DECOMPRESSION_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zstd.ZstdError)
 
 
-class _Salvaging(io.RawIOBase):
-    """Fills every read, and ends early where compressed data is damaged."""
+class _Layer(io.RawIOBase):
+    """A stream whose start can be looked at before it is read. It ends early at damage."""
 
-    def __init__(self, stream: IO[bytes], on_read: Callable[[], None] = lambda: None) -> None:
-        self._stream: Any = stream
-        self._on_read = on_read
+    def __init__(self, read_once: Callable[[memoryview], int | None], fills: bool) -> None:
+        """With `fills`, a read is short only at the end."""
+        self._read_once, self._fills = read_once, fills
+        self.unread = b""
         self.position = 0
         self.damage = ""
 
     def readable(self) -> bool:
         return True
 
+    def look_further(self) -> bool:
+        """Add one more read to `unread`. False at the end, or once the head is whole."""
+        more = bytearray(max(HEAD_BYTES - len(self.unread), 0))
+        count = self._read(memoryview(more))
+        self.unread += more[:count]
+        return count > 0
+
+    def magic(self) -> bytes:
+        while len(self.unread) < _MAGIC_BYTES and self.look_further():
+            pass
+        return self.unread
+
     def readinto(self, buffer: Any) -> int:
-        view, filled = memoryview(buffer), 0
+        view = memoryview(buffer).cast("B")
+        if not (count := min(len(view), len(self.unread))):
+            return self._read(view)
+        view[:count], self.unread = self.unread[:count], self.unread[count:]
+        return count
+
+    def _read(self, view: memoryview) -> int:
+        filled = 0
         try:
             while filled < len(view) and not self.damage:
-                if not (count := self._stream.readinto1(view[filled:])):
+                filled += (count := self._read_once(view[filled:]) or 0)
+                if not (count and self._fills):
                     break
-                filled += count
         except _DECOMPRESSION_ERRORS as error:
             self.damage = f"its compressed data is damaged or cut off ({error})"
         self.position += filled
-        self._on_read()
         return filled
 
 
-class Source:
-    def __init__(self, path: Path) -> None:
-        self.name = "standard input" if path == STANDARD_INPUT else str(path)
+class Named:
+    """What errors and warnings are said of."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
         self.warnings: list[str] = []
+
+    def error(self, cause: str) -> InputError:
+        return InputError(self.name, cause)
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(f"{self.name}: {message}")
+
+
+class Source(Named):
+    """A file or a pipe. `head` is the start of `stream`; of a pipe, as much as has come."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__("standard input" if path == STANDARD_INPUT else str(path))
         try:
-            self._file = os.fdopen(os.dup(0), "rb") if path == STANDARD_INPUT else path.open("rb")
+            self._file = io.FileIO(os.dup(0) if path == STANDARD_INPUT else path)
         except OSError as error:
             raise InputError(path, (error.strerror or "cannot be opened").lower()) from error
-        self._stored = self._content = _Salvaging(self._file)
-        self.stream = io.BufferedReader(self._stored, HEAD_BYTES)
+        self.is_pipe = not stat.S_ISREG(os.fstat(self._file.fileno()).st_mode)
+        self._layers = [_Layer(self._file.readinto, fills=not self.is_pipe)]
         for magic, module in _DECOMPRESSORS.items():
-            if self.stream.peek().startswith(magic):
-                self._content = _Salvaging(module.open(self.stream), self._refuse_a_bomb)
-                self.stream = io.BufferedReader(self._content, HEAD_BYTES)
-                break
-        self.head = self.stream.peek()
+            if self._layers[0].magic().startswith(magic):
+                self._add_layer(self._decompressing(module.open(self._layers[0])))
+        if self._layers[-1].magic().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            self._add_layer(_from_utf16(self._layers[-1]))
+        self.stream = io.BufferedReader(self._layers[-1], HEAD_BYTES)
+        self.head = self._layers[-1].magic()
 
     def __enter__(self) -> Self:
         return self
@@ -75,27 +114,58 @@ class Source:
 
     @property
     def stored_bytes_read(self) -> int:
-        return self._stored.position
+        return self._layers[0].position
 
     @property
     def damage(self) -> str:
         """Why the stream ended early, if it did."""
-        return self._content.damage
+        return "".join(layer.damage for layer in self._layers)
+
+    def extend_head(self) -> bool:
+        """Before `stream` is read: wait for more of a pipe's head. False if there is no more."""
+        layer = self._layers[-1]
+        if extended := self.is_pipe and layer.unread == self.head and layer.look_further():
+            self.head = layer.unread
+        return extended
+
+    def is_quiet(self, seconds: float) -> bool:
+        """Whether a pipe gives nothing for so long. Read it with `read1(HEAD_BYTES)` or more."""
+        if not self.is_pipe or any(layer.unread for layer in self._layers):
+            return False
+        return not select.select([self._file], [], [], seconds)[0]
 
     def seekable(self) -> IO[bytes]:
         """For formats that are read from their end: the file itself, or else a copy in memory."""
-        is_plain_file = self._content is self._stored and self._file.seekable()
+        is_plain_file = len(self._layers) == 1 and not self.is_pipe
         return self._file if is_plain_file else io.BytesIO(self.stream.read())
 
-    def _refuse_a_bomb(self) -> None:
-        if self._content.position > max(_SMALLEST_BOMB, _MOST_EXPANSION * self._stored.position):
-            raise self.error(
-                f"it expands over {_MOST_EXPANSION} times, as a compression bomb does; "
-                "if you trust it, decompress it first"
-            )
+    def _add_layer(self, read_once: Callable[[memoryview], int]) -> None:
+        self._layers.append(_Layer(read_once, fills=not self.is_pipe))
 
-    def error(self, cause: str) -> InputError:
-        return InputError(self.name, cause)
+    def _decompressing(self, stream: Any) -> Callable[[memoryview], int]:
+        def read_once(view: memoryview) -> int:
+            most = max(_SMALLEST_BOMB, _MOST_EXPANSION * self.stored_bytes_read)
+            if self._layers[1].position > most:
+                raise self.error(
+                    f"it expands over {_MOST_EXPANSION} times, as a compression bomb does; "
+                    "if you trust it, decompress it first"
+                )
+            return int(stream.readinto1(view))
 
-    def warn(self, message: str) -> None:
-        self.warnings.append(f"{self.name}: {message}")
+        return read_once
+
+
+def _from_utf16(layer: _Layer) -> Callable[[memoryview], int]:
+    """As a spreadsheet saves "Unicode text", and as PowerShell redirects."""
+    text = io.TextIOWrapper(io.BufferedReader(layer), "utf-16", "replace", newline="")
+    recoded = bytearray()
+
+    def read_once(view: memoryview) -> int:
+        if not recoded:
+            recoded.extend(text.read(HEAD_BYTES).encode())
+        count = min(len(view), len(recoded))
+        view[:count] = recoded[:count]
+        del recoded[:count]
+        return count
+
+    return read_once

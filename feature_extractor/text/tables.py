@@ -13,7 +13,7 @@ import pyarrow.csv
 import pyarrow.json
 
 from flowgauge.feature_extractor.text.cells import Cells
-from flowgauge.feature_extractor.text.source import HEAD_BYTES, Source
+from flowgauge.feature_extractor.text.source import Source
 
 LONGEST_LINE = 1 << 20
 _CHUNK_CHARACTERS = 1 << 22
@@ -40,7 +40,9 @@ def column_name(text: str) -> str:
 
 
 def head_lines(source: Source) -> list[str]:
-    return list(_decoded(io.BytesIO(source.head[:HEAD_BYTES])))
+    while source.extend_head():
+        pass
+    return list(_decoded(io.BytesIO(source.head)))
 
 
 def first_json_object(source: Source) -> dict[str, Any]:

@@ -1,1 +1,4 @@
-"""Features that describe a connection by its recent neighbours."""
+"""Features that describe a connection by its recent neighbours. Start at `stage`.
+
+`openings` is what goes in, `sliding` defines the windows, and `tallies` holds their counters.
+"""

@@ -29,12 +29,13 @@ SETTLING_TIME = 5 * ONE_SECOND  # after its first packet, a connection's outcome
 TWO_SECONDS, LAST_255, LAST_MINUTE = range(3)
 FIRST, SECOND, BOTH, EXTRA = range(4)
 HISTORY = 1 << 19
-_SPAN = (2 * ONE_SECOND, 1 << 62, 60 * ONE_SECOND)
-_CAPACITY = (511, 255, HISTORY)
+MINUTE_NS, MOST_BY_COUNT = 60 * ONE_SECOND, 255
+_SPAN = (2 * ONE_SECOND, 1 << 62, MINUTE_NS)
+_CAPACITY = (511, MOST_BY_COUNT, HISTORY)
 
 # Kept as whole numbers until a record is written: rates are in hundredths.
 VALUES = len(WINDOW + MINUTE)
-_DIVISOR = tuple(100.0 if column.kind == "rate" else 1.0 for column in WINDOW + MINUTE)
+DIVISORS = tuple(100.0 if column.kind == "rate" else 1.0 for column in WINDOW + MINUTE)
 
 
 class Entry(Struct):
@@ -87,6 +88,16 @@ def _slide(windows: Windows, window: int, now: int) -> None:
             windows.crowded_out += window == LAST_MINUTE
         _count(windows, entry, window, -1)
         windows.oldest[window] += 1
+
+
+@inner
+def empty(windows: Windows) -> None:
+    """Count every connection out."""
+    for window in range(3):
+        for number in range(windows.oldest[window], windows.added):
+            _count(windows, windows.history[number % HISTORY], window, -1)
+        windows.oldest[window] = 0
+    windows.added = 0
 
 
 @hot
@@ -199,4 +210,4 @@ def observe(
 @inner
 def write_windows(values: list[I32], features: Floats, column: int) -> None:
     for at in range(VALUES):
-        features[FIRST_WINDOW + at, column] = values[at] / _DIVISOR[at]
+        features[FIRST_WINDOW + at, column] = values[at] / DIVISORS[at]

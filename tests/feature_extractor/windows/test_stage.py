@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.schema import FIRST_WINDOW, ROW, SRC_PACKETS
+from flowgauge.feature_extractor.base.services import TCP
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.feature_extractor.windows.stage import Opening, WindowStage
+from flowgauge.service.state.codec import pack, unpack
+from tests.traffic import Conversation, datagram, pcap, syn
+
+
+def openings(count, seconds, seed=0):
+    random, made = np.random.default_rng(seed), Opening.zeros(count)
+    made["time_ns"] = np.sort(random.integers(0, seconds * 10, count)) * 10**8
+    for end in ("src", "dst"):
+        made[end]["low"], made[end]["port"] = random.integers(1, 6, (2, count))
+    made["protocol"], made["outcome"] = TCP, random.integers(0, 8, count)
+    return made
+
+
+def as_logged(made, seed=1):
+    delays = np.random.default_rng(seed).choice([0, 0, 10, 60, 900], len(made))
+    return made[np.argsort(made["time_ns"] + delays * 10**9, kind="stable")]
+
+
+@pytest.mark.parametrize("seconds", [100, 5000])
+def test_a_late_row_gets_what_the_sorted_rows_so_far_would_give_it(seconds):
+    logged = as_logged(openings(900, seconds))
+    stage = WindowStage()
+    values = stage.answer(logged)
+    for row in range(0, len(logged), 41):
+        order = np.argsort(logged["time_ns"][: row + 1], kind="stable")
+        assert (WindowStage().answer(logged[order])[order == row] == values[row]).all()
+    assert stage.late == (logged["time_ns"] < np.maximum.accumulate(logged["time_ns"])).sum() > 100
+
+
+@pytest.mark.parametrize(("arrange", "history_rows"), [(as_logged, 1000), (np.copy, 0)])
+def test_neither_batches_nor_restarts_change_the_answers(arrange, history_rows):
+    made = arrange(openings(1500, 900))
+    stage, answers = WindowStage(history_rows), []
+    for batch in np.split(made, [1, 2, 300, 301, 1000]):
+        answers.append(stage.answer(batch))
+        stage = WindowStage.restored(unpack(pack(stage.state())))
+    assert (np.concatenate(answers) == WindowStage(history_rows).answer(made)).all()
+
+
+def test_the_history_is_cut_back_and_the_minute_stays_whole():
+    made = openings(300_000, 3000)
+    stage = WindowStage(1000)
+    values = stage.answer(made)
+    assert len(stage.state()["history"]) < 50_000
+    assert (values[260_000:] == WindowStage().answer(made[250_000:])[10_000:]).all()
+
+
+def test_bare_records_get_the_windows_of_their_packets(write):
+    packets = [
+        *Conversation().whole(),
+        *((1 + n, syn(dport=n)) for n in range(9)),
+        (12, datagram()),
+    ]
+    records = Records.concat(list(Reading([write(pcap(packets))])))
+    bare = records[np.argsort(records.keys["id"])]
+    expected = bare.features.copy()
+    bare.features[FIRST_WINDOW:SRC_PACKETS] = np.nan
+    WindowStage().fill(bare)
+    assert bare.features[ROW["src_port_fanout"]].max() > 9
+    np.testing.assert_array_equal(bare.features, expected)
