@@ -1,18 +1,19 @@
 """Turns the cells of a table into values, or into a message that names the bad one."""
 
+import contextlib
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowgauge.feature_extractor.base.addresses import parse_address
 from flowgauge.feature_extractor.base.compiled import NONE, Array, Floats
 from flowgauge.feature_extractor.base.errors import InputError
-from flowgauge.feature_extractor.text.source import Source
+from flowgauge.feature_extractor.text.addresses import dotted_addresses, other_address
+from flowgauge.feature_extractor.text.source import Named
 
 Value = TypeVar("Value")
 
@@ -22,13 +23,21 @@ _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = r"^[1-9]\d{0,2}[.,]\d{3}$"
 
 
+class BadCellsError(InputError):
+    """It names the first bad cell. `lines` are all that failed the same check."""
+
+    def __init__(self, source: object, cause: str, lines: Array) -> None:
+        super().__init__(source, cause)
+        self.cause, self.lines = cause, lines
+
+
 @dataclass(frozen=True)
 class Cells:
     """Some rows of a table. A column that it lacks reads as all missing."""
 
-    source: Source
+    source: Named
     table: pa.Table
-    lines: Sequence[int]
+    lines: Sequence[int] | Array
     decimal_comma: bool = False
 
     def __len__(self) -> int:
@@ -38,23 +47,33 @@ class Cells:
         return name in self.table.column_names
 
     def where(self, keep: Array) -> "Cells":
-        lines = np.asarray(self.lines)[: len(keep)][keep].tolist()
-        return Cells(self.source, self.table.filter(keep), lines, self.decimal_comma)
+        if keep.all():
+            return self
+        lines = np.asarray(self.lines)[: len(keep)][keep]
+        return replace(self, table=self.table.filter(keep), lines=lines)
 
     def error(self, row: int, name: str, cause: str) -> InputError:
-        shown = str(self.text(name)[row].as_py() or "")[:60]
-        return self.source.error(f"line {self.lines[row]}: {name} {shown!r} {cause}")
+        return self.source.error(self._fault(row, name, cause))
 
     def require(self, sound: Array, name: str, cause: str) -> None:
         if not sound.all():
-            raise self.error(int(sound.argmin()), name, cause)
+            lines = np.asarray(self.lines)[: len(sound)][~sound]
+            fault = self._fault(int(sound.argmin()), name, cause)
+            raise BadCellsError(self.source.name, fault, lines)
+
+    def _fault(self, row: int, name: str, cause: str) -> str:
+        shown = str(self.text(name)[row].as_py() or "")[:60]
+        return f"line {self.lines[row]}: {name} {shown!r} {cause}"
+
+    def raw(self, name: str) -> pa.Array:
+        """As text, just as it stands."""
+        if name not in self:
+            return pa.nulls(len(self), pa.string())
+        return self.table[name].cast(pa.string()).combine_chunks()
 
     def text(self, name: str) -> pa.Array:
         """Trimmed, and null where missing."""
-        if name not in self:
-            return pa.nulls(len(self), pa.string())
-        text = pc.utf8_trim(self.table[name].combine_chunks().cast(pa.string()), " \t'\"\xa0")
-        return pc.if_else(pc.is_in(text, pa.array(_MISSING)), None, text)
+        return _tidy(self.raw(name))
 
     def is_numeric(self, name: str) -> bool:
         return bool(pc.all(pc.match_substring_regex(self.text(name), _NUMBER), min_count=0).as_py())
@@ -65,11 +84,14 @@ class Cells:
             return np.full(len(self), np.nan)
         column = self.table[name]
         if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-            column = self._numerals(name, whole)
+            try:
+                column = self.raw(name).cast(pa.int64() if whole else pa.float64())
+            except pa.ArrowInvalid:
+                column = self._numerals(name, whole)
         values: Floats = np.array(column.cast(pa.float64(), safe=False))
         most = _LONGEST_DURATION if name == "duration" else _LARGEST
         self.require(~(values < 0) & ~(values > most), name, "is negative or too large")
-        if whole:
+        if whole and not pa.types.is_integer(column.type):
             self.require(~(values % 1 > 0), name, "is not a whole number")
         return values
 
@@ -90,15 +112,17 @@ class Cells:
 
     def distinct(self, name: str, convert: Callable[[str], Value]) -> tuple[list[Value], Array]:
         """Each distinct text converted once, and each row's position among them."""
-        encoded = self.text(name).fill_null("").dictionary_encode()
-        positions = np.asarray(encoded.indices)
-        values = []
+        as_written = self.raw(name).dictionary_encode(null_encoding="encode")
+        encoded = _tidy(as_written.dictionary).fill_null("").dictionary_encode()
+        positions = np.asarray(encoded.indices).take(np.asarray(as_written.indices))
+        values, faults = [], {}
         for position, text in enumerate(encoded.dictionary.to_pylist()):
             try:
                 values.append(convert(unicodedata.normalize("NFKC", text)))
             except (ValueError, OverflowError) as error:
-                row = int(np.argmax(positions == position))
-                raise self.error(row, name, f"cannot be read: {error}") from error
+                faults[position] = f"cannot be read: {error!s:.200}"
+        if faults:
+            self.require(~np.isin(positions, list(faults)), name, faults[min(faults)])
         return values, positions
 
     def mapped(self, name: str, convert: Callable[[str], object]) -> Array:
@@ -106,12 +130,30 @@ class Cells:
         # With no rows there is no type to go by, and booleans mix with every other.
         return np.array(values, None if values else bool).take(positions, axis=0)
 
+    def addresses(self, name: str) -> tuple[Array, Array]:
+        """The high and low halves; both are NO_ADDRESS where it is missing."""
+        high, low = np.zeros(len(self), np.int64), dotted_addresses(self.raw(name))
+        if (others := low == NONE).any():
+            high[others], low[others] = self.where(others).mapped(name, other_address).T
+        return high, low
+
+    def ports(self, name: str) -> Array:
+        """NONE where missing."""
+        with contextlib.suppress(pa.ArrowInvalid):
+            plain = self.raw(name).cast(pa.uint16()).cast(pa.int32())
+            return np.asarray(plain.fill_null(NONE))
+        return self.mapped(name, parse_port)
+
     def fill_endpoints(self, keys: Array, names: Sequence[str]) -> None:
         """From the columns of source address and port, and of destination address and port."""
         for side, address, port in (("src", *names[:2]), ("dst", *names[2:])):
-            halves = self.mapped(address, parse_address).reshape(-1, 2)
-            keys[f"{side}_high"], keys[f"{side}_low"] = halves.T
-            keys[f"{side}_port"] = self.mapped(port, parse_port)
+            keys[f"{side}_high"], keys[f"{side}_low"] = self.addresses(address)
+            keys[f"{side}_port"] = self.ports(port)
+
+
+def _tidy(text: pa.Array) -> pa.Array:
+    text = pc.utf8_trim(text, " \t'\"\xa0")
+    return pc.if_else(pc.is_in(text, pa.array(_MISSING)), None, text)
 
 
 def parse_port(text: str) -> int:

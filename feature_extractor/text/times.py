@@ -1,10 +1,13 @@
 """Dates and times as people write them."""
 
+import contextlib
 import re
 import warnings
 from datetime import UTC, datetime
 
 import dateutil.parser
+import numpy as np
+import pyarrow as pa
 
 from flowgauge.feature_extractor.base.compiled import Floats
 from flowgauge.feature_extractor.text.cells import Cells
@@ -64,15 +67,32 @@ def read_times(cells: Cells, *names: str, offset: float = 0) -> list[Floats]:
     orders = day_orders([text for column in texts.values() for text in column])
     if len(orders) != 1:
         for name, column in texts.items():
-            for row, text in enumerate(column):
-                if _NUMERIC_DATE.match(text):
-                    cause = "may be day or month first; write dates like 2024-03-01"
-                    raise cells.error(row, name, cause)
+            is_plain = np.array([not _NUMERIC_DATE.match(text) for text in column])
+            cells.require(is_plain, name, "may be day or month first; write dates like 2024-03-01")
     return [cells.mapped(name, lambda text: parse_time(text, orders[0], offset)) for name in names]
 
 
 def read_starts(cells: Cells, name: str) -> Floats:
-    """Of connections, which unlike a rule's bounds must fit the nanosecond clock."""
-    (starts,) = read_times(cells, name)
+    """Of connections, which unlike a rule's bounds must fit the nanosecond clock.
+
+    A number too large for seconds is milliseconds, microseconds or nanoseconds, by its size.
+    """
+    starts = _as_machines_write(cells, name)
+    if starts is None:
+        starts = cells.numbers(name) if cells.is_numeric(name) else read_times(cells, name)[0]
+    if (starts > _LATEST).any():
+        starts = starts / 1000.0 ** sum(starts > _LATEST * 1000**power for power in range(3))
     cells.require(~(starts < -86400) & ~(starts > 9e9), name, "is not between 1970 and 2255")
     return starts
+
+
+def _as_machines_write(cells: Cells, name: str) -> Floats | None:
+    """Quickly, if the whole column is numbers or ISO 8601."""
+    text = cells.raw(name)
+    with contextlib.suppress(pa.ArrowInvalid):
+        return np.array(text.cast(pa.float64()))
+    for kind in (pa.timestamp("us", "UTC"), pa.timestamp("ns", "UTC"), pa.timestamp("us")):
+        with contextlib.suppress(pa.ArrowInvalid):
+            microseconds = text.cast(kind).cast(pa.timestamp("us", kind.tz), safe=False)
+            return np.array(microseconds.cast(pa.int64()).cast(pa.float64(), safe=False)) / 1e6
+    return None

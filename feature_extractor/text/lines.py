@@ -1,0 +1,193 @@
+"""Blocks of whole lines, and where in them each cell lies.
+
+Logs are cut up here and not by Arrow's readers, which give up on a whole block at one damaged
+line, a comment, or a field whose type differs between streams. Each line stands alone.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from flowgauge.feature_extractor.base.compiled import Array, Bytes, inner, kernel
+
+# A ROW has a cell that begins with a digit. WORDS has none: it is a comment, a title or a header.
+BLANK, WORDS, ROW, JSON = range(4)
+
+_QUOTE, _SPACE, _DASH, _HASH, _BRACE, _ZERO, _NINE = b'" -#{09'
+_FILLERS = tuple(b',;|"-')
+_ZEEK_EMPTY = tuple(b"(empty)")
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Line `n` is `data[starts[n] : ends[n]]`, and of the kind `kinds[n]`."""
+
+    data: Bytes
+    starts: Array
+    ends: Array
+    kinds: Array
+
+    @classmethod
+    def of(cls, text: bytes) -> "Lines":
+        data = np.frombuffer(text, np.uint8)
+        ends = np.flatnonzero(data == ord("\n"))
+        if text and not text.endswith(b"\n"):
+            ends = np.append(ends, len(data))
+        starts, kinds = np.append(0, ends + 1)[:-1], np.empty(len(ends), np.int8)
+        _classify(data, starts, ends, kinds)
+        return cls(data, starts, ends, kinds)
+
+    def text(self, line: int) -> str:
+        return self.data[self.starts[line] : self.ends[line]].tobytes().decode()
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Cells that are not yet copied out: `bounds[column, row]` is a start and an end in `data`."""
+
+    data: Bytes
+    names: Sequence[str]
+    bounds: Array
+
+    def has(self, name: str) -> Array:
+        """Which rows have anything in this column."""
+        starts, ends = self.bounds[self.names.index(name)].T
+        return np.asarray(ends > starts)
+
+    def column(self, name: str, rows: Array) -> pa.Array:
+        """As text; null where it is empty or unset."""
+        bounds = self.bounds[self.names.index(name)]
+        offsets = np.zeros(len(rows) + 1, np.int32)
+        _measure(self.data, bounds, rows, offsets)
+        text = np.empty(offsets[-1], np.uint8)
+        _copy(self.data, bounds, rows, offsets, text)
+        return strings(text, offsets)
+
+    def table(self, names: Iterable[str], rows: Array) -> pa.Table:
+        """Those of the columns that there are."""
+        return pa.table({name: self.column(name, rows) for name in names if name in self.names})
+
+
+def strings(text: Bytes, offsets: Array) -> pa.Array:
+    """What a kernel wrote, as an Arrow column in which empty text is null."""
+    present = np.packbits(offsets[1:] > offsets[:-1], bitorder="little")
+    buffers = map(pa.py_buffer, (offsets, text, present))
+    return pa.StringArray.from_buffers(len(offsets) - 1, *buffers)
+
+
+def buffers_of(column: pa.Array) -> tuple[Bytes, Array]:
+    """A column of text as a kernel reads it: bytes and offsets. Null reads as empty."""
+    column = column.fill_null("")
+    _, offsets, text = column.buffers()
+    views = (
+        np.frombuffer(text or b"", np.uint8),
+        np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset),
+    )
+    for view in views:
+        view.flags.writeable = False  # or kernels would compile once for each kind of buffer
+    return views
+
+
+def split_cells(
+    lines: Lines, rows: Array, delimiter: str, names: Sequence[str]
+) -> tuple[Spans, Array]:
+    """Cut these lines into the named columns, and count their cells less any empty extra ones."""
+    bounds, widths = np.zeros((len(names), len(rows), 2), np.int32), np.empty(len(rows), np.int32)
+    _split(lines.data, lines.starts[rows], lines.ends[rows], ord(delimiter), bounds, widths)
+    return Spans(lines.data, names, bounds), widths
+
+
+@inner
+def _kind(data: Bytes, start: int, end: int) -> int:
+    kind, begins_cell = BLANK, True
+    for at in range(start, end):
+        byte = data[at]
+        is_filler = byte <= _SPACE or byte in _FILLERS
+        if kind == BLANK and byte in (_BRACE, _HASH):
+            return JSON if byte == _BRACE else WORDS
+        if begins_cell and _ZERO <= byte <= _NINE:
+            return ROW
+        kind, begins_cell = kind if is_filler else WORDS, is_filler
+    return kind
+
+
+@kernel
+def _classify(data: Bytes, starts: Array, ends: Array, kinds: Array) -> None:
+    for line in range(len(starts)):
+        while ends[line] > starts[line] and data[ends[line] - 1] == ord("\r"):
+            ends[line] -= 1
+        kinds[line] = _kind(data, starts[line], ends[line])
+
+
+@inner
+def _find(data: Bytes, at: int, end: int, byte: int) -> int:
+    while at < end and data[np.uint64(at)] != byte:
+        at += 1
+    return at
+
+
+@inner
+def _closing_quote(data: Bytes, at: int, end: int, delimiter: int) -> int:
+    """The quote that ends this cell, or `end`: Zeek leaves a stray quote as it is."""
+    while (at := _find(data, at, end, _QUOTE)) < end:
+        if at + 1 == end or data[at + 1] == delimiter:
+            break
+        at += 2 if data[at + 1] == _QUOTE else 1
+    return min(at, end)
+
+
+@inner
+def _cell(data: Bytes, at: int, end: int, delimiter: int) -> tuple[int, int, int]:
+    """The start and end of the text of the cell that begins here, and where the next begins."""
+    while at < end and data[at] == _SPACE:
+        at += 1
+    if at < end and data[at] == _QUOTE:
+        closing = _closing_quote(data, at + 1, end, delimiter)
+        if closing < end:
+            return at + 1, closing, closing + 2
+    last = after = _find(data, at, end, delimiter)
+    while last > at and data[last - 1] == _SPACE:
+        last -= 1
+    return at, last, after + 1
+
+
+@kernel
+def _split(
+    data: Bytes, starts: Array, ends: Array, delimiter: int, bounds: Array, widths: Array
+) -> None:
+    for row in range(len(starts)):
+        at, column = starts[row], 0
+        while at <= ends[row]:
+            first, last, at = _cell(data, at, ends[row], delimiter)
+            if column < len(bounds):
+                bounds[column, row, 0], bounds[column, row, 1] = first, last
+            column += 1
+            if column <= len(bounds) or last > first:
+                widths[row] = column
+
+
+@inner
+def _is_unset(data: Bytes, start: int, end: int) -> bool:
+    if end - start == len(_ZEEK_EMPTY):
+        same = 0
+        while same < len(_ZEEK_EMPTY) and data[start + same] == _ZEEK_EMPTY[same]:
+            same += 1
+        return same == len(_ZEEK_EMPTY)
+    return end - start == 1 and data[start] == _DASH
+
+
+@kernel
+def _measure(data: Bytes, bounds: Array, rows: Array, offsets: Array) -> None:
+    for place in range(len(rows)):
+        start, end = bounds[rows[place], 0], bounds[rows[place], 1]
+        offsets[place + 1] = offsets[place] + (0 if _is_unset(data, start, end) else end - start)
+
+
+@kernel
+def _copy(data: Bytes, bounds: Array, rows: Array, offsets: Array, text: Bytes) -> None:
+    for place in range(len(rows)):
+        shift = bounds[rows[place], 0] - offsets[place]
+        for at in range(offsets[place], offsets[place + 1]):
+            text[np.uint64(at)] = data[np.uint64(at + shift)]
