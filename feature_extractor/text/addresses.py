@@ -39,7 +39,7 @@ def hardware_address(text: str) -> int:
 def _parse(text: Bytes, start: int, end: int) -> int:
     address = octet = digits = dots = 0
     for at in range(start, end):
-        digit = np.int64(text[np.uint64(at)]) - ord("0")
+        digit = text[np.uint64(at)] - ord("0")
         if 0 <= digit <= 9:
             octet, digits = 10 * octet + digit, digits + 1
         elif digit == ord(".") - ord("0") and digits:

@@ -65,7 +65,7 @@ def pick_fields(lines: Lines, rows: Array, names: Sequence[str]) -> tuple[Spans,
 def _path(parent: int, data: Bytes, start: int, end: int) -> int:
     path = parent if parent == _ROOT else (parent ^ _UNDERSCORE) * _PRIME
     for at in range(start, end):
-        path = (path ^ np.int64(_FOLDED[data[np.uint64(at)]])) * _PRIME
+        path = (path ^ _FOLDED[data[np.uint64(at)]]) * _PRIME
     return path
 
 
@@ -184,7 +184,7 @@ def _scalar(
     picker: Picker, data: Bytes, at: int, end: int, text: Bytes, bounds: Array, level: Level
 ) -> int:
     """Keep the value that begins here if `level.path` is wanted. Returns its end, or NONE."""
-    is_string = data[at] == _QUOTE
+    is_string = bool(data[at] == _QUOTE)
     last = _closing_quote(data, at + 1, end) if is_string else _end_of_bare(data, at, end)
     if last in (at, end):
         return NONE

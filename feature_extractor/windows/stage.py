@@ -148,7 +148,7 @@ def _insert(progress: Progress, history: Array, run: Array, values: Array) -> No
 
 
 @inner
-def _slide_to(windows: Windows, progress: Progress, history: Array, row: int, out: Array) -> None:
+def _slide_to(windows: Windows, progress: Progress, history: Array, row: int, out: Any) -> None:
     """Bring the windows to a row of the history, and write its values."""
     crowded_out = windows.crowded_out
     if row != progress.next_row:
