@@ -94,5 +94,5 @@ def _as_machines_write(cells: Cells, name: str) -> Floats | None:
     for kind in (pa.timestamp("us", "UTC"), pa.timestamp("ns", "UTC"), pa.timestamp("us")):
         with contextlib.suppress(pa.ArrowInvalid):
             microseconds = text.cast(kind).cast(pa.timestamp("us", kind.tz), safe=False)
-            return np.divide(microseconds.cast(pa.int64()).to_numpy(False), 1e6, dtype=float)
+            return np.asarray(microseconds.cast(pa.int64()).to_numpy(False) / 1e6)
     return None
