@@ -28,6 +28,7 @@ class Defaults:
     home: tuple[str, ...] = ()  # networks; without any they are inferred
     max_channels: int = 1_000_000
     max_hosts: int = 65_536
+    every_alert: bool = False
 
 
 class Sensor(Packable):
@@ -45,6 +46,7 @@ class Sensor(Packable):
     home: tuple[str, ...] = ()
     max_channels: int = Defaults.max_channels
     max_hosts: int = Defaults.max_hosts
+    every_alert: bool = False
 
     @classmethod
     def new(cls, name: str, defaults: Defaults, now: float, out: Outbox) -> "Sensor":
@@ -60,7 +62,7 @@ class Sensor(Packable):
 
     def configure(self, defaults: Defaults) -> None:
         """Follow the settings, which may have changed since the sensor was stored."""
-        self.home = defaults.home
+        self.home, self.every_alert = defaults.home, defaults.every_alert
         self.max_channels, self.max_hosts = defaults.max_channels, defaults.max_hosts
 
     @property
@@ -77,6 +79,7 @@ class Sensor(Packable):
         moments = [setting.expires for setting in self.thresholds.stack]
         moments += [active.expires for active in self.silencer.rules.values()]
         moments += [self.models.checkpoint_due, self.models.restatement_due]
+        moments += [run.flush_due for run in self.runs.values()]
         return min(moment for moment in moments if moment is not None)
 
     def record(self, out: Outbox, **facts: Any) -> None:
@@ -132,9 +135,7 @@ class Sensor(Packable):
 def _with_run(totals: Totals, run: Run) -> Totals:
     additions = {
         "connections": run.connections,
-        "alerts": run.alerts,
-        "suppressed": run.pipeline.alerts.total() - run.alerts,
-        "incidents": run.incidents.grouping.opened,
+        **run.tallies,
         "labels_learned": run.pipeline.answers,
         "refits": run.refits,
         "lost": run.intake.lost,

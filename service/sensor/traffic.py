@@ -15,6 +15,7 @@ from flowgauge.service.sensor.intake import Intake
 from flowgauge.service.sensor.models import opened
 from flowgauge.service.sensor.run import Run
 from flowgauge.service.sensor.sensor import Sensor
+from flowgauge.service.sensor.steps import end_run, flush_quiet_runs, take_batch
 from flowgauge.service.state.messages.traffic import Batch, Begin, End, Live, Observed, Packets
 from flowgauge.service.state.outbox import Outbox, RefusedError
 
@@ -75,6 +76,7 @@ def live(sensor: Sensor, message: Live | Observed, out: Outbox) -> None:
         name="live",
         who=message.who,
     )
+    run.heard_at = sensor.now
     if isinstance(message, Observed):
         batches = [run.intake.complete(message, sensor.now)]
     else:
@@ -87,6 +89,7 @@ def end_abandoned_runs(sensor: Sensor, out: Outbox) -> None:
     for run in sensor.runs.values():
         if run.state == "running" and sensor.now - run.heard_at > _ABANDONED:
             _interrupt(sensor, run, out)
+    flush_quiet_runs(sensor, out)
 
 
 def checkpoint(sensor: Sensor, out: Outbox) -> None:
@@ -116,6 +119,7 @@ def _interrupt(sensor: Sensor, run: Run, out: Outbox) -> None:
 
 def _finish(sensor: Sensor, run: Run, end: End, out: Outbox) -> None:
     run.pipeline.finish()
+    end_run(sensor, run, out)
     run.state, run.intake.extractor = "interrupted" if end.interrupted else "finished", None
     run.warning = overlap_warning(end.origins, run.pipeline)
     _save_what_it_learned(sensor, run, out)
@@ -132,7 +136,7 @@ def _save_what_it_learned(sensor: Sensor, run: Run, out: Outbox) -> None:
 
 
 def _score(sensor: Sensor, run: Run, records: Records, out: Outbox) -> None:
-    if not len(records):
+    if not (len(records) or records.dns):
         return
     if run.pipeline.settings.budget.per_day and np.isnan(records.keys["ts"]).any():
         raise RefusedError("verdicts a day need an input with times")
@@ -140,12 +144,11 @@ def _score(sensor: Sensor, run: Run, records: Records, out: Outbox) -> None:
         sensor.last_label = sensor.now
     times = run.clock.advance(records.keys["completed"])
     # A policy acts between two minutes of traffic, wherever the batches happen to be cut.
-    has_policy = sensor.thresholds.current.policy and run is sensor.run
+    has_policy = sensor.thresholds.current.policy and run is sensor.run and len(records)
     for part in spans(times.clock, MINUTE) if has_policy else [slice(0, len(records))]:
         if has_policy and run.history.is_new_minute(clock := int(times.clock[part.start])):
             _follow_policy(sensor, run, clock, out)
-        output = run.score(records[part], sensor.thresholds.current.threshold)
-        run.publish(output, sensor.silencer.heard(output), times[part], sensor.now, out)
+        take_batch(sensor, run, records[part], times[part], out)
 
 
 def _follow_policy(sensor: Sensor, run: Run, clock: int, out: Outbox) -> None:
