@@ -14,7 +14,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
 
 from flowgauge.feature_extractor.base.errors import InputError
-from flowgauge.service.api import intake, models, review, sensors, thresholds
+from flowgauge.service.api import intake, models, review, sensors, thresholds, whoami
 from flowgauge.service.api.context import PendingError, Service
 from flowgauge.service.api.guard import Guard
 from flowgauge.service.api.metrics import registry_for
@@ -23,9 +23,12 @@ from flowgauge.service.state.codec import UnreadableError, describe_fault
 from flowgauge.service.store.store import NotFoundError
 
 _CONSOLE = Path(__file__).parent.parent / "console"
+_RETRY = {"retry-after": "1"}
 
 
 class Problem(BaseModel):
+    """The body of every answer that is not what was asked for."""
+
     detail: str
 
 
@@ -47,12 +50,13 @@ _ANSWERS: dict[int | str, dict[str, Any]] = {
 
 
 def create_app(service: Service) -> FastAPI:
+    """The API, the probes and the console's files."""
     # The usual documentation pages load scripts from the internet.
     app = FastAPI(title="flowgauge", version=version("flowgauge"), docs_url=None, redoc_url=None)
     app.state.service, registry = service, registry_for(service)
     app.add_middleware(Guard, config=service.config)
     token = Depends(HTTPBearer(auto_error=False))  # only describes what the guard enforces
-    for routes in (sensors, thresholds, review, models, intake):
+    for routes in (review, sensors, thresholds, models, intake, whoami):
         app.include_router(
             routes.router, prefix="/api/v1", responses=_ANSWERS, dependencies=[token]
         )
@@ -95,6 +99,6 @@ _ERROR_ANSWERS: dict[type[Exception], Callable[[Any], Response]] = {
     NotFoundError: lambda error: _problem(404, error),
     RequestValidationError: lambda error: _problem(422, describe_fault(error.errors()[0])),
     BusyError: lambda _: _problem(429, "there is a backlog", **{"retry-after": "0"}),
-    OSError: lambda error: _problem(503, f"the disk cannot be used: {error.strerror}"),
-    LogError: lambda error: _problem(503, error),
+    OSError: lambda error: _problem(503, f"the disk cannot be used: {error.strerror}", **_RETRY),
+    LogError: lambda error: _problem(503, error, **_RETRY),
 }

@@ -1,7 +1,8 @@
 """What every route can ask for."""
 
 import contextlib
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Annotated, Generic, TypeVar
 
 from fastapi import Depends, HTTPException, Path, Query, Request
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from flowgauge.service.config import Config
 from flowgauge.service.log.folder import StateFolder
 from flowgauge.service.log.interface import BusyError, Log
+from flowgauge.service.outputs.notifications import Deliveries
 from flowgauge.service.state.documents.base import Outcome
 from flowgauge.service.state.documents.sensors import RunReport, Status
 from flowgauge.service.state.messages.base import Text
@@ -33,18 +35,33 @@ class PendingError(Exception):
 
 @dataclass(frozen=True)
 class Service:
+    """The parts of a running service."""
+
     config: Config
     folder: StateFolder
     store: Store
     log: Log
     worker: Worker
+    deliveries: dict[str, Deliveries] = field(default_factory=dict)  # by `recipient_label`
 
     def trouble(self) -> str | None:
         """Why it is not ready."""
         return self.worker.trouble or self.log.health().trouble
 
     def apply(self, message: Message) -> Outcome:
+        """Logs a message and waits until it has been applied."""
         self.log.append(message)
+        return self._outcome(message)
+
+    def apply_all(self, messages: Iterable[Message]) -> None:
+        """Logs them all before waiting, so that one absent worker does not hold back the rest."""
+        messages = list(messages)
+        for message in messages:
+            self.log.append(message)
+        for message in messages:
+            self._outcome(message)
+
+    def _outcome(self, message: Message) -> Outcome:
         outcome = self.store.wait_for(
             lambda: self.store.find(Outcome, message.sensor, message.id), PATIENCE
         )
@@ -60,25 +77,39 @@ class Service:
                 return
 
     def change(self, message: Message) -> Status:
+        """Applies a command, and gives its sensor as it then is."""
         self.apply(message)
         return sensor_called(self.store, message.sensor)
 
 
 def accepted(outcome: Outcome) -> Outcome:
+    """A refusal becomes the answer 409."""
     if outcome.refusal:
         raise HTTPException(409, outcome.refusal)
     return outcome
 
 
 class Page(BaseModel, Generic[Item]):
+    """A list, in an object so that it can gain fields."""
+
     items: list[Item]
 
 
+class CountedPage(Page[Item], Generic[Item]):
+    """Part of a longer list."""
+
+    total: int
+
+
 class Body(BaseModel):
+    """Of a request. A misspelt field is refused."""
+
     model_config = ConfigDict(extra="forbid")
 
 
 class Reasoned(Body):
+    """For the audit record."""
+
     reason: Text = ""
 
 

@@ -15,6 +15,7 @@ from flowgauge.service.state.messages.learning import LARGEST_MODEL
 from flowgauge.service.state.names import is_loopback
 
 LARGEST_BODY = 64 << 10
+_ALL_RIGHTS: set[Right] = {"read", "change", "feed"}
 _ANSWER_HEADERS = [
     (b"content-security-policy", b"default-src 'self'; frame-ancestors 'none'; base-uri 'none'"),
     (b"x-content-type-options", b"nosniff"),
@@ -24,11 +25,13 @@ _ANSWER_HEADERS = [
 
 
 class Guard:
+    """It reads the settings for each request, so that a reload revokes a token at once."""
+
     def __init__(self, app: ASGIApp, config: Config) -> None:
-        self._app, self._config, self._tokens = app, config, config.all_tokens
+        self._app, self._config = app, config
         listened = config.address[0]
         own = [] if is_loopback(listened) else [listened, socket.gethostname()]
-        self._hosts = {name.lower() for name in ["localhost", *own, *config.allowed_hosts]}
+        self._own_names = ["localhost", *own]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -39,7 +42,7 @@ class Guard:
         headers = Headers(scope=scope)
         try:
             self._check_browser(scope, headers)
-            scope["who"] = self._identify(scope, headers)
+            scope["who"], scope["rights"] = self._identify(scope, headers)
             receive = _limited(receive, headers, self._largest_body(scope["path"]))
         except HTTPException as error:
             refusal = JSONResponse({"detail": error.detail}, error.status_code, error.headers)
@@ -51,22 +54,24 @@ class Guard:
         """Another site can aim a browser at us, directly or by pointing its own name here."""
         host = headers.get("host", "").lower()
         name = host.partition("]")[0][1:] if host.startswith("[") else host.partition(":")[0]
-        if name not in self._hosts and not _is_address(name):
+        allowed = map(str.lower, [*self._own_names, *self._config.allowed_hosts])
+        if name not in allowed and not _is_address(name):
             raise HTTPException(403, "this host name is not among the allowed_hosts")
         is_foreign = headers.get("origin", f"//{host}").lower().partition("//")[2] != host
         is_foreign |= headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
         if is_foreign and _rights_for(scope):
             raise HTTPException(403, "requests from other sites are refused")
 
-    def _identify(self, scope: Scope, headers: Headers) -> str:
-        if not self._tokens or not (sufficient := _rights_for(scope)):
-            return "local"
+    def _identify(self, scope: Scope, headers: Headers) -> tuple[str, set[Right]]:
+        tokens, sufficient = self._config.all_tokens, _rights_for(scope)
+        if not tokens or not sufficient:
+            return "local", _ALL_RIGHTS
         scheme, _, given = headers.get("authorization", "").partition(" ")
-        for token in self._tokens if scheme.lower() == "bearer" else ():
+        for token in tokens if scheme.lower() == "bearer" else ():
             if hmac.compare_digest(given.encode(), token.secret.get_secret_value().encode()):
                 if not token.rights & sufficient:
                     raise HTTPException(403, f"this token lacks the right to {min(sufficient)}")
-                return token.name
+                return token.name, token.rights
         raise HTTPException(401, "a valid token is needed", {"www-authenticate": "Bearer"})
 
     def _largest_body(self, path: str) -> int:
@@ -86,8 +91,8 @@ def _rights_for(scope: Scope) -> set[Right]:
     match scope["method"], scope["path"].split("/")[1:]:
         case "GET" | "HEAD", [""] | ["console", *_] | ["healthz" | "readyz" | "openapi.json"]:
             return set()
-        case "GET", ["api", "v1", "sensors", _, "outcomes", _]:
-            return {"read", "change", "feed"}
+        case "GET", ["api", "v1", "sensors", _, "outcomes", _] | ["api", "v1", "whoami"]:
+            return _ALL_RIGHTS
         case "GET" | "HEAD", _:
             return {"read"}
         case "POST", ["api", "v1", "traffic"] | ["api", "v1", "sensors", _, "replays"]:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from flowgauge.service.api.context import (
     Body,
+    CountedPage,
     Limit,
     Offset,
     Page,
@@ -23,9 +24,16 @@ from flowgauge.service.state.messages.base import Id
 from flowgauge.service.state.messages.learning import Label
 from flowgauge.service.state.messages.tuning import Suppress, Unsuppress
 from flowgauge.service.state.suppression import Suppression
-from flowgauge.service.store import connections, incidents, verdicts
+from flowgauge.service.store import connections, incidents, suppressions, verdicts
 from flowgauge.service.store.connections import Connection, Reason
-from flowgauge.service.store.incidents import IncidentQuery, TriagedIncident
+from flowgauge.service.store.incidents import (
+    FoundIncidents,
+    IncidentQuery,
+    TakenAction,
+    TriagedIncident,
+)
+from flowgauge.service.store.store import Store
+from flowgauge.service.store.suppressions import RulePreview
 
 router = APIRouter(tags=["review"])
 
@@ -34,11 +42,10 @@ Subject = Annotated[
 ]
 
 
-class IncidentPage(Page[TriagedIncident]):
-    total: int = Field(description=f"Counted up to {incidents.MOST_COUNTED:,}")
-
-
 class IncidentInFull(TriagedIncident):
+    """With its evidence and its triage."""
+
+    actions: list[TakenAction]
     reasons: list[Reason]
     connections: list[Connection]
 
@@ -58,13 +65,15 @@ class GivenVerdict(BaseModel):
 
 
 class NewSuppression(Expiring):
+    """A rule, and how long it lasts."""
+
     rule: Suppression
 
 
 @router.get("/incidents")
-def list_incidents(service: TheService, query: Annotated[IncidentQuery, Query()]) -> IncidentPage:
-    items, total = incidents.search(service.store, query)
-    return IncidentPage(items=items, total=total)
+def list_incidents(service: TheService, query: Annotated[IncidentQuery, Query()]) -> FoundIncidents:
+    """Of all sensors, unless one is named."""
+    return incidents.search(service.store, query)
 
 
 @router.get("/incidents/{incident}")
@@ -77,30 +86,38 @@ def get_incident(
     given = [reason for connection in kept for reason in connection.reasons]
     latest, counts = {r.feature: r for r in given}, Counter(r.feature for r in given)
     reasons = [latest[feature] for feature, _ in counts.most_common(3)]
-    return IncidentInFull(**vars(found), reasons=reasons, connections=kept)
+    actions = incidents.actions_on(service.store, incident)
+    return IncidentInFull(**vars(found), actions=actions, reasons=reasons, connections=kept)
+
+
+@router.get("/connections/{subject}")
+def get_connection(service: TheService, subject: str) -> Connection:
+    """One that was kept, whether or not it has a verdict."""
+    return connections.connection_called(service.store, subject)
 
 
 @router.get("/sensors/{sensor}/alerts")
 def list_alerts(
     service: TheService, run: TheRun, limit: Limit = 50, offset: Offset = 0
-) -> Page[Connection]:
+) -> CountedPage[Connection]:
     """Those that were kept: an incident's first 64, and a thinning sample of the rest."""
-    return Page(items=connections.of_run(service.store, run.id, ALERT, limit, offset))
+    return _kept(service.store, run.id, ALERT, limit, offset)
 
 
 @router.get("/sensors/{sensor}/queue")
 def list_questions(
     service: TheService, run: TheRun, limit: Limit = 50, offset: Offset = 0
-) -> Page[Connection]:
+) -> CountedPage[Connection]:
     """What the learner would like a verdict on. Answer in order: skipping biases the rates."""
-    return Page(items=connections.of_run(service.store, run.id, QUESTION, limit, offset))
+    return _kept(service.store, run.id, QUESTION, limit, offset)
 
 
 @router.get("/sensors/{sensor}/near-misses")
 def list_near_misses(
     service: TheService, run: TheRun, limit: Limit = 50, offset: Offset = 0
-) -> Page[Connection]:
-    return Page(items=connections.of_run(service.store, run.id, NEAR_MISS, limit, offset))
+) -> CountedPage[Connection]:
+    """A few a minute of the connections that came at least half-way to the threshold."""
+    return _kept(service.store, run.id, NEAR_MISS, limit, offset)
 
 
 @router.get("/sensors/{sensor}/verdicts")
@@ -122,23 +139,38 @@ def withdraw_verdict(service: TheService, who: Who, subject: Subject) -> GivenVe
     return GivenVerdict(**vars(verdicts.verdict_on(service.store, subject)))
 
 
+@router.get("/sensors/{sensor}/suppressions/preview")
+def preview_suppression(
+    service: TheService, sensor: TheSensor, rule: Annotated[Suppression, Query()]
+) -> RulePreview:
+    """What a rule would have hidden among the stored incidents."""
+    return suppressions.preview(service.store, sensor, rule)
+
+
 @router.post("/sensors/{sensor}/suppressions")
 def add_suppression(
     service: TheService, sensor: TheSensor, who: Who, body: NewSuppression
 ) -> Status:
+    """It also closes the waiting incidents that it wholly covers."""
     command = Suppress(
         sensor=sensor.sensor,
         who=who,
         reason=body.reason,
         rule=body.rule,
         expires=body.expires,
-        incidents=incidents.covered_by(service.store, sensor.sensor, body.rule),
+        incidents=suppressions.covered_by(service.store, sensor.sensor, body.rule),
     )
     return service.change(command)
 
 
 @router.delete("/sensors/{sensor}/suppressions/{rule}")
 def remove_suppression(service: TheService, sensor: TheSensor, who: Who, rule: Id) -> Status:
-    """The incidents that it closed are open again."""
-    silenced = incidents.silenced_by(service.store, rule)
+    """The incidents that it closed are open again, unless another rule covers them."""
+    silenced = suppressions.released_by(service.store, sensor, rule)
     return service.change(Unsuppress(sensor=sensor.sensor, who=who, rule=rule, incidents=silenced))
+
+
+def _kept(store: Store, run: str, role: int, limit: int, offset: int) -> CountedPage[Connection]:
+    with store.frozen():
+        items = connections.of_run(store, run, role, limit, offset)
+        return CountedPage(items=items, total=connections.count_of_run(store, run, role))

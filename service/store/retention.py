@@ -5,30 +5,45 @@ from dataclasses import dataclass
 
 from flowgauge.service.state.documents.learning import MOST_VERSIONS
 
-_MOST_ROWS = {"incidents": 500_000, "slices": 5_000_000}
+_MOST_ROWS = {"incidents": 500_000, "slices": 5_000_000, "sightings": 200_000}
 _AT_A_TIME = 50_000
-_OUTCOME_LIFE = 86400
+_HOURS_A_STEP = 500
+_OUTCOME_LIFE_S = 86400
+_FIRST_ROWS = "DELETE FROM {0} WHERE rowid IN (SELECT rowid FROM {0} ORDER BY rowid LIMIT ?)"
 
 
 @dataclass(frozen=True)
 class Retention:
+    """How long things are kept, and how many."""
+
     days: int
     connections: int
+    summaries_mb: int = 2048
 
 
 def prune(database: sqlite3.Connection, now: float, retention: Retention) -> None:
+    """The oldest go first."""
     oldest = now - retention.days * 86400
     most_rows = _MOST_ROWS | {"connections": retention.connections}
-    for table in ("connections", "incidents", "slices", "verdicts", "silences"):
+    for table in ("connections", "incidents", "slices", "verdicts", "silences", "sightings"):
         _prune_table(database, table, oldest, most_rows.get(table))
+    _prune_look_back(database, oldest, retention.summaries_mb << 20)
     _prune_documents(database, now, oldest)
+
+
+def _prune_look_back(database: sqlite3.Connection, oldest: float, most_bytes: int) -> None:
+    _prune_table(database, "hours", oldest, None)
+    database.execute("DELETE FROM omissions WHERE time < ?", (oldest,))
+    for _ in range(_AT_A_TIME // _HOURS_A_STEP):
+        if database.execute("SELECT bytes FROM look_back_size").fetchone()[0] <= most_bytes:
+            break
+        database.execute(_FIRST_ROWS.format("hours"), (_HOURS_A_STEP,))
 
 
 def _prune_table(database: sqlite3.Connection, table: str, oldest: float, most: int | None) -> None:
     # A changed row is written anew, so the order of row ids is that of age.
-    first = f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} ORDER BY rowid LIMIT ?)"
-    ((count,),) = database.execute(f"SELECT count(*) FROM {table}")
-    if most and count > most:
+    first = _FIRST_ROWS.format(table)
+    if most and (count := database.execute(f"SELECT count(*) FROM {table}").fetchone()[0]) > most:
         database.execute(first, (min(count - most, _AT_A_TIME),))
     is_old = f"SELECT 1 FROM (SELECT time FROM {table} ORDER BY rowid LIMIT 1) WHERE time < ?"
     if database.execute(is_old, (oldest,)).fetchone():
@@ -38,8 +53,8 @@ def _prune_table(database: sqlite3.Connection, table: str, oldest: float, most: 
 def _prune_documents(database: sqlite3.Connection, now: float, oldest: float) -> None:
     database.execute(
         "DELETE FROM documents WHERE rowid IN (SELECT rowid FROM documents "
-        "WHERE kind != 'status' AND time < iif(kind = 'outcome', ?, ?))",
-        (now - _OUTCOME_LIFE, oldest),
+        "WHERE kind NOT IN ('status', 'context') AND time < iif(kind = 'outcome', ?, ?))",
+        (now - _OUTCOME_LIFE_S, oldest),
     )
     database.execute(
         "DELETE FROM documents WHERE rowid IN (SELECT rowid FROM ("

@@ -1,42 +1,115 @@
-CREATE TABLE positions (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
+-- `body` is always the packed document, and the other columns are for finding it. `time` is the
+-- service's clock; any other time is the traffic's. Addresses are 16 bytes, with IPv4 mapped in.
 
--- `body` is always the packed document. The other columns are for finding it.
-CREATE TABLE documents (kind, sensor, id, time, body, PRIMARY KEY (kind, sensor, id));
-CREATE INDEX documents_by_time ON documents (kind, sensor, time);
+CREATE TABLE IF NOT EXISTS positions (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
 
-CREATE TABLE slices (sensor, id, time, run, span, start, body, PRIMARY KEY (sensor, id));
-CREATE INDEX slices_by_start ON slices (sensor, run, span, start);
+CREATE TABLE IF NOT EXISTS documents (kind, sensor, id, time, body, PRIMARY KEY (kind, sensor, id));
+CREATE INDEX IF NOT EXISTS documents_by_time ON documents (kind, sensor, time);
 
-CREATE TABLE verdicts (
+CREATE TABLE IF NOT EXISTS slices (
+    sensor, id, time, run, span, start, body, PRIMARY KEY (sensor, id)
+);
+CREATE INDEX IF NOT EXISTS slices_by_start ON slices (sensor, run, span, start);
+
+CREATE TABLE IF NOT EXISTS verdicts (
     id PRIMARY KEY, sensor, time, run, moment, label, probability, alert, chance, body
 );
-CREATE INDEX verdicts_by_time ON verdicts (sensor, time);
-CREATE INDEX verdicts_drawn ON verdicts (run, moment, label, probability, alert, chance)
-    WHERE chance > 0;
+CREATE INDEX IF NOT EXISTS verdicts_by_time ON verdicts (sensor, time);
+CREATE INDEX IF NOT EXISTS verdicts_drawn
+    ON verdicts (run, moment, label, probability, alert, chance) WHERE chance > 0;
 
-CREATE TABLE silences (id PRIMARY KEY, sensor, time, rule);
-CREATE INDEX silences_by_rule ON silences (rule);
+CREATE TABLE IF NOT EXISTS silences (id PRIMARY KEY, sensor, time, rule);
+CREATE INDEX IF NOT EXISTS silences_by_rule ON silences (rule);
 
--- Addresses are 16 bytes, with IPv4 mapped in. Both indexes cover every filter.
-CREATE TABLE incidents (
-    id PRIMARY KEY, sensor, time, run, seen, status, alerts, activities, port,
-    src_first, src_last, dst_first, dst_last, body
+-- Kept connections. `subject` is what a verdict on one is called. kept.py has the row's format.
+CREATE TABLE IF NOT EXISTS connections (
+    subject, role, sensor, run, time, incident, src, dst, port, names, body, layout, flow_id,
+    UNIQUE (subject, role)
 );
-CREATE INDEX incidents_latest ON incidents (
-    time, seen, sensor, run, status, activities, port, src_first, src_last, dst_first, dst_last, id
-);
-CREATE INDEX incidents_largest ON incidents (
-    alerts, seen, sensor, run, status, activities, port, src_first, src_last, dst_first, dst_last, id
-);
-
--- `subject` is what a verdict on it is called. `names` holds what its codes stand for.
-CREATE TABLE connections (
-    subject, role, sensor, run, time, incident, src, dst, port, names, body, UNIQUE (subject, role)
-);
-CREATE INDEX connections_by_run ON connections (run, role);
-CREATE INDEX connections_by_incident ON connections (incident, src, dst)
+CREATE INDEX IF NOT EXISTS connections_by_run ON connections (run, role);
+CREATE INDEX IF NOT EXISTS connections_by_incident ON connections (incident, src, dst)
     WHERE incident IS NOT NULL;
 -- The port comes first, so that a search asks about every incident within the same few pages.
-CREATE INDEX connections_by_port ON connections (port, incident) WHERE incident IS NOT NULL;
+CREATE INDEX IF NOT EXISTS connections_by_port ON connections (port, incident)
+    WHERE incident IS NOT NULL;
+CREATE INDEX connections_by_flow ON connections (flow_id) WHERE flow_id IS NOT NULL;
+CREATE TABLE layouts (id INTEGER PRIMARY KEY, description);
 
-PRAGMA user_version = 1;
+-- `priority` is a rank. `subject` is who did what to whom, to tell when that happens again.
+-- `brief` is JSON of the fields by which hosts are ranked.
+CREATE TABLE incidents (
+    id PRIMARY KEY, sensor, time, run, seen, priority, probability, alerts, words, unlisted, port,
+    src_first, src_last, dst_first, dst_last, subject, status, follows, brief, body
+);
+-- The first index covers every search.
+CREATE INDEX incidents_latest ON incidents (
+    time, seen, sensor, run, status, priority, probability, alerts, words, unlisted, port,
+    src_first, src_last, dst_first, dst_last, id
+);
+CREATE INDEX incidents_largest ON incidents (alerts, seen, sensor, run, status, priority);
+CREATE INDEX incidents_urgent ON incidents (priority, probability, seen, sensor, run, status, id);
+CREATE INDEX incidents_closed ON incidents (sensor, subject, seen) WHERE status = 'closed';
+CREATE INDEX incidents_following ON incidents (follows) WHERE follows IS NOT NULL;
+
+-- `value` is an address or a port.
+CREATE TABLE participants (incident, value, PRIMARY KEY (incident, value)) WITHOUT ROWID;
+CREATE TABLE actions (incident, id, time, who, action, note, UNIQUE (incident, id));
+CREATE TABLE notices (incident, recipient, priority, PRIMARY KEY (incident, recipient))
+    WITHOUT ROWID;
+
+-- REPLACE does not fire this.
+CREATE TRIGGER incident_deleted AFTER DELETE ON incidents BEGIN
+    DELETE FROM participants WHERE incident = old.id;
+    DELETE FROM actions WHERE incident = old.id;
+    DELETE FROM notices WHERE incident = old.id;
+END;
+
+-- Look-back. A channel's figures are the sums of its hours. `port` is -1 if there is none.
+-- `name` is spelt backwards and ends in a dot, so that a domain's subdomains lie in one range.
+CREATE TABLE channels (
+    id INTEGER PRIMARY KEY, sensor, src, dst, port, protocol, name, run,
+    first_seen, last_seen, connections, unanswered, queries, src_bytes, dst_bytes, duration_s
+);
+CREATE UNIQUE INDEX channels_by_src ON channels (src, dst, port, protocol, name, run);
+CREATE INDEX channels_by_dst ON channels (dst);
+CREATE INDEX channels_by_port ON channels (port);
+CREATE INDEX channels_by_name ON channels (name) WHERE name > '';
+
+CREATE TABLE hours (
+    channel, hour, time,
+    first_seen, last_seen, connections, unanswered, queries, src_bytes, dst_bytes, duration_s,
+    UNIQUE (channel, hour)
+);
+
+-- Connections and queries past the hourly caps, which no summary holds.
+CREATE TABLE omissions (sensor, hour, time, count, UNIQUE (sensor, hour));
+
+CREATE TABLE sightings (
+    sensor, address, mac, time, first_seen, last_seen, UNIQUE (sensor, address, mac)
+);
+
+-- About how much of the file the two look-back tables take, with their indexes.
+CREATE TABLE look_back_size (bytes);
+INSERT INTO look_back_size VALUES (0);
+
+CREATE TRIGGER hour_added AFTER INSERT ON hours BEGIN
+    UPDATE look_back_size SET bytes = bytes + 70;
+END;
+CREATE TRIGGER channel_added AFTER INSERT ON channels BEGIN
+    UPDATE look_back_size SET bytes = bytes + 200 + 3 * length(new.name);
+END;
+CREATE TRIGGER hour_deleted AFTER DELETE ON hours BEGIN
+    UPDATE look_back_size SET bytes = bytes - 70;
+    UPDATE channels SET
+        connections = connections - old.connections, unanswered = unanswered - old.unanswered,
+        queries = queries - old.queries, src_bytes = src_bytes - old.src_bytes,
+        dst_bytes = dst_bytes - old.dst_bytes, duration_s = duration_s - old.duration_s
+    WHERE id = old.channel;
+    DELETE FROM channels
+    WHERE id = old.channel AND NOT EXISTS (SELECT 1 FROM hours WHERE channel = old.channel);
+END;
+CREATE TRIGGER channel_deleted AFTER DELETE ON channels BEGIN
+    UPDATE look_back_size SET bytes = bytes - 200 - 3 * length(old.name);
+END;
+
+PRAGMA user_version = 2;

@@ -1,19 +1,21 @@
 """The SQLite file: one writer, any number of readers."""
 
+import contextlib
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.state.codec import unpack_as
 from flowgauge.service.state.documents.base import Document
+from flowgauge.service.store.migration import VERSION, upgrade
 from flowgauge.service.store.retention import Retention, prune
+from flowgauge.service.store.status import status_of
 from flowgauge.service.store.writing import write_document
 
-SCHEMA_VERSION = 1
 _PRUNING_INTERVAL = 10  # seconds
 _CHANGES_A_PRUNING = 20_000  # rows; fewer than it can delete, so that no sensor outruns it
 
@@ -26,6 +28,8 @@ class NotFoundError(Exception):
 
 
 class Store:
+    """The view: all that the API answers from. Only the log writes to it."""
+
     def __init__(self, path: Path, retention: Retention) -> None:
         self._path, self._retention = path, retention
         self._readers, self._written = threading.local(), threading.Condition()
@@ -34,15 +38,16 @@ class Store:
         try:
             self._writer = sqlite3.connect(path, check_same_thread=False)
             self._writer.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864"
+                "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864; "
+                "PRAGMA cache_size = -32768"  # KiB; new channels land all over their indexes
             )
+            self._writer.create_function("status_of", 3, status_of)
             ((version,),) = self._writer.execute("PRAGMA user_version")
-            if not version:
-                schema = Path(__file__).with_name("schema.sql").read_text()
-                self._writer.executescript(f"BEGIN; {schema} COMMIT")
+            if version < VERSION:
+                upgrade(self._writer, version)
         except sqlite3.DatabaseError as error:
             raise InputError(path, f"cannot be opened: {error}") from error
-        if version > SCHEMA_VERSION:
+        if version > VERSION:
             raise InputError(path, f"its format is version {version}; upgrade flowgauge to read it")
 
     def write(self, documents: Iterable[Document], positions: Mapping[str, int]) -> None:
@@ -60,24 +65,36 @@ class Store:
         if self.position("source") != source:
             with self._writer as database:
                 for (table,) in self.rows("SELECT name FROM sqlite_schema WHERE type = 'table'"):
-                    database.execute(f"DELETE FROM {table}")
+                    if table != "look_back_size":  # its one row follows the others down to 0
+                        database.execute(f"DELETE FROM {table}")
             self.write([], {"source": source})
 
     def rows(self, query: str, *values: object) -> Sequence[Any]:
-        if not hasattr(self._readers, "connection"):
-            self._readers.connection = sqlite3.connect(self._path)
-        return list(self._readers.connection.execute(query, values).fetchall())
+        """The answer to a query, on this thread's own connection."""
+        return self._reader().execute(query, values).fetchall()
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Within it, this thread's queries all see the store as it was at the first of them."""
+        self._reader().execute("SAVEPOINT frozen")
+        try:
+            yield
+        finally:
+            self._reader().execute("RELEASE frozen")
 
     def position(self, name: str) -> int:
+        """How far a source has been read."""
         found = self.rows("SELECT value FROM positions WHERE name = ?", name)
         return int(found[0][0]) if found else 0
 
     def find(self, kind: type[Kind], sensor: str, key: str) -> Kind | None:
+        """A document of a kind that has no table of its own."""
         query = "SELECT body FROM documents WHERE kind = ? AND sensor = ? AND id = ?"
         found = self.rows(query, kind.kind, sensor, key)
         return unpack_as(kind, found[0][0]) if found else None
 
     def latest(self, kind: type[Kind], sensor: str, limit: int) -> list[Kind]:
+        """The last changed first."""
         query = (
             "SELECT body FROM documents WHERE kind = ? AND sensor = ? "
             "ORDER BY time DESC, rowid DESC LIMIT ?"
@@ -85,6 +102,7 @@ class Store:
         return [unpack_as(kind, body) for (body,) in self.rows(query, kind.kind, sensor, limit)]
 
     def wait_for(self, look: Callable[[], Found | None], seconds: float) -> Found | None:
+        """Looks again after each write, until something is found or the time is up."""
         deadline = time.monotonic() + seconds
         while (found := look()) is None and time.monotonic() < deadline:
             with self._written:
@@ -93,6 +111,11 @@ class Store:
 
     def close(self) -> None:
         self._writer.close()
+
+    def _reader(self) -> sqlite3.Connection:
+        if not hasattr(self._readers, "connection"):
+            self._readers.connection = sqlite3.connect(self._path)
+        return cast(sqlite3.Connection, self._readers.connection)
 
     def _prune_if_due(self) -> None:
         now, changes = time.time(), self._writer.total_changes

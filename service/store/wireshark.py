@@ -8,6 +8,7 @@ def display_filter(
     since: float | None,
     until: float | None = None,
 ) -> str | None:
+    """None if there are no addresses to go by."""
     terms = [
         f"{'ipv6' if ':' in network else 'ip'}.addr == {network}"
         for network in networks

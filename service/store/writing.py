@@ -1,70 +1,205 @@
 """Puts each kind of document in its table."""
 
-import sqlite3
+import functools
+import json
+from collections.abc import Iterable, Sequence
+from sqlite3 import Connection
+
+import numpy as np
 
 from flowgauge.feature_extractor.base.addresses import address_range, packed_addresses
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.service.detector.hosts import RANKED_FIELDS
 from flowgauge.service.state.codec import pack
 from flowgauge.service.state.documents.base import Document, Removal
+from flowgauge.service.state.documents.channels import FIGURES, Channels, Omissions, Sightings
 from flowgauge.service.state.documents.incidents import (
     ALERT,
     Connections,
     Incident,
+    Participants,
     Silence,
     incident_id,
 )
 from flowgauge.service.state.documents.learning import Verdict
 from flowgauge.service.state.documents.sensors import Change, Slice
+from flowgauge.service.state.documents.triage import Action, Notice
 from flowgauge.service.state.messages.learning import connection_subject
-from flowgauge.service.store.kept import rows_of
+from flowgauge.service.state.priorities import PRIORITIES
+from flowgauge.service.store.kept import LAYOUT, rows_of
+from flowgauge.service.store.status import STATUS_FACTS
+from flowgauge.service.store.terms import backwards
 
-_STATUS = """coalesce(
-    (SELECT iif(label = 'normal', 'normal', 'attack') FROM verdicts WHERE id = ?1 AND label != ''),
-    (SELECT 'suppressed' FROM silences WHERE id = ?1 AND rule IS NOT NULL),
-    'open')"""
+UNLISTED_BITS = {"src": 1, "dst": 2, "port": 4}
 
+_STATUS = f"status_of({STATUS_FACTS.format('?1')})"
+_FOLLOWS = """coalesce(?17, (SELECT follows FROM incidents WHERE id = ?1), (
+    SELECT id FROM incidents WHERE status = 'closed' AND sensor = ?2 AND subject = ?16
+    AND seen < ?5 AND id != ?1 ORDER BY seen DESC))"""
+_WRITE_INCIDENT = f"REPLACE INTO incidents VALUES (?1{', ?' * 15}, {_STATUS}, {_FOLLOWS}, ?18, ?19)"
 
-def write_document(database: sqlite3.Connection, document: Document) -> None:
-    def replace(table: str, *values: object) -> None:
-        database.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(values))})", values)
-
-    d = document
-    if isinstance(d, Removal):
-        for table in ("documents", "slices", "verdicts", "silences", "incidents", "connections"):
-            database.execute(f"DELETE FROM {table} WHERE sensor = ?", (d.sensor,))
-    if isinstance(d, Connections):
-        _write_connections(database, d)
-    elif isinstance(d, Incident):
-        facts = d.id, d.sensor, d.time, d.run, d.last_seen or 0
-        traits = d.alerts, "\n".join(d.activities), d.port
-        ranges = *address_range(d.src), *address_range(d.dst)
-        query = f"REPLACE INTO incidents VALUES (?1, ?, ?, ?, ?, {_STATUS}{', ?' * 8})"
-        database.execute(query, (*facts, *traits, *ranges, pack(d)))
-    elif isinstance(d, Slice):
-        replace("slices", d.sensor, d.id, d.time, d.run, d.span, d.start, pack(d))
-    elif isinstance(d, Verdict):
-        facts = d.id, d.sensor, d.time, d.run, d.moment
-        replace("verdicts", *facts, d.label, d.probability, d.alert, d.chance, pack(d))
-    elif isinstance(d, Silence):
-        replace("silences", d.id, d.sensor, d.time, d.rule)
-    else:
-        kind = f"{d.kind}:{d.subject}" if isinstance(d, Change) else d.kind
-        replace("documents", kind, d.sensor, d.id, d.time, pack(d))
-    if isinstance(d, Verdict | Silence):
-        database.execute(f"UPDATE incidents SET status = {_STATUS} WHERE id = ?1", (d.id,))
+_WIDEN = """first_seen = min(first_seen, excluded.first_seen),
+    last_seen = max(last_seen, excluded.last_seen)"""
+_ADD = ", ".join([_WIDEN, *(f"{name} = {name} + excluded.{name}" for name in FIGURES)])
+_ADD_TO_CHANNEL = f"INSERT INTO channels VALUES (NULL{', ?' * 15}) ON CONFLICT DO UPDATE SET {_ADD}"
+_ADD_TO_HOUR = f"""INSERT INTO hours VALUES (
+    (SELECT id FROM channels WHERE (src, dst, port, protocol, name, run) = (?, ?, ?, ?, ?, ?))
+    {", ?" * 10}) ON CONFLICT DO UPDATE SET {_ADD}"""
+_TABLES_BY_SENSOR = (
+    *("documents", "slices", "verdicts", "silences"),
+    *("incidents", "connections", "omissions", "sightings"),
+)
 
 
-def _write_connections(database: sqlite3.Connection, kept: Connections) -> None:
+@functools.singledispatch
+def _write(document: Document, database: Connection) -> None:
+    kind = f"change:{document.subject}" if isinstance(document, Change) else document.kind
+    facts = kind, document.sensor, document.id, document.time
+    _replace(database, "documents", *facts, pack(document))
+
+
+def write_document(database: Connection, document: Document) -> None:
+    """Within the caller's transaction."""
+    _write(document, database)
+
+
+@_write.register
+def _removal(removal: Removal, database: Connection) -> None:
+    for table in _TABLES_BY_SENSOR:
+        database.execute(f"DELETE FROM {table} WHERE sensor = ?", (removal.sensor,))
+    own = "SELECT id FROM channels WHERE sensor = ?"
+    database.execute(f"DELETE FROM hours WHERE channel IN ({own})", (removal.sensor,))
+    _write.dispatch(Document)(removal, database)
+
+
+@_write.register
+def _slice(piece: Slice, database: Connection) -> None:
+    facts = piece.sensor, piece.id, piece.time, piece.run, piece.span, piece.start
+    _replace(database, "slices", *facts, pack(piece))
+
+
+@_write.register
+def _verdict(verdict: Verdict, database: Connection) -> None:
+    facts = verdict.id, verdict.sensor, verdict.time, verdict.run, verdict.moment, verdict.label
+    score = verdict.probability, verdict.alert, verdict.chance
+    _replace(database, "verdicts", *facts, *score, pack(verdict))
+    _update_status(database, [verdict.id])
+
+
+@_write.register
+def _silence(silence: Silence, database: Connection) -> None:
+    _replace(database, "silences", silence.id, silence.sensor, silence.time, silence.rule)
+    _update_status(database, [silence.id])
+
+
+@_write.register
+def _action(action: Action, database: Connection) -> None:
+    facts = action.id, action.time, action.who, action.action, action.note
+    for incident in action.incidents:
+        _replace(database, "actions", incident, *facts)
+    _update_status(database, action.incidents)
+
+
+@_write.register
+def _notice(notice: Notice, database: Connection) -> None:
+    for incident, priority in notice.incidents.items():
+        _replace(database, "notices", incident, notice.recipient, PRIORITIES.index(priority))
+
+
+@_write.register
+def _incident(incident: Incident, database: Connection) -> None:
+    fields = vars(incident)
+    unlisted = sum(UNLISTED_BITS[end] for end in incident.unlisted)
+    facts = incident.id, incident.sensor, incident.time, incident.run, incident.last_seen or 0
+    weight = PRIORITIES.index(incident.priority), incident.probability, incident.alerts
+    words = "\n".join(dict.fromkeys([incident.activity, *incident.activities, *incident.names]))
+    # An end with many addresses that no network is given for may hold any.
+    src = _range(incident.src or ("::/0" if incident.sources else None))
+    dst = _range(incident.dst or ("::/0" if incident.targets else None))
+    subject = f"{incident.src} {incident.dst} {incident.port} {incident.activity}"
+    brief = json.dumps({name: fields[name] for name in RANKED_FIELDS})
+    found_by = words.lower(), unlisted, incident.port, *src, *dst, subject, fields.get("follows")
+    database.execute(_WRITE_INCIDENT, (*facts, *weight, *found_by, brief, pack(incident)))
+    if incident.finding:  # its connections need not have alerted, so they may be in no other list
+        talkers = [*incident.top_sources, *incident.top_targets]
+        values = [_range(t.address)[0] for t in talkers] + [p.port for p in incident.top_ports]
+        _add_participants(database, [incident.id] * len(values), values)
+
+
+@_write.register
+def _participants(joined: Participants, database: Connection) -> None:
+    addresses, ports = joined.addresses.reshape(-1, 3), joined.ports.reshape(-1, 2)
+    numbers = np.concatenate([addresses[:, 0], ports[:, 0]]).tolist()
+    values = packed_addresses(*addresses[:, 1:].T).tolist() + ports[:, 1].tolist()
+    _add_participants(database, [incident_id(joined.run, number) for number in numbers], values)
+
+
+@_write.register
+def _connections(kept: Connections, database: Connection) -> None:
     keys, run = kept.records.keys, kept.run
     columns = (
         [connection_subject(run, connection) for connection in keys["id"].tolist()],
         [incident_id(run, n) if kept.role == ALERT else None for n in kept.incidents.tolist()],
-        packed_addresses(keys["src_high"], keys["src_low"]).tolist(),
-        packed_addresses(keys["dst_high"], keys["dst_low"]).tolist(),
+        *_ends(keys),
         keys["dst_port"].tolist(),
         *rows_of(kept),
     )
     shared = kept.role, kept.sensor, run, kept.time
+    LAYOUT.save(database)
     database.executemany(
-        f"REPLACE INTO connections VALUES (?{', ?' * 10})",
+        f"REPLACE INTO connections VALUES (?{', ?' * 10}, {LAYOUT.id}, NULL)",
         ((subject, *shared, *rest) for subject, *rest in zip(*columns, strict=True)),
     )
+
+
+@_write.register
+def _channels(more: Channels, database: Connection) -> None:
+    rows, count = more.summaries, len(more.summaries)
+    names = np.array(list(map(backwards, more.names)), object)[rows["name"]].tolist()
+    key = *_ends(rows), rows["port"].tolist(), rows["protocol"].tolist(), names, [more.run] * count
+    figures = [rows[name].tolist() for name in ("first_seen", "last_seen", *FIGURES)]
+    when = rows["hour"].tolist(), [int(more.time)] * count
+    database.executemany(_ADD_TO_CHANNEL, zip([more.sensor] * count, *key, *figures, strict=True))
+    database.executemany(_ADD_TO_HOUR, zip(*key, *when, *figures, strict=True))
+
+
+@_write.register
+def _sightings(more: Sightings, database: Connection) -> None:
+    rows = more.sightings
+    addresses = packed_addresses(rows["high"], rows["low"]).tolist()
+    spans = rows[["mac", "first_seen", "last_seen"]].tolist()
+    database.executemany(
+        "INSERT INTO sightings VALUES (?1, ?3, ?4, ?2, ?5, ?6) "
+        f"ON CONFLICT DO UPDATE SET time = excluded.time, {_WIDEN}",
+        ((more.sensor, more.time, a, *span) for a, span in zip(addresses, spans, strict=True)),
+    )
+
+
+@_write.register
+def _omissions(more: Omissions, database: Connection) -> None:
+    database.executemany(
+        "INSERT INTO omissions VALUES (?, ?, ?, ?) "
+        "ON CONFLICT DO UPDATE SET count = count + excluded.count",
+        ((more.sensor, hour, more.time, count) for hour, count in more.counts.items()),
+    )
+
+
+_range = functools.lru_cache(4096)(address_range)
+
+
+def _ends(rows: Array) -> list[list[bytes]]:
+    return [packed_addresses(rows[f"{e}_high"], rows[f"{e}_low"]).tolist() for e in ("src", "dst")]
+
+
+def _replace(database: Connection, table: str, *values: object) -> None:
+    database.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(values))})", values)
+
+
+def _update_status(database: Connection, incidents: Iterable[str]) -> None:
+    query = f"UPDATE incidents SET status = {_STATUS} WHERE id = ?1"
+    database.executemany(query, zip(incidents, strict=True))
+
+
+def _add_participants(database: Connection, incidents: list[str], values: Sequence[object]) -> None:
+    query = "INSERT OR IGNORE INTO participants VALUES (?, ?)"
+    database.executemany(query, zip(incidents, values, strict=True))

@@ -1,0 +1,136 @@
+"""Ranks home hosts by the risk that their incidents add up to."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from flowgauge.service.detector.identities import Identity, Site
+from flowgauge.service.state.priorities import PRIORITIES, Priority
+
+# All that the ranking reads of an incident, besides a `status` if it has one.
+RANKED_FIELDS = (
+    *("id", "sensor", "run", "hosts", "priority", "probability", "direction", "last_seen"),
+    *("activity", "summary", "src", "dst", "port"),
+)
+UNRESOLVED = ("open", "acknowledged", "attack")  # the statuses that count
+HALF_LIFE_S = 3 * 86400
+
+_WEIGHTS = {"high": 0.9, "medium": 0.3, "low": 0.04}
+_LEAST_FADE = 0.25  # nobody has dealt with it, so age alone must not hide it
+_TARGET_SHARE = 0.5  # for a host that something was tried on, rather than one that did it
+_REPEAT_SHARE = 0.5  # for each further incident of the same activity
+_LISTED_INCIDENTS = 20
+
+IncidentFields = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Host:
+    """A home host, and why it may need attention."""
+
+    sensor: str
+    key: str
+    address: str
+    addresses: list[str]
+    name: str | None
+    roles: list[str]
+    basis: str | None
+    risk: int  # from 0 to 100; an order, not a probability
+    priority: Priority | None  # its incidents' highest
+    summary: str
+    counts: dict[Priority, int]
+    incidents: list[str]  # the weightiest first
+    last_seen: float | None
+
+
+class _Weighed(NamedTuple):
+    weight: float
+    incident: IncidentFields
+
+
+def rank_hosts(
+    incidents: Iterable[IncidentFields],
+    clocks: Mapping[str, float] | None = None,
+    sites: Mapping[str, Site] | None = None,
+) -> list[Host]:
+    """The hosts that have unresolved incidents, the riskiest first.
+
+    `clocks` has the traffic's latest time for each run, by which incidents age. `sites` has what
+    is known of each sensor's addresses.
+    """
+    clocks, sites, unknown = clocks or {}, sites or {}, Site()
+    weighed: dict[tuple[str, Identity], list[_Weighed]] = defaultdict(list)
+    for incident in incidents:
+        if incident.get("status", "open") not in UNRESOLVED:
+            continue
+        sensor = incident.get("sensor", "")
+        site, weight = sites.get(sensor, unknown), _weight(incident, clocks)
+        hosts = dict.fromkeys(site.host_at(a, incident["last_seen"]) for a in incident["hosts"])
+        for position, host in enumerate(hosts):
+            is_tried = incident["direction"] == "inbound" and incident["priority"] != "high"
+            share = _TARGET_SHARE if position or is_tried else 1
+            weighed[sensor, host].append(_Weighed(share * weight, incident))
+    ranked = [_host(sensor, host, own) for (sensor, host), own in weighed.items()]
+    return sorted(ranked, key=lambda h: (-h.risk, -(h.last_seen or 0), h.sensor, h.key))
+
+
+def quiet_host(sensor: str, identity: Identity) -> Host:
+    """One that has no unresolved incident."""
+    return _host(sensor, identity, [])
+
+
+def _weight(incident: IncidentFields, clocks: Mapping[str, float]) -> float:
+    last_seen, now = incident["last_seen"], clocks.get(incident.get("run", ""))
+    age_s = max(now - last_seen, 0) if now and last_seen else 0
+    fade = max(math.pow(0.5, age_s / HALF_LIFE_S), _LEAST_FADE)
+    if incident.get("status") == "attack":  # a person has confirmed it
+        return _WEIGHTS[incident["priority"]] * fade
+    return _WEIGHTS[incident["priority"]] * fade * (1 + float(incident["probability"])) / 2
+
+
+def _risk(weightiest_first: Sequence[_Weighed]) -> int:
+    """Different activities add up as independent chances do. The same subject counts once."""
+    harmless, subjects, repeats = 1.0, set(), Counter[tuple[str, str]]()
+    for weight, incident in weightiest_first:
+        subject = tuple(incident[field] for field in ("activity", "src", "dst", "port"))
+        if subject not in subjects:
+            # Background is one kind, whatever its activities, so it cannot add up to much.
+            kind = incident["priority"], incident["activity"] * (incident["priority"] != "low")
+            harmless *= 1 - weight * _REPEAT_SHARE ** repeats[kind]
+            repeats[kind] += 1
+            subjects.add(subject)
+    return math.ceil(100 * (1 - harmless))
+
+
+def _host(sensor: str, identity: Identity, weighed: list[_Weighed]) -> Host:
+    weighed.sort(key=lambda pair: (-pair.weight, pair.incident["id"]))
+    incidents = [incident for _, incident in weighed]
+    counts = Counter(incident["priority"] for incident in incidents)
+    return Host(
+        sensor=sensor,
+        key=identity.key,
+        address=identity.addresses[0],
+        addresses=list(identity.addresses),
+        name=identity.name,
+        roles=list(identity.roles),
+        basis=identity.basis,
+        risk=_risk(weighed),
+        priority=max(counts, key=PRIORITIES.index, default=None),
+        summary=_summary(incidents),
+        counts={priority: counts[priority] for priority in reversed(PRIORITIES)},
+        incidents=[incident["id"] for incident in incidents[:_LISTED_INCIDENTS]],
+        last_seen=max(filter(None, (i["last_seen"] for i in incidents)), default=None),
+    )
+
+
+def _summary(incidents: list[IncidentFields]) -> str:
+    if not incidents:
+        return "No unresolved incident."
+    first, *others = incidents
+    if not (notable := [i["activity"] for i in others if i["priority"] != "low"]):
+        return str(first["summary"])
+    commonest = [name.replace("_", " ") for name, _ in Counter(notable).most_common(3)]
+    more = f"{len(notable):,} more incident{'s' * (len(notable) > 1)}"
+    return f"{first['summary'].removesuffix('.')}; and {more} ({', '.join(commonest)})."

@@ -1,0 +1,211 @@
+"""Sums up every connection and DNS query by channel and hour, for looking back.
+
+Each batch gives its own sums and the store adds them up, so the only state here is for the caps.
+"""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.records import NAME, OPEN, RESPONDER_UNSEEN, Records
+from flowgauge.feature_extractor.base.schema import DST_BYTES, DURATION, SRC_BYTES
+from flowgauge.feature_extractor.base.services import UDP
+from flowgauge.service.detector.home import Sides
+from flowgauge.service.state.codec import Packable
+from flowgauge.service.state.documents.base import Document
+from flowgauge.service.state.documents.channels import (
+    FIGURES,
+    HOUR_S,
+    Channels,
+    HardwareSighting,
+    HourlySummary,
+    Omissions,
+    Sightings,
+)
+
+# How many an hour. Each kind has a cap of its own, so that a flood cannot crowd out the others.
+CAPS = {
+    "answered": 250_000,
+    "unanswered from home": 20_000,
+    "unanswered from outside": 10_000,
+    "queries": 100_000,
+    "sightings": 65_536,
+}
+_HOURS_REMEMBERED = 2
+_SUMMARIES_A_DOCUMENT = 2000  # with the longest names, still within a Kafka message
+_LONGEST_NAME = 253
+_ENDS = ("src_high", "src_low", "dst_high", "dst_low")
+
+
+class Cap(Packable):
+    """Admits the first so many distinct subjects of each hour."""
+
+    admitted: dict[int, Array] = {}  # sorted hashes by hour; the hour that was used last is last
+
+    def admit(self, hashes: Array, times: Array, most: int) -> Array:
+        """Which rows have an admitted subject."""
+        hours, short = (times // HOUR_S).astype(np.int64), (hashes >> 32).astype(np.uint32)
+        is_admitted = np.ones(len(hashes), bool)
+        for hour in np.unique(hours).tolist():
+            rows = np.flatnonzero(hours == hour)
+            known = self.admitted.pop(hour, short[:0])
+            distinct, first, inverse = np.unique(short[rows], True, True)
+            places = np.searchsorted(known, distinct)
+            new = np.flatnonzero(places == np.searchsorted(known, distinct, "right"))
+            refused = new[np.argsort(first[new])[max(most - len(known), 0) :]]
+            is_taken = np.ones(len(distinct), bool)
+            is_taken[refused] = False
+            new = new[is_taken[new]]
+            self.admitted[hour] = np.insert(known, places[new], distinct[new])
+            is_admitted[rows] = is_taken[inverse]
+        self.admitted = dict(list(self.admitted.items())[-_HOURS_REMEMBERED:])
+        return is_admitted
+
+
+class Summaries(Packable):
+    """A run's hourly summaries. Give it every batch."""
+
+    caps: dict[str, Cap] = {}
+    documents: int = 0
+
+    def add(
+        self, records: Records, sides: Sides, sensor: str, run: str, now: float
+    ) -> list[Document]:
+        """What the store should add for this batch."""
+        omitted: Counter[int] = Counter()
+        parts: list[tuple[type[Document], dict[str, Any]]] = []
+        for rows, names in filter(
+            None, [self._connections(records, sides, omitted), self._queries(records, omitted)]
+        ):
+            parts += [(Channels, {"run": run, **piece}) for piece in _pieces(rows, names)]
+        if len(sightings := self._sightings(records, sides)):
+            parts.append((Sightings, {"sightings": sightings}))
+        if omitted := +omitted:
+            parts.append((Omissions, {"counts": omitted}))
+        first, self.documents = self.documents, self.documents + len(parts)
+        return [
+            kind(sensor=sensor, id=f"{run}-{number}", time=now, **fields)
+            for number, (kind, fields) in enumerate(parts, first)
+        ]
+
+    def _connections(
+        self, records: Records, sides: Sides, omitted: Counter[int]
+    ) -> tuple[Array, pa.Array] | None:
+        """A connection that is still open marks its channel as active, and is counted later."""
+        keys, features = records.keys, records.features
+        if not (is_placed := (keys["src_high"] != NO_ADDRESS) & ~np.isnan(keys["ts"])).any():
+            return None
+        is_over = keys["stage"] != OPEN
+        is_unanswered = (features[DST_BYTES] == 0) & (keys["unseen"] != RESPONDER_UNSEEN)
+        columns = {end: keys[end] for end in _ENDS} | {
+            "port": keys["dst_port"],
+            "protocol": keys["ip_protocol"],
+            "first_seen": keys["ts"],
+            "last_seen": keys["ts"] + np.nan_to_num(features[DURATION]),
+            "connections": is_over,
+            "unanswered": is_over & is_unanswered,
+            "src_bytes": is_over * np.nan_to_num(features[SRC_BYTES]),
+            "dst_bytes": is_over * np.nan_to_num(features[DST_BYTES]),
+            "duration_s": is_over * np.nan_to_num(features[DURATION]),
+        }
+        names, hashes = _identify(columns, records.text(NAME))
+        is_kept = np.zeros(len(keys), bool)
+        for kind, is_of_kind in {
+            "answered": ~is_unanswered,
+            "unanswered from home": is_unanswered & sides.src_is_home,
+            "unanswered from outside": is_unanswered & ~sides.src_is_home,
+        }.items():
+            rows = np.flatnonzero(is_placed & is_of_kind)
+            is_kept[rows] = self._admit(kind, hashes[rows], columns["last_seen"][rows])
+        omitted.update(_counts(columns["hour"][is_placed & is_over & ~is_kept]))
+        return _sums(HourlySummary.dtype, columns, hashes, is_kept), names
+
+    def _queries(self, records: Records, omitted: Counter[int]) -> tuple[Array, pa.Array] | None:
+        if not (dns := records.dns):
+            return None
+        times = dns["ts"].to_numpy()
+        columns = {end: dns[end].to_numpy() for end in _ENDS} | {
+            "port": dns["dst_port"].to_numpy(),
+            "protocol": np.full(len(dns), UDP),
+            "first_seen": times,
+            "last_seen": times,
+            "queries": np.ones(len(dns), np.int64),
+        }
+        names, hashes = _identify(columns, dns["name"])
+        is_kept = self._admit("queries", hashes, times)
+        omitted.update(_counts(columns["hour"][~is_kept]))
+        return _sums(HourlySummary.dtype, columns, hashes, is_kept), names
+
+    def _sightings(self, records: Records, sides: Sides) -> Array:
+        """A responder counts only if it answered: until then, the frame may be a broadcast."""
+        keys = records.keys
+        if not keys["src_mac"].any():
+            return HardwareSighting.zeros(0)
+        columns = {
+            name: np.column_stack([keys[f"src_{name}"], keys[f"dst_{name}"]]).ravel()
+            for name in ("high", "low", "mac")
+        }
+        hashes, times = _hashed(*columns.values()), keys["ts"].repeat(2)
+        has_answered = sides.dst_is_home & (records.features[DST_BYTES] > 0)
+        is_kept = np.column_stack([sides.src_is_home, has_answered]).ravel()
+        is_kept &= (columns["mac"] != 0) & ~np.isnan(times)
+        is_kept[is_kept] = self._admit("sightings", hashes[is_kept], times[is_kept])
+        columns |= {"first_seen": times, "last_seen": times}
+        return _sums(HardwareSighting.dtype, columns, hashes, is_kept)
+
+    def _admit(self, kind: str, hashes: Array, times: Array) -> Array:
+        return self.caps.setdefault(kind, Cap()).admit(hashes, times, CAPS[kind])
+
+
+def _identify(columns: dict[str, Array], text: Any) -> tuple[pa.Array, Array]:
+    """Adds the columns `hour` and `name`. Returns the names, and a hash of each row's summary."""
+    cut = pc.utf8_slice_codeunits(pc.utf8_lower(text.fill_null("")), 0, _LONGEST_NAME)
+    encoded = pa.chunked_array(cut).combine_chunks().dictionary_encode()
+    columns["name"] = encoded.indices.to_numpy()
+    columns["hour"] = (np.nan_to_num(columns["first_seen"]) // HOUR_S).astype(np.int64) * HOUR_S
+    digests = np.fromiter(map(zlib.crc32, encoded.dictionary.cast("binary").to_pylist()), np.int64)
+    parts = (columns[name] for name in (*_ENDS, "port", "protocol", "hour"))
+    return encoded.dictionary, _hashed(*parts, digests[columns["name"]])
+
+
+def _hashed(*parts: Array) -> Array:
+    value = np.zeros(len(parts[0]), np.uint64)
+    for part in parts:
+        value = (value + part.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        value ^= value >> np.uint64(32)
+    return value
+
+
+def _sums(dtype: Any, columns: dict[str, Array], hashes: Array, is_kept: Array) -> Array:
+    """One row for each distinct hash among those kept."""
+    order = np.flatnonzero(is_kept)
+    order = order[np.argsort(hashes[order], kind="stable")]
+    starts = np.flatnonzero(np.diff(hashes[order], prepend=~hashes[order[:1]]))
+    sums = np.zeros(len(starts), dtype)
+    merges = {"first_seen": np.minimum, "last_seen": np.maximum} | dict.fromkeys(FIGURES, np.add)
+    for name, values in columns.items():
+        if merge := merges.get(name):
+            sums[name] = merge.reduceat(values[order], starts, dtype=dtype[name])
+        else:
+            sums[name] = values[order[starts]]
+    return sums
+
+
+def _counts(hours: Array) -> dict[int, int]:
+    return dict(zip(*(part.tolist() for part in np.unique(hours, return_counts=True)), strict=True))
+
+
+def _pieces(summaries: Array, names: pa.Array) -> Iterator[dict[str, Any]]:
+    """In order of time, which is the order in which the store lets them go."""
+    summaries = summaries[np.argsort(summaries["first_seen"], kind="stable")]
+    for start in range(0, len(summaries), _SUMMARIES_A_DOCUMENT):
+        piece = summaries[start : start + _SUMMARIES_A_DOCUMENT]
+        used, piece["name"] = np.unique(piece["name"], return_inverse=True)
+        yield {"summaries": piece, "names": names.take(used).to_pylist()}

@@ -1,0 +1,28 @@
+"""Documents about what was done with incidents."""
+
+from typing import Literal
+
+from flowgauge.service.state.documents.base import Document
+from flowgauge.service.state.priorities import Priority
+
+ActionName = Literal["acknowledge", "close", "reopen", "note"]
+
+
+class Action(Document):
+    """One step of triage, on one or more incidents. It teaches nothing."""
+
+    kind = "action"
+
+    incidents: list[str]
+    who: str
+    action: ActionName
+    note: str
+
+
+class Notice(Document):
+    """A recipient has been told of these incidents, each at this priority."""
+
+    kind = "notice"
+
+    recipient: str  # a digest of its URL
+    incidents: dict[str, Priority]

@@ -1,0 +1,23 @@
+"""An incident's status, which follows from its verdict, its triage and suppression."""
+
+from typing import Literal
+
+IncidentStatus = Literal["open", "acknowledged", "closed", "attack", "normal", "suppressed"]
+
+# SQL for the arguments of `status_of`, given SQL for an incident's id.
+STATUS_FACTS = """(SELECT label FROM verdicts WHERE id = {0}),
+    (SELECT action FROM actions WHERE incident = {0} AND action != 'note' ORDER BY rowid DESC),
+    (SELECT rule FROM silences WHERE id = {0})"""
+
+
+def status_of(label: str | None, action: str | None, rule: str | None) -> IncidentStatus:
+    """`action` is the last one other than a note. SQL can call this too."""
+    if label == "normal":
+        return "normal"
+    if action == "close":
+        return "closed"
+    if label:
+        return "attack"
+    if rule:
+        return "suppressed"
+    return "acknowledged" if action == "acknowledge" else "open"

@@ -1,0 +1,97 @@
+"""What a suppression rule does to the incidents that are stored."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from flowgauge.service.state.documents.sensors import ActiveRule, Status
+from flowgauge.service.state.suppression import Suppression
+from flowgauge.service.store.incidents import (
+    MOST_COUNTED,
+    IncidentQuery,
+    TriagedIncident,
+    incidents_where,
+    search,
+)
+from flowgauge.service.store.kept import COLUMNS, scored_of
+from flowgauge.service.store.status import IncidentStatus
+from flowgauge.service.store.store import Store
+
+_LISTED = 50
+_MOST_SAMPLED = 500  # incidents, whose kept connections are tried against a rule
+
+
+class RulePreview(BaseModel):
+    """What a rule would have hidden. Each list has the most urgent, judged or not."""
+
+    covered: list[TriagedIncident] = Field(description="Wholly hidden")
+    covered_total: int
+    touched: list[TriagedIncident] = Field(description="Some of their kept alerts are hidden")
+    touched_total: int
+    alerts: int = Field(description="Of the incidents that are covered")
+    overlaps: list[ActiveRule] = Field(description="Rules in force that cover some of the same")
+
+
+def preview(store: Store, sensor: Status, rule: Suppression) -> RulePreview:
+    """Changes nothing."""
+    candidates = _candidates(store, sensor.sensor, rule, [])
+    covered = [incident for incident in candidates if incident.is_covered_by(rule)]
+    others = [incident for incident in candidates if not incident.is_covered_by(rule)]
+    touched = [i for i in others[:_MOST_SAMPLED] if _hides_some(store, rule, i.id)]
+    return RulePreview(
+        covered=covered[:_LISTED],
+        covered_total=len(covered),
+        touched=touched[:_LISTED],
+        touched_total=len(touched),
+        alerts=sum(incident.alerts for incident in covered),
+        overlaps=[
+            active
+            for active in sensor.suppressions
+            if active.rule == rule or any(i.is_covered_by(active.rule) for i in covered[:_LISTED])
+        ],
+    )
+
+
+def covered_by(store: Store, sensor: str, rule: Suppression) -> list[str]:
+    """The incidents that adding the rule closes: those still waiting that it wholly covers."""
+    candidates = _candidates(store, sensor, rule, ["open", "acknowledged"])
+    return [incident.id for incident in candidates if incident.is_covered_by(rule)]
+
+
+def released_by(store: Store, sensor: Status, rule_id: str) -> list[str]:
+    """The incidents that removing the rule opens again: its own, less those that another covers."""
+    rules = {active.id: active.rule for active in sensor.suppressions}
+    if not (rule := rules.pop(rule_id, None)):
+        return []
+    # An incident keeps the id of the rule that closed it, even if this one has since stood in.
+    silenced = {
+        incident.id: incident
+        for incident in _candidates(store, sensor.sensor, rule, ["suppressed"])
+        if incident.is_covered_by(rule)
+    }
+    own = incidents_where(store, "id IN (SELECT id FROM silences WHERE rule = ?)", rule_id)
+    silenced |= {incident.id: incident for incident in own}
+    return [key for key, i in silenced.items() if not any(map(i.is_covered_by, rules.values()))]
+
+
+def _candidates(
+    store: Store, sensor: str, rule: Suppression, statuses: Sequence[IncidentStatus]
+) -> list[TriagedIncident]:
+    fields = vars(rule)
+    terms = [fields.get(name) for name in ("network", "peer", "port", "domain")]
+    query = IncidentQuery(
+        sensor=sensor,
+        status=list(statuses),
+        search=" ".join(str(term) for term in terms if term is not None)[-300:],
+        order="urgent",
+    )
+    found = search(store, query.model_copy(update={"limit": MOST_COUNTED})).items
+    return [i for i in found if not rule.activity or rule.activity in (i.activity, *i.activities)]
+
+
+def _hides_some(store: Store, rule: Suppression, incident: str) -> bool:
+    kept = scored_of(store.rows(f"SELECT {COLUMNS} FROM connections WHERE incident = ?", incident))
+    names = tuple(dict.fromkeys(kept.activities))
+    codes = np.array(list(map(names.index, kept.activities)), int)
+    return bool(rule.matches(kept.records.keys, codes, names).any())
