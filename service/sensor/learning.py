@@ -1,8 +1,14 @@
 """What verdicts and commands about models do to a sensor."""
 
+import hashlib
+
 import numpy as np
 
+from flowgauge.feature_extractor.base.schema import NORMAL
+from flowgauge.service.detector.classifier.inputs import encode
+from flowgauge.service.detector.classifier.memory import LASTING_VERDICT
 from flowgauge.service.sensor.models import opened
+from flowgauge.service.sensor.run import Run
 from flowgauge.service.sensor.sensor import Sensor
 from flowgauge.service.sensor.traffic import checkpoint
 from flowgauge.service.state.documents.learning import Verdict
@@ -15,7 +21,7 @@ def judge(sensor: Sensor, command: Judge, out: Outbox) -> None:
     if not len(command.records):
         raise RefusedError("a verdict needs a record")
     run = sensor.runs.get(command.run)
-    learned = bool(run and run.judge(command))
+    learned = bool(run and _judge(run, command))
     if learned:
         sensor.models.note_learning(sensor.now)
     sensor.totals.verdicts += 1
@@ -23,6 +29,34 @@ def judge(sensor: Sensor, command: Judge, out: Outbox) -> None:
     moment = float(np.nan_to_num(command.records.keys["completed"].max()))
     facts = {"id": command.subject, "time": sensor.now, "learned": learned, "moment": moment}
     out.put(Verdict.model_validate(vars(command) | facts))
+
+
+def _judge(run: Run, verdict: Judge) -> bool:
+    """Whether the learner took it. However many records it covers, it counts as one label."""
+    run.drawn.pop(verdict.subject, None)
+    if verdict.chance and verdict.label:
+        is_attack = verdict.label != NORMAL
+        run.drawn[verdict.subject] = (
+            verdict.probability,
+            verdict.alert,
+            is_attack,
+            verdict.chance,
+        )
+        run.drawn = dict(list(run.drawn.items())[-5000:])
+        if run.shadow:
+            run.shadow.note(verdict)
+    if verdict.label == NORMAL:
+        run.incidents.close(verdict.subject)  # so that what follows is looked at afresh
+    if run.pipeline.frozen:
+        return False
+    digest = hashlib.sha256(verdict.subject.encode()).digest()
+    number = LASTING_VERDICT + int.from_bytes(digest[:7])
+    if verdict.label:
+        run.pipeline.teach(number, encode(verdict.records), verdict.label)
+    else:
+        run.pipeline.learner.withdraw(number)
+        run.saved_at = -1
+    return True
 
 
 def freeze(sensor: Sensor, command: Freeze, out: Outbox) -> None:

@@ -1,5 +1,6 @@
 """All that is known about one sensor. It reads no clock: each message comes with its time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from flowgauge.service.sensor.silencer import Silencer
 from flowgauge.service.sensor.thresholds import Setting, Thresholds
 from flowgauge.service.state.budget import Budget
 from flowgauge.service.state.codec import Packable
+from flowgauge.service.state.documents.context import PackedContext
 from flowgauge.service.state.documents.sensors import Change, Status, Totals
 from flowgauge.service.state.messages.traffic import Counts
 from flowgauge.service.state.outbox import Outbox
@@ -29,6 +31,7 @@ class Defaults:
     max_channels: int = 1_000_000
     max_hosts: int = 65_536
     every_alert: bool = False
+    context: Callable[[str], PackedContext] = lambda sensor: PackedContext()  # for new sensors
 
 
 class Sensor(Packable):
@@ -47,6 +50,7 @@ class Sensor(Packable):
     max_channels: int = Defaults.max_channels
     max_hosts: int = Defaults.max_hosts
     every_alert: bool = False
+    context: PackedContext = PackedContext()
 
     @classmethod
     def new(cls, name: str, defaults: Defaults, now: float, out: Outbox) -> "Sensor":
@@ -57,6 +61,7 @@ class Sensor(Packable):
         budget = defaults.live_budget
         sensor = cls(name=name, now=now, thresholds=thresholds, models=models, live_budget=budget)
         sensor.configure(defaults)
+        sensor.set_context(defaults.context(name))
         sensor.record(out, subject="model", action="start", version=version)
         return sensor
 
@@ -64,6 +69,10 @@ class Sensor(Packable):
         """Follow the settings, which may have changed since the sensor was stored."""
         self.home, self.every_alert = defaults.home, defaults.every_alert
         self.max_channels, self.max_hosts = defaults.max_channels, defaults.max_hosts
+
+    def set_context(self, context: PackedContext) -> None:
+        """Use these assets and indicators from now on."""
+        self.context = context
 
     @property
     def run(self) -> Run | None:

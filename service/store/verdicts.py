@@ -8,7 +8,7 @@ from flowgauge.service.state.documents.incidents import QUESTION
 from flowgauge.service.state.documents.learning import Verdict
 from flowgauge.service.state.messages.base import new_id
 from flowgauge.service.state.messages.learning import Judge
-from flowgauge.service.store.kept import scored_from
+from flowgauge.service.store.kept import COLUMNS, scored_of
 from flowgauge.service.store.store import NotFoundError, Store
 
 _RECORDS_A_VERDICT = 8
@@ -26,9 +26,10 @@ def judgement(store: Store, subject: str, label: str, who: str) -> Judge:
         raise NotFoundError(f"no incident or connection {subject!r} is stored")
     spread = np.take(kept, np.linspace(0, len(kept) - 1, _RECORDS_A_VERDICT).astype(int))
     listed = ", ".join(map(str, spread))
-    query = f"SELECT sensor, run, role, names, body FROM connections WHERE rowid IN ({listed})"
-    sensors, runs, roles, names, bodies = zip(*store.rows(query), strict=True)
-    scored = scored_from(names, bodies)
+    query = f"SELECT sensor, run, role, {COLUMNS} FROM connections WHERE rowid IN ({listed})"
+    rows = store.rows(query)
+    sensors, runs, roles, *_ = zip(*rows, strict=True)
+    scored = scored_of(rows)
     scored.records.keys["stage"] = WHOLE
     return Judge(
         sensor=sensors[0],
