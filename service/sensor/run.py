@@ -1,6 +1,5 @@
 """One replay, or a live link's endless run: its pipeline, incidents and history."""
 
-import hashlib
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -8,10 +7,7 @@ import numpy as np
 from flowgauge.eval.metrics.rates import Sample
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import OPEN, Records
-from flowgauge.feature_extractor.base.schema import NORMAL
 from flowgauge.feature_extractor.base.writers import json_objects
-from flowgauge.service.detector.classifier.inputs import encode
-from flowgauge.service.detector.classifier.memory import LASTING_VERDICT
 from flowgauge.service.detector.incidents.incidents import Incidents
 from flowgauge.service.detector.incidents.keys import slot_of
 from flowgauge.service.detector.pipeline import Pipeline
@@ -25,11 +21,9 @@ from flowgauge.service.sensor.shadow import Shadow
 from flowgauge.service.state.codec import ByState, Packable
 from flowgauge.service.state.documents.incidents import ALERT, NEAR_MISS, QUESTION, Connections
 from flowgauge.service.state.documents.sensors import Breakdown, RunReport
-from flowgauge.service.state.messages.learning import Judge
 from flowgauge.service.state.outbox import Outbox
 
 _NEAR_MISSES_A_MINUTE = 20
-_REMEMBERED_VERDICTS = 5000
 _DRIFT_INTERVAL = 256  # records; measuring it costs as much as scoring thousands
 
 
@@ -40,7 +34,7 @@ class Run(Packable):
     who: str
     began: float
     heard_at: float
-    state: Literal["live", "running", "finished", "interrupted"]
+    state: Literal["live", "running", "stalled", "finished", "interrupted"]
     pipeline: Annotated[Pipeline, ByState]
     history: History
     incidents: Incidents
@@ -56,6 +50,8 @@ class Run(Packable):
     saved_at: int = 0  # so many labels were learned when its model was last kept
     near_misses: tuple[int, int] = (0, 0)  # a minute, and how many it has had
     warning: str | None = None
+    warnings: list[str] = []
+    label_words: str = ""
     drift: float | None = None
     drift_measured: tuple[int, float] = (0, 0)  # at so many connections, and when
     _figures: tuple[int, dict[str, Any] | None] = (0, None)
@@ -106,7 +102,7 @@ class Run(Packable):
         """`heard` marks the rows whose alerts are not suppressed."""
         rows, opened = output.rows, np.zeros(len(heard), bool)
         if heard.any():
-            opened[heard] = self._raise(rows.where(heard), times[heard], now, out)
+            opened[heard] = self._raise(rows.where(heard).explained(), times[heard], now, out)
         self.incidents.close_finished(int(slot_of(times.elapsed[-1])))
         for piece in self.history.add(rows, times, heard, opened):
             piece.time, piece.threshold, piece.refits = now, self.pipeline.threshold, self.refits
@@ -119,33 +115,6 @@ class Run(Packable):
         self._keep(NEAR_MISS, rows.where(self._near_misses(rows, times)), now, out)
         if out.wants_scores:
             out.scores.append((self.sensor, json_objects(scores_table(output.connections))))
-
-    def judge(self, verdict: Judge) -> bool:
-        """Whether the learner took it. However many records it covers, it counts as one label."""
-        self.drawn.pop(verdict.subject, None)
-        if verdict.chance and verdict.label:
-            is_attack = verdict.label != NORMAL
-            self.drawn[verdict.subject] = (
-                verdict.probability,
-                verdict.alert,
-                is_attack,
-                verdict.chance,
-            )
-            self.drawn = dict(list(self.drawn.items())[-_REMEMBERED_VERDICTS:])
-            if self.shadow:
-                self.shadow.note(verdict)
-        if verdict.label == NORMAL:
-            self.incidents.close(verdict.subject)  # so that what follows is looked at afresh
-        if self.pipeline.frozen:
-            return False
-        digest = hashlib.sha256(verdict.subject.encode()).digest()
-        number = LASTING_VERDICT + int.from_bytes(digest[:7])
-        if verdict.label:
-            self.pipeline.teach(number, encode(verdict.records), verdict.label)
-        else:
-            self.pipeline.learner.withdraw(number)
-            self.saved_at = -1
-        return True
 
     def report(self, now: float, out: Outbox) -> None:
         pipeline = self.pipeline

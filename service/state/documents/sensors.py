@@ -9,11 +9,14 @@ from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.state.codec import Packable
 from flowgauge.service.state.documents.base import Document
 from flowgauge.service.state.documents.learning import Comparison
+from flowgauge.service.state.documents.thresholds import InForce, NearFinding, Scope
 from flowgauge.service.state.messages.traffic import Counts
 from flowgauge.service.state.suppression import Suppression
 
 
 class ActiveRule(Packable):
+    """A suppression rule in force, and how many alerts it has silenced."""
+
     id: str
     rule: Suppression
     description: str
@@ -41,6 +44,8 @@ class Totals(Packable):
 
 
 class Status(Document):
+    """A sensor as it stands. `threshold` and the fields after it are those of connections."""
+
     kind = "status"
 
     live: bool
@@ -48,8 +53,10 @@ class Status(Document):
     threshold: float
     policy: Policy | None
     policy_holds: str | None = Field(description="Why the policy is holding still")
+    policy_note: str | None = Field(default=None, description="How near its goal the policy is")
     expires: float | None
     undoes: str | None = Field(description="The change that an undo would take back")
+    findings: InForce = Field(default=InForce(), description="The threshold of behaviour findings")
     suppressions: list[ActiveRule]
     promoted: int
     shadow: int | None
@@ -59,13 +66,19 @@ class Status(Document):
     last_label: float | None
     totals: Totals
 
+    def threshold_of(self, scope: Scope) -> float:
+        """The one in force."""
+        return self.findings.threshold if scope == "findings" else self.threshold
+
 
 class RunReport(Document):
+    """A replay, or a live link's endless run, so far."""
+
     kind = "run"
 
     name: str
     who: str
-    state: Literal["live", "running", "finished", "interrupted"]
+    state: Literal["live", "running", "stalled", "finished", "interrupted"]
     began: float
     clock: float | None = Field(description="The traffic's latest time, if it has times")
     counts: Counts
@@ -73,9 +86,16 @@ class RunReport(Document):
     connections: int
     threshold: float
     alerts: int
-    alerts_by_activity: dict[str, int]
+    alerts_by_activity: dict[str, int] = Field(description="Without those that were suppressed")
     suppressed: int
+    findings: int = Field(default=0, description="Those that reached their threshold")
+    suppressed_findings: int = 0
     incidents: int
+    incidents_by_priority: dict[str, int] = {}
+    home: list[str] = Field(default=[], description="The networks that count as ours")
+    home_assumed: bool = Field(default=False, description="They were inferred, not given")
+    warnings: list[str] = Field(default=[], description="About the input, such as a cut-off file")
+    label_words: str = Field(default="", description="How each word of its labels was read")
     labels_asked: int
     labels_learned: int
     refits_adopted: int
@@ -101,13 +121,16 @@ class Slice(Document):
     kind = "slice"
 
     run: str
-    span: int
-    start: float
+    span: int  # seconds: 60 or 3600
+    start: float  # seconds since 1970, by the traffic's clock
     seconds: float = 0
-    counts: Array  # as `eval.sweep` lays them out
+    counts: Array  # as `eval.metrics.sweep` lays them out
+    findings: Array | None = None  # as `counts`, of behaviour findings; None if there were none
+    near_findings: dict[str, NearFinding] = {}  # by key; only an hour's slice has them
     outcomes: Array  # tp, fp, fn, tn
     alerts: int = 0
-    incidents: int = 0
+    flagged: int = 0  # finished connections that reached the threshold, suppressed or not
+    incidents: int = 0  # opened above low priority
     refits: int = 0
     threshold: float = 0
     drift: float | None = None
@@ -119,6 +142,7 @@ class Change(Document):
     kind = "change"
 
     subject: Literal["threshold", "suppression", "model"]
+    scope: Scope = Field(default="connections", description="Which threshold")
     action: str
     who: str
     reason: str = ""
