@@ -1,7 +1,7 @@
 """Error rates together with how far they can be trusted."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -33,6 +33,7 @@ class Evidence:
     attacks: float
 
     def knows(self, examples: float) -> bool:
+        """Whether so many examples of a class are enough to state its rate."""
         return examples >= (FEWEST_VERDICTS if self.basis == "verdicts" else 1)
 
 
@@ -56,20 +57,59 @@ class Sample:
         inverse = 1 / self.chances
         return inverse * connections / inverse.sum() if len(inverse) else inverse
 
+    def at(self, threshold: float) -> "Sample":
+        """The same verdicts, had this threshold been in force."""
+        return replace(self, alerts=self.probabilities >= threshold)
+
     def evidence(self) -> Evidence:
-        """Kish's effective sample size: uneven weights are worth fewer verdicts."""
-        classes = (1 / self.chances[self.is_attack == attack] for attack in (False, True))
-        normal, attacks = (w.sum() ** 2 / (w @ w) if len(w) else 0 for w in classes)
-        return Evidence(
-            "verdicts" if len(self.chances) else "none", round(normal, 6), round(attacks, 6)
+        """How many verdicts of each class the sample is worth."""
+        normal, attacks = (
+            _effective_size(self.chances[self.is_attack == a]) for a in (False, True)
         )
+        return Evidence("verdicts" if len(self.chances) else "none", normal, attacks)
 
-    def rates(self, connections: float) -> "Rates":
-        return rates_of(self.confusion(connections), self.evidence())
+    def rates(self, connections: float, alerts: float | None = None) -> "Rates":
+        """Estimates for all the connections. Given `alerts`, the counts have intervals too."""
+        rates = rates_of(self.confusion(connections, alerts), self.evidence())
+        if alerts is None:
+            return rates
+        bounds: dict[str, tuple[int, int]] = {}
+        for alerted, total, attacks, normal in (
+            (True, round(alerts), "tp", "fp"),
+            (False, round(connections - alerts), "fn", "tn"),
+        ):
+            low, high = (round(total * share) for share in self._attack_share_interval(alerted))
+            bounds |= {attacks: (low, high), normal: (total - high, total - low)}
+        known = {name: pair for name, pair in bounds.items() if getattr(rates, name) is not None}
+        return replace(rates, count_intervals=known)
 
-    def confusion(self, connections: float) -> Confusion:
+    def confusion(self, connections: float, alerts: float | None = None) -> Confusion:
+        """Given the true number of `alerts`, verdicts on alerts stand for exactly so many.
+
+        Otherwise an uneven draw could estimate more catches than there were alerts.
+        """
         cells = np.bincount(2 * ~self.alerts + ~self.is_attack, self.weights(connections), 4)
+        if alerts is not None:
+            for pair, total in zip(
+                cells.reshape(2, 2), (alerts, connections - alerts), strict=True
+            ):
+                if pair.any():
+                    pair[0] = round(total * pair[0] / pair.sum())
+                    pair[1] = total - pair[0]
         return Confusion(*cells.round().astype(int).tolist())
+
+    def _attack_share_interval(self, alerted: bool) -> tuple[float, float]:
+        """Among the connections that alerted, or among those that did not."""
+        if not (among := self.alerts == alerted).any():
+            return 0, 1
+        share = np.average(self.is_attack[among], weights=1 / self.chances[among])
+        return interval(float(share), _effective_size(self.chances[among]))
+
+
+def _effective_size(chances: Floats) -> float:
+    """Kish's: uneven weights are worth fewer verdicts."""
+    weights = 1 / chances
+    return round(float(weights.sum() ** 2 / (weights @ weights)), 6) if len(weights) else 0
 
 
 @dataclass(frozen=True)
@@ -91,6 +131,7 @@ class Rates:
     f1: float | None = None
     lift: float | None = None
     lift_ceiling: float | None = None
+    count_intervals: dict[str, tuple[int, int]] | None = None  # of tp, fp, fn and tn, if estimated
 
 
 def rates_of(confusion: Confusion, evidence: Evidence | None = None) -> Rates:

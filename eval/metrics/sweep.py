@@ -1,5 +1,6 @@
 """What every threshold would have done to some traffic, from counts on a grid of thresholds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,22 +24,27 @@ def step_of(probabilities: Floats) -> Array:
 
 
 def from_step_up(counts: Array) -> Array:
+    """Totals at each threshold, from counts by step."""
     return counts[..., ::-1].cumsum(axis=-1)[..., ::-1]
 
 
 @dataclass(frozen=True)
 class Prices:
+    """What each kind of error costs."""
+
     miss: float = 10
     false_alarm: float = 1
 
 
 @dataclass(frozen=True)
 class Outlook:
+    """What one threshold would have done. In a sweep of findings, `connections` counts those."""
+
     threshold: float
     connections: int
     hours: float | None
     alerts: int
-    incidents: int  # an estimate
+    incidents: int  # an estimate, without those of low priority
     incidents_an_hour: float | None
     rates: Rates
     cost: float | None
@@ -46,9 +52,12 @@ class Outlook:
 
 @dataclass(frozen=True)
 class Sweep:
+    """Counts by step over some seconds of traffic, and what is known of their truth."""
+
     counts: Floats
     seconds: float
     evidence: Evidence
+    sample: Sample | None = None  # if the counts of each class are estimated from one
 
     @classmethod
     def of(cls, counts: Array, seconds: float, sample: Sample) -> "Sweep":
@@ -59,10 +68,11 @@ class Sweep:
             return cls(counts, seconds, Evidence("labels", normal, attacks))
         places = NORMAL + sample.is_attack, step_of(sample.probabilities)
         np.add.at(counts, places, sample.weights(counts[CONNECTIONS].sum()))
-        return cls(counts, seconds, sample.evidence())
+        return cls(counts, seconds, sample.evidence(), sample)
 
     @property
     def knows_both_classes(self) -> bool:
+        """Whether there are enough labels of attacks and of normal traffic."""
         return self.evidence.knows(min(self.evidence.normal, self.evidence.attacks))
 
     def at(self, threshold: float, prices: Prices) -> Outlook:
@@ -72,18 +82,24 @@ class Sweep:
             part.sum(axis=1).round().astype(int).tolist()
             for part in (self.counts[:, step:], self.counts[:, :step])
         )
-        confusion = Confusion(above[ATTACKS], above[NORMAL], below[ATTACKS], below[NORMAL])
-        rates = rates_of(confusion, self.evidence)
-        is_priced = rates.fn is not None and rates.fp is not None
+        alerts, connections = above[CONNECTIONS], above[CONNECTIONS] + below[CONNECTIONS]
+        if self.sample:
+            rates = self.sample.at(GRID[step]).rates(connections, alerts)
+        else:
+            confusion = Confusion(above[ATTACKS], above[NORMAL], below[ATTACKS], below[NORMAL])
+            rates = rates_of(confusion, self.evidence)
+        cost = None
+        if rates.fn is not None and rates.fp is not None:
+            cost = float(prices.miss * rates.fn + prices.false_alarm * rates.fp)
         return Outlook(
             threshold=float(GRID[step]),
-            connections=above[CONNECTIONS] + below[CONNECTIONS],
+            connections=connections,
             hours=self.seconds / 3600 or None,
-            alerts=above[CONNECTIONS],
+            alerts=alerts,
             incidents=above[INCIDENTS],
             incidents_an_hour=ratio(above[INCIDENTS] * 3600, self.seconds),
             rates=rates,
-            cost=float(self.costs(prices)[step]) if is_priced else None,
+            cost=cost,
         )
 
     def costs(self, prices: Prices) -> Floats:
@@ -92,7 +108,19 @@ class Sweep:
         return np.asarray(prices.false_alarm * false_alarms + prices.miss * (caught[0] - caught))
 
     def auc(self) -> float | None:
+        """The area under the ROC curve, if both classes are known."""
         return area_under(self.counts[NORMAL:]) if self.knows_both_classes else None
 
     def curves(self) -> Curves | None:
+        """The ROC and lift curves, if both classes are known."""
         return curves_of(self.counts[NORMAL:], GRID) if self.knows_both_classes else None
+
+
+def sweep_of_findings(
+    counts: Array, seconds: float, verdicts: Iterable[tuple[float, bool]]
+) -> Sweep:
+    """`verdicts` are pairs of probability and is_attack. Each counts once: none was drawn."""
+    counts = counts.copy()
+    for probability, is_attack in verdicts:
+        counts[NORMAL + is_attack, step_of(np.array(probability))] += 1
+    return Sweep.of(counts, seconds, Sample.of([]))

@@ -1,4 +1,7 @@
+"""`flowgauge threshold`: preview, set and undo the thresholds of a running sensor."""
+
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import click
@@ -15,6 +18,13 @@ _miss_price = click.option(
 _false_alarm_price = click.option(
     "--false-alarm-price", type=_PRICE, default=1, help="Of a false alarm."
 )
+_scope = click.option(
+    "--findings",
+    "scope",
+    is_flag=True,
+    callback=lambda _context, _option, given: "findings" if given else "connections",
+    help="The threshold of behaviour findings, not that of connections.",
+)
 
 
 @click.group(short_help="Preview, set or undo a running sensor's threshold.")
@@ -23,20 +33,20 @@ def threshold() -> None:
 
 
 @threshold.command()
+@_scope
 @remote.connected
-def show(service: Remote) -> None:
+def show(service: Remote, scope: str) -> None:
     """The threshold in force, and its latest changes."""
     if service.has_no_sensor:
-        default = {"threshold": service.sensors["default_threshold"]}
+        name = "default_finding_threshold" if scope == "findings" else "default_threshold"
+        default = service.sensors[name]
         service.show(
-            default,
-            lambda _: [
-                "There is no sensor yet. One would start at {threshold:g}.".format(**default)
-            ],
+            {"threshold": default},
+            lambda _: [f"There is no sensor yet. One would start at {default:g}."],
         )
         return
-    history = service.get("/changes", subject="threshold", limit=_HISTORY)["items"]
-    service.show(service.get() | {"history": history}, _with_history)
+    history = service.get("/threshold/changes", scope=scope, limit=_HISTORY)["items"]
+    service.show(service.get() | {"history": history}, partial(_with_history, scope))
 
 
 @threshold.command()
@@ -45,6 +55,7 @@ def show(service: Remote) -> None:
     "--period", help="run, weekend, a duration like 1h, or FROM..TO.  [default: run; 7d if live]"
 )
 @click.option("--run", metavar="ID", help="An earlier run.")
+@_scope
 @_miss_price
 @_false_alarm_price
 @remote.connected
@@ -72,6 +83,7 @@ def preview(service: Remote, value: float | None, **choices: Any) -> None:
     "--step", type=parse_share, metavar="P", help="Its most in a minute.  [default: 0.05]"
 )
 @click.option("--create", is_flag=True, help="Make the sensor if it has had no traffic yet.")
+@_scope
 @remote.lasting
 @remote.reason
 @remote.connected
@@ -82,6 +94,7 @@ def set_(
     incidents_an_hour: float | None,
     least_cost: bool,
     create: bool,
+    scope: str,
     seconds: float | None,
     reason: str,
     **limits: float | None,
@@ -101,15 +114,27 @@ def set_(
     if create or service.has_no_sensor:
         service.change("PUT", "")
     body = {"threshold": value, "policy": policy, "for_seconds": seconds, "reason": reason}
-    service.show(service.change("PUT", "/threshold", **body), _setting)
+    service.show(service.change("PUT", "/threshold", scope=scope, **body), partial(_setting, scope))
 
 
 @threshold.command()
+@_scope
 @remote.reason
 @remote.connected
-def undo(service: Remote, reason: str) -> None:
+def undo(service: Remote, scope: str, reason: str) -> None:
     """Take back the change in force. Again, and the one before goes too."""
-    service.show(service.change("POST", "/threshold/undo", reason=reason), _setting)
+    status = service.change("POST", "/threshold/undo", scope=scope, reason=reason)
+    service.show(status, partial(_setting, scope))
+
+
+@threshold.command()
+@_scope
+@remote.reason
+@remote.connected
+def end_policy(service: Remote, scope: str, reason: str) -> None:
+    """End the policy, and keep the threshold that it has reached."""
+    status = service.change("POST", "/threshold/end-policy", scope=scope, reason=reason)
+    service.show(status, partial(_setting, scope))
 
 
 def _policy(policy: dict[str, Any]) -> str:
@@ -121,17 +146,22 @@ def _policy(policy: dict[str, Any]) -> str:
     return (goal + ", between {floor:g} and {ceiling:g}").format(**policy)
 
 
-def _setting(status: dict[str, Any]) -> Iterator[str]:
-    until = f" until {when(status['expires'])}" if status["expires"] else ""
-    yield f"The threshold of {status['sensor']} is {status['threshold']:g}{until}."
-    if status["policy"]:
-        yield f"It follows {_policy(status['policy'])}."
-    if status["policy_holds"]:
-        yield f"The policy is holding still: {status['policy_holds']}."
+def _setting(scope: str, status: dict[str, Any]) -> Iterator[str]:
+    setting, name = status, "threshold"
+    if scope == "findings":
+        setting, name = status["findings"], "findings threshold"
+    until = f" until {when(setting['expires'])}" if setting["expires"] else ""
+    yield f"The {name} of {status['sensor']} is {setting['threshold']:g}{until}."
+    if setting["policy"]:
+        yield f"It follows {_policy(setting['policy'])}."
+    if setting["policy_holds"]:
+        yield f"The policy is holding still: {setting['policy_holds']}."
+    if setting["policy_note"]:
+        yield f"On recent traffic, {setting['policy_note']}."
 
 
-def _with_history(status: dict[str, Any]) -> Iterator[str]:
-    yield from _setting(status)
+def _with_history(scope: str, status: dict[str, Any]) -> Iterator[str]:
+    yield from _setting(scope, status)
     rows = [
         [
             when(c["time"]),
@@ -146,18 +176,39 @@ def _with_history(status: dict[str, Any]) -> Iterator[str]:
         yield from ["", *columns([["When", "Who", "What", "Threshold", "Why"], *rows])]
 
 
+def _count(name: str) -> Callable[[Any], str]:
+    """Shows one cell of the confusion matrix, with its interval if it is an estimate."""
+
+    def cell(outlook: dict[str, Any]) -> str:
+        bounds = (outlook["rates"]["count_intervals"] or {}).get(name)
+        return figure(outlook["rates"][name]) + (
+            " ({:,} to {:,})".format(*bounds) if bounds else ""
+        )
+
+    return cell
+
+
 _ROWS: dict[str, Callable[[Any], str]] = {
     "Threshold": lambda o: f"{o['threshold']:g}",
     "Alerts": lambda o: figure(o["alerts"]),
     "Incidents an hour, about": lambda o: figure(o["incidents_an_hour"], ",.1f"),
-    "Attacks caught": lambda o: figure(o["rates"]["tp"]),
-    "Attacks missed": lambda o: figure(o["rates"]["fn"]),
-    "False alarms": lambda o: figure(o["rates"]["fp"]),
+    "Attacks caught": _count("tp"),
+    "Attacks missed": _count("fn"),
+    "False alarms": _count("fp"),
     "TP rate": lambda o: rate(o["rates"], "tp"),
     "FP rate": lambda o: rate(o["rates"], "fp"),
     "Precision": lambda o: figure(o["rates"]["precision"], ".2%"),
     "Lift": lambda o: figure(o["rates"]["lift"], ".2f"),
     "Cost": lambda o: figure(o["cost"], ",.0f"),
+}
+_FINDING_ROWS: dict[str, Callable[[Any], str]] = {
+    "Threshold": _ROWS["Threshold"],
+    "Findings raised": _ROWS["Alerts"],
+    "Of them, above low": lambda o: figure(o["incidents"]),
+    "Above low, an hour": lambda o: figure(o["incidents_an_hour"], ",.2f"),
+    "Judged an attack, and raised": _count("tp"),
+    "Judged an attack, not raised": _count("fn"),
+    "Judged normal, and raised": _count("fp"),
 }
 _BASIS = {
     "labels": "Counted from {attack_labels:,.0f} attack and {normal_labels:,.0f} normal labels.",
@@ -170,7 +221,17 @@ _BASIS = {
 def _preview(preview: dict[str, Any]) -> Iterator[str]:
     current, proposed = preview["current"], preview["proposed"]
     span = f" in {current['hours']:,.2f} hours" if current["hours"] else ""
-    yield f"Period {preview['period']}: {current['connections']:,} connections{span}."
-    yield _BASIS[current["rates"]["basis"]].format(**current["rates"])
-    rows = [[name, cell(current), cell(proposed)] for name, cell in _ROWS.items()]
+    scope = preview["scope"]
+    yield f"Period {preview['period']}: {current['connections']:,} {scope}{span}."
+    if scope == "connections":
+        yield _BASIS[current["rates"]["basis"]].format(**current["rates"])
+    cells = _FINDING_ROWS if scope == "findings" else _ROWS
+    rows = [[name, cell(current), cell(proposed)] for name, cell in cells.items()]
     yield from ["", *columns([["", "In force", "Proposed"], *rows])]
+    added = [
+        [f"{near['probability']:.3f}", near["priority"], near["summary"]]
+        for near in preview["near_findings"]
+        if proposed["threshold"] <= near["probability"] < current["threshold"]
+    ]
+    if added:
+        yield from ["", *columns([["Probability", "Priority", "It would also raise"], *added])]

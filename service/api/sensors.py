@@ -10,7 +10,7 @@ from flowgauge.service.api.context import Limit, Name, Page, TheRun, TheSensor, 
 from flowgauge.service.state.documents.sensors import Breakdown, Change, RunReport, Status
 from flowgauge.service.state.messages.base import Remove, Wake
 from flowgauge.service.store import sensors
-from flowgauge.service.store.history import Period, Point
+from flowgauge.service.store.history import Period, Point, Summary
 from flowgauge.service.store.quality import (
     AttackQuality,
     Quality,
@@ -31,6 +31,7 @@ PeriodName = Annotated[
 class Sensors(Page[Status]):
     trouble: str | None = Field(description="Why the service is not ready")
     default_threshold: float = Field(description="Of a new sensor")
+    default_finding_threshold: float
 
 
 class JudgedRun(BaseModel):
@@ -52,6 +53,7 @@ def list_sensors(service: TheService) -> Sensors:
         items=sensors.all_sensors(service.store),
         trouble=service.trouble(),
         default_threshold=service.config.threshold,
+        default_finding_threshold=service.config.finding_threshold,
     )
 
 
@@ -90,6 +92,12 @@ def get_quality(service: TheService, run: TheRun) -> RunQuality:
         attacks=quality_by_attack(breakdown) if breakdown else [],
         confusion=breakdown.named if breakdown else {},
     )
+
+
+@router.get("/{sensor}/summary")
+def get_summary(service: TheService, run: TheRun, period: PeriodName = None) -> Summary:
+    """What happened in a period, at the thresholds that were in force."""
+    return Period(service.store, run, period).summary()
 
 
 @router.get("/{sensor}/timeline")

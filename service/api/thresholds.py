@@ -10,12 +10,13 @@ from pydantic import BaseModel, Field, model_validator
 from flowgauge.eval.metrics.policies import Policy, Price, Probability
 from flowgauge.eval.metrics.rolling import CURVE_POINTS
 from flowgauge.eval.metrics.sweep import ATTACKS, CONNECTIONS, GRID, NORMAL, Outlook, Prices
-from flowgauge.service.api.context import Reasoned, TheRun, TheSensor, TheService, Who
+from flowgauge.service.api.context import Limit, Page, Reasoned, TheRun, TheSensor, TheService, Who
 from flowgauge.service.api.sensors import PeriodName
-from flowgauge.service.state.documents.sensors import Status
+from flowgauge.service.state.documents.sensors import Change, Status
+from flowgauge.service.state.documents.thresholds import NearFinding, Scope
 from flowgauge.service.state.messages.base import Id
 from flowgauge.service.state.messages.tuning import SetThreshold, Undo
-from flowgauge.service.store.history import Period
+from flowgauge.service.store.history import Period, threshold_changes
 
 router = APIRouter(prefix="/sensors/{sensor}", tags=["threshold"])
 
@@ -33,6 +34,7 @@ class Expiring(Reasoned):
 
 
 class NewSetting(Expiring):
+    scope: Scope = "connections"
     threshold: Probability | None = None
     policy: Policy | None = None
 
@@ -43,15 +45,23 @@ class NewSetting(Expiring):
         return self
 
 
-class Undoing(Reasoned):
+class Scoped(Reasoned):
+    scope: Scope = "connections"
+
+
+class Undoing(Scoped):
     change: Id | None = Field(None, description="Refuse unless this is the change in force")
 
 
 class Preview(BaseModel):
     run: str
     period: str
+    scope: Scope
     current: Outlook
     proposed: Outlook
+    near_findings: list[NearFinding] = Field(
+        description="The likeliest findings that stayed under their threshold"
+    )
 
 
 class Scores(BaseModel):
@@ -72,31 +82,36 @@ def preview_threshold(
     run: TheRun,
     threshold: Annotated[Probability | None, Query()] = None,
     period: PeriodName = None,
+    scope: Scope = "connections",
     miss_price: Annotated[Price, Query()] = Prices.miss,
     false_alarm_price: Annotated[Price, Query()] = Prices.false_alarm,
 ) -> Preview:
     """What the threshold in force, and another, would have done over a period."""
     stretch, prices = Period(service.store, run, period), Prices(miss_price, false_alarm_price)
-    sweep, proposed = stretch.sweep(), sensor.threshold if threshold is None else threshold
+    sweep, in_force = stretch.sweep(scope), sensor.threshold_of(scope)
     return Preview(
         run=run.id,
         period=stretch.name,
-        current=sweep.at(sensor.threshold, prices),
-        proposed=sweep.at(proposed, prices),
+        scope=scope,
+        current=sweep.at(in_force, prices),
+        proposed=sweep.at(in_force if threshold is None else threshold, prices),
+        near_findings=stretch.near_findings() if scope == "findings" else [],
     )
 
 
 @router.get("/scores")
-def get_scores(service: TheService, run: TheRun, period: PeriodName = None) -> Scores:
+def get_scores(
+    service: TheService, run: TheRun, period: PeriodName = None, scope: Scope = "connections"
+) -> Scores:
     """A period's histogram, and its ROC and lift curves."""
-    sweep = Period(service.store, run, period).sweep()
+    sweep = Period(service.store, run, period).sweep(scope)
     bars, curves = (
         np.add.reduceat(sweep.counts, np.searchsorted(GRID, _BARS), axis=1),
         sweep.curves(),
     )
     return Scores(
         bars=_BARS.tolist(),
-        connections=bars[CONNECTIONS].tolist(),
+        connections=bars[CONNECTIONS].clip(0).tolist(),
         normal=bars[NORMAL].tolist() if sweep.evidence.knows(sweep.evidence.normal) else None,
         attacks=bars[ATTACKS].tolist() if sweep.evidence.knows(sweep.evidence.attacks) else None,
         auc=sweep.auc(),
@@ -111,6 +126,7 @@ def set_threshold(service: TheService, sensor: TheSensor, who: Who, body: NewSet
         sensor=sensor.sensor,
         who=who,
         reason=body.reason,
+        scope=body.scope,
         threshold=body.threshold,
         policy=body.policy,
         expires=body.expires,
@@ -120,6 +136,19 @@ def set_threshold(service: TheService, sensor: TheSensor, who: Who, body: NewSet
 
 @router.post("/threshold/undo")
 def undo_threshold(service: TheService, sensor: TheSensor, who: Who, body: Undoing) -> Status:
-    return service.change(
-        Undo(sensor=sensor.sensor, who=who, reason=body.reason, change=body.change)
-    )
+    """Uncovers the setting beneath the one in force."""
+    return service.change(Undo(sensor=sensor.sensor, who=who, **vars(body)))
+
+
+@router.post("/threshold/end-policy")
+def end_policy(service: TheService, sensor: TheSensor, who: Who, body: Scoped) -> Status:
+    """The threshold stays where the policy has brought it."""
+    return service.change(SetThreshold(sensor=sensor.sensor, who=who, **vars(body)))
+
+
+@router.get("/threshold/changes")
+def list_threshold_changes(
+    service: TheService, sensor: TheSensor, scope: Scope = "connections", limit: Limit = 100
+) -> Page[Change]:
+    """The latest first. A policy's steps have a `limit` of their own, and push out no others."""
+    return Page(items=threshold_changes(service.store, sensor.sensor, scope, limit))

@@ -2,6 +2,7 @@
 
 from flowgauge.service.sensor.sensor import Sensor
 from flowgauge.service.sensor.traffic import checkpoint, end_abandoned_runs
+from flowgauge.service.sensor.tuning import expire_thresholds, record_change
 from flowgauge.service.state.documents.incidents import Silence
 from flowgauge.service.state.documents.sensors import ActiveRule
 from flowgauge.service.state.messages.tuning import SetThreshold, Suppress, Undo, Unsuppress
@@ -9,9 +10,8 @@ from flowgauge.service.state.outbox import Outbox
 
 
 def pass_time(sensor: Sensor, out: Outbox) -> None:
-    before = sensor.thresholds.current.threshold
-    if sensor.thresholds.expire(sensor.now):
-        sensor.record_threshold(out, "expiry", before)
+    """Expire and save whatever is due."""
+    expire_thresholds(sensor, out)
     for active in sensor.silencer.expire(sensor.now):
         sensor.record(out, subject="suppression", action="expiry", detail=active.description)
     if (due := sensor.models.checkpoint_due) and due <= sensor.now:
@@ -21,17 +21,18 @@ def pass_time(sensor: Sensor, out: Outbox) -> None:
 
 
 def set_threshold(sensor: Sensor, command: SetThreshold, out: Outbox) -> None:
-    before = sensor.thresholds.current.threshold
+    """Put a threshold or a policy in force, or end the policy."""
+    before = sensor.thresholds.in_force(command.scope).threshold
     sensor.thresholds.push(command)
-    sensor.record_threshold(
-        out, "policy" if command.policy else "set", before, **command.attribution()
-    )
+    action = "policy" if command.policy else "end" if command.threshold is None else "set"
+    record_change(sensor, command.scope, action, before, out, **command.attribution())
 
 
 def undo(sensor: Sensor, command: Undo, out: Outbox) -> None:
-    before = sensor.thresholds.current.threshold
-    sensor.thresholds.undo(command.change)
-    sensor.record_threshold(out, "undo", before, **command.attribution())
+    """Uncover the setting beneath the one in force."""
+    before = sensor.thresholds.in_force(command.scope).threshold
+    sensor.thresholds.undo(command.scope, command.change)
+    record_change(sensor, command.scope, "undo", before, out, **command.attribution())
 
 
 def suppress(sensor: Sensor, command: Suppress, out: Outbox) -> None:

@@ -1,6 +1,7 @@
 """Counts a run's scores by minute, by hour and by label, for previews, charts and policies."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -16,48 +17,72 @@ from flowgauge.eval.metrics.sweep import (
     SHAPE,
     Sweep,
     step_of,
+    sweep_of_findings,
 )
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import OPEN
-from flowgauge.service.detector.incidents.keys import Signatures, slot_of
-from flowgauge.service.detector.incidents.openings import find_cover, new_peaks
+from flowgauge.service.detector.behaviour.finding import Finding
+from flowgauge.service.detector.incidents.openings import covering_steps, new_peaks
 from flowgauge.service.detector.scored import Scored
 from flowgauge.service.sensor.clock import HOUR, MINUTE, Times
+from flowgauge.service.sensor.finding_history import FindingHistory
 from flowgauge.service.state.codec import Packable
 from flowgauge.service.state.documents.sensors import Breakdown, Slice
+from flowgauge.service.state.documents.thresholds import FINDING_THRESHOLD
 
-POLICY_MINUTES = 60
+_POLICY_MINUTES, _POLICY_HOURS = 60, 24
 MOST_LABELS = 64  # further attacks are counted together
 OTHERS = "(others)"
 
 
-def spans(clock: Array, length: int) -> Iterator[slice]:
+def spans(clock_ms: Array, length_ms: int) -> Iterator[slice]:
     """The stretches of rows that fall in one minute, or one hour."""
-    bounds = [0, *(np.flatnonzero(np.diff(clock // length)) + 1).tolist(), len(clock)]
+    bounds = [0, *(np.flatnonzero(np.diff(clock_ms // length_ms)) + 1).tolist(), len(clock_ms)]
     return (slice(*pair) for pair in pairwise(bounds))
 
 
 class History(Packable):
+    """A run's latest slices, and what is needed to tell a new incident from one that goes on."""
+
     sensor: str
     run: str
     minutes: list[Slice] = []  # the latest
     hours: list[Slice] = []
-    slices: int = 0
+    slices: int = 0  # ever made
     peaks: Array = Field(default_factory=new_peaks)
+    findings: FindingHistory = FindingHistory()
 
-    def is_new_minute(self, clock: int) -> bool:
-        return bool(self.minutes) and self.minutes[-1].start != clock // MINUTE * 60
+    def is_new_minute(self, clock_ms: int) -> bool:
+        """Whether a record at this time would begin a slice."""
+        return bool(self.minutes) and self.minutes[-1].start != clock_ms // MINUTE * 60
 
-    def add(self, rows: Scored, times: Times, raised: Array, opened: Array) -> Iterator[Slice]:
-        """Yields each slice that changes. `raised` and `opened` mark alerts and new incidents."""
+    def add(
+        self,
+        rows: Scored,
+        times: Times,
+        raised: Array,
+        opened: Array,
+        background: Array | None = None,
+        findings: Sequence[Finding] = (),
+        finding_threshold: float = FINDING_THRESHOLD,
+    ) -> Iterator[Slice]:
+        """Count a batch and all of its findings, and yield each slice that changes.
+
+        By row, `raised` marks alerts, `opened` new incidents above low priority, and
+        `background` the connections that would be low priority if they alerted.
+        """
         records, steps = rows.records, step_of(rows.scores["probability"])
         finished, is_attack = records.keys["stage"] != OPEN, records.is_attack
-        signatures, covered = Signatures.of(records, rows.scores["activity"]), np.empty_like(steps)
-        slots = slot_of(times.elapsed)
-        find_cover(self.peaks, signatures.source, signatures.host, slots, steps, covered)
-        judged, opens = finished & records.is_labelled, covered < steps
+        opening = steps if background is None else np.where(background, -1, steps)
+        covered = covering_steps(
+            self.peaks, records, rows.scores["activity"], times.elapsed, opening
+        )
+        judged, opens = finished & records.is_labelled, covered < opening
+        flagged = finished & rows.scores["alert"]
         outcome = 2 * ~rows.scores["alert"] + ~is_attack
-        for part in spans(times.clock, MINUTE):
+        waiting = deque(findings)
+        for part in spans(times.clock, MINUTE) if len(steps) else ():
+            yield from self._add_findings(waiting, part.start, finding_threshold)
             at, counts = steps[part], np.zeros(SHAPE, np.int64)
             counts[CONNECTIONS] = _by_step(at[finished[part]])
             # An opening counts from its own step down, until the step at which it is covered.
@@ -70,20 +95,37 @@ class History(Packable):
                 piece.outcomes += np.bincount(outcome[part][judged[part]], minlength=4)
                 piece.seconds += int(times.strides[part].sum()) / 1000
                 piece.alerts += int(raised[part].sum())
+                piece.flagged += int(flagged[part].sum())
                 piece.incidents += int(opened[part].sum())
                 yield piece
+        yield from self._add_findings(waiting, len(steps), finding_threshold)
 
     def recent(self, sample: Sample) -> Sweep:
-        """What a policy judges by."""
-        counts = sum((piece.counts for piece in self.minutes), np.zeros(SHAPE, np.int64))
-        return Sweep.of(counts, round(sum(piece.seconds for piece in self.minutes), 3), sample)
+        """The last hour of connections, which their policy judges by."""
+        return Sweep.of(*_totals(self.minutes, "counts"), sample)
 
-    def _slices_at(self, clock: int) -> Iterator[Slice]:
-        for latest, length, kept in ((self.minutes, MINUTE, POLICY_MINUTES), (self.hours, HOUR, 1)):
-            start = clock // length * length / 1000
+    def recent_findings(self) -> Sweep:
+        """The last day of findings, which are too rare to judge by the hour."""
+        return sweep_of_findings(*_totals(self.hours, "findings"), self.findings.verdicts.values())
+
+    def _add_findings(self, waiting: deque[Finding], row: int, threshold: float) -> Iterator[Slice]:
+        """Those made before `row` go in the slices of the record before them."""
+        while waiting and waiting[0].row <= row:
+            finding = waiting.popleft()
+            clock_ms = (self.minutes[-1].start if self.minutes else finding.time) * 1000
+            minute, hour = self._slices_at(int(clock_ms))
+            self.findings.add(finding, threshold, minute, hour)
+            yield from (minute, hour)
+
+    def _slices_at(self, clock_ms: int) -> Iterator[Slice]:
+        for latest, length_ms, kept in (
+            (self.minutes, MINUTE, _POLICY_MINUTES),
+            (self.hours, HOUR, _POLICY_HOURS),
+        ):
+            start = clock_ms // length_ms * length_ms / 1000
             if not latest or latest[-1].start != start:
                 self.slices += 1
-                latest.append(self._blank(start, length // 1000))
+                latest.append(self._blank(start, length_ms // 1000))
                 del latest[:-kept]
             yield latest[-1]
 
@@ -119,3 +161,9 @@ def break_down(breakdown: Breakdown, rows: Scored) -> bool:
 
 def _by_step(steps: Array) -> Array:
     return np.bincount(steps, minlength=len(GRID))
+
+
+def _totals(slices: list[Slice], field: str) -> tuple[Array, float]:
+    """The sum of one table of counts, and the seconds that it covers."""
+    tables = (table for piece in slices if (table := getattr(piece, field)) is not None)
+    return sum(tables, np.zeros(SHAPE, np.int64)), round(sum(s.seconds for s in slices), 3)

@@ -8,7 +8,7 @@ import numpy as np
 from flowgauge.eval.metrics.confusion import Confusion
 from flowgauge.eval.metrics.histogram import area_under, curves_of
 from flowgauge.eval.metrics.rates import Rates, rates_of
-from flowgauge.eval.metrics.sweep import CONNECTIONS, GRID
+from flowgauge.eval.metrics.sweep import GRID
 from flowgauge.feature_extractor.base.schema import NORMAL
 from flowgauge.service.state.documents.sensors import Breakdown, RunReport
 from flowgauge.service.store.history import Period
@@ -19,12 +19,16 @@ _ATTACK_CURVE_POINTS = 41
 
 @dataclass(frozen=True)
 class Quality:
+    """Error rates, and the area under the ROC curve."""
+
     rates: Rates
     auc: float | None
 
 
 @dataclass(frozen=True)
 class AttackQuality:
+    """How well the connections with one label were caught."""
+
     attack: str
     connections: int
     caught: int
@@ -33,10 +37,12 @@ class AttackQuality:
 
 
 def overall_quality(store: Store, run: RunReport) -> Quality:
+    """Over a whole replay, or a live run's last week."""
     return _counted(run.figures) if run.figures else _estimated(Period(store, run))
 
 
 def recent_quality(store: Store, run: RunReport) -> Quality:
+    """Over the latest labelled connections, or the last day's verdicts."""
     return _counted(run.figures["window"]) if run.figures else _estimated(Period(store, run, "1d"))
 
 
@@ -58,7 +64,7 @@ def _counted(figures: dict[str, Any]) -> Quality:
 
 
 def _estimated(period: Period) -> Quality:
-    if not len((sample := period.sample()).chances):
+    if not len(period.sample().chances):
         return Quality(Rates(), None)
-    sweep = period.sweep()
-    return Quality(sample.rates(sweep.counts[CONNECTIONS].sum()), sweep.auc())
+    summary = period.summary()
+    return Quality(summary.rates, summary.auc)

@@ -11,6 +11,8 @@ Scope = Literal["connections", "findings"]
 """What a threshold applies to: the classifier's connections, or behaviour findings."""
 
 FINDING_THRESHOLD = 0.5
+STEP_PREFIX = "step-"  # begins the id of each change that a policy makes
+MOST_NEAR_FINDINGS = 20  # kept for each hour
 
 
 class InForce(Packable):

@@ -3,25 +3,35 @@
 from typing import Literal
 
 from flowgauge.eval.metrics.policies import Policy, Probability
+from flowgauge.service.state.documents.thresholds import Scope
 from flowgauge.service.state.messages.base import Explained, Id, Moment
 from flowgauge.service.state.suppression import Suppression
 
 
 class SetThreshold(Explained):
-    """A threshold, a policy, or a policy that starts from a threshold."""
+    """A threshold, a policy, or a policy that starts from a threshold.
+
+    With neither, it ends the policy and keeps the threshold that the policy had reached.
+    """
 
     kind: Literal["set_threshold"] = "set_threshold"
+    scope: Scope = "connections"
     threshold: Probability | None = None
     policy: Policy | None = None
     expires: Moment | None = None
 
 
 class Undo(Explained):
+    """Takes back the latest change of one threshold."""
+
     kind: Literal["undo"] = "undo"
+    scope: Scope = "connections"
     change: Id | None = None  # refused unless this is the one in force
 
 
 class Suppress(Explained):
+    """Adds a suppression rule."""
+
     kind: Literal["suppress"] = "suppress"
     rule: Suppression
     expires: Moment | None = None
@@ -29,6 +39,8 @@ class Suppress(Explained):
 
 
 class Unsuppress(Explained):
+    """Removes a suppression rule."""
+
     kind: Literal["unsuppress"] = "unsuppress"
     rule: Id
     incidents: list[Id] = []

@@ -109,3 +109,26 @@ def test_commands_speak_to_people_too(api, words):
     assert said.strip()
     assert not set("{}") & set(said)
     assert "None" not in said
+
+
+def test_the_findings_threshold_has_its_own_history(api, command, sensor):
+    command("replay", CAPTURE)
+    command("threshold", "set", 0.9)
+    status = command("threshold", "set", 0.3, "--findings", "--reason", "hunting")
+    assert (status["threshold"], status["findings"]["threshold"]) == (0.9, 0.3)
+    assert command("threshold", "preview", "--findings")["current"]["threshold"] == 0.3
+    assert [c["reason"] for c in command("threshold", "show", "--findings")["history"]] == [
+        "hunting"
+    ]
+    status = command("threshold", "undo", "--findings")
+    assert (status["threshold"], status["findings"]["threshold"]) == (0.9, 0.5)
+
+
+def test_a_policy_explains_its_steps_keeps_peoples_changes_in_view_and_ends(api, command, sensor):
+    command("threshold", "set", "--create", "--fp-rate", "0.2%", "--step", 0.01, "--reason", "mine")
+    command("replay", *DEMO)
+    changes = api.get(f"/sensors/{sensor}/threshold/changes", limit=2)["items"]
+    assert [change["action"] for change in changes] == ["step", "step", "policy"]
+    assert "and the goal is 0.20%" in changes[0]["reason"]
+    status = command("threshold", "end-policy")
+    assert (status["policy"], status["threshold"]) == (None, changes[0]["threshold"])
