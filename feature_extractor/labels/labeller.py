@@ -1,14 +1,17 @@
 """What every kind of labels can do."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.capture.frames import Frames
+from flowgauge.feature_extractor.text.label_names import IgnoredLabels, LabelNames
 
 
 @dataclass(frozen=True)
 class LabelSummary:
+    """How many of a file's labels found their connections."""
+
     kind: str
     labels: int
     unmatched_labels: int
@@ -18,6 +21,10 @@ class LabelSummary:
 
 class Labeller:
     """Leaves records with the labels that their input gave them."""
+
+    def __init__(self, mapping: Mapping[str, str] | None = None) -> None:
+        self.input_labels = LabelNames(mapping)  # for reading the input's own label column
+        self.words = self.input_labels.words  # how each word was read
 
     def prepare(self, connections: Callable[[], Iterable[Records]]) -> None:
         """Look through the whole input first, if these labels need to."""
@@ -32,9 +39,21 @@ class Labeller:
         return None
 
 
-class OneLabel(Labeller):
+class Replacing(Labeller):
+    """Labels that take the place of the input's own."""
+
+    def __init__(self) -> None:
+        self.input_labels, self.words = IgnoredLabels(), {}
+
+
+class OneLabel(Replacing):
+    """The same label for every record."""
+
     def __init__(self, name: str) -> None:
+        super().__init__()
         self.name = name
+        self.input_labels.note(name, name)
+        self.words = self.input_labels.words
 
     def apply(self, records: Records) -> Records:
         return records.relabelled(1, ("", self.name))

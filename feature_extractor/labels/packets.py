@@ -6,7 +6,7 @@ import numpy as np
 
 from flowgauge.feature_extractor.base.records import UNLABELLED, Records
 from flowgauge.feature_extractor.capture.frames import Frames
-from flowgauge.feature_extractor.labels.labeller import Labeller, LabelSummary
+from flowgauge.feature_extractor.labels.labeller import LabelSummary, Replacing
 from flowgauge.feature_extractor.text.label_names import LabelNames
 from flowgauge.feature_extractor.text.source import Source
 from flowgauge.feature_extractor.text.tables import Layout, column_name, read_delimited
@@ -26,11 +26,11 @@ def recognise_packet_labels(cells: list[str]) -> tuple[Sequence[str], bool] | No
     return (_COLUMNS, is_header) if is_header or is_row else None
 
 
-class PacketLabels(Labeller):
+class PacketLabels(Replacing):
     """A connection is an attack if any of its packets is."""
 
-    def __init__(self, source: Source, layout: Layout) -> None:
-        names = LabelNames()
+    def __init__(self, source: Source, layout: Layout, names: LabelNames) -> None:
+        super().__init__()
         numbers, codes = [np.empty(0)], [np.empty(0, np.int32)]
         for cells in read_delimited(source, layout, _COLUMNS):
             numbers.append(cells.numbers("frame", whole=True))

@@ -11,7 +11,7 @@ from flowgauge.feature_extractor.base.compiled import F64, I64, NONE, Array, Str
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import UNLABELLED, Key, Records
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, IP_PROTOCOLS
-from flowgauge.feature_extractor.labels.labeller import Labeller, LabelSummary
+from flowgauge.feature_extractor.labels.labeller import LabelSummary, Replacing
 from flowgauge.feature_extractor.text.cells import Cells, parse_port
 from flowgauge.feature_extractor.text.label_names import LabelNames, checked_names
 from flowgauge.feature_extractor.text.source import Source
@@ -44,7 +44,9 @@ ALIASES = {
 MOST_RULES = 100_000
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]*)?(e\+?[0-9]+)?", re.I)  # pandas writes 6 as 6.0
 _ANY = ("", "*", "any", "all")
-_DAY = 86400
+_CLOCK = re.compile(r"\d:\d\d(?P<seconds>:\d\d(?P<fraction>[.,]\d+)?)?")
+_DAY, _INSTANT = 86400, 1e-6  # seconds
+_ETHER_TYPES = (0x0800, 0x86DD)  # which some flow meters write for the protocol
 _YEAR_1973 = 1e8
 
 
@@ -88,21 +90,25 @@ def parse_protocol(text: str) -> int:
     if text.lower() in _ANY:
         return 0
     number = float(text) if _NUMBER.fullmatch(text) else IP_PROTOCOLS.get(text.lower(), NONE)
+    if number in _ETHER_TYPES:
+        return 0
     return ICMP if number == ICMPV6 else int(number) if number in range(256) else NONE
 
 
-class Rules(Labeller):
+class Rules(Replacing):
+    """Labels by address, port, protocol and time."""
+
     def __init__(self, name: str, rules: Array, names: Sequence[str], offset: float | None) -> None:
+        super().__init__()
         self._name, self._rules, self._names, self._offset = name, rules, names, offset
         self._latest_bound = np.nanmax(np.append(rules["start"], rules["end"]), initial=0)
         self._used = np.zeros(len(rules), bool)
 
     @classmethod
-    def read(cls, source: Source, layout: Layout, offset: float | None) -> Self:
+    def read(cls, source: Source, layout: Layout, names: LabelNames, offset: float | None) -> Self:
         # Ignoring a misspelt column would widen every rule in silence.
         if unknown := set(layout.names) - set(COLUMNS) - _REMARKS:
             raise source.error(f"unknown column {min(unknown)!r}; rules have {', '.join(COLUMNS)}")
-        names = LabelNames()
         chunks = read_delimited(source, layout, COLUMNS)
         rules = Rule.zeros(0)
         for cells in chunks:
@@ -161,15 +167,34 @@ def _read_rules(cells: Cells, names: LabelNames, offset: float) -> Array:
     rules["protocol"] = cells.mapped("protocol", parse_protocol)
     cells.require(rules["protocol"] != NONE, "protocol", "is not tcp, udp or icmp")
     rules["start"], rules["end"] = read_times(cells, "start", "end", offset=offset)
-    rules["end"] += _DAY * cells.mapped("end", _is_whole_day)
+    rules["end"] += cells.mapped("end", _seconds_covered)
     cells.require(~(rules["end"] < rules["start"]), "end", "is before the start")
-    cells.require(cells.mapped("label", bool), "label", "is missing")
+    is_written = [bool((text or "").strip()) for text in cells.table["label"].to_pylist()]
+    cells.require(np.array(is_written, bool), "label", "is missing")
     rules["label"] = names.read(cells, "label")
+    for code in np.unique(rules["label"][_fit_anything(rules)]):
+        names.require_known(names.names[code], 'covers "everything else"')
     return rules
 
 
-def _is_whole_day(text: str) -> bool:
-    return ":" not in text and not text.replace(",", "").replace(".", "", 1).isdigit()
+def _seconds_covered(end: str) -> float:
+    """An end covers the whole of the last unit that it names: a day, a minute or a second."""
+    if end.replace(",", "").replace(".", "", 1).isdigit() or _NUMBER.fullmatch(end):
+        return 0
+    if not (clock := _CLOCK.search(end)):
+        return _DAY - _INSTANT
+    return 0 if clock["fraction"] else (1 if clock["seconds"] else 60) - _INSTANT
+
+
+def _fit_anything(rules: Array) -> Array:
+    """Which rules set no condition."""
+    fits = np.ones(len(rules), bool)
+    for column in ("src_ip", "dst_ip", "ip"):
+        fits &= rules[column]["low_mask"] & 0xFFFFFFFF == 0
+        fits &= rules[column]["high"] == 0
+    for column in ("src_port", "dst_port", "port"):
+        fits &= (rules[column]["first"] <= 1) & (rules[column]["last"] == 0xFFFF)
+    return fits & np.isnan(rules["start"]) & np.isnan(rules["end"]) & (rules["protocol"] == 0)
 
 
 def _network(text: str) -> tuple[int, ...]:

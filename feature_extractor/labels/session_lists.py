@@ -1,4 +1,4 @@
-"""Reads label files that list sessions: DARPA's lists, and CIC-IDS and UNSW-NB15 flow CSVs."""
+"""Reads label files that list sessions: DARPA's, and labelled flows from other tools."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.endpoints import ENDPOINTS
 from flowgauge.feature_extractor.text.label_names import LabelNames
 from flowgauge.feature_extractor.text.source import Source
-from flowgauge.feature_extractor.text.tables import Layout, read_delimited
+from flowgauge.feature_extractor.text.tables import Layout, head_lines, read_delimited
 from flowgauge.feature_extractor.text.times import day_orders, parse_time
 
 _DARPA = [
@@ -27,12 +27,18 @@ _UNSW = [
     "label",
 ]  # fmt: skip
 _ALIASES = {
-    **dict.fromkeys(["timestamp", "ts", "stime", "start"], "time"),
+    **dict.fromkeys(["timestamp", "ts", "stime", "start", "starttime"], "time"),
     **dict.fromkeys(["attack_cat", "attack_category"], "attack_name"),
+    **dict.fromkeys(["detailed_label", "detailedlabel"], "attack_name"),
     "dur": "duration",
     "score": "label",
 }
-_TIME_HEADERS = {"timestamp", "ts", "stime", "time", "last_time"}
+_OTHER_ENDPOINTS = {  # Zeek's and Argus's
+    "id_orig_h": "src_ip", "id_orig_p": "src_port", "id_resp_h": "dst_ip", "id_resp_p": "dst_port",
+    "srcaddr": "src_ip", "dstaddr": "dst_ip",
+}  # fmt: skip
+_IOT_23_DELIMITER = "   "  # between its last three fields
+_TIME_HEADERS = {"timestamp", "ts", "stime", "starttime", "time", "last_time"}
 _WANTED = [
     *ENDPOINTS, "protocol", "darpa_service", "date", "time", "last_time", "duration",
     "flow_duration", "label", "attack_name",
@@ -42,6 +48,8 @@ _CLOCK = re.compile(r"[ T](\d\d?):\d\d(:\d\d)?(\.\d+)?$")
 
 @dataclass(frozen=True)
 class SessionList:
+    """The rows of a list, and what its times leave open."""
+
     keys: Array  # protocol 0 is any
     durations: Floats
     readings: list[Floats]  # start times; more than one if day and month may be swapped
@@ -51,7 +59,10 @@ class SessionList:
 
 
 def recognise_sessions(cells: list[str]) -> tuple[Sequence[str], bool] | None:
-    names = header_names(cells)
+    fields = cells
+    if cells[:1] == ["#fields"]:
+        fields = [field for cell in cells[1:] for field in cell.split(_IOT_23_DELIMITER)]
+    names = [_OTHER_ENDPOINTS.get(name, name) for name in header_names(fields)]
     if set(names) >= set(ENDPOINTS) and set(names) & _TIME_HEADERS:
         if "attack_category" in names:  # UNSW-NB15's list of attacks also has longer names
             names = [name.replace("attack_name", "") for name in names]
@@ -64,10 +75,12 @@ def recognise_sessions(cells: list[str]) -> tuple[Sequence[str], bool] | None:
     return None
 
 
-def read_sessions(source: Source, layout: Layout) -> SessionList:
+def read_sessions(source: Source, layout: Layout, names: LabelNames) -> SessionList:
     if "label" not in layout.names and "attack_name" not in layout.names:
         raise source.error("it lists sessions but has no label column")
-    names = LabelNames()
+    header = head_lines(source)[layout.skipped_lines - 1]
+    if header.startswith("#fields") and _IOT_23_DELIMITER in header:
+        layout = replace(layout, also_delimiter=_IOT_23_DELIMITER)
     chunks = [_with_dates(cells) for cells in read_delimited(source, layout, _WANTED)]
     if not chunks:
         raise source.error("it lists no sessions")
@@ -125,7 +138,9 @@ def _keys(cells: Cells, names: LabelNames) -> Array:
     for port in ("src_port", "dst_port"):
         table = table.drop_columns(port).append_column(port, pc.if_else(has_ports, table[port], ""))
     replace(cells, table=table).fill_endpoints(keys, ENDPOINTS)
-    keys["ip_protocol"] = np.where((protocols == 0) & (keys["dst_port"] < 0), ICMP, protocols)
+    # CICFlowMeter writes 0 for the protocol and both ports of ICMP.
+    is_portless = (keys["dst_port"] < 0) | (keys["src_port"] == 0) & (keys["dst_port"] == 0)
+    keys["ip_protocol"] = np.where((protocols == 0) & is_portless, ICMP, protocols)
     verdicts = names.read(cells, "label" if "label" in cells else "attack_name")
     keys["label"] = names.read_detailed(cells, verdicts, "attack_name")
     return keys

@@ -10,7 +10,7 @@ from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import OPEN, UNLABELLED, Records
 from flowgauge.feature_extractor.base.schema import DURATION
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6
-from flowgauge.feature_extractor.labels.labeller import Labeller, LabelSummary
+from flowgauge.feature_extractor.labels.labeller import LabelSummary, Replacing
 from flowgauge.feature_extractor.labels.session_lists import SessionList
 
 _HOUR, _HALF_DAY = 3600, 12 * 3600
@@ -78,8 +78,11 @@ class _Candidate:
     timetable: _Timetable
 
 
-class Sessions(Labeller):
+class Sessions(Replacing):
+    """Labels from a list of sessions, each of which names one connection."""
+
     def __init__(self, name: str, sessions: SessionList, offset: float | None) -> None:
+        super().__init__()
         self._name, self._sessions, self._given_offset = name, sessions, offset
         self._conversations = _conversation(sessions.keys)
         self._timetables = [

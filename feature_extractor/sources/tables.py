@@ -1,7 +1,7 @@
 """Tables whose rows are already records: KDD99, NSL-KDD, Kyoto, gureKDD, BNaT and our own."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -21,12 +21,9 @@ from flowgauge.feature_extractor.base.schema import (
 from flowgauge.feature_extractor.base.services import FLAGS, PROTOCOLS, service_code
 from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.endpoints import ENDPOINTS
-from flowgauge.feature_extractor.text.label_names import (
-    ATTACK,
-    LONGEST_NAME,
-    LabelNames,
-    label_name,
-)
+from flowgauge.feature_extractor.text.flow_meters import refuse_cicflowmeter
+from flowgauge.feature_extractor.text.label_names import LabelNames
+from flowgauge.feature_extractor.text.label_words import ATTACK, LONGEST_NAME
 from flowgauge.feature_extractor.text.source import Source
 from flowgauge.feature_extractor.text.tables import (
     Layout,
@@ -65,30 +62,42 @@ _ALIASES = {
     "destination_ip_address": "dst_ip", "destination_port_number": "dst_port",
 }  # fmt: skip
 _KYOTO_LABELS = {"1": NORMAL, "-1": ATTACK, "-2": "unknown_attack"}
-_SPELLINGS = {
-    "label": label_name,
-    "kyoto_label": lambda text: _KYOTO_LABELS.get(text) or label_name(text),
-    "gure_label": lambda text: label_name(text) or NORMAL,
+_TRANSLATIONS: dict[str, Callable[[str], str]] = {
+    "label": str,
+    "kyoto_label": lambda text: _KYOTO_LABELS.get(text, text),
+    "gure_label": lambda text: text or NORMAL,
 }
-_WANTED = list(dict.fromkeys([*(column.name for column in COLUMNS), *_SPELLINGS]))
-_FEWEST_FEATURES = 3
+_WANTED = list(dict.fromkeys([*(column.name for column in COLUMNS), *_TRANSLATIONS]))
+_FEATURES_OF_A_HEADER = 3
+_FEWEST_FEATURES = 5  # fewer are more likely namesakes in another format, and too few to judge by
+_MOST_UNSETTLED_ROWS = 500_000  # held back while only unfamiliar labels have come
 _ARFF_ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|\S+)""", re.I)
 
 
-def open_table(source: Source) -> Iterator[Records] | None:
+def open_table(source: Source, labels: LabelNames | None = None) -> Iterator[Records] | None:
     """None if the source is no such table."""
+    refuse_cicflowmeter(source)
+    labels = labels or LabelNames()
     chunks = _parquet(source) or _json_lines(source) or _delimited(source)
-    return None if chunks is None else _records(chunks)
+    return None if chunks is None else _settled(_records(chunks, labels), labels)
 
 
 def _header(cells: Sequence[str]) -> list[str] | None:
     names = [column_name(cell) for cell in cells]
     names = [name if _ALIASES.get(name) in names else _ALIASES.get(name, name) for name in names]
-    if sum(name in ROW for name in names) < _FEWEST_FEATURES:
+    if sum(name in ROW for name in names) < _FEATURES_OF_A_HEADER:
         return None
     if "ashula_detection" in names:
         return ["kyoto_label" if name == "label" else name for name in names]
     return names
+
+
+def _require_features(source: Source, names: Sequence[str]) -> None:
+    if len(known := [name for name in ROW if name in names]) < _FEWEST_FEATURES:
+        raise source.error(
+            f"only {len(known)} of its columns are known features ({', '.join(known)}), and a "
+            f"table needs {_FEWEST_FEATURES}. Name them as KDD does, or as Zeek's conn.log does"
+        )
 
 
 def _recognise(cells: list[str]) -> tuple[Sequence[str], bool] | None:
@@ -119,8 +128,9 @@ def _arff_layout(source: Source) -> Layout | None:
 
 
 def _json_lines(source: Source) -> Iterator[Cells] | None:
-    if not _header(list(first_json_object(source))):
+    if not (names := _header(list(first_json_object(source)))):
         return None
+    _require_features(source, names)
     types = [
         (c.name, pa.string() if c.kind in ("text", "category") else pa.float64()) for c in COLUMNS
     ]
@@ -145,16 +155,30 @@ def _parquet_chunks(source: Source) -> Iterator[Cells]:
         raise source.error(f"not a sound Parquet file: {error}") from error
 
 
-def _records(chunks: Iterator[Cells]) -> Iterator[Records]:
-    labels, rows = LabelNames(), 0
+def _settled(batches: Iterator[Records], labels: LabelNames) -> Iterator[Records]:
+    """Holds rows back until the file has shown what its labels mean."""
+    held: list[Records] = []
+    for records in batches:
+        held.append(records)
+        if not labels.is_unsettled:
+            yield from held
+            held = []
+        elif sum(map(len, held)) > _MOST_UNSETTLED_ROWS:
+            break
+    labels.settle()
+
+
+def _records(chunks: Iterator[Cells], labels: LabelNames) -> Iterator[Records]:
+    rows = 0
     for cells in chunks:
+        _require_features(cells.source, cells.table.column_names)
         records = Records.blank(len(cells))
         _fill_features(cells, records)
         _fill_keys(cells, records, rows)
         if "kyoto_label" in cells or "gure_label" in cells:
             _name_as_kdd_does(records.keys, records.features)
-        column = next((name for name in _SPELLINGS if name in cells), "label")
-        yield records.relabelled(labels.read(cells, column, _SPELLINGS[column]), labels.names)
+        column = next((name for name in _TRANSLATIONS if name in cells), "label")
+        yield records.relabelled(labels.read(cells, column, _TRANSLATIONS[column]), labels.names)
         rows += len(cells)
 
 
