@@ -68,8 +68,7 @@ _TRANSLATIONS: dict[str, Callable[[str], str]] = {
     "gure_label": lambda text: text or NORMAL,
 }
 _WANTED = list(dict.fromkeys([*(column.name for column in COLUMNS), *_TRANSLATIONS]))
-_FEATURES_OF_A_HEADER = 3
-_FEWEST_FEATURES = 5  # fewer are more likely namesakes in another format, and too few to judge by
+_FEWEST_FEATURES, _FEWEST_AMONG_FOREIGN = 3, 6
 _MOST_UNSETTLED_ROWS = 500_000  # held back while only unfamiliar labels have come
 _ARFF_ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|\S+)""", re.I)
 
@@ -85,7 +84,7 @@ def open_table(source: Source, labels: LabelNames | None = None) -> Iterator[Rec
 def _header(cells: Sequence[str]) -> list[str] | None:
     names = [column_name(cell) for cell in cells]
     names = [name if _ALIASES.get(name) in names else _ALIASES.get(name, name) for name in names]
-    if sum(name in ROW for name in names) < _FEATURES_OF_A_HEADER:
+    if sum(name in ROW for name in names) < _FEWEST_FEATURES:
         return None
     if "ashula_detection" in names:
         return ["kyoto_label" if name == "label" else name for name in names]
@@ -93,10 +92,13 @@ def _header(cells: Sequence[str]) -> list[str] | None:
 
 
 def _require_features(source: Source, names: Sequence[str]) -> None:
-    if len(known := [name for name in ROW if name in names]) < _FEWEST_FEATURES:
+    """A few KDD names among foreign columns are namesakes in another format."""
+    known = [name for name in names if name in ROW]
+    foreign = [name for name in names if name and name not in _WANTED]
+    if len(known) < _FEWEST_AMONG_FOREIGN and len(foreign) > 1:
         raise source.error(
-            f"only {len(known)} of its columns are known features ({', '.join(known)}), and a "
-            f"table needs {_FEWEST_FEATURES}. Name them as KDD does, or as Zeek's conn.log does"
+            f"only {len(known)} of its columns are known features ({', '.join(known)}), and "
+            f"{len(foreign)} would be ignored. Name them as KDD does, or as Zeek's conn.log does"
         )
 
 
@@ -114,7 +116,10 @@ def _recognise(cells: list[str]) -> tuple[Sequence[str], bool] | None:
 
 def _delimited(source: Source) -> Iterator[Cells] | None:
     layout = _arff_layout(source) or find_layout(source, _recognise)
-    return read_delimited(source, layout, _WANTED) if layout else None
+    if not layout:
+        return None
+    _require_features(source, layout.names)
+    return read_delimited(source, layout, _WANTED)
 
 
 def _arff_layout(source: Source) -> Layout | None:
@@ -146,6 +151,7 @@ def _parquet_chunks(source: Source) -> Iterator[Cells]:
         file = pyarrow.parquet.ParquetFile(source.seekable())
         if not (names := _header(file.schema_arrow.names)):
             raise source.error("its columns do not have KDD's names")
+        _require_features(source, names)
         rows = 0
         for batch in file.iter_batches(BATCH_ROWS):
             table = pa.Table.from_batches([batch]).rename_columns(names)
@@ -171,7 +177,6 @@ def _settled(batches: Iterator[Records], labels: LabelNames) -> Iterator[Records
 def _records(chunks: Iterator[Cells], labels: LabelNames) -> Iterator[Records]:
     rows = 0
     for cells in chunks:
-        _require_features(cells.source, cells.table.column_names)
         records = Records.blank(len(cells))
         _fill_features(cells, records)
         _fill_keys(cells, records, rows)

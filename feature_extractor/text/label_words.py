@@ -6,6 +6,7 @@ can show that it names an attack: see `LabelNames`.
 """
 
 import difflib
+import functools
 import re
 from typing import Literal, NamedTuple
 
@@ -71,6 +72,7 @@ def spelled(text: str) -> str:
     return name
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def meaning_of(text: str) -> Meaning:
     """Read one label.
 
@@ -116,7 +118,8 @@ def _doubt(words: list[str]) -> str:
     for word in words:
         if word in _NORMAL_WORDS:
             return f"has the word {word!r} in it"
-        if word not in _ATTACK_NAMES and (similar := _similar(word)):
+        is_attack_word = word in _ATTACK_NAMES or _ATTACK_WORDS.match(word)
+        if not is_attack_word and (similar := _similar(word)):
             is_unknown_attack = similar == word == "unknown" and _ATTACK_WORDS.search(phrase)
             if not is_unknown_attack:
                 return f"is near {similar!r}"

@@ -5,7 +5,18 @@ from scapy.layers.inet import ICMP, IP
 
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.text.times import parse_offset
-from tests.traffic import CLIENT, EPOCH, SERVER, Conversation, datagram, pcap, pick, read, syn
+from tests.traffic import (
+    CLIENT,
+    EPOCH,
+    ETHERNET,
+    SERVER,
+    Conversation,
+    datagram,
+    pcap,
+    pick,
+    read,
+    syn,
+)
 
 OTHER = "192.168.7.7"  # EPOCH is 2023-11-14 22:13:20 UTC
 PACKETS = [
@@ -115,7 +126,7 @@ def test_cic_flows_with_a_twelve_hour_clock_minutes_and_the_day_first(label):
 
 @pytest.mark.parametrize(("tcp", "icmp"), [(6, 0), (2048, 2048)])
 def test_flow_meters_own_ways_with_the_protocol(tcp, icmp, label):
-    ping = IP(src=CLIENT, dst=SERVER) / ICMP()
+    ping = ETHERNET / IP(src=CLIENT, dst=SERVER) / ICMP()
     text = "src_ip,dst_ip,src_port,dst_port,protocol,timestamp,label\n"
     text += f"{CLIENT},{SERVER},40000,22,{tcp},{EPOCH},benign\n"
     text += f"{CLIENT},{SERVER},0,0,{icmp},{EPOCH + 9},sweep\n"

@@ -100,7 +100,7 @@ def test_a_stored_label_keeps_its_meaning(name):
 
 def test_a_table_with_too_few_features_is_refused(write):
     with (
-        Source(write("duration,service,src_bytes,label\n1,http,2,normal\n")) as source,
+        Source(write("duration,service,src_bytes,pr,state\n1,http,2,6,FIN\n")) as source,
         pytest.raises(InputError, match="only 3 of its columns"),
     ):
         list(open_table(source))
