@@ -194,7 +194,8 @@ def _fit_anything(rules: Array) -> Array:
         fits &= rules[column]["high"] == 0
     for column in ("src_port", "dst_port", "port"):
         fits &= (rules[column]["first"] <= 1) & (rules[column]["last"] == 0xFFFF)
-    return fits & np.isnan(rules["start"]) & np.isnan(rules["end"]) & (rules["protocol"] == 0)
+    fits &= np.isnan(rules["start"]) & np.isnan(rules["end"]) & (rules["protocol"] == 0)
+    return fits
 
 
 def _network(text: str) -> tuple[int, ...]:

@@ -8,8 +8,8 @@ from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.schema import NORMAL
 from flowgauge.feature_extractor.text.cells import Cells
+from flowgauge.feature_extractor.text.label_words import ATTACK as ATTACK
 from flowgauge.feature_extractor.text.label_words import (
-    ATTACK,
     ATTACK_PREFIX,
     Meaning,
     meaning_of,

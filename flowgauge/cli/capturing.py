@@ -1,18 +1,16 @@
 """Feeds a service from an interface of its own machine."""
 
 import contextlib
-import logging
 import threading
 
 from flowgauge.feature_extractor.sources.live import Interface
 from flowgauge.service.api.context import Service
 from flowgauge.service.config import Config
+from flowgauge.service.ingest.destination import OwnDestination
 from flowgauge.service.ingest.live import filter_without, forward
-from flowgauge.service.log.interface import BusyError, LogError
+from flowgauge.service.ingest.patience import Patience
+from flowgauge.service.ingest.sender import Sender
 from flowgauge.service.server import Feeder
-from flowgauge.service.state.messages.message import Message
-
-logger = logging.getLogger(__name__)
 
 
 def capturing(config: Config) -> Feeder:
@@ -20,19 +18,8 @@ def capturing(config: Config) -> Feeder:
     interface = Interface(config.interface or "", filter_without([], config.filter))
 
     def feed(service: Service, stop: threading.Event) -> None:
-        def send(message: Message) -> None:
-            """Meanwhile the kernel drops packets, and counts them."""
-            while True:
-                try:
-                    service.log.append(message)
-                    return
-                except (BusyError, LogError) as error:
-                    if isinstance(error, LogError):
-                        logger.error("capture is paused: %s", error)
-                    if stop.wait(5 if isinstance(error, LogError) else 0):
-                        return
-
+        destination = OwnDestination(service.log.append, Patience())
         with contextlib.closing(interface):
-            forward(interface, config.sensor, "capture", send, stop)
+            forward(interface, Sender(config.sensor, "capture"), destination, stop)
 
     return feed

@@ -1,22 +1,22 @@
+"""`flowgauge replay`."""
+
 import contextlib
 import math
 import os
-import signal
-import threading
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
-from flowgauge.cli import options, remote
+from flowgauge.cli import options, remote, sending
 from flowgauge.service.state.budget import Budget
 
 if TYPE_CHECKING:
     from flowgauge.feature_extractor.labels.labeller import Labeller
     from flowgauge.feature_extractor.labels.rules import Rules
     from flowgauge.service.ingest.destination import Destination
+    from flowgauge.service.ingest.sender import Sender
 
 
 def _speed(text: str) -> float:
@@ -34,6 +34,7 @@ def _speed(text: str) -> float:
     "--sensor", type=remote.sensor_name, metavar="NAME", help="[default: replay, or live]"
 )
 @click.option("--speed", type=_speed, default="max", metavar="N|max", help="1 is as recorded.")
+@options.home
 @options.labels
 @options.learning
 @click.option("--review", is_flag=True, help="Ask the review queue, not the labels, for answers.")
@@ -48,6 +49,7 @@ def replay(
     kafka: str | None,
     sensor: str | None,
     speed: float,
+    home: list[str] | None,
     labels: Path | None,
     label: str | None,
     label_offset: float | None,
@@ -80,9 +82,11 @@ def replay(
     from flowgauge.service.state.names import DEFAULT_SENSOR
 
     labeller = options.open_labeller(labels, label, label_offset)
-    with contextlib.closing(_destination(url, kafka, config, bool(interface))) as destination:
+    with contextlib.closing(
+        sending.destination(url, kafka, config, "interface" if interface else "replay")
+    ) as destination:
         if interface:
-            _forward(interface, filter, sensor or "live", destination)
+            _forward(interface, filter, sending.sender(sensor, home), destination)
             return
         begin = Begin(
             sensor=sensor or DEFAULT_SENSOR,
@@ -93,50 +97,26 @@ def replay(
             seed=seed,
             answers=not review,
             packets=packets,
+            home=home or [],
             rules=_as_rules(labeller) if packets else None,
         )
         pacer = None if speed == math.inf else Pacer(speed)
         with progress_bar("Replaying") as on_progress:
             reading = Reading(inputs, labeller, on_progress, pacer)
-            sending = Replay(destination.send, begin)
-            (sending.send_packets if packets else sending.send_records)(reading)
+            run = Replay(destination.send, begin)
+            (run.send_packets if packets else run.send_records)(reading)
     summary = asdict(reading.summary) | {"sensor": begin.sensor, "run": begin.id}
-    show(_with_result(summary, sending.receipt, packets), as_json)
+    show(_with_result(summary, run.receipt, packets), as_json)
 
 
-def _destination(
-    url: str | None, kafka: str | None, config: Path | None, is_live: bool
-) -> "Destination":
-    from flowgauge.service.ingest.destination import HttpDestination
-
-    is_typed = (
-        click.get_current_context().get_parameter_source("url") == ParameterSource.COMMANDLINE
-    )
-    if not (url or kafka) or (kafka and is_typed):
-        raise click.UsageError("Give either --url or --kafka.")
-    if not kafka:
-        return HttpDestination(remote.client(url or ""), is_live)
-    from flowgauge.service.config import Config
-    from flowgauge.service.ingest.kafka import KafkaDestination
-
-    return KafkaDestination(Config.load(config, kafka={"bootstrap": kafka}), is_live)
-
-
-def _forward(name: str, wanted: str | None, sensor: str, destination: "Destination") -> None:
+def _forward(name: str, wanted: str | None, sender: "Sender", destination: "Destination") -> None:
     from flowgauge.feature_extractor.sources.live import Interface
     from flowgauge.service.ingest.live import filter_without, forward
 
-    stop = threading.Event()
-
-    def finish(number: int, _: object) -> None:
-        stop.set()
-        signal.signal(number, signal.SIG_DFL)  # a second one does not wait
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, finish)
     with contextlib.closing(Interface(name, filter_without(destination.peers(), wanted))) as link:
-        click.echo(f"Forwarding {name} as sensor {sensor}. Ctrl-C ends it.", err=True)
-        forward(link, sensor, os.environ.get("USER", ""), destination.send, stop)
+        stop = sending.stop_on_signals()
+        click.echo(f"Forwarding {name} as sensor {sender.sensor}. Ctrl-C ends it.", err=True)
+        forward(link, sender, destination, stop)
 
 
 def _as_rules(labeller: "Labeller") -> "Rules | None":

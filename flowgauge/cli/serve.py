@@ -1,3 +1,5 @@
+"""`flowgauge serve`."""
+
 import logging
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,7 @@ from flowgauge.service.state.budget import parse_share
 @click.option(
     "--threshold", type=parse_share, metavar="PROBABILITY", help="For new sensors.  [default: 0.5]"
 )
+@options.home
 @options.config
 def serve(config: Path | None, kafka: str | None, **given: Any) -> None:
     """Score the traffic of any number of sensors, and answer the API and /metrics."""

@@ -1,6 +1,7 @@
 """Routes that take traffic."""
 
 import contextlib
+import functools
 import shutil
 import tempfile
 import threading
@@ -12,9 +13,13 @@ from pydantic import BaseModel, Field
 
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.labels.files import open_labels
+from flowgauge.feature_extractor.labels.labeller import Labeller
 from flowgauge.feature_extractor.reading import Reading
+from flowgauge.feature_extractor.text.label_names import parse_mapping
 from flowgauge.service.api.context import Name, TheService, Who, accepted
 from flowgauge.service.api.models import BYTES
+from flowgauge.service.ingest.destination import OwnDestination
+from flowgauge.service.ingest.patience import GaveUpError, Patience
 from flowgauge.service.ingest.replay import Replay
 from flowgauge.service.state.documents.base import Outcome
 from flowgauge.service.state.documents.sensors import RunReport
@@ -26,6 +31,7 @@ from flowgauge.service.store.store import NotFoundError
 router = APIRouter(tags=["traffic"])
 
 _UPLOADS = threading.BoundedSemaphore(1)  # each has a flow table of its own
+_PATIENCE_SECONDS = 30  # for which an upload outlasts a full disk
 
 
 class Receipt(BaseModel):
@@ -71,8 +77,13 @@ def upload_replay(
     capture: UploadFile,
     labels: UploadFile | None = None,
     answers: Annotated[bool, Form(description="Whether the labels answer the learner")] = True,
+    label_map: Annotated[str, Form(description="`WORD=LABEL` on each line, as --label-map")] = "",
 ) -> Uploaded:
     """Replay a capture, log or table flat out. The files are deleted when it ends."""
+    try:
+        mapping = dict(parse_mapping(line) for line in label_map.splitlines() if line.strip())
+    except ValueError as error:
+        raise HTTPException(422, f"label_map: {error}") from error
     if not _UPLOADS.acquire(blocking=False):
         raise HTTPException(429, "another upload is being replayed", {"retry-after": "5"})
     with contextlib.ExitStack() as stack:
@@ -81,13 +92,19 @@ def upload_replay(
             tempfile.TemporaryDirectory(dir=service.folder.private("scratch"))
         )
         begin = Begin(sensor=sensor, who=who, name=_name_of(capture), answers=answers)
+        destination = OwnDestination(service.feed, Patience(0, _PATIENCE_SECONDS))
+        reword = functools.partial(_without, scratch, capture, labels)
         try:
-            labeller = open_labels(_saved(labels, Path(scratch, "labels"))) if labels else None
+            labeller = Labeller(mapping)
+            if labels:
+                labeller = open_labels(_saved(labels, Path(scratch, "labels")), mapping=mapping)
             reading = Reading([_saved(capture, Path(scratch, "capture"))], labeller)
-            Replay(service.feed, begin).send_records(reading)
+            Replay(destination.send, begin, reword).send_records(reading)
+        except GaveUpError as error:
+            raise HTTPException(503, str(error)) from error
         except InputError as error:
-            raise HTTPException(400, _without(scratch, str(error), capture, labels)) from error
-    warnings = [_without(scratch, text, capture, labels) for text in reading.summary.warnings]
+            raise HTTPException(400, reword(str(error))) from error
+    warnings = list(map(reword, reading.summary.warnings))
     return Uploaded(run=begin.id, connections=reading.summary.connections, warnings=warnings)
 
 
@@ -101,7 +118,7 @@ def _name_of(upload: UploadFile | None) -> str:
     return PurePath((upload and upload.filename) or "upload").name[:200]
 
 
-def _without(scratch: str, text: str, capture: UploadFile, labels: UploadFile | None) -> str:
+def _without(scratch: str, capture: UploadFile, labels: UploadFile | None, text: str) -> str:
     """With the user's names for the files in place of ours."""
     text = text.replace(f"{scratch}/capture", _name_of(capture))
     return text.replace(f"{scratch}/labels", _name_of(labels))

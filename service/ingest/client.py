@@ -1,20 +1,20 @@
 """Talks to a running service over HTTP."""
 
-import logging
-import time
 from typing import Any
 
 import httpx
 
 from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.ingest.patience import REPLAY_SECONDS, Patience, UnreachableError
+from flowgauge.service.log.interface import BusyError, LogError
 from flowgauge.service.state.names import is_loopback
 
-PATIENCE = 60  # seconds for which a replay outlasts a service that went away
-
-logger = logging.getLogger(__name__)
+_PASSING_FAULTS = (502, 503, 504)  # of the service, or of a proxy while the service restarts
 
 
 class Client:
+    """Its errors are `InputError`s that name the service."""
+
     def __init__(self, url: str, token: str | None = None) -> None:
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         headers = {b"authorization": f"Bearer {token}".encode()} if token else {}
@@ -25,7 +25,7 @@ class Client:
             )
         except httpx.InvalidURL as error:
             raise InputError(url, f"not a URL: {error}") from error
-        self._has_answered = False
+        self._patience = Patience(0, REPLAY_SECONDS)
 
     @property
     def peer(self) -> tuple[str, int]:
@@ -52,24 +52,26 @@ class Client:
         except httpx.TransportError as error:
             raise self._unreachable(error) from error
 
-    def send(self, packed: bytes, patience: float = PATIENCE) -> Any:
+    def send(self, packed: bytes, patience: Patience | None = None) -> Any:
         """Deliver a message of traffic. That is safe to repeat, so it outlasts a restart."""
-        headers, lost_at = {"content-type": "application/octet-stream"}, None
-        while True:
-            try:
-                answer = self._http.post("/api/v1/traffic", content=packed, headers=headers)
-            except httpx.TransportError as error:
-                waited = time.time() - lost_at if lost_at else 0
-                if not self._has_answered or waited >= patience:
-                    raise self._unreachable(error) from error
-                if not lost_at:
-                    logger.warning("%s; retrying", self._unreachable(error))
-                lost_at = lost_at or time.time()
-                time.sleep(0.5)
-                continue
-            self._has_answered = True
-            if answer.status_code not in (httpx.codes.ACCEPTED, httpx.codes.TOO_MANY_REQUESTS):
-                return self._checked(answer).json()
+        return (patience or self._patience).retry(lambda: self._post_traffic(packed))
+
+    def _post_traffic(self, packed: bytes) -> Any:
+        headers = {"content-type": "application/octet-stream"}
+        try:
+            answer = self._http.post("/api/v1/traffic", content=packed, headers=headers)
+        except httpx.LocalProtocolError as error:
+            raise self._unreachable(error) from error
+        except httpx.TransportError as error:
+            raise UnreachableError(str(self._unreachable(error))) from error
+        if answer.status_code in (httpx.codes.ACCEPTED, httpx.codes.TOO_MANY_REQUESTS):
+            raise BusyError
+        try:
+            return self._checked(answer).json()
+        except InputError as error:
+            if answer.status_code in _PASSING_FAULTS:
+                raise LogError(str(error)) from error
+            raise
 
     def close(self) -> None:
         self._http.close()

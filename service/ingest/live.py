@@ -10,12 +10,15 @@ from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.flows.extractor import Extractor
 from flowgauge.feature_extractor.sources.live import Interface
 from flowgauge.feature_extractor.sources.pacing import BEAT
-from flowgauge.service.ingest.replay import Sink
+from flowgauge.service.ingest.destination import Destination
+from flowgauge.service.ingest.pieces import pieces
+from flowgauge.service.ingest.send_buffer import SendBuffer
+from flowgauge.service.ingest.sender import Sender
 from flowgauge.service.state.messages.base import new_id
-from flowgauge.service.state.messages.traffic import RECORDS_A_MESSAGE, Counts, Live
+from flowgauge.service.state.messages.traffic import RECORDS_A_MESSAGE, Counts
 
-_INTERVAL = 1  # seconds between messages
-_IN_FLIGHT = 0.5  # seconds by which a packet may be stamped before it can be read
+_INTERVAL_SECONDS = 1  # between messages
+_IN_FLIGHT_SECONDS = 0.5  # by which a packet may be stamped before it can be read
 
 
 def filter_without(peers: Iterable[tuple[str, int]], wanted: str | None = None) -> str | None:
@@ -28,41 +31,41 @@ def filter_without(peers: Iterable[tuple[str, int]], wanted: str | None = None) 
     return " and ".join([*([f"({wanted})"] if wanted else []), *sorted(own)]) or None
 
 
-def forward(interface: Interface, sensor: str, who: str, send: Sink, stop: threading.Event) -> None:
-    extractor, sender, sequence = Extractor(batch_rows=RECORDS_A_MESSAGE), new_id(), count()
+def forward(
+    interface: Interface, sender: Sender, destination: Destination, stop: threading.Event
+) -> None:
+    """Until `stop` is set; then the connections that are still open are sent too."""
+    extractor, run, sequence = Extractor(batch_rows=RECORDS_A_MESSAGE), new_id(), count()
     first_id, dropped = time.time_ns() // 1000, 0  # so that a restart gives no id twice
-    for records in _records(interface, extractor, stop):
-        records.keys["id"] += first_id
-        dropped += interface.drops()
-        counts = Counts(
-            packets=extractor.packets,
-            dropped=dropped,
-            skipped=extractor.skipped,
-            events=extractor.events,
-        )
-        send(
-            Live(
-                sensor=sensor,
-                who=who,
-                run=sender,
-                sequence=next(sequence),
-                records=records,
-                counts=counts,
-            )
-        )
+    with SendBuffer(destination) as buffer:
+        for records in _records(interface, extractor, stop):
+            if not (len(records) or records.dns is not None or buffer.is_empty or stop.is_set()):
+                continue  # an empty message only says that the link is watched
+            records.keys["id"] += first_id
+            dropped += interface.drops()
+            for piece in pieces(records):
+                counts = Counts(
+                    packets=extractor.packets,
+                    dropped=dropped,
+                    skipped=extractor.skipped,
+                    events=extractor.events,
+                    lost_records=buffer.lost_records,
+                )
+                buffer.put(sender.message(run, next(sequence), counts, records=piece))
 
 
 def _records(
     interface: Interface, extractor: Extractor, stop: threading.Event
 ) -> Iterator[Records]:
-    """A batch every second, even an empty one, which shows that the link is watched."""
+    """A batch every second, even an empty one, and an empty one last for the final counts."""
     sent_at = 0.0
     while not stop.is_set():
         began = time.time()
         frames, is_idle = interface.read(BEAT)
         yield from extractor.feed(frames)
-        if time.monotonic() - sent_at >= _INTERVAL:
-            rest = extractor.tick(began - _IN_FLIGHT) if is_idle else extractor.flush()
+        if time.monotonic() - sent_at >= _INTERVAL_SECONDS:
+            rest = extractor.tick(began - _IN_FLIGHT_SECONDS) if is_idle else extractor.flush()
             yield from list(rest) or [Records.blank(0)]
             sent_at = time.monotonic()
     yield from extractor.finish()
+    yield Records.blank(0)

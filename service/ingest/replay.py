@@ -1,6 +1,7 @@
 """Sends an input to a sensor as one run."""
 
 import contextlib
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
@@ -8,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.errors import InputError, printable
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.threads import ahead
 from flowgauge.feature_extractor.capture.frames import Frames
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.feature_extractor.sources.pacing import BEAT
 from flowgauge.service.detector.origins import Provenance
+from flowgauge.service.ingest.destination import Sink
+from flowgauge.service.ingest.pieces import pieces
 from flowgauge.service.log.interface import LogError
-from flowgauge.service.state.messages.message import Message
 from flowgauge.service.state.messages.traffic import (
+    MOST_WARNINGS,
     RECORDS_A_MESSAGE,
     Batch,
     Begin,
@@ -28,67 +31,92 @@ from flowgauge.service.state.messages.traffic import (
 
 _LABELS_A_MESSAGE = 200  # learning is slow, and commands wait for the message in hand
 _PACKET_BYTES_A_MESSAGE = 4 << 20
-_HEARTBEAT = 1  # seconds
-
-Sink = Callable[[Message], object]  # returns once the message is safe
+_PROGRESS_SECONDS = 1  # between the counts of a paced replay
+_HEARTBEAT_SECONDS = 10  # of silence, after which the sensor is told that the sender is alive
 
 
 class Replay:
     """The run begins with its first batch, so that an unreadable input leaves no empty run."""
 
-    def __init__(self, send: Sink, begin: Begin) -> None:
+    def __init__(self, send: Sink, begin: Begin, reword: Callable[[str], str] = str) -> None:
+        """`reword` is applied to the reading's warnings, which the run keeps."""
+        self._reword = reword
         self.receipt: object = None  # the sink's answer to the last message
         self._send, self._begin, self._has_begun = send, begin, False
         self._sequence, self._provenance = count(), Provenance()
+        self._sending, self._sent_at = threading.Lock(), 0.0
 
     def send_records(self, reading: Reading) -> None:
+        """Extract here, and send the records."""
+
         def counts() -> Counts:
             summary = reading.summary
             return Counts(
-                packets=summary.packets, skipped=summary.skipped_packets, events=summary.events
+                packets=summary.packets,
+                skipped=summary.skipped_packets,
+                events=summary.events,
+                skipped_rows=summary.skipped_rows,
             )
 
-        sent_at = 0.0
-        with self._ending(counts):
+        with self._ending(reading, counts):
             for records in ahead(self._provenance.watching(reading)):
                 if self._begin.budget.per_day and np.isnan(records.keys["ts"]).any():
                     raise InputError("--label-budget", "verdicts a day need an input with times")
-                if len(records) or time.monotonic() - sent_at > _HEARTBEAT:
+                is_due = time.monotonic() - self._sent_at > _PROGRESS_SECONDS
+                if len(records) or records.dns is not None or is_due:
                     for piece in self._pieces(records):
-                        self._send(Batch(**self._next(), records=piece, counts=counts()))
-                    sent_at = time.monotonic()
+                        self._send_next(Batch, records=piece, counts=counts())
 
     def send_packets(self, reading: Reading) -> None:
-        with self._ending(lambda: None):
+        """Send the packets, for the sensor to extract."""
+        with self._ending(reading, lambda: None):
             for frames, tick in ahead(_gathered(reading.frames())):
-                self._send(Packets(**self._next(), frames=frames, tick=tick))
+                self._send_next(Packets, frames=frames, tick=tick)
 
     def _pieces(self, records: Records) -> Iterator[Records]:
         share = self._begin.budget.share if records.is_labelled.any() else 0
-        size = min(RECORDS_A_MESSAGE, int(_LABELS_A_MESSAGE / max(share, 1e-6)))
-        return (records[start : start + size] for start in range(0, len(records) or 1, size))
+        return pieces(records, min(RECORDS_A_MESSAGE, int(_LABELS_A_MESSAGE / max(share, 1e-6))))
+
+    def _send_next(self, kind: type[Batch | Packets | End], **content: Any) -> object:
+        with self._sending:
+            if not self._has_begun:
+                self._send(self._begin)
+                self._has_begun = True
+            receipt = self._send(kind(**self._next(), **content))
+            self._sent_at = time.monotonic()
+            return receipt
 
     def _next(self) -> dict[str, Any]:
-        if not self._has_begun:
-            self._send(self._begin)
-            self._has_begun = True
-        return {
-            "sensor": self._begin.sensor,
-            "run": self._begin.id,
-            "sequence": next(self._sequence),
-        }
+        begin = self._begin
+        return {"sensor": begin.sensor, "run": begin.id, "sequence": next(self._sequence)}
+
+    def _beat(self, done: threading.Event) -> None:
+        """An input can be silent for long: a quiet pipe, or a large log that is being sorted."""
+        while not done.wait(_HEARTBEAT_SECONDS / 2):
+            if self._has_begun and time.monotonic() - self._sent_at > _HEARTBEAT_SECONDS:
+                with contextlib.suppress(InputError, LogError):  # the next batch will meet it too
+                    self._send_next(Batch, records=Records.blank(0))
 
     @contextlib.contextmanager
-    def _ending(self, counts: Callable[[], Counts | None]) -> Iterator[None]:
+    def _ending(self, reading: Reading, counts: Callable[[], Counts | None]) -> Iterator[None]:
+        done = threading.Event()
+        threading.Thread(target=self._beat, args=[done], daemon=True).start()
         try:
             yield
         except (InputError, KeyboardInterrupt, SystemExit):
-            if self._has_begun:
+            if self._has_begun:  # without the lock, which a heartbeat may hold through a fault
                 with contextlib.suppress(InputError, LogError):
                     self._send(End(**self._next(), counts=counts(), interrupted=True))
             raise
-        origins = self._provenance.shares()
-        self.receipt = self._send(End(**self._next(), counts=counts(), origins=origins))
+        finally:
+            done.set()
+        warnings = reading.summary.warnings[:MOST_WARNINGS]
+        self.receipt = self._send_next(
+            End,
+            counts=counts(),
+            origins=self._provenance.shares(),
+            warnings=[printable(self._reword(text))[:500] for text in warnings],
+        )
 
 
 def _gathered(lots: Iterable[tuple[Frames, float | None]]) -> Iterator[tuple[Frames, float | None]]:

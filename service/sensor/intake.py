@@ -1,14 +1,13 @@
 """Turns a run's messages into records, each message once."""
 
 from collections import Counter
-from typing import Annotated
-
-import numpy as np
+from typing import Annotated, Any
 
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.flows.extractor import Extractor
 from flowgauge.feature_extractor.labels.rules import Rules
+from flowgauge.service.sensor.observed import Observations, RecentValues
 from flowgauge.service.state.codec import ByState, Packable
 from flowgauge.service.state.messages.traffic import (
     RECORDS_A_MESSAGE,
@@ -22,7 +21,8 @@ from flowgauge.service.state.messages.traffic import (
 )
 from flowgauge.service.state.outbox import RefusedError
 
-_REMEMBERED_SENDERS = 64
+_REMEMBERED_SENDERS = 1024
+_REPEATED = "sent before"
 _MOST_REASONS = 32
 
 
@@ -38,21 +38,31 @@ def grown(total: Counts, new: Counts, old: Counts) -> Counts:
         growth = Counter(getattr(new, name)) - Counter(getattr(old, name))
         return dict(list((Counter(getattr(total, name)) + growth).items())[:_MOST_REASONS])
 
-    return Counts(
-        packets=total.packets + max(new.packets - old.packets, 0),
-        dropped=total.dropped + max(new.dropped - old.dropped, 0),
-        skipped=reasons("skipped"),
-        events=reasons("events"),
-    )
+    sums = {
+        name: getattr(total, name) + max(getattr(new, name) - getattr(old, name), 0)
+        for name in ("packets", "dropped", "lost_records", "rows", "late_rows")
+    }
+    by_reason = {name: reasons(name) for name in ("skipped", "events", "skipped_rows")}
+    return (total if new.lag_seconds is None else new).model_copy(update=sums | by_reason)
 
 
 class Intake(Packable):
+    """What a run has had from its senders."""
+
     senders: dict[str, _Sender] = {}
     counts: Counts = Counts()
-    lost: int = 0
-    numbered: int = 0
+    lost: int = 0  # messages
+    observations: Observations = Observations()
     rules: Annotated[Rules, ByState] | None = None
     extractor: Annotated[Extractor, ByState] | None = None
+
+    @classmethod
+    def from_version1(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """It did not keep the ids of JSON records, which `extract` counts from 0."""
+        numbered = stored["numbered"]
+        used = RecentValues(highest_forgotten=numbered - 1)
+        others = {name: value for name, value in stored.items() if name != "numbered"}
+        return others | {"observations": Observations(numbered=numbered, ids=used)}
 
     @classmethod
     def of(cls, begin: Begin) -> "Intake":
@@ -62,12 +72,15 @@ class Intake(Packable):
         )
 
     def take(self, message: Batch | Packets | End | Live) -> list[Records]:
+        """The records that the message completes; none if it has come before."""
         sender = self.senders[message.run] = self.senders.pop(message.run, _Sender())
         if len(self.senders) > _REMEMBERED_SENDERS:
             del self.senders[next(iter(self.senders))]
         if message.sequence < sender.next_sequence:
             return []
-        self.lost += message.sequence - sender.next_sequence
+        # A replay that is stopped may break off in the middle of sending a message.
+        was_stopped = isinstance(message, End) and message.interrupted
+        self.lost += max(message.sequence - sender.next_sequence - was_stopped, 0)
         sender.next_sequence = message.sequence + 1
         batches, counts = self._open(message)
         if counts:
@@ -78,13 +91,12 @@ class Intake(Packable):
         return self.senders.get(sender, _Sender()).next_sequence
 
     def complete(self, message: Observed, now: float) -> Records:
-        """Fill in the ids and times that another program left out."""
-        keys = message.records.keys
-        nameless, timeless = keys["id"] < 0, np.isnan(keys["completed"])
-        keys["id"][nameless] = self.numbered + np.flatnonzero(nameless)
-        keys["ts"][timeless] = keys["completed"][timeless] = now
-        self.numbered += len(keys)
-        return message.records
+        """Fill in what another program left out, and leave out what it has sent before."""
+        before = self.observations.repeats
+        records = self.observations.admit(message.records, now)
+        if repeats := self.observations.repeats - before:
+            self.counts = grown(self.counts, Counts(skipped_rows={_REPEATED: repeats}), Counts())
+        return records
 
     def _open(self, message: Batch | Packets | End | Live) -> tuple[list[Records], Counts | None]:
         if isinstance(message, Batch | Live):

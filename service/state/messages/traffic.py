@@ -1,19 +1,24 @@
 """Messages that carry records or packets to a sensor."""
 
+import ipaddress
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from flowgauge.eval.metrics.policies import Probability
+from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.labels.rules import Rules
 from flowgauge.service.state.budget import Budget
 from flowgauge.service.state.codec import ByState, Packable, PackedFrames, PackedRecords
-from flowgauge.service.state.messages.base import BaseMessage, Count, Id, Text
+from flowgauge.service.state.messages.base import BaseMessage, Count, Id, Moment, Text
 
-RECORDS_A_MESSAGE = 15_000  # under the size limit even if nothing compresses
+RECORDS_A_MESSAGE = 12_000  # under the size limit even if nothing compresses
 _Name = Annotated[str, Field(max_length=100)]
 Reasons = Annotated[dict[_Name, Count], Field(max_length=32)]
 Shares = Annotated[dict[_Name, Probability], Field(max_length=100)]
+_Network = Annotated[_Name, AfterValidator(lambda text: str(ipaddress.ip_network(text, False)))]
+Networks = Annotated[list[_Network], Field(max_length=1000)]
+MOST_WARNINGS = 20
 
 
 class Counts(Packable):
@@ -23,6 +28,13 @@ class Counts(Packable):
     dropped: Count = 0  # by the kernel
     skipped: Reasons = {}
     events: Reasons = {}
+    lost_records: Count = 0  # dropped from a full send buffer
+    rows: Count = 0  # read from followed logs
+    skipped_rows: Reasons = {}
+    late_rows: Count = 0  # that came after rows which began later had been scored
+    # Of a followed feed, as of its last message. These two do not add up.
+    lag_seconds: Moment | None = None
+    last_read_at: Moment | None = None  # when it last had something new
 
 
 class Begin(BaseMessage):
@@ -36,6 +48,7 @@ class Begin(BaseMessage):
     answers: bool = True
     packets: bool = False
     rules: Annotated[Rules, ByState] | None = None  # to label the records of `Packets`
+    home: Networks = []  # if none, the service's setting holds
 
 
 class _Numbered(BaseMessage):
@@ -46,28 +59,39 @@ class _Numbered(BaseMessage):
 
 
 class Batch(_Numbered):
+    """Records of a replay. One with none shows that its sender is still there."""
+
     kind: Literal["batch"] = "batch"
     records: PackedRecords
-    counts: Counts = Counts()
+    counts: Counts | None = None
 
 
 class Packets(_Numbered):
+    """Packets of a replay, and the time that passes after them."""
+
     kind: Literal["packets"] = "packets"
     frames: PackedFrames
     tick: Annotated[float, Field(ge=0, le=9e9)] | None = None
 
 
 class End(_Numbered):
+    """A replay's last message."""
+
     kind: Literal["end"] = "end"
     counts: Counts | None = None
     interrupted: bool = False
     origins: Shares = {}  # of its rows, by the public data set that has them
+    warnings: Annotated[list[Text], Field(max_length=MOST_WARNINGS)] = []  # of the reading
+    label_words: Text = ""  # how each was read
 
 
 class Live(_Numbered):
+    """The next part of a link or of a followed feed."""
+
     kind: Literal["live"] = "live"
-    records: PackedRecords
+    records: PackedRecords = Field(default_factory=lambda: Records.blank(0))
     counts: Counts = Counts()
+    home: Networks = []  # if none, the service's setting holds
 
 
 class Observed(BaseMessage):
