@@ -3,7 +3,6 @@
 import os
 import signal
 import threading
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -49,13 +48,12 @@ def sender(sensor: str | None, home: list[str] | None) -> "Sender":
     return Sender(sensor or "live", os.environ.get("USER", ""), home or ())
 
 
-def stop_on_signals(also: Callable[[], None] = lambda: None) -> threading.Event:
+def stop_on_signals() -> threading.Event:
     """An event that Ctrl-C, SIGTERM or SIGHUP sets. A second signal does not wait."""
     stop = threading.Event()
 
     def finish(number: int, _: object) -> None:
         stop.set()
-        also()
         signal.signal(number, signal.SIG_DFL)
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
