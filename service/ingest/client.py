@@ -1,13 +1,14 @@
 """Talks to a running service over HTTP."""
 
-from typing import Any
+from typing import IO, TYPE_CHECKING, Any
 
 import httpx
 
 from flowgauge.feature_extractor.base.errors import InputError
-from flowgauge.service.ingest.patience import REPLAY_SECONDS, Patience, UnreachableError
-from flowgauge.service.log.interface import BusyError, LogError
 from flowgauge.service.state.names import is_loopback
+
+if TYPE_CHECKING:
+    from flowgauge.service.ingest.patience import Patience
 
 _PASSING_FAULTS = (502, 503, 504)  # of the service, or of a proxy while the service restarts
 
@@ -25,7 +26,7 @@ class Client:
             )
         except httpx.InvalidURL as error:
             raise InputError(url, f"not a URL: {error}") from error
-        self._patience = Patience(0, REPLAY_SECONDS)
+        self._patience: Patience | None = None
 
     @property
     def peer(self) -> tuple[str, int]:
@@ -52,11 +53,30 @@ class Client:
         except httpx.TransportError as error:
             raise self._unreachable(error) from error
 
-    def send(self, packed: bytes, patience: Patience | None = None) -> Any:
+    def download(self, path: str, file: IO[bytes], **parameters: Any) -> None:
+        """Writes an answer of any size to a file, as it comes."""
+        try:
+            with self._http.stream("GET", f"/api/v1{path}", params=_given(parameters)) as answer:
+                if not answer.is_success:
+                    answer.read()
+                    self._checked(answer)
+                for piece in answer.iter_bytes():
+                    file.write(piece)
+        except httpx.TransportError as error:
+            raise self._unreachable(error) from error
+
+    def send(self, packed: bytes, patience: "Patience | None" = None) -> Any:
         """Deliver a message of traffic. That is safe to repeat, so it outlasts a restart."""
-        return (patience or self._patience).retry(lambda: self._post_traffic(packed))
+        # Only senders pay for these imports, which would slow every other command's start.
+        from flowgauge.service.ingest.patience import REPLAY_SECONDS, Patience
+
+        self._patience = patience or self._patience or Patience(0, REPLAY_SECONDS)
+        return self._patience.retry(lambda: self._post_traffic(packed))
 
     def _post_traffic(self, packed: bytes) -> Any:
+        from flowgauge.service.ingest.patience import UnreachableError
+        from flowgauge.service.log.interface import BusyError, LogError
+
         headers = {"content-type": "application/octet-stream"}
         try:
             answer = self._http.post("/api/v1/traffic", content=packed, headers=headers)
