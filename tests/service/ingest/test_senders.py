@@ -1,0 +1,94 @@
+import threading
+import time
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import DNS_QUERIES, Records
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.ingest import pieces, replay
+from flowgauge.service.ingest.destination import OwnDestination
+from flowgauge.service.ingest.patience import Patience
+from flowgauge.service.ingest.send_buffer import SendBuffer
+from flowgauge.service.log.interface import LogError
+from flowgauge.service.sensor.intake import Intake
+from flowgauge.service.state.codec import pack
+from flowgauge.service.state.messages.traffic import Batch, Begin, End, Live
+from tests.serving import DEMO, eventually, serving
+from tests.traffic import pcap, syn
+
+
+def test_a_replay_outlasts_a_full_disk(tmp_path, monkeypatch):
+    with serving(tmp_path) as api:
+        refusals, append = [], api.service.log.append
+
+        def full_at_first(*message):
+            if len(refusals) < 2:
+                refusals.append(message)
+                raise LogError("the disk is full")
+            append(*message)
+
+        monkeypatch.setattr(api.service.log, "append", full_at_first)
+        result = api.command("replay", DEMO[0], "--home", "10.0.0.0/16")
+    assert (result["connections"], result["lost"]) == (6590, 0)
+    assert refusals[0][0].home == ["10.0.0.0/16"]
+
+
+def test_patience_has_an_end():
+    def fail():
+        raise LogError("the disk is full")
+
+    with pytest.raises(InputError, match="gave up: the disk is full"):
+        Patience(0, 0.1).retry(fail)
+
+
+def test_a_full_buffer_drops_the_oldest_and_counts_them():
+    is_back, received = threading.Event(), []
+
+    def append(message):
+        received.append(message.sequence)
+        is_back.wait()
+
+    messages = [Live(sensor="s", run="a", sequence=n, records=Records.blank(7)) for n in range(9)]
+    with SendBuffer(OwnDestination(append, Patience()), 3.5 * len(pack(messages[0]))) as buffer:
+        buffer.put(messages[0])
+        eventually(lambda: received)
+        for message in messages[1:]:
+            buffer.put(message)
+        is_back.set()
+    assert (received, buffer.lost_records) == ([0, 6, 7, 8], 5 * 7)
+
+
+def test_a_replay_with_a_silent_input_shows_that_it_is_alive(write, monkeypatch):
+    class Slow(Reading):
+        def __iter__(self):
+            yield from super().__iter__()
+            eventually(lambda: any(isinstance(m, Batch) and not len(m.records) for m in sent), 9)
+
+    monkeypatch.setattr(replay, "_HEARTBEAT_SECONDS", 0.02)
+    sent = []
+    replay.Replay(sent.append, Begin(sensor="s")).send_records(Slow([write(pcap([syn()]))]))
+    time.sleep(0.05)
+    assert [message.sequence for message in sent[1:]] == list(range(len(sent) - 1))
+    assert isinstance(sent[-1], End)
+
+
+def test_a_stop_in_the_middle_of_a_send_is_no_loss():
+    intake = Intake()
+    intake.take(End(sensor="s", run="a", sequence=1, interrupted=True))
+    assert intake.lost == 0
+
+
+@pytest.mark.parametrize("count", [0, 1, 5])
+def test_pieces_share_out_any_number_of_queries(count, monkeypatch):
+    monkeypatch.setattr(pieces, "_TEXT_BYTES_A_MESSAGE", 1000)
+    columns = {name: np.arange(200) for name in DNS_QUERIES.names}
+    columns |= {"row": np.arange(200) * (count + 1) // 200, "name": ["a.example"] * 200}
+    records = replace(Records.blank(count), dns=pa.table(columns).cast(DNS_QUERIES))
+    cut = list(pieces.pieces(records))
+    assert max(piece.dns.nbytes for piece in cut if piece.dns is not None) <= 1000
+    assert len(Records.concat(cut)) == count
+    assert Records.concat(cut).dns.equals(records.dns)
