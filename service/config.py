@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
+import platformdirs
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -28,7 +29,14 @@ from flowgauge.service.state.names import DEFAULT_ADDRESS, is_loopback
 
 Right = Literal["read", "change", "feed"]
 Secret = Annotated[SecretStr, Field(min_length=16)]
+ImportPath = Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")]  # package.module:name
 TableSize = Annotated[int, Field(ge=1000, le=50_000_000)]
+
+# These are read once, at the start. Any other setting can be reloaded.
+_FIXED = """
+listen tls_certificate tls_key state retention_days stored_connections summaries_mb alerts
+alerts_mb alerts_kept classifier shadow_classifier max_flows follow interface filter sensor kafka
+""".split()  # noqa: SIM905
 
 
 def _budget(value: object) -> Budget:
@@ -91,6 +99,7 @@ class KafkaSettings(_Section):
     prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")] = "flowgauge"
     partitions: Annotated[int, Field(ge=1, le=1000)] = 6
     replication: Annotated[int, Field(ge=1)] | None = None  # by default up to 3
+    partition_mb: Annotated[int, Field(ge=1)] = 2048  # of alerts, scores and dead letters
     session_seconds: Annotated[int, Field(ge=6, le=300)] = 10
     publish_scores: bool = False
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
@@ -139,6 +148,8 @@ class Config(BaseSettings):
     assets: Path | None = None
     indicators: Paths = []
     model: Path | None = None
+    classifier: ImportPath | None = None
+    shadow_classifier: ImportPath | None = None
     threshold: Probability = 0.5
     finding_threshold: Probability = 0.5
     label_budget: Annotated[Budget, NoDecode, BeforeValidator(_budget)] = Budget(0, 100)
@@ -173,6 +184,12 @@ class Config(BaseSettings):
         except ValidationError as error:
             raise InputError("settings", first_fault(error)) from None
 
+    def reloaded(self, wanted: Self) -> tuple[Self, list[str]]:
+        """What a running service can take of those settings, and the names of what it cannot."""
+        kept = {name: getattr(self, name) for name in _FIXED}
+        refused = [name for name, value in kept.items() if getattr(wanted, name) != value]
+        return self.checked(**dict(wanted) | kept), refused
+
     @classmethod
     def settings_customise_sources(
         cls, settings_cls: Any, init_settings: Any, *_: Any, **__: Any
@@ -180,7 +197,13 @@ class Config(BaseSettings):
         return (init_settings,)
 
     @property
+    def state_folder(self) -> Path:
+        """`state`, or else the user's own."""
+        return self.state or platformdirs.user_state_path("flowgauge")
+
+    @property
     def address(self) -> tuple[str, int]:
+        """The host and port of `listen`."""
         parts = urlsplit(f"//{self.listen}")
         if not parts.hostname or parts.port is None:
             raise ValueError("write `listen` as HOST:PORT")
@@ -188,6 +211,7 @@ class Config(BaseSettings):
 
     @property
     def all_tokens(self) -> list[Token]:
+        """`tokens`, and `token` under the name "operator"."""
         rights: set[Right] = {"read", "change", "feed"}
         own = [Token(name="operator", secret=self.token, rights=rights)] if self.token else []
         return own + self.tokens

@@ -4,12 +4,13 @@ import contextlib
 import functools
 import gc
 import logging
+import signal
 import socket
+import sqlite3
 import sys
 import threading
 from collections.abc import Callable, Iterator
 
-import platformdirs
 import uvicorn
 
 from flowgauge.feature_extractor.base.errors import InputError
@@ -22,7 +23,6 @@ from flowgauge.service.log.interface import Log
 from flowgauge.service.log.local import LocalLog
 from flowgauge.service.sensor.sensor import Defaults
 from flowgauge.service.sensor.warm_up import warm_up
-from flowgauge.service.state.codec import UnreadableError
 from flowgauge.service.store.retention import Retention
 from flowgauge.service.store.store import Store
 from flowgauge.service.worker import Worker
@@ -34,27 +34,50 @@ logger = logging.getLogger(__name__)
 
 @contextlib.contextmanager
 def opened(config: Config) -> Iterator[Service]:
-    defaults = Defaults(Model.load(config.model or STARTER), config.threshold, config.label_budget)
+    """The service's parts, with the state folder locked. Nothing runs yet."""
+    defaults = _defaults(config)
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(contextlib.closing(_state_folder(config)))
         folder.private("scratch", emptied=True)
-        name = "kafka.sqlite" if config.kafka.bootstrap else "local.sqlite"
-        retention = Retention(config.retention_days, config.stored_connections)
-        store = Store(folder.private("view") / name, retention)
+        store = _store(folder, config)
         stack.callback(store.close)
         log = stack.enter_context(contextlib.closing(_log(folder, store, config)))
         publishes_scores = bool(config.kafka.bootstrap) and config.kafka.publish_scores
         yield Service(config, folder, store, log, Worker(log, defaults, publishes_scores))
 
 
+def _defaults(config: Config) -> Defaults:
+    return Defaults(
+        Model.load(config.model or STARTER),
+        config.threshold,
+        config.label_budget,
+        home=tuple(config.home),
+        max_channels=config.max_channels,
+        max_hosts=config.max_hosts,
+    )
+
+
+def _store(folder: StateFolder, config: Config) -> Store:
+    path = folder.private("view") / ("kafka.sqlite" if config.kafka.bootstrap else "local.sqlite")
+    retention = Retention(config.retention_days, config.stored_connections)
+    try:
+        return Store(path, retention)
+    except InputError as error:
+        if type(error.__cause__) is not sqlite3.DatabaseError:  # its subclasses are not damage
+            raise
+        folder.report_damage(
+            f"{error}; a new view takes its place", *path.parent.glob(f"{path.name}*")
+        )
+        return Store(path, retention)
+
+
 def _state_folder(config: Config) -> StateFolder:
-    default = platformdirs.user_state_path("flowgauge")
     if config.state or not config.kafka.bootstrap:
-        return StateFolder(config.state or default)
+        return StateFolder(config.state_folder)
     number = 1  # a worker's folder is only a cache, so any free one will do
     while True:
         with contextlib.suppress(InUseError):
-            return StateFolder(default / f"worker-{number}")
+            return StateFolder(config.state_folder / f"worker-{number}")
         number += 1
 
 
@@ -63,10 +86,12 @@ def _log(folder: StateFolder, store: Store, config: Config) -> Log:
         return LocalLog(folder, store, config)
     from flowgauge.service.log.kafka.log import KafkaLog
 
-    return KafkaLog(store, config)
+    return KafkaLog(folder, store, config)
 
 
 class Server:
+    """Listens as soon as it is made. Each feeder gets a thread, and an event that stops it."""
+
     def __init__(self, service: Service, *feeders: Feeder) -> None:
         config = service.config
         self._service, self._feeders, self._socket = service, feeders, _listen(*config.address)
@@ -74,6 +99,7 @@ class Server:
         scheme = "https" if config.tls_key else "http"
         self.url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
         self._failure: BaseException | None = None
+        self._reloading = threading.Lock()
         self._http = uvicorn.Server(
             uvicorn.Config(
                 create_app(service),
@@ -87,7 +113,13 @@ class Server:
             )
         )
 
-    def run(self) -> None:
+    def run(self, reload: Callable[[], Config] | None = None) -> None:
+        """Until a signal, `stop` or a failure. On SIGHUP it takes its settings from `reload`."""
+        if reload:
+            signal.signal(
+                signal.SIGHUP,
+                lambda *_: threading.Thread(target=self.reload, args=(reload,)).start(),
+            )
         sys.setswitchinterval(0.0002)  # a request takes the GIL many times, behind a busy worker
         logger.info("listening", extra={"url": self.url, "state": str(self._service.folder.path)})
         with contextlib.ExitStack() as stack:  # stops them in reverse: the feeders first
@@ -102,7 +134,24 @@ class Server:
         if self._failure:
             raise self._failure
 
+    def reload(self, load: Callable[[], Config]) -> None:
+        """Settings with any fault change nothing."""
+        config = self._service.config
+        with self._reloading:
+            try:
+                new, refused = config.reloaded(load())
+                self._service.worker.defaults = _defaults(new)
+            except (InputError, OSError) as error:
+                logger.error("the settings stay as they were: %s", error)
+                return
+            changed = [name for name, value in new if getattr(config, name) != value]
+            vars(config).update(new)  # in place, since every part holds this one object
+        if refused:
+            logger.warning("these settings take a restart: %s", ", ".join(refused))
+        logger.info("reloaded the settings", extra={"changed": changed})
+
     def stop(self) -> None:
+        """Makes `run` return. Any thread may call this."""
         self._http.should_exit = True
 
     def _watched(self, task: Callable[[threading.Event], None], stop: threading.Event) -> None:
@@ -118,10 +167,7 @@ def _work(service: Service, stop: threading.Event) -> None:
     # Kafka's batches die in cycles: few objects but many bytes, so collect often, and cheaply.
     gc.freeze()
     gc.set_threshold(700, 10, 1)
-    try:
-        service.worker.run(stop)
-    except UnreadableError as error:
-        raise InputError("the stored state", str(error)) from error
+    service.worker.run(stop)
 
 
 def _listen(host: str, port: int) -> socket.socket:

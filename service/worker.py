@@ -7,18 +7,22 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from pydantic import ValidationError
+
+from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.log.interface import Log, LogError
 from flowgauge.service.sensor.sensor import Defaults
 from flowgauge.service.sensor.shard import Shard
+from flowgauge.service.state.codec import first_fault
 from flowgauge.service.state.messages.base import Remove, Wake
 from flowgauge.service.state.messages.message import Entry
 from flowgauge.service.state.messages.traffic import Begin, End
 from flowgauge.service.state.outbox import Outbox
 
-_WORK_A_SNAPSHOT = 5  # seconds, which is then also the most that a recovery must do again
-_LONGEST_UNSAVED = 60  # seconds
-_RETRY_DELAY = 3
-_WAKE_INTERVAL = 5
+_SNAPSHOT_WORK_SECONDS = 5  # which is then also the most that a recovery must do again
+_LONGEST_UNSAVED_SECONDS = 60
+_RETRY_SECONDS = 3
+_WAKE_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
@@ -26,19 +30,22 @@ logger = logging.getLogger(__name__)
 @dataclass
 class _Owned:
     shard: Shard
-    work: float = 0  # since the last snapshot
+    configured_by: Defaults | None = None
+    work_seconds: float = 0  # since the last snapshot
     saved_at: float = field(default_factory=time.monotonic)
 
     @property
     def is_due_a_snapshot(self) -> bool:
-        is_old = time.monotonic() - self.saved_at > _LONGEST_UNSAVED
-        return self.work > (0 if is_old else _WORK_A_SNAPSHOT)
+        is_old = time.monotonic() - self.saved_at > _LONGEST_UNSAVED_SECONDS
+        return self.work_seconds > (0 if is_old else _SNAPSHOT_WORK_SECONDS)
 
 
 class Worker:
+    """Owns the shards that its log assigns. Any thread may replace its `defaults`."""
+
     def __init__(self, log: Log, defaults: Defaults, publishes_scores: bool = False) -> None:
         self.sensors: dict[str, int] = {}  # those owned, and their shards
-        self._log, self._defaults, self._publishes_scores = log, defaults, publishes_scores
+        self._log, self.defaults, self._publishes_scores = log, defaults, publishes_scores
         self._owned: dict[int, _Owned] = {}
         self._woken: dict[str, float] = {}
         self._failed: dict[int, tuple[float, str]] = {}  # by shard: when, and why
@@ -46,27 +53,33 @@ class Worker:
 
     @property
     def trouble(self) -> str | None:
+        """Why it is not working."""
         return next((why for _, why in self._failed.copy().values()), self._trouble)
 
     def run(self, stop: threading.Event) -> None:
+        """Outlasts any fault of the log, and takes a last snapshot when it is stopped."""
         while not stop.is_set():
             try:
                 self.step()
             except LogError as error:
                 self._trouble = str(error)
-                logger.warning("%s; retrying in %d s", error, _RETRY_DELAY)
+                logger.warning("%s; retrying in %d s", error, _RETRY_SECONDS)
                 for number in list(self._owned):  # what was being read may be lost
                     self._let_go(number)
-                stop.wait(_RETRY_DELAY)
+                stop.wait(_RETRY_SECONDS)
         self._hand_over(set(self._owned))
 
     def step(self, timeout: float = 0.2) -> None:
+        """One turn of the loop."""
         assigned = self._log.assigned()
         self._hand_over(self._owned.keys() - assigned)
         self._failed = {n: failure for n, failure in self._failed.items() if n in assigned}
         for number in sorted(assigned - self._owned.keys()):
-            if number not in self._failed or time.time() > self._failed[number][0] + _RETRY_DELAY:
+            if time.time() > self._failed.get(number, (0, ""))[0] + _RETRY_SECONDS:
                 self._try(self._recover, number)
+        for number, owned in list(self._owned.items()):
+            if owned.configured_by is not self.defaults:
+                self._try(self._configure, number)
         self._trouble = None
         for number, entries in self._log.read(timeout).items():
             self._try(functools.partial(self._process, entries=entries), number)
@@ -80,20 +93,35 @@ class Worker:
             action(number)
             self._failed.pop(number, None)
         except LogError as error:
-            logger.warning("%s; retrying in %d s", error, _RETRY_DELAY, extra={"shard": number})
+            logger.warning("%s; retrying in %d s", error, _RETRY_SECONDS, extra={"shard": number})
             self._failed[number] = time.time(), str(error)
             self._let_go(number)
 
     def _recover(self, number: int) -> None:
         began, claim = time.monotonic(), self._log.claim(number)
-        owned = self._owned[number] = _Owned(Shard(self._defaults, claim.snapshot))
+        try:
+            shard = Shard(self.defaults, claim.snapshot)
+        except ValueError as error:
+            fault = first_fault(error) if isinstance(error, ValidationError) else str(error)
+            raise InputError(claim.source, f"the sensors cannot be read: {fault}") from error
+        self._owned[number] = _Owned(shard)
         for entries in claim.history:
-            owned.shard.apply(entries, Outbox(wants_alerts=False))
-            owned.work = time.monotonic() - began
+            shard.apply(entries, Outbox(wants_alerts=False))
+        if claim.is_view_lost:
+            shard.restate(outbox := Outbox())
+            self._log.commit(number, outbox)
         self._list_sensors()
-        if sensors := sorted(owned.shard.sensors):
+        if sensors := sorted(shard.sensors):
             facts = {"sensors": sensors, "seconds": round(time.monotonic() - began, 2)}
             logger.info("recovered", extra=facts)
+
+    def _configure(self, number: int) -> None:
+        """Follows each recovery, so its snapshot also ends a migration or a repair."""
+        owned = self._owned[number]
+        owned.configured_by = self.defaults
+        owned.shard.configure(owned.configured_by)
+        if owned.shard.sensors:
+            self._snapshot(number)
 
     def _process(self, number: int, entries: list[Entry]) -> None:
         owned, began = self._owned[number], time.monotonic()
@@ -102,7 +130,7 @@ class Worker:
         owned.shard.report({entry.message.sensor for entry in entries}, outbox)
         self._list_sensors()
         self._log.commit(number, outbox)
-        owned.work += time.monotonic() - began
+        owned.work_seconds += time.monotonic() - began
         for refusal in outbox.refusals[:10]:
             sensor = entries[refusal.position].message.sensor
             logger.warning("refused a message: %s", refusal.reason, extra={"sensor": sensor})
@@ -114,12 +142,12 @@ class Worker:
     def _snapshot(self, number: int) -> None:
         owned = self._owned[number]
         self._log.snapshot(number, owned.shard.snapshot())
-        owned.work, owned.saved_at = 0, time.monotonic()
+        owned.work_seconds, owned.saved_at = 0, time.monotonic()
 
     def _hand_over(self, numbers: set[int]) -> None:
         for number in numbers:
             try:
-                if self._owned[number].work:
+                if self._owned[number].work_seconds:
                     self._snapshot(number)
             except LogError as error:
                 logger.info("no parting snapshot, so the next owner will redo more: %s", error)
@@ -137,6 +165,6 @@ class Worker:
         now = time.time()
         for name, number in self.sensors.items():
             is_due = self._owned[number].shard.sensors[name].deadline <= now
-            if is_due and now - self._woken.get(name, 0) > _WAKE_INTERVAL:
+            if is_due and now - self._woken.get(name, 0) > _WAKE_SECONDS:
                 self._woken[name] = now
                 self._log.append(Wake(sensor=name))

@@ -15,7 +15,7 @@ from flowgauge.service.log.kafka.cluster import Cluster
 # Operations, a kind of resource, and its name. `{}` is the prefix, and `*` any ending.
 ROLES = {
     "worker": [
-        ("CREATE READ WRITE", "TOPIC", "{}.*"),
+        ("CREATE READ WRITE ALTER DESCRIBE_CONFIGS ALTER_CONFIGS", "TOPIC", "{}.*"),
         ("DELETE", "TOPIC", "{}.state"),
         ("READ", "GROUP", "{}"),
         ("WRITE", "TRANSACTIONAL_ID", "{}.*"),

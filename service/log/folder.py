@@ -1,20 +1,33 @@
 """The state folder: private, locked, and written whole or not at all."""
 
 import fcntl
+import logging
 import os
 import shutil
+import time
+import zlib
 from pathlib import Path
 
 from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.state.codec import UnreadableError
+
+DAMAGED = "damaged"
+_CHECKSUM_MARK = b"fg-crc32"
+_HEADER_BYTES = len(_CHECKSUM_MARK) + 4
+_MOST_REPORTED = 20
+
+logger = logging.getLogger(__name__)
 
 
 class InUseError(InputError):
-    pass
+    """Another service has the folder's lock."""
 
 
 class StateFolder:
+    """Holds the folder's lock until it is closed."""
+
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._report = path, path / DAMAGED / "report.txt"
         try:
             path.mkdir(0o750, parents=True, exist_ok=True)
             self._lock = os.open(path / "lock", os.O_CREAT | os.O_RDWR, 0o600)
@@ -33,14 +46,33 @@ class StateFolder:
         (self.path / name).mkdir(0o700, exist_ok=True)
         return self.path / name
 
+    def report_damage(self, text: str, *files: Path) -> None:
+        """Log it, add it to the report in `damaged/`, and move these files there."""
+        logger.error("%s", text)
+        folder, now = self.private(DAMAGED), time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+        with self._report.open("a") as report:
+            print(now, text, file=report)
+        for file in filter(Path.exists, files):
+            file.replace(folder / f"{now}-{file.name}")
+
+    def damage(self) -> list[str]:
+        """The latest that was reported. It stands until the operator deletes `damaged/`."""
+        try:
+            return self._report.read_text(errors="replace").splitlines()[-_MOST_REPORTED:]
+        except FileNotFoundError:
+            return []
+
     def free_bytes(self) -> int:
+        """On its disk."""
         return shutil.disk_usage(self.path).free
 
     def close(self) -> None:
+        """Release the lock."""
         os.close(self._lock)
 
 
 def write_durably(path: Path, *parts: bytes) -> None:
+    """After a crash the file is there whole, or as it was before."""
     partial = path.with_suffix(".partial")
     try:
         with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -55,3 +87,22 @@ def write_durably(path: Path, *parts: bytes) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def write_checked(path: Path, content: bytes) -> None:
+    """Durably, behind a checksum."""
+    write_durably(path, _header_of(content), content)
+
+
+def read_checked(path: Path) -> bytes:
+    """What `write_checked` was given. Version 1's files have no checksum, and come as they are."""
+    stored = path.read_bytes()
+    if not stored.startswith(_CHECKSUM_MARK):
+        return stored
+    if stored[:_HEADER_BYTES] != _header_of(content := stored[_HEADER_BYTES:]):
+        raise UnreadableError("its checksum is wrong")
+    return content
+
+
+def _header_of(content: bytes) -> bytes:
+    return _CHECKSUM_MARK + zlib.crc32(content).to_bytes(4)

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from flowgauge.service.state.messages.message import Entry, Message
 from flowgauge.service.state.outbox import Outbox
+from flowgauge.service.state.snapshot import Snapshot
 
 
 class LogError(Exception):
@@ -19,12 +20,18 @@ class BusyError(Exception):
 
 @dataclass(frozen=True)
 class Claim:
-    snapshot: bytes | None
+    """What a new owner needs to go on where the last one stopped."""
+
+    source: str  # where the snapshot lies, for an error message
+    snapshot: Snapshot
     history: Iterable[Sequence[Entry]]  # what was committed after the snapshot
+    is_view_lost: bool = False
 
 
 @dataclass(frozen=True)
 class Health:
+    """For the readiness probe and the metrics."""
+
     trouble: str | None  # why it should be given no work
     backlog: dict[int, int]  # messages not yet applied, by shard
     is_view_current: bool = True
@@ -33,6 +40,8 @@ class Health:
 
 
 class Log(Protocol):
+    """Messages in order, and what came of them, committed together."""
+
     def append(self, message: Message, packed: bytes | None = None) -> None:
         """Durable once it returns. Any thread may call this; only the worker calls the rest."""
 
@@ -48,14 +57,17 @@ class Log(Protocol):
     def commit(self, shard: int, outbox: Outbox) -> None:
         """Publish the outbox and mark what was read as applied: both, or neither."""
 
-    def snapshot(self, shard: int, state: bytes) -> None:
+    def snapshot(self, shard: int, state: Snapshot) -> None:
         """Keep the state as of the last commit, and let go of what came before."""
 
-    def release(self, shard: int) -> None: ...
+    def release(self, shard: int) -> None:
+        """Give up a claim. What was read and not committed will be read again."""
 
-    def health(self) -> Health: ...
+    def health(self) -> Health:
+        """Any thread may ask."""
 
     def tasks(self) -> list[Callable[[threading.Event], None]]:
         """What must run beside the worker, each until its event is set."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """After the worker and the tasks have stopped."""

@@ -1,32 +1,37 @@
-"""The log as files: one for each message, and one for the latest snapshot.
+"""The log as files: the two latest snapshots, and every message since the earlier one.
 
 The view's database holds the number of the last message applied, so outputs and progress commit
 together.
 """
 
 import contextlib
+import logging
 import sqlite3
-import struct
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
+from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.config import Config
-from flowgauge.service.log.folder import StateFolder, write_durably
+from flowgauge.service.log.folder import StateFolder
 from flowgauge.service.log.interface import BusyError, Claim, Health, LogError
+from flowgauge.service.log.message_files import MessageFiles
+from flowgauge.service.log.snapshot_files import SLOTS, SnapshotFiles
 from flowgauge.service.outputs.eve_file import EveFile
 from flowgauge.service.state.codec import pack
-from flowgauge.service.state.messages.message import Entry, Message, read_message, weight_of
-from flowgauge.service.state.messages.traffic import Traffic
+from flowgauge.service.state.messages.base import Remove
+from flowgauge.service.state.messages.message import Entry, Message, is_farewell, weight_of
+from flowgauge.service.state.messages.traffic import Packets, Traffic
 from flowgauge.service.state.outbox import Outbox
+from flowgauge.service.state.snapshot import Snapshot
 from flowgauge.service.store.store import Store
 
 SHARD = 0
-_TIME = struct.Struct("<d")  # begins a message's file
 _MOST_WAITING = 30_000  # records: a command queued behind them still applies at once
-_PATIENCE = 0.5  # seconds
+_PATIENCE_SECONDS = 0.5
+
+logger = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
@@ -39,25 +44,36 @@ def _disk_errors() -> Iterator[None]:
 
 
 class LocalLog:
+    """A `Log` with one shard, in the state folder."""
+
     def __init__(self, folder: StateFolder, store: Store, config: Config) -> None:
         self._folder, self._store, self._config = folder, store, config
-        self._files = folder.private("log")
+        self._files = folder.path / "log"
+        was_there = self._files.exists()
+        self._messages, self._snapshots = MessageFiles(folder), SnapshotFiles(folder)
         for partial in self._files.glob("*.partial"):
             partial.unlink()
         self._committed = self._read = store.position("log")
-        self._last = max([self._committed, *self._numbers("message"), *self._numbers("snapshot")])
+        if self._committed and not was_there:
+            folder.report_damage(
+                f"{self._files} is gone, so every sensor starts afresh, without its thresholds, "
+                "rules and what it had learned; the incidents are kept"
+            )
+            self._snapshots.write(self._committed, {})
+        self._last = max([self._committed, *self._messages.numbers(), *self._snapshots.positions()])
+        self._must_forget = self._is_disk_full = False
         self._waiting: deque[Entry] = deque()  # the latest appended, which need no reading back
         self._is_claimed = False
         self._failure: str | None = None  # of the last commit
         self._appending, self._changed = threading.Lock(), threading.Condition()
 
     def append(self, message: Message, packed: bytes | None = None) -> None:
-        if isinstance(message, Traffic):
+        if isinstance(message, Traffic) and not is_farewell(message):
             self._wait_for_room()
         packed = packed or pack(message)
         with self._appending, _disk_errors():
             now = time.time()
-            write_durably(self._path(self._last + 1, "message"), _TIME.pack(now), packed)
+            self._messages.write(self._last + 1, now, packed)
             with self._changed:
                 self._last += 1
                 self._waiting.append(Entry(now, message))
@@ -74,11 +90,16 @@ class LocalLog:
                 path, config.alerts_mb << 20, config.alerts_kept, store.position("eve")
             )
             store.write([], {"eve": self._eve.size})
-            taken_at = max(self._numbers("snapshot"), default=0)
-            snapshot = self._path(taken_at, "snapshot").read_bytes() if taken_at else None
+            taken_at, snapshot = self._sound_snapshot()
+            if is_view_lost := store.position("log") < taken_at:
+                self._folder.report_damage(
+                    f"the view in {self._folder.path / 'view'} was lost, and with it past "
+                    "incidents, history and model versions; the sensors go on as they were"
+                )
         self._committed = self._read = max(store.position("log"), taken_at)
-        self._is_claimed = True
-        return Claim(snapshot, ([self._load(n + 1)] for n in range(taken_at, self._committed)))
+        self._is_claimed = self._must_forget = True
+        history = ([self._load(number + 1)] for number in range(taken_at, self._committed))
+        return Claim(str(self._files), snapshot, history, is_view_lost)
 
     def read(self, timeout: float) -> dict[int, list[Entry]]:
         if not self._is_claimed:
@@ -90,9 +111,9 @@ class LocalLog:
                 entries, self._read = list(self._waiting), self._last
                 self._waiting.clear()
                 self._changed.notify_all()
-                return {SHARD: entries} if entries else {}
+                return self._handed_out(entries)
         self._read += 1
-        return {SHARD: [self._load(self._read)]}
+        return self._handed_out([self._load(self._read)])
 
     def commit(self, shard: int, outbox: Outbox) -> None:
         try:
@@ -102,23 +123,18 @@ class LocalLog:
             raise
         self._failure = None
 
-    def snapshot(self, shard: int, state: bytes) -> None:
+    def snapshot(self, shard: int, state: Snapshot) -> None:
         with _disk_errors():
-            write_durably(self._path(self._committed, "snapshot"), state)
-            for kind, newest in (("message", self._committed), ("snapshot", self._committed - 1)):
-                for number in self._numbers(kind):
-                    if number <= newest:
-                        self._path(number, kind).unlink()
+            for _ in range(len(SLOTS) if self._must_forget else 1):
+                self._snapshots.write(self._committed, state)
+            self._messages.discard_through(self._snapshots.positions()[0])
+        self._must_forget = False
 
     def release(self, shard: int) -> None:
         self._is_claimed = False
 
     def health(self) -> Health:
-        free, least = self._folder.free_bytes() >> 20, self._config.least_free_mb
-        full = f"the disk is full: {free:,} MB are free, and traffic needs over {least:,} MB"
-        return Health(
-            full if free < least else self._failure, {SHARD: self._last - self._committed}
-        )
+        return Health(self._lack_of_space() or self._failure, {SHARD: self._last - self._committed})
 
     def tasks(self) -> list[Callable[[threading.Event], None]]:
         return []
@@ -143,16 +159,37 @@ class LocalLog:
             return sum(weight_of(entry.message) for entry in self._waiting) < _MOST_WAITING
 
         with self._changed:
-            if not self._changed.wait_for(has_room, _PATIENCE):
+            if not self._changed.wait_for(has_room, _PATIENCE_SECONDS):
                 raise BusyError
+
+    def _lack_of_space(self) -> str | None:
+        free_mb, least_mb = self._folder.free_bytes() >> 20, self._config.least_free_mb
+        lack = f"the disk is full: {free_mb:,} MB are free, and traffic needs over {least_mb:,} MB"
+        if (is_full := free_mb < least_mb) != self._is_disk_full:
+            self._is_disk_full = is_full
+            logger.warning(lack if is_full else "the disk has room again")
+        return lack if is_full else None
+
+    def _sound_snapshot(self) -> tuple[int, Snapshot]:
+        """With nothing to recover from, it moves no file, so that every start says the same."""
+        latest, snapshot, damaged = self._snapshots.read()
+        if not latest and self._last and 1 not in self._messages.numbers():
+            faults = "; ".join(fault for fault, _ in damaged) or "its snapshots are missing"
+            raise InputError(
+                self._files,
+                f"the sensors cannot be recovered: {faults}. Restore a backup, or move this "
+                "folder away to keep the incidents and start the sensors afresh",
+            )
+        source = f"{latest.path.name} and the journal" if latest else "the journal"
+        for fault, files in damaged:
+            self._folder.report_damage(f"{fault}; recovered from {source}", *files)
+        return latest.position if latest else 0, snapshot
+
+    def _handed_out(self, entries: list[Entry]) -> dict[int, list[Entry]]:
+        # Payload and removed sensors must not live on for the sake of the earlier snapshot.
+        self._must_forget |= any(isinstance(entry.message, Packets | Remove) for entry in entries)
+        return {SHARD: entries} if entries else {}
 
     def _load(self, number: int) -> Entry:
         with _disk_errors():
-            content = self._path(number, "message").read_bytes()
-        return Entry(_TIME.unpack_from(content)[0], read_message(content[_TIME.size :]))
-
-    def _path(self, number: int, kind: str) -> Path:
-        return self._files / f"{number:012}.{kind}"
-
-    def _numbers(self, kind: str) -> list[int]:
-        return [int(path.stem) for path in self._files.glob(f"*.{kind}")]
+            return self._messages.read(number)

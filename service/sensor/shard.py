@@ -6,7 +6,6 @@ from typing import Any
 
 from flowgauge.service.sensor import commands, learning, traffic
 from flowgauge.service.sensor.sensor import Defaults, Sensor
-from flowgauge.service.state.codec import pack, unpack, unpack_as
 from flowgauge.service.state.documents.base import Outcome, Removal
 from flowgauge.service.state.messages.base import Gap, Remove, Wake
 from flowgauge.service.state.messages.learning import Freeze, Judge, Save, StopShadow, UseModel
@@ -22,6 +21,7 @@ from flowgauge.service.state.messages.traffic import (
 )
 from flowgauge.service.state.messages.tuning import SetThreshold, Suppress, Undo, Unsuppress
 from flowgauge.service.state.outbox import Outbox, Refusal, RefusedError
+from flowgauge.service.state.snapshot import Snapshot, join, split
 
 MOST_SENSORS = 256
 MOST_EXTRACTORS = 8  # each can grow to 850 MB
@@ -49,12 +49,23 @@ logger = logging.getLogger(__name__)
 
 
 class Shard:
-    def __init__(self, defaults: Defaults, snapshot: bytes | None = None) -> None:
+    """Applies each message to the sensor that it names, which it makes if need be."""
+
+    def __init__(self, defaults: Defaults, snapshot: Snapshot | None = None) -> None:
         self._defaults = defaults
-        self._packed: dict[str, bytes] = unpack(snapshot) if snapshot else {}  # if unchanged since
-        self.sensors = {name: unpack_as(Sensor, packed) for name, packed in self._packed.items()}
+        self._packed: dict[str, Snapshot] = {}  # of sensors that have not changed since
+        stored = join(snapshot or {})
+        self.sensors = {name: one.validated(Sensor.model_validate) for name, one in stored.items()}
+
+    def configure(self, defaults: Defaults) -> None:
+        """Settings are not journalled, so a snapshot must follow before the next message."""
+        self._defaults = defaults
+        for sensor in self.sensors.values():
+            sensor.configure(defaults)
+        self._packed.clear()
 
     def apply(self, entries: Sequence[Entry], out: Outbox) -> None:
+        """A message that cannot be applied is refused, and the others go on."""
         for position, (time, message) in enumerate(entries):
             try:
                 self._apply(message, time, out)
@@ -66,13 +77,24 @@ class Shard:
                 self._refuse(position, entries[position], "an internal error; see the log", out)
 
     def report(self, names: set[str], out: Outbox) -> None:
+        """Publish the status of these sensors."""
         for name in sorted(names & self.sensors.keys()):
             self.sensors[name].report(out)
 
-    def snapshot(self) -> bytes:
-        for name in self.sensors.keys() - self._packed.keys():
-            self._packed[name] = pack(self.sensors[name])
-        return pack(self._packed)
+    def restate(self, out: Outbox) -> None:
+        """Publish again what the sensors still know, for a view that has lost it."""
+        for sensor in self.sensors.values():
+            sensor.report(out)
+        self._packed.clear()
+
+    def snapshot(self) -> Snapshot:
+        """Only sensors that have had a message since the last one are packed again."""
+        snapshot: Snapshot = {}
+        for name, sensor in self.sensors.items():
+            if name not in self._packed:
+                self._packed[name] = split(name, sensor)
+            snapshot |= self._packed[name]
+        return snapshot
 
     def _apply(self, message: Message, time: float, out: Outbox) -> None:
         if isinstance(message, Gap):

@@ -41,7 +41,9 @@ def split(name: str, sensor: BaseModel) -> Snapshot:
 
 def join(snapshot: Snapshot) -> dict[str, Unpacked]:
     """Each sensor's plain fields, by its name."""
-    sensors = {path: unpack_versioned(c.content) for path, c in snapshot.items() if "/" not in path}
+    sensors = {
+        name: unpack_versioned(snapshot[name].content) for name in sorted(sensors_in(snapshot))
+    }
     for path in snapshot.keys() - sensors.keys():
         name, *parents, field = path.split("/")
         holder = functools.reduce(dict.__getitem__, parents, sensors[name].value)
@@ -52,6 +54,11 @@ def join(snapshot: Snapshot) -> dict[str, Unpacked]:
 def digests_of(snapshot: Snapshot) -> dict[str, str]:
     """What a log stores to say which components make up the snapshot."""
     return {path: component.digest for path, component in snapshot.items()}
+
+
+def sensors_in(snapshot: Snapshot) -> set[str]:
+    """Their names."""
+    return {path for path in snapshot if "/" not in path}
 
 
 def from_version1(packed: bytes) -> Snapshot:

@@ -20,7 +20,7 @@ from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.labels.files import open_labels
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.ingest.client import Client
-from flowgauge.service.log.kafka.topics import topic_settings
+from flowgauge.service.log.kafka.topics import TOPICS
 from flowgauge.service.state.codec import pack
 from flowgauge.service.state.messages.traffic import Batch, Begin, End, Live, Packets
 from tests.broker import Broker, Topics
@@ -74,7 +74,7 @@ def record_topics(scratch, target):
             use(api)
         content = {
             topic: [(record.partition, record.key, record.value) for record in topics.read(topic)]
-            for topic in topic_settings(1)
+            for topic in TOPICS
         }
     with lzma.open(target, "xb") as file:
         msgpack.pack(content, file)

@@ -6,9 +6,7 @@ import re
 import socket
 import ssl
 import threading
-import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
@@ -16,9 +14,11 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.config import Config
 from flowgauge.service.log.interface import LogError
-from flowgauge.service.log.kafka.topics import LARGEST_RECORD, topic_settings
+from flowgauge.service.log.kafka.provisioning import Layout, Provisioning
+from flowgauge.service.log.kafka.topics import LARGEST_RECORD_BYTES
 
-PATIENCE = 10  # seconds for one request
+PATIENCE_SECONDS = 10  # for one request
+DELIVERY_SECONDS = 2 * PATIENCE_SECONDS  # after which a producer gives a record up
 
 
 class _LastCause(logging.Handler):
@@ -36,40 +36,38 @@ logging.getLogger("kafka").addHandler(_LAST_CAUSE)
 logging.getLogger("kafka").propagate = False
 
 
-@dataclass(frozen=True)
-class Layout:
-    partitions: int
-    identity: int  # changes if the topics are made anew
-    brokers: list[tuple[str, int]]
-
-
 class Cluster:
     """`topics` are those that this program needs. It creates any that are missing."""
 
     def __init__(self, config: Config, topics: Sequence[str]) -> None:
-        self.settings, self._retention_days = config.kafka, config.retention_days
+        self.settings, self._config = config.kafka, config
         self._topics, self._tls = topics, self._tls_context()
         self._layout: Layout | None = None
-        self._meeting = threading.Lock()
+        self._preparing = threading.Lock()
 
     def name(self, topic: str) -> str:
+        """With the deployment's prefix."""
         return f"{self.settings.prefix}.{topic}"
 
     def partition(self, topic: str, shard: int) -> Any:
+        """The shard's part of that topic."""
         return TopicPartition(self.name(topic), shard)
 
     @property
     def layout(self) -> Layout:
-        with self._meeting:
+        """The first call that succeeds prepares the topics."""
+        with self._preparing:
             if not self._layout:
                 with self.errors(), contextlib.closing(self.admin()) as admin:
-                    self._layout = self._meet(admin)
+                    self._layout = Provisioning(admin, self._config, self._topics).prepare()
             return self._layout
 
     def admin(self) -> Any:
+        """A new client, which the caller closes."""
         return KafkaAdminClient(**self._options())
 
     def consumer(self, **options: Any) -> Any:
+        """A new one, which sees only committed records and commits nothing itself."""
         ours = {
             "isolation_level": "read_committed",
             "enable_auto_commit": False,
@@ -81,17 +79,19 @@ class Cluster:
         return KafkaConsumer(**self._options() | ours | options)
 
     def producer(self, **options: Any) -> Any:
+        """A new one, idempotent."""
         return KafkaProducer(
             **self._options(),
             allow_auto_create_topics=False,
-            max_request_size=LARGEST_RECORD,
-            max_block_ms=PATIENCE * 1000,
-            delivery_timeout_ms=2 * PATIENCE * 1000,
+            max_request_size=LARGEST_RECORD_BYTES,
+            max_block_ms=PATIENCE_SECONDS * 1000,
+            delivery_timeout_ms=DELIVERY_SECONDS * 1000,
             **options,
         )
 
     @contextlib.contextmanager
     def errors(self) -> Iterator[None]:
+        """Turns Kafka's errors into `LogError`."""
         try:
             yield
         except (errors.KafkaError, TimeoutError) as error:
@@ -119,7 +119,7 @@ class Cluster:
             "client_id": f"flowgauge-{socket.gethostname()}",
             "bootstrap_timeout_ms": 4000,
             "reconnect_backoff_max_ms": 1000,
-            "request_timeout_ms": (PATIENCE + 5) * 1000,
+            "request_timeout_ms": (PATIENCE_SECONDS + 5) * 1000,
             "security_protocol": settings.security_protocol,
             "ssl_context": self._tls,
         }
@@ -141,35 +141,19 @@ class Cluster:
             raise InputError("kafka", f"a certificate or key cannot be read: {error}") from error
         return context
 
-    def _meet(self, admin: Any) -> Layout:
-        brokers = [(b["host"], b["port"]) for b in admin.describe_cluster()["brokers"]]
-        names = [self.name(topic) for topic in self._topics]
-        found = {topic["name"]: topic for topic in admin.describe_topics() if topic["partitions"]}
-        if missing := [topic for topic in self._topics if self.name(topic) not in found]:
-            own = [found[name] for name in map(self.name, topic_settings(1)) if name in found]
-            partitions = len(own[0]["partitions"]) if own else self.settings.partitions
-            self._create(admin, missing, partitions, len(brokers))
-        described = sorted(admin.describe_topics(names), key=lambda topic: topic["name"])
-        if len(counts := {len(topic["partitions"]) for topic in described}) > 1 or 0 in counts:
-            raise LogError(f"the topics {self.name('*')} must all have as many partitions")
-        identity = zlib.crc32(str([topic["topic_id"] for topic in described]).encode())
-        return Layout(counts.pop(), identity, brokers)
-
-    def _create(self, admin: Any, topics: list[str], partitions: int, brokers: int) -> None:
-        copies = self.settings.replication or min(brokers, 3)
-        for topic in topics:
-            configs = topic_settings(self._retention_days)[topic]
-            configs["min.insync.replicas"] = str(min(copies - 1, 2) or 1)
-            shape = {"num_partitions": partitions, "replication_factor": copies, "configs": configs}
-            with contextlib.suppress(errors.TopicAlreadyExistsError):
-                admin.create_topics({self.name(topic): shape})
-        admin.wait_for_topics([self.name(topic) for topic in topics])
-
 
 def records_from(consumer: Any, partition: Any, first: int) -> Iterator[Any]:
     """For records that are known to be there."""
     consumer.assign([partition])
     consumer.seek(partition, first)
-    while records := consumer.poll(PATIENCE * 1000).get(partition):
+    while records := consumer.poll(PATIENCE_SECONDS * 1000).get(partition):
         yield from records
     raise TimeoutError
+
+
+def close_without_waiting(producer: Any) -> None:
+    """A producer refuses to close while it has unsent records, so a thread waits them out."""
+    try:
+        producer.close(timeout=0)
+    except errors.KafkaTimeoutError:
+        threading.Thread(target=lambda: (producer.flush(), producer.close(0)), daemon=True).start()

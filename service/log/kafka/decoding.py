@@ -1,7 +1,9 @@
 """Turns what was fetched from an input topic into entries, dead letters and forwarded messages."""
 
 import hashlib
+import logging
 import re
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -27,11 +29,17 @@ from flowgauge.service.store.sensors import sensor_called
 from flowgauge.service.store.store import NotFoundError, Store
 from flowgauge.service.store.verdicts import judgement
 
-_QUOTED = 2000  # characters of a dead letter
+_QUOTED_BYTES = 2000  # of a dead letter
+_BROKERS_TIME = 1  # Kafka's LogAppendTime
+_MOST_UNKNOWN_FIELDS = 50
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
 class Decoded:
+    """One step's input."""
+
     entries: list[Entry] = field(default_factory=list)
     sources: list[list[Any]] = field(default_factory=list)  # each entry's Kafka records
     dead_letters: list[DeadLetter] = field(default_factory=list)
@@ -39,11 +47,13 @@ class Decoded:
     weight: int = 0
 
     def add(self, entry: Entry, *sources: Any) -> None:
+        """An entry, and the records that it was made from."""
         self.entries.append(entry)
         self.sources.append(list(sources))
         self.weight += weight_of(entry.message)
 
     def reject(self, record: Any, reason: str) -> None:
+        """Only text is quoted: a binary message may hold packets."""
         value, self.weight = record.value or b"", self.weight + 10
         is_text = record.topic.endswith((RECORDS, LABELS)) and not is_binary(value)
         self.dead_letters.append(
@@ -52,15 +62,18 @@ class Decoded:
                 partition=record.partition,
                 offset=record.offset,
                 reason=reason,
-                value=value[:_QUOTED].decode(errors="replace") if is_text else None,
+                value=value[:_QUOTED_BYTES].decode(errors="replace") if is_text else None,
             )
         )
 
 
 @dataclass(frozen=True)
 class Decoder:
+    """The store turns a label that names an incident or a flow into a whole verdict."""
+
     partitions: int
     store: Store
+    _unknown_fields: set[str] = field(default_factory=set)
 
     def decode(self, topic: str, records: Iterable[Any], into: Decoded) -> None:
         """Neighbouring JSON records of one sensor become one entry."""
@@ -71,10 +84,10 @@ class Decoder:
             _, items, sources = zip(*group, strict=True)
             if is_row:
                 observed = Observed(sensor=sensor, who="kafka", records=records_from(list(items)))
-                into.add(Entry(sources[-1].timestamp / 1000, observed), *sources)
+                into.add(Entry(_time_of(sources[-1]), observed), *sources)
             else:
                 for message, record in zip(items, sources, strict=True):
-                    into.add(Entry(record.timestamp / 1000, message), record)
+                    into.add(Entry(_time_of(record), message), record)
 
     def _reading(self, topic: str, record: Any, into: Decoded) -> tuple[str, Any, Any] | None:
         try:
@@ -84,6 +97,7 @@ class Decoder:
                 into.misplaced.append((sensor, record))
                 into.weight += 1
                 return None
+            self._mention_unknown_fields(item, record.topic)
             is_label = isinstance(item, JsonLabel)
             return sensor, self._verdict(sensor, item, record) if is_label else item, record
         except ValidationError as error:
@@ -91,6 +105,16 @@ class Decoder:
         except (UnreadableError, NotFoundError) as error:
             into.reject(record, str(error))
         return None
+
+    def _mention_unknown_fields(self, item: Any, topic: str) -> None:
+        """Once each, since one may be a misspelt feature."""
+        for name in item.model_extra or ():
+            if (
+                name[:60] not in self._unknown_fields
+                and len(self._unknown_fields) < _MOST_UNKNOWN_FIELDS
+            ):
+                self._unknown_fields.add(name[:60])
+                logger.warning("ignoring the unknown field %r in %s", name[:60], topic)
 
     def _verdict(self, sensor: str, label: JsonLabel, record: Any) -> Judge:
         who = f"{label.source} ({record.topic}/{record.partition}/{record.offset})"
@@ -109,6 +133,11 @@ class Decoder:
         return Judge(
             sensor=sensor, who=who, run=run, subject=subject, label=label.label, records=records
         )
+
+
+def _time_of(record: Any) -> float:
+    """On a topic that keeps the sender's time, a wrong clock must not expire rules or data."""
+    return float(record.timestamp / 1000 if record.timestamp_type == _BROKERS_TIME else time.time())
 
 
 def _parsed(topic: str, record: Any) -> tuple[str, Any]:

@@ -4,18 +4,20 @@ import logging
 import sqlite3
 import threading
 import time
+from itertools import chain
 from typing import Any
 
 from kafka.errors import OffsetOutOfRangeError
 
 from flowgauge.service.log.interface import LogError
 from flowgauge.service.log.kafka.cluster import Cluster
+from flowgauge.service.log.kafka.parts import Joiner
 from flowgauge.service.log.kafka.topics import VIEWS
 from flowgauge.service.state.codec import unpack_as
 from flowgauge.service.state.documents.kinds import KINDS
 from flowgauge.service.store.store import Store
 
-_PROBE_INTERVAL = 3  # seconds
+_PROBE_SECONDS = 3
 
 logger = logging.getLogger(__name__)
 
@@ -26,15 +28,18 @@ class Follower:
     def __init__(self, cluster: Cluster, store: Store) -> None:
         self.trouble: str | None = "reading the stored views"
         self.has_caught_up = False
-        self._cluster, self._store = cluster, store
+        self._cluster, self._store, self._joiner = cluster, store, Joiner(cluster)
 
     def has_passed(self, shard: int, offset: int, seconds: float) -> bool:
+        """Whether the view holds the document at this offset, waiting so long for it."""
+
         def look() -> bool | None:
             return (self.has_caught_up and self._store.position(_name(shard)) > offset) or None
 
         return bool(self._store.wait_for(look, seconds))
 
     def run(self, stop: threading.Event) -> None:
+        """Outlasts any fault of the brokers or the disk."""
         while not stop.is_set():
             try:
                 layout = self._cluster.layout
@@ -63,13 +68,13 @@ class Follower:
                 consumer.seek_to_beginning(*error.args[0])
             if goal and all((consumer.position(p, 1000) or 0) >= end for p, end in goal.items()):
                 goal, self.trouble, self.has_caught_up = None, None, True
-            if time.monotonic() - probed_at > _PROBE_INTERVAL:
+            if time.monotonic() - probed_at > _PROBE_SECONDS:
                 consumer.end_offsets(partitions[:1], timeout_ms=5000)
                 probed_at = time.monotonic()
 
     def _copy(self, fetched: dict[Any, list[Any]]) -> None:
         documents = []
-        for record in (record for records in fetched.values() for record in records):
+        for record in filter(None, map(self._joiner.whole, chain(*fetched.values()))):
             try:
                 kind = KINDS[(record.key or b"").partition(b"/")[0].decode()]
                 documents.append(unpack_as(kind, record.value))

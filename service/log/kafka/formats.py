@@ -16,11 +16,13 @@ from flowgauge.service.state.messages.learning import Label
 
 LARGEST_JSON = 64 << 10
 
+_FIELDS_OF_LOGS = {"id.orig_h", "id_orig_h", "conn_state", "conn", "event_type"}
+
 Port = Annotated[int, Field(ge=0, le=0xFFFF)]
 
 
 class _Incoming(BaseModel):
-    model_config = ConfigDict(extra="forbid")  # a misspelt feature would be missing in silence
+    model_config = ConfigDict(extra="allow")  # kept only so that their names can be logged
 
     version: Literal[1] = 1
     sensor: SensorName | None = Field(default=None, description="Otherwise the message's key")
@@ -38,8 +40,14 @@ class _Identified(_Incoming):
 
     @model_validator(mode="after")
     def _has_a_feature(self) -> Self:
+        # Such a row has a `duration` too, and would pass as a record with nothing else.
+        if not _FIELDS_OF_LOGS.isdisjoint(self.model_extra or ()):
+            raise ValueError(
+                "this is a row of a log; read its topic with `flowgauge follow --topic`"
+            )
         if all(getattr(self, column.name) is None for column in FEATURES):
-            raise ValueError("a record needs at least one feature")
+            unknown = ", ".join(self.model_extra or ())
+            raise ValueError(f"a record needs at least one feature, and has only: {unknown}")
         return self
 
 

@@ -8,13 +8,16 @@ from typing import Any
 from kafka.errors import OffsetOutOfRangeError
 
 from flowgauge.service.log.kafka.cluster import Cluster
+from flowgauge.service.log.kafka.parts import Joiner
 from flowgauge.service.state.codec import is_binary
 
-_MOST_BUFFERED = 8 << 20  # bytes of one partition
+_MOST_BUFFERED_BYTES = 8 << 20  # of one partition
 
 
 @dataclass
 class Queue:
+    """What has been fetched from one partition."""
+
     position: int  # of the first message not yet taken
     records: deque[Any] = field(default_factory=deque)
     size: int = 0
@@ -39,24 +42,28 @@ class Inbox:
 
     def __init__(self, cluster: Cluster) -> None:
         self.queues: dict[Any, Queue] = {}
-        self._cluster = cluster
+        self._cluster, self._joiner = cluster, Joiner(cluster)
         self._consumer: Any = None
         self._is_assigned = False
 
     def add(self, shard: int, positions: dict[str, int]) -> None:
+        """Start to fetch the shard's topics from these offsets."""
         added = {
             self._cluster.partition(topic, shard): Queue(at) for topic, at in positions.items()
         }
         self.queues, self._is_assigned = self.queues | added, False
 
     def remove(self, shard: int) -> None:
+        """Forget whatever was fetched for it."""
         self.queues = {p: queue for p, queue in self.queues.items() if p.partition != shard}
         self._is_assigned = False
 
     def queue(self, topic: str, shard: int) -> Queue:
+        """The shard must have been added."""
         return self.queues[self._cluster.partition(topic, shard)]
 
     def fill(self, timeout: float) -> None:
+        """Waits so many seconds only if there is nothing to do."""
         if not self.queues:
             time.sleep(timeout)
             return
@@ -64,28 +71,30 @@ class Inbox:
             self._assign()
         consumer, has_work = self._consumer, any(queue.records for queue in self.queues.values())
         for partition, queue in self.queues.items():
-            (consumer.pause if queue.size > _MOST_BUFFERED else consumer.resume)(partition)
+            (consumer.pause if queue.size > _MOST_BUFFERED_BYTES else consumer.resume)(partition)
         try:
             fetched = consumer.poll(1 if has_work else timeout * 1000)
         except OffsetOutOfRangeError as error:
             self._skip_expired(error.args[0])
             return
-        for partition, records in fetched.items():
+        for partition, fetch in fetched.items():
+            records = list(filter(None, map(self._joiner.whole, fetch)))
             self.queues[partition].records.extend(records)
             self.queues[partition].size += sum(map(_size, records))
         for partition, queue in self.queues.items():
             queue.end = consumer.highwater(partition) or 0
-            if not queue.records and queue.position < queue.end:  # step over transaction markers
+            if not queue.records and queue.position < queue.end:  # step over markers and parts
                 queue.position = consumer.position(partition, 1000) or queue.position
 
     def close(self) -> None:
+        """A later `fill` connects anew."""
         if self._consumer:
             self._consumer.close(timeout_ms=1000)
         self._consumer, self._is_assigned = None, False
 
     def _assign(self) -> None:
         self.close()  # a new one has no fetch in flight for what was taken away
-        self._consumer = self._cluster.consumer(max_partition_fetch_bytes=_MOST_BUFFERED)
+        self._consumer = self._cluster.consumer(max_partition_fetch_bytes=_MOST_BUFFERED_BYTES)
         self._consumer.assign(list(self.queues))
         for partition, queue in self.queues.items():
             self._consumer.seek(

@@ -3,39 +3,32 @@
 import secrets
 import threading
 from concurrent.futures import Future
-from dataclasses import dataclass, field
 from typing import Any
 
 from kafka import OffsetAndMetadata
 from kafka.errors import KafkaError
 
-from flowgauge.service.log.kafka.cluster import PATIENCE, Cluster, records_from
-from flowgauge.service.log.kafka.internals import close_at_once, send_all
-from flowgauge.service.log.kafka.publications import Letter
-from flowgauge.service.log.kafka.steps import Step
-from flowgauge.service.log.kafka.topics import INPUTS, STATE
-from flowgauge.service.state.codec import pack, unpack
-
-_CLAIM, _SNAPSHOT, _CHUNK, _STEP, _POSITIONS = (
-    b"claim",
-    b"snapshot",
-    b"chunk",
-    b"step",
-    b"positions",
+from flowgauge.service.log.kafka import parts, stored_state
+from flowgauge.service.log.kafka.cluster import (
+    PATIENCE_SECONDS,
+    Cluster,
+    close_without_waiting,
+    records_from,
 )
-_FEW = 32
-_CHUNK_BYTES = 900_000
-_LONGEST_TRANSACTION = 30  # seconds
+from flowgauge.service.log.kafka.publications import Publication
+from flowgauge.service.log.kafka.steps import Step
+from flowgauge.service.log.kafka.stored_state import Recalled, snapshot_records
+from flowgauge.service.log.kafka.topics import STATE
+from flowgauge.service.state.codec import pack
+from flowgauge.service.state.snapshot import Snapshot, digests_of, sensors_in
 
-
-@dataclass
-class Recalled:
-    chunks: list[bytes] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
-    positions: dict[str, int] = field(default_factory=lambda: dict.fromkeys(INPUTS, 0))
+_LONGEST_TRANSACTION_SECONDS = 30
+_MOST_GROWTH = 3  # past so many times a snapshot's size, all is written anew and the rest trimmed
 
 
 class Journal:
+    """Whatever it writes is one transaction."""
+
     def __init__(self, cluster: Cluster, shard: int) -> None:
         self._cluster, self._shard = cluster, shard
         # The id is the partition's, so taking it fences whoever had it, alive or not.
@@ -44,58 +37,73 @@ class Journal:
             batch_size=1 << 19,
             linger_ms=100,  # a commit does not wait for it
         )
+        self._stored: set[str] = set()  # the digests in the last snapshot
+        self._sensors: set[str] = set()
+        self._size_bytes = 0  # of all that the partition holds
 
-    def take_over(self, consumer: Any) -> Recalled:
-        """Reads up to a mark of our own, so nothing that an earlier owner committed is missed."""
+    def take_over(self, consumer: Any) -> tuple[Recalled, bool]:
+        """Reads up to a mark of our own, so nothing that an earlier owner committed is missed.
+
+        Also says whether the partition has lost its first records, by our trimming or otherwise.
+        """
         self._producer.init_transactions()
         mark, recalled = secrets.token_bytes(16), Recalled()
-        self._transact([self._letter(_CLAIM, mark)])
+        self._transact([self._own(stored_state.CLAIM, mark)])
         partition = self._cluster.partition(STATE, self._shard)
         first = consumer.beginning_offsets([partition])[partition]
-        for record in records_from(consumer, partition, first):
-            if record.key == _SNAPSHOT:
-                recalled = Recalled(positions=unpack(record.value))
-            elif record.key == _CHUNK:
-                recalled.chunks.append(record.value)
-            elif record.key == _STEP:
-                recalled.steps.append(unpack(record.value))
-            elif record.key == _POSITIONS:
-                recalled.positions = unpack(record.value)
-            elif record.value == mark:
+        records = records_from(consumer, partition, first)
+        for record in filter(None, map(parts.Joiner(self._cluster).whole, records)):
+            if record.value == mark:
                 break
-        return recalled
+            if record.value:
+                recalled.add(record)
+        self._size_bytes = recalled.size_bytes
+        return recalled, first > 0
 
     def commit(
-        self, letters: list[Letter], steps: list[Step], positions: dict[str, int]
+        self, publications: list[Publication], steps: list[Step], positions: dict[str, int]
     ) -> dict[str, int]:
         """Returns the last offset written to each topic."""
-        own = [self._letter(_STEP, *map(pack, steps)), self._letter(_POSITIONS, pack(positions))]
-        return self._transact(letters + own, positions)
+        own = [
+            self._own(stored_state.STEP, *map(pack, steps)),
+            self._own(stored_state.POSITIONS, pack(positions)),
+        ]
+        futures = self._transact(publications + own, positions)
+        return {topic: last.get(PATIENCE_SECONDS).offset for topic, (_, last) in futures.items()}
 
-    def snapshot(self, state: bytes, positions: dict[str, int]) -> int:
-        """Returns the offset before which nothing is needed any more."""
-        chunks = [state[at : at + _CHUNK_BYTES] for at in range(0, len(state), _CHUNK_BYTES)]
-        letters = [self._letter(_SNAPSHOT, pack(positions)), self._letter(_CHUNK, *chunks)]
-        return self._transact(letters)[STATE] - len(chunks)
+    def snapshot(self, state: Snapshot, positions: dict[str, int]) -> int | None:
+        """If it wrote every component, returns the offset before which nothing is needed."""
+        size_bytes = sum(len(component.content) for component in state.values())
+        if self._size_bytes > _MOST_GROWTH * size_bytes or self._sensors - sensors_in(state):
+            self._stored = set()
+        if is_whole := not self._stored:
+            self._size_bytes = 0
+        records = snapshot_records(state, positions, self._stored)
+        first, _ = self._transact([self._own(*record) for record in records])[STATE]
+        self._stored, self._sensors = set(digests_of(state).values()), sensors_in(state)
+        return first.get(PATIENCE_SECONDS).offset if is_whole else None
 
     def close(self) -> None:
-        close_at_once(self._producer)
+        """A transaction that is still open is left for the next owner to abort."""
+        close_without_waiting(self._producer)
 
-    def _letter(self, key: bytes, *values: bytes) -> Letter:
-        return Letter(STATE, self._shard, key, list(values))
+    def _own(self, key: bytes, *values: bytes) -> Publication:
+        self._size_bytes += sum(map(len, values))
+        return Publication(STATE, self._shard, key, list(values))
 
     def _transact(
-        self, letters: list[Letter], positions: dict[str, int] | None = None
-    ) -> dict[str, int]:
-        cluster, producer, last = self._cluster, self._producer, {}
+        self, publications: list[Publication], positions: dict[str, int] | None = None
+    ) -> dict[str, tuple[Any, Any]]:
+        """Returns the futures of the first and the last record of each topic."""
+        cluster, producer = self._cluster, self._producer
+        futures: dict[str, tuple[Any, Any]] = {}
         producer.begin_transaction()
-        for topic, shard, key, values in letters:
-            if len(values) > _FEW:
-                last[topic] = send_all(producer, cluster.partition(topic, shard), key, values)
-                continue
+        for topic, shard, key, values in publications:
+            partition = cluster.partition(topic, shard)
             for value in values:
-                last[topic] = producer.send(cluster.name(topic), value, key, partition=shard)
-        # The group's offsets are for lag monitors. Ours are in the journal.
+                future = parts.send(producer, partition, key, value)
+                futures[topic] = futures.get(topic, (future,))[0], future
+        # The group's offsets are for lag monitors, and for when the journal is lost.
         offsets = {
             cluster.partition(topic, self._shard): OffsetAndMetadata(position, "", -1)
             for topic, position in (positions or {}).items()
@@ -111,5 +119,5 @@ class Journal:
                 done.set_exception(error)
 
         threading.Thread(target=finish, daemon=True).start()  # neither call has a time-out
-        done.result(_LONGEST_TRANSACTION)
-        return {topic: future.get(PATIENCE).offset for topic, future in last.items()}
+        done.result(_LONGEST_TRANSACTION_SECONDS)
+        return futures

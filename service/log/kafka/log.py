@@ -1,5 +1,6 @@
 """The log interface on Kafka. A step's outputs, journal and offsets are one transaction."""
 
+import functools
 import logging
 import threading
 import time
@@ -7,7 +8,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.config import Config
+from flowgauge.service.log.folder import StateFolder
 from flowgauge.service.log.interface import Claim, Health
 from flowgauge.service.log.kafka import topics
 from flowgauge.service.log.kafka.cluster import Cluster
@@ -16,12 +19,14 @@ from flowgauge.service.log.kafka.follower import Follower
 from flowgauge.service.log.kafka.inbox import Inbox
 from flowgauge.service.log.kafka.journal import Journal
 from flowgauge.service.log.kafka.membership import Membership
-from flowgauge.service.log.kafka.publications import letters_for
+from flowgauge.service.log.kafka.publications import publications_for
 from flowgauge.service.log.kafka.publisher import Publisher
 from flowgauge.service.log.kafka.steps import Step, entries_again, step_for
+from flowgauge.service.state.codec import UnreadableError
 from flowgauge.service.state.messages.base import Gap
 from flowgauge.service.state.messages.message import Entry, Message
 from flowgauge.service.state.outbox import Outbox
+from flowgauge.service.state.snapshot import Snapshot, sensors_in
 from flowgauge.service.store.store import Store
 
 _WEIGHT_A_STEP = 20_000  # records of one partition, so that the others and commands get their turn
@@ -40,8 +45,10 @@ class _Claimed:
 
 
 class KafkaLog:
-    def __init__(self, store: Store, config: Config) -> None:
-        self._store, self._cluster = store, Cluster(config, list(topics.topic_settings(1)))
+    """A `Log` whose shards are partitions. The folder holds only a cache, and damage reports."""
+
+    def __init__(self, folder: StateFolder, store: Store, config: Config) -> None:
+        self._folder, self._store, self._cluster = folder, store, Cluster(config, topics.TOPICS)
         self._publisher, self._inbox = Publisher(self._cluster), Inbox(self._cluster)
         self._membership, self._follower = Membership(self._cluster), Follower(self._cluster, store)
         self._claimed: dict[int, _Claimed] = {}
@@ -49,22 +56,41 @@ class KafkaLog:
         self._admin: Any = None
         self._expired = self._dead_letters = 0
 
+    @functools.cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self._cluster.layout.partitions, self._store)
+
     def append(self, message: Message, packed: bytes | None = None) -> None:
         self._publisher.append(message, packed)
 
     def assigned(self) -> set[int]:
-        self._decoder = Decoder(self._cluster.layout.partitions, self._store)
+        _ = self._cluster.layout  # joins no group while the topics are missing or unsafe
         self._membership.is_wanted.set()
         return set(self._membership.shards)
 
     def claim(self, shard: int) -> Claim:
+        source = f"partition {shard} of {self._cluster.name(topics.STATE)}"
         with self._cluster.errors():
             self._reader = self._reader or self._cluster.consumer()
+            self._admin = self._admin or self._cluster.admin()
             claimed = self._claimed[shard] = _Claimed(Journal(self._cluster, shard))
-            recalled = claimed.journal.take_over(self._reader)
-        claimed.positions = recalled.positions
-        self._inbox.add(shard, recalled.positions)
-        return Claim(b"".join(recalled.chunks) or None, self._history(shard, recalled.steps))
+            try:
+                recalled, is_trimmed = claimed.journal.take_over(self._reader)
+                snapshot, steps = recalled.snapshot(), recalled.steps
+            except UnreadableError as error:
+                raise InputError(source, str(error)) from error
+            claimed.positions = recalled.positions or self._group_offsets(shard)
+        was_emptied = not recalled.positions and any(claimed.positions.values())
+        if snapshot is None and (is_trimmed or was_emptied):
+            self._folder.report_damage(
+                f"{source} has lost its snapshot, so its sensors start afresh where they "
+                "stopped, without their thresholds, rules and what they had learned"
+            )
+            snapshot, steps = {}, []
+            self.snapshot(shard, snapshot)
+        self._check_that_sensors_belong(shard, snapshot or {}, source)
+        self._inbox.add(shard, claimed.positions)
+        return Claim(source, snapshot or {}, self._history(shard, steps))
 
     def read(self, timeout: float) -> dict[int, list[Entry]]:
         with self._cluster.errors():
@@ -77,10 +103,10 @@ class KafkaLog:
         for refusal in outbox.refusals:
             for record in decoded.sources[refusal.position]:
                 decoded.reject(record, refusal.reason)
-        letters = letters_for(shard, outbox, decoded, self._cluster.layout.partitions)
+        publications = publications_for(shard, outbox, decoded, self._cluster.layout.partitions)
         positions = {topic: self._inbox.queue(topic, shard).position for topic in topics.INPUTS}
         with self._cluster.errors():
-            written = claimed.journal.commit(list(letters), steps, positions)
+            written = claimed.journal.commit(list(publications), steps, positions)
         claimed.positions, claimed.last_view = (
             positions,
             written.get(topics.VIEWS, claimed.last_view),
@@ -88,12 +114,12 @@ class KafkaLog:
         claimed.decoded, claimed.steps = Decoded(), []
         self._dead_letters += len(decoded.dead_letters)
 
-    def snapshot(self, shard: int, state: bytes) -> None:
+    def snapshot(self, shard: int, state: Snapshot) -> None:
         claimed = self._claimed[shard]
         with self._cluster.errors():
-            first_needed = claimed.journal.snapshot(state, claimed.positions)
-            self._admin = self._admin or self._cluster.admin()
-            self._admin.delete_records({self._cluster.partition(topics.STATE, shard): first_needed})
+            if first_needed := claimed.journal.snapshot(state, claimed.positions):
+                partition = self._cluster.partition(topics.STATE, shard)
+                self._admin.delete_records({partition: first_needed})
 
     def release(self, shard: int) -> None:
         self._inbox.remove(shard)
@@ -117,6 +143,22 @@ class KafkaLog:
         self._inbox.close()
         for client in filter(None, [self._reader, self._admin]):
             client.close()
+
+    def _group_offsets(self, shard: int) -> dict[str, int]:
+        group = self._cluster.settings.prefix
+        partitions = {topic: self._cluster.partition(topic, shard) for topic in topics.INPUTS}
+        found = self._admin.list_group_offsets(group)[group]
+        return {t: max(found[p].offset, 0) if p in found else 0 for t, p in partitions.items()}
+
+    def _check_that_sensors_belong(self, shard: int, snapshot: Snapshot, source: str) -> None:
+        partitions = self._cluster.layout.partitions
+        for sensor in sensors_in(snapshot):
+            if topics.shard_of(sensor, partitions) != shard:
+                raise InputError(
+                    source,
+                    f"it holds {sensor}, whose messages now go elsewhere because partitions were "
+                    "added; Kafka cannot undo that, so start afresh under a new `prefix`",
+                )
 
     def _take(self, shard: int) -> bool:
         """Decode the shard's next step, and say whether there is one."""

@@ -25,6 +25,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._cluster = cluster
 
     def run(self, stop: threading.Event) -> None:
+        """Joins once `is_wanted` is set, and again after any fault."""
         while not stop.wait(0.1):
             try:
                 if self.is_wanted.is_set():

@@ -13,29 +13,34 @@ from flowgauge.service.state.documents.incidents import Incident
 from flowgauge.service.state.outbox import Outbox
 
 
-class Letter(NamedTuple):
+class Publication(NamedTuple):
+    """Values for one partition, under one key."""
+
     topic: str
     shard: int
     key: bytes | None
     values: list[bytes]
 
 
-def letters_for(shard: int, outbox: Outbox, decoded: Decoded, partitions: int) -> Iterator[Letter]:
+def publications_for(
+    shard: int, outbox: Outbox, decoded: Decoded, partitions: int
+) -> Iterator[Publication]:
+    """Alerts, scores, documents, dead letters, and messages that came to the wrong partition."""
     for topic, batches in ((topics.ALERTS, outbox.alerts), (topics.SCORES, outbox.scores)):
         for sensor, lines in batches:
-            yield Letter(topic, shard, sensor.encode(), lines.view(pa.binary()).to_pylist())
+            yield Publication(topic, shard, sensor.encode(), lines.view(pa.binary()).to_pylist())
     # Outcomes go last, so that whoever has seen one can see its effects.
     for document in sorted(outbox.documents.values(), key=lambda d: isinstance(d, Outcome)):
-        yield Letter(topics.VIEWS, shard, _key_of(document), [pack(document)])
+        yield Publication(topics.VIEWS, shard, _key_of(document), [pack(document)])
         if isinstance(document, Incident):
-            yield Letter(
+            yield Publication(
                 topics.INCIDENTS, shard, document.id.encode(), [document.model_dump_json().encode()]
             )
     dead = [letter.model_dump_json().encode() for letter in decoded.dead_letters]
-    yield Letter(topics.DEAD_LETTERS, shard, None, dead)
+    yield Publication(topics.DEAD_LETTERS, shard, None, dead)
     for sensor, record in decoded.misplaced:
         topic, home = record.topic.rpartition(".")[2], topics.shard_of(sensor, partitions)
-        yield Letter(topic, home, sensor.encode(), [record.value])
+        yield Publication(topic, home, sensor.encode(), [record.value])
 
 
 def _key_of(document: Document) -> bytes:

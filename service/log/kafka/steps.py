@@ -10,6 +10,7 @@ from typing import Any, NotRequired, TypedDict
 from kafka.errors import OffsetOutOfRangeError
 
 from flowgauge.service.log.kafka.cluster import Cluster, records_from
+from flowgauge.service.log.kafka.parts import Joiner
 from flowgauge.service.log.kafka.topics import topic_for
 from flowgauge.service.state.codec import pack
 from flowgauge.service.state.messages.message import Entry, read_message
@@ -17,6 +18,8 @@ from flowgauge.service.state.messages.traffic import Batch, Live, Packets
 
 
 class Step(TypedDict):
+    """Has `message`, or else `topic` and `offset`."""
+
     time: float
     message: NotRequired[bytes]
     topic: NotRequired[str]
@@ -24,6 +27,7 @@ class Step(TypedDict):
 
 
 def step_for(entry: Entry, sources: list[Any]) -> Step:
+    """`sources` are the Kafka records that the entry was made from."""
     if isinstance(entry.message, Batch | Packets | Live):
         return Step(time=entry.time, topic=topic_for(entry.message), offset=sources[0].offset)
     return Step(time=entry.time, message=pack(entry.message))
@@ -37,21 +41,24 @@ def entries_again(cluster: Cluster, shard: int, steps: list[Step]) -> Iterator[E
             if not (packed := step.get("message")):
                 if (topic := step["topic"]) not in readers:
                     consumer = stack.enter_context(contextlib.closing(cluster.consumer()))
-                    readers[topic] = _Reader(consumer, cluster.partition(topic, shard))
+                    readers[topic] = _Reader(
+                        consumer, cluster.partition(topic, shard), Joiner(cluster)
+                    )
                 packed = readers[topic].value_at(step["offset"])
             yield Entry(step["time"], read_message(packed)) if packed else None
 
 
 class _Reader:
-    def __init__(self, consumer: Any, partition: Any) -> None:
-        self._consumer, self._partition = consumer, partition
+    def __init__(self, consumer: Any, partition: Any, joiner: Joiner) -> None:
+        self._consumer, self._partition, self._joiner = consumer, partition, joiner
         self._records: Iterator[Any] | None = None
 
     def value_at(self, offset: int) -> bytes | None:
         """Offsets must be asked for in rising order."""
         self._records = self._records or records_from(self._consumer, self._partition, offset)
         try:
-            return bytes(next(record.value for record in self._records if record.offset >= offset))
+            records = filter(None, map(self._joiner.whole, self._records))
+            return bytes(next(record.value for record in records if record.offset >= offset))
         except OffsetOutOfRangeError:
             self._records = None
             return None

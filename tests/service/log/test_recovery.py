@@ -65,7 +65,7 @@ def test_packets_are_private_and_go_at_the_next_snapshot(tmp_path):
         assert stat.S_IMODE(message.stat().st_mode) == 0o600
         assert stat.S_IMODE(message.parent.stat().st_mode) == 0o700
         replaying.result()
-        eventually(lambda: [file.suffix for file in tmp_path.glob("log/*")] == [".snapshot"])
+        eventually(lambda: not list(tmp_path.glob("log/*.message")))
 
 
 def test_a_failing_commit_stops_intake_and_is_retried_without_an_alert_twice(

@@ -70,12 +70,13 @@ def test_unusable_messages_become_dead_letters_and_stop_nothing(topics, kcat, tm
         '{"src_bytes": -1}': "src_bytes",
         '{"version": 2, "count": 1}': "version",
         '{"sensor": "../x", "count": 1}': "sensor",
+        '{"id.orig_h": "192.0.2.1", "duration": 1}': "follow --topic",
         "[" * 5000: "recursion",
         " " * 70_000 + "{}": "limited to",
     }
     with serving(tmp_path / "state", kafka=topics.settings) as api:
         home = ["-P", "-k", "office", "-p", str(shard_of("office", 2))]
-        kcat("records", *home, text="\n".join([*bad, '{"count": 1}']))
+        kcat("records", *home, text="\n".join([*bad, '{"count": 1, "site": 2}']))
         eventually(lambda: api.metric("connections_total", "office") == 1)
         kcat("labels", *home, text='{"label": "x", "source": "s", "flow_id": 99}')
         kcat("traffic", *home, text="hunter2")
