@@ -9,7 +9,7 @@ from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
 from flowgauge.service.api.metric_names import METRICS, RATES, WORKER_METRICS
 from flowgauge.service.log.kafka.formats import DeadLetter, JsonLabel, JsonRecord
-from flowgauge.service.state.documents.incidents import Incident
+from flowgauge.service.store.incidents import TriagedIncident
 from scripts.grafana.operations import operations
 from scripts.grafana.parts import GRAFANA
 from scripts.grafana.quality import quality
@@ -18,7 +18,7 @@ ROOT = Path(__file__).parent.parent
 _SCHEMAS: dict[str, Any] = {
     "record": JsonRecord,
     "label": JsonLabel,
-    "incident": Incident,
+    "incident": TriagedIncident,
     "dead-letter": DeadLetter,
 }
 _TABLE = "| Metric | Labels | Meaning |\n"

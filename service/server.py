@@ -59,7 +59,7 @@ def _defaults(config: Config) -> Defaults:
 
 def _store(folder: StateFolder, config: Config) -> Store:
     path = folder.private("view") / ("kafka.sqlite" if config.kafka.bootstrap else "local.sqlite")
-    retention = Retention(config.retention_days, config.stored_connections)
+    retention = Retention(config.retention_days, config.stored_connections, config.summaries_mb)
     try:
         return Store(path, retention)
     except InputError as error:

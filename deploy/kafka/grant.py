@@ -20,7 +20,7 @@ ROLES = {
         ("READ", "GROUP", "{}"),
         ("WRITE", "TRANSACTIONAL_ID", "{}.*"),
     ],
-    "sensor": [("WRITE", "TOPIC", "{}.records")],
+    "sensor": [("WRITE", "TOPIC", "{}.records"), ("READ", "GROUP", "{}-follow-*")],
     "replayer": [("WRITE", "TOPIC", "{}.traffic")],
     "labeller": [("WRITE", "TOPIC", "{}.labels")],  # can teach every sensor's model
     "reader": [

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from flowgauge.service.sensor import commands, learning, traffic
+from flowgauge.service.sensor import commands, learning, traffic, triage
 from flowgauge.service.sensor.sensor import Defaults, Sensor
 from flowgauge.service.state.documents.base import Outcome, Removal
 from flowgauge.service.state.messages.base import Gap, Remove, Wake
@@ -19,6 +19,7 @@ from flowgauge.service.state.messages.traffic import (
     Packets,
     Traffic,
 )
+from flowgauge.service.state.messages.triage import Notified, Triage
 from flowgauge.service.state.messages.tuning import SetThreshold, Suppress, Undo, Unsuppress
 from flowgauge.service.state.outbox import Outbox, Refusal, RefusedError
 from flowgauge.service.state.snapshot import Snapshot, join, split
@@ -43,6 +44,8 @@ _HANDLERS: dict[type, Callable[[Sensor, Any, Outbox], int | None]] = {
     Save: learning.save,
     UseModel: learning.use_model,
     StopShadow: learning.stop_shadow,
+    Triage: triage.triage,
+    Notified: triage.notified,
 }
 
 logger = logging.getLogger(__name__)

@@ -53,7 +53,9 @@ class ExtensionReader:
         dtype = version1.LAYOUTS[kind] if kind in version1.LAYOUTS else _PLAIN_TYPES[kind]
         content = self._decompressed(compressed, _size(dtype, shape))
         array = np.frombuffer(content, dtype).reshape(shape)
-        return rows_from(columns_of(array), _dtype_called(kind), shape) if dtype.names else array
+        if not dtype.names or kind in version1.RETIRED:
+            return array
+        return rows_from(columns_of(array), _dtype_called(kind), shape)
 
     def _structs(self, kind: str, shape: list[int], layout: list[Any], compressed: bytes) -> Array:
         dtype = _dtype_called(kind)

@@ -25,6 +25,7 @@ from flowgauge.service.state.messages.learning import Judge, connection_subject
 from flowgauge.service.state.messages.message import Entry, read_message, weight_of
 from flowgauge.service.state.messages.traffic import Observed
 from flowgauge.service.state.names import SENSOR_PATTERN
+from flowgauge.service.store.connections import subject_of
 from flowgauge.service.store.sensors import sensor_called
 from flowgauge.service.store.store import NotFoundError, Store
 from flowgauge.service.store.verdicts import judgement
@@ -121,7 +122,7 @@ class Decoder:
         if not (run := label.run or sensor_called(self.store, sensor).run):
             raise NotFoundError(f"{sensor} has had no traffic yet")
         if label.record is None:
-            subject = label.incident or connection_subject(run, label.flow_id or 0)
+            subject = label.incident or self._connection(sensor, label, run)
             verdict = judgement(self.store, subject, label.label, who)
             if verdict.sensor != sensor:
                 raise NotFoundError(f"{subject} belongs to another sensor")
@@ -133,6 +134,13 @@ class Decoder:
         return Judge(
             sensor=sensor, who=who, run=run, subject=subject, label=label.label, records=records
         )
+
+    def _connection(self, sensor: str, label: JsonLabel, run: str) -> str:
+        """`flow_id` is an alert's, or else a record's id, which alerts of version 1 had there."""
+        try:
+            return subject_of(self.store, sensor, label.flow_id or 0, label.run)
+        except NotFoundError:
+            return connection_subject(run, label.flow_id or 0)
 
 
 def _time_of(record: Any) -> float:

@@ -23,14 +23,19 @@ from flowgauge.service.log.kafka.publications import publications_for
 from flowgauge.service.log.kafka.publisher import Publisher
 from flowgauge.service.log.kafka.steps import Step, entries_again, step_for
 from flowgauge.service.state.codec import UnreadableError
+from flowgauge.service.state.documents.incidents import Incident, Silence
+from flowgauge.service.state.documents.learning import Verdict
+from flowgauge.service.state.documents.triage import Action
 from flowgauge.service.state.messages.base import Gap
 from flowgauge.service.state.messages.message import Entry, Message
 from flowgauge.service.state.outbox import Outbox
 from flowgauge.service.state.snapshot import Snapshot, sensors_in
+from flowgauge.service.store.restating import restated
 from flowgauge.service.store.store import Store
 
 _WEIGHT_A_STEP = 20_000  # records of one partition, so that the others and commands get their turn
 _COMMANDS_A_STEP, _RECORDS_AT_A_TIME = 100, 2000
+_VIEW_WAIT_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +45,7 @@ class _Claimed:
     journal: Journal
     positions: dict[str, int] = field(default_factory=dict)  # as committed
     last_view: int = -1  # the offset of our latest document
+    last_status: int = -1  # the same, as of the latest change to an incident's status
     decoded: Decoded = field(default_factory=Decoded)  # read, and not yet committed
     steps: list[Step] = field(default_factory=list)
 
@@ -103,14 +109,21 @@ class KafkaLog:
         for refusal in outbox.refusals:
             for record in decoded.sources[refusal.position]:
                 decoded.reject(record, refusal.reason)
-        publications = publications_for(shard, outbox, decoded, self._cluster.layout.partitions)
+        kinds = {type(document) for document in outbox.documents.values()}
+        changes_a_status = not kinds.isdisjoint((Verdict, Silence, Action))
+        if changes_a_status or Incident in kinds:  # the other half of each is in the view
+            needed = claimed.last_view if changes_a_status else claimed.last_status
+            self._follower.has_passed(shard, needed, _VIEW_WAIT_SECONDS)
+        incidents = restated(self._store, outbox.documents.values())
+        partitions = self._cluster.layout.partitions
+        publications = publications_for(shard, outbox, incidents, decoded, partitions)
         positions = {topic: self._inbox.queue(topic, shard).position for topic in topics.INPUTS}
         with self._cluster.errors():
             written = claimed.journal.commit(list(publications), steps, positions)
-        claimed.positions, claimed.last_view = (
-            positions,
-            written.get(topics.VIEWS, claimed.last_view),
-        )
+        claimed.positions = positions
+        claimed.last_view = written.get(topics.VIEWS, claimed.last_view)
+        if changes_a_status:
+            claimed.last_status = claimed.last_view
         claimed.decoded, claimed.steps = Decoded(), []
         self._dead_letters += len(decoded.dead_letters)
 

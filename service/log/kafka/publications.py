@@ -1,6 +1,6 @@
 """What one step publishes, topic by topic."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -23,7 +23,7 @@ class Publication(NamedTuple):
 
 
 def publications_for(
-    shard: int, outbox: Outbox, decoded: Decoded, partitions: int
+    shard: int, outbox: Outbox, incidents: Sequence[Incident], decoded: Decoded, partitions: int
 ) -> Iterator[Publication]:
     """Alerts, scores, documents, dead letters, and messages that came to the wrong partition."""
     for topic, batches in ((topics.ALERTS, outbox.alerts), (topics.SCORES, outbox.scores)):
@@ -32,10 +32,9 @@ def publications_for(
     # Outcomes go last, so that whoever has seen one can see its effects.
     for document in sorted(outbox.documents.values(), key=lambda d: isinstance(d, Outcome)):
         yield Publication(topics.VIEWS, shard, _key_of(document), [pack(document)])
-        if isinstance(document, Incident):
-            yield Publication(
-                topics.INCIDENTS, shard, document.id.encode(), [document.model_dump_json().encode()]
-            )
+    for incident in incidents:
+        content = incident.model_dump_json().encode()
+        yield Publication(topics.INCIDENTS, shard, incident.id.encode(), [content])
     dead = [letter.model_dump_json().encode() for letter in decoded.dead_letters]
     yield Publication(topics.DEAD_LETTERS, shard, None, dead)
     for sensor, record in decoded.misplaced:

@@ -11,6 +11,7 @@ from flowgauge.service.state.messages.base import (
     Remove,
     Wake,
 )
+from flowgauge.service.state.messages.context import SetContext
 from flowgauge.service.state.messages.learning import Judge, ModelCommand
 from flowgauge.service.state.messages.traffic import (
     Batch,
@@ -21,9 +22,10 @@ from flowgauge.service.state.messages.traffic import (
     Packets,
     Traffic,
 )
+from flowgauge.service.state.messages.triage import TriageCommand
 from flowgauge.service.state.messages.tuning import TuningCommand
 
-Command = Wake | Remove | TuningCommand | Judge | ModelCommand
+Command = Wake | Remove | TuningCommand | Judge | ModelCommand | TriageCommand | SetContext
 Message = Traffic | Command | Gap
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(
     Annotated[Message, Field(discriminator="kind")], config={"defer_build": True}
