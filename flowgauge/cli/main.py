@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from flowgauge.cli.backup import backup
 from flowgauge.cli.demo import demo
 from flowgauge.cli.evaluate import evaluate
 from flowgauge.cli.extract import extract
@@ -38,6 +39,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
+        backup,
         demo,
         evaluate,
         extract,
