@@ -79,11 +79,17 @@ def _offset(text: str) -> float:
 
 
 def _label(text: str) -> str:
-    from flowgauge.feature_extractor.text.label_names import label_name
+    from flowgauge.feature_extractor.text.label_names import given_label
 
-    if not (name := label_name(text)):
+    if not (name := given_label(text)):
         raise ValueError("give `normal` or an attack's name")
     return name
+
+
+def _mapping(text: str) -> tuple[str, str]:
+    from flowgauge.feature_extractor.text.label_names import parse_mapping
+
+    return parse_mapping(text)
 
 
 def labels(command: Command) -> Command:
@@ -93,9 +99,18 @@ def labels(command: Command) -> Command:
             "--labels",
             type=PATH,
             metavar="FILE",
-            help="Rules, a DARPA list, a CIC-IDS or UNSW-NB15 flow file, or per-packet labels.",
+            help="Rules, a DARPA list, labelled flows (CIC-IDS, UNSW-NB15, Zeek), or packets.",
         ),
         click.option("--label", type=_label, metavar="NAME", help="One label for all the input."),
+        click.option(
+            "--label-map",
+            type=_mapping,
+            multiple=True,
+            metavar="WORD=LABEL",
+            expose_value=False,  # only `open_labeller` needs it
+            callback=lambda context, _, pairs: context.meta.update(label_map=dict(pairs)),
+            help="What a word in the labels means: normal, attack or unlabelled. Repeatable.",
+        ),
         click.option(
             "--label-offset",
             type=_offset,
@@ -113,7 +128,10 @@ def open_labeller(labels: Path | None, label: str | None, offset: float | None) 
         raise click.UsageError("Give --labels or --label, not both.")
     if offset is not None and not labels:
         raise click.UsageError("--label-offset needs --labels.")
-    return open_labels(labels, offset) if labels else OneLabel(label) if label else Labeller()
+    mapping = click.get_current_context().meta.get("label_map")
+    if labels:
+        return open_labels(labels, offset, mapping)
+    return OneLabel(label) if label else Labeller(mapping)
 
 
 def check_outputs(outputs: Iterable[Path | None], read: Iterable[Path | None]) -> None:

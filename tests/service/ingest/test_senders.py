@@ -85,9 +85,9 @@ def test_a_stop_in_the_middle_of_a_send_is_no_loss():
 @pytest.mark.parametrize("count", [0, 1, 5])
 def test_pieces_share_out_any_number_of_queries(count, monkeypatch):
     monkeypatch.setattr(pieces, "_TEXT_BYTES_A_MESSAGE", 1000)
-    columns = {name: np.arange(200) for name in DNS_QUERIES.names}
-    columns |= {"row": np.arange(200) * (count + 1) // 200, "name": ["a.example"] * 200}
-    records = replace(Records.blank(count), dns=pa.table(columns).cast(DNS_QUERIES))
+    columns = {name: [None] * 200 for name in DNS_QUERIES.names}
+    columns |= {"row": np.arange(200) * (count + 1) // 200, "name": list(map(str, range(200)))}
+    records = replace(Records.blank(count), dns=pa.table(columns, DNS_QUERIES))
     cut = list(pieces.pieces(records))
     assert max(piece.dns.nbytes for piece in cut if piece.dns is not None) <= 1000
     assert len(Records.concat(cut)) == count
