@@ -1,1 +1,5 @@
-"""Groups alerts into incidents. Start at `incidents`; `grouping` has the rules."""
+"""Turns alerts and findings into incidents, and decides which of them get a line of output.
+
+Start at `incidents`. An alert is drawn up in `alerts`, placed by `grouping`, given a priority in
+`urgency`, counted in a `case`, and written or held back by `backoff`. `description` has the words.
+"""

@@ -1,108 +1,231 @@
 """Decides, alert by alert, which incident each belongs to.
 
-An alert joins the incident of its source, or else the crowd at its target. A source that stands
-out keeps an incident of its own, so that neither a flood nor false alarms can swallow it.
+An alert joins the incident of its channel, or of its source, or else the crowd at its target.
+Failing that it opens one, unless too many have been opened of late: then it joins a fold, which
+lasts a day. Whatever stands out from a crowd or a fold leaves it, so that neither can hide it.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
+from flowgauge.feature_extractor.base.compiled import Array, hot, inner, kernel
+from flowgauge.service.detector.incidents.alerts import INBOUND, UNKNOWN, Alert
+from flowgauge.service.detector.incidents.groups import (
+    DAY_MS,
+    HOUR_MS,
+    MINUTE_MS,
+    NO_GROUP,
+    Group,
+    Tables,
+    bind,
+    find,
+    meter_of,
+    mix,
+    new_group,
+    overflows,
+)
+from flowgauge.service.detector.incidents.urgency import is_exploit, name_plainly, weigh
 
-from flowgauge.feature_extractor.base.compiled import Array
-from flowgauge.service.detector.incidents.keys import Signatures
-from flowgauge.service.state.codec import Packable
-
-MOST_OPEN = 10_000
-_LONGEST_LIFE = 24 * 12  # slots: a day
+QUIET_MS = 10 * MINUTE_MS  # ends an incident
+_CHANNEL_QUIET_MS = 6 * HOUR_MS  # ends one whose alerts are all on one channel
 _MOST_RIVALS = 3  # sources with their own incidents at one service; further ones are a crowd
+_SETTLED, _STREAK = 10, 20  # alerts on one channel that make it a thing apart; doubled by a split
+_SLOW_CROWD_MS = 1000  # between alerts, on average: such a crowd from outside is only background
+
+# Leaky buckets, as a size and the milliseconds in which they lose one.
+_INBOUND_OPENINGS = (5, DAY_MS // 5)  # for answered alerts, and again for unanswered ones
+_OTHER_OPENINGS = (200, 10_000)  # for each other direction
+_OPENINGS_OF_A_SOURCE = (3, 6 * HOUR_MS)
+_LOUD_OUTSIDER, _LOUD_SOURCE, _LOUD_TARGET = (100, 500), (20, 3000), (200, 250)
+
+_SOURCE, _PAIR, _SWEEP, _TARGET, _FOLD, _OPENINGS = range(6)  # keep the kinds of key apart
 
 
-@dataclass(slots=True)
-class Group:
-    number: int
-    source: int
-    host: int
+class Keys(NamedTuple):
+    """Hashes of what alerts may have in common."""
+
+    sender: int
+    pair: int
+    channel: int
+    sweep: int  # the sender and the port, at any host
+    source: int  # this and the rest also hold the direction
+    target: int
     service: int
-    first_slot: int
-    slot: int
-    last_source: int
-    rivals: int
-    is_apart: bool  # it left a crowd, which is still open to others
-    alerts: int = 0
-    streak: int = 0  # alerts in a row from the last source
-    is_crowd: bool = False
-    has_many_targets: bool = False
-
-    def is_over(self, slot: int) -> bool:
-        return slot > self.slot + 1 or slot > self.first_slot + _LONGEST_LIFE
-
-    def welcomes_at_its_service(self) -> bool:
-        may_grow = self.alerts == 1 or self.rivals >= _MOST_RIVALS
-        return self.is_crowd or (may_grow and not self.has_many_targets)
-
-    def welcomes_at_any_port(self) -> bool:
-        return self.alerts == 1 or (self.is_crowd and self.has_many_targets)
-
-    def is_left_by(self, source: int, service: int) -> bool:
-        """One that has come to outnumber all the others, or that is scanning."""
-        stands_out = 2 * self.streak >= self.alerts or service != self.service
-        return source == self.last_source and stands_out
 
 
-class Grouping(Packable):
-    groups: dict[int, Group] = {}  # those still open, oldest first
-    opened: int = 0
-
-    def assign(self, signatures: Signatures, slots: Array) -> Array:
-        """Each alert's incident number. Numbers count from 1, in order of opening."""
-        by_source = {g.source: g for g in self.groups.values()}
-        by_service = {g.service: g for g in self.groups.values() if not g.is_apart}
-        by_host = {g.host: g for g in self.groups.values() if not g.is_apart}
-        numbers = []
-        columns = (signatures.source, signatures.host, signatures.service, slots)
-        for source, host, service, slot in zip(*(c.tolist() for c in columns), strict=True):
-            group = by_source.get(source)
-            if not group or group.is_crowd or group.is_over(slot):
-                rival = by_service.get(service)
-                group = _crowd(rival, by_host.get(host), slot)
-                if group and not group.is_left_by(source, service):
-                    group.is_crowd = True
-                else:
-                    group = by_source[source] = self._open(
-                        source, host, service, slot, rival, group
-                    )
-                    if not group.is_apart:
-                        by_service[service] = by_host[host] = group
-            group.has_many_targets |= service != group.service
-            group.streak = group.streak + 1 if source == group.last_source else 1
-            group.slot, group.last_source, group.alerts = slot, source, group.alerts + 1
-            numbers.append(group.number)
-        return np.array(numbers, np.int64)
-
-    def close_finished(self, slot: int) -> None:
-        still_open = [g for g in self.groups.values() if not g.is_over(slot)]
-        self.groups = {g.number: g for g in still_open[-MOST_OPEN:]}
-
-    def _open(
-        self,
-        source: int,
-        host: int,
-        service: int,
-        slot: int,
-        rival: Group | None,
-        left: Group | None,
-    ) -> Group:
-        self.opened += 1
-        is_rival = rival and not rival.is_over(slot) and not rival.has_many_targets
-        rivals = rival.rivals + 1 if rival and is_rival else 0
-        group = Group(self.opened, source, host, service, slot, slot, source, rivals, bool(left))
-        self.groups[group.number] = group
-        return group
+@hot
+def keys_of(alert: Alert) -> Keys:
+    """Records without addresses can only be told apart by their activity."""
+    stand_in = alert.activity if alert.direction == UNKNOWN else 0
+    sender = mix(mix(mix(_SOURCE, stand_in), alert.src_high), alert.src_low)
+    host = mix(mix(mix(_TARGET, stand_in), alert.dst_high), alert.dst_low)
+    pair, port = mix(mix(sender, _PAIR), host), alert.port << 8 | alert.ip_protocol & 0xFF
+    # A host that answers is being used, not flooded: guessing stays apart from a flood.
+    target = mix(host, 2 * alert.direction + alert.is_answered)
+    source = mix(sender, _OPENINGS + 1 + alert.direction)
+    sweep = mix(mix(sender, _SWEEP), port)
+    return Keys(sender, pair, mix(pair, port), sweep, source, target, mix(target, port))
 
 
-def _crowd(at_service: Group | None, at_host: Group | None, slot: int) -> Group | None:
-    if at_service and at_service.welcomes_at_its_service() and not at_service.is_over(slot):
-        return at_service
-    if at_host and at_host.welcomes_at_any_port() and not at_host.is_over(slot):
-        return at_host
-    return None
+@kernel
+def assign(tables: Tables, alerts: Array, has_findings: bool) -> None:
+    """Fill in each alert's incident, its rank there, and the ground for the priority."""
+    for alert in alerts:
+        keys, now_ms = keys_of(alert), alert.elapsed_ms
+        slot = find(tables, keys.channel, now_ms)
+        if tables.groups[slot].has_many_channels and not tables.groups[slot].finding_rank:
+            slot = NO_GROUP
+        if not slot and has_findings:
+            slot = _of_a_wide_finding(tables, keys, now_ms)
+        slot = slot or _of_its_source(tables, alert, keys) or _among_others(tables, alert, keys)
+        _join(tables.groups[slot], alert, keys)
+
+
+@inner
+def _of_a_wide_finding(tables: Tables, keys: Keys, now_ms: int) -> int:
+    slot = find(tables, keys.pair, now_ms) or find(tables, keys.sweep, now_ms)
+    return slot or find(tables, keys.sender, now_ms)
+
+
+@hot
+def active(tables: Tables, key: int, now_ms: int) -> int:
+    """As `find`, but only a group of alerts that has acted lately."""
+    slot = find(tables, key, now_ms)
+    group = tables.groups[slot]
+    return slot if now_ms - group.last_ms < QUIET_MS and not group.finding_rank else NO_GROUP
+
+
+@inner
+def _of_its_source(tables: Tables, alert: Alert, keys: Keys) -> int:
+    """A host's flood and its command channel are two incidents; a scan's channels are one."""
+    slot = active(tables, keys.source, alert.elapsed_ms)
+    own = tables.groups[slot]
+    if not slot or own.is_crowd:
+        return NO_GROUP
+    if own.has_many_channels:
+        parts = keys.channel == own.last_channel and own.channel_streak >= _STREAK << own.splits
+    else:
+        parts = keys.channel != own.channel and own.alerts >= _SETTLED << own.splits
+    if parts:
+        splits, slot = own.splits + 1, open_group(tables, alert, keys)
+        tables.groups[slot].splits = splits
+    return slot
+
+
+@inner
+def _among_others(tables: Tables, alert: Alert, keys: Keys) -> int:
+    rival = active(tables, keys.service, alert.elapsed_ms)
+    crowd = _crowd(tables, alert, keys, rival)
+    if crowd and not _is_left(tables.groups[crowd], keys):
+        tables.groups[crowd].is_crowd = True
+        return crowd
+    if fold := fold_key(tables, alert, keys):
+        return crowd or _fold_unless_loud(tables, alert, keys, fold)
+    slot = open_group(tables, alert, keys)
+    if not crowd:  # one that it left is still open to others
+        if rival and not tables.groups[rival].has_many_services:
+            tables.groups[slot].rivals = tables.groups[rival].rivals + 1
+        _open_to_others(tables, keys, slot)
+    return slot
+
+
+@inner
+def _crowd(tables: Tables, alert: Alert, keys: Keys, rival: int) -> int:
+    group = tables.groups[rival]
+    may_grow = (group.alerts == 1 or group.rivals >= _MOST_RIVALS) and not group.has_many_services
+    if rival and (group.is_crowd or may_grow) and not _is_background(group, alert):
+        return rival
+    slot = active(tables, keys.target, alert.elapsed_ms)
+    group = tables.groups[slot]
+    takes_it = group.alerts == 1 or group.takes_any_port
+    return slot if takes_it and not _is_background(group, alert) else NO_GROUP
+
+
+@inner
+def _is_background(crowd: Group, alert: Alert) -> bool:
+    age_ms = alert.elapsed_ms - crowd.opened_ms
+    return alert.direction == INBOUND and age_ms > max(MINUTE_MS, crowd.alerts * _SLOW_CROWD_MS)
+
+
+@inner
+def _is_left(crowd: Group, keys: Keys) -> bool:
+    """By a source that has come to outnumber all the others, or that is scanning."""
+    stands_out = 2 * crowd.source_streak >= crowd.alerts or keys.service != crowd.service
+    return keys.source == crowd.last_source and stands_out
+
+
+@inner
+def fold_key(tables: Tables, alert: Alert, keys: Keys) -> int:
+    """Count an opening. Returns 0 if there is room for it, or else the fold that takes it."""
+    now_ms = alert.elapsed_ms
+    if alert.direction == INBOUND and not is_exploit(alert):
+        site, limit = 2 * INBOUND + alert.is_answered, _INBOUND_OPENINGS
+    else:
+        site, limit = 2 * (UNKNOWN + 1) + alert.direction, _OTHER_OPENINGS
+        own, meter = mix(keys.source, _FOLD), meter_of(tables, mix(keys.source, _OPENINGS))
+        if overflows(meter, now_ms, *_OPENINGS_OF_A_SOURCE) and not is_exploit(alert):
+            if find(tables, own, now_ms) or not overflows(tables.meters[site], now_ms, *limit):
+                return own
+            return mix(_FOLD, site)
+    return mix(_FOLD, site) if overflows(tables.meters[site], now_ms, *limit) else 0
+
+
+@inner
+def _fold_unless_loud(tables: Tables, alert: Alert, keys: Keys, fold: int) -> int:
+    now_ms, limit = alert.elapsed_ms, _LOUD_OUTSIDER if alert.direction == INBOUND else _LOUD_SOURCE
+    if overflows(meter_of(tables, keys.source), now_ms, *limit):
+        return open_group(tables, alert, keys)
+    if overflows(meter_of(tables, keys.target), now_ms, *_LOUD_TARGET):
+        slot = open_group(tables, alert, keys)
+        tables.groups[slot].is_crowd = tables.groups[slot].takes_any_port = True
+        _open_to_others(tables, keys, slot)
+        return slot
+    return fold_at(tables, fold, now_ms)
+
+
+@inner
+def fold_at(tables: Tables, fold: int, now_ms: int) -> int:
+    """The day's fold with this key."""
+    if not (slot := find(tables, fold, now_ms)):
+        slot = new_group(tables, now_ms)
+        group = tables.groups[slot]
+        group.is_fold = group.has_many_services = group.has_many_channels = True
+        group.ends_ms = now_ms + DAY_MS
+        bind(tables, fold, slot)
+    return slot
+
+
+@inner
+def open_group(tables: Tables, alert: Alert, keys: Keys) -> int:
+    """A new group for the alert's channel and source."""
+    slot = new_group(tables, alert.elapsed_ms)
+    group = tables.groups[slot]
+    group.channel, group.service = keys.channel, keys.service
+    group.ends_ms = alert.elapsed_ms + QUIET_MS
+    bind(tables, keys.channel, slot)
+    bind(tables, keys.source, slot)
+    return slot
+
+
+@inner
+def _open_to_others(tables: Tables, keys: Keys, slot: int) -> None:
+    bind(tables, keys.service, slot)
+    bind(tables, keys.target, slot)
+
+
+@inner
+def _join(group: Group, alert: Alert, keys: Keys) -> None:
+    now_ms, is_elsewhere = alert.elapsed_ms, keys.channel != group.channel
+    group.has_many_channels |= is_elsewhere
+    group.has_many_services |= is_elsewhere and keys.service != group.service
+    group.takes_any_port |= group.is_crowd and group.has_many_services
+    group.source_streak = group.source_streak + 1 if keys.source == group.last_source else 1
+    group.channel_streak = group.channel_streak + 1 if keys.channel == group.last_channel else 1
+    group.last_source, group.last_channel, group.last_ms = keys.source, keys.channel, now_ms
+    if group.finding_rank:
+        group.ends_ms = max(group.ends_ms, now_ms + QUIET_MS)
+    elif not group.is_fold:
+        group.ends_ms = now_ms + (QUIET_MS if group.has_many_channels else _CHANNEL_QUIET_MS)
+    alert.incident, alert.rank = group.number, group.alerts
+    group.alerts += 1
+    name_plainly(alert, group)
+    weigh(alert, group)

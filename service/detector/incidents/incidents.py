@@ -1,143 +1,253 @@
-"""Keeps the figures of a run's open incidents."""
+"""Keeps a run's incidents. It is pure: however the input is cut, it gives the same."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from flowgauge.feature_extractor.base.addresses import NO_ADDRESS, enclosing_network
-from flowgauge.feature_extractor.base.compiled import NONE, Array
-from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES
-from flowgauge.service.detector.classifier.families import family_of
-from flowgauge.service.detector.incidents.grouping import Grouping
-from flowgauge.service.detector.incidents.keys import Signatures, mixed
-from flowgauge.service.detector.scored import Scored
-from flowgauge.service.state.codec import Packable
-from flowgauge.service.state.documents.incidents import Incident, incident_id
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.records import NAME, SOURCE_ID
+from flowgauge.service.detector.behaviour.finding import Finding
+from flowgauge.service.detector.home import Sides
+from flowgauge.service.detector.incidents.alerts import Alerts
+from flowgauge.service.detector.incidents.case import Case
+from flowgauge.service.detector.incidents.findings import place
+from flowgauge.service.detector.incidents.grouping import assign
+from flowgauge.service.detector.incidents.groups import MINUTE_MS, Tables, new_tables
+from flowgauge.service.detector.incidents.held import HeldAlerts, lines_of
+from flowgauge.service.detector.incidents.lines import AlertLines, FindingLine, Lines
+from flowgauge.service.detector.scored import Output, Scored
+from flowgauge.service.state.priorities import PRIORITIES
 
-_EXACT = 2048  # distinct values; the smallest hashes of more give an estimate within about 2%
 _KEPT_A_DOUBLING = 32
-_MOST_ACTIVITIES = 16
-
-# The columns in which an incident's alerts may differ.
-_SRC, _DST, _PORT, _PROTOCOL = slice(0, 2), slice(2, 4), 4, 5
-_TRAITS = ("src_high", "src_low", "dst_high", "dst_low", "dst_port", "ip_protocol")
+_FIRST_FOR_CONTEXT = 20  # alerts whose names and source ids an incident may show
+_REMEMBERED_CLOSINGS = 1000
 
 
-class _Figures(Packable):
-    first: Array  # the first alert's traits
-    differing: Array  # the bits in which any other's differ from them
-    smallest_hashes: list[Array]  # of sources, targets and ports
-    first_seen: float = np.nan
-    last_seen: float = np.nan
-    alerts: int = 0
-    probability: float = 0
-    activities: dict[str, int] = {}
+class Rules(Protocol):
+    """What silences alerts and findings."""
+
+    def heard(self, alerts: Alerts) -> Array:
+        """Marks the alerts that no rule silences."""
+
+    def hears(self, finding: Finding) -> bool:
+        """Whether no rule silences it."""
 
 
-@dataclass(frozen=True)
-class Placed:
-    """For each alert."""
+class Terms(NamedTuple):
+    """What is in force for a batch."""
 
-    numbers: Array
-    ranks: Array  # from 0, within its incident
+    threshold: float
+    finding_threshold: float
+    every_alert: bool = False  # a line for each, with no back-off
+    rules: Rules | None = None
+
+
+@dataclass
+class Step:
+    """What one batch did."""
+
+    lines: Lines = field(default_factory=lambda: Lines(AlertLines()))
+    changed: dict[int, Case] = field(default_factory=dict)
+    ended: list[Case] = field(default_factory=list)
+    alerts: Alerts | None = None  # those that were heard
+
+    def samples(self) -> tuple[Scored, Array] | None:
+        """Alerts to keep, and their incidents: each one's first 64, and then ever fewer."""
+        if not self.alerts:
+            return None
+        ranks = self.alerts.rows["rank"]
+        strides = 2 ** np.log2(np.maximum(ranks // _KEPT_A_DOUBLING, 1)).astype(np.int64)
+        if not len(kept := np.flatnonzero(ranks % strides == 0)):
+            return None
+        return self.alerts.connections(kept), self.alerts.rows["incident"][kept]
+
+
+@dataclass
+class Counts:
+    """Over the whole run."""
+
+    alerts: Counter[str] = field(default_factory=Counter)  # by activity
+    findings: int = 0
+    suppressed_alerts: int = 0
+    suppressed_findings: int = 0
+    incidents: Counter[str] = field(default_factory=Counter)  # by their latest priority
+
+
+class Incidents:
+    """Give it every batch, with the classifier's output and the behaviour detector's findings."""
+
+    def __init__(self) -> None:
+        self.counts = Counts()
+        self._tables, self._held = new_tables(), HeldAlerts()
+        self._cases: dict[int, Case] = {}
+        self._of_findings: dict[str, int] = {}  # each key's incident
+        self._closed: dict[str, int] = {}  # by subject
+        self._now_ms = 0
 
     @property
-    def is_kept(self) -> Array:
-        """An incident's first 64, and then ever fewer, so that a flood cannot fill the store."""
-        strides = 2 ** np.log2(np.maximum(self.ranks // _KEPT_A_DOUBLING, 1)).astype(np.int64)
-        return np.asarray(self.ranks % strides == 0)
+    def is_holding(self) -> bool:
+        """Whether some alerts have yet to be counted in a line."""
+        return bool(len(self._held.lines))
+
+    def observe(
+        self,
+        output: Output,
+        sides: Sides,
+        findings: Sequence[Finding],
+        elapsed_ms: Array,
+        terms: Terms,
+    ) -> Step:
+        """`elapsed_ms` is each row's time on a clock that never steps back."""
+        before_ms, step = self._now_ms, Step()
+        alerts = self._heard(Alerts.of(output.rows, output.raises, sides, elapsed_ms), terms.rules)
+        placed, done = [], 0
+        for finding in self._heard_findings(findings, terms):
+            until = int(np.searchsorted(alerts.rows["row"], finding.row))
+            self._assign(alerts.rows[done:until])
+            at_ms, done = int(elapsed_ms[finding.row - 1]) if finding.row else before_ms, until
+            placed.append(self._place(finding, at_ms, terms, step))
+        self._assign(alerts.rows[done:])
+        lines = self._count(alerts, terms, step) if len(alerts.rows) else AlertLines()
+        self._now_ms = int(elapsed_ms[-1]) if len(elapsed_ms) else before_ms
+        overdue = self._held.release(self._cases, math.inf if terms.every_alert else self._now_ms)
+        step.lines = Lines(AlertLines.concat([overdue, lines]), placed)
+        if self._now_ms // MINUTE_MS > before_ms // MINUTE_MS:
+            step.ended = self._forget_ended()
+        return step
+
+    def flush(self, findings: Sequence[Finding], terms: Terms) -> Step:
+        """The input has ended or paused: take its last findings, and count every alert in a line."""
+        step, heard = Step(), self._heard_findings(findings, terms)
+        placed = [self._place(replace(f, row=0), self._now_ms, terms, step) for f in heard]
+        step.lines = Lines(self._held.release(self._cases, math.inf), placed)
+        return step
+
+    def close(self, number: int) -> None:
+        """If its subject acts again, that is a new incident, which says that it follows this."""
+        if number in self._open_numbers():
+            groups = self._tables.groups
+            groups["ends_ms"][groups["number"] == number] = 0
+            self._closed[self._cases[number].subject] = number
+            self._closed = dict(list(self._closed.items())[-_REMEMBERED_CLOSINGS:])
+
+    def open_cases(self) -> list[Case]:
+        """Those that a further alert or finding could still join."""
+        return [self._cases[number] for number in sorted(self._open_numbers())]
+
+    def remembered_cases(self) -> list[Case]:
+        """All that no step has given as ended."""
+        return list(self._cases.values())
+
+    def state(self) -> dict[str, Any]:
+        counts = self.counts
+        return {
+            "counts": vars(counts) | {"alerts": {**counts.alerts}, "incidents": {**counts.incidents}},
+            "tables": self._tables._asdict(),
+            "held": self._held.lines.state() if self.is_holding else None,
+            "cases": [case.state() for case in self._cases.values()],
+            "of_findings": self._of_findings,
+            "closed": self._closed,
+            "now_ms": self._now_ms,
+        }
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        incidents, counts = cls(), state["counts"]
+        tallied = {name: Counter(counts[name]) for name in ("alerts", "incidents")}
+        incidents.counts, incidents._tables = Counts(**counts | tallied), Tables(**state["tables"])
+        incidents._held = HeldAlerts(state["held"] and AlertLines.restored(state["held"]))
+        incidents._cases = {case["number"]: Case.restored(case) for case in state["cases"]}
+        incidents._of_findings, incidents._closed = state["of_findings"], state["closed"]
+        incidents._now_ms = state["now_ms"]
+        return incidents
+
+    @classmethod
+    def continuing(cls, counts: Counts, last_number: int) -> Self:
+        """With nothing open, after incidents that were kept some other way."""
+        incidents = cls()
+        incidents.counts, incidents._tables.counters[0] = counts, last_number
+        return incidents
+
+    def _heard(self, alerts: Alerts, rules: Rules | None) -> Alerts:
+        if not rules or not len(alerts.rows) or (heard := rules.heard(alerts)).all():
+            return alerts
+        self.counts.suppressed_alerts += int(np.count_nonzero(~heard))
+        return replace(alerts, rows=alerts.rows[heard])
+
+    def _heard_findings(self, findings: Sequence[Finding], terms: Terms) -> list[Finding]:
+        likely = [finding for finding in findings if finding.probability >= terms.finding_threshold]
+        heard = [finding for finding in likely if not terms.rules or terms.rules.hears(finding)]
+        self.counts.findings += len(heard)
+        self.counts.suppressed_findings += len(likely) - len(heard)
+        return heard
+
+    def _assign(self, rows: Array) -> None:
+        if len(rows):
+            assign(self._tables, rows, bool(self._of_findings))
+
+    def _place(self, finding: Finding, at_ms: int, terms: Terms, step: Step) -> FindingLine:
+        former = self._of_findings.get(finding.key, 0)
+        number, is_fold = place(self._tables, finding, former, at_ms)
+        if not is_fold:
+            self._of_findings[finding.key] = number
+        case = self._about_to_change(number, step)
+        case.is_fold = is_fold
+        case.add_finding(finding)
+        self._has_changed(case)
+        return FindingLine(finding, number, terms.finding_threshold, at_ms)
+
+    def _count(self, alerts: Alerts, terms: Terms, step: Step) -> AlertLines:
+        step.alerts, rows, positions = alerts, alerts.rows, alerts.by_incident()
+        for number, own in positions.items():
+            case, part = self._about_to_change(number, step), alerts.of_incident(own)
+            case.add_alerts(part, alerts.activities)
+            self._has_changed(case)
+            if part.base is None:
+                rows["is_news"][own] = part["is_news"]
+        for code, count in enumerate(np.bincount(rows["activity"]).tolist()):
+            if count:
+                self.counts.alerts[alerts.activities[code]] += count
+        self._add_context(alerts)
+        if terms.every_alert:
+            return lines_of(alerts, np.arange(len(rows)), terms.threshold)
+        return self._held.back_off(alerts, positions, self._cases, terms.threshold)
+
+    def _add_context(self, alerts: Alerts) -> None:
+        early, records = alerts.rows[alerts.rows["rank"] < _FIRST_FOR_CONTEXT], alerts.batch.records
+        if len(early) and records.metadata is not None:
+            texts = (records.text(name).take(early["row"]).to_pylist() for name in (NAME, SOURCE_ID))
+            for number, name, source_id in zip(early["incident"].tolist(), *texts, strict=True):
+                self._cases[number].add_context(name, source_id)
+
+    def _about_to_change(self, number: int, step: Step) -> Case:
+        if case := self._cases.get(number):
+            self.counts.incidents[case.priority] -= 1
+        else:
+            case = self._cases[number] = Case(number)
+        step.changed[number] = case
+        return case
+
+    def _has_changed(self, case: Case) -> None:
+        self.counts.incidents[case.priority] += 1
+        if self._closed and self._closed.get(case.subject, case.number) < case.number:
+            case.follows = self._closed.pop(case.subject)
+
+    def _open_numbers(self) -> set[int]:
+        groups = self._tables.groups
+        return set(groups["number"][groups["ends_ms"] > self._now_ms].tolist())
+
+    def _forget_ended(self) -> list[Case]:
+        over = sorted(self._cases.keys() - self._open_numbers())
+        ended = [self._cases.pop(n) for n in over if not self._cases[n].backoff.waiting]
+        if ended:
+            self._of_findings = {k: n for k, n in self._of_findings.items() if n in self._cases}
+        return ended
 
 
-class Incidents(Packable):
-    sensor: str
-    run: str
-    grouping: Grouping = Grouping()
-    figures: dict[int, _Figures] = {}
-
-    def add(self, alerts: Scored, slots: Array) -> Placed:
-        keys, scores = alerts.records.keys, alerts.scores
-        numbers = self.grouping.assign(Signatures.of(alerts.records, scores["activity"]), slots)
-        traits = np.column_stack([keys[name] for name in _TRAITS])
-        hashed = (traits[:, _SRC].T, traits[:, _DST].T, [traits[:, _PORT]])
-        hashes = [(mixed(*parts) >> 32).astype(np.uint32) for parts in hashed]
-        order, ranks = np.argsort(numbers, kind="stable"), np.empty_like(numbers)
-        starts = np.flatnonzero(np.diff(numbers[order], prepend=0)).tolist()
-        for start, end in pairwise([*starts, len(order)]):
-            rows = order[start:end]
-            figures = self._figures_of(int(numbers[rows[0]]), traits[rows[0]])
-            ranks[rows] = figures.alerts + np.arange(len(rows))
-            figures.alerts += len(rows)
-            figures.differing |= np.bitwise_or.reduce(traits[rows] ^ figures.first)
-            figures.smallest_hashes = [
-                np.union1d(old, new[rows])[: _EXACT + 1]
-                for old, new in zip(figures.smallest_hashes, hashes, strict=True)
-            ]
-            figures.first_seen = float(np.fmin(figures.first_seen, keys["ts"][rows].min()))
-            figures.last_seen = float(np.fmax(figures.last_seen, keys["ts"][rows].max()))
-            figures.probability = max(figures.probability, float(scores["probability"][rows].max()))
-            counts = np.bincount(scores["activity"][rows])
-            for code in np.flatnonzero(counts).tolist():
-                name = alerts.activities[code]
-                figures.activities[name] = figures.activities.get(name, 0) + int(counts[code])
-        return Placed(numbers, ranks)
-
-    def close_finished(self, slot: int) -> None:
-        self.grouping.close_finished(slot)
-        self.figures = {number: self.figures[number] for number in self.grouping.groups}
-
-    def close(self, incident: str) -> None:
-        """Further alerts will open a new one."""
-        run, _, number = incident.rpartition("-")
-        if run == self.run and number.isdigit():
-            self.grouping.groups.pop(int(number), None)
-            self.figures.pop(int(number), None)
-
-    def open_ones(self, now: float) -> Iterator[Incident]:
-        return (self.document(number, now) for number in list(self.figures))
-
-    def document(self, number: int, now: float) -> Incident:
-        figures = self.figures[number]
-        first, differing = figures.first.tolist(), figures.differing.tolist()
-        ranked = sorted(figures.activities.items(), key=lambda pair: (-pair[1], pair[0]))
-        sources, targets, ports = map(_distinct, figures.smallest_hashes)
-        src, dst = (
-            None if first[end][0] == NO_ADDRESS else enclosing_network(first[end], differing[end])
-            for end in (_SRC, _DST)
-        )
-        return Incident(
-            sensor=self.sensor,
-            id=incident_id(self.run, number),
-            time=now,
-            run=self.run,
-            first_seen=None if np.isnan(figures.first_seen) else figures.first_seen,
-            last_seen=None if np.isnan(figures.last_seen) else figures.last_seen,
-            alerts=figures.alerts,
-            probability=figures.probability,
-            activity=ranked[0][0],
-            family=family_of(ranked[0][0]),
-            activities=dict(ranked[:_MOST_ACTIVITIES]),
-            src=src,
-            dst=dst,
-            port=None if differing[_PORT] or first[_PORT] == NONE else first[_PORT],
-            protocol=None if differing[_PROTOCOL] else PROTOCOL_NAMES.get(first[_PROTOCOL]),
-            sources=sources if src else 0,
-            targets=targets if dst else 0,
-            ports=ports if first[_PORT] != NONE else 0,
-        )
-
-    def _figures_of(self, number: int, traits: Array) -> _Figures:
-        if number not in self.figures:
-            self.figures[number] = _Figures(
-                first=traits.copy(),
-                differing=np.zeros_like(traits),
-                smallest_hashes=[np.empty(0, np.uint32)] * 3,
-            )
-        return self.figures[number]
-
-
-def _distinct(smallest_hashes: Array) -> int:
-    if len(smallest_hashes) <= _EXACT:
-        return len(smallest_hashes)
-    return max(int(round(_EXACT * 2**32 / int(smallest_hashes[-1]), -2)), _EXACT + 1)
+def by_priority(counts: Counts) -> dict[str, int]:
+    """How many incidents have each priority, the highest first."""
+    return {priority: counts.incidents[priority] for priority in reversed(PRIORITIES)}

@@ -1,0 +1,150 @@
+"""An incident as the API, the topic and `score --incidents` give it, in plain values."""
+
+import ipaddress
+import math
+from dataclasses import asdict
+from typing import Any
+
+from flowgauge.feature_extractor.base.addresses import enclosing_network
+from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES
+from flowgauge.service.detector.behaviour.finding import Finding
+from flowgauge.service.detector.classifier.families import family_of
+from flowgauge.service.detector.incidents.case import MOST_SHOWN, Case
+from flowgauge.service.detector.incidents.sentences import evidence_of, summary_of
+from flowgauge.service.detector.incidents.tally import Tally
+from flowgauge.service.state.priorities import PRIORITIES
+
+Description = dict[str, Any]
+
+_MOST_ACTIVITIES = 16
+
+
+def describe(case: Case, prefix: str = "") -> Description:
+    """The fields of an `Incident` document. An id is the prefix and a number."""
+    incident = _of_alerts(case)
+    if case.finding and not (case.is_fold and case.alerts):
+        incident |= _of_finding(case, case.finding, incident)
+    else:
+        incident["summary"] = summary_of(case, incident)
+    return {
+        "id": f"{prefix}{case.number}",
+        "priority": case.priority,
+        "summary": incident.pop("summary"),
+        "direction": case.direction,
+        "background": case.is_fold,
+        "follows": case.follows and f"{prefix}{case.follows}",
+        "first_seen": None if math.isnan(case.first_seen) else case.first_seen,
+        "last_seen": None if math.isnan(case.last_seen) else case.last_seen,
+        "family": family_of(incident["activity"]),
+        **incident,
+        "evidence": evidence_of(case),
+    }
+
+
+def urgency(incident: Description) -> tuple[Any, ...]:
+    """A sort key, for the most urgent first. A finding says more than any number of alerts."""
+    finding = incident["finding"]
+    strength = finding["probability"] if finding else incident["alerts"]
+    rank = PRIORITIES.index(incident["priority"])
+    return -rank, incident["background"], not finding, -strength, incident["first_seen"] or 0
+
+
+def _of_alerts(case: Case) -> Description:
+    sources, targets, ports = case.tallies
+    ranked = sorted(case.activities.items(), key=lambda pair: (-pair[1], pair[0]))
+    top_sources, top_targets = _top_addresses(sources), _top_addresses(targets)
+    return {
+        "basis": "connections",
+        "hosts": _home_hosts(case, top_sources, top_targets),
+        "alerts": case.alerts,
+        "probability": case.probability,
+        "activity": ranked[0][0] if ranked else "",
+        "activities": dict(ranked[:_MOST_ACTIVITIES]),
+        "src": _network(sources),
+        "dst": _network(targets),
+        "port": int(ports.listed[0, 1]) if len(ports.listed) == 1 else None,
+        "protocol": PROTOCOL_NAMES.get(case.ip_protocol),
+        "sources": sources.distinct(),
+        "targets": targets.distinct(),
+        "ports": ports.distinct(),
+        "top_sources": top_sources,
+        "top_targets": top_targets,
+        "top_ports": [{"port": port, "count": n} for _, port, n in ports.commonest(MOST_SHOWN)],
+        "unlisted": [
+            end for end, t in zip(("src", "dst", "port"), case.tallies, strict=True) if not t.is_whole
+        ],
+        "names": [*case.names],
+        "source_ids": [*case.source_ids],
+        "finding": None,
+    }
+
+
+def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Description:
+    """The finding names the subject. Alerts fill in what it leaves open."""
+    count, latest = finding.connections, ("key", "subject", "activity", "probability", "connections")
+    own = {
+        "src": finding.src,
+        "dst": finding.dst,
+        "port": finding.port,
+        "protocol": finding.protocol and _spelt_as_in_eve(finding.protocol),
+    }
+    tops = {
+        "top_sources": [{"address": finding.src, "count": count}],
+        "top_targets": [{"address": finding.dst, "count": count}] if finding.dst else [],
+        "top_ports": [] if finding.port is None else [{"port": finding.port, "count": count}],
+    }
+    described = {name: value for name, value in own.items() if value is not None}
+    described |= {name: of_alerts[name] or top for name, top in tops.items()}
+    if finding.targets > max(of_alerts["targets"], 1):  # it saw targets that raised no alert
+        described |= {"dst": finding.dst, "unlisted": sorted({*of_alerts["unlisted"], "dst"})}
+    if case.is_fold:
+        described["src"] = None
+    folded = f" {case.findings - 1:,} more such findings are folded in." * (case.findings > 1)
+    return described | {
+        "basis": "finding",
+        "summary": finding.summary + folded * case.is_fold,
+        "hosts": finding.hosts[:MOST_SHOWN],
+        "probability": finding.probability,
+        "activity": finding.activity,
+        "sources": max(of_alerts["sources"], 1),
+        "targets": max(of_alerts["targets"], finding.targets),
+        "ports": max(of_alerts["ports"], int(finding.port is not None)),
+        "names": _first(finding.name, case.names),
+        "source_ids": _first(finding.source_id, case.source_ids),
+        "finding": {name: getattr(finding, name) for name in latest}
+        | {"example": asdict(finding.example), "calls": dict(vars(finding.calls))},
+    }
+
+
+def _spelt_as_in_eve(protocol: str) -> str:
+    return next((name for name in PROTOCOL_NAMES.values() if name.lower() == protocol), protocol)
+
+
+def _first(value: str | None, others: list[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, [value, *others])))[:MOST_SHOWN]
+
+
+def _home_hosts(case: Case, sources: list[Description], targets: list[Description]) -> list[str]:
+    """One of the many hosts that an insider swept is not thereby of interest."""
+    is_sweep = len(targets) == MOST_SHOWN
+    ends = {"outbound": sources, "inbound": targets, "internal": sources + targets * (not is_sweep)}
+    addresses = (end["address"] for end in ends.get(case.direction, []))
+    return list(dict.fromkeys(addresses))[:MOST_SHOWN]
+
+
+def _top_addresses(tally: Tally) -> list[Description]:
+    return [
+        {"address": _address(high, low), "count": count}
+        for high, low, count in tally.commonest(MOST_SHOWN)
+    ]
+
+
+def _address(high: int, low: int) -> str:
+    address = ipaddress.IPv6Address((high % 2**64) << 64 | low % 2**64)
+    return str(address.ipv4_mapped or address)
+
+
+def _network(tally: Tally) -> str | None:
+    if len(listed := tally.listed) <= 1:
+        return _address(*listed[0].tolist()) if len(listed) else None
+    return enclosing_network(listed[0].tolist(), tally.differing)

@@ -1,0 +1,92 @@
+"""Gives a behaviour finding its incident, which alerts on the same traffic then join."""
+
+from flowgauge.feature_extractor.base.addresses import parse_address
+from flowgauge.feature_extractor.base.compiled import NONE, Array, inner, kernel
+from flowgauge.feature_extractor.base.services import IP_PROTOCOLS, is_icmp
+from flowgauge.service.detector.behaviour.finding import Finding
+from flowgauge.service.detector.incidents.alerts import DIRECTIONS, INBOUND, Alert
+from flowgauge.service.detector.incidents.grouping import (
+    Keys,
+    active,
+    fold_at,
+    fold_key,
+    keys_of,
+)
+from flowgauge.service.detector.incidents.groups import NO_GROUP, Tables, bind, find, new_group
+from flowgauge.service.state.priorities import PRIORITIES
+
+# Which alerts are about the same thing as a finding.
+_NO_ALERTS, _CHANNEL, _PAIR, _SWEEP, _SENDER = range(5)
+_MANY_TARGETS = ("scan", "flood", "lateral_movement")  # other findings of a host are about names
+
+
+def place(tables: Tables, finding: Finding, number: int, now_ms: int) -> tuple[int, bool]:
+    """The finding's incident, which is `number` if that is still open, and whether it is a fold."""
+    alerts = Alert.zeros(1)
+    alert = Alert.within(alerts)
+    alert.src_high, alert.src_low = parse_address(finding.src)
+    alert.dst_high, alert.dst_low = parse_address(finding.dst or "")
+    alert.ip_protocol = IP_PROTOCOLS.get((finding.protocol or "").lower(), 0)
+    has_no_port = finding.port is None or "icmp" in (finding.protocol or "").lower()
+    alert.port = NONE if has_no_port else finding.port or 0
+    alert.direction, alert.elapsed_ms = DIRECTIONS.index(finding.direction), now_ms
+    rank, quiet_ms = PRIORITIES.index(finding.priority) + 1, int(finding.quiet_s * 1000)
+    is_wide = finding.activity in _MANY_TARGETS
+    group = tables.groups[_place(tables, alerts, number, is_wide, not finding.dst, rank, quiet_ms)]
+    return int(group["number"]), bool(group["is_fold"])
+
+
+@kernel
+def _place(
+    tables: Tables,
+    alerts: Array,
+    number: int,
+    is_wide: bool,
+    has_many_targets: bool,
+    rank: int,
+    quiet_ms: int,
+) -> int:
+    alert = alerts[0]
+    keys, now_ms, reach = keys_of(alert), alert.elapsed_ms, _reach(alert, is_wide, has_many_targets)
+    slot = _still_open(tables, number, now_ms) or _begun_by_alerts(tables, keys, reach, now_ms)
+    is_background = rank == 1 and alert.direction == INBOUND
+    if not slot and is_background and (fold := fold_key(tables, alert, keys)):
+        return fold_at(tables, fold, now_ms)
+    if not slot:
+        slot = new_group(tables, now_ms)
+        tables.groups[slot].channel = keys.channel
+    group = tables.groups[slot]
+    group.finding_rank, group.last_ms = max(group.finding_rank, rank), now_ms
+    group.ends_ms = max(group.ends_ms, now_ms + quiet_ms + 1)
+    if reach != _NO_ALERTS:
+        bind(tables, (keys.channel, keys.pair, keys.sweep, keys.sender)[reach - _CHANNEL], slot)
+    return slot
+
+
+@inner
+def _reach(alert: Alert, is_wide: bool, has_many_targets: bool) -> int:
+    has_service = alert.port != NONE or is_icmp(alert.ip_protocol)
+    if not has_many_targets:
+        return _CHANNEL if has_service else _PAIR
+    return _NO_ALERTS if not is_wide else _SWEEP if has_service else _SENDER
+
+
+@inner
+def _still_open(tables: Tables, number: int, now_ms: int) -> int:
+    for slot in range(1, len(tables.groups) if number else 0):
+        if tables.groups[slot].number == number:
+            return slot if tables.groups[slot].ends_ms > now_ms else NO_GROUP
+    return NO_GROUP
+
+
+@inner
+def _begun_by_alerts(tables: Tables, keys: Keys, reach: int, now_ms: int) -> int:
+    """Alerts often come first. Their incident becomes the finding's if it has the same shape."""
+    if reach == _CHANNEL:
+        slot = find(tables, keys.channel, now_ms)
+        group = tables.groups[slot]
+        return NO_GROUP if group.has_many_channels or group.finding_rank else slot
+    slot = active(tables, keys.source, now_ms)
+    group = tables.groups[slot]
+    fits = reach != _NO_ALERTS and group.has_many_channels and not group.is_crowd
+    return slot if fits else NO_GROUP

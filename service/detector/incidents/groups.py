@@ -1,0 +1,162 @@
+"""The bounded tables behind grouping: open groups, the keys that lead to them, and rate meters.
+
+A look-up tries a fixed number of places, so whoever chooses the addresses cannot slow it down.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flowgauge.feature_extractor.base.compiled import (
+    F64,
+    I8,
+    I32,
+    I64,
+    Array,
+    Flag,
+    Struct,
+    hot,
+    inner,
+)
+
+MOST_OPEN = 1 << 13
+NO_GROUP = 0  # the slot that is never used
+MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
+
+_LINKS, _LINK_PLACES, _SLOTS_TRIED = 1 << 15, 4, 64
+_METERS, SITE_METERS = 1 << 13, 16  # the first few are never displaced
+
+
+class Group(Struct):
+    """What decides whether an alert joins an open incident. Keys are its first alert's."""
+
+    number: I64
+    channel: I64
+    service: I64
+    last_source: I64
+    last_channel: I64
+    opened_ms: I64
+    last_ms: I64
+    ends_ms: I64  # unless it acts again by then
+    alerts: I64
+    source_streak: I64  # alerts in a row from the last source
+    channel_streak: I64
+    minute: I64
+    flooding: I32  # alerts of that minute that count towards a flood
+    rivals: I32  # sources that had their own incident at its service before it
+    splits: I8  # how often its source's alerts have been parted to make it
+    ground: I8
+    finding_rank: I8  # the highest priority of its findings, from 1
+    is_crowd: Flag
+    takes_any_port: Flag
+    has_many_services: Flag
+    has_many_channels: Flag
+    is_fold: Flag
+
+
+class Link(Struct):
+    """From a key to a group. It is stale once the slot holds another number."""
+
+    key: I64
+    number: I64
+    slot: I32
+
+
+class Meter(Struct):
+    """A leaky bucket."""
+
+    key: I64
+    at_ms: I64
+    level: F64
+
+
+class Tables(NamedTuple):
+    """All of grouping's state."""
+
+    groups: Array
+    links: Array
+    meters: Array
+    counters: Array  # the last incident's number, and the last slot that was tried
+
+
+def new_tables() -> Tables:
+    """With nothing open."""
+    meters = Meter.zeros(SITE_METERS + _METERS)
+    return Tables(Group.zeros(MOST_OPEN), Link.zeros(_LINKS), meters, np.zeros(2, np.int64))
+
+
+@hot
+def mix(key: int, word: int) -> int:
+    """A hash of a key and one more word."""
+    value = (np.uint64(key) + np.uint64(word) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return int(np.int64(value ^ (value >> np.uint64(32))))
+
+
+@hot
+def find(tables: Tables, key: int, now_ms: int) -> int:
+    """The slot of the open group that the key leads to, or `NO_GROUP`."""
+    first = key & (_LINKS - _LINK_PLACES)
+    for place in range(first, first + _LINK_PLACES):
+        link = tables.links[place]
+        if link.key == key:
+            return link.slot if _ends_ms(tables, link) > now_ms else NO_GROUP
+    return NO_GROUP
+
+
+@inner
+def bind(tables: Tables, key: int, slot: int) -> None:
+    """Make the key lead to this group, in place of the link whose group ends first."""
+    chosen = first = key & (_LINKS - _LINK_PLACES)
+    for place in range(first, first + _LINK_PLACES):
+        if tables.links[place].key == key:
+            chosen = place
+            break
+        if _ends_ms(tables, tables.links[place]) < _ends_ms(tables, tables.links[chosen]):
+            chosen = place
+    link = tables.links[chosen]
+    link.key, link.number, link.slot = key, tables.groups[slot].number, slot
+
+
+@hot
+def _ends_ms(tables: Tables, link: Link) -> int:
+    group = tables.groups[link.slot]
+    return int(group.ends_ms) if group.number == link.number else 0
+
+
+@inner
+def new_group(tables: Tables, now_ms: int) -> int:
+    """A blank group's slot. In a full table it ends one: a finding's only as a last resort."""
+    groups, chosen = tables.groups, NO_GROUP
+    for _ in range(_SLOTS_TRIED):
+        slot = tables.counters[1] = tables.counters[1] % (MOST_OPEN - 1) + 1
+        if groups[slot].ends_ms <= now_ms:
+            chosen = slot
+            break
+        if chosen == NO_GROUP or _is_worth_less(groups[slot], groups[chosen]):
+            chosen = slot
+    groups[chosen] = groups[NO_GROUP]
+    tables.counters[0] += 1
+    groups[chosen].number, groups[chosen].opened_ms = tables.counters[0], now_ms
+    return chosen
+
+
+@inner
+def _is_worth_less(group: Group, other: Group) -> bool:
+    return (group.finding_rank, group.last_ms) < (other.finding_rank, other.last_ms)
+
+
+@hot
+def meter_of(tables: Tables, key: int) -> Meter:
+    """A newcomer takes the place of whichever key it collides with."""
+    meter: Meter = tables.meters[SITE_METERS + (key & (_METERS - 1))]
+    if meter.key != key:
+        meter.key, meter.level = key, 0
+    return meter
+
+
+@hot
+def overflows(meter: Meter, now_ms: int, size: int, leak_ms: int) -> bool:
+    """Add one to a bucket that loses one every `leak_ms`, and say whether it is over its size."""
+    level = max(meter.level - (now_ms - meter.at_ms) / leak_ms, 0.0) + 1
+    meter.level, meter.at_ms = min(level, size + 1.0), now_ms
+    return level > size
