@@ -11,7 +11,6 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet
 
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.schema import KDD_FEATURES
@@ -57,6 +56,8 @@ def table_writer(path: Path, empty: pa.Table, layout: str | None = None) -> Iter
     layout = layout or layout_of(path)
     with replacing(path) as file:
         if layout == "parquet":
+            import pyarrow.parquet  # slow to import
+
             # Dictionaries of numbers would save a fifth of the size and cost a third of the time.
             named = [field.name for field in empty.schema if pa.types.is_dictionary(field.type)]
             with pyarrow.parquet.ParquetWriter(
@@ -85,23 +86,39 @@ def joined_lines(lines: pa.Array) -> memoryview:
     return memoryview(ended.buffers()[2]).cast("B")[: pc.sum(pc.binary_length(ended)).as_py()]
 
 
-def json_objects(members: pa.Table | Mapping[str, Any]) -> pa.Array:
-    """A member is a column, a constant, or a mapping of further members."""
+def json_objects(members: pa.Table | Mapping[str, Any], omit_nulls: bool = False) -> pa.Array:
+    """A member is a column, a constant, or a mapping of further members.
+
+    With `omit_nulls`, the last member of each object must never be null.
+    """
     if isinstance(members, pa.Table):
         members = dict(zip(members.column_names, members.columns, strict=True))
     # Arrow pays for each part of each row, so neighbouring constants are joined first.
     parts: list[str | pa.Array] = []
-    for is_constant, group in groupby(_json_parts(members), lambda part: isinstance(part, str)):
+    pieces = _json_parts(members, omit_nulls)
+    for is_constant, group in groupby(pieces, lambda part: isinstance(part, str)):
         neighbours = list(group)
         parts += ["".join(neighbours)] if is_constant else neighbours
-    return pc.binary_join_element_wise(*parts, "", null_handling="replace", null_replacement="null")
+    absent = "" if omit_nulls else "null"
+    return pc.binary_join_element_wise(*parts, "", null_handling="replace", null_replacement=absent)
 
 
-def _json_parts(value: Any) -> Iterator[str | pa.Array]:
+def decimals(numbers: pa.Array) -> pa.Array:
+    """As JSON with a point or an exponent, so that no reader takes the field for whole numbers."""
+    text = numbers.cast(pa.string())
+    is_whole = pc.utf8_is_digit(text)
+    return pc.if_else(is_whole, pc.binary_join_element_wise(text, ".0", ""), text).view(pa.binary())
+
+
+def _json_parts(value: Any, omit_nulls: bool) -> Iterator[str | pa.Array]:
     if isinstance(value, Mapping):
-        for position, (name, member) in enumerate(value.items()):
-            yield f'{"," if position else "{"}"{name}":'
-            yield from _json_parts(member)
+        yield "{"
+        for position, (name, member) in enumerate(value.items(), 1):
+            key, comma = f'"{name}":', "," * (position < len(value))
+            if not (omit_nulls and getattr(member, "null_count", 0)):
+                yield from (key, *_json_parts(member, omit_nulls), comma)
+            elif member.null_count < len(member):
+                yield pc.binary_join_element_wise(key, _json_text(member), comma, "")
         yield "}"
     elif not isinstance(value, pa.Array | pa.ChunkedArray):
         yield json.dumps(value)

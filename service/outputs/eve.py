@@ -1,79 +1,170 @@
-"""Alerts as Suricata-style EVE JSON."""
+"""Alerts and findings as Suricata-style EVE JSON.
+
+Every field has one type, and one that the input lacks is left out, so that a SIEM can map the
+fields from the first line that it sees.
+"""
 
 import json
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.base.arrow import named, to_table
-from flowgauge.feature_extractor.base.compiled import NONE, Array
-from flowgauge.feature_extractor.base.schema import Column
-from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES
-from flowgauge.feature_extractor.base.writers import json_objects
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.records import NAME, SOURCE_ID
+from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, PROTOCOL_NAMES
+from flowgauge.feature_extractor.base.writers import decimals, json_objects
 from flowgauge.service.detector.classifier.families import family_of
-from flowgauge.service.detector.classifier.inputs import INPUTS
-from flowgauge.service.detector.classifier.reasons import REASONS
+from flowgauge.service.detector.incidents.findings import protocol_of
+from flowgauge.service.detector.incidents.lines import AlertLines, FindingLine, Lines, Note
 from flowgauge.service.detector.scored import Scored
+from flowgauge.service.outputs.flow_ids import flow_ids
+from flowgauge.service.outputs.reasons import reasons_json
+from flowgauge.service.state.priorities import PRIORITIES
 
-ALERT_VERSION = 1
-_SEVERITY = {"U2R": 1, "R2L": 1, "DoS": 2, "other": 2, "probe": 3}
+__all__ = ["Origin", "eve_alerts", "eve_lines", "reasons_json"]
+
+ALERT_VERSION = 2
+_SEVERITY_OF_FAMILY = {"U2R": 1, "R2L": 1, "DoS": 2, "other": 2, "probe": 3}
+_SEVERITY_OF_PRIORITY = {"high": 1, "medium": 2, "low": 3}
 _FIRST_SIGNATURE, _SIGNATURES = 1_000_000, 1_000_000  # the range set aside for local rules
+_COMPACT = (",", ":")
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Of alerts raised by the service."""
+class Origin(NamedTuple):
+    """Of lines written by the service."""
 
     sensor: str
     run: str
-    incidents: Array  # each alert's number
 
 
-def eve_alerts(alerts: Scored, threshold: float, origin: Origin | None = None) -> pa.Array:
-    """One JSON object for each alert."""
-    table, scores = to_table(alerts.records), alerts.scores
+def eve_lines(lines: Lines, origin: Origin | None = None) -> pa.Array:
+    """One JSON object for each line, in order."""
+    findings = pa.array([_of_finding(line, origin) for line in lines.findings], pa.string())
+    alerts = [_of_alerts(lines.alerts, origin)] if len(lines.alerts) else []
+    return pa.concat_arrays([*alerts, findings]).take(lines.order())
+
+
+def eve_alerts(alerts: Scored, threshold: float) -> pa.Array:
+    """A line for each of some alerts that belong to no incident."""
+    notes = Note.zeros(len(alerts.scores))
+    notes["count"], notes["threshold"] = 1, threshold
+    return eve_lines(Lines(AlertLines(alerts, notes)))
+
+
+def _of_alerts(lines: AlertLines, origin: Origin | None) -> pa.Array:
+    connections, notes = lines.connections, lines.notes
+    records, scores = connections.records, connections.scores
+    table, started = to_table(records), _timestamps(records.keys["ts"])
 
     def by_activity(describe: Callable[[str], object]) -> pa.Array:
-        described = [
-            json.dumps(describe(name), separators=(",", ":")) for name in alerts.activities
-        ]
-        return pa.array(described, pa.binary()).take(scores["activity"].astype(np.int32))
+        codes, positions = np.unique(scores["activity"], return_inverse=True)
+        names = (connections.activities[code] for code in codes)
+        described = [json.dumps(describe(name), separators=_COMPACT) for name in names]
+        return pa.array(described, pa.binary()).take(positions)
 
+    numbers = pa.array(np.ascontiguousarray(notes["incident"])).cast(pa.string())
     ours = {
         "version": ALERT_VERSION,
-        "probability": pa.array(np.ascontiguousarray(scores["probability"])),
-        "threshold": threshold,
+        "kind": "connection",
+        "count": pa.array(np.ascontiguousarray(notes["count"])),
+        **({"run": origin.run} if origin else {}),
+        "incident": pc.binary_join_element_wise(f"{origin.run}-" if origin else "", numbers, ""),
+        "priority": named(notes["priority"], [*PRIORITIES]),
+        "record_id": table["id"],
+        "source_id": records.text(SOURCE_ID).dictionary_encode(),
+        "name": records.text(NAME).dictionary_encode(),
+        "probability": decimals(pa.array(np.ascontiguousarray(scores["probability"]))),
+        "threshold": decimals(pa.array(np.ascontiguousarray(notes["threshold"]))),
         "activity": by_activity(str),
         "family": by_activity(family_of),
-        "reasons": reasons_json(table, scores["reasons"]),
+        "reasons": reasons_json(table, scores["reasons"], category_key="category"),
     }
-    if origin:
-        numbers = pa.array(origin.incidents).cast(pa.string())
-        ours["run"] = origin.run
-        ours["incident"] = pc.binary_join_element_wise(origin.run, numbers, "-")
-    protocols = [PROTOCOL_NAMES.get(number) for number in range(max(PROTOCOL_NAMES) + 1)]
     event = {
-        "timestamp": _timestamps(alerts.records.keys["ts"]),
-        "flow_id": table["id"],
+        "timestamp": started,
+        "flow_id": pa.array(flow_ids(records.keys)),
         "event_type": "alert",
         **({"host": origin.sensor} if origin else {}),
-        "src_ip": table["src_ip"],
-        "src_port": table["src_port"],
-        "dest_ip": table["dst_ip"],
-        "dest_port": table["dst_port"],
-        "proto": named(alerts.records.keys["ip_protocol"], protocols),
+        **_ends(table, records.keys["ip_protocol"]),
         "community_id": table["community_id"],
-        "alert": by_activity(_signature),
+        "direction": named(notes["is_reply"], ["to_server", "to_client"]),
+        "alert": by_activity(lambda name: _signature(name, _SEVERITY_OF_FAMILY[family_of(name)])),
+        "flow": {
+            "pkts_toserver": table["src_packets"],
+            "pkts_toclient": table["dst_packets"],
+            "bytes_toserver": table["src_bytes"],
+            "bytes_toclient": table["dst_bytes"],
+            "start": started,
+            "alerted": True,
+        },
         "flowgauge": ours,
     }
-    return json_objects(event)
+    return json_objects(event, omit_nulls=True)
 
 
-def _signature(activity: str) -> dict[str, object]:
+def _ends(table: pa.Table, protocols: Array) -> dict[str, Any]:
+    """A record keeps an ICMP message's type and code in its ports."""
+    is_icmp = pa.array(np.isin(protocols, (ICMP, ICMPV6)))
+    names = [PROTOCOL_NAMES.get(number) for number in range(max(PROTOCOL_NAMES) + 1)]
+    return {
+        "src_ip": table["src_ip"],
+        "src_port": pc.if_else(is_icmp, None, table["src_port"]),
+        "dest_ip": table["dst_ip"],
+        "dest_port": pc.if_else(is_icmp, None, table["dst_port"]),
+        "proto": named(protocols, names),
+        "icmp_type": pc.if_else(is_icmp, table["src_port"], None),
+        "icmp_code": pc.if_else(is_icmp, table["dst_port"], None),
+    }
+
+
+def _of_finding(line: FindingLine, origin: Origin | None) -> str:
+    finding = line.finding
+    protocol = PROTOCOL_NAMES.get(protocol_of(finding))
+    ours = {
+        "version": ALERT_VERSION,
+        "kind": "finding",
+        "count": 0,
+        "run": origin and origin.run,
+        "incident": f"{origin.run}-{line.incident}" if origin else str(line.incident),
+        "priority": finding.priority,
+        "source_id": finding.source_id,
+        "name": finding.name,
+        "probability": float(finding.probability),
+        "threshold": float(line.threshold),
+        "activity": finding.activity,
+        "family": family_of(finding.activity),
+        "summary": finding.summary,
+        "connections": int(finding.connections),
+        "reasons": [
+            {"feature": item.name, "value": round(float(item.weight), 3), "text": item.text}
+            for item in finding.evidence
+        ],
+    }
+    event = {
+        "timestamp": _timestamp(finding.time),
+        "event_type": "alert",
+        "host": origin and origin.sensor,
+        "src_ip": finding.src,
+        "dest_ip": finding.dst,
+        "dest_port": None if protocol_of(finding) in (ICMP, ICMPV6) else finding.port,
+        "proto": protocol,
+        "alert": _signature(finding.activity, _SEVERITY_OF_PRIORITY[finding.priority]),
+        "flow": {"start": _timestamp(finding.first_seen), "alerted": True},
+        "flowgauge": _known(ours),
+    }
+    return json.dumps(_known(event), separators=_COMPACT)
+
+
+def _known(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _signature(activity: str, severity: int) -> dict[str, object]:
     return {
         "action": "allowed",
         "gid": 1,
@@ -81,8 +172,12 @@ def _signature(activity: str) -> dict[str, object]:
         "rev": 1,
         "signature": f"flowgauge: likely {activity}",
         "category": family_of(activity),
-        "severity": _SEVERITY[family_of(activity)],
+        "severity": severity,
     }
+
+
+def _timestamp(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S.%f%z}"
 
 
 def _timestamps(seconds: Array) -> pa.Array:
@@ -91,33 +186,3 @@ def _timestamps(seconds: Array) -> pa.Array:
     )
     text = pc.replace_substring(micros.cast(pa.timestamp("us")).cast(pa.string()), " ", "T")
     return pc.binary_join_element_wise(text, "+0000", "")
-
-
-def reasons_json(table: pa.Table, reasons: Array) -> pa.Array:
-    """JSON lists of `{feature, value, text}`, strongest first."""
-    # Values repeat, so each reason is worded once. Phrase 0 is for a rank that has none.
-    flat, phrases, worded = reasons.ravel(), [pa.array([""])], 1
-    choices = np.zeros(len(flat), np.int32)
-    for feature in np.flatnonzero(np.bincount(flat[flat != NONE])).tolist():
-        places = np.flatnonzero(flat == feature)
-        (values,) = table[INPUTS[feature].name].take(places // REASONS).dictionary_encode().chunks
-        choices[places] = pc.add(values.indices, worded).fill_null(0)
-        phrases.append(_phrases(INPUTS[feature], values.dictionary))
-        worded += len(phrases[-1])
-    plain = pa.concat_arrays(phrases)
-    after_comma = pc.if_else(pc.equal(plain, ""), "", pc.binary_join_element_wise(",", plain, ""))
-    first, *others = choices.reshape(-1, REASONS).T.copy()
-    parts = plain.take(first), *map(after_comma.take, others)
-    return pc.binary_join_element_wise("[", *parts, "]", "").view(pa.binary())
-
-
-def _phrases(column: Column, values: pa.Array) -> pa.Array:
-    if pa.types.is_string(values.type):
-        value = pa.array(map(json.dumps, values.to_pylist()), pa.string())
-        words = pc.utf8_slice_codeunits(value, 1, -1)
-    else:
-        value = words = values.cast(pa.string())
-    opening = f'{{"feature":"{column.name}","value":'
-    return pc.binary_join_element_wise(
-        opening, value, f',"text":"{column.meaning}: ', words, '"}', ""
-    )

@@ -10,6 +10,7 @@ from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.classifier.families import family_of
 from flowgauge.service.detector.incidents.case import MOST_SHOWN, Case
+from flowgauge.service.detector.incidents.findings import protocol_of
 from flowgauge.service.detector.incidents.sentences import evidence_of, summary_of
 from flowgauge.service.detector.incidents.tally import Tally
 from flowgauge.service.state.priorities import PRIORITIES
@@ -86,7 +87,7 @@ def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Descrip
         "src": finding.src,
         "dst": finding.dst,
         "port": finding.port,
-        "protocol": finding.protocol and _spelt_as_in_eve(finding.protocol),
+        "protocol": PROTOCOL_NAMES.get(protocol_of(finding)),
     }
     tops = {
         "top_sources": [{"address": finding.src, "count": count}],
@@ -114,10 +115,6 @@ def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Descrip
         "finding": {name: getattr(finding, name) for name in latest}
         | {"example": asdict(finding.example), "calls": dict(vars(finding.calls))},
     }
-
-
-def _spelt_as_in_eve(protocol: str) -> str:
-    return next((name for name in PROTOCOL_NAMES.values() if name.lower() == protocol), protocol)
 
 
 def _first(value: str | None, others: list[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from flowgauge.feature_extractor.base.addresses import parse_address
 from flowgauge.feature_extractor.base.compiled import NONE, Array, inner, kernel
-from flowgauge.feature_extractor.base.services import IP_PROTOCOLS, is_icmp
+from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, IP_PROTOCOLS, is_icmp
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.incidents.alerts import DIRECTIONS, INBOUND, Alert
 from flowgauge.service.detector.incidents.grouping import (
@@ -20,14 +20,19 @@ _NO_ALERTS, _CHANNEL, _PAIR, _SWEEP, _SENDER = range(5)
 _MANY_TARGETS = ("scan", "flood", "lateral_movement")  # other findings of a host are about names
 
 
+def protocol_of(finding: Finding) -> int:
+    """Its IP protocol's number, or 0."""
+    return IP_PROTOCOLS.get((finding.protocol or "").lower(), 0)
+
+
 def place(tables: Tables, finding: Finding, number: int, now_ms: int) -> tuple[int, bool]:
     """The finding's incident, which is `number` if that is still open, and whether it is a fold."""
     alerts = Alert.zeros(1)
     alert = Alert.within(alerts)
     alert.src_high, alert.src_low = parse_address(finding.src)
     alert.dst_high, alert.dst_low = parse_address(finding.dst or "")
-    alert.ip_protocol = IP_PROTOCOLS.get((finding.protocol or "").lower(), 0)
-    has_no_port = finding.port is None or "icmp" in (finding.protocol or "").lower()
+    alert.ip_protocol = protocol_of(finding)
+    has_no_port = finding.port is None or alert.ip_protocol in (ICMP, ICMPV6)
     alert.port = NONE if has_no_port else finding.port or 0
     alert.direction, alert.elapsed_ms = DIRECTIONS.index(finding.direction), now_ms
     rank, quiet_ms = PRIORITIES.index(finding.priority) + 1, int(finding.quiet_s * 1000)
