@@ -1,71 +1,147 @@
-"""Runs the pipeline over files."""
+"""Runs the classifier and the behaviour detector over files, and gathers their incidents."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from json import dumps
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.threads import ahead, behind
 from flowgauge.feature_extractor.base.writers import replacing, table_writer, write_lines
 from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.detector.behaviour.behaviour import Behaviour
+from flowgauge.service.detector.behaviour.learner import FindingLearner
 from flowgauge.service.detector.classifier.scoring import Score
+from flowgauge.service.detector.incidents.description import Description, describe, urgency
+from flowgauge.service.detector.incidents.incidents import Incidents, Step, Terms
+from flowgauge.service.detector.incidents.lines import Lines
 from flowgauge.service.detector.origins import Provenance, overlap_warning
 from flowgauge.service.detector.pipeline import Pipeline
 from flowgauge.service.detector.scored import Output, Scored
-from flowgauge.service.outputs.eve import eve_alerts
+from flowgauge.service.outputs.eve import eve_lines
 from flowgauge.service.outputs.scores import scores_table
+from flowgauge.service.sensor.clock import RunClock
 
 NOTHING_SCORED = Scored(Records.blank(0), Score.zeros(0), ())
+_TOP_INCIDENTS = 10
+_BRIEFLY = ("id", "priority", "summary", "activity", "src", "dst", "port")
+
+
+class Paths(NamedTuple):
+    """Where a run's results go."""
+
+    scores: Path | None = None
+    alerts: Path | None = None
+    incidents: Path | None = None
+    model: Path | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished run."""
+
+    summary: dict[str, Any]
+    incidents: list[Description]  # the most urgent first
+
+
+class FileRun:
+    """What a sensor does with a replay, without a service around it."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        home: Sequence[str] = (),
+        finding_threshold: float = 0.5,
+        every_alert: bool = False,
+    ) -> None:
+        self.pipeline, self.behaviour = pipeline, Behaviour(home)
+        self._terms = Terms(pipeline.threshold, finding_threshold, every_alert)
+        self._learner, self._clock, self._incidents = FindingLearner(), RunClock(), Incidents()
+        self._ended: list[Description] = []
+
+    def take(self, records: Records) -> tuple[Output, Step]:
+        """The next batch."""
+        output = self.pipeline.process(records)
+        findings, sides = self.behaviour.observe(records, self._learner)
+        elapsed_ms = self._clock.advance(records.keys["completed"]).elapsed
+        step = self._incidents.observe(output, sides, findings, elapsed_ms, self._terms)
+        self._ended += map(describe, step.ended)
+        return output, step
+
+    def finish(self) -> Step:
+        """The input has ended."""
+        self.pipeline.finish()
+        return self._incidents.flush(self.behaviour.finish(self._learner), self._terms)
+
+    def result(self, reading: Reading) -> Result:
+        """Call `finish` first."""
+        incidents = [*self._ended, *map(describe, self._incidents.remembered_cases())]
+        incidents.sort(key=urgency)
+        home, summary = self.behaviour.home, score_summary(reading, self.pipeline)
+        summary |= self._incidents.counts.figures() | {
+            "finding_threshold": self._terms.finding_threshold,
+            "home": home.networks,
+            "home_assumed": not home.given,
+            "events": summary["events"] | self.behaviour.events,
+            "top_incidents": [
+                {name: incident[name] for name in _BRIEFLY} for incident in incidents[:_TOP_INCIDENTS]
+            ],
+        }
+        return Result(summary, incidents)
 
 
 @contextmanager
 def scored_files(
     reading: Reading,
-    pipeline: Pipeline,
-    scores: Path | None = None,
-    alerts: Path | None = None,
-    model: Path | None = None,
+    run: FileRun,
+    paths: Paths = Paths(),  # noqa: B008
     on_scored: Callable[[Scored], None] | None = None,
-) -> Iterator[dict[str, Any]]:
-    """Yields the run's summary. Outputs appear only if the run and the caller's block succeed."""
+) -> Iterator[Result]:
+    """The files appear only if the run and the caller's block succeed."""
     provenance = Provenance()
     with ExitStack() as outputs:
-        empty = scores_table(NOTHING_SCORED)
-        write_scores = scores and outputs.enter_context(table_writer(scores, empty))
-        alert_file = alerts and outputs.enter_context(replacing(alerts))
-        model_file = model and outputs.enter_context(replacing(model))
+        write_scores = paths.scores and outputs.enter_context(
+            table_writer(paths.scores, scores_table(NOTHING_SCORED))
+        )
+        alert_file, incident_file, model_file = (
+            path and outputs.enter_context(replacing(path)) for path in paths[1:]
+        )
 
-        def write(output: Output) -> None:
-            if write_scores:
+        def write(batch: tuple[Output | None, Lines]) -> None:
+            output, lines = batch
+            if write_scores and output:
                 write_scores(scores_table(output.connections))
-            if alert_file:
-                write_lines(alert_file, eve_alerts(output.alerts, pipeline.threshold))
+            if alert_file and len(lines):
+                write_lines(alert_file, eve_lines(lines))
 
         with behind(write) as write_later:
             for records in ahead(provenance.watching(reading)):
-                write_later(output := pipeline.process(records))
+                output, step = run.take(records)
+                write_later((output, step.lines))
                 if on_scored:
                     on_scored(output.connections)
-        pipeline.finish()
+            write_later((None, run.finish().lines))
+        result = run.result(reading)
+        if incident_file:
+            incident_file.writelines(f"{dumps(i)}\n".encode() for i in result.incidents)
         if model_file:
-            pipeline.model().save(model_file)
-        yield _with_overlap(score_summary(reading, pipeline), pipeline, provenance)
+            run.pipeline.model().save(model_file)
+        _note_overlap(result.summary, run.pipeline, provenance)
+        yield result
 
 
-def _with_overlap(
-    summary: dict[str, Any], pipeline: Pipeline, provenance: Provenance
-) -> dict[str, Any]:
+def _note_overlap(summary: dict[str, Any], pipeline: Pipeline, provenance: Provenance) -> None:
     if pipeline.evaluator.run.confusion.total:
         if warning := overlap_warning(provenance.shares(), pipeline):
             summary["warnings"].append(warning)
         if (share := provenance.share_in(pipeline.model().info.trained_on)) is not None:
             summary["overlap"] = {"share": share, "estimated": True}
-    return summary
 
 
 def score_summary(reading: Reading, pipeline: Pipeline) -> dict[str, Any]:
+    """What was read, and what the classifier made of it."""
     learner, evaluator = pipeline.learner, pipeline.evaluator
     summary = asdict(reading.summary) | {
         "threshold": pipeline.threshold,

@@ -8,14 +8,24 @@ from flowgauge.cli.evaluation import shared
 from flowgauge.service.state.budget import Budget
 
 
-@click.command(short_help="Score connections, raise alerts and measure error rates.")
+@click.command(short_help="Find incidents, score connections and measure error rates.")
 @options.inputs
 @shared.model_file
+@options.home
 @options.labels
 @shared.threshold
+@click.option(
+    "--finding-threshold",
+    type=click.FloatRange(0, 1),
+    default=0.5,
+    show_default=True,
+    help="The least probability at which a behaviour finding opens an incident.",
+)
 @options.learning
 @click.option("--scores", type=options.PATH, help="Write every record: .csv, .jsonl or .parquet.")
 @click.option("--alerts", type=options.PATH, help="Write alerts as EVE JSON lines.")
+@click.option("--every-alert", is_flag=True, help="Give each alert a line, with no back-off.")
+@click.option("--incidents", type=options.PATH, help="Write incidents as JSON lines, worst first.")
 @click.option("--save-model", type=options.PATH, help="Write the model with all it has learned.")
 @shared.report
 @shared.costs
@@ -31,15 +41,19 @@ from flowgauge.service.state.budget import Budget
 def score(
     inputs: tuple[Path, ...],
     model: Path | None,
+    home: list[str] | None,
     labels: Path | None,
     label: str | None,
     label_offset: float | None,
     threshold: float,
+    finding_threshold: float,
     label_budget: Budget,
     label_delay: int,
     seed: int,
     scores: Path | None,
     alerts: Path | None,
+    every_alert: bool,
+    incidents: Path | None,
     save_model: Path | None,
     report: Path | None,
     costs: Path | None,
@@ -47,19 +61,19 @@ def score(
     trained_on: tuple[Path, ...],
     as_json: bool,
 ) -> None:
-    """Give every connection a probability of being an attack.
+    """Find the incidents in captures or logs, and give every connection a probability.
 
-    Each is scored before the learner can see its label. Error rates use all the labels.
+    A connection is scored before the learner can see its label. Error rates use all the labels.
     """
     from flowgauge.cli.progress import progress_bar
     from flowgauge.cli.summary import show
     from flowgauge.feature_extractor.base.writers import STANDARD_OUTPUT, replacing
     from flowgauge.feature_extractor.reading import Reading
-    from flowgauge.file_run import scored_files
+    from flowgauge.file_run import FileRun, Paths, scored_files
     from flowgauge.service.detector.classifier.model import STARTER, Model
     from flowgauge.service.detector.pipeline import Pipeline, Settings
 
-    outputs = (scores, alerts, save_model)
+    outputs = Paths(scores, alerts, incidents, save_model)
     read = [*inputs, *trained_on, labels, costs, None if model == save_model else model]
     options.check_outputs([*outputs, report], read)
     if not report and any(map(shared.was_given, ("costs", "attack_rate", "trained_on"))):
@@ -74,9 +88,10 @@ def score(
             terms = shared.terms_of(threshold, costs, attack_rate)
             file = stack.enter_context(replacing(report))
             page = RunReport(file, first_model, terms, trained_on)
-        pipeline = Pipeline(first_model, settings)
+        run = FileRun(Pipeline(first_model, settings), home or (), finding_threshold, every_alert)
         keep = page.scored.append if page else None
-        with scored_files(reading, pipeline, *outputs, keep) as summary:
+        with scored_files(reading, run, outputs, keep) as result:
+            summary = result.summary
             if page:
                 page.write(summary, shared.name_of(inputs), model.name if model else "starter")
     show(summary, as_json, to_stderr=STANDARD_OUTPUT in (*outputs, report))

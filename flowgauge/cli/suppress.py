@@ -8,7 +8,7 @@ from flowgauge.cli import remote
 from flowgauge.cli.remote import Remote, columns, when
 
 
-@click.group(short_help="Silence alerts without teaching the model.")
+@click.group(short_help="Silence alerts and findings without teaching the model.")
 def suppress() -> None:
     """Manage a running sensor's suppression rules."""
 
@@ -18,13 +18,15 @@ def suppress() -> None:
 @click.option(
     "--side", type=click.Choice(["either", "src", "dst"]), default="either", help="Its end."
 )
+@click.option("--peer", help="An address or a network at the other end from --network.")
+@click.option("--domain", help="A peer's name, or one that is asked about; with its subdomains.")
 @click.option("--port", type=click.IntRange(0, 65535), help="The responder's port.")
 @click.option("--activity", help="The likely attack's name.")
 @remote.lasting
 @remote.reason
 @remote.connected
 def add(service: Remote, seconds: float | None, reason: str, **rule: Any) -> None:
-    """Silence the alerts, and close the open incidents, that meet all the conditions."""
+    """Silence the alerts and findings, and close the open incidents, that meet all the conditions."""
     service.show(
         service.change("POST", "/suppressions", rule=rule, for_seconds=seconds, reason=reason),
         _rules,

@@ -76,6 +76,18 @@ class Counts:
     suppressed_findings: int = 0
     incidents: Counter[str] = field(default_factory=Counter)  # by their latest priority
 
+    def figures(self) -> dict[str, Any]:
+        """As a run's summary has them."""
+        return {
+            "alerts": self.alerts.total(),
+            "alerts_by_activity": dict(sorted(self.alerts.items(), key=lambda a: (-a[1], a[0]))),
+            "suppressed": self.suppressed_alerts,
+            "findings": self.findings,
+            "suppressed_findings": self.suppressed_findings,
+            "incidents": self.incidents.total(),
+            "incidents_by_priority": {name: self.incidents[name] for name in PRIORITIES[::-1]},
+        }
+
 
 class Incidents:
     """Give it every batch, with the classifier's output and the behaviour detector's findings."""
@@ -246,8 +258,3 @@ class Incidents:
         if ended:
             self._of_findings = {k: n for k, n in self._of_findings.items() if n in self._cases}
         return ended
-
-
-def by_priority(counts: Counts) -> dict[str, int]:
-    """How many incidents have each priority, the highest first."""
-    return {priority: counts.incidents[priority] for priority in reversed(PRIORITIES)}

@@ -9,7 +9,7 @@ from flowgauge.service.state.codec import Packable, PackedRecords
 from flowgauge.service.state.documents.base import Document
 from flowgauge.service.state.documents.incidents_version1 import upgraded_incident
 from flowgauge.service.state.priorities import Direction, Priority
-from flowgauge.service.state.suppression import Suppression
+from flowgauge.service.state.suppression import Subject, Suppression
 
 ALERT, QUESTION, NEAR_MISS = range(3)  # why a connection is kept
 
@@ -83,6 +83,7 @@ class Incident(Document):
     hosts: list[str] = Field(
         default=[], description="The home addresses concerned, the suspect first"
     )
+    follows: str | None = Field(default=None, description="A closed incident of the same subject")
     first_seen: float | None
     last_seen: float | None
     alerts: int = Field(description="Connections that reached the threshold")
@@ -121,7 +122,9 @@ class Incident(Document):
 
     def is_covered_by(self, rule: Suppression) -> bool:
         """Whether the rule would have silenced all of it."""
-        return rule.covers({"src": self.src, "dst": self.dst}, self.port, self.activities)
+        activities = [self.activity] if self.finding else self.activities
+        names = self.names[:1] if self.finding else self.names * (self.targets == 1)
+        return rule.covers(Subject(self.src, self.dst, self.port, activities, names))
 
 
 class Participants(Document):

@@ -1,0 +1,80 @@
+"""A run's incidents as the service publishes them: documents, and lines of EVE."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from flowgauge.service.detector.incidents.case import Case
+from flowgauge.service.detector.incidents.description import describe
+from flowgauge.service.detector.incidents.incidents import Counts, Incidents, Step
+from flowgauge.service.outputs.eve import Origin, eve_lines
+from flowgauge.service.state.codec import ByState, Packable
+from flowgauge.service.state.documents.incidents import Incident, Participants
+from flowgauge.service.state.outbox import Outbox
+
+# Numbers skip so many at an upgrade. Version 1 may have published more than its snapshot knows of.
+UPGRADE_GAP = 10**7
+
+
+class RunIncidents(Packable):
+    """Knows incidents by their ids, where the detector has numbers."""
+
+    sensor: str
+    run: str
+    detector: Annotated[Incidents, ByState] = Field(default_factory=Incidents)
+    announcements: int = 0  # documents of participants
+
+    @classmethod
+    def after_version1(cls, run: dict[str, Any], raised: dict[str, int]) -> "RunIncidents":
+        """Its incidents stay as they were published, and whatever still acts opens a new one.
+
+        `raised` counts its alerts by activity, with those that were suppressed.
+        """
+        opened, heard = run["incidents"]["grouping"]["opened"], Counter[str]()
+        for activity, count in Counter(raised).most_common():  # it did not note which it silenced
+            heard[activity] = min(count, run["alerts"] - heard.total())
+        counts = Counts(+heard, suppressed_alerts=sum(raised.values()) - run["alerts"])
+        counts.incidents["unranked"] = opened
+        detector = Incidents.continuing(counts, opened + UPGRADE_GAP)
+        return cls(sensor=run["sensor"], run=run["id"], detector=detector)
+
+    def publish(self, step: Step, now: float, out: Outbox) -> None:
+        """The incidents that changed, who has joined them, and the lines."""
+        out.put(*(self._document(case, now) for case in step.changed.values()))
+        self._announce(step, now, out)
+        if out.wants_alerts and len(step.lines):
+            out.alerts.append((self.sensor, eve_lines(step.lines, Origin(self.sensor, self.run))))
+
+    def close(self, incident: str) -> None:
+        """Further alerts or findings will open a new one."""
+        run, _, number = incident.rpartition("-")
+        if run == self.run and number.isdecimal():
+            self.detector.close(int(number))
+
+    def open_ones(self, now: float) -> Iterator[Incident]:
+        """As they would be published now."""
+        return (self._document(case, now) for case in self.detector.open_cases())
+
+    def _document(self, case: Case, now: float) -> Incident:
+        return Incident(sensor=self.sensor, run=self.run, time=now, **describe(case, f"{self.run}-"))
+
+    def _announce(self, step: Step, now: float, out: Outbox) -> None:
+        addresses, ports = [], []
+        for number, case in step.changed.items():
+            new_addresses, new_ports = case.newcomers()
+            addresses += [[number, *halves] for halves in new_addresses]
+            ports += [[number, port] for port in new_ports]
+        if addresses or ports:
+            self.announcements += 1
+            participants = Participants(
+                sensor=self.sensor,
+                id=f"{self.run}-{self.announcements}",
+                time=now,
+                run=self.run,
+                addresses=np.array(addresses, np.int64).reshape(-1, 3),
+                ports=np.array(ports, np.int64).reshape(-1, 2),
+            )
+            out.put(participants)
