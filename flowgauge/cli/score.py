@@ -16,9 +16,9 @@ from flowgauge.service.state.budget import Budget
 @shared.threshold
 @click.option(
     "--finding-threshold",
-    type=click.FloatRange(0, 1),
-    default=0.5,
-    show_default=True,
+    type=parse_share,
+    default="0.5",
+    metavar="PROBABILITY",
     help="The least probability at which a behaviour finding opens an incident.",
 )
 @options.learning

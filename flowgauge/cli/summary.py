@@ -10,23 +10,54 @@ import click
 from flowgauge.feature_extractor.base.errors import printable
 from flowgauge.feature_extractor.labels.sessions import format_offset
 from flowgauge.service.detector.classifier.families import family_of
+from flowgauge.service.detector.home import PRIVATE
 
 Summary = dict[str, Any]
 Line = tuple[str, str]
 
 _SHOWN_ACTIVITIES = 5
+_SHOWN_AT_LEAST = 5  # incidents; low ones only make up this number
+_COLOURS = {"high": "red", "medium": "yellow"}
 _MUCH_DRIFT = 0.1
 
 
 def show(summary: Summary, as_json: bool, to_stderr: bool = False) -> None:
+    """Warnings go to standard error. The most urgent incidents come first."""
     for warning in summary["warnings"]:
         click.echo(f"Warning: {printable(warning)}", err=True)
     if as_json:
         defined = {name: value for name, value in summary.items() if value is not None}
         click.echo(json.dumps(defined), err=to_stderr)
         return
-    for heading, text in [*_reading(summary), *_scoring(summary), *_rates(summary)]:
-        click.echo(f"{click.style(f'{heading:<13}', bold=True)}{printable(text)}", err=to_stderr)
+    sections = _incidents, _reading, _scoring, _rates
+    for heading, text in (line for section in sections for line in section(summary)):
+        styled = click.style(f"{heading:<13}", _COLOURS.get(heading.strip()), bold=True)
+        click.echo(f"{styled}{printable(text)}".rstrip(), err=to_stderr)
+
+
+def _incidents(summary: Summary) -> Iterator[Line]:
+    if "incidents" not in summary:
+        return
+    counts = summary.get("incidents_by_priority", {})
+    listed = ", ".join(f"{count:,} {priority}" for priority, count in counts.items() if count)
+    yield "Incidents", f"{summary['incidents']:,}" + (f": {listed}" if listed else "")
+    top = summary.get("top_incidents", [])
+    urgent = [incident for incident in top if incident["priority"] != "low"]
+    for incident in (shown := top[: max(len(urgent), _SHOWN_AT_LEAST)]):
+        yield f"  {incident['priority']}", incident["summary"]
+    if shown and (more := summary["incidents"] - len(shown)):
+        yield "", f"and {more:,} more; --incidents writes them all"
+    if shown:
+        yield "", ""
+    if summary.get("home") and summary["connections"]:
+        yield "Home", _home(summary["home"], summary["home_assumed"])
+
+
+def _home(networks: list[str], is_assumed: bool) -> str:
+    if not is_assumed:
+        return ", ".join(networks)
+    inferred = "".join(f" and {network}" for network in networks if network not in PRIVATE)
+    return f"assumed to be the private ranges{inferred}; set it with --home"
 
 
 def _reasons(counts: dict[str, int]) -> str:
@@ -66,15 +97,12 @@ def _scoring(summary: Summary) -> Iterator[Line]:
         yield "Model", f"{summary['model']}, which knows {names}"
     if "alerts" not in summary:
         return
-    yield "Alerts", f"{summary['alerts']:,} at threshold {summary['threshold']:g}"
+    yield "Alerts", f"{summary['alerts']:,} at threshold {summary['threshold']:g}{_silenced(summary, 'suppressed')}"
     for name, count in list(summary["alerts_by_activity"].items())[:_SHOWN_ACTIVITIES]:
         yield "", f"{count:>9,} likely {name} ({family_of(name)})"
-    if "incidents" in summary:
-        suppressed = f"; {summary['suppressed']:,} more alerts were suppressed"
-        yield (
-            "Incidents",
-            f"{summary['incidents']:,}" + (suppressed if summary["suppressed"] else ""),
-        )
+    if summary.get("findings") or summary.get("suppressed_findings"):
+        silenced = _silenced(summary, "suppressed_findings")
+        yield "Findings", f"{summary['findings']:,} of behaviour over time{silenced}"
     if summary.get("lost"):
         yield "Lost", f"{summary['lost']:,} messages were not applied; the service's log says why"
     if summary["labels_learned"]:
@@ -87,6 +115,10 @@ def _scoring(summary: Summary) -> Iterator[Line]:
             else ""
         )
         yield "Drift", f"{drift:.0%} of recent connections are unlike the training data{advice}"
+
+
+def _silenced(summary: Summary, name: str) -> str:
+    return f"; {summary[name]:,} more were suppressed" if summary.get(name) else ""
 
 
 def _rates(summary: Summary) -> Iterator[Line]:

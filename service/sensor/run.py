@@ -8,8 +8,14 @@ from flowgauge.eval.metrics.rates import Sample
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import OPEN, Records
 from flowgauge.feature_extractor.base.writers import json_objects
-from flowgauge.service.detector.incidents.incidents import Incidents
-from flowgauge.service.detector.incidents.keys import slot_of
+from flowgauge.service.detector.classifier.inputs import encode
+from flowgauge.service.detector.classifier.memory import LASTING_VERDICT
+from flowgauge.service.detector.home import Home
+from flowgauge.service.detector.incidents.incidents import Step
+from flowgauge.service.sensor.drift import Drift
+from flowgauge.service.sensor.run_incidents import UPGRADE_GAP, RunIncidents
+from flowgauge.service.sensor.samples import Samples
+from pydantic import Field
 from flowgauge.service.detector.pipeline import Pipeline
 from flowgauge.service.detector.scored import Output, Scored
 from flowgauge.service.outputs.eve import Origin, eve_alerts
@@ -23,11 +29,14 @@ from flowgauge.service.state.documents.incidents import ALERT, NEAR_MISS, QUESTI
 from flowgauge.service.state.documents.sensors import Breakdown, RunReport
 from flowgauge.service.state.outbox import Outbox
 
-_NEAR_MISSES_A_MINUTE = 20
-_DRIFT_INTERVAL = 256  # records; measuring it costs as much as scoring thousands
+_REMEMBERED_VERDICTS = 5000
+_PAUSE_S = 5  # without traffic, after which a live run writes the lines that it held back
+_DRIFT_PAUSE_S, _LIVE_DRIFT_PAUSE_S = 1, 15
 
 
 class Run(Packable):
+    """Its parts, and its report. `steps` takes it through a batch."""
+
     sensor: str
     id: str
     name: str
@@ -37,59 +46,75 @@ class Run(Packable):
     state: Literal["live", "running", "stalled", "finished", "interrupted"]
     pipeline: Annotated[Pipeline, ByState]
     history: History
-    incidents: Incidents
+    incidents: RunIncidents
+    samples: Samples
     breakdown: Breakdown
+    home: Annotated[Home, ByState] = Field(default_factory=Home)
     intake: Intake = Intake()
     clock: RunClock = RunClock()
     shadow: Shadow | None = None
     drawn: dict[str, tuple[float, bool, bool, float]] = {}  # verdicts on random questions
     connections: int = 0
-    alerts: int = 0
+    scored_at: float = 0  # when it last had a record, by the service's clock
     refits: int = 0
-    kept: int = 0
     saved_at: int = 0  # so many labels were learned when its model was last kept
-    near_misses: tuple[int, int] = (0, 0)  # a minute, and how many it has had
     warning: str | None = None
-    warnings: list[str] = []
+    warnings: list[str] = []  # its sender's, about the input
     label_words: str = ""
-    drift: float | None = None
-    drift_measured: tuple[int, float] = (0, 0)  # at so many connections, and when
+    drift: Drift = Drift()
     _figures: tuple[int, dict[str, Any] | None] = (0, None)
 
     @classmethod
     def start(cls, sensor: str, run: str, now: float, **fields: Any) -> "Run":
+        """`fields` has at least its name, its sender, its state and its pipeline."""
         return cls(
             sensor=sensor,
             id=run,
             began=now,
             heard_at=now,
             history=History(sensor=sensor, run=run),
-            incidents=Incidents(sensor=sensor, run=run),
+            incidents=RunIncidents(sensor=sensor, run=run),
+            samples=Samples(sensor=sensor, run=run),
             breakdown=Breakdown(sensor=sensor, id=run, time=now),
             **fields,
         )
 
+    @classmethod
+    def from_version1(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """Its samples, drift and alert counts were loose fields."""
+        names = {"sensor": stored["sensor"], "run": stored["id"]}
+        (minute, near_misses), (connections, time) = stored["near_misses"], stored["drift_measured"]
+        samples = {"documents": stored["kept"] + UPGRADE_GAP, "near_misses": near_misses}
+        return stored | {
+            "incidents": RunIncidents.after_version1(stored, stored["pipeline"]["alerts"]),
+            "samples": names | samples | {"minute": minute},
+            "drift": {"share": stored["drift"], "connections": connections, "time": time},
+        }
+
     @property
     def is_over(self) -> bool:
+        """Whether it takes no more traffic."""
         return self.state in ("finished", "interrupted")
 
     @property
     def flush_due(self) -> float | None:
         """When, by the service's clock, lines that are held back should be written."""
-        return None
+        is_waiting = self.state in ("live", "stalled") and self.incidents.detector.is_holding
+        return self.scored_at + _PAUSE_S if is_waiting else None
 
     @property
     def tallies(self) -> dict[str, int]:
         """What it adds to its sensor's `Totals`."""
-        suppressed = self.pipeline.alerts.total() - self.alerts
-        opened = self.incidents.grouping.opened
-        return {"alerts": self.alerts, "suppressed": suppressed, "incidents": opened}
+        figures = self.incidents.detector.counts.figures()
+        return {name: figures[name] for name in ("alerts", "suppressed", "incidents")}
 
     @property
     def sample(self) -> Sample:
+        """The verdicts on random questions, from which error rates are estimated."""
         return Sample.of(list(self.drawn.values()))
 
     def score(self, records: Records, threshold: float) -> Output:
+        """With its own pipeline, and with any model that runs in shadow."""
         self.pipeline.threshold, adopted = threshold, self.pipeline.learner.refits_adopted
         output = self.pipeline.process(records)
         self.refits += self.pipeline.learner.refits_adopted - adopted
@@ -98,25 +123,35 @@ class Run(Packable):
             self.shadow.add(records, output)
         return output
 
-    def publish(self, output: Output, heard: Array, times: Times, now: float, out: Outbox) -> None:
-        """`heard` marks the rows whose alerts are not suppressed."""
-        rows, opened = output.rows, np.zeros(len(heard), bool)
-        if heard.any():
-            opened[heard] = self._raise(rows.where(heard).explained(), times[heard], now, out)
-        self.incidents.close_finished(int(slot_of(times.elapsed[-1])))
-        for piece in self.history.add(rows, times, heard, opened):
-            piece.time, piece.threshold, piece.refits = now, self.pipeline.threshold, self.refits
-            out.put(piece)
-        if break_down(self.breakdown, rows):
-            self.breakdown.time = now
-            out.put(self.breakdown)
-        is_answered = rows.records.is_labelled & self.pipeline.settings.answers
-        self._keep(QUESTION, rows.where(rows.scores["asked"] & ~is_answered), now, out)
-        self._keep(NEAR_MISS, rows.where(self._near_misses(rows, times)), now, out)
-        if out.wants_scores:
-            out.scores.append((self.sensor, json_objects(scores_table(output.connections))))
+    def judge(self, verdict: Judge) -> bool:
+        """Whether the learner took it. However many records it covers, it counts as one label."""
+        self.drawn.pop(verdict.subject, None)
+        if verdict.chance and verdict.label:
+            is_attack = verdict.label != NORMAL
+            self.drawn[verdict.subject] = (
+                verdict.probability,
+                verdict.alert,
+                is_attack,
+                verdict.chance,
+            )
+            self.drawn = dict(list(self.drawn.items())[-_REMEMBERED_VERDICTS:])
+            if self.shadow:
+                self.shadow.note(verdict)
+        if verdict.label == NORMAL:
+            self.incidents.close(verdict.subject)  # so that what follows is looked at afresh
+        if self.pipeline.frozen:
+            return False
+        digest = hashlib.sha256(verdict.subject.encode()).digest()
+        number = LASTING_VERDICT + int.from_bytes(digest[:7])
+        if verdict.label:
+            self.pipeline.teach(number, encode(verdict.records), verdict.label)
+        else:
+            self.pipeline.learner.withdraw(number)
+            self.saved_at = -1
+        return True
 
     def report(self, now: float, out: Outbox) -> None:
+        """Publish how it stands."""
         pipeline = self.pipeline
         self._measure_drift(now, out)
         report = RunReport(
@@ -132,72 +167,24 @@ class Run(Packable):
             lost=self.intake.lost,
             connections=self.connections,
             threshold=pipeline.threshold,
-            alerts=self.alerts,
-            alerts_by_activity=dict(pipeline.alerts.most_common()),
-            suppressed=pipeline.alerts.total() - self.alerts,
-            incidents=self.incidents.grouping.opened,
+            **self.incidents.detector.counts.figures(),
             labels_asked=pipeline.questions,
             labels_learned=pipeline.answers,
             refits_adopted=self.refits,
             refits_refused=pipeline.learner.refits_refused,
-            drift=self.drift,
+            drift=self.drift.share,
             warning=self.warning,
             figures=self._current_figures(),
             shadow=self.shadow.compare(pipeline.threshold, self.drawn) if self.shadow else None,
         )
         out.put(report)
 
-    def _raise(self, alerts: Scored, times: Times, now: float, out: Outbox) -> Array:
-        """Returns which of the alerts open an incident."""
-        placed = self.incidents.add(alerts, slot_of(times.elapsed))
-        self.alerts += len(placed.numbers)
-        out.put(*(self.incidents.document(n, now) for n in np.unique(placed.numbers).tolist()))
-        kept = placed.is_kept
-        self._keep(ALERT, alerts.where(kept), now, out, placed.numbers[kept])
-        if out.wants_alerts:
-            origin = Origin(self.sensor, self.id, placed.numbers)
-            out.alerts.append((self.sensor, eve_alerts(alerts, self.pipeline.threshold, origin)))
-        return np.asarray(placed.ranks == 0)
-
-    def _keep(
-        self, role: int, rows: Scored, now: float, out: Outbox, incidents: Array | None = None
-    ) -> None:
-        if count := len(rows.scores):
-            self.kept += 1
-            kept = Connections(
-                sensor=self.sensor,
-                id=f"{self.id}-{self.kept}",
-                time=now,
-                run=self.id,
-                role=role,
-                records=rows.records,
-                scores=rows.scores,
-                activities=list(rows.activities),
-                incidents=np.zeros(count, np.int64) if incidents is None else incidents,
-            )
-            out.put(kept)
-
-    def _near_misses(self, rows: Scored, times: Times) -> Array:
-        """A few a minute of those that came at least half-way to the threshold."""
-        probabilities = rows.scores["probability"]
-        is_near = ~rows.scores["alert"] & (probabilities >= self.pipeline.threshold / 2)
-        near = np.flatnonzero(is_near & (rows.records.keys["stage"] != OPEN))
-        chosen = np.zeros(len(probabilities), bool)
-        for part in spans(times.clock[near], MINUTE) if len(near) else ():
-            candidates, minute = near[part], int(times.clock[near[part.start]]) // MINUTE
-            had = self.near_misses[1] if self.near_misses[0] == minute else 0
-            best = candidates[np.argsort(-probabilities[candidates])[: _NEAR_MISSES_A_MINUTE - had]]
-            chosen[best], self.near_misses = True, (minute, had + len(best))
-        return chosen
-
     def _measure_drift(self, now: float, out: Outbox) -> None:
-        connections, time = self.drift_measured
-        pause = 15 if self.state == "live" else 1
-        is_stale = self.connections > min(2 * connections, connections + _DRIFT_INTERVAL)
-        if (is_stale and now >= time + pause) or (self.is_over and self.connections > connections):
-            self.drift, self.drift_measured = self.pipeline.learner.drift(), (self.connections, now)
+        pause_s = _LIVE_DRIFT_PAUSE_S if self.state == "live" else _DRIFT_PAUSE_S
+        measure = self.pipeline.learner.drift
+        if self.drift.update(measure, self.connections, now, None if self.is_over else pause_s):
             for piece in (self.history.minutes[-1], self.history.hours[-1]):
-                piece.drift = self.drift
+                piece.drift = self.drift.share
                 out.put(piece)
 
     def _current_figures(self) -> dict[str, Any] | None:
