@@ -5,7 +5,7 @@ import click
 
 from flowgauge.cli import options
 from flowgauge.cli.evaluation import shared
-from flowgauge.service.state.budget import Budget
+from flowgauge.service.state.budget import Budget, parse_share
 
 
 @click.command(short_help="Find incidents, score connections and measure error rates.")

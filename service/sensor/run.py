@@ -16,6 +16,7 @@ from flowgauge.service.sensor.drift import Drift
 from flowgauge.service.sensor.run_incidents import UPGRADE_GAP, RunIncidents
 from flowgauge.service.sensor.samples import Samples
 from pydantic import Field
+from flowgauge.service.detector.summaries import Summaries
 from flowgauge.service.detector.pipeline import Pipeline
 from flowgauge.service.detector.scored import Output, Scored
 from flowgauge.service.outputs.eve import Origin, eve_alerts
@@ -29,7 +30,6 @@ from flowgauge.service.state.documents.incidents import ALERT, NEAR_MISS, QUESTI
 from flowgauge.service.state.documents.sensors import Breakdown, RunReport
 from flowgauge.service.state.outbox import Outbox
 
-_REMEMBERED_VERDICTS = 5000
 _PAUSE_S = 5  # without traffic, after which a live run writes the lines that it held back
 _DRIFT_PAUSE_S, _LIVE_DRIFT_PAUSE_S = 1, 15
 
@@ -50,6 +50,7 @@ class Run(Packable):
     samples: Samples
     breakdown: Breakdown
     home: Annotated[Home, ByState] = Field(default_factory=Home)
+    summaries: Summaries = Summaries()
     intake: Intake = Intake()
     clock: RunClock = RunClock()
     shadow: Shadow | None = None
@@ -123,33 +124,6 @@ class Run(Packable):
             self.shadow.add(records, output)
         return output
 
-    def judge(self, verdict: Judge) -> bool:
-        """Whether the learner took it. However many records it covers, it counts as one label."""
-        self.drawn.pop(verdict.subject, None)
-        if verdict.chance and verdict.label:
-            is_attack = verdict.label != NORMAL
-            self.drawn[verdict.subject] = (
-                verdict.probability,
-                verdict.alert,
-                is_attack,
-                verdict.chance,
-            )
-            self.drawn = dict(list(self.drawn.items())[-_REMEMBERED_VERDICTS:])
-            if self.shadow:
-                self.shadow.note(verdict)
-        if verdict.label == NORMAL:
-            self.incidents.close(verdict.subject)  # so that what follows is looked at afresh
-        if self.pipeline.frozen:
-            return False
-        digest = hashlib.sha256(verdict.subject.encode()).digest()
-        number = LASTING_VERDICT + int.from_bytes(digest[:7])
-        if verdict.label:
-            self.pipeline.teach(number, encode(verdict.records), verdict.label)
-        else:
-            self.pipeline.learner.withdraw(number)
-            self.saved_at = -1
-        return True
-
     def report(self, now: float, out: Outbox) -> None:
         """Publish how it stands."""
         pipeline = self.pipeline
@@ -173,7 +147,11 @@ class Run(Packable):
             refits_adopted=self.refits,
             refits_refused=pipeline.learner.refits_refused,
             drift=self.drift.share,
+            home=self.home.networks,
+            home_assumed=not self.home.given,
             warning=self.warning,
+            warnings=self.warnings,
+            label_words=self.label_words,
             figures=self._current_figures(),
             shadow=self.shadow.compare(pipeline.threshold, self.drawn) if self.shadow else None,
         )

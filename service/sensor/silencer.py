@@ -56,12 +56,10 @@ class Silencer(Packable):
 
 def _matches(rule: Suppression, alerts: Alerts) -> Array:
     rows = alerts.rows
-    matching = rule.matches_ends(rows)
-    if rule.activity:
-        is_named = np.take([name == rule.activity for name in alerts.activities], rows["activity"])
-        if rule.activity in RENAMED_PROBES:  # they get that name only once they are grouped
-            is_named |= (rows["family"] == PROBE) & (rows["is_lone"] | (rule.port is not None))
-        matching &= is_named
+    matching = rule.matches(rows, rows["activity"], alerts.activities)
+    if rule.activity in RENAMED_PROBES:  # they get that name only once they are grouped
+        would_be = (rows["family"] == PROBE) & (rows["is_lone"] | (rule.port is not None))
+        matching |= would_be & rule.matches_ends(rows)
     if rule.domain and matching.any():
         names = alerts.batch.records.text(NAME).take(rows["row"]).fill_null("").dictionary_encode()
         matching &= np.take([*map(rule.matches_name, names.dictionary.to_pylist())], names.indices)

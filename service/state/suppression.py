@@ -2,7 +2,7 @@
 
 import ipaddress
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
@@ -61,6 +61,11 @@ class Suppression(BaseModel):
         if not (self.network or self.activity or self.domain) and self.port is None:
             raise ValueError("give a network, a port, an activity or a domain")
         return self
+
+    def matches(self, rows: Array, activities: Array, names: Sequence[str]) -> Array:
+        """All but the domain. `activities` are positions in `names`."""
+        is_named = np.array([self.activity in (None, name) for name in names], bool)
+        return np.asarray(self.matches_ends(rows) & is_named[activities])
 
     def matches_ends(self, rows: Array) -> Array:
         """For rows with the addresses and the `dst_port` of a record's key."""
