@@ -72,8 +72,9 @@ def table_writer(path: Path, empty: pa.Table, layout: str | None = None) -> Iter
         else:
             if layout == "csv":
                 file.write(",".join(empty.column_names).encode() + b"\n")
-            lines = {"csv": _csv_lines, "jsonl": json_objects, "kdd": _kdd_lines}[layout]
-            yield lambda table: write_lines(file, lines(table))
+            lines: dict[str, Callable[[pa.Table], pa.Array]]
+            lines = {"csv": _csv_lines, "jsonl": json_objects, "kdd": _kdd_lines}
+            yield lambda table: write_lines(file, lines[layout](table))
 
 
 def write_lines(file: BinaryIO, lines: pa.Array) -> None:
@@ -115,7 +116,7 @@ def _json_parts(value: Any, omit_nulls: bool) -> Iterator[str | pa.Array]:
         yield "{"
         for position, (name, member) in enumerate(value.items(), 1):
             key, comma = f'"{name}":', "," * (position < len(value))
-            if not (omit_nulls and getattr(member, "null_count", 0)):
+            if not omit_nulls or getattr(member, "null_count", 0) == 0:
                 yield from (key, *_json_parts(member, omit_nulls), comma)
             elif member.null_count < len(member):
                 yield pc.binary_join_element_wise(key, _json_text(member), comma, "")

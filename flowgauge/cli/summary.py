@@ -97,7 +97,8 @@ def _scoring(summary: Summary) -> Iterator[Line]:
         yield "Model", f"{summary['model']}, which knows {names}"
     if "alerts" not in summary:
         return
-    yield "Alerts", f"{summary['alerts']:,} at threshold {summary['threshold']:g}{_silenced(summary, 'suppressed')}"
+    silenced = _silenced(summary, "suppressed")
+    yield "Alerts", f"{summary['alerts']:,} at threshold {summary['threshold']:g}{silenced}"
     for name, count in list(summary["alerts_by_activity"].items())[:_SHOWN_ACTIVITIES]:
         yield "", f"{count:>9,} likely {name} ({family_of(name)})"
     if summary.get("findings") or summary.get("suppressed_findings"):

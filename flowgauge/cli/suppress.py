@@ -26,7 +26,7 @@ def suppress() -> None:
 @remote.reason
 @remote.connected
 def add(service: Remote, seconds: float | None, reason: str, **rule: Any) -> None:
-    """Silence the alerts and findings, and close the open incidents, that meet all the conditions."""
+    """Silence alerts and findings, and close open incidents, that meet all the conditions."""
     service.show(
         service.change("POST", "/suppressions", rule=rule, for_seconds=seconds, reason=reason),
         _rules,

@@ -14,7 +14,7 @@ from flowgauge.service.detector.classifier.reasons import REASONS
 
 
 def reasons_json(table: pa.Table, reasons: Array, category_key: str = "value") -> pa.Array:
-    """Lists of `{feature, value, text}`, strongest first. A category has its own key for `value`."""
+    """Lists of `{feature, value, text}`, strongest first. A category may have its own key."""
     # Values repeat, so each reason is worded once. Phrase 0 is for a rank that has none.
     flat, phrases, worded = reasons.ravel(), [pa.array([""])], 1
     choices = np.zeros(len(flat), np.int32)

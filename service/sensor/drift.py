@@ -23,7 +23,9 @@ class Drift(Packable):
     ) -> bool:
         """Whether it measured again. Without a pause, any new connection is enough."""
         is_stale = connections > min(2 * self.connections, self.connections + _INTERVAL)
-        is_due = is_stale and now >= self.time + pause_s if pause_s else connections > self.connections
+        is_due = (
+            is_stale and now >= self.time + pause_s if pause_s else connections > self.connections
+        )
         if is_due:
             self.share, self.connections, self.time = measure(), connections, now
         return is_due

@@ -2,31 +2,22 @@
 
 from typing import Annotated, Any, Literal
 
-import numpy as np
+from pydantic import Field
 
 from flowgauge.eval.metrics.rates import Sample
-from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import OPEN, Records
-from flowgauge.feature_extractor.base.writers import json_objects
-from flowgauge.service.detector.classifier.inputs import encode
-from flowgauge.service.detector.classifier.memory import LASTING_VERDICT
 from flowgauge.service.detector.home import Home
-from flowgauge.service.detector.incidents.incidents import Step
+from flowgauge.service.detector.pipeline import Pipeline
+from flowgauge.service.detector.scored import Output
+from flowgauge.service.detector.summaries import Summaries
+from flowgauge.service.sensor.clock import RunClock
 from flowgauge.service.sensor.drift import Drift
+from flowgauge.service.sensor.history import History
+from flowgauge.service.sensor.intake import Intake
 from flowgauge.service.sensor.run_incidents import UPGRADE_GAP, RunIncidents
 from flowgauge.service.sensor.samples import Samples
-from pydantic import Field
-from flowgauge.service.detector.summaries import Summaries
-from flowgauge.service.detector.pipeline import Pipeline
-from flowgauge.service.detector.scored import Output, Scored
-from flowgauge.service.outputs.eve import Origin, eve_alerts
-from flowgauge.service.outputs.scores import scores_table
-from flowgauge.service.sensor.clock import MINUTE, RunClock, Times
-from flowgauge.service.sensor.history import History, break_down, spans
-from flowgauge.service.sensor.intake import Intake
 from flowgauge.service.sensor.shadow import Shadow
 from flowgauge.service.state.codec import ByState, Packable
-from flowgauge.service.state.documents.incidents import ALERT, NEAR_MISS, QUESTION, Connections
 from flowgauge.service.state.documents.sensors import Breakdown, RunReport
 from flowgauge.service.state.outbox import Outbox
 

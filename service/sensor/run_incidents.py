@@ -59,7 +59,9 @@ class RunIncidents(Packable):
         return (self._document(case, now) for case in self.detector.open_cases())
 
     def _document(self, case: Case, now: float) -> Incident:
-        return Incident(sensor=self.sensor, run=self.run, time=now, **describe(case, f"{self.run}-"))
+        return Incident(
+            sensor=self.sensor, run=self.run, time=now, **describe(case, f"{self.run}-")
+        )
 
     def _announce(self, step: Step, now: float, out: Outbox) -> None:
         addresses, ports = [], []

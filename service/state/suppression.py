@@ -85,7 +85,8 @@ class Suppression(BaseModel):
     def covers(self, subject: Subject) -> bool:
         """Whether every part of it meets the conditions."""
         if self.network and not any(
-            _holds(self.network, getattr(subject, side)) and _holds(self.peer, getattr(subject, other))
+            _holds(self.network, getattr(subject, side))
+            and _holds(self.peer, getattr(subject, other))
             for side, other in self._ways()
         ):
             return False
@@ -100,7 +101,9 @@ class Suppression(BaseModel):
     def describe(self) -> str:
         """The conditions, in a few words."""
         words = {"src": ("from ", " to "), "dst": ("to ", " from ")}.get(self.side, ("", " with "))
-        network = self.network and words[0] + self.network + (words[1] + self.peer if self.peer else "")
+        network = self.network and words[0] + self.network + (
+            words[1] + self.peer if self.peer else ""
+        )
         port = None if self.port is None else f"port {self.port}"
         return ", ".join(filter(None, [network, self.domain, port, self.activity]))
 
@@ -114,7 +117,9 @@ def _is_within(rows: Array, side: str, network: str | None) -> Array:
         return np.ones(len(rows), bool)
     (high, low), (high_mask, low_mask) = map(halves, parse_network(network))
     highs, lows = rows[f"{side}_high"], rows[f"{side}_low"]
-    return np.asarray((highs & high_mask == high) & (lows & low_mask == low) & (highs != NO_ADDRESS))
+    return np.asarray(
+        (highs & high_mask == high) & (lows & low_mask == low) & (highs != NO_ADDRESS)
+    )
 
 
 def _holds(network: str | None, span: str | None) -> bool:

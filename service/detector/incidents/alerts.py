@@ -60,11 +60,12 @@ class Alert(Struct):
     ts: F64
     elapsed_ms: I64
     probability: F64
-    incident: I64  # this and the next four are filled in by grouping
+    incident: I64  # this and the next five are filled in by grouping
     rank: I64  # from 0, within its incident
     priority: I8  # its incident's by now, as a position in `PRIORITIES`
     ground: I8  # what the incident's alerts give as cause for a priority
     has_risen: Flag  # the priority rose with this alert
+    leaves_low: Flag  # and was low before
     row: I32  # in the batch
     dst_port: I32  # as the record has it
     port: I32  # NONE for ICMP

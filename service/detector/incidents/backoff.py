@@ -30,7 +30,7 @@ class Due(NamedTuple):
 
 @dataclass
 class Backoff:
-    """Skipped alerts wait for the next line, but only so long: a minute, then two, up to an hour."""
+    """Skipped alerts wait for the next line, at most a minute, then two, up to an hour."""
 
     waiting: int = 0
     deadline_ms: int = 0
@@ -40,7 +40,9 @@ class Backoff:
     def lines(self, alerts: Array) -> Iterator[Due]:
         """For the incident's next alerts."""
         times, first_rank, at = alerts["elapsed_ms"], int(alerts["rank"][0]), 0
-        news = [*np.flatnonzero(alerts["is_news"] | alerts["has_risen"]).tolist(), len(alerts)][::-1]
+        news = [*np.flatnonzero(alerts["is_news"] | alerts["has_risen"]).tolist(), len(alerts)][
+            ::-1
+        ]
         while at < len(alerts):
             if not self.waiting:
                 self.deadline_ms = int(times[at]) + self.patience_ms

@@ -115,7 +115,7 @@ class Case:
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
-        parts = {
+        parts: dict[str, Any] = {
             "activities": Counter(state["activities"]),
             "finding": state["finding"] and _restored_finding(state["finding"]),
             "tallies": [Tally.restored(tally) for tally in state["tallies"]],
@@ -145,7 +145,7 @@ def _extend(known: list[Any], values: list[Any], most: int) -> None:
 
 
 def _restored_finding(state: dict[str, Any]) -> Finding:
-    parts = {
+    parts: dict[str, Any] = {
         "evidence": [Evidence(**evidence) for evidence in state["evidence"]],
         "example": Example(**state["example"]),
         "calls": Calls(**state["calls"]),

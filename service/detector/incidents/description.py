@@ -72,7 +72,9 @@ def _of_alerts(case: Case) -> Description:
         "top_targets": top_targets,
         "top_ports": [{"port": port, "count": n} for _, port, n in ports.commonest(MOST_SHOWN)],
         "unlisted": [
-            end for end, t in zip(("src", "dst", "port"), case.tallies, strict=True) if not t.is_whole
+            end
+            for end, t in zip(("src", "dst", "port"), case.tallies, strict=True)
+            if not t.is_whole
         ],
         "names": [*case.names],
         "source_ids": [*case.source_ids],
@@ -82,8 +84,11 @@ def _of_alerts(case: Case) -> Description:
 
 def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Description:
     """The finding names the subject. Alerts fill in what it leaves open."""
-    count, latest = finding.connections, ("key", "subject", "activity", "probability", "connections")
-    own = {
+    count, latest = (
+        finding.connections,
+        ("key", "subject", "activity", "probability", "connections"),
+    )
+    own: Description = {
         "src": finding.src,
         "dst": finding.dst,
         "port": finding.port,

@@ -54,9 +54,10 @@ def _place(
     alert = alerts[0]
     keys, now_ms, reach = keys_of(alert), alert.elapsed_ms, _reach(alert, is_wide, has_many_targets)
     slot = _still_open(tables, number, now_ms) or _begun_by_alerts(tables, keys, reach, now_ms)
-    is_background = rank == 1 and alert.direction == INBOUND
-    if not slot and is_background and (fold := fold_key(tables, alert, keys)):
-        return fold_at(tables, fold, now_ms)
+    if not slot and rank == 1 and alert.direction == INBOUND:
+        fold = fold_key(tables, alert, keys)
+        if fold:
+            return fold_at(tables, fold, now_ms)
     if not slot:
         slot = new_group(tables, now_ms)
         tables.groups[slot].channel = keys.channel

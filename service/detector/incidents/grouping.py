@@ -118,7 +118,8 @@ def _among_others(tables: Tables, alert: Alert, keys: Keys) -> int:
     if crowd and not _is_left(tables.groups[crowd], keys):
         tables.groups[crowd].is_crowd = True
         return crowd
-    if fold := fold_key(tables, alert, keys):
+    fold = fold_key(tables, alert, keys)
+    if fold:
         return crowd or _fold_unless_loud(tables, alert, keys, fold)
     slot = open_group(tables, alert, keys)
     if not crowd:  # one that it left is still open to others
@@ -185,7 +186,8 @@ def _fold_unless_loud(tables: Tables, alert: Alert, keys: Keys, fold: int) -> in
 @inner
 def fold_at(tables: Tables, fold: int, now_ms: int) -> int:
     """The day's fold with this key."""
-    if not (slot := find(tables, fold, now_ms)):
+    slot = find(tables, fold, now_ms)
+    if slot == NO_GROUP:
         slot = new_group(tables, now_ms)
         group = tables.groups[slot]
         group.is_fold = group.has_many_services = group.has_many_channels = True

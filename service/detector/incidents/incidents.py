@@ -132,7 +132,7 @@ class Incidents:
         return step
 
     def flush(self, findings: Sequence[Finding], terms: Terms) -> Step:
-        """The input has ended or paused: take its last findings, and count every alert in a line."""
+        """At the input's end or a pause: take any last findings, and release what is held."""
         step, heard = Step(), self._heard_findings(findings, terms)
         placed = [self._place(replace(f, row=0), self._now_ms, terms, step) for f in heard]
         step.lines = Lines(self._held.release(self._cases, math.inf), placed)
@@ -157,7 +157,8 @@ class Incidents:
     def state(self) -> dict[str, Any]:
         counts = self.counts
         return {
-            "counts": vars(counts) | {"alerts": {**counts.alerts}, "incidents": {**counts.incidents}},
+            "counts": vars(counts)
+            | {"alerts": {**counts.alerts}, "incidents": {**counts.incidents}},
             "tables": self._tables._asdict(),
             "held": self._held.lines.state() if self.is_holding else None,
             "cases": [case.state() for case in self._cases.values()],
@@ -231,7 +232,9 @@ class Incidents:
     def _add_context(self, alerts: Alerts) -> None:
         early, records = alerts.rows[alerts.rows["rank"] < _FIRST_FOR_CONTEXT], alerts.batch.records
         if len(early) and records.metadata is not None:
-            texts = (records.text(name).take(early["row"]).to_pylist() for name in (NAME, SOURCE_ID))
+            texts = (
+                records.text(name).take(early["row"]).to_pylist() for name in (NAME, SOURCE_ID)
+            )
             for number, name, source_id in zip(early["incident"].tolist(), *texts, strict=True):
                 self._cases[number].add_context(name, source_id)
 

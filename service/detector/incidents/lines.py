@@ -39,7 +39,9 @@ class FindingLine(NamedTuple):
 class AlertLines:
     """Connections, each with its note."""
 
-    connections: Scored = field(default_factory=lambda: Scored(Records.blank(0), Score.zeros(0), ()))
+    connections: Scored = field(
+        default_factory=lambda: Scored(Records.blank(0), Score.zeros(0), ())
+    )
     notes: Array = field(default_factory=lambda: Note.zeros(0))
 
     def __len__(self) -> int:

@@ -1,4 +1,4 @@
-"""Words for an incident of alerts. They say what was seen, and mark the classifier's guess as one."""
+"""Words for an incident of alerts: what was seen, and then the classifier's guess."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from flowgauge.service.detector.incidents.case import Case
 
 _GROUNDS = {
     urgency.BACKGROUND: "One of the day's folds: too many like it came to list each by itself.",
-    urgency.PERSISTENT: f"{urgency.PERSISTENT_ALERTS} alerts or more, and not from outside to home.",
+    urgency.PERSISTENT: f"{urgency.PERSISTENT_ALERTS} alerts or more, and not inbound.",
     urgency.FLOOD: "Its alerts came at the rate of a flood.",
     urgency.EXPLOIT: "A connection looked like a way to root, and was answered.",
     urgency.ROOT: "An alerting connection reached a root prompt.",

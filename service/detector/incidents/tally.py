@@ -146,8 +146,8 @@ def _value_of(alert: Alert, facet: int) -> tuple[int, int]:
 def _place_of(values: Array, index: Array, high: int, low: int, hashed: int) -> int:
     """Where the index has the value, or else the free place where it belongs."""
     place = hashed & (len(index) - 1)
-    while row := index[place]:
-        if values[row - 1, _LOW] == low and values[row - 1, _HIGH] == high:
+    while index[place]:
+        if values[index[place] - 1, _LOW] == low and values[index[place] - 1, _HIGH] == high:
             break
         place = (place + 1) & (len(index) - 1)
     return place

@@ -45,6 +45,7 @@ def weigh(alert: Alert, group: Group) -> None:
     alert.ground = group.ground = max(group.ground, _ground(alert, group))
     alert.priority = max(before, RANKS[group.ground])
     alert.has_risen = alert.priority > before
+    alert.leaves_low = alert.has_risen and not before
 
 
 @inner
@@ -68,7 +69,8 @@ def _ground(alert: Alert, group: Group) -> int:
 
 @inner
 def _floods(alert: Alert, group: Group) -> bool:
-    if (minute := alert.elapsed_ms // MINUTE_MS) != group.minute:
+    minute = alert.elapsed_ms // MINUTE_MS
+    if minute != group.minute:
         group.minute, group.flooding = minute, 0
     if alert.family != PROBE or group.is_crowd:
         group.flooding += _DOS_WEIGHT if alert.family == DOS else 1
