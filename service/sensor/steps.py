@@ -29,8 +29,8 @@ def take_batch(sensor: Sensor, run: Run, records: Records, times: Times, out: Ou
     step = run.incidents.detector.observe(output, sides, findings, times.elapsed, terms)
     run.incidents.publish(step, now, out)
     out.put(*run.summaries.add(records, sides, sensor.name, run.id, now))
+    _add_to_history(sensor, run, output.rows, times, sides, findings, step, out)
     if len(records):
-        _add_to_history(sensor, run, output.rows, times, sides, findings, step, out)
         run.scored_at = now
         _keep_samples(run, output, times, step, now, out)
         if out.wants_scores:
@@ -50,7 +50,8 @@ def flush_quiet_runs(sensor: Sensor, out: Outbox) -> None:
 
 
 def _terms(sensor: Sensor) -> Terms:
-    return Terms(sensor.thresholds.current.threshold, 0.5, sensor.every_alert, sensor.silencer)
+    connections, findings = sensor.thresholds.current, sensor.thresholds.in_force("findings")
+    return Terms(connections.threshold, findings.threshold, sensor.every_alert, sensor.silencer)
 
 
 def _add_to_history(
@@ -67,7 +68,8 @@ def _add_to_history(
     if step.alerts:
         alerts = step.alerts.rows
         raised[alerts["row"]], opened[alerts["row"]] = True, alerts["leaves_low"]
-    for piece in run.history.add(rows, times, raised, opened):
+    inbound, threshold = sides.dst_is_home & ~sides.src_is_home, _terms(sensor).finding_threshold
+    for piece in run.history.add(rows, times, raised, opened, inbound, findings, threshold):
         piece.time, piece.threshold, piece.refits = sensor.now, run.pipeline.threshold, run.refits
         out.put(piece)
     if break_down(run.breakdown, rows):

@@ -23,8 +23,9 @@ def test_the_demo_prints_its_result():
 
 def test_scores_alerts_and_summary_agree(tmp_path):
     result = summary(
-        "score", CAPTURE, "--labels", LABELS, "--scores", "s.csv", "--alerts", "a.json"
-    )
+        "score", CAPTURE, "--labels", LABELS, "--scores", "s.csv", "--alerts", "a.json",
+        "--every-alert",
+    )  # fmt: skip
     rows = list(csv.DictReader((tmp_path / "s.csv").read_text().splitlines()))
     alerts = [json.loads(line) for line in (tmp_path / "a.json").read_text().splitlines()]
     assert list(rows[0])[: len(COLUMNS) + 4] == [
@@ -32,13 +33,17 @@ def test_scores_alerts_and_summary_agree(tmp_path):
     ]  # fmt: skip
     alerted = {int(row["id"]): row for row in rows if row["alert"] == "1"}
     assert len(rows) == result["connections"]
+    alerts = [alert for alert in alerts if alert["flowgauge"]["kind"] == "connection"]
     assert len(alerts) == len(alerted) == result["alerts"] == result["tp"] + result["fp"]
     assert sum(row["learned"] == "1" for row in rows) == result["labels_learned"] <= len(rows) / 100
     for alert in alerts:
-        row, ours = alerted[alert["flow_id"]], alert["flowgauge"]
-        assert (alert["community_id"], ours["activity"]) == (row["community_id"], row["activity"])
+        row, ours = alerted[alert["flowgauge"]["record_id"]], alert["flowgauge"]
+        assert alert["community_id"] == row["community_id"]
+        assert ours["activity"] in (row["activity"], "probe", "repeated_calls")
         assert ours["reasons"]
-        assert all(reason["text"].endswith(f": {reason['value']}") for reason in ours["reasons"])
+        for reason in ours["reasons"]:
+            said = reason["text"].rpartition(": ")[2]
+            assert said == reason.get("category") or float(said) == reason["value"]
 
 
 def test_a_hostile_label_stays_text(tmp_path):

@@ -152,6 +152,8 @@ def _draw_up(
         alert.activity = _FIRST_LEARNED + scores[row].activity
         alert.family = families[alert.activity]
         _note_outcome(alert, key, features[:, row])
+        # A home host that answers an outsider is not acting: the call was only not captured.
+        alert.is_reply &= directions[row] != INBOUND
         _note_ends(alert, key, directions[row])
         if alert.is_reply and alert.family != DOS:
             alert.activity, alert.family = UNSOLICITED_REPLIES, OTHER

@@ -2,6 +2,7 @@
 
 import ipaddress
 import math
+from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
@@ -52,7 +53,7 @@ def urgency(incident: Description) -> tuple[Any, ...]:
 
 def _of_alerts(case: Case) -> Description:
     sources, targets, ports = case.tallies
-    ranked = sorted(case.activities.items(), key=lambda pair: (-pair[1], pair[0]))
+    ranked = sorted(_activities(case).items(), key=lambda pair: (-pair[1], pair[0]))
     top_sources, top_targets = _top_addresses(sources), _top_addresses(targets)
     return {
         "basis": "connections",
@@ -80,6 +81,17 @@ def _of_alerts(case: Case) -> Description:
         "source_ids": [*case.source_ids],
         "finding": None,
     }
+
+
+def _activities(case: Case) -> Counter[str]:
+    """Its first alert may have looked like the start of a sweep that never came."""
+    sources, targets, ports = (len(tally.listed) for tally in case.tallies)
+    if targets != 1 or ports > 1:
+        return case.activities
+    plain, counts = "repeated_calls" if case.alerts > sources else "probe", Counter[str]()
+    for name, count in case.activities.items():
+        counts[plain if family_of(name) == "probe" else name] += count
+    return counts
 
 
 def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Description:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from flowgauge.feature_extractor.base.services import ICMP, ICMPV6
 from flowgauge.service.detector.incidents import urgency
 from flowgauge.service.detector.incidents.alerts import PLAIN_ACTIVITIES
 from flowgauge.service.detector.incidents.case import Case
@@ -29,6 +30,7 @@ def summary_of(case: Case, incident: dict[str, Any]) -> str:
         replies = _count(case.alerts, "unsolicited reply", "unsolicited replies")
         return f"{who} sent {replies} to {whom}{span}{guess}."
     if activity == "icmp_errors":
+        whom = whom.partition(" over ")[0]
         return f"{who} sent ICMP errors to {whom}{span}, as a host does when it is probed."
     connections = _count(case.alerts, "connection")
     if case.is_fold:
@@ -92,7 +94,7 @@ def _span(seconds: float) -> str:
 
 
 def _outcome(case: Case) -> str:
-    if case.one_sided:
+    if case.one_sided or case.ip_protocol in (ICMP, ICMPV6):
         return ""
     if case.answered in (0, case.alerts):
         whole = ("it got no", "it got") if case.alerts == 1 else ("none got", "each got")

@@ -44,7 +44,7 @@ def test_a_scan_of_a_flooded_host_stays_apart(bench):
 def test_false_alarms_on_its_service_do_not_swallow_an_attacker(bench):
     guesses = [(10 + n, "203.0.113.7", "10.0.0.9", 22) for n in range(100)]
     others = [(time, f"10.0.1.{time}", "10.0.0.9", 22) for time in (1, 50, 70)]
-    assert ("203.0.113.7", "10.0.0.9", 22, 99) in incidents_of(bench, *guesses, *others)
+    assert ("203.0.113.7", "10.0.0.9", 22, 100) in incidents_of(bench, *guesses, *others)
 
 
 @pytest.mark.parametrize("head_start", [0, 5])
@@ -67,7 +67,8 @@ def test_the_spoofed_flood_is_one_row_and_keeps_few_connections(bench, data):
     bench.replay(records, 15_000)
     (incident,) = bench.all("incident")
     assert incident.sources == pytest.approx(len(set(records.keys["src_low"])), rel=0.05)
-    assert incident.alerts == len(bench.alerts) > 37_000
+    assert incident.alerts == sum(line["flowgauge"]["count"] for line in bench.alerts) > 37_000
+    assert len(bench.alerts) < 100
     assert sum(len(c.records) for c in bench.all("connections") if c.role == ALERT) < 400
 
 
@@ -90,7 +91,8 @@ def test_suppression_silences_counts_closes_and_expires_without_teaching(bench, 
     bench.alerts.clear()
     bench.apply(Batch, run="a", sequence=1, records=demo[700:])
     report = bench.documents["run"]["a"]
-    assert "203.0.113.5" not in {alert["src_ip"] for alert in bench.alerts}
+    silenced = [line for line in bench.alerts if line["src_ip"] == "203.0.113.5"]
+    assert all(line["flowgauge"]["record_id"] in demo[:700].keys["id"] for line in silenced)
     assert report.suppressed == sum(rule.silenced for rule in bench.status.suppressions) > 290
     assert report.alerts + report.suppressed == plain.alerts
     assert report.figures["fp"] == plain.figures["fp"]
