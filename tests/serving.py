@@ -55,10 +55,17 @@ def as_score_gives_them(lines):
     """Alerts without the fields that only the service adds."""
     alerts = [json.loads(line) for line in lines]
     for alert in alerts:
-        for name in ("run", "incident"):
-            alert["flowgauge"].pop(name, None)
+        ours = alert["flowgauge"]
+        ours.pop("run", None)
+        ours["incident"] = ours["incident"].rpartition("-")[2]
         alert.pop("host", None)
     return alerts
+
+
+def alerts_in(lines):
+    """How many alerting connections some lines of EVE stand for."""
+    alerts = (line if isinstance(line, dict) else json.loads(line) for line in lines)
+    return sum(alert["flowgauge"]["count"] for alert in alerts)
 
 
 class Api:

@@ -9,6 +9,7 @@ from flowgauge.feature_extractor.base.writers import json_objects
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.home import Home, Sides
 from flowgauge.service.detector.incidents.incidents import Step, Terms
+from flowgauge.service.detector.incidents.urgency import would_be_low
 from flowgauge.service.detector.scored import Output, Scored
 from flowgauge.service.outputs.scores import scores_table
 from flowgauge.service.sensor.clock import Times
@@ -68,8 +69,8 @@ def _add_to_history(
     if step.alerts:
         alerts = step.alerts.rows
         raised[alerts["row"]], opened[alerts["row"]] = True, alerts["leaves_low"]
-    inbound, threshold = sides.dst_is_home & ~sides.src_is_home, _terms(sensor).finding_threshold
-    for piece in run.history.add(rows, times, raised, opened, inbound, findings, threshold):
+    is_low, threshold = would_be_low(rows.records, sides), _terms(sensor).finding_threshold
+    for piece in run.history.add(rows, times, raised, opened, is_low, findings, threshold):
         piece.time, piece.threshold, piece.refits = sensor.now, run.pipeline.threshold, run.refits
         out.put(piece)
     if break_down(run.breakdown, rows):

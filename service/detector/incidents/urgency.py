@@ -3,7 +3,12 @@
 `high` for what a home host does over time comes from behaviour findings, which know its role.
 """
 
-from flowgauge.feature_extractor.base.compiled import inner
+import numpy as np
+
+from flowgauge.feature_extractor.base.compiled import Array, inner
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.schema import ROW
+from flowgauge.service.detector.home import Sides
 from flowgauge.service.detector.incidents.alerts import (
     DOS,
     ICMP_ERRORS,
@@ -25,6 +30,14 @@ RANKS = (0, 0, 1, 1, 1, 2)
 PERSISTENT_ALERTS = 10
 FLOOD_A_MINUTE = 300
 _DOS_WEIGHT = 3  # what the classifier takes for denial of service needs a third as many
+_SIGNS_OF_A_FLOOD = ("dst_conn_count", "dst_failure_rate", "src_port_fanout")
+
+
+def would_be_low(records: Records, sides: Sides) -> Array:
+    """For previews of other thresholds: inbound connections, unless their target is flooded."""
+    calls, failing, ports = (records.features[ROW[name]] for name in _SIGNS_OF_A_FLOOD)
+    is_flood = (calls >= FLOOD_A_MINUTE / _DOS_WEIGHT) & (failing > 0.5) & (ports <= 1)
+    return np.asarray(sides.dst_is_home & ~sides.src_is_home & ~is_flood)
 
 
 @inner

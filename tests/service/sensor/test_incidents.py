@@ -77,7 +77,8 @@ def test_the_estimate_of_incidents_is_near_the_truth(bench, demo, threshold):
     bench.apply(SetThreshold, threshold=threshold)
     report, run = bench.replay(demo), bench.shard.sensors["s"].run
     outlook = run.history.recent(run.sample).at(threshold, Prices())
-    assert outlook.incidents == pytest.approx(report.incidents, rel=0.25, abs=1)
+    above_low = report.incidents - report.incidents_by_priority["low"]
+    assert outlook.incidents == pytest.approx(above_low, abs=2)
     assert outlook.alerts == report.alerts
 
 
