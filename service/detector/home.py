@@ -62,6 +62,7 @@ class Home:
         self._sample = np.empty((0, len(_ENDS)), np.int64)  # connections with no home end
         self._waited, self._wait = 0, _FIRST_SAMPLE
         self._networks = self._all_networks()
+        self._known_from: dict[str, int] = {}  # networks inferred in the last batch, and their rows
 
     def __contains__(self, address: str) -> bool:
         return address in self._networks
@@ -80,16 +81,24 @@ class Home:
     def hold(self, high: Array, low: Array) -> Array:
         return self._networks.hold(high, low)
 
+    def held_at(self, high: Array, low: Array, rows: Array) -> Array:
+        """As `hold` stood just before these rows of the batch that was last observed."""
+        held = self.hold(high, low)
+        for network, row in self._known_from.items():
+            held &= (rows >= row) | ~Networks([network]).hold(high, low)
+        return held
+
     def observe(self, keys: Array) -> Sides:
         """An inferred network counts from the connection after the one that settled it."""
         ends = np.stack([keys[name] for name in _ENDS])
         sides, start = Sides(self.hold(*ends[:2]), self.hold(*ends[2:])), 0
+        self._known_from = {}
         while not self.given and len(self.inferred) < _MOST_INFERRED:
             foreign = start + np.flatnonzero(~(sides.src_is_home | sides.dst_is_home)[start:])
             foreign = foreign[_are_hosts(ends[:, foreign])]
             if (settled := self._infer(ends[:, foreign].T)) is None:
                 break
-            start = int(foreign[settled]) + 1
+            start = self._known_from[self.inferred[-1]] = int(foreign[settled]) + 1
             sides.src_is_home[start:] = self.hold(*ends[:2, start:])
             sides.dst_is_home[start:] = self.hold(*ends[2:, start:])
         return sides

@@ -1,0 +1,61 @@
+"""Lays records, their names and their DNS queries out for the kernels."""
+
+import numpy as np
+import pyarrow as pa
+
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.records import NAME, Records
+from flowgauge.service.detector.behaviour.knowledge import Knowledge
+from flowgauge.service.detector.behaviour.names import described
+from flowgauge.service.detector.behaviour.tracking.connections import FEATURES_READ
+from flowgauge.service.detector.behaviour.tracking.update import Batch, Query
+from flowgauge.service.detector.home import Home, Sides
+
+_NONE_TO_REVIEW = np.empty(0, np.int64)
+
+
+def batch_of(records: Records, home: Home, knowledge: Knowledge) -> tuple[Batch, Sides]:
+    keys, queries = records.keys, _queries(records)
+    sides = home.observe(keys)
+    for end in ("src", "dst"):
+        high, low = queries[f"{end}_high"], queries[f"{end}_low"]
+        queries[f"{end}_is_home"] = home.held_at(high, low, queries["row"])
+    positions, names = _names(records, knowledge)
+    queries["name"] = positions[len(keys) :]
+    is_listed = knowledge.may_be_listed(keys["dst_high"], keys["dst_low"])
+    is_listed |= knowledge.may_be_listed(keys["src_high"], keys["src_low"]) & ~sides.src_is_home
+    batch = Batch(
+        keys=np.require(keys, requirements=["C", "W"]),
+        features=records.features[FEATURES_READ],
+        src_is_home=sides.src_is_home,
+        dst_is_home=sides.dst_is_home,
+        is_listed=is_listed,
+        name_of=positions[: len(keys)],
+        names=names,
+        queries=queries,
+        channels_to_review=_NONE_TO_REVIEW,
+        spreads_to_review=_NONE_TO_REVIEW,
+    )
+    return batch, sides
+
+
+def _queries(records: Records) -> Array:
+    if records.dns is None:
+        return Query.zeros(0)
+    queries = Query.zeros(len(records.dns))
+    for column in set(records.dns.column_names) & set(Query.dtype.names or ()) - {"name"}:
+        queries[column] = records.dns[column].to_numpy()
+    return queries
+
+
+def _names(records: Records, knowledge: Knowledge) -> tuple[Array, Array]:
+    """The distinct names, after the position among them of each record's and each query's."""
+    if records.metadata is None and records.dns is None:
+        return np.zeros(len(records), np.int32), described([])
+    asked = [] if records.dns is None else records.dns["name"].chunks
+    encoded = pa.concat_arrays([records.text(NAME), *asked]).dictionary_encode()
+    texts = encoded.dictionary.to_pylist()
+    names = described(texts)
+    if knowledge.context.bad_domains:
+        names["is_listed"][1:] = [bool(knowledge.list_with_name(text)) for text in texts]
+    return encoded.indices.fill_null(-1).to_numpy() + np.int32(1), names

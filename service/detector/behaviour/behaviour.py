@@ -1,0 +1,185 @@
+"""The behaviour detector: records in, findings out, however they are cut into batches."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from types import SimpleNamespace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from flowgauge.feature_extractor.base.compiled import NONE, Array
+from flowgauge.feature_extractor.base.records import SOURCE_ID, Records
+from flowgauge.service.detector.behaviour.batches import batch_of
+from flowgauge.service.detector.behaviour.context import Context
+from flowgauge.service.detector.behaviour.finding import Finding
+from flowgauge.service.detector.behaviour.judge import Judge
+from flowgauge.service.detector.behaviour.knowledge import Knowledge
+from flowgauge.service.detector.behaviour.learner import FindingLearner
+from flowgauge.service.detector.behaviour.patterns.channels import channel_subject
+from flowgauge.service.detector.behaviour.patterns.spreads import spread_subject
+from flowgauge.service.detector.behaviour.tracking import rows
+from flowgauge.service.detector.behaviour.tracking.rows import DAY_S, Progress, Tables
+from flowgauge.service.detector.behaviour.tracking.table import (
+    Table,
+    new_table,
+    restore_table,
+    table_state,
+)
+from flowgauge.service.detector.behaviour.tracking.update import Batch, update
+from flowgauge.service.detector.home import Home, Sides
+
+STATE_VERSION = 1
+_CANDIDATES = 256
+_LOGGING_DELAY_S = (
+    900  # by so much may one log's first rows precede the last rows of the one before
+)
+
+
+class Observation(NamedTuple):
+    findings: list[Finding]
+    sides: Sides
+
+
+class Behaviour:
+    """Tracks what home hosts do, in tables of bounded size, and says what looks like an attack."""
+
+    def __init__(
+        self, home: Sequence[str] = (), max_channels: int = 1_000_000, max_hosts: int = 65_536
+    ) -> None:
+        self.home = Home(home)
+        self._limits = {"max_channels": max_channels, "max_hosts": max_hosts}
+        self._knowledge = Knowledge(Context())
+        self._is_continuing = False
+        self._forget()
+
+    def set_context(self, context: Context) -> None:
+        self._knowledge = Knowledge(context)
+
+    def observe(self, records: Records, learner: FindingLearner) -> Observation:
+        self._note_times(records.keys["ts"], records.keys["completed"])
+        batch, sides = batch_of(records, self.home, self._knowledge)
+        source_ids, findings = records.text(SOURCE_ID), []
+        for cause, finding in self._findings(batch, learner):
+            source_id = None if cause == NONE else source_ids[cause].as_py()
+            findings.append(replace(finding, source_id=source_id))
+        return Observation(findings, sides)
+
+    def finish(self, learner: FindingLearner) -> list[Finding]:
+        """The input has ended: judge each candidate once more, with all that is now known."""
+        blank, _ = batch_of(Records.blank(0), self.home, self._knowledge)
+        channels, spreads = map(_candidates_in, (self._tables.channels, self._tables.spreads))
+        findings, step = [], _CANDIDATES // 2
+        for start in range(0, max(len(channels), len(spreads)), step):
+            batch = blank._replace(
+                channels_to_review=channels[start : start + step],
+                spreads_to_review=spreads[start : start + step],
+            )
+            findings += [finding for _, finding in self._findings(batch, learner)]
+        return findings
+
+    def continued(self, home: Sequence[str]) -> "Behaviour":
+        """A copy for the next input. If that goes back in time, the copy starts afresh."""
+        if list(home) != self.home.given:
+            fresh = Behaviour(home, **self._limits)
+            fresh._knowledge = self._knowledge
+            return fresh
+        copy = self.restored(self.state())
+        copy._is_continuing = True
+        return copy
+
+    @property
+    def events(self) -> dict[str, int]:
+        """How often a cap was reached."""
+        counts = {name: int(table.lookup.header["evicted"][0]) for name, table in self._named()}
+        return {f"{name} forgotten early by a full table": n for name, n in counts.items() if n}
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {name: int(table.lookup.header["used"][0]) for name, table in self._named()}
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "version": STATE_VERSION,
+            "limits": self._limits,
+            "home": self.home.state(),
+            "context": asdict(self._knowledge.context),
+            "tables": {name: table_state(table) for name, table in self._named()},
+            "judge": self._judge.state(),
+            "now": float(self._progress.now),
+            "first_start": self._first_start,
+            "latest_start": self._latest_start,
+            "is_continuing": self._is_continuing,
+        }
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        behaviour = cls(**state["limits"])
+        behaviour.home = Home.restored(state["home"])
+        behaviour.set_context(Context(**state["context"]))
+        for name, table in behaviour._named():
+            restore_table(table, state["tables"][name])
+        behaviour._judge.restore(state["judge"])
+        behaviour._progress.now, behaviour._is_continuing = state["now"], state["is_continuing"]
+        behaviour._first_start, behaviour._latest_start = (
+            state["first_start"],
+            state["latest_start"],
+        )
+        return behaviour
+
+    def _forget(self) -> None:
+        channels, hosts = self._limits["max_channels"], self._limits["max_hosts"]
+        self._tables = Tables(
+            channels=new_table(rows.Channel, channels, 3 * DAY_S),
+            peers=new_table(rows.Peer, channels, 14 * DAY_S),
+            hosts=new_table(rows.Host, hosts, 14 * DAY_S),
+            spreads=new_table(rows.Spread, max(channels // 4, 16), 2 * DAY_S),
+            progress=Progress.zeros(1),
+            candidates=rows.Candidate.zeros(_CANDIDATES),
+        )
+        self._progress, self._judge = Progress.within(self._tables.progress), Judge()
+        self._first_start: float | None = None
+        self._latest_start = 0.0
+
+    def _named(self) -> Iterator[tuple[str, Table]]:
+        return ((name, t) for name, t in self._tables._asdict().items() if isinstance(t, Table))
+
+    def _note_times(self, starts: Array, completions: Array) -> None:
+        if not len(starts) or np.isnan(starts[0]):
+            return
+        if self._is_continuing and self._first_start is not None:
+            goes_back = completions[0] < self._latest_start - _LOGGING_DELAY_S
+            if goes_back or starts[0] <= self._first_start:
+                self.home = Home(self.home.given)
+                self._forget()
+        if self._is_continuing or self._first_start is None:
+            self._is_continuing, self._first_start = False, float(starts[0])
+        self._latest_start = max(self._latest_start, float(np.nanmax(starts)))
+
+    def _findings(self, batch: Batch, learner: FindingLearner) -> Iterator[tuple[int, Finding]]:
+        """Each with the record that brought it about."""
+        progress, is_done = self._progress, False
+        progress.record = progress.query = 0
+        while not is_done:
+            progress.candidates = 0
+            is_done = update(self._tables, batch)
+            for row in self._tables.candidates[: progress.candidates].tolist():
+                candidate = _plain(row, rows.Candidate.dtype)
+                subject = (channel_subject if candidate.patterns else spread_subject)(candidate)
+                when = {"row": candidate.row, "time": candidate.time}
+                if subject.matches and (
+                    finding := self._judge.finding(subject, learner, self._knowledge, **when)
+                ):
+                    yield candidate.cause, finding
+
+
+def _candidates_in(table: Table) -> Array:
+    used = table.rows[: table.lookup.header["used"][0] + 1]
+    return np.flatnonzero(used["activity"]["was_candidate"])
+
+
+def _plain(values: Any, dtype: np.dtype[Any]) -> Any:
+    """A struct with Python's own numbers, which are far quicker to read than NumPy's."""
+    if not dtype.names:
+        return values.tolist() if dtype.shape else values
+    fields = zip(dtype.names, values, strict=True)
+    return SimpleNamespace(**{name: _plain(value, dtype[name]) for name, value in fields})

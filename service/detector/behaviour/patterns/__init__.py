@@ -1,0 +1,1 @@
+"""Puts a candidate in words, and in the learner's inputs. Start at `match`, then `channels`."""

@@ -1,0 +1,50 @@
+"""How much a channel's peer looks like one that ordinary software would call."""
+
+from collections.abc import Iterator
+
+from flowgauge.feature_extractor.base.services import TCP
+from flowgauge.service.detector.behaviour import wording
+from flowgauge.service.detector.behaviour.patterns.match import Signal, between
+from flowgauge.service.detector.behaviour.ports import ADMINISTRATIVE, ORDINARY
+from flowgauge.service.detector.behaviour.tracking.rows import DAY_S, OUTBOUND, Candidate
+
+_NEW_FOR_S = 3 * DAY_S
+_USUALLY_NAMED, _PRIOR_PEERS = 0.75, 4  # what is assumed of a host until its own peers tell
+
+
+def peer_signals(candidate: Candidate) -> Iterator[Signal]:
+    channel = candidate.channel
+    watched_s = channel.peer_first_seen - candidate.host.first_seen
+    if channel.activity.last_seen - channel.peer_first_seen < _NEW_FOR_S:
+        text = f"the peer is new: unseen in the {wording.span(watched_s)} before"
+        yield Signal("new_peer", between(watched_s, 3600, DAY_S), text)
+    if channel.ends.direction == OUTBOUND:
+        yield Signal("nameless", _namelessness(candidate), "it was called by address, not by name")
+        yield from _service(candidate)
+
+
+def _namelessness(candidate: Candidate) -> float:
+    """It counts as far as the feed shows names for this host's other peers."""
+    channel, host = candidate.channel, candidate.host
+    if channel.name.is_address:
+        return 1
+    shows_names = host.queries or host.named_peers
+    if channel.name.hash or not channel.has_handshake or not shows_names:
+        return 0
+    others = host.named_peers + max(host.nameless_peers - 1, 0)
+    named = (host.named_peers + _USUALLY_NAMED * _PRIOR_PEERS) / (others + _PRIOR_PEERS)
+    # Calls and games learn their UDP peers' addresses from a server.
+    return named if channel.ends.protocol == TCP else named / 2
+
+
+def _service(candidate: Candidate) -> Iterator[Signal]:
+    channel, port = candidate.channel, candidate.channel.ends.port
+    if not channel.uses & ORDINARY:
+        # A name, or many peers on the same port, suggest an application that we do not know.
+        oddness = (1 - between(candidate.port_peers, 1, 8)) / (2 if channel.name.domain else 1)
+        oddness /= 1 if channel.ends.protocol == TCP else 2
+        yield Signal("odd_port", oddness, f"port {port} is unusual across the Internet")
+        if port in ADMINISTRATIVE:
+            yield Signal("admin_port", 1, f"{ADMINISTRATIVE[port]} seldom leaves a network")
+    is_unrecognised = channel.is_unrecognised and not channel.is_recognised
+    yield Signal("unrecognised", is_unrecognised, "it speaks no protocol that the sensor knows")

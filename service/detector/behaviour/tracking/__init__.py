@@ -1,0 +1,1 @@
+"""The kernels that see every connection and DNS query. Start at `rows`, then `update`."""

@@ -1,0 +1,221 @@
+"""What is kept about each channel, host and peer. Times are seconds since 1970.
+
+Names of structs and fields are part of the stored format.
+"""
+
+from typing import Annotated, NamedTuple
+
+from flowgauge.feature_extractor.base.compiled import (
+    F32,
+    F64,
+    I8,
+    I16,
+    I32,
+    I64,
+    Array,
+    Bytes,
+    Flag,
+    Struct,
+)
+from flowgauge.service.detector.behaviour.tracking.table import Table
+
+DAY_S = 86_400
+CALLS_KEPT = 32
+TICKS_A_SECOND = 10
+NAME_BYTES = 72
+PEER_WORDS, SPREAD_WORDS = 2, 16  # of their bitmaps
+
+OUTBOUND, INBOUND, INTERNAL = range(3)
+
+# What a channel may be doing, as bits.
+BEACON, POLLING, DEAD_SERVER, LONG_SESSION, UPLOAD, FLOOD, GUESSED_LOGIN, DNS_COMMANDS, LISTED = (
+    1 << bit for bit in range(9)
+)
+
+# What a `Spread` counts the distinct values of.
+HOSTS_PROBED, PORTS_PROBED, HOSTS_ADMINISTERED, FAILED_DOMAINS, SUBDOMAINS = range(5)
+
+
+class DomainName(Struct):
+    hash: I64
+    domain: I64  # a hash of the registered domain; 0 if it has none
+    subdomain_length: I16
+    is_address: Flag  # as in `Host: 192.0.2.1`
+    is_listed: Flag
+    randomness: F32  # of the registered label's letters, from 0 to 1
+    text: Annotated[Bytes, NAME_BYTES]  # its end, if it is longer
+
+
+class Ends(Struct):
+    src_high: I64
+    src_low: I64
+    dst_high: I64
+    dst_low: I64
+    port: I32
+    protocol: I16
+    direction: I8
+
+
+class Activity(Struct):
+    """When a subject acted, and when it was last looked at."""
+
+    first_seen: F64
+    last_seen: F64
+    reviewed_at: F64
+    was_candidate: Flag
+    has_changed: Flag  # since it was reviewed
+
+
+class Channel(Struct):
+    """What one host did with one peer and port. The peer is an address or a registered domain."""
+
+    ends: Ends  # of its latest connection
+    activity: Activity
+    name: DomainName
+    peer_first_seen: F64
+    connections: I64
+    calls: I64  # connections that start together are one call
+    failures: I64
+    failure_rate: F32  # recent
+    duration_s: F32  # recent mean
+    longest_s: F32
+    longest_rate: F32  # bytes a second in the quieter direction of the longest connection
+    day_start: F64
+    uploaded: F64  # bytes, in lopsided connections since `day_start`
+    uploading: F64  # in one that is still open
+    minute_start: F64
+    minute_packets: F32  # unanswered, since `minute_start`
+    peak_packets: F32  # the most in any minute
+    guesses: I32
+    largest_guess: F32  # bytes
+    login: I8  # LOGIN_SUCCEEDED once one did, after guesses
+    is_login_logged: Flag  # rather than inferred from size
+    queries: I64
+    domains_asked: Annotated[list[I64], 1]
+    domain_bits: I8
+    peer_bits: I16  # home hosts that share the peer, as bits of its bitmap
+    addresses: I16  # how often the peer's address changed, up to a few
+    has_connected: Flag  # rather than only asked DNS queries
+    has_mixed_names: Flag
+    has_handshake: Flag
+    is_unrecognised: Flag
+    is_recognised: Flag
+    is_listed: Flag
+    uses: I8  # of its port
+    next_calls: I64  # it is reviewed at so many calls, or when its extent has grown
+    reviewed_extent: F32
+    starts: Annotated[list[I32], CALLS_KEPT]  # ticks after `first_start`, ascending
+    sizes: Annotated[list[F32], CALLS_KEPT]  # bytes, both ways
+    first_start: F64
+
+
+class Host(Struct):
+    first_seen: F64
+    sent: F64  # bytes, outbound
+    named_peers: I32
+    nameless_peers: I32
+    queries: I64
+    dns_servers: I32
+    failure_rate: F32  # recent, over calls to different peers
+    last_peer: I64
+    is_server: Flag  # home hosts use it for something other than administration
+    is_resolver: Flag
+
+
+class Peer(Struct):
+    """An address and port, or a registered domain."""
+
+    first_seen: F64
+    answered: I64
+    hosts: Annotated[list[I64], PEER_WORDS]
+    host_bits: I16
+
+
+class Spread(Struct):
+    """How many different targets or names one source tried in a day."""
+
+    ends: Ends  # of the latest
+    activity: Activity
+    name: DomainName  # the latest
+    kind: I8
+    day_start: F64
+    values: Annotated[list[I64], SPREAD_WORDS]
+    bits: I32
+    next_bits: I32  # it is reviewed at so many
+    events: I64
+    answered: I64  # targets that answered
+    neighbours: I64  # targets next to the one before
+    services: I8  # administrative ones, as bits
+    subdomain_bytes: I64
+    bare_names: I64  # without a subdomain
+    data_queries: I64  # of types that carry text or raw bytes
+    randomness: F64  # summed
+    peer_bits: I16
+    peer_answered: I64
+    is_listed: Flag
+
+
+class Rhythm(Struct):
+    """How regular a channel's latest calls are."""
+
+    evidence: F64  # the log likelihood ratio of a timer against random calls
+    period_s: F64
+    jitter_s: F64
+    size: F64  # the median, in bytes
+    size_likeness: F64  # from 0 to 1
+
+
+class Candidate(Struct):
+    """A copy of a channel or a spread, and of its surroundings, at the moment of its review."""
+
+    row: I32  # of the batch: it came about just before this record
+    cause: I32  # the record that brought it about; NONE if no record did
+    time: F64
+    patterns: I32  # of the channel; 0 if it is a spread
+    channel: Channel
+    rhythm: Rhythm
+    spread: Spread
+    host: Host  # the source, or for an inbound channel the target
+    hosts_watched: I32
+    port_peers: I32  # other peers that answer its source on its port
+
+
+class Connection(Struct):
+    """The record at hand."""
+
+    ends: Ends
+    now: F64
+    start: F64
+    duration_s: F64
+    sent: F64
+    received: F64
+    packets_sent: F64
+    uses: I8
+    login: I8
+    application: I8
+    is_open: Flag
+    is_failed: Flag
+    has_handshake: Flag
+    is_one_sided: Flag
+    is_listed: Flag
+
+
+class Progress(Struct):
+    record: I64
+    query: I64
+    candidates: I64
+    cause: I64
+    now: F64
+    connection: Connection
+    rhythm: Rhythm
+    gaps: Annotated[list[F64], CALLS_KEPT]
+    ordered: Annotated[list[F64], CALLS_KEPT]
+
+
+class Tables(NamedTuple):
+    channels: Table
+    peers: Table
+    hosts: Table
+    spreads: Table
+    progress: Array  # one `Progress`
+    candidates: Array
