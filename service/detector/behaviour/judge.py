@@ -116,7 +116,7 @@ class Judge:
         if earlier := recent.pop(subject.key, None):
             earlier = weighed(earlier.match, earlier.time)
             best = earlier if earlier.log_odds > best.log_odds + _FRESHNESS else best
-        if best.log_odds >= _CORROBORATES_PEER:
+        if best.log_odds >= _CORROBORATES_PEER and not _is_background(subject, best.match.pattern):
             recent[subject.key] = best
         self._remember(subject.host, recent)
         return best.match
@@ -167,9 +167,14 @@ def _example(subject: Subject, match: Match, signals: list[Signal]) -> Example:
     return Example(subject.host, subject.peer, match.pattern, inputs)
 
 
+def _is_background(subject: Subject, pattern: str) -> bool:
+    """Every address on the Internet is scanned, so it says nothing about this one."""
+    return pattern == "scan" and subject.direction == "inbound"
+
+
 def _priority(subject: Subject, example: Example, probability: float) -> Priority:
     pattern, inputs = example.pattern, example.inputs
-    if probability < MEDIUM_PROBABILITY or (pattern, subject.direction) == ("scan", "inbound"):
+    if probability < MEDIUM_PROBABILITY or _is_background(subject, pattern):
         return "low"
     needs_a_sign = pattern in _ORDINARY_PATTERNS or (
         subject.direction != "outbound" and pattern not in _CONCLUSIVE_INSIDE

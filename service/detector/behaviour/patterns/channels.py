@@ -147,7 +147,9 @@ def _long_session(candidate: Candidate, subject: Subject) -> Match:
         "long_session",
         f"{subject.src} kept a session with {_target(subject)} open for {lasted}",
         [
-            Signal("long", between(channel.longest_s, review.SHORTEST_SESSION_S, 8 * 3600), lasted),
+            Signal(
+                "long", between(channel.longest_s, review.SHORTEST_SESSION_S, 12 * 3600), lasted
+            ),
             Signal("streaming", between(channel.longest_rate, 500, 5000), f"it carries {rate}"),
             Signal("retried", retries, f"{channel.failures:,} other calls to it failed"),
             Signal("internal", subject.direction == "internal", "both ends are home hosts"),

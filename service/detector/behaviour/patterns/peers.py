@@ -17,7 +17,7 @@ def peer_signals(candidate: Candidate) -> Iterator[Signal]:
     watched_s = channel.peer_first_seen - candidate.host.first_seen
     if channel.activity.last_seen - channel.peer_first_seen < _NEW_FOR_S:
         text = f"the peer is new: unseen in the {wording.span(watched_s)} before"
-        yield Signal("new_peer", between(watched_s, 3600, DAY_S), text)
+        yield Signal("new_peer", between(watched_s, 4 * 3600, 2 * DAY_S), text)
     if channel.ends.direction == OUTBOUND:
         yield Signal("nameless", _namelessness(candidate), "it was called by address, not by name")
         yield from _service(candidate)
