@@ -107,13 +107,7 @@ class Records:
     def concat(cls, batches: Sequence["Records"]) -> Self:
         if not batches:
             return cls.blank(0)
-        names = tuple(dict.fromkeys(name for batch in batches for name in batch.label_names))
-        position = {name: code for code, name in enumerate(names)}
-        # As plain bytes, since NumPy would copy a structured array field by field.
-        keys = np.concatenate([batch.keys.view(np.uint8) for batch in batches]).view(Key.dtype)
-        keys["label"] = np.concatenate(
-            [np.take([position[name] for name in b.label_names], b.keys["label"]) for b in batches]
-        )
+        keys, names = joined_keys([(batch.keys, batch.label_names) for batch in batches])
         features = np.concatenate([batch.features for batch in batches], axis=1)
         categories = {code: name for b in batches for code, name in b.category_names.items()}
         return cls(keys, features, names, categories, _all_metadata(batches), _all_dns(batches))
@@ -140,6 +134,13 @@ class Records:
         if self.metadata is None or column not in self.metadata.column_names:
             return pa.nulls(len(self), pa.string())
         return self.metadata[column].combine_chunks()
+
+    def with_text(self, column: str, text: pa.Array | None) -> "Records":
+        """With this column of the metadata replaced, or removed."""
+        known = self.metadata
+        columns = {} if known is None else dict(zip(known.column_names, known.columns, strict=True))
+        columns = {name: c for name, c in (columns | {column: text}).items() if c is not None}
+        return replace(self, metadata=pa.table(columns) if columns else None)
 
     def _dns_between(self, start: int, stop: int) -> pa.Table | None:
         if self.dns is None:
@@ -173,6 +174,18 @@ class Records:
         return replace(self, keys=keys, label_names=tuple(names))
 
 
+def joined_keys(parts: Sequence[tuple[Array, tuple[str, ...]]]) -> tuple[Array, tuple[str, ...]]:
+    """Arrays of keys, each with its own label names, as one."""
+    names = tuple(dict.fromkeys(name for _, label_names in parts for name in label_names))
+    position = {name: code for code, name in enumerate(names)}
+    # As plain bytes, since NumPy would copy a structured array field by field.
+    joined = np.concatenate([keys.view(np.uint8) for keys, _ in parts]).view(Key.dtype)
+    if any(own != names[: len(own)] for _, own in parts):
+        codes = [np.take([position[name] for name in own], keys["label"]) for keys, own in parts]
+        joined["label"] = np.concatenate(codes)
+    return joined, names
+
+
 def _all_metadata(batches: Sequence[Records]) -> pa.Table | None:
     known = [batch.metadata for batch in batches if batch.metadata is not None]
     if not known:
@@ -182,7 +195,7 @@ def _all_metadata(batches: Sequence[Records]) -> pa.Table | None:
         pa.table({first.name: pa.nulls(len(b), first.type)}) if b.metadata is None else b.metadata
         for b in batches
     ]
-    return pa.concat_tables(tables, promote_options="default")
+    return pa.concat_tables(tables, promote_options="permissive")
 
 
 def _all_dns(batches: Sequence[Records]) -> pa.Table | None:

@@ -1,61 +1,174 @@
-"""Gives the rows of other sensors' flow logs their windows, and a capture's order.
+"""What every reader of another sensor's logs gives: connections, DNS queries and notes."""
 
-A row is written when its connection ends, hours after its neighbours, so a log is held whole:
-about 300 bytes a row.
-"""
-
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
-from flowgauge.feature_extractor.base import schema, services
 from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
-from flowgauge.feature_extractor.base.compiled import Array, Floats, inner, kernel
-from flowgauge.feature_extractor.base.errors import InputError
-from flowgauge.feature_extractor.base.hashing import rekey
-from flowgauge.feature_extractor.base.records import BATCH_ROWS, Key, Records
-from flowgauge.feature_extractor.base.services import (
-    ICMP,
-    ICMPV6,
-    IP_PROTOCOLS,
-    TCP,
-    is_icmp,
-    protocol_code,
-    service_code,
+from flowgauge.feature_extractor.base.compiled import Array, Floats
+from flowgauge.feature_extractor.base.records import (
+    APPLICATIONS,
+    CLOSED,
+    DNS_QUERIES,
+    ORIGINATOR_UNSEEN,
+    SOURCE_ID,
+    Key,
+    Records,
+    joined_keys,
 )
-from flowgauge.feature_extractor.capture.frames import SECOND
-from flowgauge.feature_extractor.decode.packet import Endpoint, same_endpoint
+from flowgauge.feature_extractor.base.services import FLAGS, ICMP, ICMPV6, IP_PROTOCOLS
+from flowgauge.feature_extractor.names.cleaning import clean_text
 from flowgauge.feature_extractor.text.cells import Cells
+from flowgauge.feature_extractor.text.label_names import LabelNames, checked_names
 from flowgauge.feature_extractor.text.times import read_starts
 from flowgauge.feature_extractor.windows.openings import LoggedFlow as LoggedFlow
-from flowgauge.feature_extractor.windows.outcome import outcome_of
-from flowgauge.feature_extractor.windows.sliding import (
-    SETTLING_TIME,
-    VALUES,
-    Windows,
-    observe,
-    write_windows,
-)
 
-MOST_ROWS = 20_000_000
-_SETTLING_SECONDS = SETTLING_TIME / SECOND
+# A query and its response that are logged apart share an `exchange`; otherwise it is 0.
+LOGGED_QUERIES = DNS_QUERIES.append(pa.field("exchange", pa.int64()))
+
+# What other rows say of a connection, or of an address.
+SERVER_NAME, LOGIN, ALERT, LEASE = range(4)
+NOTES = pa.schema(
+    [
+        ("ts", pa.float64()),
+        ("kind", pa.int8()),
+        ("high", pa.int64()),  # a digest of the connection's source id; for a lease, the address
+        ("low", pa.int64()),
+        ("number", pa.int64()),  # a login's outcome, an alert's severity or a hardware address
+        ("text", pa.string()),  # a name, or an alert's message
+    ]
+)
+_NO_QUERIES, _NO_NOTES = LOGGED_QUERIES.empty_table(), NOTES.empty_table()
+_NO_METADATA = pa.schema([(SOURCE_ID, pa.string())]).empty_table()
 
 
 @dataclass(frozen=True)
 class LogChunk:
-    keys: Array
-    flows: Array
-    other_protocols: int  # rows left out
+    """Some rows of any logs. Its length is the number of connections among them."""
+
+    keys: Array = field(default_factory=lambda: Key.zeros(0))
+    flows: Array = field(default_factory=lambda: LoggedFlow.zeros(0))
+    metadata: pa.Table = field(default_factory=lambda: _NO_METADATA)  # a row for each connection
+    dns: pa.Table = field(default_factory=lambda: _NO_QUERIES)
+    notes: pa.Table = field(default_factory=lambda: _NO_NOTES)
+    label_names: tuple[str, ...] = ("",)
+
+    @classmethod
+    def concat(cls, chunks: Sequence["LogChunk"]) -> "LogChunk":
+        chunks = [chunk for chunk in chunks if chunk.rows]
+        if len(chunks) <= 1:
+            return chunks[0] if chunks else cls()
+        keys, names = joined_keys([(chunk.keys, chunk.label_names) for chunk in chunks])
+        flows = np.concatenate([chunk.flows.view(np.uint8) for chunk in chunks])
+        metadata = pa.concat_tables([c.metadata for c in chunks], promote_options="default")
+        dns = pa.concat_tables([chunk.dns for chunk in chunks if len(chunk.dns)] or [_NO_QUERIES])
+        notes = pa.concat_tables([c.notes for c in chunks if len(c.notes)] or [_NO_NOTES])
+        return cls(keys, flows.view(LoggedFlow.dtype), metadata, dns, notes, names)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def rows(self) -> int:
+        return len(self) + len(self.dns) + len(self.notes)
+
+    def starts(self) -> Floats:
+        """A time for each row: connections first, then queries, then notes."""
+        return np.concatenate([self.keys["ts"], self.dns["ts"], self.notes["ts"]])
+
+    def written(self) -> Floats:
+        """When each row was logged, at the earliest; in ascending order."""
+        return np.sort(self._ends())
+
+    def between(self, first: float, end: float) -> "LogChunk":
+        """The rows that were logged from `first` until just before `end`."""
+        ends = self._ends()
+        return self.where((ends >= first) & (ends < end))
+
+    def where(self, keep: Array) -> "LogChunk":
+        """`keep` has a flag for each row, in the order of `starts`."""
+        if keep.all():
+            return self
+        connections, dns, notes = np.split(keep, [len(self), len(self) + len(self.dns)])
+        chosen = self.connections(np.flatnonzero(connections))
+        return replace(chosen, dns=_filtered(self.dns, dns), notes=_filtered(self.notes, notes))
+
+    def connections(self, rows: Array) -> "LogChunk":
+        """These connections alone, in this order."""
+        keys, flows = self.keys.take(rows), self.flows.take(rows)
+        return LogChunk(keys, flows, self.metadata.take(rows), label_names=self.label_names)
+
+    def _ends(self) -> Floats:
+        ends = self.starts()
+        ends[: len(self)] += np.nan_to_num(self.flows["duration"])
+        return ends
+
+    def state(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        """It may come from another program, and kernels trust what they are given."""
+        chunk = replace(cls(**state), label_names=checked_names(state["label_names"]))
+        if not (_has_sound_shape(chunk) and _has_sound_values(chunk)):
+            raise ValueError("unsound log rows")
+        return chunk
 
 
-def begin_chunk(cells: Cells, start: str, endpoints: Sequence[str]) -> tuple[Cells, LogChunk]:
-    """The TCP, UDP and ICMP rows, and a chunk with their keys."""
+@dataclass(frozen=True)
+class Stream:
+    """One kind of row: the columns that are read of it, and how."""
+
+    columns: Sequence[str]
+    read: Callable[[Cells, LabelNames], LogChunk]
+    has_connections: bool = False
+
+
+def _filtered(table: pa.Table, keep: Array) -> pa.Table:
+    return table.filter(keep) if len(table) else table
+
+
+def _has_sound_shape(chunk: LogChunk) -> bool:
+    return (
+        (chunk.keys.dtype, chunk.flows.dtype) == (Key.dtype, LoggedFlow.dtype)
+        and chunk.keys.shape == chunk.flows.shape == (len(chunk.metadata),)
+        and chunk.metadata.column_names.count(SOURCE_ID) == 1
+        and len(set(chunk.metadata.column_names)) == chunk.metadata.num_columns
+        and set(chunk.metadata.schema.types) == {pa.string()}
+        and (chunk.dns.schema, chunk.notes.schema) == (LOGGED_QUERIES, NOTES)
+        and not any(column.null_count for column in (*chunk.dns.columns, *chunk.notes.columns))
+    )
+
+
+def _has_sound_values(chunk: LogChunk) -> bool:
+    keys, flows = chunk.keys, chunk.flows
+    counts = (f"{side}_{unit}" for side in ("src", "dst") for unit in ("bytes", "packets"))
+    at_most = [
+        (chunk.starts() + 86400, 9e9 + 86400),
+        (keys["label"], len(chunk.label_names) - 1),
+        (keys["src_port"] | keys["dst_port"], 0xFFFF),
+        (keys["stage"], CLOSED),
+        (keys["unseen"], ORIGINATOR_UNSEEN),
+        (keys["application"], len(APPLICATIONS) - 1),
+        (flows["state"], len(FLAGS) - 1),
+        (np.nan_to_num(flows["duration"]), 1e10),
+        *((np.nan_to_num(flows[name]), 2.0**63) for name in counts),
+    ]
+    are_within = all(((values >= 0) & (values <= most)).all() for values, most in at_most)
+    return are_within and bool(np.isin(keys["ip_protocol"], list(IP_PROTOCOLS.values())).all())
+
+
+def begin_chunk(
+    cells: Cells, start: str, endpoints: Sequence[str], source_id: str = ""
+) -> tuple[Cells, LogChunk]:
+    """The TCP, UDP and ICMP rows, and a chunk with their keys and with flows to be filled in."""
     protocols = cells.mapped("proto", lambda text: IP_PROTOCOLS.get(text.lower(), 0))
     cells = cells.where(protocols > 0)
     keys = Key.zeros(len(cells))
-    keys["ts"] = read_starts(cells, start)
-    cells.require(~np.isnan(keys["ts"]), start, "is missing")
+    keys["ts"] = required_starts(cells, start)
     cells.fill_endpoints(keys, endpoints)
     cells.require(keys["src_high"] != NO_ADDRESS, endpoints[0], "is missing")
     cells.require(keys["dst_high"] != NO_ADDRESS, endpoints[2], "is missing")
@@ -63,79 +176,29 @@ def begin_chunk(cells: Cells, start: str, endpoints: Sequence[str]) -> tuple[Cel
     keys["ip_protocol"][(keys["ip_protocol"] == ICMP) & (keys["src_high"] != 0)] = ICMPV6
     for port in ("src_port", "dst_port"):
         keys[port] = keys[port].clip(0)
-    return cells, LogChunk(keys, LoggedFlow.zeros(len(cells)), len(protocols) - len(cells))
+    metadata = pa.table({SOURCE_ID: source_ids(cells, source_id)})
+    return cells, LogChunk(keys, LoggedFlow.zeros(len(cells)), metadata)
 
 
-def with_windows(chunks: Iterable[LogChunk]) -> Iterator[Records]:
-    """The records' labels are the codes that the chunks gave them."""
-    held, count = [LogChunk(Key.zeros(0), LoggedFlow.zeros(0), 0)], 0
-    for chunk in chunks:
-        held.append(chunk)
-        if (count := count + len(chunk.keys)) > MOST_ROWS:
-            raise InputError("flow logs", f"over {MOST_ROWS:,} rows will not be held; split them")
-    keys = np.concatenate([chunk.keys for chunk in held], dtype=Key.dtype)
-    flows = np.concatenate([chunk.flows for chunk in held], dtype=LoggedFlow.dtype)
-    del held
-    # Ties are broken by content, so that the order of the file does not matter.
-    tiebreak = [keys[name] for name in ("dst_port", "src_port", "dst_low", "src_low")]
-    by_start = np.lexsort([*tiebreak, keys["ts"]])
-    keys, flows = keys.take(by_start), flows.take(by_start)
-    keys["id"] = np.arange(len(keys))
-    keys["completed"] = keys["ts"] + np.nan_to_num(flows["duration"]) + _SETTLING_SECONDS
-    windows = Windows.zeros(1)
-    rekey(Windows.within(windows).tallies.hash_key)
-    values = np.empty((len(keys), VALUES), np.int32)
-    _observe_all(windows, keys, flows, Endpoint.zeros(2), values)
-    by_completion = np.argsort(keys["completed"], kind="stable")
-    for start in range(0, len(keys), BATCH_ROWS):
-        rows = by_completion[start : start + BATCH_ROWS]
-        records = Records(keys.take(rows), Records.blank(len(rows)).features)
-        _write_all(
-            records.keys, flows.take(rows), values[rows], Endpoint.zeros(2), records.features
-        )
-        yield records
+def with_windows(chunks: Sequence[LogChunk]) -> list[Records]:
+    from flowgauge.feature_extractor.sources.logs.stream import LogStream
+
+    ids = pa.table({SOURCE_ID: pa.nulls(len(chunks[0]), pa.string())})
+    return LogStream().feed_sorted(replace(chunks[0], metadata=ids), np.inf)
 
 
-@inner
-def _load_ends(key: Key, ends: Array) -> None:
-    ends[0].high, ends[0].low, ends[0].port = key.src_high, key.src_low, key.src_port
-    ends[1].high, ends[1].low, ends[1].port = key.dst_high, key.dst_low, key.dst_port
+def required_starts(cells: Cells, name: str) -> Floats:
+    starts = read_starts(cells, name)
+    cells.require(~np.isnan(starts), name, "is missing")
+    return starts
 
 
-@inner
-def _early_state(flow: LoggedFlow) -> int:
-    """The state after the settling time: a later reset had not happened yet."""
-    reset = flow.state in (services.RSTO, services.RSTR)
-    return services.S1 if reset and flow.duration > _SETTLING_SECONDS else flow.state
+def source_ids(cells: Cells, name: str) -> pa.Array:
+    return clean_text(cells.raw(name))
 
 
-@kernel
-def _observe_all(windows: Array, keys: Array, flows: Array, ends: Array, values: Array) -> None:
-    for row in range(len(keys)):
-        key, flow = keys[row], flows[row]
-        _load_ends(key, ends)
-        answered = flow.dst_packets > 0 or (flow.dst_packets != 0 and flow.state != services.S0)
-        state = _early_state(flow)
-        sent, half_open = flow.src_bytes, flow.half_open != 0
-        outcome = outcome_of(key.ip_protocol, state, ends[1], sent, answered, half_open)
-        time = round(key.ts * 1e6) * 1000
-        observe(windows[0], time, ends[0], ends[1], key.ip_protocol, outcome, values[row])
-
-
-@kernel
-def _write_all(keys: Array, flows: Array, values: Array, ends: Array, features: Floats) -> None:
-    for row in range(len(keys)):
-        key, flow = keys[row], flows[row]
-        _load_ends(key, ends)
-        features[schema.DURATION, row] = flow.duration
-        features[schema.PROTOCOL, row] = protocol_code(key.ip_protocol)
-        features[schema.SERVICE, row] = service_code(key.ip_protocol, key.src_port, key.dst_port)
-        features[schema.FLAG, row] = flow.state if key.ip_protocol == TCP else services.SF
-        features[schema.SRC_BYTES, row] = flow.src_bytes
-        features[schema.DST_BYTES, row] = flow.dst_bytes
-        features[schema.LAND, row] = same_endpoint(ends[0], ends[1]) and not is_icmp(
-            key.ip_protocol
-        )
-        features[schema.SRC_PACKETS, row] = flow.src_packets
-        features[schema.DST_PACKETS, row] = flow.dst_packets
-        write_windows(values[row], features, row)
+def application_code(names: Sequence[str]) -> int:
+    """From all the protocols that another sensor recognised in a connection."""
+    known = {"tls" if name == "ssl" else name for name in names if name}
+    first = next((name for name in ("quic", "tls", *APPLICATIONS[3:]) if name in known), "other")
+    return APPLICATIONS.index(first if known else "unrecognised")

@@ -1,95 +1,126 @@
-"""The flow events of Suricata's EVE log."""
+"""Suricata's EVE log: its flow, dns, tls, quic, http and alert events."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowgauge.feature_extractor.base import services as flag
-from flowgauge.feature_extractor.base.compiled import Array, Floats
-from flowgauge.feature_extractor.base.services import TCP, UDP
-from flowgauge.feature_extractor.decode.transport import ACK, FIN, PSH, RST, SYN
-from flowgauge.feature_extractor.sources.flow_logs import LogChunk, begin_chunk
+from flowgauge.feature_extractor.names.cleaning import clean_text, host_names
+from flowgauge.feature_extractor.sources.flow_logs import (
+    ALERT,
+    SERVER_NAME,
+    LogChunk,
+    Stream,
+    application_code,
+    begin_chunk,
+)
+from flowgauge.feature_extractor.sources.logs.flags import fill_from_flags
+from flowgauge.feature_extractor.sources.logs.notes import (
+    QueryColumns,
+    connection_notes,
+    digests,
+    query_chunk,
+)
+from flowgauge.feature_extractor.text.addresses import hardware_address
 from flowgauge.feature_extractor.text.cells import Cells
-from flowgauge.feature_extractor.text.source import Source
-from flowgauge.feature_extractor.text.tables import first_json_object, read_json_lines
+from flowgauge.feature_extractor.text.label_names import LabelNames
 from flowgauge.feature_extractor.text.times import read_starts
 
 _ENDPOINTS = ("src_ip", "src_port", "dest_ip", "dest_port")
-_COUNTERS = ("pkts_toserver", "pkts_toclient", "bytes_toserver", "bytes_toclient")
-_SCHEMA = pa.schema(
-    {
-        **dict.fromkeys(["event_type", "src_ip", "dest_ip", "proto"], pa.string()),
-        **dict.fromkeys(["src_port", "dest_port", "icmp_type", "icmp_code"], pa.int64()),
-        "flow": pa.struct(
-            {"start": pa.string(), "end": pa.string(), **dict.fromkeys(_COUNTERS, pa.float64())}
-        ),
-        "tcp": pa.struct(dict.fromkeys(["tcp_flags_ts", "tcp_flags_tc"], pa.string())),
-    }
-)
-_ETHERNET_HEADER, _UDP_HEADER, _USUAL_TCP_HEADER = 14, 8, 32
+_IDENTITY = ("timestamp", "flow_id")
+_FLOW_COLUMNS = (
+    "flow_id", *_ENDPOINTS, "proto", "app_proto", "icmp_type", "icmp_code", "flow_start",
+    "flow_end", "flow_pkts_toserver", "flow_pkts_toclient", "flow_bytes_toserver",
+    "flow_bytes_toclient", "tcp_tcp_flags_ts", "tcp_tcp_flags_tc", "ether_src_macs",
+    "ether_dest_macs",
+)  # fmt: skip
+_DNS_COLUMNS = (
+    *_IDENTITY, *_ENDPOINTS, "dns_type", "dns_id", "dns_rcode", "dns_rrname", "dns_rrtype",
+    "dns_queries_rrname", "dns_queries_rrtype", "dns_answers_rdata", "dns_grouped_a",
+    "dns_grouped_aaaa",
+)  # fmt: skip
+_ETHERNET_HEADER = 14
 
 
-def open_eve_log(source: Source) -> Iterator[LogChunk] | None:
-    """None if the source is no EVE log."""
-    return _chunks(source) if "event_type" in first_json_object(source) else None
+def _with(cells: Cells, **columns: pa.Array) -> Cells:
+    known = dict(zip(cells.table.column_names, cells.table.columns, strict=True))
+    return replace(cells, table=pa.table(known | columns))
 
 
-def _chunks(source: Source) -> Iterator[LogChunk]:
-    found = False
-    for cells in read_json_lines(source, _SCHEMA):
-        if len(events := cells.where(cells.mapped("event_type", "flow".__eq__))):
-            found = True
-            yield _chunk(events)
-    if not found:
-        raise source.error("this EVE log has no flow events; enable `flow` in Suricata's outputs")
+def _either(cells: Cells, *names: str) -> pa.Array:
+    return pc.coalesce(*map(cells.raw, names))
 
 
-def _chunk(cells: Cells) -> LogChunk:
-    table = cells.table
-    for port, icmp_field in (("src_port", "icmp_type"), ("dest_port", "icmp_code")):
-        either = pc.coalesce(table[icmp_field], table[port])
-        table = table.drop_columns(port).append_column(port, either)
-    cells, chunk = begin_chunk(replace(cells, table=table), "flow.start", _ENDPOINTS)
-    flows = chunk.flows
-    flows["duration"] = (read_starts(cells, "flow.end") - chunk.keys["ts"]).round(6).clip(0)
+def _flow(cells: Cells, _: LabelNames) -> LogChunk:
+    ports = _either(cells, "icmp_type", "src_port"), _either(cells, "icmp_code", "dest_port")
+    cells = _with(cells, src_port=ports[0], dest_port=ports[1])
+    cells, chunk = begin_chunk(cells, "flow_start", _ENDPOINTS, "flow_id")
+    keys, flows = chunk.keys, chunk.flows
+    flows["duration"] = (read_starts(cells, "flow_end") - keys["ts"]).round(6).clip(0)
     sent, received = (
-        cells.mapped(f"tcp.tcp_flags_{way}", lambda text: int(text or "0", 16) & 0xFF).astype(int)
+        cells.mapped(f"tcp_tcp_flags_{way}", lambda text: int(text or "0", 16) & 0xFF).astype(int)
         for way in ("ts", "tc")
     )
-    for side, way, flags in (("src", "toserver", sent), ("dst", "toclient", received)):
-        flows[f"{side}_packets"] = cells.numbers(f"flow.pkts_{way}", whole=True)
-        frame_bytes = cells.numbers(f"flow.bytes_{way}", whole=True)
-        flows[f"{side}_bytes"] = _payload(chunk.keys, frame_bytes, flows[f"{side}_packets"], flags)
-    flows["state"] = [
-        _state(*flags) for flags in zip(sent.tolist(), received.tolist(), strict=True)
-    ]
-    flows["half_open"] = sent & (SYN | ACK) == SYN
+    ip_bytes = []
+    for side, way in (("src", "toserver"), ("dst", "toclient")):
+        packets = flows[f"{side}_packets"] = cells.numbers(f"flow_pkts_{way}", whole=True)
+        ip_bytes.append(cells.numbers(f"flow_bytes_{way}", whole=True) - _ETHERNET_HEADER * packets)
+    fill_from_flags(chunk, sent, received, ip_bytes)
+    keys["application"] = cells.mapped("app_proto", _application)
+    keys["src_mac"] = cells.mapped("ether_src_macs", hardware_address)
+    keys["dst_mac"] = cells.mapped("ether_dest_macs", hardware_address)
     return chunk
 
 
-def _payload(keys: Array, frame_bytes: Floats, packets: Floats, tcp_flags: Array) -> Floats:
-    """An estimate: Suricata counts whole frames."""
-    is_tcp, is_udp = keys["ip_protocol"] == TCP, keys["ip_protocol"] == UDP
-    headers = _ETHERNET_HEADER + np.where(keys["src_high"] == 0, 20, 40)
-    headers += is_tcp * _USUAL_TCP_HEADER + is_udp * _UDP_HEADER
-    return np.where(is_tcp & (tcp_flags & PSH == 0), 0, (frame_bytes - packets * headers).clip(0))
+def _application(name: str) -> int:
+    if not name:
+        return 0
+    return application_code(
+        [] if name in ("failed", "unknown") else [name.replace("http2", "http")]
+    )
 
 
-def _state(sent: int, received: int) -> int:
-    """Zeek's state, as far as the flags that each side ever sent can tell it."""
-    if sent & received & FIN:
-        return flag.SF
-    if received & RST:
-        return flag.RSTR if received & SYN else flag.REJ if sent & SYN else flag.RSTRH
-    if sent & RST:
-        return flag.RSTO if received & SYN else flag.RSTOS0 if sent & SYN else flag.OTH
-    if sent & FIN:
-        return flag.S2 if received & SYN else flag.SH
-    if received & FIN:
-        return flag.S3 if sent & SYN else flag.SHR
-    if sent & SYN:
-        return flag.S1 if received & SYN else flag.S0
-    return flag.OTH
+def _dns(cells: Cells, _: LabelNames) -> LogChunk:
+    """Versions 2 and 3 of the event. A query and its response are an event each."""
+    is_response = cells.mapped("dns_type", lambda kind: kind in ("answer", "response"))
+    # Some versions give a response the addresses of its packet, and others those of its flow.
+    turned = is_response & (cells.ports("src_port") == 53) & (cells.ports("dest_port") != 53)
+    ends = [cells.raw(name) for name in _ENDPOINTS]
+    grouped = (cells.raw(f"dns_grouped_{kind}").fill_null("") for kind in ("a", "aaaa"))
+    cells = _with(
+        cells,
+        **{name: pc.if_else(turned, ends[at - 2], ends[at]) for at, name in enumerate(_ENDPOINTS)},
+        name=_either(cells, "dns_rrname", "dns_queries_rrname"),
+        type=_either(cells, "dns_rrtype", "dns_queries_rrtype"),
+        rcode=pc.if_else(is_response, cells.raw("dns_rcode").fill_null("0"), None),
+        answers=pc.coalesce(
+            cells.raw("dns_answers_rdata"), pc.binary_join_element_wise(*grouped, ",")
+        ),
+    )
+    exchanges = pc.binary_join_element_wise(cells.raw("flow_id"), cells.raw("dns_id"), " ")
+    columns = QueryColumns("timestamp", _ENDPOINTS, "name", "type", "rcode", "answers")
+    return query_chunk(cells, columns, digests(exchanges)[0] | 1)
+
+
+def _names_in(column: str) -> Stream:
+    def read(cells: Cells, _: LabelNames) -> LogChunk:
+        return connection_notes(cells, SERVER_NAME, _IDENTITY, text=host_names(cells.raw(column)))
+
+    return Stream((*_IDENTITY, column), read)
+
+
+def _alert(cells: Cells, _: LabelNames) -> LogChunk:
+    severities = np.nan_to_num(cells.numbers("alert_severity", whole=True)).astype(np.int64)
+    signatures = clean_text(cells.raw("alert_signature"))
+    return connection_notes(cells, ALERT, _IDENTITY, severities, signatures)
+
+
+STREAMS = {
+    "flow": Stream(_FLOW_COLUMNS, _flow, has_connections=True),
+    "dns": Stream(_DNS_COLUMNS, _dns),
+    "tls": _names_in("tls_sni"),
+    "quic": _names_in("quic_sni"),
+    "http": _names_in("http_hostname"),
+    "alert": Stream((*_IDENTITY, "alert_signature", "alert_severity"), _alert),
+}

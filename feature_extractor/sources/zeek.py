@@ -1,91 +1,85 @@
-"""Zeek's conn.log, as TSV or JSON, with the labels that Stratosphere adds to it."""
+"""Zeek's conn, dns, ssl, quic, http, ssh and dhcp logs, and the labels that Stratosphere adds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
+from flowgauge.feature_extractor.base import services
+from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
 from flowgauge.feature_extractor.base.compiled import Array, Floats
+from flowgauge.feature_extractor.base.records import (
+    BOTH_SEEN,
+    LOGIN_FAILED,
+    LOGIN_SUCCEEDED,
+    NO_LOGIN,
+    OPEN,
+    ORIGINATOR_UNSEEN,
+    RESPONDER_UNSEEN,
+)
 from flowgauge.feature_extractor.base.services import FLAGS, TCP, UDP
-from flowgauge.feature_extractor.sources.flow_logs import LogChunk, begin_chunk
+from flowgauge.feature_extractor.names.cleaning import host_names
+from flowgauge.feature_extractor.sources.flow_logs import (
+    LEASE,
+    LOGIN,
+    SERVER_NAME,
+    LogChunk,
+    Stream,
+    application_code,
+    begin_chunk,
+    required_starts,
+)
+from flowgauge.feature_extractor.sources.logs.notes import (
+    QueryColumns,
+    connection_notes,
+    note_table,
+    query_chunk,
+)
+from flowgauge.feature_extractor.text.addresses import hardware_address
 from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.label_names import LabelNames, label_name
-from flowgauge.feature_extractor.text.source import Source
-from flowgauge.feature_extractor.text.tables import (
-    column_name,
-    find_layout,
-    first_json_object,
-    head_lines,
-    read_delimited,
-    read_json_lines,
-)
 
-_ENDPOINTS = ("id_orig_h", "id_orig_p", "id_resp_h", "id_resp_p")
-_REQUIRED = {"ts", *_ENDPOINTS, "proto", "conn_state"}
-_TEXTS = ["id_orig_h", "id_resp_h", "proto", "conn_state", "history", "label", "detailed_label"]
-_NUMBERS = [
-    "id_orig_p", "id_resp_p", "duration", "orig_bytes", "resp_bytes", "orig_pkts", "resp_pkts",
-    "orig_ip_bytes", "resp_ip_bytes",
-]  # fmt: skip
-_IOT_23_DELIMITER = "   "  # between its last three fields
+ENDPOINTS = ("id_orig_h", "id_orig_p", "id_resp_h", "id_resp_p")
+IOT_23_DELIMITER = "   "  # between its last three fields
+_IDENTITY = ("ts", "uid")
+_CONN_COLUMNS = (
+    *_IDENTITY, *ENDPOINTS, "proto", "service", "conn_state", "history", "duration",
+    "orig_bytes", "resp_bytes", "orig_pkts", "resp_pkts", "orig_ip_bytes", "resp_ip_bytes",
+    "orig_l2_addr", "resp_l2_addr", "label", "detailed_label",
+)  # fmt: skip
+_LOGINS = {"t": LOGIN_SUCCEEDED, "true": LOGIN_SUCCEEDED, "f": LOGIN_FAILED, "false": LOGIN_FAILED}
 
 
-def open_zeek_log(source: Source, labels: LabelNames) -> Iterator[LogChunk] | None:
-    """None if the source is no conn.log."""
-    chunks = _json(source) or _delimited(source)
-    return None if chunks is None else (_chunk(cells, labels) for cells in chunks)
-
-
-def _name(field: str) -> str:
-    return column_name(field).replace("detailedlabel", "detailed_label")
-
-
-def _recognise(cells: list[str]) -> tuple[Sequence[str], bool] | None:
-    fields = [field for cell in cells for field in cell.split(_IOT_23_DELIMITER)]
-    names = [_name(field) for field in fields if field != "#fields"]
-    return (names, True) if set(names) >= _REQUIRED else None
-
-
-def _delimited(source: Source) -> Iterator[Cells] | None:
-    if not (layout := find_layout(source, _recognise)):
-        return None
-    if _IOT_23_DELIMITER in head_lines(source)[layout.skipped_lines - 1]:
-        layout = replace(layout, also_delimiter=_IOT_23_DELIMITER)
-    return read_delimited(source, layout, ["ts", *_TEXTS, *_NUMBERS])
-
-
-def _json(source: Source) -> Iterator[Cells] | None:
-    first = first_json_object(source)
-    spelling = {_name(field): field for field in first}
-    if not spelling.keys() >= _REQUIRED:
-        return None
-    types = {
-        "ts": pa.string() if isinstance(first[spelling["ts"]], str) else pa.float64(),
-        **dict.fromkeys(_TEXTS, pa.string()),
-        **dict.fromkeys(_NUMBERS, pa.float64()),
-    }
-    schema = pa.schema([(spelling.get(name, name), kind) for name, kind in types.items()])
-    chunks = read_json_lines(source, schema)
-    return (replace(cells, table=cells.table.rename_columns(list(types))) for cells in chunks)
-
-
-def _chunk(cells: Cells, labels: LabelNames) -> LogChunk:
-    cells, chunk = begin_chunk(cells, "ts", _ENDPOINTS)
-    flows = chunk.flows
+def conn_chunk(cells: Cells, labels: LabelNames) -> LogChunk:
+    """From columns with Zeek's names, such as `id_orig_h`."""
+    cells, chunk = begin_chunk(cells, "ts", ENDPOINTS, "uid")
+    keys, flows = chunk.keys, chunk.flows
     flows["state"] = cells.mapped("conn_state", _state)
-    flows["half_open"] = cells.mapped("history", lambda seen: "S" in seen and "A" not in seen)
     # Zeek leaves out the duration and the bytes of a connection that took no time.
     durations = cells.numbers("duration")
     flows["duration"] = np.nan_to_num(durations) if "duration" in cells else durations
-    for side, prefix, data_mark in (("src", "orig", "D"), ("dst", "resp", "d")):
-        flows[f"{side}_packets"] = cells.numbers(f"{prefix}_pkts", whole=True)
-        flows[f"{side}_bytes"] = _payload_bytes(cells, chunk.keys, prefix, data_mark)
-    verdicts = labels.read(
-        cells, "label", lambda text: label_name(text.split(_IOT_23_DELIMITER)[0])
-    )
-    chunk.keys["label"] = labels.read_detailed(cells, verdicts, "detailed_label")
-    return chunk
+    histories, positions = cells.distinct("history", str)
+
+    def by_history(judge: Callable[[str], int]) -> Array:
+        return np.array([judge(history) for history in histories], np.int8).take(positions)
+
+    flows["half_open"] = by_history(lambda seen: "S" in seen and "A" not in seen)
+    no_data = by_history(lambda seen: ("D" not in seen) + 2 * ("d" not in seen) if seen else 0)
+    for side, prefix, bit in (("src", "orig", 1), ("dst", "resp", 2)):
+        packets = flows[f"{side}_packets"] = cells.numbers(f"{prefix}_pkts", whole=True)
+        flows[f"{side}_bytes"] = _payload_bytes(cells, keys, prefix, packets, no_data & bit != 0)
+        if f"{prefix}_l2_addr" in cells:
+            keys[f"{side}_mac"] = cells.mapped(f"{prefix}_l2_addr", hardware_address)
+    keys["unseen"] = by_history(_unseen) * (keys["ip_protocol"] == TCP)
+    flows["state"] = np.where(keys["unseen"], by_history(_state_from_one_side), flows["state"])
+    if "service" in cells:
+        keys["application"] = cells.mapped("service", _application)
+    if cells.raw("label").null_count < len(cells):
+        verdicts = labels.read(
+            cells, "label", lambda text: label_name(text.split(IOT_23_DELIMITER)[0])
+        )
+        keys["label"] = labels.read_detailed(cells, verdicts, "detailed_label")
+    return replace(chunk, label_names=labels.names)
 
 
 def _state(text: str) -> int:
@@ -94,13 +88,95 @@ def _state(text: str) -> int:
     return FLAGS.index(text.upper())
 
 
-def _payload_bytes(cells: Cells, keys: Array, prefix: str, data_mark: str) -> Floats:
-    logged = cells.numbers(f"{prefix}_bytes", whole=True)
-    packets, protocol = cells.numbers(f"{prefix}_pkts"), keys["ip_protocol"]
-    ip_headers = packets * np.where(keys["src_high"] == 0, 20, 40)
-    datagrams = (cells.numbers(f"{prefix}_ip_bytes") - ip_headers - 8 * packets).clip(0)
-    datagrams[protocol == TCP] = np.nan
-    no_data = cells.mapped("history", lambda seen: bool(seen) and data_mark not in seen)
-    derived = np.where(no_data & (protocol == TCP) | (packets == 0), 0, datagrams)
-    icmp_headers = np.where(np.isin(protocol, (TCP, UDP)), 0, 8 * np.nan_to_num(packets, nan=1))
-    return np.asarray(np.where(np.isnan(logged), derived, logged) + icmp_headers)
+def _unseen(history: str) -> int:
+    """One side went on as it only does when it is answered, and yet no answer was seen."""
+    if history.isupper() and "S" in history and "A" in history:
+        return RESPONDER_UNSEEN
+    if history.islower() and "h" in history and {*"adf"} & {*history}:
+        return ORIGINATOR_UNSEEN
+    return BOTH_SEEN
+
+
+def _state_from_one_side(history: str) -> int:
+    if "f" in history.lower():
+        return services.SF
+    return services.RSTO if "R" in history else services.RSTR if "r" in history else services.S1
+
+
+def _application(service: str) -> int:
+    # An analyser that gave up is listed with a minus.
+    return application_code([name for name in service.lower().split(",") if name[:1] != "-"])
+
+
+def _payload_bytes(
+    cells: Cells, keys: Array, prefix: str, packets: Floats, no_data: Array
+) -> Floats:
+    logged, protocol = cells.numbers(f"{prefix}_bytes", whole=True), keys["ip_protocol"]
+    is_tcp = protocol == TCP
+    if (missing := np.isnan(logged)).any():
+        headers = packets * np.where(keys["src_high"] == 0, 28, 48)
+        datagrams = (cells.numbers(f"{prefix}_ip_bytes", whole=True) - headers).clip(0)
+        datagrams[is_tcp] = np.nan
+        logged = np.where(
+            missing, np.where(no_data & is_tcp | (packets == 0), 0, datagrams), logged
+        )
+    is_icmp = ~is_tcp & (protocol != UDP)
+    logged[is_icmp] += 8 * np.nan_to_num(packets[is_icmp], nan=1)
+    return logged
+
+
+def _open_conn(cells: Cells, labels: LabelNames) -> LogChunk:
+    cells.require(np.asarray(cells.raw("uid").is_valid()), "uid", "is missing")
+    chunk = conn_chunk(cells, labels)
+    chunk.keys["stage"] = OPEN
+    return chunk
+
+
+def _dns(cells: Cells, _: LabelNames) -> LogChunk:
+    qtype, rcode = (name if name in cells else f"{name}_name" for name in ("qtype", "rcode"))
+    return query_chunk(cells, QueryColumns("ts", ENDPOINTS, "query", qtype, rcode, "answers"))
+
+
+def _names_in(column: str) -> Stream:
+    def read(cells: Cells, _: LabelNames) -> LogChunk:
+        return connection_notes(cells, SERVER_NAME, _IDENTITY, text=host_names(cells.raw(column)))
+
+    return Stream((*_IDENTITY, column), read)
+
+
+def _ssh(cells: Cells, _: LabelNames) -> LogChunk:
+    logins = cells.mapped("auth_success", lambda text: _LOGINS.get(text.lower(), NO_LOGIN))
+    return connection_notes(cells, LOGIN, _IDENTITY, logins)
+
+
+def _dhcp(cells: Cells, _: LabelNames) -> LogChunk:
+    assigned, in_use = cells.addresses("assigned_addr"), cells.addresses("client_addr")
+    high, low = np.where(assigned[0] == NO_ADDRESS, in_use, assigned)
+    macs = cells.mapped("mac", hardware_address)
+    leases = note_table(required_starts(cells, "ts"), LEASE, (high, low), macs, None)
+    return LogChunk(notes=leases.filter((high != NO_ADDRESS) & (low % 2**32 != 0) & (macs != 0)))
+
+
+STREAMS = {
+    "conn": Stream(_CONN_COLUMNS, conn_chunk, has_connections=True),
+    "open_conn": Stream(_CONN_COLUMNS, _open_conn, has_connections=True),
+    "conn_long": Stream(_CONN_COLUMNS, _open_conn, has_connections=True),
+    "dns": Stream(
+        ("ts", *ENDPOINTS, "query", "qtype", "qtype_name", "rcode", "rcode_name", "answers"), _dns
+    ),
+    "ssl": _names_in("server_name"),
+    "quic": _names_in("server_name"),
+    "http": _names_in("host"),
+    "ssh": Stream((*_IDENTITY, "auth_success"), _ssh),
+    "dhcp": Stream(("ts", "mac", "assigned_addr", "client_addr"), _dhcp),
+}
+# How to tell rows that do not name their stream: by the first of these that they have all of.
+MARKS = {
+    "conn": ("id_orig_h", "conn_state"),
+    "dns": ("id_orig_h", "trans_id"),
+    "quic": ("uid", "client_initial_dcid"),
+    "ssl": ("uid", "established"),
+    "http": ("uid", "request_body_len"),
+    "ssh": ("uid", "auth_attempts"),
+    "dhcp": ("mac", "msg_types"),
+}

@@ -210,7 +210,8 @@ def _object(picker: Picker, data: Bytes, at: int, end: int, text: Bytes, bounds:
         else:
             value.path, value.is_repeated = outer.path, outer.is_repeated
             if not outer.is_array:
-                key, (key_end, at) = at + 1, _key(data, at, end)
+                key = at + 1
+                key_end, at = _key(data, at, end)
                 if at == NONE or at >= end:
                     return False
                 value.path = _path(outer.path, data, key, key_end)
@@ -219,7 +220,8 @@ def _object(picker: Picker, data: Bytes, at: int, end: int, text: Bytes, bounds:
                 value.is_repeated |= value.is_array
                 depth, at = depth + 1, _after_spaces(data, at + 1, end)
                 continue
-            if (at := _scalar(picker, data, at, end, text, bounds, value)) == NONE:
+            at = _scalar(picker, data, at, end, text, bounds, value)
+            if at == NONE:
                 return False
         at = _after_spaces(data, at, end)
         if at < end and data[at] == _COMMA:

@@ -39,6 +39,9 @@ class Lines:
         _classify(data, starts, ends, kinds)
         return cls(data, starts, ends, kinds)
 
+    def replaced(self, old: str, new: str) -> "Lines":
+        return Lines.of(self.data.tobytes().replace(old.encode(), new.encode()))
+
     def text(self, line: int) -> str:
         return self.data[self.starts[line] : self.ends[line]].tobytes().decode()
 
@@ -51,9 +54,9 @@ class Spans:
     names: Sequence[str]
     bounds: Array
 
-    def has(self, name: str) -> Array:
+    def has(self, name: str, rows: Array | slice = slice(None)) -> Array:
         """Which rows have anything in this column."""
-        starts, ends = self.bounds[self.names.index(name)].T
+        starts, ends = self.bounds[self.names.index(name), rows].T
         return np.asarray(ends > starts)
 
     def column(self, name: str, rows: Array) -> pa.Array:
@@ -131,11 +134,10 @@ def _find(data: Bytes, at: int, end: int, byte: int) -> int:
 @inner
 def _closing_quote(data: Bytes, at: int, end: int, delimiter: int) -> int:
     """The quote that ends this cell, or `end`: Zeek leaves a stray quote as it is."""
-    while (at := _find(data, at, end, _QUOTE)) < end:
-        if at + 1 == end or data[at + 1] == delimiter:
-            break
-        at += 2 if data[at + 1] == _QUOTE else 1
-    return min(at, end)
+    at = _find(data, at, end, _QUOTE)
+    while at + 1 < end and data[at + 1] != delimiter:
+        at = _find(data, at + 1 + (data[at + 1] == _QUOTE), end, _QUOTE)
+    return at
 
 
 @inner

@@ -18,8 +18,8 @@ from flowgauge.feature_extractor.text.source import Source
 LONGEST_LINE = 1 << 20
 _CHUNK_CHARACTERS = 1 << 22
 _ONE_BLOCK = {"use_threads": False, "block_size": 8 * _CHUNK_CHARACTERS}
-_DELIMITERS = "\t,;| "
-_TITLE_LINES = 50
+DELIMITERS = "\t,;| "
+TITLE_LINES = 50
 # Not a comment, which a spreadsheet's #N/A is not, and not a row of empty cells.
 _CONTENT = re.compile(r"""(?!%|#(?!N/A|[A-Z/0]+[!?]))[\s,;|"-]*[^\s,;|"-]""")
 
@@ -56,8 +56,8 @@ def first_json_object(source: Source) -> dict[str, Any]:
 
 def find_layout(source: Source, recognise: Recogniser) -> Layout | None:
     """Look for the first line of a table, below any title and with any usual separator."""
-    for number, line in enumerate(head_lines(source)[:_TITLE_LINES]):
-        for delimiter in _DELIMITERS:
+    for number, line in enumerate(head_lines(source)[:TITLE_LINES]):
+        for delimiter in DELIMITERS:
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter), [])
             if found := recognise([cell.strip() for cell in cells]):
                 names, is_header = found

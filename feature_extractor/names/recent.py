@@ -1,0 +1,228 @@
+"""A capped map from 128-bit keys to what was recently seen of them.
+
+Sightings go into a ring, and the oldest make room. They are numbered from 1, so a link to one that
+has gone is known by its number and never has to be mended.
+"""
+
+from typing import Annotated, Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from flowgauge.feature_extractor.base.compiled import (
+    F64,
+    I64,
+    Array,
+    Bytes,
+    Struct,
+    inner,
+    kernel,
+)
+from flowgauge.feature_extractor.base.hashing import KEY_WORDS, keyed, rekey, scramble
+from flowgauge.feature_extractor.names.cleaning import LONGEST_TEXT
+from flowgauge.feature_extractor.text.lines import buffers_of, strings
+
+MOST_SIGHTINGS, _TEXT_BYTES = 1 << 18, 1 << 23
+_MOST_COMPARED = 32  # of one key's sightings, the newest first
+_REPEAT_SECONDS = 3600  # a sighting that only repeats one as fresh as this is not kept
+_GONE = 0
+
+
+class Sighting(Struct):
+    """Also a question: what had been seen of this key by `ts`, if possible with this `tag`?"""
+
+    high: I64
+    low: I64
+    tag: I64
+    ts: F64
+
+
+class Remembered(Struct):
+    sighting: Sighting
+    text_at: I64
+    length: I64
+    older: I64  # with the same key
+    next: I64  # the newest of another key in the same bucket; always an earlier number
+
+
+class Ring(Struct):
+    hash_key: Annotated[list[I64], KEY_WORDS]
+    expiry_seconds: F64
+    forgotten: I64  # the last number that has gone
+    added: I64
+    written: I64  # bytes of text
+    buckets: Annotated[list[I64], MOST_SIGHTINGS]
+    entries: Annotated[list[Remembered], MOST_SIGHTINGS]
+    text: Annotated[Bytes, _TEXT_BYTES]
+
+
+def sightings(high: Array, low: Array, tag: Array | int, ts: Array) -> Array:
+    """An array of `Sighting` from its columns."""
+    rows = Sighting.zeros(len(ts))
+    rows["high"], rows["low"], rows["tag"], rows["ts"] = high, low, tag, ts
+    return rows
+
+
+class Recent:
+    """Each sighting has a text and a number, its tag. Time is the traffic's own."""
+
+    def __init__(self, expiry_seconds: float) -> None:
+        self._ring = Ring.zeros(1)
+        self._ring["expiry_seconds"] = expiry_seconds
+        rekey(Ring.within(self._ring).hash_key)
+
+    def __len__(self) -> int:
+        return int(self._ring["added"][0] - self._ring["forgotten"][0])
+
+    def join(
+        self, seen: Array, texts: pa.Array, places: Array, questions: Array
+    ) -> tuple[pa.Array, Array]:
+        """The text and tag that answer each question; null and 0 where there is none.
+
+        What is `seen` is learned on the way: each just before the question at its place.
+        """
+        text = np.empty(len(questions) * LONGEST_TEXT, np.uint8)
+        offsets, tags = np.zeros(len(questions) + 1, np.int32), np.zeros(len(questions), np.int64)
+        news = (seen, *buffers_of(texts), places.astype(np.int64))
+        _join(self._ring, *news, questions, text, offsets, tags)
+        return strings(text[: offsets[-1]].copy(), offsets), tags
+
+    def state(self) -> dict[str, Any]:
+        """The sightings that have not gone, oldest first."""
+        ring = self._ring[0]
+        entries = ring["entries"].take(ring["forgotten"] + 1 + np.arange(len(self)), mode="wrap")
+        offsets = np.append(0, entries["length"].cumsum()).astype(np.int32)
+        text = np.roll(ring["text"], offsets[-1] - ring["written"])[: offsets[-1]]
+        return {
+            "expiry_seconds": float(ring["expiry_seconds"]),
+            "sightings": np.ascontiguousarray(entries["sighting"]),
+            "texts": pa.table({"text": strings(text, offsets)}),
+        }
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        recent = cls(state["expiry_seconds"])
+        if len(state["sightings"]):
+            texts = buffers_of(state["texts"]["text"].combine_chunks())
+            _add_all(recent._ring, state["sightings"], *texts)
+        return recent
+
+
+@inner
+def _entry(ring: Ring, number: int) -> Remembered:
+    return ring.entries[number % MOST_SIGHTINGS]
+
+
+@inner
+def _bucket(ring: Ring, key: Sighting) -> int:
+    mixed = keyed(ring.hash_key, 0, key.high) + keyed(ring.hash_key, 1, key.low)
+    return scramble(mixed) % MOST_SIGHTINGS
+
+
+@inner
+def _newest(ring: Ring, key: Sighting) -> tuple[int, int]:
+    """The number of the key's newest sighting, and of the entry before it in its bucket."""
+    number, before = ring.buckets[_bucket(ring, key)], _GONE
+    while number > ring.forgotten:
+        entry = _entry(ring, number)
+        if entry.sighting.low == key.low and entry.sighting.high == key.high:
+            return number, before
+        number, before = entry.next, number
+    return _GONE, before
+
+
+@inner
+def _best(ring: Ring, question: Sighting) -> int:
+    """The newest sighting with the question's tag, or else the newest of all."""
+    number, best = _newest(ring, question)[0], _GONE
+    for _ in range(_MOST_COMPARED):
+        if number <= ring.forgotten:
+            break
+        entry = _entry(ring, number)
+        if 0 <= question.ts - entry.sighting.ts <= ring.expiry_seconds:
+            if entry.sighting.tag == question.tag:
+                return number
+            best = max(best, number)
+        number = entry.older
+    return best
+
+
+@inner
+def _is_repeat(ring: Ring, seen: Sighting, text: Bytes) -> bool:
+    number = _best(ring, seen)
+    entry = _entry(ring, number)
+    if number == _GONE or entry.sighting.tag != seen.tag or entry.length != len(text):
+        return False
+    same = 0
+    while same < len(text) and ring.text[(entry.text_at + same) % _TEXT_BYTES] == text[same]:
+        same += 1
+    has_room = (ring.added - number) * 2 < MOST_SIGHTINGS
+    has_room &= (ring.written - entry.text_at) * 2 < _TEXT_BYTES
+    return same == len(text) and has_room and seen.ts - entry.sighting.ts < _REPEAT_SECONDS
+
+
+@inner
+def _expire(ring: Ring, now: float) -> None:
+    while ring.forgotten < ring.added:
+        if not now - _entry(ring, ring.forgotten + 1).sighting.ts > ring.expiry_seconds:
+            return
+        ring.forgotten += 1
+
+
+@inner
+def _add(ring: Ring, seen: Sighting, text: Bytes) -> None:
+    ring.forgotten = max(ring.forgotten, ring.added + 1 - MOST_SIGHTINGS)
+    while ring.forgotten < ring.added:
+        if ring.written + len(text) - _entry(ring, ring.forgotten + 1).text_at <= _TEXT_BYTES:
+            break
+        ring.forgotten += 1
+    (older, before), bucket = _newest(ring, seen), _bucket(ring, seen)
+    if older != _GONE and before == _GONE:
+        ring.buckets[bucket] = _entry(ring, older).next
+    elif older != _GONE:
+        _entry(ring, before).next = _entry(ring, older).next
+    ring.added += 1
+    entry = _entry(ring, ring.added)
+    entry.sighting, entry.text_at, entry.length = seen, ring.written, len(text)
+    entry.older, entry.next, ring.buckets[bucket] = older, ring.buckets[bucket], ring.added
+    for at in range(len(text)):
+        ring.text[(ring.written + at) % _TEXT_BYTES] = text[at]
+    ring.written += len(text)
+
+
+@kernel
+def _add_all(rings: Array, seen: Array, texts: Bytes, bounds: Array) -> None:
+    for row in range(len(seen)):
+        _add(rings[0], seen[row], texts[bounds[row] : bounds[row + 1]][:LONGEST_TEXT])
+
+
+@kernel
+def _join(
+    rings: Array,
+    seen: Array,
+    texts: Bytes,
+    bounds: Array,
+    places: Array,
+    questions: Array,
+    text: Bytes,
+    offsets: Array,
+    tags: Array,
+) -> None:
+    ring, news = rings[0], 0
+    for row in range(len(questions) + 1):
+        while news < len(seen) and places[news] <= row:
+            new_text = texts[bounds[news] : bounds[news + 1]][:LONGEST_TEXT]
+            _expire(ring, seen[news].ts)
+            if not _is_repeat(ring, seen[news], new_text):
+                _add(ring, seen[news], new_text)
+            news += 1
+        if row < len(questions):
+            _expire(ring, questions[row].ts)
+            offsets[row + 1] = offsets[row]
+            number = _best(ring, questions[row])
+            if number != _GONE:
+                entry = _entry(ring, number)
+                for at in range(entry.length):
+                    text[offsets[row] + at] = ring.text[(entry.text_at + at) % _TEXT_BYTES]
+                offsets[row + 1] += entry.length
+                tags[row] = entry.sighting.tag

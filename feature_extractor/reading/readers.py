@@ -1,0 +1,151 @@
+"""One reader for each kind of input. Each turns a link into records, and reports on the way."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import Records, rebatched
+from flowgauge.feature_extractor.base.threads import ahead
+from flowgauge.feature_extractor.capture.frames import Frames
+from flowgauge.feature_extractor.flows.extractor import Extractor
+from flowgauge.feature_extractor.labels.labeller import Labeller
+from flowgauge.feature_extractor.names.stage import Names
+from flowgauge.feature_extractor.reading.inputs import Inputs, Link
+from flowgauge.feature_extractor.reading.summary import (
+    CROWDED_OUT,
+    LATE_ROWS,
+    ONE_SIDED,
+    ReadingSummary,
+    added,
+)
+from flowgauge.feature_extractor.sources.captures import read_frames
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk
+from flowgauge.feature_extractor.sources.logs.files import line_blocks
+from flowgauge.feature_extractor.sources.logs.order import by_start
+from flowgauge.feature_extractor.sources.logs.parser import LogParser
+from flowgauge.feature_extractor.sources.logs.report import LogReport
+from flowgauge.feature_extractor.sources.logs.stream import LogStream
+from flowgauge.feature_extractor.sources.pacing import Pacer
+from flowgauge.feature_extractor.sources.tables import open_table
+from flowgauge.feature_extractor.text.label_names import LabelNames
+from flowgauge.feature_extractor.text.source import HEAD_BYTES, Source
+
+_QUIET_SECONDS, _LONGEST_WAIT_SECONDS = 1, 5  # of a live pipe, before its rows are given
+
+
+@dataclass
+class Reader:
+    """What the readers of one reading share."""
+
+    inputs: Inputs
+    summary: ReadingSummary
+    labeller: Labeller
+    pacer: Pacer | None
+    names: bool
+    live: bool
+
+    def _paced(self, batches: Iterable[Records]) -> Iterable[Records]:
+        return self.pacer.records(batches) if self.pacer else batches
+
+
+class CaptureReader(Reader):
+    labelled_packets = 0
+
+    def frames(self, link: Link) -> Iterator[tuple[Frames, float | None]]:
+        """The packets with their labels, each lot with the time of any tick that follows it."""
+        for source in self.inputs.sources(link):
+            for frames in read_frames(source):
+                self.inputs.report_progress(source.stored_bytes_read)
+                self.summary.packets += len(frames)
+                marked = self.labeller.mark(frames)
+                yield from self.pacer.frames(marked) if self.pacer else [(marked, None)]
+
+    def records(self, link: Link) -> Iterator[Records]:
+        extractor, names, before = Extractor(), Names(self.names), replace(self.summary)
+        for records in self._extracted(link, extractor):
+            self.summary.skipped_packets = added(before.skipped_packets, extractor.skipped)
+            self.summary.events = added(before.events, extractor.events)
+            yield names.apply(records)
+        self.labelled_packets += extractor.labelled_packets
+
+    def _extracted(self, link: Link, extractor: Extractor) -> Iterator[Records]:
+        for frames, tick in self.frames(link):
+            yield from extractor.feed(frames)
+            if self.pacer:
+                yield Records.concat(list(extractor.tick(tick) if tick else extractor.flush()))
+        yield from extractor.finish()
+        yield Records.blank(0)
+
+
+class TableReader(Reader):
+    def records(self, link: Link) -> Iterator[Records]:
+        """The link is one table, since each numbers its own rows."""
+        for source in self.inputs.sources(link):
+            for records in self._paced(rebatched(open_table(source) or ())):
+                self.inputs.report_progress(source.stored_bytes_read)
+                yield records
+
+
+class LogReader(Reader):
+    def records(self, link: Link) -> Iterator[Records]:
+        report, stream, before = LogReport(), LogStream(self.names), replace(self.summary)
+        is_live = self.live and isinstance(link.inputs[-1], Source) and link.inputs[-1].is_pipe
+        chunks = self._chunks(link, report, is_live)
+        batches = _as_they_come(chunks, stream) if is_live else _sorted(chunks, stream)
+        one_sided = shown = 0
+        for records in self._paced(batches):
+            shown += len(records)
+            one_sided += int((records.keys["unseen"] != 0).sum())
+            yield records
+        events = {ONE_SIDED: one_sided, LATE_ROWS: stream.late, CROWDED_OUT: stream.crowded_out}
+        self.summary.events = added(before.events, events)
+        self.summary.rows = added(before.rows, report.read)
+        self.summary.skipped_rows = added(before.skipped_rows, report.skipped)
+        self.summary.left_out_rows = added(before.left_out_rows, report.left_out)
+        self.summary.warnings += report.warnings
+        if not shown:
+            _explain_no_connections(link, report)
+
+    def _chunks(self, link: Link, report: LogReport, is_live: bool) -> Iterator[LogChunk]:
+        labels = LabelNames()
+        for source in self.inputs.sources(link):
+            parser = LogParser(source.name, labels, report)
+            blocks = line_blocks(source, _QUIET_SECONDS if is_live else None)
+            is_small = source.is_pipe or len(source.head) < HEAD_BYTES
+            for block in blocks if is_small else ahead(blocks):
+                self.inputs.report_progress(source.stored_bytes_read)
+                if (chunk := parser.feed(block)).rows or not block:
+                    yield chunk
+
+
+def _sorted(chunks: Iterable[LogChunk], stream: LogStream) -> Iterator[Records]:
+    for chunk, end in by_start(chunks):
+        yield from stream.feed_sorted(chunk, end)
+
+
+def _as_they_come(chunks: Iterable[LogChunk], stream: LogStream) -> Iterator[Records]:
+    """An empty chunk tells of a silence."""
+    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+    for chunk in chunks:
+        batches = stream.feed(chunk)
+        if not chunk.rows or (not batches and time.monotonic() > deadline):
+            batches += stream.flush()
+        yield from batches
+        if batches:
+            deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+    yield from stream.finish()
+
+
+def _explain_no_connections(link: Link, report: LogReport) -> None:
+    """Logs without a single row are a quiet hour. Any others have failed."""
+    first = link.inputs[0]
+    name = first.name if isinstance(first, Source) else first
+    if report.warnings:
+        raise InputError("no connection could be read", report.warnings[0].rpartition(";")[0])
+    if streams := ", ".join(report.read + report.left_out):
+        raise InputError(
+            name,
+            f"there are no connections, only rows of {streams:.200}; give Zeek's conn.log or "
+            "its folder too, or enable `flow` in Suricata's EVE output",
+        )

@@ -1,0 +1,82 @@
+"""Joins the records of all inputs into one stream, numbers them and labels them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import OPEN, Records
+from flowgauge.feature_extractor.capture.frames import Frames
+from flowgauge.feature_extractor.labels.labeller import Labeller
+from flowgauge.feature_extractor.reading.inputs import Inputs, OnProgress
+from flowgauge.feature_extractor.reading.readers import CaptureReader, LogReader, TableReader
+from flowgauge.feature_extractor.reading.summary import ReadingSummary
+from flowgauge.feature_extractor.sources.folders import Kind
+from flowgauge.feature_extractor.sources.pacing import Pacer
+
+
+class Reading:
+    """Iterate once. Captures that follow each other are one link, and so are flow logs.
+
+    With a `pacer`, batches come every moment, empty or not, as the recorded time passes.
+    Without `names`, no record has a name and there are no DNS queries. If `live`, a log on a pipe
+    gives its rows within seconds; otherwise it is sorted when it has ended, as a file is.
+    """
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        labeller: Labeller | None = None,
+        on_progress: OnProgress = lambda done, total: None,
+        pacer: Pacer | None = None,
+        names: bool = True,
+        live: bool = False,
+    ) -> None:
+        self.summary = ReadingSummary()
+        self._paths, self._on_progress, self._is_paced = paths, on_progress, pacer is not None
+        self._labeller = labeller or Labeller()
+        self._inputs = Inputs(paths, self.summary, on_progress)
+        shared = (self._inputs, self.summary, self._labeller, pacer, names, live)
+        self._captures = CaptureReader(*shared)
+        self._readers = {
+            Kind.CAPTURE: self._captures.records,
+            Kind.LOG: LogReader(*shared).records,
+            Kind.TABLE: TableReader(*shared).records,
+        }
+
+    def __iter__(self) -> Iterator[Records]:
+        stream = self._unlabelled()
+        held: list[Records] = []
+
+        def preview() -> Iterable[Records]:
+            if self._inputs.are_files:
+                return Reading(self._paths, on_progress=self._on_progress, names=False)
+            held.extend(stream)  # a pipe can be read only once
+            return held
+
+        self._labeller.prepare(preview)
+        for records in held or stream:
+            records = self._labeller.apply(records) if len(records) else records
+            finished = records.keys["stage"] != OPEN
+            self.summary.connections += int(finished.sum())
+            self.summary.unlabelled_connections += int((finished & ~records.is_labelled).sum())
+            yield records
+        self.summary.labels = self._labeller.summary(self._captures.labelled_packets)
+
+    def frames(self) -> Iterator[tuple[Frames, float | None]]:
+        """Instead of records: the packets, each lot with the time of any tick that follows it."""
+        for link in self._inputs.links():
+            if link.kind != Kind.CAPTURE:
+                raise InputError("--packets", "a log or a table has no packets")
+            yield from self._captures.frames(link)
+
+    def _unlabelled(self) -> Iterator[Records]:
+        next_id = 0
+        for link in self._inputs.links():
+            first_id = next_id
+            for records in self._readers[link.kind](link):
+                records.keys["id"] += first_id
+                next_id = max(next_id, int(records.keys["id"].max(initial=-1)) + 1)
+                if len(records) or records.dns is not None or self._is_paced:
+                    yield records
+        if not next_id and not self.summary.packets and self.summary.warnings:
+            raise InputError("nothing could be read", self.summary.warnings[0])

@@ -1,0 +1,170 @@
+"""Lines of Zeek's or Suricata's logs in, chunks out. It does no I/O, and can stop and resume."""
+
+import codecs
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any, Self
+
+import numpy as np
+import pyarrow.compute as pc
+
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.names.cleaning import clean_text
+from flowgauge.feature_extractor.sources import suricata, zeek
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk, Stream
+from flowgauge.feature_extractor.sources.logs.headers import (
+    TAG_FIELDS,
+    Header,
+    read_header,
+    read_path,
+    stream_of,
+    tag_of_file,
+)
+from flowgauge.feature_extractor.sources.logs.headers import is_flow_log as is_flow_log
+from flowgauge.feature_extractor.sources.logs.report import LogReport
+from flowgauge.feature_extractor.text.cells import Cells
+from flowgauge.feature_extractor.text.json_fields import pick_fields
+from flowgauge.feature_extractor.text.label_names import LabelNames
+from flowgauge.feature_extractor.text.lines import JSON, ROW, WORDS, Lines, Spans, split_cells
+from flowgauge.feature_extractor.text.source import Named
+
+_EVENT_TYPE = "event_type"
+_MARKS = list(dict.fromkeys(field for marks in zeek.MARKS.values() for field in marks))
+_STREAMS = (*zeek.STREAMS.values(), *suricata.STREAMS.values())
+_JSON_FIELDS = list(
+    dict.fromkeys([*TAG_FIELDS, _EVENT_TYPE, *_MARKS, *(c for s in _STREAMS for c in s.columns)])
+)
+
+
+class LogParser:
+    """For one file or topic: TSV or JSON, of one stream or many, with headers anywhere.
+
+    A bad row is skipped, and `report` counts and names it. `name` is used in messages, and to
+    know a log of open connections whose rows do not say so.
+    """
+
+    def __init__(
+        self, name: str, labels: LabelNames | None = None, report: LogReport | None = None
+    ) -> None:
+        self.report = report or LogReport()
+        self._source, self._labels = Named(name), labels or LabelNames()
+        self._header: Header | None = None
+        self._tag = tag_of_file(name)
+        self._lines_read = 0
+
+    def feed(self, text: bytes) -> LogChunk:
+        """`text` is whole lines."""
+        if not text.isascii():
+            text = text.replace(codecs.BOM_UTF8, b"").decode(errors="replace").encode()
+        lines = Lines.of(text)
+        chunk = LogChunk.concat([*self._json(lines), *self._delimited(lines)])
+        self._lines_read += len(lines.kinds)
+        return chunk
+
+    def state(self) -> dict[str, Any]:
+        """Plain data. The report is no part of it."""
+        return {
+            "name": self._source.name,
+            "header": self._header and asdict(self._header),
+            "tag": self._tag,
+            "lines_read": self._lines_read,
+        }
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        parser = cls(state["name"])
+        parser._header = Header(**state["header"]) if state["header"] else None
+        parser._tag, parser._lines_read = state["tag"], state["lines_read"]
+        return parser
+
+    def _skip(self, rows: Array, cause: str) -> None:
+        if len(rows):
+            place = f"{self._source.name}: line {self._lines_read + rows[0] + 1}"
+            self.report.bad_rows(len(rows), f"{place} {cause}")
+
+    def _read(
+        self, name: str, stream: Stream, spans: Spans, chosen: Array, rows: Array
+    ) -> LogChunk:
+        """`chosen` are positions in `spans`, which was cut from the lines `rows`."""
+        table, lines = spans.table(stream.columns, chosen), self._lines_read + rows[chosen] + 1
+        decimal_comma = self._header is not None and self._header.delimiter != ","
+        cells = Cells(self._source, table, lines, decimal_comma)
+        return self.report.sound_rows(
+            cells, lambda cells: stream.read(cells, self._labels), name, stream.has_connections
+        )
+
+    def _delimited(self, lines: Lines) -> Iterator[LogChunk]:
+        """The rows between one header and the next."""
+        is_row, first = lines.kinds == ROW, 0
+        for line in np.flatnonzero(lines.kinds == WORDS).tolist():
+            text = lines.text(line)
+            tag, header = read_path(text), read_header(text)
+            if tag or header:
+                if self._header:  # what stands above the first header is a title
+                    yield self._rows(lines, first + np.flatnonzero(is_row[first:line]))
+                self._tag, self._header, first = tag or self._tag, header or self._header, line
+            elif self._header and not text.lstrip(' "').startswith("#"):
+                is_row[line] = True
+        yield self._rows(lines, first + np.flatnonzero(is_row[first:]))
+
+    def _rows(self, lines: Lines, rows: Array) -> LogChunk:
+        header = self._header
+        if header is None or not len(rows):
+            self._skip(rows, "is no JSON object, and no header stands above it")
+            return LogChunk()
+        if (name := stream_of(self._tag, header.names)) is None:
+            self.report.leave_out(self._tag, len(rows))
+            return LogChunk()
+        if header.has_iot_23_delimiter:
+            lines = lines.replaced(zeek.IOT_23_DELIMITER, header.delimiter)
+        spans, widths = split_cells(lines, rows, header.delimiter, header.names)
+        needed = max(at for at, name in enumerate(header.names, start=1) if name)
+        is_whole = (widths >= needed) & (widths <= len(header.names))
+        self._skip(rows[~is_whole], f"has {widths[is_whole.argmin()]} cells, not {needed}")
+        return self._read(name, zeek.STREAMS[name], spans, np.flatnonzero(is_whole), rows)
+
+    def _json(self, lines: Lines) -> Iterator[LogChunk]:
+        if not len(rows := np.flatnonzero(lines.kinds == JSON)):
+            return
+        spans, is_whole = pick_fields(lines, rows, _JSON_FIELDS)
+        self._skip(rows[~is_whole], "is not a whole JSON object")
+        is_eve = spans.has(_EVENT_TYPE)
+        for tag, chosen in _by_tag(spans, [_EVENT_TYPE], np.flatnonzero(is_whole & is_eve)):
+            if tag in suricata.STREAMS:
+                yield self._read(tag, suricata.STREAMS[tag], spans, chosen, rows)
+            else:
+                self.report.leave_out(tag, len(chosen))
+        for tag, tagged in _by_tag(spans, TAG_FIELDS, np.flatnonzero(is_whole & ~is_eve)):
+            for name, chosen in _by_stream(spans, tag or self._tag, tagged):
+                if name:
+                    yield self._read(name, zeek.STREAMS[name], spans, chosen, rows)
+                else:
+                    self.report.leave_out(tag, len(chosen))
+
+
+def _by_tag(spans: Spans, fields: Sequence[str], rows: Array) -> Iterator[tuple[str, Array]]:
+    tags = clean_text(pc.coalesce(*(spans.column(field, rows) for field in fields)))
+    encoded = tags.fill_null("").dictionary_encode()
+    for code, chosen in _groups(np.asarray(encoded.indices), rows):
+        yield encoded.dictionary[code].as_py()[:40], chosen
+
+
+def _by_stream(spans: Spans, tag: str, rows: Array) -> Iterator[tuple[str | None, Array]]:
+    if tag in zeek.STREAMS:
+        yield tag, rows
+        return
+    marks = sum(spans.has(field, rows) << bit for bit, field in enumerate(_MARKS))
+    distinct, positions = np.unique(marks, return_inverse=True)
+    streams = [
+        stream_of(tag, [field for bit, field in enumerate(_MARKS) if bits >> bit & 1])
+        for bits in distinct.tolist()
+    ]
+    for first, chosen in _groups(np.take([streams.index(s) for s in streams], positions), rows):
+        yield streams[first], chosen
+
+
+def _groups(codes: Array, rows: Array) -> Iterator[tuple[int, Array]]:
+    """Each code, with its rows in their order."""
+    order = np.argsort(codes, kind="stable")
+    starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
+    return zip(codes[order[starts]].tolist(), np.split(rows[order], starts[1:]), strict=False)

@@ -1,0 +1,55 @@
+"""What was read of some logs, and what was not."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk
+from flowgauge.feature_extractor.text.cells import BadCellsError, Cells
+
+BAD_ROW, OTHER_PROTOCOL = "damaged", "not TCP, UDP or ICMP"
+_MOST_WARNINGS, _MOST_STREAMS = 10, 100
+
+
+@dataclass
+class LogReport:
+    """Counts of rows. Each row is read, skipped or left out."""
+
+    read: Counter[str] = field(default_factory=Counter)  # by stream
+    skipped: Counter[str] = field(default_factory=Counter)  # by reason
+    left_out: Counter[str] = field(default_factory=Counter)  # by stream: those of no use to us
+    warnings: list[str] = field(default_factory=list)  # they name the first bad rows
+
+    def bad_rows(self, count: int, first: str) -> None:
+        """`first` says where the first of them is, and what is wrong with it."""
+        self.skipped[BAD_ROW] += count
+        if len(self.warnings) < _MOST_WARNINGS:
+            others = f" and {count - 1:,} more like it were" if count > 1 else " was"
+            self.warnings.append(f"{first}; that row{others} skipped")
+
+    def leave_out(self, stream: str, count: int) -> None:
+        has_room = stream in self.left_out or len(self.left_out) < _MOST_STREAMS
+        self.left_out[stream if stream and has_room else "other"] += count
+
+    def sound_rows(
+        self,
+        cells: Cells,
+        convert: Callable[[Cells], LogChunk],
+        stream: str = "flow",
+        has_connections: bool = True,
+    ) -> LogChunk:
+        """Convert and count the rows, less those with a cell that cannot be read."""
+        while len(cells):
+            try:
+                chunk = convert(cells)
+            except BadCellsError as error:
+                self.bad_rows(len(error.lines), str(error))
+                cells = cells.where(~np.isin(cells.lines[: len(cells)], error.lines))
+                continue
+            other_protocols = len(cells) - len(chunk) if has_connections else 0
+            self.read += Counter({stream: len(cells) - other_protocols})
+            self.skipped += Counter({OTHER_PROTOCOL: other_protocols})
+            return chunk
+        return LogChunk()

@@ -1,0 +1,170 @@
+"""Rows of logs in, whole records out: with windows, names and notes, in order of completion."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.records import BATCH_ROWS, OPEN, Records
+from flowgauge.feature_extractor.names.stage import Names
+from flowgauge.feature_extractor.sources.flow_logs import SERVER_NAME, LogChunk
+from flowgauge.feature_extractor.sources.logs.features import judge_one_sided, records_of
+from flowgauge.feature_extractor.sources.logs.joins import Notes, known_at, paired, with_queries
+from flowgauge.feature_extractor.sources.logs.repeats import LongConnections
+from flowgauge.feature_extractor.windows.openings import SETTLING_SECONDS, openings_of
+from flowgauge.feature_extractor.windows.sliding import VALUES
+from flowgauge.feature_extractor.windows.stage import WindowStage
+
+_MOST_UNFINISHED = 500_000  # beyond this, long connections come out before their time
+
+
+class LogStream:
+    """For one sensor's logs. It reads no clock and does no I/O.
+
+    Rows that come in any order go to `feed`, and wait in a reorder buffer until `flush`, or until
+    it is full. Rows that `order` has sorted go to `feed_sorted`, and get exact features.
+    """
+
+    def __init__(self, names: bool = True, buffer_rows: int = 2 * BATCH_ROWS) -> None:
+        self._buffer_rows = buffer_rows
+        self._buffer: list[LogChunk] = []
+        self._windows, self._long = WindowStage(), LongConnections()
+        self._notes, self._names = Notes(), Names(names)
+        # Connections that have their windows and wait for their end, and unanswered queries.
+        self._unfinished, self._values = LogChunk(), np.empty((0, VALUES), np.int32)
+        self._next_id = self._one_sided_evidence = 0
+        self._newest = -np.inf
+
+    @property
+    def late(self) -> int:
+        """Connections that came after some that began later had been given their windows."""
+        return self._windows.late
+
+    @property
+    def crowded_out(self) -> int:
+        return self._windows.crowded_out
+
+    @property
+    def held(self) -> int:
+        """Rows that a flush would give."""
+        return sum(chunk.rows for chunk in self._buffer) + len(self._unfinished)
+
+    def keep_names(self, enabled: bool) -> None:
+        """Turning names off forgets those that are known."""
+        if enabled != self._names.enabled:
+            self._names = Names(enabled)
+            self._notes.forget_names()
+            self._buffer = [self._allowed(chunk) for chunk in self._buffer]
+            self._unfinished = self._allowed(self._unfinished)
+
+    def feed(self, chunk: LogChunk) -> list[Records]:
+        """Whenever the buffer is full, its earlier half goes on."""
+        chunk, batches = self._allowed(chunk), []
+        while chunk.rows > (room := self._buffer_rows - sum(c.rows for c in self._buffer)):
+            fits = np.arange(chunk.rows) < room
+            full, chunk = LogChunk.concat([*self._buffer, chunk.where(fits)]), chunk.where(~fits)
+            starts = full.starts()
+            middle = float(np.median(starts))
+            self._buffer = [full.where(starts > middle)]
+            batches += self.feed_sorted(full.where(starts <= middle), middle)
+        self._buffer += [chunk] * bool(chunk.rows)
+        return batches
+
+    def flush(self) -> list[Records]:
+        """Give every connection that is held, from what is known now."""
+        self._admit(LogChunk.concat(self._buffer))
+        self._buffer = []
+        return self._release(np.inf, self._newest)
+
+    def finish(self) -> list[Records]:
+        """End the input: as `flush`, and no query waits for its response any more."""
+        buffered, self._buffer = LogChunk.concat(self._buffer), []
+        return self.feed_sorted(buffered, np.inf)
+
+    def feed_sorted(self, chunk: LogChunk, end: float) -> list[Records]:
+        """Take all that is left of the rows that began before `end`; infinity ends the input."""
+        self._admit(self._allowed(chunk))
+        return self._release(end, end)
+
+    def _allowed(self, chunk: LogChunk) -> LogChunk:
+        if self._names.enabled:
+            return chunk
+        notes = chunk.notes.filter(chunk.notes["kind"].to_numpy() != SERVER_NAME)
+        return replace(chunk, dns=LogChunk().dns, notes=notes)
+
+    def _admit(self, chunk: LogChunk) -> None:
+        """Give the connections their ids and windows."""
+        self._newest = float(chunk.starts().max(initial=self._newest))
+        new = chunk.connections(_start_order(chunk))
+        keys, flows = new.keys, new.flows
+        self._one_sided_evidence = judge_one_sided(keys, flows, self._one_sided_evidence)
+        keys["completed"] = keys["ts"] + np.nan_to_num(flows["duration"]) + SETTLING_SECONDS
+        repeats, openings = self._long.find_repeats(new), openings_of(keys, flows)
+        keys["id"] = self._next_id + repeats.is_first.cumsum() - 1
+        self._next_id += int(repeats.is_first.sum())
+        if repeats.connections:
+            values = np.empty((len(new), VALUES), np.int32)
+            values[repeats.is_first] = self._windows.answer(openings[repeats.is_first])
+            self._long.share(repeats, keys, values)
+            new, values = new.where(repeats.is_kept), values[repeats.is_kept]
+        else:
+            values = self._windows.answer(openings)
+        new = replace(new, dns=chunk.dns, notes=chunk.notes)
+        self._unfinished = LogChunk.concat([self._unfinished, new])
+        self._values = np.concatenate([self._values, values])
+
+    def _release(self, end: float, queries_end: float) -> list[Records]:
+        """The connections that were complete before `end`, and all else that was known by then."""
+        held, values = self._unfinished, self._values
+        order = np.argsort(held.keys["completed"], kind="stable")
+        count = max(int((held.keys["completed"] < end).sum()), len(held) - _MOST_UNFINISHED)
+        ready, rest = order[:count], order[count:]
+        queries = paired(held.dns)
+        is_known = known_at(queries) <= queries_end
+        self._unfinished = replace(held.connections(rest), dns=queries.filter(~is_known))
+        self._values = values.take(rest, axis=0)
+        records = records_of(held.connections(ready), values.take(ready, axis=0))
+        records = with_queries(self._notes.attach(records, held.notes), queries.filter(is_known))
+        return [self._names.apply(records)] if len(records) or records.dns is not None else []
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "buffer_rows": self._buffer_rows,
+            "buffer": LogChunk.concat(self._buffer).state(),
+            "unfinished": self._unfinished.state(),
+            "values": self._values,
+            "windows": self._windows.state(),
+            "long_connections": self._long.state(),
+            "notes": self._notes.state(),
+            "names": self._names.state(),
+            "next_id": self._next_id,
+            "one_sided_evidence": self._one_sided_evidence,
+            "newest": self._newest,
+        }
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        stream = cls(buffer_rows=state["buffer_rows"])
+        stream._buffer = [LogChunk.restored(state["buffer"])]
+        stream._unfinished, stream._values = LogChunk.restored(state["unfinished"]), state["values"]
+        stream._windows = WindowStage.restored(state["windows"])
+        stream._long = LongConnections.restored(state["long_connections"])
+        stream._notes = Notes.restored(state["notes"])
+        stream._names = Names.restored(state["names"])
+        stream._next_id, stream._newest = state["next_id"], state["newest"]
+        stream._one_sided_evidence = state["one_sided_evidence"]
+        return stream
+
+
+def _start_order(chunk: LogChunk) -> Array:
+    """Ties are broken by content, so that the order of the files does not matter."""
+    starts = np.ascontiguousarray(chunk.keys["ts"])
+    order = np.argsort(starts, kind="stable")
+    is_tie = np.diff(starts[order]) == 0
+    tied = np.flatnonzero(np.append(is_tie, False) | np.append(False, is_tie))
+    keys, flows = chunk.keys.take(order[tied]), chunk.flows.take(order[tied])
+    ends = [keys[name] for name in ("dst_port", "src_port", "dst_low", "src_low")]
+    by_content = np.lexsort([keys["stage"] != OPEN, flows["duration"], *ends, keys["ts"]])
+    order[tied] = order[tied][by_content]
+    return order
