@@ -1,23 +1,27 @@
 """Tells what each input is, opens it when its time comes, and follows the progress."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
 from flowgauge.feature_extractor.reading.summary import ReadingSummary, added
 from flowgauge.feature_extractor.sources.captures import is_capture
+from flowgauge.feature_extractor.sources.data_frames import ArrowStream, DataFrame, open_zeek_frame
 from flowgauge.feature_extractor.sources.folders import Kind, survey
 from flowgauge.feature_extractor.sources.logs.headers import (
     is_flow_log,
     lacks_its_header,
     unread_stream,
 )
+from flowgauge.feature_extractor.sources.logs.report import LogReport
 from flowgauge.feature_extractor.sources.tables import open_table
+from flowgauge.feature_extractor.text.label_names import IgnoredLabels
 from flowgauge.feature_extractor.text.source import STANDARD_INPUT, Source
 
 OnProgress = Callable[[int, int | None], None]  # stored bytes read, and their total if known
-Input = Path | Source  # a pipe stays open, since its head can be read only once
+Input = Path | Source | DataFrame  # a pipe stays open, since its head can be read only once
 
 
 @dataclass(frozen=True)
@@ -27,15 +31,19 @@ class Link:
     kind: Kind
     inputs: list[Input]
 
+    @property
+    def files(self) -> list[Path | Source]:
+        return [file for file in self.inputs if not isinstance(file, DataFrame)]
+
 
 class Inputs:
     """Paths as a user gives them. Nothing is opened before `links` is iterated."""
 
     def __init__(
-        self, paths: Sequence[Path], summary: ReadingSummary, on_progress: OnProgress
+        self, paths: Sequence[Path | ArrowStream], summary: ReadingSummary, on_progress: OnProgress
     ) -> None:
         self._paths, self._summary, self._on_progress = paths, summary, on_progress
-        self.are_files = all(p != STANDARD_INPUT and (p.is_file() or p.is_dir()) for p in paths)
+        self.are_files = all(isinstance(path, Path) and _is_stored(path) for path in paths)
         self._total_bytes: int | None = None
         self._finished_bytes = 0
 
@@ -52,19 +60,22 @@ class Inputs:
                 (Link(kind, [f]) for f in files) if kind == Kind.TABLE else [Link(kind, files)]
             )
 
-    def sources(self, link: Link) -> Iterator[Source]:
-        """Each is closed when the next is asked for."""
-        for file in link.inputs:
-            with Source(file) if isinstance(file, Path) else file as source:
-                yield source
-                self._finished_bytes += source.stored_bytes_read
-                self._summary.warnings += source.warnings
+    @contextmanager
+    def opened(self, file: Path | Source) -> Iterator[Source]:
+        with Source(file) if isinstance(file, Path) else file as source:
+            yield source
+            self._finished_bytes += source.stored_bytes_read
+            self._summary.warnings += source.warnings
 
     def report_progress(self, stored_bytes: int) -> None:
         """`stored_bytes` are those read of what is now open."""
         self._on_progress(self._finished_bytes + stored_bytes, self._total_bytes)
 
-    def _expand(self, path: Path, alone: bool) -> list[tuple[Kind, Input]]:
+    def _expand(self, path: Path | ArrowStream, alone: bool) -> list[tuple[Kind, Input]]:
+        if not isinstance(path, Path):
+            frame = DataFrame(path)
+            is_log = open_zeek_frame(frame, IgnoredLabels(), LogReport())
+            return [(Kind.LOG if is_log else Kind.TABLE, frame)]
         if path != STANDARD_INPUT and path.is_dir():
             folder = survey(path, kind_of)
             self._summary.left_out_files = added(self._summary.left_out_files, folder.left_out)
@@ -78,6 +89,10 @@ class Inputs:
                 self._summary.left_out_files = added(self._summary.left_out_files, {what: 1})
                 return []
             return [(_required_kind(source), path)]
+
+
+def _is_stored(path: Path) -> bool:
+    return path != STANDARD_INPUT and (path.is_file() or path.is_dir())
 
 
 def kind_of(source: Source) -> Kind | None:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import Records, rebatched
@@ -11,7 +12,7 @@ from flowgauge.feature_extractor.capture.frames import Frames
 from flowgauge.feature_extractor.flows.extractor import Extractor
 from flowgauge.feature_extractor.labels.labeller import Labeller
 from flowgauge.feature_extractor.names.stage import Names
-from flowgauge.feature_extractor.reading.inputs import Inputs, Link
+from flowgauge.feature_extractor.reading.inputs import Input, Inputs, Link
 from flowgauge.feature_extractor.reading.summary import (
     CROWDED_OUT,
     LATE_ROWS,
@@ -20,6 +21,7 @@ from flowgauge.feature_extractor.reading.summary import (
     added,
 )
 from flowgauge.feature_extractor.sources.captures import read_frames
+from flowgauge.feature_extractor.sources.data_frames import DataFrame, open_zeek_frame
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.feature_extractor.sources.logs.files import line_blocks
 from flowgauge.feature_extractor.sources.logs.order import by_start
@@ -28,7 +30,6 @@ from flowgauge.feature_extractor.sources.logs.report import LogReport
 from flowgauge.feature_extractor.sources.logs.stream import LogStream
 from flowgauge.feature_extractor.sources.pacing import Pacer
 from flowgauge.feature_extractor.sources.tables import open_table
-from flowgauge.feature_extractor.text.label_names import LabelNames
 from flowgauge.feature_extractor.text.source import HEAD_BYTES, Source
 
 _QUIET_SECONDS, _LONGEST_WAIT_SECONDS = 1, 5  # of a live pipe, before its rows are given
@@ -54,12 +55,13 @@ class CaptureReader(Reader):
 
     def frames(self, link: Link) -> Iterator[tuple[Frames, float | None]]:
         """The packets with their labels, each lot with the time of any tick that follows it."""
-        for source in self.inputs.sources(link):
-            for frames in read_frames(source):
-                self.inputs.report_progress(source.stored_bytes_read)
-                self.summary.packets += len(frames)
-                marked = self.labeller.mark(frames)
-                yield from self.pacer.frames(marked) if self.pacer else [(marked, None)]
+        for file in link.files:
+            with self.inputs.opened(file) as source:
+                for frames in read_frames(source):
+                    self.inputs.report_progress(source.stored_bytes_read)
+                    self.summary.packets += len(frames)
+                    marked = self.labeller.mark(frames)
+                    yield from self.pacer.frames(marked) if self.pacer else [(marked, None)]
 
     def records(self, link: Link) -> Iterator[Records]:
         extractor, names, before = Extractor(), Names(self.names), replace(self.summary)
@@ -81,8 +83,13 @@ class CaptureReader(Reader):
 class TableReader(Reader):
     def records(self, link: Link) -> Iterator[Records]:
         """The link is one table, since each numbers its own rows."""
-        for source in self.inputs.sources(link):
-            for records in self._paced(rebatched(open_table(source) or ())):
+        return iter(self._paced(rebatched(self._rows(link.inputs[0]))))
+
+    def _rows(self, table: Input) -> Iterator[Records]:
+        if isinstance(table, DataFrame):
+            raise table.error("its columns have neither Zeek's names nor KDD's")
+        with self.inputs.opened(table) as source:
+            for records in open_table(source, self.labeller.input_labels) or ():
                 self.inputs.report_progress(source.stored_bytes_read)
                 yield records
 
@@ -108,15 +115,27 @@ class LogReader(Reader):
             _explain_no_connections(link, report)
 
     def _chunks(self, link: Link, report: LogReport, is_live: bool) -> Iterator[LogChunk]:
-        labels = LabelNames()
-        for source in self.inputs.sources(link):
-            parser = LogParser(source.name, labels, report)
-            blocks = line_blocks(source, _QUIET_SECONDS if is_live else None)
-            is_small = source.is_pipe or len(source.head) < HEAD_BYTES
-            for block in blocks if is_small else ahead(blocks):
-                self.inputs.report_progress(source.stored_bytes_read)
-                if (chunk := parser.feed(block)).rows or not block:
-                    yield chunk
+        labels = self.labeller.input_labels
+        for log in link.inputs:
+            if isinstance(log, DataFrame):
+                yield from open_zeek_frame(log, labels, report) or ()
+            else:
+                with self.inputs.opened(log) as source:
+                    yield from self._parsed(source, report, is_live)
+            labels.settle()
+
+    def _parsed(self, source: Source, report: LogReport, is_live: bool) -> Iterator[LogChunk]:
+        labels = self.labeller.input_labels
+        parser = LogParser(source.name, labels, report)
+        blocks = line_blocks(source, _QUIET_SECONDS if is_live else None)
+        is_small = source.is_pipe or len(source.head) < HEAD_BYTES
+        for block in blocks if is_small else ahead(blocks):
+            self.inputs.report_progress(source.stored_bytes_read)
+            chunk = parser.feed(block)
+            if is_live and labels.is_unsettled:
+                labels.settle()  # these rows cannot wait for the rest of the file
+            if chunk.rows or not block:
+                yield chunk
 
 
 def _sorted(chunks: Iterable[LogChunk], stream: LogStream) -> Iterator[Records]:
@@ -140,7 +159,7 @@ def _as_they_come(chunks: Iterable[LogChunk], stream: LogStream) -> Iterator[Rec
 def _explain_no_connections(link: Link, report: LogReport) -> None:
     """Logs without a single row are a quiet hour. Any others have failed."""
     first = link.inputs[0]
-    name = first.name if isinstance(first, Source) else first
+    name = first if isinstance(first, Path) else first.name
     if report.warnings:
         raise InputError("no connection could be read", report.warnings[0].rpartition(";")[0])
     if streams := ", ".join(report.read + report.left_out):

@@ -6,10 +6,11 @@ from pathlib import Path
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import OPEN, Records
 from flowgauge.feature_extractor.capture.frames import Frames
-from flowgauge.feature_extractor.labels.labeller import Labeller
+from flowgauge.feature_extractor.labels.labeller import Labeller, Replacing
 from flowgauge.feature_extractor.reading.inputs import Inputs, OnProgress
 from flowgauge.feature_extractor.reading.readers import CaptureReader, LogReader, TableReader
 from flowgauge.feature_extractor.reading.summary import ReadingSummary
+from flowgauge.feature_extractor.sources.data_frames import ArrowStream
 from flowgauge.feature_extractor.sources.folders import Kind
 from flowgauge.feature_extractor.sources.pacing import Pacer
 
@@ -24,16 +25,16 @@ class Reading:
 
     def __init__(
         self,
-        paths: Sequence[Path],
+        paths: Sequence[Path | ArrowStream],
         labeller: Labeller | None = None,
         on_progress: OnProgress = lambda done, total: None,
         pacer: Pacer | None = None,
         names: bool = True,
         live: bool = False,
     ) -> None:
-        self.summary = ReadingSummary()
         self._paths, self._on_progress, self._is_paced = paths, on_progress, pacer is not None
         self._labeller = labeller or Labeller()
+        self.summary = ReadingSummary(label_words=self._labeller.words)
         self._inputs = Inputs(paths, self.summary, on_progress)
         shared = (self._inputs, self.summary, self._labeller, pacer, names, live)
         self._captures = CaptureReader(*shared)
@@ -49,7 +50,7 @@ class Reading:
 
         def preview() -> Iterable[Records]:
             if self._inputs.are_files:
-                return Reading(self._paths, on_progress=self._on_progress, names=False)
+                return Reading(self._paths, Replacing(), self._on_progress, names=False)
             held.extend(stream)  # a pipe can be read only once
             return held
 
@@ -60,7 +61,9 @@ class Reading:
             self.summary.connections += int(finished.sum())
             self.summary.unlabelled_connections += int((finished & ~records.is_labelled).sum())
             yield records
-        self.summary.labels = self._labeller.summary(self._captures.labelled_packets)
+        labels = self.summary.labels = self._labeller.summary(self._captures.labelled_packets)
+        if labels and 0 < labels.labels == labels.unmatched_labels:
+            self.summary.warnings.append(f"none of the {labels.kind} matched a connection")
 
     def frames(self) -> Iterator[tuple[Frames, float | None]]:
         """Instead of records: the packets, each lot with the time of any tick that follows it."""

@@ -23,6 +23,7 @@ class ReadingSummary:
     connections: int = 0
     unlabelled_connections: int = 0
     labels: LabelSummary | None = None
+    label_words: dict[str, str] = field(default_factory=dict)  # how each was read
     events: dict[str, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 

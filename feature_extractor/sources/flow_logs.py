@@ -63,7 +63,7 @@ class LogChunk:
             return chunks[0] if chunks else cls()
         keys, names = joined_keys([(chunk.keys, chunk.label_names) for chunk in chunks])
         flows = np.concatenate([chunk.flows.view(np.uint8) for chunk in chunks])
-        metadata = pa.concat_tables([c.metadata for c in chunks], promote_options="default")
+        metadata = pa.concat_tables([c.metadata for c in chunks], promote_options="permissive")
         dns = pa.concat_tables([chunk.dns for chunk in chunks if len(chunk.dns)] or [_NO_QUERIES])
         notes = pa.concat_tables([c.notes for c in chunks if len(c.notes)] or [_NO_NOTES])
         return cls(keys, flows.view(LoggedFlow.dtype), metadata, dns, notes, names)
@@ -176,7 +176,8 @@ def begin_chunk(
     keys["ip_protocol"][(keys["ip_protocol"] == ICMP) & (keys["src_high"] != 0)] = ICMPV6
     for port in ("src_port", "dst_port"):
         keys[port] = keys[port].clip(0)
-    metadata = pa.table({SOURCE_ID: source_ids(cells, source_id)})
+    extra = {name: cells.table[name] for name in cells.extra}
+    metadata = pa.table({SOURCE_ID: source_ids(cells, source_id), **extra})
     return cells, LogChunk(keys, LoggedFlow.zeros(len(cells)), metadata)
 
 

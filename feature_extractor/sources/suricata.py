@@ -1,7 +1,5 @@
 """Suricata's EVE log: its flow, dns, tls, quic, http and alert events."""
 
-from dataclasses import replace
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -43,18 +41,13 @@ _DNS_COLUMNS = (
 _ETHERNET_HEADER = 14
 
 
-def _with(cells: Cells, **columns: pa.Array) -> Cells:
-    known = dict(zip(cells.table.column_names, cells.table.columns, strict=True))
-    return replace(cells, table=pa.table(known | columns))
-
-
 def _either(cells: Cells, *names: str) -> pa.Array:
     return pc.coalesce(*map(cells.raw, names))
 
 
 def _flow(cells: Cells, _: LabelNames) -> LogChunk:
     ports = _either(cells, "icmp_type", "src_port"), _either(cells, "icmp_code", "dest_port")
-    cells = _with(cells, src_port=ports[0], dest_port=ports[1])
+    cells = cells.with_columns(src_port=ports[0], dest_port=ports[1])
     cells, chunk = begin_chunk(cells, "flow_start", _ENDPOINTS, "flow_id")
     keys, flows = chunk.keys, chunk.flows
     flows["duration"] = (read_starts(cells, "flow_end") - keys["ts"]).round(6).clip(0)
@@ -88,8 +81,7 @@ def _dns(cells: Cells, _: LabelNames) -> LogChunk:
     turned = is_response & (cells.ports("src_port") == 53) & (cells.ports("dest_port") != 53)
     ends = [cells.raw(name) for name in _ENDPOINTS]
     grouped = (cells.raw(f"dns_grouped_{kind}").fill_null("") for kind in ("a", "aaaa"))
-    cells = _with(
-        cells,
+    cells = cells.with_columns(
         **{name: pc.if_else(turned, ends[at - 2], ends[at]) for at, name in enumerate(_ENDPOINTS)},
         name=_either(cells, "dns_rrname", "dns_queries_rrname"),
         type=_either(cells, "dns_rrtype", "dns_queries_rrtype"),

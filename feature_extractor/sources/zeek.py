@@ -37,7 +37,7 @@ from flowgauge.feature_extractor.sources.logs.notes import (
 )
 from flowgauge.feature_extractor.text.addresses import hardware_address
 from flowgauge.feature_extractor.text.cells import Cells
-from flowgauge.feature_extractor.text.label_names import LabelNames, label_name
+from flowgauge.feature_extractor.text.label_names import LabelNames
 
 ENDPOINTS = ("id_orig_h", "id_orig_p", "id_resp_h", "id_resp_p")
 IOT_23_DELIMITER = "   "  # between its last three fields
@@ -75,9 +75,7 @@ def conn_chunk(cells: Cells, labels: LabelNames) -> LogChunk:
     if "service" in cells:
         keys["application"] = cells.mapped("service", _application)
     if cells.raw("label").null_count < len(cells):
-        verdicts = labels.read(
-            cells, "label", lambda text: label_name(text.split(IOT_23_DELIMITER)[0])
-        )
+        verdicts = labels.read(cells, "label", lambda text: text.split(IOT_23_DELIMITER)[0])
         keys["label"] = labels.read_detailed(cells, verdicts, "detailed_label")
     return replace(chunk, label_names=labels.names)
 

@@ -39,6 +39,7 @@ class Cells:
     table: pa.Table
     lines: Sequence[int] | Array
     decimal_comma: bool = False
+    extra: Sequence[str] = ()  # a user's own columns, which go into the records' metadata
 
     def __len__(self) -> int:
         return int(self.table.num_rows)
@@ -51,6 +52,11 @@ class Cells:
             return self
         lines = np.asarray(self.lines)[: len(keep)][keep]
         return replace(self, table=self.table.filter(keep), lines=lines)
+
+    def with_columns(self, **columns: pa.Array) -> "Cells":
+        """With these columns added or replaced."""
+        known = dict(zip(self.table.column_names, self.table.columns, strict=True))
+        return replace(self, table=pa.table(known | columns))
 
     def error(self, row: int, name: str, cause: str) -> InputError:
         return self.source.error(self._fault(row, name, cause))

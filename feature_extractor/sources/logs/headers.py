@@ -27,13 +27,18 @@ class Header:
     has_iot_23_delimiter: bool = False
 
 
+def zeek_name(field: str) -> str:
+    """A column's name as the readers spell it, such as `id_orig_h`."""
+    return column_name(field).replace("detailedlabel", "detailed_label")
+
+
 def read_header(line: str) -> Header | None:
     """If the line is Zeek's `#fields`, or the same names without that word."""
     for delimiter in DELIMITERS:
         text = line[: csv.field_size_limit()].replace("\r", "").replace("\0", "")
         cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
         fields = [field for cell in cells for field in cell.strip().split(zeek.IOT_23_DELIMITER)]
-        names = [column_name(field).replace("detailedlabel", "detailed_label") for field in fields]
+        names = [zeek_name(field) for field in fields]
         is_marked = names[:1] == ["fields"]
         if "ts" in names and (is_marked or {"id_orig_h", "msg_types"} & {*names}):
             return Header(names[is_marked:], delimiter, len(fields) > len(cells))

@@ -24,7 +24,7 @@ from flowgauge.feature_extractor.sources.logs.headers import is_flow_log as is_f
 from flowgauge.feature_extractor.sources.logs.report import LogReport
 from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.json_fields import pick_fields
-from flowgauge.feature_extractor.text.label_names import LabelNames
+from flowgauge.feature_extractor.text.label_names import IgnoredLabels, LabelNames
 from flowgauge.feature_extractor.text.lines import JSON, ROW, WORDS, Lines, Spans, split_cells
 from flowgauge.feature_extractor.text.source import Named
 
@@ -40,14 +40,14 @@ class LogParser:
     """For one file or topic: TSV or JSON, of one stream or many, with headers anywhere.
 
     A bad row is skipped, and `report` counts and names it. `name` is used in messages, and to
-    know a log of open connections whose rows do not say so.
+    know a log of open connections whose rows do not say so. Without `labels`, none are read.
     """
 
     def __init__(
         self, name: str, labels: LabelNames | None = None, report: LogReport | None = None
     ) -> None:
         self.report = report or LogReport()
-        self._source, self._labels = Named(name), labels or LabelNames()
+        self._source, self._labels = Named(name), labels or IgnoredLabels()
         self._header: Header | None = None
         self._tag = tag_of_file(name)
         self._lines_read = 0
