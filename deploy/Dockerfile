@@ -1,4 +1,6 @@
-FROM python:3.11-slim-bookworm
+# Any Debian 12 image whose `python` and `pip` are Python 3.11's will do.
+ARG BASE=python:3.11-slim-bookworm
+FROM $BASE
 
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libgomp1 libpcap0.8 \
@@ -17,7 +19,8 @@ USER 10001
 WORKDIR /home/flowgauge
 ENV NUMBA_CACHE_DIR=/kernels FLOWGAUGE_STATE=/state
 # Compiled for the building machine's processor. On another, the first start compiles again.
-RUN flowgauge demo --json > /dev/null && python -c "from service.warm_up import warm_up; warm_up()"
+RUN flowgauge demo --json > /dev/null \
+    && python -c "from flowgauge.service.sensor.warm_up import warm_up; warm_up()"
 
 EXPOSE 8470
 ENTRYPOINT ["flowgauge"]

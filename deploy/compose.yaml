@@ -68,6 +68,7 @@ services:
   prometheus:
     image: prom/prometheus:v3.5.0
     restart: unless-stopped
+    command: [--config.file=/etc/prometheus/in-compose.yml, --storage.tsdb.path=/prometheus]
     ports: ["127.0.0.1:9090:9090"]
     volumes: ["./prometheus:/etc/prometheus:ro", "scraping:/scraping:ro", "prometheus:/prometheus"]
     depends_on:
@@ -86,7 +87,7 @@ services:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
       GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
       GF_ANALYTICS_REPORTING_ENABLED: "false"
-      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /dashboards/quality.json
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /dashboards/hosts.json
     depends_on: [prometheus]
 
 volumes:

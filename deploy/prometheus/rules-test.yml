@@ -123,7 +123,9 @@ tests:
     input_series:
       - { series: 'flowgauge_live{sensor="bad"}', values: 1x6000 }
       - { series: 'flowgauge_live{sensor="good"}', values: 1x6000 }
-      - { series: 'flowgauge_last_label_timestamp_seconds{sensor="bad"}', values: 0x5000 }
+      - { series: 'flowgauge_last_label_timestamp_seconds{sensor="bad"}', values: 60x5000 }
+      - { series: 'flowgauge_live{sensor="unlabelled"}', values: 1x6000 }
+      - { series: 'flowgauge_last_label_timestamp_seconds{sensor="unlabelled"}', values: 0x5000 }
       - { series: 'flowgauge_last_label_timestamp_seconds{sensor="good"}', values: 200000x5000 }
     alert_rule_test:
       - alertname: FlowgaugeLabelsStale
@@ -144,3 +146,107 @@ tests:
         exp_alerts:
           - exp_labels: { sensor: bad, severity: warning }
             exp_annotations: { summary: "The false-positive rate is surely over 1%" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'flowgauge_open_incidents{sensor="bad", priority="high"}', values: 0 1x20 }
+      - { series: 'flowgauge_open_incidents{sensor="good", priority="high"}', values: 1 0x20 }
+      - { series: 'flowgauge_open_incidents{sensor="good", priority="low"}', values: 9x20 }
+    alert_rule_test:
+      - alertname: FlowgaugeHighIncident
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { sensor: bad, severity: critical }
+            exp_annotations: { summary: "An incident of high priority is open, and nobody has acknowledged it" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'flowgauge_feed_last_read_timestamp_seconds{sensor="bad"}', values: 60x30 }
+      - { series: 'flowgauge_feed_last_read_timestamp_seconds{sensor="good"}', values: 0+60x30 }
+    alert_rule_test:
+      - alertname: FlowgaugeFeedSilent
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { sensor: bad, severity: critical }
+            exp_annotations: { summary: "A followed feed has had nothing new for 15 minutes" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'flowgauge_feed_lag_seconds{sensor="bad"}', values: 400x60 }
+      - { series: 'flowgauge_feed_lag_seconds{sensor="good"}', values: 9000x20 2x40 }
+    alert_rule_test:
+      - alertname: FlowgaugeFeedLagging
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { sensor: bad, severity: warning }
+            exp_annotations: { summary: "A followed feed is over five minutes behind" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'flowgauge_feed_rows_total{sensor="bad"}', values: 0+1000x60 }
+      - { series: 'flowgauge_feed_rows_total{sensor="good"}', values: 0+1000x60 }
+      - { series: 'flowgauge_feed_skipped_rows_total{sensor="bad", reason="x"}', values: 0+50x60 }
+      - { series: 'flowgauge_feed_skipped_rows_total{sensor="good", reason="x"}', values: 0+1x60 }
+    alert_rule_test:
+      - alertname: FlowgaugeFeedSkippingRows
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: { sensor: bad, severity: warning }
+            exp_annotations: { summary: "Over one row in a hundred of a followed feed is skipped" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'flowgauge_lost_records_total{sensor="bad"}', values: 0 0 400x20 }
+      - { series: 'flowgauge_lost_records_total{sensor="good"}', values: 400x20 }
+    alert_rule_test:
+      - alertname: FlowgaugeSenderDroppedRecords
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { sensor: bad, severity: critical }
+            exp_annotations: { summary: "A sender's buffer filled while it waited, so records were lost" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'flowgauge_connections_total{sensor="bad"}', values: 0+100x90 }
+      - { series: 'flowgauge_connections_total{sensor="good"}', values: 0+100x90 }
+      - { series: 'flowgauge_one_sided_connections_total{sensor="bad"}', values: 0+60x90 }
+      - { series: 'flowgauge_one_sided_connections_total{sensor="good"}', values: 0+1x90 }
+    alert_rule_test:
+      - alertname: FlowgaugeOneSidedTraffic
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: { sensor: bad, severity: warning }
+            exp_annotations: { summary: "Only one direction is seen of over a tenth of the connections" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'flowgauge_dropped_alert_lines_total{sensor="bad"}', values: 0 0 900x20 }
+      - { series: 'flowgauge_dropped_alert_lines_total{sensor="good"}', values: 900x20 }
+    alert_rule_test:
+      - alertname: FlowgaugeAlertsDropped
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { sensor: bad, severity: info }
+            exp_annotations: { summary: "A sensor's oldest alert lines were deleted to make room" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'flowgauge_notifications_failing{recipient="bad"}', values: 1x30 }
+      - { series: 'flowgauge_notifications_failing{recipient="good"}', values: 1x5 0x25 }
+    alert_rule_test:
+      - alertname: FlowgaugeNotificationsFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { recipient: bad, severity: critical }
+            exp_annotations: { summary: "Notifications are not being delivered" }
+
+  - interval: 1m
+    input_series:
+      - { series: 'flowgauge_damage_reports{instance="bad"}', values: 1x20 }
+      - { series: 'flowgauge_damage_reports{instance="good"}', values: 0x20 }
+    alert_rule_test:
+      - alertname: FlowgaugeStateDamaged
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { instance: bad, severity: critical }
+            exp_annotations: { summary: "Stored state was found damaged or lost; /readyz says what" }

@@ -69,9 +69,10 @@ groups:
         labels: { severity: info }
         annotations: { summary: "Far more traffic than usual is unlike the training data" }
 
+      # A sensor that has never had a verdict reports 0, and is not meant to have any.
       - alert: FlowgaugeLabelsStale
         expr: >
-          time() - max by (sensor) (flowgauge_last_label_timestamp_seconds) > 3 * 86400
+          time() - max by (sensor) (flowgauge_last_label_timestamp_seconds > 0) > 3 * 86400
           and on (sensor) flowgauge_live == 1
         for: 1h
         labels: { severity: info }
@@ -84,3 +85,56 @@ groups:
         for: 30m
         labels: { severity: warning }
         annotations: { summary: "The false-positive rate is surely over 1%" }
+
+      - alert: FlowgaugeHighIncident
+        expr: max by (sensor) (flowgauge_open_incidents{priority="high"}) > 0
+        labels: { severity: critical }
+        annotations: { summary: "An incident of high priority is open, and nobody has acknowledged it" }
+
+      - alert: FlowgaugeFeedSilent
+        expr: time() - max by (sensor) (flowgauge_feed_last_read_timestamp_seconds) > 900
+        labels: { severity: critical }
+        annotations: { summary: "A followed feed has had nothing new for 15 minutes" }
+
+      - alert: FlowgaugeFeedLagging
+        expr: max by (sensor) (flowgauge_feed_lag_seconds) > 300
+        for: 30m
+        labels: { severity: warning }
+        annotations: { summary: "A followed feed is over five minutes behind" }
+
+      - alert: FlowgaugeFeedSkippingRows
+        expr: >
+          sum by (sensor) (rate(flowgauge_feed_skipped_rows_total[15m]))
+          > 0.01 * sum by (sensor) (rate(flowgauge_feed_rows_total[15m]))
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "Over one row in a hundred of a followed feed is skipped" }
+
+      - alert: FlowgaugeSenderDroppedRecords
+        expr: sum by (sensor) (increase(flowgauge_lost_records_total[1h])) > 0
+        labels: { severity: critical }
+        annotations: { summary: "A sender's buffer filled while it waited, so records were lost" }
+
+      - alert: FlowgaugeOneSidedTraffic
+        expr: >
+          sum by (sensor) (rate(flowgauge_one_sided_connections_total[30m]))
+          > 0.1 * sum by (sensor) (rate(flowgauge_connections_total[30m]))
+        for: 30m
+        labels: { severity: warning }
+        annotations: { summary: "Only one direction is seen of over a tenth of the connections" }
+
+      - alert: FlowgaugeAlertsDropped
+        expr: sum by (sensor) (increase(flowgauge_dropped_alert_lines_total[1h])) > 0
+        labels: { severity: info }
+        annotations: { summary: "A sensor's oldest alert lines were deleted to make room" }
+
+      - alert: FlowgaugeNotificationsFailing
+        expr: max by (recipient) (flowgauge_notifications_failing) == 1
+        for: 10m
+        labels: { severity: critical }
+        annotations: { summary: "Notifications are not being delivered" }
+
+      - alert: FlowgaugeStateDamaged
+        expr: flowgauge_damage_reports > 0
+        labels: { severity: critical }
+        annotations: { summary: "Stored state was found damaged or lost; /readyz says what" }

@@ -1,5 +1,6 @@
 import json
 import subprocess
+import sys
 
 import kubernetes_validate
 import yaml
@@ -58,3 +59,21 @@ def test_kubernetes_manifests_follow_the_schemas():
     for manifest in manifests:
         kubernetes_validate.validate(manifest, kubernetes_validate.latest_version(), strict=True)
     assert manifests[0]["spec"]["template"]["spec"]["securityContext"]["runAsNonRoot"]
+
+
+def test_the_plain_prometheus_configuration_scrapes_a_plain_service(program):
+    file = DEPLOY / "prometheus/prometheus.yml"
+    subprocess.run([program("promtool"), "check", "config", file], check=True)
+    (job,) = yaml.safe_load(file.read_text())["scrape_configs"]
+    assert job["static_configs"] == [{"targets": [Config.checked().listen]}]
+
+
+def test_the_systemd_unit_is_valid_and_confined(program, tmp_path):
+    text = (DEPLOY / "systemd/flowgauge.service").read_text()
+    unit, analyze = tmp_path / "flowgauge.service", program("systemd-analyze")
+    unit.write_text(text.replace("/opt/flowgauge/bin/flowgauge", sys.executable))
+    (drop_ins := tmp_path / "flowgauge.service.d").mkdir()
+    (drop_ins / "capture.conf").write_text((DEPLOY / "systemd/capture.conf").read_text())
+    verified = subprocess.run([analyze, "verify", unit], capture_output=True, text=True)
+    assert (verified.returncode, "flowgauge" in verified.stderr) == (0, False), verified.stderr
+    subprocess.run([analyze, "security", "--offline=true", "--threshold=25", unit], check=True)
