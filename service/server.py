@@ -54,6 +54,7 @@ def _defaults(config: Config) -> Defaults:
         home=tuple(config.home),
         max_channels=config.max_channels,
         max_hosts=config.max_hosts,
+        every_alert=config.every_alert,
     )
 
 

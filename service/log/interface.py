@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from flowgauge.service.state.messages.message import Entry, Message
@@ -37,6 +37,7 @@ class Health:
     is_view_current: bool = True
     expired: int = 0  # messages that were gone before this process could read them
     dead_letters: int = 0
+    dropped_lines: dict[str, int] = field(default_factory=dict)  # from the alert files, by sensor
 
 
 class Log(Protocol):

@@ -18,8 +18,9 @@ from flowgauge.service.log.folder import StateFolder
 from flowgauge.service.log.interface import BusyError, Claim, Health, LogError
 from flowgauge.service.log.message_files import MessageFiles
 from flowgauge.service.log.snapshot_files import SLOTS, SnapshotFiles
-from flowgauge.service.outputs.eve_file import EveFile
+from flowgauge.service.outputs.alert_file import AlertFile
 from flowgauge.service.state.codec import pack
+from flowgauge.service.state.documents.alert_plan import AlertPlan
 from flowgauge.service.state.messages.base import Remove
 from flowgauge.service.state.messages.message import Entry, Message, is_farewell, weight_of
 from flowgauge.service.state.messages.traffic import Packets, Traffic
@@ -62,6 +63,9 @@ class LocalLog:
             self._snapshots.write(self._committed, {})
         self._last = max([self._committed, *self._messages.numbers(), *self._snapshots.positions()])
         self._must_forget = self._is_disk_full = False
+        alerts = config.alerts or folder.path / "eve.json"
+        self._alerts = AlertFile(alerts, config.alerts_mb << 20, config.alerts_kept)
+        self._has_plan = True  # whether the stored one may have lines
         self._waiting: deque[Entry] = deque()  # the latest appended, which need no reading back
         self._is_claimed = False
         self._failure: str | None = None  # of the last commit
@@ -83,13 +87,9 @@ class LocalLog:
         return {SHARD}
 
     def claim(self, shard: int) -> Claim:
-        config, store = self._config, self._store
+        store = self._store
         with _disk_errors():
-            path = config.alerts or self._folder.path / "eve.json"
-            self._eve = EveFile(
-                path, config.alerts_mb << 20, config.alerts_kept, store.position("eve")
-            )
-            store.write([], {"eve": self._eve.size})
+            self._alerts.recover(store.find(AlertPlan, "", "last"))
             taken_at, snapshot = self._sound_snapshot()
             if is_view_lost := store.position("log") < taken_at:
                 self._folder.report_damage(
@@ -134,7 +134,8 @@ class LocalLog:
         self._is_claimed = False
 
     def health(self) -> Health:
-        return Health(self._lack_of_space() or self._failure, {SHARD: self._last - self._committed})
+        trouble, backlog = self._lack_of_space() or self._failure, self._last - self._committed
+        return Health(trouble, {SHARD: backlog}, dropped_lines=dict(self._alerts.dropped))
 
     def tasks(self) -> list[Callable[[threading.Event], None]]:
         return []
@@ -143,13 +144,16 @@ class LocalLog:
         pass
 
     def _publish(self, outbox: Outbox) -> None:
+        """The lines are committed before they are written, so a recovery need not make them."""
         with _disk_errors():
-            self._eve.write(lines for _, lines in outbox.alerts)
-            self._store.write(outbox.documents.values(), {"log": self._read, "eve": self._eve.size})
-            self._committed = self._read
-            if self._eve.is_due_to_rotate:
-                self._eve.rotate()
-                self._store.write([], {"eve": 0})
+            plan = self._alerts.plan((lines for _, lines in outbox.alerts), time.time())
+            plans = [plan] if len(plan.lines) or self._has_plan else []  # empty retires the last
+            self._store.write([*outbox.documents.values(), *plans], {"log": self._read})
+            self._committed, self._has_plan = self._read, bool(len(plan.lines))
+            self._alerts.write(plan)
+            if self._alerts.is_due_to_rotate:
+                self._store.write([self._alerts.plan([], time.time())], {})
+                self._alerts.rotate()
 
     def _wait_for_room(self) -> None:
         if trouble := self.health().trouble:

@@ -7,16 +7,12 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import pyarrow as pa
-import pytest
-
 from flowgauge.cli.demo import CAPTURE, LABELS
 from flowgauge.feature_extractor.labels.files import open_labels
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.feature_extractor.sources.pacing import Pacer
 from flowgauge.service.ingest.client import Client
 from flowgauge.service.ingest.replay import Replay
-from flowgauge.service.outputs.eve_file import EveFile
 from flowgauge.service.state.codec import pack
 from flowgauge.service.state.documents.sensors import Change
 from flowgauge.service.state.messages.traffic import Begin
@@ -74,7 +70,7 @@ def test_a_failing_commit_stops_intake_and_is_retried_without_an_alert_twice(
     write, is_full = Store.write, [True]
 
     def failing(store, documents, positions):
-        if positions.get("eve") and is_full:
+        if any(d.kind == "alert_plan" and len(d.lines) for d in documents) and is_full:
             raise OSError(errno.ENOSPC, "No space left on device")
         write(store, documents, positions)
 
@@ -106,17 +102,6 @@ def test_an_interrupted_replay_ends_its_run(tmp_path):
             eventually(lambda: api.metric("packets_total", "replay"))
             replay.terminate()
         eventually(lambda: api.get("/sensors/replay/quality")["run"]["state"] == "interrupted")
-
-
-@pytest.mark.parametrize(
-    ("left", "committed", "result"),
-    [("a\nb\ncc", 2, "a\nb\nccc\nd\n"), ("", 2, "b\nccc\nd\n"), ("a\nx", 2, "a\nx\nb\nccc\nd\n")],
-)
-def test_the_alert_file_goes_on_from_whatever_a_crash_left(write, left, committed, result):
-    file = EveFile(path := write(left), 100, 1, committed)
-    for lines in (["b"], ["ccc", "d"]):
-        file.write([pa.array(lines)])
-    assert (path.read_text(), file.size) == (result, len(result))
 
 
 def test_the_store_keeps_within_its_rows_however_fast_they_come(tmp_path, monkeypatch):
