@@ -137,6 +137,7 @@ def _with_result(summary: dict[str, Any], receipt: Any, extracted_there: bool) -
         return summary
     names = "connections threshold alerts alerts_by_activity suppressed incidents lost drift"
     names += " labels_asked labels_learned refits_adopted refits_refused"
+    names += " incidents_by_priority findings suppressed_findings home home_assumed"
     result = {name: run[name] for name in names.split()} | (figures := run["figures"] or {})
     if extracted_there:
         labelled = figures.get("attacks", 0) + figures.get("normal", 0)

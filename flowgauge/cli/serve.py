@@ -1,6 +1,7 @@
 """`flowgauge serve`."""
 
 import logging
+import signal
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,14 @@ from flowgauge.service.state.budget import parse_share
 @click.option("--kafka", metavar="BOOTSTRAP", help="Be one of a group of workers on this cluster.")
 @click.option("--interface", metavar="NAME", help="Also capture from this interface.")
 @click.option("--filter", metavar="BPF", help="Capture only these packets.")
-@click.option("--sensor", metavar="NAME", help="The interface's sensor.  [default: live]")
+@click.option(
+    "--follow",
+    type=options.PATH,
+    multiple=True,
+    metavar="PATH",
+    help="Also follow these Zeek logs, EVE logs or captures: a file or a folder. Repeatable.",
+)
+@click.option("--sensor", metavar="NAME", help="For --interface and --follow.  [default: live]")
 @click.option("--model", type=options.PATH, help="For new sensors.  [default: the starter model]")
 @click.option(
     "--threshold", type=parse_share, metavar="PROBABILITY", help="For new sensors.  [default: 0.5]"
@@ -29,7 +37,11 @@ def serve(config: Path | None, kafka: str | None, **given: Any) -> None:
     """Score the traffic of any number of sensors, and answer the API and /metrics."""
     from flowgauge.service.config import Config
 
-    settings = Config.load(config, kafka={"bootstrap": kafka}, **given)
+    def load() -> Config:
+        return Config.load(config, kafka={"bootstrap": kafka}, **given)
+
+    settings = load()
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until the server can reload
     _log_as_json()
     options.exit_quietly_on_signals()
 
@@ -41,7 +53,11 @@ def serve(config: Path | None, kafka: str | None, **given: Any) -> None:
             from flowgauge.cli.capturing import capturing
 
             feeders.append(capturing(settings))
-        Server(service, *feeders).run()
+        if settings.follow:
+            from flowgauge.cli.following import following
+
+            feeders.append(following(settings, service.folder.private("follower")))
+        Server(service, *feeders).run(reload=load)
 
 
 def _log_as_json() -> None:

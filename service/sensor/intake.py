@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Annotated, Any
 
+from flowgauge.feature_extractor.sources.logs.stream import LogStream
+
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.flows.extractor import Extractor
@@ -22,7 +24,6 @@ from flowgauge.service.state.messages.traffic import (
 from flowgauge.service.state.outbox import RefusedError
 
 _REMEMBERED_SENDERS = 1024
-_REPEATED = "sent before"
 _MOST_REASONS = 32
 
 
@@ -55,6 +56,9 @@ class Intake(Packable):
     observations: Observations = Observations()
     rules: Annotated[Rules, ByState] | None = None
     extractor: Annotated[Extractor, ByState] | None = None
+    log_stream: Annotated[LogStream, ByState] | None = None
+    first_log_id: int = 0
+    keeps_names: bool = True
 
     @classmethod
     def from_version1(cls, stored: dict[str, Any]) -> dict[str, Any]:
@@ -70,6 +74,14 @@ class Intake(Packable):
             rules=begin.rules,
             extractor=Extractor(batch_rows=RECORDS_A_MESSAGE) if begin.packets else None,
         )
+
+    def configure(self, names: bool, max_flows: int) -> None:
+        """Follow the service's settings."""
+        self.keeps_names = names
+        if self.log_stream:
+            self.log_stream.keep_names(names)
+        if self.extractor:
+            self.extractor.configure(max_flows, names)
 
     def take(self, message: Batch | Packets | End | Live) -> list[Records]:
         """The records that the message completes; none if it has come before."""
@@ -92,14 +104,29 @@ class Intake(Packable):
 
     def complete(self, message: Observed, now: float) -> Records:
         """Fill in what another program left out, and leave out what it has sent before."""
-        before = self.observations.repeats
+        before = self.observations.counts()
         records = self.observations.admit(message.records, now)
-        if repeats := self.observations.repeats - before:
-            self.counts = grown(self.counts, Counts(skipped_rows={_REPEATED: repeats}), Counts())
+        self.counts = grown(self.counts, self.observations.counts(), before)
         return records
 
+    def _from_logs(self, message: Live) -> list[Records]:
+        if message.rows is not None and not self.log_stream:
+            self.log_stream = LogStream(self.keeps_names)
+            self.first_log_id = self.observations.reserve_ids()
+        if not (stream := self.log_stream):
+            return []
+        before = Counts(late_rows=stream.late)
+        batches = [] if message.rows is None else stream.feed(message.rows)
+        batches += stream.flush() if message.is_caught_up else []
+        for records in batches:
+            records.keys["id"] += self.first_log_id
+        self.counts = grown(self.counts, Counts(late_rows=stream.late), before)
+        return batches
+
     def _open(self, message: Batch | Packets | End | Live) -> tuple[list[Records], Counts | None]:
-        if isinstance(message, Batch | Live):
+        if isinstance(message, Live):
+            return [message.records, *self._from_logs(message)], message.counts
+        if isinstance(message, Batch):
             return [message.records], message.counts
         if not (extractor := self.extractor):
             if isinstance(message, Packets):

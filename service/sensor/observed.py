@@ -1,13 +1,22 @@
-"""Makes another program's JSON records fit to score: each once, with an id and a time."""
+"""Makes another program's JSON records fit to score: each once, with an id, a time and windows."""
+
+from typing import Annotated
 
 import numpy as np
 
+from flowgauge.feature_extractor.base import schema
+from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import Records
-from flowgauge.service.state.codec import Packable
+from flowgauge.feature_extractor.windows.stage import WindowStage
+from flowgauge.service.state.codec import ByState, Packable
+from flowgauge.service.state.messages.traffic import Counts
 
 _BLOCK_VALUES, _BLOCKS = 50_000, 20
 _FIRST_SPARE_ID = 1 << 41  # above what senders count to, and below the ids of a forwarded link
+_RESERVED_IDS = 1 << 40  # for followed logs
+_WINDOWS = slice(schema.FIRST_WINDOW, schema.SRC_PACKETS)
+_LATEST_START = 9e9  # the windows count in nanoseconds
 _IDENTITY = ("id", "src_high", "src_low", "dst_high", "dst_low", "src_port", "dst_port")
 
 
@@ -39,6 +48,17 @@ class Observations(Packable):
     repeats: int = 0
     ids: RecentValues = RecentValues()
     hashes: RecentValues = RecentValues()
+    windows: Annotated[WindowStage, ByState] | None = None
+
+    def counts(self) -> Counts:
+        late = self.windows.late if self.windows else 0
+        return Counts(skipped_rows={"sent before": self.repeats}, late_rows=late)
+
+    def reserve_ids(self) -> int:
+        """Leaves a range of ids to another source of the same sensor, and returns its first."""
+        first = _RESERVED_IDS if self.numbered else 0
+        self.ids.highest_forgotten = max(self.ids.highest_forgotten, first + _RESERVED_IDS - 1)
+        return first
 
     def admit(self, records: Records, now: float) -> Records:
         """Without repeats. A record keeps its id unless another has had it."""
@@ -57,7 +77,21 @@ class Observations(Packable):
         keys["id"] = np.where(is_free, wanted, _FIRST_SPARE_ID + numbers)
         is_timeless = np.isnan(keys["completed"])
         keys["ts"][is_timeless] = keys["completed"][is_timeless] = now
+        self._fill_windows(records)
         return records
+
+    def _fill_windows(self, records: Records) -> None:
+        """Of those that have their ends and no window feature at all."""
+        keys = records.keys
+        has_ends = (keys["src_high"] != NO_ADDRESS) & (keys["dst_high"] != NO_ADDRESS)
+        has_ends &= (keys["ip_protocol"] != 0) & (keys["ts"] < _LATEST_START)
+        if (is_bare := has_ends & np.isnan(records.features[_WINDOWS]).all(axis=0)).any():
+            bare = records[is_bare]
+            for port in ("src_port", "dst_port"):
+                bare.keys[port] = bare.keys[port].clip(0)
+            self.windows = self.windows or WindowStage()
+            self.windows.fill(bare)
+            records.features[_WINDOWS, is_bare] = bare.features[_WINDOWS]
 
 
 def _hashes(records: Records) -> Array:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 from flowgauge.eval.metrics.policies import Probability
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.labels.rules import Rules
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.service.state.budget import Budget
 from flowgauge.service.state.codec import ByState, Packable, PackedFrames, PackedRecords
 from flowgauge.service.state.messages.base import BaseMessage, Count, Id, Moment, Text
@@ -90,6 +91,8 @@ class Live(_Numbered):
 
     kind: Literal["live"] = "live"
     records: PackedRecords = Field(default_factory=lambda: Records.blank(0))
+    rows: Annotated[LogChunk, ByState] | None = None  # of logs; the sensor makes their records
+    is_caught_up: bool = False  # no more rows are waiting, so those held for sorting can go on
     counts: Counts = Counts()
     home: Networks = []  # if none, the service's setting holds
 

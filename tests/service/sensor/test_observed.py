@@ -1,6 +1,7 @@
 import numpy as np
 
 from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.schema import ROW
 from flowgauge.service.sensor import observed
 from flowgauge.service.sensor.intake import Intake
 from flowgauge.service.state.codec import pack, unpack_as
@@ -44,3 +45,12 @@ def test_an_id_is_not_given_twice_after_it_is_forgotten(monkeypatch):
 def test_version_1_had_used_the_ids_that_it_counted():
     intake = Intake.model_validate({"numbered": 3}, context=1)
     assert not {*ids(intake, file(100))} & {0, 1, 2}
+
+
+def test_bare_records_get_windows_and_others_keep_their_own():
+    message = file(100, ids=(0, 1, 2))
+    keys, counts = message.records.keys, message.records.features[ROW["dst_conn_count"]]
+    keys["src_high"] = keys["dst_high"] = 0
+    keys["ip_protocol"], counts[1] = 6, 77
+    scored = Intake().complete(message, 0)
+    assert scored.features[ROW["dst_conn_count"]].tolist() == [1, 77, 2]

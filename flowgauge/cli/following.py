@@ -1,0 +1,35 @@
+"""Feeds a service from logs or captures that grow on its own machine."""
+
+import threading
+from pathlib import Path
+
+from fastapi import HTTPException
+
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.api.context import PendingError, Service
+from flowgauge.service.config import Config
+from flowgauge.service.ingest.destination import OwnDestination
+from flowgauge.service.ingest.follow import opening
+from flowgauge.service.ingest.patience import Patience
+from flowgauge.service.ingest.sender import Sender
+from flowgauge.service.log.interface import BusyError
+from flowgauge.service.server import Feeder
+from flowgauge.service.state.messages.message import Message, is_answered
+
+
+def following(config: Config, state: Path) -> Feeder:
+    """Opens the paths at once, so that a mistake stops the start."""
+    follower = opening.of_paths(config.follow, Sender(config.sensor, "follower"), state)
+
+    def feed(service: Service, stop: threading.Event) -> None:
+        def append(message: Message) -> None:
+            try:
+                (service.apply if is_answered(message) else service.log.append)(message)
+            except PendingError as error:
+                raise BusyError from error
+            except HTTPException as refusal:
+                raise InputError("--follow", refusal.detail) from refusal
+
+        follower.run(OwnDestination(append, Patience()), stop)
+
+    return feed

@@ -1,0 +1,44 @@
+"""What a follower needs from the thing that it follows."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk
+from flowgauge.service.ingest.follow.checkpoint import Changes
+from flowgauge.service.state.messages.traffic import Counts
+
+BLOCK_BYTES = 1 << 20  # read at a time
+ROWS_A_POLL = 8000  # a poll ends once it has so many; with one more block they fit a message
+
+
+@dataclass
+class Poll:
+    """What was new at one look."""
+
+    chunks: list[LogChunk] = field(default_factory=list)  # from logs
+    records: list[Records] = field(default_factory=list)  # from packets
+    counts: Counts = field(default_factory=Counts)  # of this poll alone
+    bytes_read: int = 0
+    behind_at: float | None = None  # if more is waiting: about when that was written
+    has_ended: bool = False
+
+    @property
+    def is_full(self) -> bool:
+        rows = sum(chunk.rows for chunk in self.chunks) + sum(map(len, self.records))
+        return rows >= ROWS_A_POLL or self.bytes_read >= 64 * BLOCK_BYTES
+
+
+class Feed(Protocol):
+    """A source of rows or packets that can say where it has got to."""
+
+    def poll(self, is_last: bool) -> Poll:
+        """Does not wait. `is_last` asks only for what could not be taken up again later."""
+
+    def changes(self) -> Changes:
+        """What must be saved so that a restart goes on after the last poll."""
+
+    def acknowledge(self) -> None:
+        """All that was polled has reached the sensor."""
+
+    def close(self) -> None: ...

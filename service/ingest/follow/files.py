@@ -1,0 +1,166 @@
+"""Files and folders as a feed. Rotation is no special case: a file is known by its content."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from flowgauge.feature_extractor.base.errors import InputError, printable
+from flowgauge.service.ingest.follow.catalogue import Catalogue
+from flowgauge.service.ingest.follow.checkpoint import Changes, Checkpoint
+from flowgauge.service.ingest.follow.content import Content, identity_of
+from flowgauge.service.ingest.follow.feed import Poll
+from flowgauge.service.ingest.follow.packets import CapturedLink
+from flowgauge.service.ingest.follow.tail import CaptureTail, ChangedError, LogTail
+
+_SCAN_SECONDS = 1  # between scans, during a backlog
+_NAMELESS_SECONDS = 60  # for which a file that was moved or deleted is still read
+_MOST_OPEN = 100
+_LINK = "link"
+
+logger = logging.getLogger(__name__)
+
+
+class FileFeed:
+    """Reads the oldest first, so that the logs of one folder go roughly in step."""
+
+    def __init__(
+        self, paths: Sequence[Path], checkpoint: Checkpoint, since: float = -math.inf
+    ) -> None:
+        paths = [path.absolute() for path in paths]
+        for path in paths:
+            if not path.parent.is_dir():
+                raise InputError(path, "no such file or folder")
+            if not path.exists():
+                logger.warning("%s is not there yet; waiting for it", printable(str(path)))
+        self._catalogue = Catalogue(paths, checkpoint, since)
+        self._link = checkpoint.load(CapturedLink, _LINK).get("")
+        self._link_has_changed = self._link_is_shown = False
+        self._tails: dict[str, LogTail | CaptureTail] = {}  # the last was read most recently
+        self._named_at: dict[str, float] = {}
+        self._waiting: set[str] = set()
+        self._scanned_at = -math.inf
+
+    def poll(self, is_last: bool) -> Poll:
+        poll, positions = Poll(), self._catalogue.positions
+        if not is_last and (not self._waiting or time.time() - self._scanned_at > _SCAN_SECONDS):
+            self._scan()
+        while self._waiting and not (is_last or poll.is_full):
+            identity = min(self._waiting, key=lambda identity: (positions[identity].time, identity))
+            if not self._read(identity, poll):
+                self._waiting.discard(identity)
+        poll.behind_at = min((positions[identity].time for identity in self._waiting), default=None)
+        if self._link and poll.counts.packets:
+            self._link.flush(poll)
+            self._link_has_changed, self._link_is_shown = True, False
+        elif self._link and not (self._waiting or self._link_is_shown):
+            self._link.show_open(poll)
+            self._link_has_changed = self._link_is_shown = True
+        return poll
+
+    def changes(self) -> Changes:
+        link: Changes = {_LINK: self._link} if self._link_has_changed else {}
+        self._link_has_changed = False
+        return self._catalogue.changes() | link
+
+    def acknowledge(self) -> None:
+        pass
+
+    def close(self) -> None:
+        for identity in list(self._tails):
+            self._close(identity)
+
+    def _scan(self) -> None:
+        now = self._scanned_at = time.time()
+        catalogue = self._catalogue
+        catalogue.scan(now, self._tails)
+        self._waiting = {
+            identity
+            for identity, found in catalogue.files.items()
+            if found.entry.stamp != catalogue.positions[identity].read_through
+        }
+        for identity in self._tails:
+            if identity in catalogue.files:
+                self._named_at[identity] = now
+            else:
+                self._waiting.add(identity)
+
+    def _read(self, identity: str, poll: Poll) -> bool:
+        """One block of a content. False if it has no more for now."""
+        position, found = self._catalogue.positions[identity], self._catalogue.files.get(identity)
+        try:
+            if not (tail := self._tail(identity)):
+                return False
+            if tail.read(poll):
+                position.read_through = None
+                self._catalogue.note(identity)
+                return True
+        except ChangedError as error:
+            return self._after_a_change(identity, has_shrunk=error.args[0])
+        except (OSError, InputError) as error:
+            logger.warning("%s cannot be read: %s", position.name, printable(str(error)))
+            self._close(identity)
+        if found:
+            position.read_through = found.entry.stamp
+            self._catalogue.note(identity)
+            if found.is_compressed:
+                self._close(identity)
+        elif time.time() - self._named_at.get(identity, 0) > _NAMELESS_SECONDS:
+            position.missing_since = time.time()
+            self._catalogue.note(identity)
+            self._close(identity)
+        return False
+
+    def _tail(self, identity: str) -> LogTail | CaptureTail | None:
+        position, found = self._catalogue.positions[identity], self._catalogue.files.get(identity)
+        tail = self._tails.get(identity)
+        if found and tail and tail.content.inode != found.entry.stamp.inode:
+            self._close(identity)
+            tail = None
+        if found and not tail:
+            try:
+                content = Content(found.entry.path)
+            except (FileNotFoundError, InputError):
+                return None  # rotated since the scan; the next will find it
+            if identity_of(content.head) != identity:
+                content.close()
+                return None
+            if position.is_capture:
+                self._link = self._link or CapturedLink()
+                tail = CaptureTail(content, position, self._link)
+            else:
+                tail = LogTail(content, position)
+            self._named_at[identity] = time.time()
+        if tail:
+            self._tails.pop(identity, None)
+            self._tails[identity] = tail
+            if len(self._tails) > _MOST_OPEN:
+                self._close(next(iter(self._tails)))
+        if found:
+            position.name, position.missing_since = printable(str(found.entry.path)), None
+            position.is_compressed = found.is_compressed
+        return tail
+
+    def _after_a_change(self, identity: str, has_shrunk: bool) -> bool:
+        position, found = self._catalogue.positions[identity], self._catalogue.files.get(identity)
+        tail = self._tails[identity]
+        if not found or isinstance(tail, CaptureTail):  # the next scan looks for a copy
+            position.read_through = None
+        elif not has_shrunk:
+            logger.warning("%s was written anew; reading it from its start", position.name)
+            position.offset = position.checksum = 0
+            position.inode, position.is_within_a_line = tail.content.inode, False
+        elif tail.content.inode == position.inode and not found.is_compressed:
+            logger.warning("%s was cut back: rows in the part cut off may be lost", position.name)
+            tail.skip_to_the_end()
+        else:  # a copy that is still being written
+            position.read_through = found.entry.stamp
+        self._catalogue.note(identity)
+        self._close(identity)
+        return False
+
+    def _close(self, identity: str) -> None:
+        self._named_at.pop(identity, None)
+        if tail := self._tails.pop(identity, None):
+            tail.content.close()

@@ -1,0 +1,114 @@
+"""The loop that sends a feed to its sensor, each row exactly once.
+
+What was read is saved as numbered messages, in one transaction with the feed's new position, and
+only then sent. After a crash the saved messages are sent again, and the sensor drops those whose
+numbers it has had.
+"""
+
+import contextlib
+import logging
+import threading
+import time
+from itertools import count
+from typing import Any
+
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk
+from flowgauge.service.ingest.destination import Destination
+from flowgauge.service.ingest.follow.checkpoint import Changes, Checkpoint
+from flowgauge.service.ingest.follow.feed import Feed, Poll
+from flowgauge.service.ingest.patience import GaveUpError, Patience
+from flowgauge.service.ingest.pieces import pieces
+from flowgauge.service.ingest.sender import Sender
+from flowgauge.service.sensor.intake import grown
+from flowgauge.service.state.codec import Packable
+from flowgauge.service.state.messages.base import new_id
+from flowgauge.service.state.messages.traffic import Counts, Live
+
+PAUSE_SECONDS = 1.0  # between polls, once it has caught up
+_HEARTBEAT_SECONDS = 10
+_UNSENT = "unsent"
+
+logger = logging.getLogger(__name__)
+
+
+class _Unsent(Packable):
+    sensor: str
+    messages: list[Live] = []
+
+
+class Follower:
+    """Owns the feed and the checkpoint, and closes them when it ends."""
+
+    def __init__(self, feed: Feed, checkpoint: Checkpoint, sender: Sender) -> None:
+        self.counts = Counts(lag_seconds=0, last_read_at=time.time())  # since this process began
+        self._feed, self._checkpoint, self._sender = feed, checkpoint, sender
+        self._run, self._sequence = new_id(), count()
+        self._unsent = checkpoint.load(_Unsent, _UNSENT).get("", _Unsent(sensor=sender.sensor))
+        self._sensor_holds_rows = True  # as it may, from before a restart
+        self._sent_at = 0.0
+        if self._unsent.sensor != sender.sensor:
+            cause = f"it belongs to the sensor {self._unsent.sensor}; give another --state"
+            raise InputError(checkpoint.path, cause)
+
+    def run(self, destination: Destination, stop: threading.Event) -> None:
+        """Until `stop` is set or the feed ends."""
+        destination.patience.end_with(stop)
+        with contextlib.closing(self._checkpoint), contextlib.closing(self._feed):
+            try:
+                destination.send(self._message())  # a sensor that would refuse rows says so now
+                self._deliver(destination)
+                self._follow(destination, stop)
+                self._save({}, stop)
+            except GaveUpError as error:
+                if not stop.is_set():
+                    raise
+                self._report_unsent(error)
+
+    def _follow(self, destination: Destination, stop: threading.Event) -> None:
+        while True:
+            is_last = stop.is_set()
+            poll = self._feed.poll(is_last)
+            self._unsent.messages = self._messages(poll)
+            if changes := self._feed.changes():
+                self._save(changes, stop)
+            self._deliver(destination)
+            if is_last or poll.has_ended:
+                return
+            if poll.behind_at is None:
+                stop.wait(PAUSE_SECONDS)
+
+    def _messages(self, poll: Poll) -> list[Live]:
+        now, is_caught_up = time.time(), poll.behind_at is None
+        self.counts = grown(self.counts, poll.counts, Counts())
+        self.counts.lag_seconds = max(now - poll.behind_at, 0) if poll.behind_at else 0
+        if poll.counts.rows or poll.counts.packets:
+            self.counts.last_read_at = now
+        messages = [self._message(records=part) for lot in poll.records for part in pieces(lot)]
+        if poll.chunks or (is_caught_up and self._sensor_holds_rows):
+            rows = LogChunk.concat(poll.chunks) if poll.chunks else None
+            messages.append(self._message(rows=rows, is_caught_up=is_caught_up))
+            self._sensor_holds_rows = not is_caught_up
+        is_due = poll.bytes_read or time.monotonic() - self._sent_at > _HEARTBEAT_SECONDS
+        return messages or ([self._message()] if is_due else [])
+
+    def _message(self, **content: Any) -> Live:
+        return self._sender.message(self._run, next(self._sequence), self.counts, **content)
+
+    def _save(self, changes: Changes, stop: threading.Event) -> None:
+        patience = Patience()
+        patience.end_with(stop)
+        patience.retry(lambda: self._checkpoint.save(changes | {_UNSENT: self._unsent}))
+
+    def _deliver(self, destination: Destination) -> None:
+        while self._unsent.messages:
+            destination.send(self._unsent.messages[0])
+            self._unsent.messages.pop(0)
+            self._sent_at = time.monotonic()
+        self._feed.acknowledge()
+
+    def _report_unsent(self, error: GaveUpError) -> None:
+        messages = self._unsent.messages
+        if unsent := sum(len(m.records) + (0 if m.rows is None else m.rows.rows) for m in messages):
+            fate = "will be sent at the next start" if self._checkpoint.path else "are lost"
+            logger.warning("%s; %d rows that were read %s", error, unsent, fate)

@@ -1,0 +1,124 @@
+"""Reads one log or capture as it grows, from where it was left."""
+
+import logging
+import math
+import zlib
+from typing import Any
+
+from flowgauge.feature_extractor.sources.logs.parser import LogParser
+
+from flowgauge.feature_extractor.capture.frames import SECOND, DamagedCaptureError
+from flowgauge.service.ingest.follow.content import Content
+from flowgauge.service.ingest.follow.feed import BLOCK_BYTES, Poll
+from flowgauge.service.ingest.follow.lines import add_lines
+from flowgauge.service.ingest.follow.listing import Stamp
+from flowgauge.service.ingest.follow.packets import CapturedLink, FrameCutter
+from flowgauge.service.state.codec import Packable
+
+_CHECKED_BYTES = 256  # before the offset, to notice a file that was written anew
+
+logger = logging.getLogger(__name__)
+
+
+class Position(Packable):
+    """How far one content has been read, under whatever names it has had."""
+
+    name: str  # its last path, for messages
+    inode: int
+    is_capture: bool
+    is_compressed: bool
+    time: float  # about when the next rows were written
+    offset: int = 0  # in the decompressed content
+    checksum: int = 0  # of the bytes just before the offset
+    header: dict[str, Any] | None = None  # the parser's state
+    is_within_a_line: bool = False  # one that is being skipped
+    packets: int = 0
+    read_through: Stamp | None = None  # the file had nothing more when it looked like this
+    since: float = -math.inf  # older rows are left out, but only among the first `backlog_bytes`
+    backlog_bytes: float = 0
+    missing_since: float | None = None
+
+
+class ChangedError(Exception):
+    """The file no longer holds what was read from it."""
+
+
+class LogTail:
+    """Takes whole lines only, since the last may still be in the writing."""
+
+    def __init__(self, content: Content, position: Position) -> None:
+        self.content, self._position = content, position
+        header = position.header
+        self._parser = LogParser.restored(header) if header else LogParser(position.name)
+
+    def read(self, poll: Poll) -> bool:
+        """Add a block to the poll. False if there was none."""
+        position = self._position
+        checked = min(position.offset, _CHECKED_BYTES)
+        data = self.content.read_at(position.offset - checked, checked + BLOCK_BYTES)
+        if len(data) < checked or zlib.crc32(data[:checked]) != position.checksum:
+            raise ChangedError(len(data) < checked)
+        block, since = data[checked:], -math.inf
+        backlog = int(min(max(position.backlog_bytes - position.offset, 0), len(block)))
+        if cut := block.rfind(b"\n", 0, backlog) + 1:
+            block, since = block[:cut], position.since
+        is_last = len(data) - checked == len(block) < BLOCK_BYTES and self.content.is_complete
+        end = len(block) if is_last else block.rfind(b"\n") + 1
+        lines = block[:end]
+        if position.is_within_a_line:
+            lines = lines.partition(b"\n")[2]
+        if not end and len(block) == BLOCK_BYTES:
+            end = BLOCK_BYTES
+            if not position.is_within_a_line:
+                logger.warning("%s: skipped a line of over %d bytes", position.name, BLOCK_BYTES)
+                poll.counts.skipped_rows["too long"] = (
+                    poll.counts.skipped_rows.get("too long", 0) + 1
+                )
+        if not end:
+            return False
+        position.is_within_a_line = not is_last and block[end - 1 : end] != b"\n"
+        position.time = add_lines(poll, self._parser, lines, since) or position.time
+        position.header, position.offset = self._parser.state(), position.offset + end
+        position.checksum = zlib.crc32(data[: checked + end][-_CHECKED_BYTES:])
+        return True
+
+    def skip_to_the_end(self) -> None:
+        """Go on from the end of a file that has been cut back."""
+        position = self._position
+        position.offset = self.content.size
+        checked = min(position.offset, _CHECKED_BYTES)
+        last = self.content.read_at(position.offset - checked, checked)
+        position.checksum, position.is_within_a_line = zlib.crc32(last), not last.endswith(b"\n")
+
+
+class CaptureTail:
+    """Starts from the first byte, for the headers, and passes over the packets that were had."""
+
+    def __init__(self, content: Content, position: Position, link: CapturedLink) -> None:
+        self.content, self._position, self._link = content, position, link
+        self._cutter, self._offset, self._packets = FrameCutter(content.head), 0, 0
+        self._is_damaged = False
+
+    def read(self, poll: Poll) -> bool:
+        """Add a block to the poll. False if there was none."""
+        position, content = self._position, self.content
+        if not content.is_compressed and content.read_at(0, len(content.head)) != content.head:
+            raise ChangedError(True)
+        if self._is_damaged or not (block := content.read_at(self._offset, BLOCK_BYTES)):
+            return False
+        since = position.since if self._offset < position.backlog_bytes else -math.inf
+        self._offset += len(block)
+        poll.bytes_read += len(block)
+        try:
+            for frames in self._cutter.feed(block):
+                new = frames[max(position.packets - self._packets, 0) :]
+                self._packets += len(frames)
+                position.packets = max(position.packets, self._packets)
+                position.time = float(frames.index["time"][-1] / SECOND)
+                is_recent = new.index["time"] >= since * SECOND
+                if is_recent.any():
+                    self._link.feed(poll, new[int(is_recent.argmax()) :])
+        except DamagedCaptureError as error:
+            logger.warning("%s is damaged, so the rest of it is lost: %s", position.name, error)
+            self._is_damaged = True
+        return True

@@ -1,0 +1,167 @@
+"""Somebody else's Kafka topics of Zeek JSON or Suricata EVE as a feed."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from flowgauge.feature_extractor.sources.logs.parser import LogParser
+from kafka import OffsetAndMetadata, TopicPartition
+from kafka.errors import OffsetOutOfRangeError
+
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.config import Config
+from flowgauge.service.ingest.follow.checkpoint import Changes, Checkpoint
+from flowgauge.service.ingest.follow.feed import ROWS_A_POLL, Poll
+from flowgauge.service.ingest.follow.lines import add_lines
+from flowgauge.service.log.interface import LogError
+from flowgauge.service.log.kafka.cluster import PATIENCE, Cluster
+from flowgauge.service.state.codec import Packable
+
+_POLL_MS = 500
+_REFRESH_SECONDS = 30  # between looks for new partitions
+_OFFSETS = "topic/"
+
+logger = logging.getLogger(__name__)
+
+
+class _Offsets(Packable):
+    by_partition: dict[int, int] = {}  # of the next message
+
+
+class TopicFeed:
+    """The checkpoint's offsets count. The group's are for Kafka's tools, and for a lost one."""
+
+    def __init__(
+        self,
+        topics: Sequence[str],
+        config: Config,
+        sensor: str,
+        checkpoint: Checkpoint,
+        since: float,
+    ) -> None:
+        self._cluster, self._since = Cluster(config, []), since
+        self._group = f"{config.kafka.prefix}-follow-{sensor}"
+        saved = checkpoint.load(_Offsets, _OFFSETS)
+        self._offsets = {topic: saved.get(topic, _Offsets()) for topic in topics}
+        self._parsers = {topic: LogParser(f"topic {topic}") for topic in topics}
+        self._consumer: Any = None
+        self._has_moved = self._is_uncommitted = False
+        self._refreshed_at = self._warned_at = -math.inf
+
+    def poll(self, is_last: bool) -> Poll:
+        poll = Poll()
+        try:
+            with self._cluster.errors():
+                if not is_last:
+                    self._refresh()
+                    self._fetch(poll)
+        except LogError as error:
+            self._fail(error)
+        return poll
+
+    def changes(self) -> Changes:
+        has_moved, self._has_moved = self._has_moved, False
+        return {_OFFSETS + topic: offsets for topic, offsets in self._offsets.items() if has_moved}
+
+    def acknowledge(self) -> None:
+        if self._is_uncommitted and self._consumer:
+            offsets = {
+                TopicPartition(topic, number): OffsetAndMetadata(offset, "", -1)
+                for topic, offsets in self._offsets.items()
+                for number, offset in offsets.by_partition.items()
+            }
+            try:
+                with self._cluster.errors():
+                    self._consumer.commit(offsets, PATIENCE * 1000)
+            except LogError as error:
+                self._fail(error)
+            self._is_uncommitted = False
+
+    def close(self) -> None:
+        consumer, self._consumer = self._consumer, None
+        if consumer:
+            consumer.close(autocommit=False, timeout_ms=1000)
+
+    def _fail(self, error: LogError) -> None:
+        if time.monotonic() - self._warned_at > _REFRESH_SECONDS:
+            logger.warning("%s; retrying", error)
+            self._warned_at = time.monotonic()
+        self.close()
+
+    def _refresh(self) -> None:
+        if self._consumer and time.monotonic() - self._refreshed_at < _REFRESH_SECONDS:
+            return
+        consumer = self._consumer = self._consumer or self._cluster.consumer(
+            group_id=self._group, max_poll_records=ROWS_A_POLL
+        )
+        if missing := self._offsets.keys() - consumer.topics():
+            if self._refreshed_at < 0 and not self._offsets[min(missing)].by_partition:
+                raise InputError(min(missing), "there is no such topic, or we may not see it")
+            raise LogError(f"the topic {min(missing)} has gone")
+        partitions = {
+            TopicPartition(topic, number)
+            for topic in self._offsets
+            for number in consumer.partitions_for_topic(topic)
+        }
+        if partitions != consumer.assignment():
+            consumer.assign(partitions)
+            for partition in partitions:
+                if partition.partition not in self._offsets[partition.topic].by_partition:
+                    self._move(partition, self._first_offset(partition))
+                consumer.seek(partition, self._offset(partition))
+        self._refreshed_at = time.monotonic()
+
+    def _first_offset(self, partition: Any) -> int:
+        consumer = self._consumer
+        if (committed := consumer.committed(partition)) is not None:
+            return int(committed)
+        if self._since <= 0:
+            return int(consumer.beginning_offsets([partition])[partition])
+        end = consumer.end_offsets([partition])[partition]
+        first = consumer.offsets_for_times({partition: int(self._since * 1000)})[partition]
+        return int(first.offset if first else end)
+
+    def _fetch(self, poll: Poll) -> None:
+        consumer = self._consumer
+        try:
+            fetched = consumer.poll(_POLL_MS)
+        except OffsetOutOfRangeError as error:
+            self._skip_what_expired(error.args[0])
+            poll.behind_at = time.time()
+            return
+        for partition, messages in fetched.items():
+            lines = (_as_line(message.value) for message in messages if message.value)
+            add_lines(poll, self._parsers[partition.topic], b"".join(lines))
+            self._move(partition, messages[-1].offset + 1)
+        # Until a fetch comes back short, more may be waiting in any partition.
+        if fetched and (poll.is_full or any(map(self._is_behind, consumer.assignment()))):
+            poll.behind_at = min(messages[-1].timestamp for messages in fetched.values()) / 1000
+
+    def _is_behind(self, partition: Any) -> bool:
+        """By more than the marker that ends a transaction."""
+        end = self._consumer.highwater(partition)
+        return end is None or bool(end > self._offset(partition) + 1)
+
+    def _skip_what_expired(self, partitions: Sequence[Any]) -> None:
+        for partition, first in self._consumer.beginning_offsets(list(partitions)).items():
+            logger.error(
+                "%s/%d no longer has offset %d, so messages are lost; going on from %d",
+                *(partition.topic, partition.partition, self._offset(partition), first),
+            )
+            self._move(partition, first)
+            self._consumer.seek(partition, first)
+
+    def _offset(self, partition: Any) -> int:
+        return self._offsets[partition.topic].by_partition[partition.partition]
+
+    def _move(self, partition: Any, offset: int) -> None:
+        self._offsets[partition.topic].by_partition[partition.partition] = offset
+        self._has_moved = self._is_uncommitted = True
+
+
+def _as_line(value: bytes) -> bytes:
+    """A message is one JSON object, which may be indented, or several lines of them."""
+    is_indented = value.lstrip()[:2] in (b"{\n", b"{\r")
+    return (value.replace(b"\n", b" ") if is_indented else value).strip() + b"\n"
