@@ -102,7 +102,7 @@ def replay(
         )
         pacer = None if speed == math.inf else Pacer(speed)
         with progress_bar("Replaying") as on_progress:
-            reading = Reading(inputs, labeller, on_progress, pacer)
+            reading = Reading(inputs, labeller, on_progress, pacer, live=True)
             run = Replay(destination.send, begin)
             (run.send_packets if packets else run.send_records)(reading)
     summary = asdict(reading.summary) | {"sensor": begin.sensor, "run": begin.id}

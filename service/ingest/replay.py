@@ -15,6 +15,7 @@ from flowgauge.feature_extractor.base.threads import ahead
 from flowgauge.feature_extractor.capture.frames import Frames
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.feature_extractor.sources.pacing import BEAT
+from flowgauge.feature_extractor.text.label_names import describe_words
 from flowgauge.service.detector.origins import Provenance
 from flowgauge.service.ingest.destination import Sink
 from flowgauge.service.ingest.pieces import pieces
@@ -116,6 +117,7 @@ class Replay:
             counts=counts(),
             origins=self._provenance.shares(),
             warnings=[printable(self._reword(text))[:500] for text in warnings],
+            label_words=printable(describe_words(reading.summary.label_words))[:500],
         )
 
 

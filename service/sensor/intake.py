@@ -3,12 +3,11 @@
 from collections import Counter
 from typing import Annotated, Any
 
-from flowgauge.feature_extractor.sources.logs.stream import LogStream
-
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.flows.extractor import Extractor
 from flowgauge.feature_extractor.labels.rules import Rules
+from flowgauge.feature_extractor.sources.logs.stream import LogStream
 from flowgauge.service.sensor.observed import Observations, RecentValues
 from flowgauge.service.state.codec import ByState, Packable
 from flowgauge.service.state.messages.traffic import (
@@ -80,8 +79,6 @@ class Intake(Packable):
         self.keeps_names = names
         if self.log_stream:
             self.log_stream.keep_names(names)
-        if self.extractor:
-            self.extractor.configure(max_flows, names)
 
     def take(self, message: Batch | Packets | End | Live) -> list[Records]:
         """The records that the message completes; none if it has come before."""

@@ -4,9 +4,8 @@ import logging
 import math
 from collections import Counter
 
-from flowgauge.feature_extractor.sources.logs.parser import LogParser
-
 from flowgauge.feature_extractor.base.errors import printable
+from flowgauge.feature_extractor.sources.logs.parser import LogParser
 from flowgauge.service.ingest.follow.feed import Poll
 from flowgauge.service.sensor.intake import grown
 from flowgauge.service.state.messages.traffic import Counts

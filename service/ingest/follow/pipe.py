@@ -6,11 +6,10 @@ import select
 import time
 from pathlib import Path
 
-from flowgauge.feature_extractor.sources.logs.parser import LogParser
-
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.capture.frames import DamagedCaptureError
 from flowgauge.feature_extractor.sources.captures import is_capture
+from flowgauge.feature_extractor.sources.logs.parser import LogParser
 from flowgauge.feature_extractor.text.source import STANDARD_INPUT
 from flowgauge.service.ingest.follow.checkpoint import Changes
 from flowgauge.service.ingest.follow.feed import BLOCK_BYTES, Poll

@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from flowgauge.feature_extractor.sources.logs.parser import is_flow_log
-
 from flowgauge.feature_extractor.base.errors import InputError, printable
 from flowgauge.feature_extractor.sources.captures import is_capture
+from flowgauge.feature_extractor.sources.logs.parser import is_flow_log
 from flowgauge.service.ingest.follow.content import Content, identity_of, start_of
 from flowgauge.service.ingest.follow.listing import Entry, Stamp
 

@@ -5,9 +5,8 @@ import math
 import zlib
 from typing import Any
 
-from flowgauge.feature_extractor.sources.logs.parser import LogParser
-
 from flowgauge.feature_extractor.capture.frames import SECOND, DamagedCaptureError
+from flowgauge.feature_extractor.sources.logs.parser import LogParser
 from flowgauge.service.ingest.follow.content import Content
 from flowgauge.service.ingest.follow.feed import BLOCK_BYTES, Poll
 from flowgauge.service.ingest.follow.lines import add_lines

@@ -6,17 +6,17 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from flowgauge.feature_extractor.sources.logs.parser import LogParser
 from kafka import OffsetAndMetadata, TopicPartition
 from kafka.errors import OffsetOutOfRangeError
 
 from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.sources.logs.parser import LogParser
 from flowgauge.service.config import Config
 from flowgauge.service.ingest.follow.checkpoint import Changes, Checkpoint
 from flowgauge.service.ingest.follow.feed import ROWS_A_POLL, Poll
 from flowgauge.service.ingest.follow.lines import add_lines
 from flowgauge.service.log.interface import LogError
-from flowgauge.service.log.kafka.cluster import PATIENCE, Cluster
+from flowgauge.service.log.kafka.cluster import PATIENCE_SECONDS, Cluster
 from flowgauge.service.state.codec import Packable
 
 _POLL_MS = 500
@@ -74,7 +74,7 @@ class TopicFeed:
             }
             try:
                 with self._cluster.errors():
-                    self._consumer.commit(offsets, PATIENCE * 1000)
+                    self._consumer.commit(offsets, PATIENCE_SECONDS * 1000)
             except LogError as error:
                 self._fail(error)
             self._is_uncommitted = False
