@@ -1,6 +1,7 @@
 """Synthetic packets for tests. They exist only as bytes."""
 
 import struct
+from itertools import count
 
 import numpy as np
 from scapy.layers.inet import IP, TCP, UDP
@@ -8,7 +9,7 @@ from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Ether
 
 from flowgauge.feature_extractor.base.arrow import to_table
-from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.records import NAME, Records
 from flowgauge.feature_extractor.capture.frames import Frame, Frames
 from flowgauge.feature_extractor.flows.extractor import Extractor
 from flowgauge.feature_extractor.labels.files import open_labels
@@ -34,16 +35,18 @@ def syn(src=CLIENT, dst=SERVER, sport=40000, dport=80):
 class Conversation:
     """Keeps the sequence numbers of a TCP connection."""
 
-    def __init__(self, port=80, client_port=40000, first_seq=1000, client=CLIENT):
-        self.ends = [(client, client_port), (SERVER, port)]
+    def __init__(self, port=80, client_port=40000, first_seq=1000, client=CLIENT, server=SERVER):
+        self.ends = [(client, client_port), (server, port)]
         self.seq = [first_seq, 5000]
+        self.ip_ids = count(1)
 
     def send(self, side, flags="PA", payload=b""):
         (src, sport), (dst, dport) = self.ends[side], self.ends[1 - side]
         seq, ack = self.seq[side] % 2**32, self.seq[1 - side] % 2**32
         self.seq[side] += len(payload) + ("S" in flags or "F" in flags)
         segment = TCP(sport=sport, dport=dport, flags=flags, seq=seq, ack=ack)
-        return ETHERNET / ip(src, dst) / segment / payload
+        network = ip(src, dst) if ":" in src else ip(src, dst, id=next(self.ip_ids))
+        return ETHERNET / network / segment / payload
 
     def script(self, text):
         """`c:S s:SA c:PA:10` is a SYN, its answer, and ten bytes from the client."""
@@ -94,11 +97,23 @@ def rows_of(batches):
     return to_table(Records.concat(list(batches)).finished()).sort_by("id").to_pylist()
 
 
+def records_of(packets, extractor=None, **options):
+    extractor = extractor or Extractor(batch_rows=500)
+    return Records.concat([*extractor.feed(frames(packets, **options)), *extractor.finish()])
+
+
+def contents(records):
+    """All that a batch says, in a form that can be compared."""
+    dns = records.dns and records.dns.to_pylist()
+    features = np.nan_to_num(records.features, nan=-1).T.tolist()
+    return records.keys.tolist(), features, records.text(NAME).to_pylist(), dns
+
+
 def extract(packets, extractor=None, **options):
     """Rows in order of start. Every packet must be accounted for."""
     extractor = extractor or Extractor(batch_rows=500)
-    rows = rows_of([*extractor.feed(frames(packets, **options)), *extractor.finish()])
-    in_rows = sum(row["src_packets"] + row["dst_packets"] for row in rows)
+    rows = rows_of([records_of(packets, extractor, **options)])
+    in_rows = sum((row["src_packets"] or 0) + (row["dst_packets"] or 0) for row in rows)
     assert in_rows + sum(extractor.skipped.values()) == len(packets)
     return rows
 

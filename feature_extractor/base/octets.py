@@ -1,8 +1,33 @@
 """Integers from bytes, for kernels. Network order unless said otherwise."""
 
+import sys
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from flowgauge.feature_extractor.base.compiled import Bytes, inner
+
+
+def _loader(bits: int, order: str) -> Any:
+    """One unaligned and unchecked load, in place of a load and a shift for each byte."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(bits).as_pointer())
+        word = builder.load(address, align=1)
+        return builder.zext(word if order == sys.byteorder else builder.bswap(word), ir.IntType(64))
+
+    def load(_: Any, data: Any, at: Any) -> Any:
+        return (types.int64(data, types.int64), generate) if data.layout == "C" else None
+
+    return intrinsic(load)
+
+
+_BIG_16, _BIG_32, _BIG_64 = (_loader(bits, "big") for bits in (16, 32, 64))
+_LITTLE_32 = _loader(32, "little")
 
 
 @inner
@@ -11,22 +36,27 @@ def u8(data: Bytes, at: int) -> int:
 
 
 @inner
+def _checked(data: Bytes, at: int, count: int) -> int:
+    if at < 0 or at > len(data) - count:
+        raise IndexError
+    return at
+
+
+@inner
 def u16(data: Bytes, at: int) -> int:
-    return u8(data, at) << 8 | u8(data, at + 1)
+    return int(_BIG_16(data, _checked(data, at, 2)))
 
 
 @inner
 def u32(data: Bytes, at: int) -> int:
-    return u16(data, at) << 16 | u16(data, at + 2)
+    return int(_BIG_32(data, _checked(data, at, 4)))
 
 
 @inner
 def i64(data: Bytes, at: int) -> int:
-    return u32(data, at) << 32 | u32(data, at + 4)
+    return int(_BIG_64(data, _checked(data, at, 8)))
 
 
 @inner
 def u32_ordered(data: Bytes, at: int, big_endian: bool) -> int:
-    if big_endian:
-        return u32(data, at)
-    return u8(data, at) | u8(data, at + 1) << 8 | u8(data, at + 2) << 16 | u8(data, at + 3) << 24
+    return u32(data, at) if big_endian else int(_LITTLE_32(data, _checked(data, at, 4)))

@@ -1,7 +1,7 @@
 """A batch of captured frames: one buffer and an index into it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,8 @@ LONGEST_FRAME = 1 << 20  # twice the largest segment that Linux offloads
 
 
 class Frame(Struct):
+    """Where a frame lies in its buffer, and when it was captured."""
+
     time: I64
     start: I32
     captured: I32
@@ -22,9 +24,17 @@ class Frame(Struct):
 
 @dataclass(frozen=True)
 class Frames:
+    """`index` is an array of `Frame`."""
+
     data: Bytes
     index: Array
     label_names: tuple[str, ...] = ("",)
+    then_quiet: bool = False  # a pipe has had nothing to read for a while after these
+
+    @classmethod
+    def quiet(cls) -> "Frames":
+        """No frames, and none for a while."""
+        return cls(np.empty(0, np.uint8), Frame.zeros(0), then_quiet=True)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -37,7 +47,7 @@ class Frames:
         index = np.concatenate([lot.index.view(np.uint8) for lot in lots]).view(Frame.dtype)
         shifts = np.cumsum([0, *(len(lot.data) for lot in lots[:-1])], dtype=np.int32)
         index["start"] += np.repeat(shifts, list(map(len, lots)))
-        return cls(np.concatenate([lot.data for lot in lots]), index, lots[-1].label_names)
+        return replace(lots[-1], data=np.concatenate([lot.data for lot in lots]), index=index)
 
     def trimmed(self) -> "Frames":
         """Without the bytes of other frames that share the buffer."""
@@ -45,7 +55,7 @@ class Frames:
         first = index["start"].min(initial=len(self.data))
         end = (index["start"] + index["captured"]).max(initial=0)
         index["start"] -= first
-        return Frames(self.data[first:end], index, self.label_names)
+        return replace(self, data=self.data[first:end], index=index)
 
 
 class DamagedCaptureError(Exception):

@@ -5,17 +5,18 @@ from typing import Annotated
 import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import (
+    F64,
     I8,
     I16,
     I32,
     I64,
     Bytes,
     Flag,
-    Floats,
     Struct,
     inner,
 )
 from flowgauge.feature_extractor.base.octets import u8
+from flowgauge.feature_extractor.base.records import ORIGINATOR_UNSEEN, RESPONDER_UNSEEN
 from flowgauge.feature_extractor.base.schema import CONTENT, FIRST_CONTENT
 from flowgauge.feature_extractor.content import patterns as sign
 from flowgauge.feature_extractor.content.automaton import (
@@ -49,6 +50,11 @@ _COUNTED_SIGN = (
     sign.HOT, sign.REFUSED, sign.ACCEPTED, sign.COMPROMISED, sign.ROOT_SHELL, sign.SU, 0,
     sign.FILE_CREATED, sign.SHELL_OPENED, sign.ACCESS_FILE, 0, 0, 0,
 )  # fmt: skip
+# By `Key.unseen`, as bits: the counts that need the direction that is missing.
+_FROM_BOTH = (AS_ROOT, HOST_LOGIN, GUEST_LOGIN)
+_FROM_SERVER = (FAILED_LOGINS, LOGGED_IN, COMPROMISED, ROOT_SHELL, *_FROM_BOTH)
+_FROM_CLIENT = (HOT, SU_ATTEMPTED, FILE_CREATIONS, SHELLS, ACCESS_FILES, *_FROM_BOTH)
+_HIDDEN = tuple(sum(1 << count for count in counts) for counts in ((), _FROM_SERVER, _FROM_CLIENT))
 _NAMES = sign.PRIVILEGED_NAME | sign.GUEST_NAME
 _VERDICTS = sign.ACCEPTED | sign.REFUSED
 
@@ -61,6 +67,8 @@ _BACKSPACE, _DELETE = 8, 127
 
 
 class Reader(Struct):
+    """The place reached in one direction."""
+
     states: I64  # the last four states of the automaton, newest lowest, so backspace can undo
     position: I32  # bytes of the stream read or given up on
     stash: I16  # where early segments wait; 0 if none do
@@ -68,6 +76,8 @@ class Reader(Struct):
 
 
 class Session(Struct):
+    """All that is kept of a clear-text session: counts, and no payload."""
+
     readers: Annotated[list[Reader], 2]
     counts: Annotated[list[I16], COUNTS]
     account: I16  # the signs of the name that is logging in
@@ -192,9 +202,24 @@ def skip_to(session: Session, direction: int, position: int) -> None:
 
 
 @inner
-def write_content(session: Session, has_payload: bool, features: Floats, column: int) -> None:
+def _infer_answer(session: Session, unseen: int, responder_bytes: int) -> None:
+    """For an answer to HTTP that was not captured, or was captured before its request."""
+    asked = session.awaits_verdict or unseen == ORIGINATOR_UNSEEN
+    spoke = session.readers[SERVER].position > 0 or unseen == RESPONDER_UNSEEN
+    if session.dialect == HTTP and asked and spoke and responder_bytes:
+        _note(session, sign.ACCEPTED)
+
+
+@inner
+def write_content(
+    session: Session, unseen: int, src_bytes: int, dst_bytes: int, values: list[F64]
+) -> None:
+    """Fill in the content features. Those that the capture cannot show are missing."""
     if not session.mid_line:
         _note_prompt(session)
-    cut_off = has_payload and session.dialect != sign.OPAQUE and not session.saw_payload
+    _infer_answer(session, unseen, dst_bytes)
+    is_readable = session.dialect != sign.OPAQUE and src_bytes + dst_bytes > 0
     for count in range(COUNTS):
-        features[FIRST_CONTENT + count, column] = np.nan if cut_off else session.counts[count]
+        is_hidden = not session.counts[count] and _HIDDEN[unseen] >> count & 1
+        is_missing = is_readable and (is_hidden or not session.saw_payload)
+        values[FIRST_CONTENT + count] = np.nan if is_missing else session.counts[count]

@@ -33,7 +33,7 @@ def _ipv4(data: Bytes, packet: Packet) -> int:
     if total:  # segmentation offload leaves it 0
         limit(packet, total)
     packet.ip_id = u16(data, at + 4)
-    packet.protocol = u8(data, at + 9)
+    packet.hop_limit, packet.protocol = u8(data, at + 8), u8(data, at + 9)
     packet.src.high, packet.src.low = 0, IPV4_PREFIX | u32(data, at + 12)
     packet.dst.high, packet.dst.low = 0, IPV4_PREFIX | u32(data, at + 16)
     packet.at += header
@@ -47,7 +47,7 @@ def _ipv6(data: Bytes, packet: Packet) -> int:
         return TRUNCATED
     at = packet.at
     packet.ip_id = 0
-    packet.protocol = u8(data, at + 6)
+    packet.protocol, packet.hop_limit = u8(data, at + 6), u8(data, at + 7)
     packet.src.high, packet.src.low = i64(data, at + 8), i64(data, at + 16)
     packet.dst.high, packet.dst.low = i64(data, at + 24), i64(data, at + 32)
     packet.at += 40

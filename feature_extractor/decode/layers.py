@@ -4,10 +4,27 @@ from flowgauge.feature_extractor.base.compiled import Bytes, inner
 from flowgauge.feature_extractor.base.services import TCP, UDP, is_icmp
 from flowgauge.feature_extractor.decode import packet as layer
 from flowgauge.feature_extractor.decode.ip import extension, ip, is_extension
-from flowgauge.feature_extractor.decode.link import ethernet, mpls, nflog, ppp, snap, typed_header
+from flowgauge.feature_extractor.decode.link import (
+    ethernet,
+    linux_sll,
+    linux_sll2,
+    mpls,
+    nflog,
+    ppp,
+    snap,
+    typed_header,
+    vlan,
+)
 from flowgauge.feature_extractor.decode.packet import OTHER_PROTOCOL, TOO_DEEP, Packet
 from flowgauge.feature_extractor.decode.transport import icmp, tcp, udp
-from flowgauge.feature_extractor.decode.tunnels import GRE, IP_IN_IP, IPV6_IN_IP, erspan_iii, gre
+from flowgauge.feature_extractor.decode.tunnels import (
+    GRE,
+    IP_IN_IP,
+    IPV6_IN_IP,
+    erspan_iii,
+    gre,
+    ip_in_ip,
+)
 
 MAX_HEADERS = 64
 
@@ -23,7 +40,7 @@ def _ip_payload(data: Bytes, packet: Packet) -> int:
     if packet.protocol == GRE:
         return gre(data, packet)
     if packet.protocol in (IP_IN_IP, IPV6_IN_IP):
-        return layer.IP
+        return ip_in_ip(packet)
     return extension(data, packet) if is_extension(packet.protocol) else OTHER_PROTOCOL
 
 
@@ -36,13 +53,13 @@ def _step_over(packet: Packet, length: int, following: int) -> int:
 @inner
 def _rare_header(data: Bytes, packet: Packet, current: int) -> int:
     if current == layer.VLAN:
-        return typed_header(data, packet, 4, 2)
+        return vlan(data, packet)
     if current == layer.VNTAG:
         return typed_header(data, packet, 6, 4)
     if current == layer.LINUX_SLL:
-        return typed_header(data, packet, 16, 14)
+        return linux_sll(data, packet)
     if current == layer.LINUX_SLL2:
-        return typed_header(data, packet, 20, 0)
+        return linux_sll2(data, packet)
     if current == layer.LOOPBACK:
         return _step_over(packet, 4, layer.IP)
     if current == layer.PPPOE:

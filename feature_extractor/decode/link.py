@@ -3,9 +3,16 @@
 import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import Bytes, inner
-from flowgauge.feature_extractor.base.octets import u8, u16
+from flowgauge.feature_extractor.base.octets import i64, u8, u16, u32
 from flowgauge.feature_extractor.decode import packet as layer
-from flowgauge.feature_extractor.decode.packet import NOT_IP, OTHER_LINK, TRUNCATED, Packet, has
+from flowgauge.feature_extractor.decode.packet import (
+    NOT_IP,
+    OTHER_LINK,
+    TRUNCATED,
+    Packet,
+    add_tag,
+    has,
+)
 
 # By number in https://www.tcpdump.org/linktypes.html
 LINK_TYPES = {
@@ -16,6 +23,7 @@ LINK_TYPES = {
 _FIRST_LAYER = np.array([LINK_TYPES.get(number, OTHER_LINK) for number in range(300)])
 _LONGEST_802_3_FRAME = 1500
 _NFLOG_PAYLOAD = 9
+_MAC_BYTES = 6
 
 
 @inner
@@ -51,9 +59,37 @@ def typed_header(data: Bytes, packet: Packet, length: int, type_at: int) -> int:
 
 
 @inner
+def _mac(data: Bytes, at: int) -> int:
+    """Two more bytes follow it in every header."""
+    return i64(data, at) >> 16 & 0xFFFFFFFFFFFF
+
+
+@inner
 def ethernet(data: Bytes, packet: Packet) -> int:
-    packet.to_group = has(packet, 1) and u8(data, packet.at) & 1 == 1
+    if has(packet, 14):
+        packet.dst_mac, packet.src_mac = _mac(data, packet.at), _mac(data, packet.at + 6)
     return typed_header(data, packet, 14, 12)
+
+
+@inner
+def vlan(data: Bytes, packet: Packet) -> int:
+    if has(packet, 4) and u16(data, packet.at) & 0xFFF:  # VLAN 0 only carries a priority
+        add_tag(packet, u16(data, packet.at) & 0xFFF)
+    return typed_header(data, packet, 4, 2)
+
+
+@inner
+def linux_sll(data: Bytes, packet: Packet) -> int:
+    if has(packet, 16) and u16(data, packet.at + 4) == _MAC_BYTES:
+        packet.src_mac = _mac(data, packet.at + 6)
+    return typed_header(data, packet, 16, 14)
+
+
+@inner
+def linux_sll2(data: Bytes, packet: Packet) -> int:
+    if has(packet, 20) and u8(data, packet.at + 11) == _MAC_BYTES:
+        packet.src_mac = _mac(data, packet.at + 12)
+    return typed_header(data, packet, 20, 0)
 
 
 @inner
@@ -71,6 +107,7 @@ def mpls(data: Bytes, packet: Packet) -> int:
     packet.at += 4
     if not is_last:
         return layer.MPLS
+    add_tag(packet, u32(data, packet.at - 4) >> 12)  # the last label names the VPN
     if u8(data, packet.at) >> 4:
         return layer.IP
     packet.at += 4  # a pseudowire's control word

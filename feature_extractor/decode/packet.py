@@ -1,6 +1,6 @@
 """What decoders fill in, and what they answer."""
 
-from flowgauge.feature_extractor.base.compiled import I32, I64, Flag, Struct, inner
+from flowgauge.feature_extractor.base.compiled import I8, I16, I32, I64, Flag, Struct, inner
 
 # Each decoder consumes one header and answers with the next layer, an ending, or a skip.
 (
@@ -24,36 +24,75 @@ SKIP_REASONS = (
 ) = range(len(SKIP_REASONS))  # fmt: skip
 
 
+# A network is the VLAN or tunnel that a packet was found in. Others are a hash of their tags.
+UNKNOWN_NETWORK, UNTAGGED = 0, 1
+
+
 class Endpoint(Struct):
+    """An address, as two halves with IPv4 mapped in, and a port."""
+
     high: I64
     low: I64
     port: I64
 
 
 class Packet(Struct):
-    # Once decoded, the payload starts at `at`. It was captured up to `end`, and on the wire
-    # went on to `wire_end`.
+    """Once decoded, the payload starts at `at`.
+
+    It was captured up to `end`, and on the wire went on to `wire_end`.
+    """
+
     at: I64
     end: I64
     wire_end: I64
-
     src: Endpoint
     dst: Endpoint
-    protocol: I64
+    src_mac: I64  # 0 if the innermost link has no hardware addresses
+    dst_mac: I64
     ip_id: I64
-    fragment_offset: I64
-    more_fragments: Flag
-    to_group: Flag  # sent to a broadcast or multicast hardware address
-
-    tcp_flags: I64
     seq: I64
     ack: I64
     fingerprint: I64  # equal in two copies of one packet
-
-    time: I64
+    captured_ns: I64  # its timestamp
+    now_ns: I64  # stream time
+    number: I64  # among the link's packets
+    network: I32
+    bucket: I32  # of the flow table
+    fragment_offset: I32
     label: I32
     frames: I32  # more than one if it came in fragments
     wrong_fragments: I32
+    protocol: I16
+    hop_limit: I16
+    tcp_flags: I16
+    times: I8  # how often it counts; 0 for a copy
+    more_fragments: Flag
+    is_reassembled: Flag
+    is_retransmission: Flag
+
+
+@inner
+def is_group_mac(mac: int) -> bool:
+    """Broadcast or multicast."""
+    return mac >> 40 & 1 == 1
+
+
+@inner
+def add_tag(packet: Packet, tag: int) -> None:
+    """Place the packet in a network within the one that it is in."""
+    mixed = (tag + (packet.network << 32)) * 0x2545F4914F6CDD1D
+    packet.network = UNTAGGED + 1 + (mixed >> 34 & 0x3FFFFFFF)
+
+
+@inner
+def may_be_in(network: int, packet: Packet) -> bool:
+    return network == UNKNOWN_NETWORK or packet.network == network
+
+
+@inner
+def enter_tunnel(packet: Packet) -> None:
+    """Forget the outer link, which says nothing about the packet inside."""
+    packet.network, packet.src_mac, packet.dst_mac = UNTAGGED, 0, 0
 
 
 @inner

@@ -1,7 +1,7 @@
 """TCP, UDP and ICMP."""
 
 from flowgauge.feature_extractor.base.compiled import Bytes, inner
-from flowgauge.feature_extractor.base.octets import u8, u16, u32
+from flowgauge.feature_extractor.base.octets import i64, u8, u16, u32
 from flowgauge.feature_extractor.decode.packet import (
     DECODED,
     MALFORMED,
@@ -17,12 +17,21 @@ _FINGERPRINTED_BYTES = 32
 
 
 @inner
+def _mixed(value: int, word: int) -> int:
+    product = (value ^ word) * 0x2545F4914F6CDD1D
+    return product ^ (product >> 29 & 0x7FFFFFFFF)
+
+
+@inner
 def _take_fingerprint(data: Bytes, packet: Packet) -> None:
-    """From the IP id, the length and the first bytes, which hold the checksum."""
-    value = packet.ip_id << 20 | packet.wire_end - packet.at
-    for at in range(packet.at, min(packet.at + _FINGERPRINTED_BYTES, packet.end - 3), 4):
-        value = (value ^ u32(data, at)) * 0x100000001B3
-    packet.fingerprint = value
+    """From the addresses, the IP id, the length and the first bytes, which hold the checksum."""
+    value = packet.ip_id << 29 ^ packet.protocol << 21 ^ packet.wire_end - packet.at
+    value = _mixed(_mixed(value, packet.src.low + packet.dst.high), packet.dst.low)
+    end = min(packet.at + _FINGERPRINTED_BYTES, packet.end)
+    for at in range(packet.at, end - 8, 8):
+        value = _mixed(value, i64(data, at))
+    last = i64(data, end - 8) if end - packet.at >= 8 else u16(data, packet.at)
+    packet.fingerprint = _mixed(_mixed(value, last), packet.src.high)
 
 
 @inner

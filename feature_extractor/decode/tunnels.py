@@ -1,31 +1,58 @@
 """Mirror and cloud tunnels: GRE, ERSPAN, VXLAN, Geneve and GTP-U."""
 
 from flowgauge.feature_extractor.base.compiled import Bytes, inner
-from flowgauge.feature_extractor.base.octets import u8, u16
+from flowgauge.feature_extractor.base.octets import u8, u16, u32
 from flowgauge.feature_extractor.decode import packet as layer
 from flowgauge.feature_extractor.decode.link import by_ethertype
-from flowgauge.feature_extractor.decode.packet import DECODED, TRUNCATED, Packet, has
+from flowgauge.feature_extractor.decode.packet import (
+    DECODED,
+    TRUNCATED,
+    Packet,
+    add_tag,
+    enter_tunnel,
+    has,
+)
 
 IP_IN_IP, IPV6_IN_IP, GRE = 4, 41, 47
 _VXLAN_PORTS = (4789, 8472)  # the second is Linux's default
 _GENEVE_PORT, _GTP_PORT = 6081, 2152
 _GRE_CHECKSUM, _GRE_KEY, _GRE_SEQUENCE, _GRE_ACK = 0x8000, 0x2000, 0x1000, 0x0080
+_ERSPAN, _ERSPAN_III, _PPTP, _NVGRE = 0x88BE, 0x22EB, 0x880B, 0x6558
 _GTP_USER_DATA = 0xFF
 
 
 @inner
+def _enter_between_hosts(packet: Packet, key: int) -> None:
+    """A tunnel that is known by its two ends."""
+    enter_tunnel(packet)
+    add_tag(packet, packet.src.high + packet.src.low + packet.dst.high + packet.dst.low + key)
+
+
+@inner
+def ip_in_ip(packet: Packet) -> int:
+    _enter_between_hosts(packet, 0)
+    return layer.IP
+
+
+@inner
 def gre(data: Bytes, packet: Packet) -> int:
-    if not has(packet, 4):
+    if not has(packet, 12):
         return TRUNCATED
     flags, protocol = u16(data, packet.at), u16(data, packet.at + 2)
+    key = u32(data, packet.at + (8 if flags & _GRE_CHECKSUM else 4)) if flags & _GRE_KEY else 0
     packet.at += 4
     for optional_field in (_GRE_CHECKSUM, _GRE_KEY, _GRE_SEQUENCE, _GRE_ACK):
         packet.at += 4 if flags & optional_field else 0
-    if protocol == 0x88BE:  # ERSPAN I has neither a sequence number nor a header
-        return layer.ERSPAN_II if flags & _GRE_SEQUENCE else layer.ETHERNET
-    if protocol == 0x22EB:
-        return layer.ERSPAN_III
-    return layer.PPP if protocol == 0x880B else by_ethertype(protocol)
+    if protocol in (_ERSPAN, _ERSPAN_III):  # a mirror, and no network of its own
+        enter_tunnel(packet)
+        if protocol == _ERSPAN_III:
+            return layer.ERSPAN_III
+        return layer.ERSPAN_II if flags & _GRE_SEQUENCE else layer.ETHERNET  # type I has no header
+    if protocol == _PPTP:
+        _enter_between_hosts(packet, (key & 0xFFFF) << 32)  # the rest of its key is a length
+        return layer.PPP
+    _enter_between_hosts(packet, (key >> 8 if protocol == _NVGRE else key) << 32)
+    return by_ethertype(protocol)
 
 
 @inner
@@ -63,5 +90,8 @@ def udp_tunnel(data: Bytes, packet: Packet) -> int:
         inside, length = layer.IP, _gtp_header_length(data, packet)
     if not has(packet, length + 20):
         return DECODED
-    packet.at += length
+    if inside != DECODED:
+        enter_tunnel(packet)
+        add_tag(packet, u32(data, at + 4))  # the VNI or TEID
+        packet.at += length
     return inside

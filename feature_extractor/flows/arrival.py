@@ -1,113 +1,154 @@
 """Adds a decoded packet to its flow."""
 
-from flowgauge.feature_extractor.base.chains import unlink
-from flowgauge.feature_extractor.base.compiled import Bytes, inner
+from flowgauge.feature_extractor.base.chains import allocate, link, unlink
+from flowgauge.feature_extractor.base.compiled import NONE, Bytes, inner
 from flowgauge.feature_extractor.base.services import TCP, UDP, is_icmp
-from flowgauge.feature_extractor.capture.frames import SECOND
-from flowgauge.feature_extractor.content.ordering import drain, offer
-from flowgauge.feature_extractor.content.patterns import OPAQUE
+from flowgauge.feature_extractor.base.structs import clear, copy
 from flowgauge.feature_extractor.content.session import begin
-from flowgauge.feature_extractor.decode.packet import DECODED, DUPLICATE, Packet, copy_endpoint
-from flowgauge.feature_extractor.decode.transport import ACK, RST, URG
-from flowgauge.feature_extractor.flows import table, tcp
+from flowgauge.feature_extractor.decode.packet import (
+    UNKNOWN_NETWORK,
+    Packet,
+    copy_endpoint,
+    is_group_mac,
+)
+from flowgauge.feature_extractor.decode.transport import RST, SYN, URG
+from flowgauge.feature_extractor.flows import tcp
 from flowgauge.feature_extractor.flows.direction import is_reply
-from flowgauge.feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow
-from flowgauge.feature_extractor.flows.sequence import position_of
-from flowgauge.feature_extractor.flows.state import Link
-from flowgauge.feature_extractor.flows.table import MAX_FLOWS, NO_FLOW
-from flowgauge.feature_extractor.flows.timers import move_timer, start_timer, timer_of
-from flowgauge.feature_extractor.windows.sliding import SETTLING_TIME
-
-# Zeek's time-outs. None is shorter than the settling time, so a flow settles before it leaves.
-LINGER, UDP_IDLE, TCP_IDLE = SETTLING_TIME, 60 * SECOND, 300 * SECOND
-GLIMPSE_INTERVAL = 60 * SECOND
-DUPLICATE_TIME = SECOND // 5000
-_REORDERING_TIME = SECOND // 2
+from flowgauge.feature_extractor.flows.flow import (
+    INTERIM_INTERVAL_NS,
+    LINGER_NS,
+    MAX_SKEW_NS,
+    ORIGINATOR,
+    RESPONDER,
+    TCP_IDLE_NS,
+    UDP_IDLE_NS,
+    Flow,
+)
+from flowgauge.feature_extractor.flows.payload import note_application, read_segment
+from flowgauge.feature_extractor.flows.shard import VACANT, Shard, enqueue
+from flowgauge.feature_extractor.flows.table import NO_FLOW, find
+from flowgauge.feature_extractor.flows.timers import move_timer, timer_of
 
 
 @inner
-def _open(link: Link, bucket: int, packet: Packet) -> tuple[int, int]:
-    slot, now = table.add(link.table, bucket), link.clock.now
-    flow = link.table.items[slot]
-    direction = RESPONDER if is_reply(packet) else ORIGINATOR
+def _start(shard: Shard, slot: int, packet: Packet) -> None:
+    """Let the flow begin with this packet."""
+    flow = shard.table.items[slot]
+    flow.number, flow.captured_ns, flow.start_ns = packet.number, packet.captured_ns, packet.now_ns
+    flow.next_interim_ns = packet.now_ns + INTERIM_INTERVAL_NS
+    enqueue(shard, slot)
+    if is_icmp(packet.protocol):  # each message is a connection, so nothing needs to find it
+        flow.bucket = NONE
+    else:
+        link(shard.table, slot, packet.bucket)
+
+
+@inner
+def open_flow(shard: Shard, packet: Packet) -> tuple[int, int]:
+    """The slot of a new flow for the packet, and which of its sides sent it."""
+    slot, direction = allocate(shard.table), RESPONDER if is_reply(packet) else ORIGINATOR
+    flow = shard.table.items[slot]
+    clear(flow)
     copy_endpoint(packet.src, flow.sides[direction].endpoint)
     copy_endpoint(packet.dst, flow.sides[1 - direction].endpoint)
-    flow.id, flow.protocol, flow.packet_time = link.next_id, packet.protocol, packet.time
-    flow.start, flow.next_glimpse = now, now + GLIMPSE_INTERVAL
+    flow.sides[1 - direction].mac = 0 if is_group_mac(packet.dst_mac) else packet.dst_mac
+    flow.protocol = packet.protocol
     if packet.protocol == TCP:
         begin(flow.session, flow.sides[RESPONDER].endpoint.port)
-    link.unsettled[flow.id % MAX_FLOWS] = slot
-    link.next_id += 1
-    start_timer(link.timers, slot, flow.id, now + LINGER)
+    shard.flow_count += 1
+    _start(shard, slot, packet)
     return slot, direction
 
 
 @inner
-def _set_deadline(link: Link, slot: int, deadline: int) -> None:
-    link.table.items[slot].deadline = deadline
-    if deadline < timer_of(link.timers, slot).time:
-        move_timer(link.timers, slot, deadline)
+def _swap_sides(shard: Shard, flow: Flow) -> None:
+    spare = shard.table.items[NO_FLOW].sides[0]
+    copy(flow.sides[ORIGINATOR], spare)
+    copy(flow.sides[RESPONDER], flow.sides[ORIGINATOR])
+    copy(spare, flow.sides[RESPONDER])
+    begin(flow.session, flow.sides[RESPONDER].endpoint.port)
 
 
 @inner
-def _deadline(flow: Flow) -> int:
-    if flow.protocol != TCP:
-        return flow.last + (UDP_IDLE if flow.protocol == UDP else LINGER)
-    if tcp.is_unanswered(flow):
-        return flow.start + LINGER
-    return flow.last + (LINGER if tcp.has_ended(flow) else TCP_IDLE)
+def _correct_skew(shard: Shard, slot: int, direction: int, packet: Packet) -> int:
+    """At the first packet of the second side. No answer can have come before its question.
 
-
-@inner
-def _is_duplicate(flow: Flow, direction: int, packet: Packet, now: int) -> bool:
-    """A mirror port's second copy. A third counts again: it could as well be a flood."""
-    side = flow.sides[direction]
-    if side.fingerprint != packet.fingerprint >> 32 or now - flow.last > DUPLICATE_TIME:
-        return False
-    side.fingerprint = ~side.fingerprint
-    return True
-
-
-@inner
-def _add_segment(link: Link, flow: Flow, direction: int, data: Bytes, packet: Packet) -> None:
-    position = tcp.follow(flow, direction, packet)
-    flow.urgent += packet.tcp_flags & URG != 0
-    if flow.session.dialect == OPAQUE or packet.tcp_flags & RST:
-        return
-    if packet.tcp_flags & ACK and link.clock.now - flow.last > _REORDERING_TIME:
-        # What the peer had long ago, and the capture has not, will not come any more.
-        received = position_of(flow.sides[1 - direction].sent, packet.ack)
-        drain(link.stashes, flow.session, 1 - direction, received)
-    offer(link.stashes, flow.session, direction, position, data, packet)
-
-
-@inner
-def add_packet(link: Link, data: Bytes, packet: Packet) -> int:
-    """Answers DECODED, or the reason to skip the packet."""
-    bucket, now = table.bucket_of(link.table, packet), link.clock.now
-    slot, direction = table.find(link.table, bucket, packet)
-    if slot != NO_FLOW:
-        flow = link.table.items[slot]
-        if _is_duplicate(flow, direction, packet, now):
-            return DUPLICATE
-        reused = packet.protocol == TCP and tcp.starts_anew(flow, direction, packet, now)
-        if reused or is_icmp(packet.protocol):
-            unlink(link.table, slot)
-            _set_deadline(link, slot, min(flow.deadline, now + LINGER))
-            slot = NO_FLOW
-    if slot == NO_FLOW:
-        slot, direction = _open(link, bucket, packet)
-    flow = link.table.items[slot]
-    side = flow.sides[direction]
+    Returns the packet's direction, which a refusal that came first may have got wrong.
+    """
+    flow = shard.table.items[slot]
+    originator, age_ns = flow.sides[ORIGINATOR], packet.now_ns - flow.start_ns
+    if flow.is_settled:
+        return direction
     if packet.protocol == TCP:
-        _add_segment(link, flow, direction, data, packet)
+        is_question = tcp.was_answered(flow, direction, packet)
+        if is_question and direction == RESPONDER and not originator.sent.total:
+            _swap_sides(shard, flow)
+            direction = ORIGINATOR
+        if packet.tcp_flags & SYN and direction == RESPONDER and originator.is_established:
+            flow.skew_ns = max(originator.first_ack_ns - packet.now_ns, -MAX_SKEW_NS)
     else:
-        side.sent.total += packet.wire_end - packet.at
+        is_question = age_ns <= MAX_SKEW_NS
+    if is_question and direction == ORIGINATOR:
+        flow.skew_ns = age_ns
+        shard.queue[shard.queued_at[slot]] = VACANT
+        unlink(shard.table, slot)
+        _start(shard, slot, packet)
+    return direction
+
+
+@inner
+def _set_deadline(shard: Shard, slot: int, deadline_ns: int) -> None:
+    flow = shard.table.items[slot]
+    is_sooner, flow.deadline_ns = deadline_ns < flow.deadline_ns, deadline_ns
+    if is_sooner and flow.is_settled and deadline_ns < timer_of(shard.timers, slot).time_ns:
+        move_timer(shard.timers, slot, deadline_ns)
+
+
+@inner
+def _deadline_ns(flow: Flow) -> int:
+    if flow.protocol != TCP:
+        return flow.last_ns + (UDP_IDLE_NS if flow.protocol == UDP else LINGER_NS)
+    if tcp.is_unanswered(flow):
+        return max(flow.start_ns + LINGER_NS, flow.last_ns)
+    return flow.last_ns + (LINGER_NS if tcp.has_ended(flow) else TCP_IDLE_NS)
+
+
+@inner
+def flow_for(shard: Shard, packet: Packet) -> tuple[int, int]:
+    """The slot of the packet's flow, or NO_FLOW if it opens one, and the side that sent it."""
+    slot, direction = find(shard.table, packet)
+    if slot == NO_FLOW:
+        return slot, direction
+    flow = shard.table.items[slot]
+    if packet.protocol == TCP and tcp.starts_anew(flow, direction, packet):
+        unlink(shard.table, slot)
+        _set_deadline(shard, slot, min(flow.deadline_ns, packet.now_ns + LINGER_NS))
+        return NO_FLOW, direction
+    if not flow.sides[direction].packets:
+        direction = _correct_skew(shard, slot, direction, packet)
+    return slot, direction
+
+
+@inner
+def add_packet(shard: Shard, slot: int, direction: int, data: Bytes, packet: Packet) -> None:
+    flow = shard.table.items[slot]
+    side, length = flow.sides[direction], packet.wire_end - packet.at
+    before = side.sent.total
+    if packet.protocol == TCP:
+        position = tcp.follow(flow, direction, packet)
+        packet.is_retransmission = length > 0 and side.sent.total == before
+        flow.urgent += packet.tcp_flags & URG != 0
+        if not packet.tcp_flags & RST:
+            read_segment(shard, slot, direction, position, data, packet)
+    else:
+        side.sent.total += length
+        if length and not before and packet.protocol == UDP:
+            note_application(flow, True, data, packet)
+    if side.network == UNKNOWN_NETWORK:
+        side.network, side.mac = packet.network, packet.src_mac
     side.packets += packet.frames
-    side.fingerprint = packet.fingerprint >> 32
     flow.wrong_fragments += packet.wrong_fragments
     flow.label = max(flow.label, packet.label)
-    flow.last, flow.changed = now, True
-    link.labelled_frames += packet.frames if packet.label else 0
-    _set_deadline(link, slot, _deadline(flow))
-    return DECODED
+    flow.last_ns = side.last_ns = packet.now_ns
+    flow.has_changed = True
+    _set_deadline(shard, slot, _deadline_ns(flow))

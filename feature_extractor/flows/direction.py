@@ -5,8 +5,8 @@ import numpy as np
 from flowgauge.feature_extractor.base.addresses import is_group_address
 from flowgauge.feature_extractor.base.compiled import inner
 from flowgauge.feature_extractor.base.services import TCP, is_icmp
-from flowgauge.feature_extractor.decode.packet import Packet
-from flowgauge.feature_extractor.decode.transport import ACK, SYN
+from flowgauge.feature_extractor.decode.packet import Packet, is_group_mac
+from flowgauge.feature_extractor.decode.transport import ACK, RST, SYN
 
 _HIGH_SERVER_PORTS = [
     1080, 1194, 1433, 1521, 1812, 1883, 2049, 3128, 3306, 3389, 3478, 4500, 5060, 5222, 5223,
@@ -21,8 +21,10 @@ _IS_SERVER_PORT[[20, 68, 546]] = False  # FTP data and the DHCP clients call fro
 def is_reply(packet: Packet) -> bool:
     if is_icmp(packet.protocol):
         return False
-    if packet.to_group or is_group_address(packet.dst.high, packet.dst.low):
+    if is_group_mac(packet.dst_mac) or is_group_address(packet.dst.high, packet.dst.low):
         return packet.protocol == TCP and packet.tcp_flags & (SYN | ACK) == SYN | ACK
     if packet.protocol == TCP and packet.tcp_flags & SYN:
         return packet.tcp_flags & ACK != 0
+    if packet.protocol == TCP and packet.tcp_flags == RST | ACK and packet.seq == 0:
+        return True  # how a closed port refuses
     return bool(_IS_SERVER_PORT[packet.src.port] and not _IS_SERVER_PORT[packet.dst.port])

@@ -1,130 +1,180 @@
 """Frames in, connection records out, for one link."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 import numpy as np
 
-from flowgauge.feature_extractor.base.compiled import Array
-from flowgauge.feature_extractor.base.hashing import rekey
-from flowgauge.feature_extractor.base.records import BATCH_ROWS, Key, Records
-from flowgauge.feature_extractor.base.schema import FEATURES
+from flowgauge.feature_extractor.base.compiled import Bytes
+from flowgauge.feature_extractor.base.records import BATCH_ROWS, OPEN, Records
 from flowgauge.feature_extractor.capture.frames import SECOND, Frame, Frames
 from flowgauge.feature_extractor.decode.packet import SKIP_REASONS
-from flowgauge.feature_extractor.flows.state import Link
-from flowgauge.feature_extractor.flows.table import MAX_FLOWS
-from flowgauge.feature_extractor.flows.tracker import TICK, track
+from flowgauge.feature_extractor.flows.assembly import give_windows, merge_openings
+from flowgauge.feature_extractor.flows.batches import Batches
+from flowgauge.feature_extractor.flows.chunk import CHUNK_PACKETS, SHARDS, Chunk
+from flowgauge.feature_extractor.flows.decoding import TICK, decode_frames
+from flowgauge.feature_extractor.flows.interim import mark_for_showing
+from flowgauge.feature_extractor.flows.queries import read_queries
+from flowgauge.feature_extractor.flows.state import State
+from flowgauge.feature_extractor.flows.stored import load, save
+from flowgauge.feature_extractor.flows.table import MAX_FLOWS, SHARD_SLOTS
+from flowgauge.feature_extractor.flows.tracker import track
+from flowgauge.feature_extractor.flows.version1 import from_version1
+from flowgauge.feature_extractor.windows.stage import Opening
 
 CLOCK_STEPS = "steps back of the clock"
-_PAGE_WORDS = 512
+ONE_SIDED = "connections with one direction not captured"
+_WORTH_A_WARNING = 0.1  # of connections; fewer are the odd lost packet or asymmetric route
+_WORTH_THREADS = CHUNK_PACKETS // 4  # packets in a chunk
+_HELPERS = ThreadPoolExecutor(SHARDS - 1, "shard")
 
 
 class Extractor:
-    """Its output depends on the frames alone, not on how they are cut into batches."""
+    """Its output depends on the frames alone: not on how they are cut, nor on `threads`.
 
-    def __init__(self, max_flows: int = MAX_FLOWS, batch_rows: int = BATCH_ROWS) -> None:
+    With `names`, records carry TLS and HTTP server names and DNS queries. By default the shards
+    get half of the cores, and the rest is left for reading and scoring.
+    """
+
+    def __init__(
+        self,
+        max_flows: int = MAX_FLOWS,
+        batch_rows: int = BATCH_ROWS,
+        names: bool = True,
+        threads: int | None = None,
+        state: State | None = None,
+    ) -> None:
         self.packets = 0
-        self._state = Link.zeros(1)
-        self._link = Link.within(self._state)
-        self._link.flow_limit = min(max_flows, MAX_FLOWS)
-        rekey(self._link.table.hash_key)
-        rekey(self._link.windows.tallies.hash_key)
-        self._batch_rows = batch_rows
-        self._label_names: tuple[str, ...] = ("",)
-        self._begin_batch()
+        self._state = state or State()
+        self.configure(max_flows, names)
+        self._threads = min(threads or (os.cpu_count() or 1) // 2 or 1, SHARDS)
+        self._batches = Batches(batch_rows)
+        self._chunk, self._openings = Chunk.zeros(1), Opening.zeros(SHARDS * SHARD_SLOTS)
+        self._shown_until_ns = 0
+
+    def configure(self, max_flows: int, names: bool) -> None:
+        """Change the settings, for the frames to come."""
+        self._max_flows, self._names = min(max_flows, MAX_FLOWS), names
+        self._state.shards["flow_limit"] = -(-self._max_flows // SHARDS)
+        self._state.shards["reads_names"] = names
 
     def feed(self, frames: Frames) -> Iterator[Records]:
-        """Yields each batch as it fills."""
+        """Yield each batch as it fills, and all that is known if the source has gone quiet."""
         self.packets += len(frames)
-        self._label_names = frames.label_names
-        return self._track(frames)
+        if len(frames):
+            self._batches.label_names = frames.label_names
+        yield from self._track(frames)
+        if frames.then_quiet:
+            yield from self.show_open()
 
     def flush(self) -> Iterator[Records]:
         """Yield the batch so far, however small."""
-        if self._link.written:
-            yield self._end_batch()
+        return self._batches.flush()
+
+    def show_open(self) -> Iterator[Records]:
+        """Flush, and yield an interim record of each connection that has news. None is ended."""
+        yield from self.flush()
+        now_ns = int(self._state.link["clock"]["now_ns"][0])
+        ids = mark_for_showing(self._state, self._shown_until_ns)
+        self._shown_until_ns = now_ns
+        for records in self.restored(self.state()).finish() if len(ids) else ():
+            shown = records[np.isin(records.keys["id"], ids)]
+            shown.keys["stage"] = OPEN
+            shown.keys["completed"] = (now_ns - self._state.link["clock"]["offset_ns"][0]) / SECOND
+            yield shown
 
     def tick(self, seconds: float) -> Iterator[Records]:
         """Let time pass without a packet, and yield all that is complete by then."""
-        return self._tick(int(seconds * SECOND))
+        index = Frame.zeros(1)
+        index["time"], index["link_type"] = int(seconds * SECOND), TICK
+        yield from self._track(Frames(np.empty(0, np.uint8), index))
+        yield from self.flush()
 
     def finish(self) -> Iterator[Records]:
         """End the input, and yield every connection that is left."""
-        self._link.ended = True
-        yield from self._tick(0)
+        self._state.link["ended"] = True
+        yield from self.tick(0)
 
     def state(self) -> dict[str, Any]:
-        """After a flush. Its tables are mostly empty, so only the pages in use are kept."""
-        self._erase_spent_fragments()
-        pages, rest = self._pages()
-        used = np.flatnonzero(pages.any(axis=1))
+        """After a flush."""
         return {
-            "batch_rows": self._batch_rows,
+            "max_flows": self._max_flows,
+            "batch_rows": self._batches.rows,
+            "names": self._names,
             "packets": self.packets,
-            "label_names": self._label_names,
-            "numbers": used,
-            "pages": pages[used],
-            "rest": rest,
+            "label_names": self._batches.label_names,
+            "shown_until_ns": self._shown_until_ns,
+            "components": save(self._state),
         }
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
-        extractor = cls(batch_rows=state["batch_rows"])
-        extractor.packets, extractor._label_names = state["packets"], tuple(state["label_names"])
-        pages, rest = extractor._pages()
-        pages[state["numbers"]], rest[:] = state["pages"], state["rest"]
+        """The reverse of `state`."""
+        settings = state["max_flows"], state["batch_rows"], state["names"]
+        extractor = cls(*settings, state=load(state["components"]))
+        extractor.packets, extractor._shown_until_ns = state["packets"], state["shown_until_ns"]
+        extractor._batches.label_names = tuple(state["label_names"])
         return extractor
+
+    from_version1 = staticmethod(from_version1)
 
     @property
     def skipped(self) -> dict[str, int]:
         """Packets that are in no connection, by reason."""
-        counts = zip(SKIP_REASONS, self._link.skipped, strict=True)
-        return {reason: int(count) for reason, count in counts if count}
+        counts = zip(SKIP_REASONS, self._state.link["skipped"][0].tolist(), strict=True)
+        return {reason: count for reason, count in counts if count}
 
     @property
     def events(self) -> dict[str, int]:
-        """How often a cap was reached or the clock misbehaved."""
-        link = self._link
+        """How often a cap was reached, or the capture fell short."""
+        state = self._state
+        fragments, stashes = state.link["fragments"], state.shards["stashes"]
         counts = {
-            "connections ended early by a full flow table": link.evicted,
-            "connections that left a full minute window early": link.windows.crowded_out,
-            "datagrams given up on by a full fragment table": link.fragments.crowded_out,
-            "segments read out of order for want of a stash": link.stashes.overflows,
-            CLOCK_STEPS: link.clock.steps_back,
+            "connections ended early by a full flow table": state.shards["evicted"].sum(),
+            "connections that left a full minute window early": state.windows.crowded_out,
+            "datagrams given up on by a full fragment table": fragments["crowded_out"][0],
+            "segments read out of order for want of a stash": stashes["overflows"].sum(),
+            "DNS queries given up on by a full query table": state.queries["crowded_out"][0],
+            ONE_SIDED: state.totals["one_sided_connections"][0],
+            CLOCK_STEPS: state.link["clock"]["steps_back"][0],
         }
         return {event: int(count) for event, count in counts.items() if count}
 
     @property
+    def warnings(self) -> list[str]:
+        """What is wrong with the capture as a whole."""
+        totals = self._state.totals[0]
+        one_sided, connections = totals["one_sided_connections"], totals["connections"]
+        if one_sided <= _WORTH_A_WARNING * connections:
+            return []
+        return [
+            f"only one direction was captured of {one_sided:,} of {connections:,} connections; "
+            "they are judged by what it shows. Check the tap, the mirror port or the filter"
+        ]
+
+    @property
     def labelled_packets(self) -> int:
         """Packets with a label of their own that reached a connection."""
-        return int(self._link.labelled_frames)
-
-    def _pages(self) -> tuple[Array, Array]:
-        words = self._state.view(np.int64)
-        whole = len(words) - len(words) % _PAGE_WORDS
-        return words[:whole].reshape(-1, _PAGE_WORDS), words[whole:]
-
-    def _erase_spent_fragments(self) -> None:
-        fragments = self._state["fragments"][0]
-        is_spent = fragments["datagrams"]["released"]
-        fragments["data"].reshape(len(is_spent), -1)[is_spent] = 0
-
-    def _tick(self, time: int) -> Iterator[Records]:
-        index = Frame.zeros(1)
-        index["time"], index["link_type"] = time, TICK
-        yield from self._track(Frames(np.empty(0, np.uint8), index))
-        yield from self.flush()
+        return int(self._state.link["labelled_frames"][0])
 
     def _track(self, frames: Frames) -> Iterator[Records]:
-        index = frames.index
-        while len(index := index[track(self._state, frames.data, index, *self._batch) :]):
-            yield self._end_batch()
+        state, index = self._state, frames.index
+        while len(index):
+            index = index[decode_frames(state.link, self._chunk, frames.data, index) :]
+            self._run_shards(frames.data)
+            if self._names:
+                read_queries(state.queries, self._batches.lookups, self._chunk, frames.data)
+            if settled := merge_openings(state.shards, state.totals, self._openings):
+                values = state.windows.answer(self._openings[:settled])
+                give_windows(state.shards, state.totals, values)
+            yield from self._batches.add(state.shards, state.totals)
 
-    def _begin_batch(self) -> None:
-        self._batch = Key.zeros(self._batch_rows), np.empty((len(FEATURES), self._batch_rows))
-        self._link.written = 0
-
-    def _end_batch(self) -> Records:
-        records = Records(*self._batch, self._label_names)[: self._link.written]
-        self._begin_batch()
-        return records
+    def _run_shards(self, data: Bytes) -> None:
+        threads = self._threads if self._chunk["count"][0] >= _WORTH_THREADS else 1
+        work = self._state.shards, self._chunk, data
+        others = [_HELPERS.submit(track, *work, first, threads) for first in range(1, threads)]
+        track(*work, 0, threads)
+        for other in others:
+            other.result()

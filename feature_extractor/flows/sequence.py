@@ -6,11 +6,12 @@ sequence number adds nothing.
 
 from flowgauge.feature_extractor.base.compiled import I64, Flag, Struct, inner
 
-_LARGEST_WINDOW = 1 << 24  # a segment further off than this belongs to another stream
+LARGEST_WINDOW = 1 << 24  # a segment further off than this belongs to another stream
 
 
 class Sequence(Struct):
-    # Positions are relative to `origin`, the sequence number of the first byte.
+    """Positions are relative to `origin`, the sequence number of the first byte."""
+
     origin: I64
     low: I64
     whole: I64  # all from `low` to here is accounted for
@@ -22,10 +23,15 @@ class Sequence(Struct):
 
 
 @inner
+def distance(number: int, base: int) -> int:
+    """How far a 32-bit sequence number lies ahead of another."""
+    return ((number - base + 2**31) & 0xFFFFFFFF) - 2**31
+
+
+@inner
 def position_of(sequence: Sequence, number: int) -> int:
     """Unwrap a 32-bit sequence number."""
-    distance = (number - sequence.origin - sequence.whole + 2**31) & 0xFFFFFFFF
-    return sequence.whole + distance - 2**31
+    return sequence.whole + distance(number, sequence.origin + sequence.whole)
 
 
 @inner
@@ -39,7 +45,7 @@ def start_at(sequence: Sequence, number: int, from_syn: bool) -> None:
 def add_segment(sequence: Sequence, number: int, length: int) -> int:
     """Count a segment, and return its position in the stream."""
     start = position_of(sequence, number)
-    in_window = sequence.whole - _LARGEST_WINDOW < start < sequence.high + _LARGEST_WINDOW
+    in_window = sequence.whole - LARGEST_WINDOW < start < sequence.high + LARGEST_WINDOW
     if not sequence.known or not in_window:
         if sequence.known and not length:
             return start

@@ -2,56 +2,90 @@
 
 from typing import Annotated
 
-from flowgauge.feature_extractor.base.chains import END, allocate, link
-from flowgauge.feature_extractor.base.compiled import I32, I64, Struct, inner
+from flowgauge.feature_extractor.base.chains import END
+from flowgauge.feature_extractor.base.compiled import I32, I64, NONE, Struct, inner
 from flowgauge.feature_extractor.base.hashing import KEY_WORDS, keyed, scramble
-from flowgauge.feature_extractor.decode.packet import Packet, same_endpoint
+from flowgauge.feature_extractor.base.services import TCP
+from flowgauge.feature_extractor.decode.packet import (
+    UNKNOWN_NETWORK,
+    Endpoint,
+    Packet,
+    may_be_in,
+    same_endpoint,
+)
+from flowgauge.feature_extractor.flows.chunk import CHUNK_PACKETS, SHARDS
+from flowgauge.feature_extractor.flows.copies import MAX_COPIES
 from flowgauge.feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow
+from flowgauge.feature_extractor.flows.tcp import continues, is_opening
 
 MAX_FLOWS = 600_000
-BUCKETS = 1 << 20
+# Beyond its share, a shard holds the flows that have left during the chunk in hand.
+SHARD_SLOTS = MAX_FLOWS // SHARDS + CHUNK_PACKETS * (1 + MAX_COPIES)
+BUCKETS = 1 << 18
 NO_FLOW = END
+_MOST_NETWORKS = 64  # in which the same addresses and ports are told apart
+
+# How well a packet fits a flow that has its addresses and ports.
+_NOT, _MAYBE, _BY_SEQUENCE, _BY_PEERS_NETWORK, _BY_NETWORK = range(5)
 
 
 class FlowTable(Struct):
+    """Flows by addresses, ports and protocol."""
+
     hash_key: Annotated[list[I64], KEY_WORDS]
     used: I64
     free: I64
     buckets: Annotated[list[I32], BUCKETS]
-    items: Annotated[list[Flow], MAX_FLOWS + 1]
+    items: Annotated[list[Flow], SHARD_SLOTS + 1]
 
 
 @inner
-def bucket_of(table: FlowTable, packet: Packet) -> int:
+def bucket_of(table: FlowTable, a: Endpoint, b: Endpoint, protocol: int) -> int:
     """The same in both directions."""
-    a, b, key = packet.src, packet.dst, table.hash_key
+    key = table.hash_key
     if (a.low, a.port, a.high) > (b.low, b.port, b.high):
         a, b = b, a
     value = keyed(key, 0, a.high) + keyed(key, 1, a.low) + keyed(key, 2, b.high)
-    value += keyed(key, 3, b.low) + keyed(key, 4, packet.protocol << 32 | a.port << 16 | b.port)
+    value += keyed(key, 3, b.low) + keyed(key, 4, protocol << 32 | a.port << 16 | b.port)
     return scramble(value) % BUCKETS
 
 
 @inner
-def find(table: FlowTable, bucket: int, packet: Packet) -> tuple[int, int]:
-    """The slot of the packet's flow, and which of its sides sent it."""
-    slot = table.buckets[bucket]
-    while slot != NO_FLOW:
-        flow = table.items[slot]
-        a, b = flow.sides[ORIGINATOR].endpoint, flow.sides[RESPONDER].endpoint
-        if flow.protocol == packet.protocol:
-            if same_endpoint(a, packet.src) and same_endpoint(b, packet.dst):
-                return slot, ORIGINATOR
-            if same_endpoint(b, packet.src) and same_endpoint(a, packet.dst):
-                return slot, RESPONDER
-        slot = flow.next
-    return NO_FLOW, ORIGINATOR
+def _sender(flow: Flow, packet: Packet) -> int:
+    a, b = flow.sides[ORIGINATOR].endpoint, flow.sides[RESPONDER].endpoint
+    if flow.protocol == packet.protocol:
+        if same_endpoint(a, packet.src) and same_endpoint(b, packet.dst):
+            return ORIGINATOR
+        if same_endpoint(b, packet.src) and same_endpoint(a, packet.dst):
+            return RESPONDER
+    return NONE
 
 
 @inner
-def add(table: FlowTable, bucket: int) -> int:
-    """The slot of a new, zeroed flow."""
-    slot = allocate(table)
-    table.items[slot] = table.items[NO_FLOW]
-    link(table, slot, bucket)
-    return slot
+def _fit(flow: Flow, direction: int, packet: Packet) -> int:
+    side, peer = flow.sides[direction], flow.sides[1 - direction]
+    if side.network == packet.network:
+        return _BY_NETWORK
+    is_first = side.network == UNKNOWN_NETWORK
+    if is_first and may_be_in(peer.network, packet):
+        return _BY_PEERS_NETWORK
+    if packet.protocol == TCP and continues(flow, direction, packet):
+        return _BY_SEQUENCE
+    return _MAYBE if is_first and not is_opening(packet) else _NOT
+
+
+@inner
+def find(table: FlowTable, packet: Packet) -> tuple[int, int]:
+    """The slot of the flow that the packet fits best, and which of its sides sent it."""
+    slot, found, best, rivals = table.buckets[packet.bucket], (NO_FLOW, ORIGINATOR), _NOT, 0
+    while slot != NO_FLOW:
+        flow = table.items[slot]
+        direction = _sender(flow, packet)
+        if direction != NONE:
+            fit, rivals = _fit(flow, direction, packet), rivals + 1
+            if fit == _BY_NETWORK or (rivals == _MOST_NETWORKS and best == _NOT):
+                return slot, direction
+            if fit > best:
+                found, best = (slot, direction), fit
+        slot = flow.next
+    return found

@@ -1,90 +1,63 @@
-"""The loop over frames."""
+"""The second stage: each shard follows the connections of its own packets."""
 
-from flowgauge.feature_extractor.base.compiled import NONE, Array, Bytes, Floats, inner, kernel
-from flowgauge.feature_extractor.capture.frames import Frame
-from flowgauge.feature_extractor.decode.layers import decode
-from flowgauge.feature_extractor.decode.link import first_layer
-from flowgauge.feature_extractor.decode.packet import (
-    DECODED,
-    DUPLICATE,
-    FRAGMENT,
-    IP_PAYLOAD,
-    ORPHAN_FRAGMENT,
-    TOO_DEEP,
-    TRUNCATED,
-    Packet,
-)
-from flowgauge.feature_extractor.flows.arrival import add_packet
-from flowgauge.feature_extractor.flows.clock import advance
-from flowgauge.feature_extractor.flows.departure import depart
-from flowgauge.feature_extractor.flows.fragments import (
-    add_fragment,
-    is_complete,
-    overdue,
-    place_of,
-    release,
-)
-from flowgauge.feature_extractor.flows.state import Link
+from flowgauge.feature_extractor.base.compiled import Array, Bytes, inner, kernel
+from flowgauge.feature_extractor.base.prefetch import prefetch
+from flowgauge.feature_extractor.decode.packet import Packet
+from flowgauge.feature_extractor.flows.arrival import add_packet, flow_for, open_flow
+from flowgauge.feature_extractor.flows.chunk import CHUNK_PACKETS, Chunk
+from flowgauge.feature_extractor.flows.departure import NEVER, forget_departed, pass_time
+from flowgauge.feature_extractor.flows.flow import LINGER_NS
+from flowgauge.feature_extractor.flows.shard import Shard
+from flowgauge.feature_extractor.flows.table import NO_FLOW, bucket_of
 
-TICK = -1  # the link type of a frame that only tells the time
-END_OF_TIME = 1 << 62
-_NESTED_FRAGMENTATION = 4
+_PACKETS_AHEAD = 8
 
 
 @inner
-def _load(frame: Frame, packet: Packet) -> None:
-    packet.at, packet.end = frame.start, frame.start + frame.captured
-    packet.wire_end = frame.start + max(frame.wire_length, frame.captured)
-    packet.time, packet.label, packet.to_group = frame.time, frame.label, False
-    packet.frames, packet.wrong_fragments = 1, 0
+def _packet(chunk: Chunk, shard_number: int, place: int) -> Packet:
+    place = min(place, chunk.shard_counts[shard_number] - 1)
+    return chunk.packets[chunk.shard_rows[shard_number * CHUNK_PACKETS + place]]
 
 
 @inner
-def _take(link: Link, data: Bytes, layer: int, reassembled: bool) -> None:
-    """See the packet in hand into a flow, a datagram or the count of the skipped."""
-    packet, fragments, now = link.packet, link.fragments, link.clock.now
-    result = TOO_DEEP
-    for _ in range(_NESTED_FRAGMENTATION):
-        answer = decode(data, packet, layer)
-        if answer != FRAGMENT:
-            result = add_packet(link, data, packet) if answer == DECODED else answer
-            break
-        place = place_of(fragments, packet, now)
-        if not add_fragment(fragments, place, data, packet, now):
-            result = DUPLICATE
-            break
-        if not is_complete(fragments.datagrams[place]):
-            return
-        release(fragments, place, packet)
-        data, layer = fragments.data[:], IP_PAYLOAD
-    if result != DECODED:
-        link.skipped[ORPHAN_FRAGMENT if reassembled and result == TRUNCATED else result] += (
-            packet.frames
-        )
+def _look_ahead(shard: Shard, chunk: Chunk, shard_number: int, place: int) -> None:
+    """Hash a coming packet, and have its bucket fetched by the time that it is needed."""
+    packet = _packet(chunk, shard_number, place + _PACKETS_AHEAD)
+    packet.bucket = bucket_of(shard.table, packet.src, packet.dst, packet.protocol)
+    prefetch(shard.table.buckets, packet.bucket)
+
+
+@inner
+def _take(shard: Shard, data: Bytes, packet: Packet, due_ns: int) -> int:
+    """Nothing is due before `due_ns`. Returns a time of which that holds afterwards."""
+    if due_ns < packet.now_ns:
+        due_ns = pass_time(shard, packet.now_ns, NEVER, False)
+    slot, direction = flow_for(shard, packet)
+    if slot == NO_FLOW:
+        if shard.flow_count >= shard.flow_limit:
+            pass_time(shard, packet.now_ns, packet.number, False)
+        slot, direction = open_flow(shard, packet)
+    add_packet(shard, slot, direction, data, packet)
+    return min(due_ns, packet.now_ns + LINGER_NS, shard.table.items[slot].deadline_ns)
+
+
+@inner
+def _track_shard(shard: Shard, chunk: Chunk, shard_number: int, data: Bytes) -> None:
+    forget_departed(shard)
+    count, due_ns = chunk.shard_counts[shard_number], 0
+    for place in range(-_PACKETS_AHEAD if count else 0, count):
+        _look_ahead(shard, chunk, shard_number, place)
+        if place >= 0:
+            packet = _packet(chunk, shard_number, place)
+            payloads = chunk.reassembled[:] if packet.is_reassembled else data
+            for _ in range(packet.times):
+                due_ns = _take(shard, payloads, packet, due_ns)
+                packet.number += 1
+    pass_time(shard, chunk.until_ns, NEVER, chunk.is_last)
 
 
 @kernel
-def track(state: Array, data: Bytes, frames: Array, keys: Array, features: Floats) -> int:
-    """Take frames until the batch of records is full. Returns how many were taken."""
-    link: Link = state[0]
-    taken = 0
-    while taken < len(frames):
-        frame = frames[taken]
-        if not link.ended:
-            advance(link.clock, frame.time)
-        if not depart(link, keys, features):
-            break
-        place = overdue(link.fragments, END_OF_TIME if link.ended else link.clock.now)
-        if place == NONE and frame.link_type == TICK:
-            taken += not (link.ended and link.timers.count)
-            link.clock.now = END_OF_TIME if link.ended else link.clock.now
-            continue
-        if place == NONE:
-            _load(frame, link.packet)
-            source, layer = data, first_layer(frame.link_type)
-            taken += 1
-        else:
-            release(link.fragments, place, link.packet)
-            source, layer = link.fragments.data[:], IP_PAYLOAD
-        _take(link, source, layer, place != NONE)
-    return taken
+def track(shards: Array, chunks: Array, data: Bytes, first: int, step: int) -> None:
+    """Run every `step`th shard. Other threads may run the others meanwhile."""
+    for number in range(first, len(shards), step):
+        _track_shard(shards[number], chunks[0], number, data)

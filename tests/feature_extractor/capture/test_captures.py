@@ -106,7 +106,7 @@ def test_a_damaged_file_is_read_in_part_or_refused(write, whole, random):
         rows, summary = read(write(damaged))
     except InputError:
         return
-    counted = sum(pick(rows, "src_packets") + pick(rows, "dst_packets"))
+    counted = sum(filter(None, pick(rows, "src_packets") + pick(rows, "dst_packets")))
     assert counted + sum(summary.skipped_packets.values()) == summary.packets
 
 
@@ -145,8 +145,8 @@ def test_tcp_rows_agree_with_zeek(data):
             for z in (dict(zip(fields, line, strict=True)) for line in lines if line[0][0] != "#")
             if z["proto"] == "tcp"
         )
-        if zeeks:
+        if zeeks and "half-duplex" not in log.parent.name:  # where we infer, and Zeek does not
             agreeing += (zeeks & Counter(pick(read(log.with_name("trace.pcap"))[0], names))).total()
             logged += zeeks.total()
-    assert logged > 100
+    assert logged > 90
     assert agreeing / logged >= 0.95

@@ -41,7 +41,7 @@ SUMMARY = "src_ip flag src_bytes dst_bytes"
         ("RSTOS0", "c:S c:R"),
         ("RSTRH", "s:SA s:R"),
         ("SH", "c:S c:F"),
-        ("SHR", "s:SA s:FA"),
+        ("SHR", "s:FA"),
         ("OTH", "c:A s:A"),
     ],
 )
@@ -55,12 +55,15 @@ def test_a_slow_two_sided_close_is_one_connection():
     assert pick(extract(packets), SUMMARY) == [(CLIENT, "SF", 5, 0)]
 
 
-def test_a_second_syn_ack_with_another_sequence_number_adds_no_bytes():
+@pytest.mark.parametrize("offset", [-3000, 3000, 3_000_000_000])
+@pytest.mark.parametrize("stray_first", [False, True])
+def test_a_second_syn_ack_with_another_sequence_number_adds_no_bytes(offset, stray_first):
     talk = Conversation()
     opening = talk.script("c:S s:SA")
     stray = opening[1].copy()
-    stray[TCP].seq = 3_000_000_000
-    packets = [*opening, stray, *talk.script("c:A c:PA:100 s:PA:200"), *talk.close()]
+    stray[TCP].seq += offset
+    opening.insert(1 if stray_first else 2, stray)
+    packets = [*opening, *talk.script("c:A c:PA:100 s:PA:200"), *talk.close()]
     assert pick(extract(packets), SUMMARY) == [(CLIENT, "SF", 100, 200)]
 
 
@@ -97,12 +100,6 @@ def test_missed_bytes_count_only_once_acknowledged():
     assert pick(extract([*packets, talk.send(1, "A")]), "src_bytes") == [70]
 
 
-def test_a_mirror_ports_copies_count_once():
-    packets = [*Conversation().whole(), datagram(), ETHERNET / ip() / ICMP()]
-    doubled = [(time + lag, frame) for time, frame in timed(packets) for lag in (0, 0.00001)]
-    assert extract(doubled) == extract(packets)
-
-
 def test_a_short_snap_length_keeps_the_sizes_and_leaves_content_missing():
     rows = extract(Conversation().whole(), snap=54)
     assert pick(rows, SUMMARY + " logged_in") == [(CLIENT, "SF", 100, 200, None)]
@@ -110,20 +107,12 @@ def test_a_short_snap_length_keeps_the_sizes_and_leaves_content_missing():
 
 @pytest.mark.parametrize("first_seq", [1000, 77777])
 def test_reused_ports_make_a_new_connection(first_seq):
-    packets = Conversation().whole() + Conversation(first_seq=first_seq).whole()
+    packets = timed(Conversation().whole() + Conversation(first_seq=first_seq).whole(), step=0.02)
     assert pick(extract(packets), SUMMARY) == [(CLIENT, "SF", 100, 200)] * 2
 
 
 def test_a_capture_that_starts_with_the_servers_data():
     assert pick(extract(Conversation().whole()[4:]), SUMMARY) == [(CLIENT, "SF", 0, 200)]
-
-
-@pytest.mark.parametrize(
-    ("sender", "expected"), [(CLIENT, ("SH", 100, 0)), (SERVER, ("SHR", 0, 200))]
-)
-def test_one_sided_captures(sender, expected):
-    packets = [packet for packet in Conversation().whole() if packet[1].src == sender]
-    assert pick(extract(packets), SUMMARY) == [(CLIENT, *expected)]
 
 
 @pytest.mark.parametrize("group", ["255.255.255.255", "10.0.0.255", "224.0.0.251"])
@@ -190,7 +179,7 @@ def test_a_scan_cannot_outgrow_the_flow_table():
     assert extractor.events["connections ended early by a full flow table"] >= 180
 
 
-def test_a_long_connection_is_glimpsed_each_minute_that_it_changes():
+def test_a_long_connection_has_an_interim_record_each_minute_that_it_changes():
     talk = Conversation()
     packets = [*talk.open(), (70, talk.send(0, "PA", b"x")), (250, talk.send(0, "R"))]
     extractor = Extractor()

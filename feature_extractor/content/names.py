@@ -1,0 +1,46 @@
+"""A host name of bounded length, as kernels hold it."""
+
+from typing import Annotated
+
+from flowgauge.feature_extractor.base.compiled import I16, Bytes, Struct, inner
+
+LONGEST_NAME = 254
+LONGEST_ESCAPED_NAME = 4 * LONGEST_NAME
+_HEX_DIGITS = tuple(b"0123456789abcdef")
+
+
+class Name(Struct):
+    """In lower case, but otherwise as it was sent."""
+
+    length: I16
+    text: Annotated[Bytes, LONGEST_NAME]
+
+
+@inner
+def lower(byte: int) -> int:
+    return byte | 0x20 if 0x41 <= byte <= 0x5A else byte
+
+
+@inner
+def append(name: Name, byte: int) -> bool:
+    """False if the name is full."""
+    if name.length == LONGEST_NAME:
+        return False
+    name.text[name.length] = lower(byte)
+    name.length += 1
+    return True
+
+
+@inner
+def write_escaped(name: Name, text: Bytes, at: int) -> int:
+    """Write it as printable ASCII, with other bytes as `\\xNN`. Returns where it ends."""
+    for position in range(name.length):
+        byte = name.text[position]
+        if 0x20 <= byte < 0x7F:
+            text[at] = byte
+            at += 1
+        else:
+            text[at], text[at + 1] = ord("\\"), ord("x")
+            text[at + 2], text[at + 3] = _HEX_DIGITS[byte >> 4], _HEX_DIGITS[byte & 0xF]
+            at += 4
+    return at

@@ -1,0 +1,97 @@
+"""Collects records, their names and the DNS queries between them into batches."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.records import BATCH_ROWS, DNS_QUERIES, NAME, Key, Records
+from flowgauge.feature_extractor.base.schema import FEATURES
+from flowgauge.feature_extractor.flows.assembly import Names, write_records
+from flowgauge.feature_extractor.flows.queries import Lookups
+
+
+class Batches:
+    """A batch ends when it has `rows` records, or about as many queries."""
+
+    def __init__(self, rows: int) -> None:
+        self.rows = min(rows, BATCH_ROWS)
+        self.label_names: tuple[str, ...] = ("",)
+        self.lookups = Lookups.zeros(1)
+        self._names = Names.zeros(1)
+        self._times_ns = np.empty(self.rows, np.int64)
+        self._written = self._lookups_taken = 0
+        self._begin()
+
+    def add(self, shards: Array, totals: Array) -> Iterator[Records]:
+        """Take all the shards' departures, and yield each batch that fills."""
+        while True:
+            batch = self._keys, self._features, self._times_ns, self._names
+            self._written = write_records(shards, totals, *batch, self._written)
+            if self._written < self.rows:
+                break
+            yield self._end(self._times_ns[-1])
+        if self.lookups["count"][0] >= self.rows:
+            yield from self.flush()
+
+    def flush(self) -> Iterator[Records]:
+        """Yield the batch so far, if there is anything in it."""
+        if self._written or self._lookups_taken < self.lookups["count"][0]:
+            yield self._end(np.iinfo(np.int64).max)
+
+    def _begin(self) -> None:
+        self._keys, self._features = Key.zeros(self.rows), np.empty((len(FEATURES), self.rows))
+        self._written = 0
+
+    def _end(self, until_ns: int) -> Records:
+        keys, features = self._keys[: self._written], self._features[:, : self._written]
+        records = Records(
+            keys, features, self.label_names, metadata=self._metadata(), dns=self._dns(until_ns)
+        )
+        self._begin()
+        return records
+
+    def _metadata(self) -> pa.Table | None:
+        offsets = self._names["offsets"][0, : self._written + 1]
+        if not offsets[-1]:
+            return None
+        return pa.table({NAME: _text(offsets, self._names["text"][0], np.diff(offsets) > 0)})
+
+    def _dns(self, until_ns: int) -> pa.Table | None:
+        lookups = self.lookups[0]
+        rows = lookups["rows"][self._lookups_taken : lookups["count"] + 1]
+        rows = rows[: 1 + np.searchsorted(rows["known_ns"][1:], until_ns, "right")]
+        self._lookups_taken += len(rows) - 1
+        if self._lookups_taken == lookups["count"]:
+            lookups["count"] = self._lookups_taken = 0
+        if len(rows) == 1:
+            return None
+        own = rows[1:]
+        columns = {
+            "row": np.searchsorted(self._times_ns[: self._written], own["known_ns"]),
+            "src_high": own["client"]["high"],
+            "src_low": own["client"]["low"],
+            "dst_high": own["server"]["high"],
+            "dst_low": own["server"]["low"],
+            "dst_port": own["server"]["port"],
+            **{name: own[name] for name in ("ts", "type", "rcode")},
+        }
+        copies = {name: column.copy() for name, column in columns.items()}
+        name = _text(rows["name_end"], lookups["text"])
+        answers = _addresses(rows["addresses_end"], lookups["addresses"])
+        return pa.table(copies | {"name": name, "answers": answers}, DNS_QUERIES)
+
+
+def _text(offsets: Array, text: Array, is_known: Array | None = None) -> pa.Array:
+    """A copy, since the buffers are filled again."""
+    content = pa.py_buffer(text[offsets[0] : offsets[-1]].copy())
+    known = None if is_known is None else pa.py_buffer(np.packbits(is_known, bitorder="little"))
+    starts = pa.py_buffer(offsets - offsets[0])
+    return pa.StringArray.from_buffers(len(offsets) - 1, starts, content, known)
+
+
+def _addresses(offsets: Array, halves: Array) -> pa.Array:
+    packed = halves[2 * offsets[0] : 2 * offsets[-1]].astype(">i8")
+    addresses = pa.Array.from_buffers(pa.binary(16), len(packed) // 2, [None, pa.py_buffer(packed)])
+    return pa.ListArray.from_arrays(offsets - offsets[0], addresses)

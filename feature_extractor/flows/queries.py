@@ -1,0 +1,209 @@
+"""Pairs DNS queries with their responses. Each query gives one row, answered or not."""
+
+from typing import Annotated
+
+from flowgauge.feature_extractor.base.chains import END, link, unlink
+from flowgauge.feature_extractor.base.compiled import (
+    F64,
+    I32,
+    I64,
+    NONE,
+    Array,
+    Bytes,
+    Flag,
+    Struct,
+    inner,
+    kernel,
+)
+from flowgauge.feature_extractor.base.hashing import KEY_WORDS, keyed, scramble
+from flowgauge.feature_extractor.base.octets import u16
+from flowgauge.feature_extractor.base.records import BATCH_ROWS
+from flowgauge.feature_extractor.base.services import TCP, UDP
+from flowgauge.feature_extractor.base.structs import copy
+from flowgauge.feature_extractor.capture.frames import SECOND
+from flowgauge.feature_extractor.content.dns import (
+    DNS_PORT,
+    MAX_ADDRESSES,
+    DnsMessage,
+    read_message,
+)
+from flowgauge.feature_extractor.content.names import LONGEST_ESCAPED_NAME, Name, write_escaped
+from flowgauge.feature_extractor.decode.packet import Endpoint, Packet, same_endpoint
+from flowgauge.feature_extractor.flows.chunk import CHUNK_PACKETS, Chunk
+from flowgauge.feature_extractor.flows.flow import MAX_SKEW_NS
+
+MAX_PENDING = 1 << 16
+TIMEOUT_NS = 5 * SECOND
+_BUCKETS = 1 << 16
+_MESSAGES_A_SEGMENT = 8
+_MAX_ROWS = BATCH_ROWS + MAX_PENDING + CHUNK_PACKETS * _MESSAGES_A_SEGMENT
+
+
+class Query(Struct):
+    """A query that awaits its response, or a response that may have overtaken its query."""
+
+    bucket: I32  # NONE once it is paired
+    next: I32
+    previous: I32
+    id: I32
+    client: Endpoint
+    server: Endpoint
+    captured_ns: I64
+    seen_ns: I64
+    type: I32
+    is_response: Flag
+    name: Name
+
+
+class Pending(Struct):
+    """A ring of queries, oldest first, with an index."""
+
+    hash_key: Annotated[list[I64], KEY_WORDS]
+    used: I64
+    free: I64
+    oldest: I64
+    added: I64
+    crowded_out: I64
+    buckets: Annotated[list[I32], _BUCKETS]
+    items: Annotated[list[Query], MAX_PENDING + 1]  # the first holds the message in hand
+
+
+class Lookup(Struct):
+    """A row of `DNS_QUERIES`. Its name and addresses end at the given offsets."""
+
+    known_ns: I64
+    ts: F64
+    client: Endpoint
+    server: Endpoint
+    type: I32
+    rcode: I32
+    name_end: I32
+    addresses_end: I32
+
+
+class Lookups(Struct):
+    """Rows that are not handed on yet. They count from 1, so that the first has a row before it."""
+
+    count: I64
+    message: DnsMessage
+    rows: Annotated[list[Lookup], _MAX_ROWS + 1]
+    text: Annotated[Bytes, _MAX_ROWS * LONGEST_ESCAPED_NAME]
+    addresses: Annotated[list[I64], _MAX_ROWS * 2 * MAX_ADDRESSES]
+
+
+@inner
+def _add_row(lookups: Lookups, query: Query, known_ns: int) -> Lookup:
+    before, row = lookups.rows[lookups.count], lookups.rows[lookups.count + 1]
+    lookups.count += 1
+    row.known_ns, row.type, row.rcode = known_ns, query.type, NONE
+    row.ts = query.captured_ns // SECOND + query.captured_ns % SECOND / SECOND
+    copy(query.client, row.client)
+    copy(query.server, row.server)
+    row.name_end = write_escaped(query.name, lookups.text[:], before.name_end)
+    row.addresses_end = before.addresses_end
+    return row
+
+
+@inner
+def _add_answered_row(lookups: Lookups, query: Query, known_ns: int) -> None:
+    row, message = _add_row(lookups, query, known_ns), lookups.message
+    for half in range(2 * message.address_count):
+        lookups.addresses[2 * row.addresses_end + half] = message.addresses[half]
+    row.rcode, row.addresses_end = message.rcode, row.addresses_end + message.address_count
+
+
+@inner
+def _expire(pending: Pending, lookups: Lookups, now_ns: int, keep: int) -> None:
+    """Give up on the queries that are overdue, and on the oldest beyond so many."""
+    while pending.oldest < pending.added:
+        number = 1 + pending.oldest % MAX_PENDING
+        query = pending.items[number]
+        if query.bucket != NONE:
+            due_ns = query.seen_ns + TIMEOUT_NS
+            if due_ns >= now_ns and pending.added - pending.oldest <= keep:
+                return
+            if not query.is_response:
+                pending.crowded_out += due_ns >= now_ns
+                _add_row(lookups, query, min(due_ns, now_ns))
+            unlink(pending, number)
+        pending.oldest += 1
+
+
+@inner
+def _bucket_of(pending: Pending, query: Query, is_response: bool) -> int:
+    key, client, server = pending.hash_key, query.client, query.server
+    value = keyed(key, 0, client.high) + keyed(key, 1, client.low) + keyed(key, 2, server.high)
+    numbers = is_response << 48 | client.port << 32 | query.id << 16 | query.type
+    return scramble(value + keyed(key, 3, server.low) + keyed(key, 4, numbers)) % _BUCKETS
+
+
+@inner
+def _counterpart(pending: Pending, query: Query) -> int:
+    number = pending.buckets[_bucket_of(pending, query, not query.is_response)]
+    while number != END:
+        other = pending.items[number]
+        if other.id == query.id and other.type == query.type:
+            same_ends = same_endpoint(other.client, query.client)
+            same_ends &= same_endpoint(other.server, query.server)
+            if same_ends and other.is_response != query.is_response:
+                break
+        number = other.next
+    return number
+
+
+@inner
+def add_pending(pending: Pending, query: Query) -> None:
+    number = 1 + pending.added % MAX_PENDING
+    pending.added += 1
+    copy(query, pending.items[number])
+    link(pending, number, _bucket_of(pending, query, query.is_response))
+
+
+@inner
+def _take_message(pending: Pending, lookups: Lookups, packet: Packet) -> None:
+    message, query, now_ns = lookups.message, pending.items[END], packet.now_ns
+    copy(packet.dst if message.is_response else packet.src, query.client)
+    copy(packet.src if message.is_response else packet.dst, query.server)
+    if query.server.port != DNS_PORT:
+        return
+    query.id, query.type, query.is_response = message.id, message.type, message.is_response
+    query.captured_ns, query.seen_ns = packet.captured_ns, now_ns
+    copy(message.name, query.name)
+    _expire(pending, lookups, now_ns, MAX_PENDING - 1)
+    number = _counterpart(pending, query)
+    if message.is_response:
+        _add_answered_row(lookups, pending.items[number], now_ns)
+    if number != END and (
+        message.is_response or now_ns - pending.items[number].seen_ns <= MAX_SKEW_NS
+    ):
+        unlink(pending, number)
+    else:
+        add_pending(pending, query)
+
+
+@inner
+def _take_packet(pending: Pending, lookups: Lookups, data: Bytes, packet: Packet) -> None:
+    """Over TCP each message follows its length, which may have come in a segment of its own."""
+    at, end = packet.at, packet.end
+    for number in range(_MESSAGES_A_SEGMENT):
+        after = at + 2 + u16(data, at) if packet.protocol == TCP and at + 2 <= end else at
+        if not read_message(lookups.message, data, at + 2, min(after, end)):
+            after = end
+            if number or not read_message(lookups.message, data, at, end):
+                return
+        _take_message(pending, lookups, packet)
+        at = after
+
+
+@kernel
+def read_queries(pending: Array, lookups: Array, chunks: Array, data: Bytes) -> None:
+    """After the chunk has been tracked, which tells the retransmissions."""
+    chunk: Chunk = chunks[0]
+    for row in range(chunk.count):
+        packet = chunk.packets[row]
+        is_dns = DNS_PORT in (packet.src.port, packet.dst.port) and packet.protocol in (TCP, UDP)
+        times = min(packet.times, _MESSAGES_A_SEGMENT)
+        for _ in range(times if is_dns and not packet.is_retransmission else 0):
+            payloads = chunk.reassembled[:] if packet.is_reassembled else data
+            _take_packet(pending[0], lookups[0], payloads, packet)
+    _expire(pending[0], lookups[0], chunk.until_ns, MAX_PENDING)
