@@ -11,8 +11,9 @@ from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.threads import ahead, behind
 from flowgauge.feature_extractor.base.writers import replacing, table_writer, write_lines
 from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.detector.behaviour.behaviour import Behaviour
+from flowgauge.service.detector.behaviour.learner import FindingLearner
 from flowgauge.service.detector.classifier.scoring import Score
-from flowgauge.service.detector.home import Home
 from flowgauge.service.detector.incidents.description import Description, describe, urgency
 from flowgauge.service.detector.incidents.incidents import Incidents, Step, Terms
 from flowgauge.service.detector.incidents.lines import Lines
@@ -55,34 +56,35 @@ class FileRun:
         finding_threshold: float = 0.5,
         every_alert: bool = False,
     ) -> None:
-        self.pipeline, self.home = pipeline, Home(home)
+        self.pipeline, self.behaviour = pipeline, Behaviour(home)
         self._terms = Terms(pipeline.threshold, finding_threshold, every_alert)
-        self._clock, self._incidents = RunClock(), Incidents()
+        self._learner, self._clock, self._incidents = FindingLearner(), RunClock(), Incidents()
         self._ended: list[Description] = []
 
     def take(self, records: Records) -> tuple[Output, Step]:
         """The next batch."""
         output = self.pipeline.process(records)
-        sides = self.home.observe(records.keys)
+        findings, sides = self.behaviour.observe(records, self._learner)
         elapsed_ms = self._clock.advance(records.keys["completed"]).elapsed
-        step = self._incidents.observe(output, sides, [], elapsed_ms, self._terms)
+        step = self._incidents.observe(output, sides, findings, elapsed_ms, self._terms)
         self._ended += map(describe, step.ended)
         return output, step
 
     def finish(self) -> Step:
         """The input has ended."""
         self.pipeline.finish()
-        return self._incidents.flush([], self._terms)
+        return self._incidents.flush(self.behaviour.finish(self._learner), self._terms)
 
     def result(self, reading: Reading) -> Result:
         """Call `finish` first."""
         incidents = [*self._ended, *map(describe, self._incidents.remembered_cases())]
         incidents.sort(key=urgency)
-        home, summary = self.home, score_summary(reading, self.pipeline)
+        home, summary = self.behaviour.home, score_summary(reading, self.pipeline)
         summary |= self._incidents.counts.figures() | {
             "finding_threshold": self._terms.finding_threshold,
             "home": home.networks,
             "home_assumed": not home.given,
+            "events": summary["events"] | self.behaviour.events,
             "top_incidents": [
                 {name: incident[name] for name in _BRIEFLY}
                 for incident in incidents[:_TOP_INCIDENTS]

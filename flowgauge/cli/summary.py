@@ -9,13 +9,14 @@ import click
 
 from flowgauge.feature_extractor.base.errors import printable
 from flowgauge.feature_extractor.labels.sessions import format_offset
+from flowgauge.feature_extractor.text.label_names import describe_words
 from flowgauge.service.detector.classifier.families import family_of
 from flowgauge.service.detector.home import PRIVATE
 
 Summary = dict[str, Any]
 Line = tuple[str, str]
 
-_SHOWN_ACTIVITIES = 5
+_SHOWN_ACTIVITIES, _SHOWN_KINDS = 5, 12
 _SHOWN_AT_LEAST = 5  # incidents; low ones only make up this number
 _COLOURS = {"high": "red", "medium": "yellow"}
 _MUCH_DRIFT = 0.1
@@ -60,9 +61,14 @@ def _home(networks: list[str], is_assumed: bool) -> str:
     return f"assumed to be the private ranges{inferred}; set it with --home"
 
 
+def _listed(counts: dict[str, int]) -> str:
+    ranked = sorted(counts.items(), key=lambda pair: -pair[1])
+    listed = ", ".join(f"{count:,} {name}" for name, count in ranked[:_SHOWN_KINDS])
+    return listed + f" and {len(ranked) - _SHOWN_KINDS:,} more kinds" * (len(ranked) > _SHOWN_KINDS)
+
+
 def _reasons(counts: dict[str, int]) -> str:
-    listed = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
-    return f"{sum(counts.values()):,} skipped" + (f": {listed}" if listed else "")
+    return f"{sum(counts.values()):,} skipped" + (f": {_listed(counts)}" if counts else "")
 
 
 def _reading(summary: Summary) -> Iterator[Line]:
@@ -70,8 +76,13 @@ def _reading(summary: Summary) -> Iterator[Line]:
         yield "Run", f"{summary['run']} of sensor {summary['sensor']}"
     if summary["packets"]:
         yield "Packets", f"{summary['packets']:,} read, {_reasons(summary['skipped_packets'])}"
-    if summary["skipped_rows"]:
-        yield "Rows", _reasons(summary["skipped_rows"])
+    if summary["left_out_files"]:
+        yield "Files", f"{summary['files']:,} read; left out: {_listed(summary['left_out_files'])}"
+    if summary["rows"] or summary["skipped_rows"]:
+        read = f"{_listed(summary['rows'])}; " if summary["rows"] else ""
+        yield "Rows", read + _reasons(summary["skipped_rows"])
+    if summary["left_out_rows"]:
+        yield "", f"of no use here: {_listed(summary['left_out_rows'])}"
     connections, unlabelled = summary["connections"], summary["unlabelled_connections"]
     any_labels = summary["labels"] or unlabelled < connections
     yield (
@@ -87,6 +98,8 @@ def _reading(summary: Summary) -> Iterator[Line]:
         if labels["offset_seconds"] is not None:
             offset = format_offset(labels["offset_seconds"])
             yield "Label clock", f"{offset} ({labels['offset_note'] or 'as given'})"
+    if words := summary.get("label_words"):
+        yield "Label words", describe_words(words)
     for event, count in summary["events"].items():
         yield "Note", f"{count:,} {event}"
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from flowgauge.eval.metrics.rates import Sample
 from flowgauge.feature_extractor.base.records import OPEN, Records
-from flowgauge.service.detector.home import Home
+from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.pipeline import Pipeline
 from flowgauge.service.detector.scored import Output
 from flowgauge.service.detector.summaries import Summaries
@@ -40,7 +40,7 @@ class Run(Packable):
     incidents: RunIncidents
     samples: Samples
     breakdown: Breakdown
-    home: Annotated[Home, ByState] = Field(default_factory=Home)
+    behaviour: Annotated[Behaviour, ByState] = Field(default_factory=Behaviour)
     summaries: Summaries = Summaries()
     intake: Intake = Intake()
     clock: RunClock = RunClock()
@@ -117,7 +117,7 @@ class Run(Packable):
 
     def report(self, now: float, out: Outbox) -> None:
         """Publish how it stands."""
-        pipeline = self.pipeline
+        pipeline, counts = self.pipeline, self.intake.counts
         self._measure_drift(now, out)
         report = RunReport(
             sensor=self.sensor,
@@ -128,7 +128,7 @@ class Run(Packable):
             state=self.state,
             began=self.began,
             clock=self.clock.seconds,
-            counts=self.intake.counts,
+            counts=counts.model_copy(update={"events": counts.events | self.behaviour.events}),
             lost=self.intake.lost,
             connections=self.connections,
             threshold=pipeline.threshold,
@@ -138,8 +138,8 @@ class Run(Packable):
             refits_adopted=self.refits,
             refits_refused=pipeline.learner.refits_refused,
             drift=self.drift.share,
-            home=self.home.networks,
-            home_assumed=not self.home.given,
+            home=self.behaviour.home.networks,
+            home_assumed=not self.behaviour.home.given,
             warning=self.warning,
             warnings=self.warnings,
             label_words=self.label_words,

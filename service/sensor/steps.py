@@ -7,7 +7,9 @@ import numpy as np
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.writers import json_objects
 from flowgauge.service.detector.behaviour.finding import Finding
-from flowgauge.service.detector.home import Home, Sides
+from flowgauge.service.detector.behaviour.learner import FindingLearner
+from flowgauge.service.detector.classifier.scoring import Score
+from flowgauge.service.detector.home import Sides
 from flowgauge.service.detector.incidents.incidents import Step, Terms
 from flowgauge.service.detector.incidents.urgency import would_be_low
 from flowgauge.service.detector.scored import Output, Scored
@@ -23,10 +25,10 @@ from flowgauge.service.state.outbox import Outbox
 def take_batch(sensor: Sensor, run: Run, records: Records, times: Times, out: Outbox) -> None:
     """A batch without records may still have DNS queries."""
     terms, now = _terms(sensor), sensor.now
-    if list(sensor.home) != run.home.given:
-        run.home = Home(sensor.home)
+    if list(sensor.home) != run.behaviour.home.given:
+        run.behaviour = run.behaviour.continued(sensor.home)
     output = run.score(records, terms.threshold)
-    findings, sides = list[Finding](), run.home.observe(records.keys)
+    findings, sides = run.behaviour.observe(records, _learner(sensor))
     step = run.incidents.detector.observe(output, sides, findings, times.elapsed, terms)
     run.incidents.publish(step, now, out)
     out.put(*run.summaries.add(records, sides, sensor.name, run.id, now))
@@ -40,7 +42,11 @@ def take_batch(sensor: Sensor, run: Run, records: Records, times: Times, out: Ou
 
 def end_run(sensor: Sensor, run: Run, out: Outbox) -> None:
     """Publish the last findings, and the lines that were held back."""
-    run.incidents.publish(run.incidents.detector.flush([], _terms(sensor)), sensor.now, out)
+    findings = run.behaviour.finish(_learner(sensor))
+    run.incidents.publish(run.incidents.detector.flush(findings, _terms(sensor)), sensor.now, out)
+    nothing = Records.blank(0)
+    rows, times = Scored(nothing, Score.zeros(0), ()), run.clock.advance(nothing.keys["ts"])
+    _add_to_history(sensor, run, rows, times, Sides(*np.zeros((2, 0), bool)), findings, Step(), out)
 
 
 def flush_quiet_runs(sensor: Sensor, out: Outbox) -> None:
@@ -48,6 +54,10 @@ def flush_quiet_runs(sensor: Sensor, out: Outbox) -> None:
     for run in sensor.runs.values():
         if run.flush_due is not None and run.flush_due <= sensor.now:
             run.incidents.publish(run.incidents.detector.flush([], _terms(sensor)), sensor.now, out)
+
+
+def _learner(sensor: Sensor) -> FindingLearner:
+    return getattr(sensor, "findings", None) or FindingLearner()
 
 
 def _terms(sensor: Sensor) -> Terms:

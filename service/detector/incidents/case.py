@@ -20,7 +20,7 @@ MOST_SHOWN = 5  # of its sources, targets, ports, hosts, names and source ids
 
 @dataclass
 class Case:
-    """The figures of an incident's alerts, and its most urgent finding."""
+    """The figures of an incident's alerts, and its latest finding."""
 
     number: int
     direction: Direction = "unknown"
@@ -80,10 +80,8 @@ class Case:
         self._count_activities(alerts, activities)
 
     def add_finding(self, finding: Finding) -> None:
-        """A later finding replaces an earlier one, unless it is less urgent."""
-        rank = PRIORITIES.index
-        if not self.finding or rank(finding.priority) >= rank(self.finding.priority):
-            self.finding, self.direction = finding, finding.direction
+        """It replaces the one before."""
+        self.finding, self.direction = finding, finding.direction
         self.findings += 1
         self._span(finding.first_seen, finding.last_seen)
         _extend(self.named_addresses, [finding.src, finding.dst, *finding.hosts], MOST_LISTED)

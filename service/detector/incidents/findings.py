@@ -62,7 +62,7 @@ def _place(
         slot = new_group(tables, now_ms)
         tables.groups[slot].channel = keys.channel
     group = tables.groups[slot]
-    group.finding_rank, group.last_ms = max(group.finding_rank, rank), now_ms
+    group.finding_rank, group.last_ms = rank, now_ms
     group.ends_ms = max(group.ends_ms, now_ms + quiet_ms + 1)
     if reach != _NO_ALERTS:
         bind(tables, (keys.channel, keys.pair, keys.sweep, keys.sender)[reach - _CHANNEL], slot)

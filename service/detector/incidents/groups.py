@@ -46,7 +46,7 @@ class Group(Struct):
     rivals: I32  # sources that had their own incident at its service before it
     splits: I8  # how often its source's alerts have been parted to make it
     ground: I8
-    finding_rank: I8  # the highest priority of its findings, from 1
+    finding_rank: I8  # the priority of its latest finding, from 1
     is_crowd: Flag
     takes_any_port: Flag
     has_many_services: Flag

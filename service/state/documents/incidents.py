@@ -74,7 +74,9 @@ class Incident(Document):
     basis: Literal["connections", "finding"] = Field(
         default="connections", description="A finding's incident may hold alerts too"
     )
-    priority: Priority = Field(default="medium", description="The highest that it has had")
+    priority: Priority = Field(
+        default="medium", description="The higher of its alerts' and its finding's"
+    )
     summary: str = Field(default="", description="One sentence. It may hold text from the network")
     direction: Direction = Field(
         default="unknown", description="`external` if neither end is at home"
