@@ -14,6 +14,7 @@ from flowgauge.cli.backup import backup
 from flowgauge.cli.demo import demo
 from flowgauge.cli.evaluate import evaluate
 from flowgauge.cli.extract import extract
+from flowgauge.cli.follow import follow
 from flowgauge.cli.model import model
 from flowgauge.cli.replay import replay
 from flowgauge.cli.review import review
@@ -43,6 +44,7 @@ class _Commands(click.Group):
         demo,
         evaluate,
         extract,
+        follow,
         model,
         replay,
         review,

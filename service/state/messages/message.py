@@ -53,6 +53,8 @@ def is_answered(message: Message) -> bool:
 
 def weight_of(message: Message) -> int:
     """Roughly the work that it takes, in records."""
+    if isinstance(message, Live) and message.rows is not None:
+        return 100 + message.rows.rows
     if isinstance(message, Batch | Live | Observed):
         return 100 + len(message.records)
     return 100 + len(message.frames) // 5 if isinstance(message, Packets) else 100
