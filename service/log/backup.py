@@ -8,10 +8,11 @@ import tempfile
 from pathlib import Path
 
 from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.log.folder import write_durably
 from flowgauge.service.log.snapshot_files import DamagedSnapshot, manifests_in, read_snapshot
 
 _VIEW = "local.sqlite"
-_ATTEMPTS = 20  # one fails only if the service takes a snapshot in the middle of it
+_ATTEMPTS = 20  # one fails if the service takes a snapshot, or its follower moves, meanwhile
 
 
 def back_up(state: Path, target: Path) -> int:
@@ -42,17 +43,27 @@ def _try_to_copy(state: Path, copy: Path) -> bool:
     shutil.rmtree(copy, ignore_errors=True)
     for folder in (copy, copy / "log", copy / "view"):
         folder.mkdir(0o700)
-    _copy_files(state / "log", copy / "log", "*.snapshot", "*.component")
+    _copy_files(state / "log", copy / "log", "*.snapshot", "*.component", "*.message")
     with contextlib.closing(sqlite3.connect(state / "view" / _VIEW)) as view:
         view.execute("BEGIN")  # from its first read on, it sees no later commit
         (applied,) = view.execute("SELECT value FROM positions WHERE name = 'log'").fetchone() or (
             0,
         )
+        # A follower saves its position before it sends. If that stood still, the two agree.
+        followed = _follower_files(state)
         _copy_files(state / "log", copy / "log", "*.message")
-        if not _is_whole(copy / "log", applied):
+        if followed != _follower_files(state) or not _is_whole(copy / "log", applied):
             return False
+        for name, content in followed.items():
+            (copy / name).parent.mkdir(0o700, exist_ok=True)
+            write_durably(copy / name, content)
         _copy_database(view, copy / "view" / _VIEW)
     return True
+
+
+def _follower_files(state: Path) -> dict[Path, bytes]:
+    """As bytes, since the follower keeps its database locked."""
+    return {path.relative_to(state): path.read_bytes() for path in state.glob("follower/*")}
 
 
 def _is_whole(log: Path, applied: int) -> bool:
@@ -66,8 +77,9 @@ def _is_whole(log: Path, applied: int) -> bool:
 
 def _copy_files(source: Path, target: Path, *patterns: str) -> None:
     for path in (path for pattern in patterns for path in source.glob(pattern)):
-        with contextlib.suppress(FileNotFoundError):  # if it was needed, the check will tell
-            shutil.copy(path, target)
+        if not (target / path.name).exists():
+            with contextlib.suppress(FileNotFoundError):  # if it was needed, the check will tell
+                shutil.copy(path, target)
 
 
 def _copy_database(database: sqlite3.Connection, target: Path) -> None:

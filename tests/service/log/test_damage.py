@@ -158,6 +158,7 @@ def test_a_backup_taken_under_load_restores_to_one_moment(state, tmp_path):
             service.worker._snapshot(0) if service.store.position("log") % 8 == 0 else None
 
     with recovered(state) as service:
+        (service.folder.private("follower") / "follow.sqlite").write_text("position")
         (thread := threading.Thread(target=work, args=(service,))).start()
         try:
             for backup in backups:
@@ -169,6 +170,7 @@ def test_a_backup_taken_under_load_restores_to_one_moment(state, tmp_path):
         back_up(state, backups[0])
     shutil.rmtree(state)
     for backup in backups:
+        assert (backup / "follower/follow.sqlite").read_text() == "position"
         with recovered(backup) as service:
             while service.log.health().backlog[0]:
                 service.worker.step(0)
