@@ -94,7 +94,7 @@ class Cells:
                 column = self.raw(name).cast(pa.int64() if whole else pa.float64())
             except pa.ArrowInvalid:
                 column = self._numerals(name, whole)
-        values: Floats = np.array(column.cast(pa.float64(), safe=False))
+        values: Floats = np.require(column.cast(pa.float64(), safe=False), requirements="W")
         most = _LONGEST_DURATION if name == "duration" else _LARGEST
         self.require(~(values < 0) & ~(values > most), name, "is negative or too large")
         if whole and not pa.types.is_integer(column.type):

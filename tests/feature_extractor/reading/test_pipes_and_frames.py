@@ -1,0 +1,69 @@
+import os
+import threading
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.reading import Reading, readers
+from tests.logs import conn, read_whole, tsv
+
+ROWS = [conn(2), conn(0.5, duration=30.0), conn(1, dst="192.0.2.9")]
+
+
+def test_a_log_on_a_quiet_pipe_gives_its_rows_before_the_end(monkeypatch):
+    monkeypatch.setattr(readers, "_QUIET_SECONDS", 0.05)
+    output, feed = os.pipe()
+    os.write(feed, tsv(ROWS).encode())
+    batches = iter(Reading([Path(f"/dev/fd/{output}")], live=True))
+    assert len(next(batches)) == 3
+    os.write(feed, tsv([conn(9)]).encode())
+    assert next(batches).text("source_id").to_pylist() == ["C9"]
+    os.close(feed)
+    assert not list(batches)
+    os.close(output)
+
+
+def test_a_pipe_that_trickles_gives_the_files_records(write):
+    output, feed = os.pipe()
+
+    def trickle():
+        for byte in tsv(ROWS).encode():
+            os.write(feed, bytes([byte]))
+        os.close(feed)
+
+    threading.Thread(target=trickle).start()
+    assert read_whole(Path(f"/dev/fd/{output}"))[0] == read_whole(write(tsv(ROWS)))[0]
+    os.close(output)
+
+
+def test_a_data_frame_gives_the_logs_records_and_keeps_its_own_columns(write):
+    columns = pa.Table.from_pylist(ROWS).to_pydict()
+    nanoseconds = {
+        name: [round(s * 1e3) * 10**6 for s in columns[name]] for name in ("ts", "duration")
+    }
+    frame = pa.table(
+        columns
+        | {
+            "ts": pa.array(nanoseconds["ts"], pa.timestamp("ns")),
+            "duration": pa.array(nanoseconds["duration"], pa.duration("ns")),
+            "id.resp_p": pa.array([443.0] * 3),
+            "proto": pa.array(columns["proto"]).dictionary_encode(),
+            "uid": pa.array(columns["uid"], pa.string_view()),
+            "Ticket No.": [2, 0, 1],
+            "name": pa.array(["c", "a", "b"], pa.string_view()),
+        }
+    )
+    assert read_whole(frame)[0] == read_whole(write(tsv(ROWS)))[0]
+    assert Records.concat(list(Reading([frame]))).metadata.to_pydict() == {
+        "source_id": ["C1", "C2", "C0.5"],
+        "Ticket No.": [1, 2, 0],
+        "input_name": ["b", "c", "a"],
+    }
+
+
+def test_a_data_frame_of_something_else_is_refused():
+    with pytest.raises(InputError, match="Table: its columns have neither"):
+        read_whole(pa.table({"a": [1]}))
