@@ -4,6 +4,9 @@ import functools
 import json
 import os
 import re
+import shutil
+import sys
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -18,13 +21,17 @@ from flowgauge.service.state.names import DEFAULT_ADDRESS, DEFAULT_SENSOR, SENSO
 if TYPE_CHECKING:
     from flowgauge.service.ingest.client import Client
 
+_NARROWEST_PROSE = 30  # characters
+
 reason = click.option("--reason", default="", help="Why, for the audit record.")
+limit = click.option("--limit", type=click.IntRange(1, 1000), default=20, help="The most to list.")
 lasting = click.option(
     "--for", "seconds", type=options.duration, metavar="DURATION", help="Expire after, say, 2h."
 )
 
 
 def sensor_name(text: str) -> str:
+    """Raises `ValueError` for one that the service would refuse."""
     if not re.fullmatch(SENSOR_PATTERN, text):
         raise ValueError(
             "a sensor's name is up to 64 letters, digits, dots, dashes and underscores"
@@ -33,6 +40,7 @@ def sensor_name(text: str) -> str:
 
 
 def client(url: str) -> "Client":
+    """With the token from the environment."""
     from flowgauge.service.ingest.client import Client
 
     return Client(url, os.environ.get("FLOWGAUGE_TOKEN"))
@@ -40,6 +48,8 @@ def client(url: str) -> "Client":
 
 @dataclass
 class Remote:
+    """A running service, the sensor that was named if any, and how to print its answers."""
+
     client: "Client"
     named: str | None
     as_json: bool
@@ -79,7 +89,7 @@ def connected(command: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "--url", envvar="FLOWGAUGE_URL", default=f"http://{DEFAULT_ADDRESS}", help="The service."
     )
-    @click.option("--sensor", type=sensor_name, metavar="NAME", help="Needed if there are several.")
+    @click.option("--sensor", type=sensor_name, metavar="NAME", help="Which, if there are several.")
     @options.as_json
     @functools.wraps(command)
     def with_remote(url: str, sensor: str | None, as_json: bool, **rest: Any) -> None:
@@ -89,22 +99,40 @@ def connected(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def when(seconds: float | None) -> str:
+    """In UTC."""
     return "" if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%SZ}"
 
 
 def figure(value: float | None, style: str = ",") -> str:
+    """A number that may be unknown."""
     return "unknown" if value is None else format(value, style)
 
 
 def rate(rates: dict[str, Any], name: str) -> str:
+    """With its interval."""
     if not (interval := rates[f"{name}_interval"]):
         return "unknown"
     return f"{rates[f'{name}_rate']:.2%} ({interval[0]:.2%} to {interval[1]:.2%})"
 
 
-def columns(rows: Sequence[Sequence[object]]) -> Iterable[str]:
+def size(count: float) -> str:
+    """Of bytes, in three figures."""
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:,.1f} TB"
+
+
+def columns(rows: Sequence[Sequence[object]], wrap: bool = False) -> Iterable[str]:
+    """An aligned table. With `wrap`, the last column is prose, and is folded to a terminal."""
     widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(
-            f"{cell!s:<{width}}" for cell, width in zip(row, widths, strict=True)
-        ).rstrip()
+    indent = sum(widths[:-1]) + 2 * len(widths[:-1])
+    room = shutil.get_terminal_size().columns - indent if wrap and sys.stdout.isatty() else 0
+    for *cells, last in rows:
+        start = "".join(f"{cell!s:<{width}}  " for cell, width in zip(cells, widths, strict=False))
+        if room >= _NARROWEST_PROSE:
+            first, *others = textwrap.wrap(str(last), room) or [""]
+            yield from [start + first, *(" " * indent + line for line in others)]
+        else:
+            yield f"{start}{last}".rstrip()

@@ -1,5 +1,8 @@
+"""`flowgauge review`: incidents, their triage, and the learner's questions."""
+
 import math
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any
 from urllib.parse import quote
@@ -10,45 +13,68 @@ from flowgauge.cli import remote
 from flowgauge.cli.remote import Remote, columns, when
 
 _PAGE = 1000
-_limit = click.option(
-    "--limit", type=click.IntRange(1, _PAGE), default=20, help="The most to list."
-)
+_STATUSES = ["open", "acknowledged", "closed", "attack", "normal", "suppressed"]
+_TRIAGE = {
+    "acknowledge": "Say that someone is looking into these incidents.",
+    "close": "Close incidents that are dealt with. The model learns nothing from it.",
+    "reopen": "Take back an acknowledgement or a closing.",
+    "note": "Add a note to incidents.",
+}
 
 
-@click.group(short_help="List incidents and questions, and give verdicts.")
+@click.group(short_help="List, triage and judge incidents; answer questions.")
 def review() -> None:
     """Look at what a running sensor found, and teach it."""
 
 
 @review.command()
 @click.argument("search", nargs=-1)
-@click.option("--status", type=click.Choice(["open", "attack", "normal", "suppressed"]))
+@click.option("--status", type=click.Choice(_STATUSES), multiple=True)
+@click.option("--priority", type=click.Choice(["high", "medium", "low"]), multiple=True)
 @click.option("--run", metavar="ID", help="Only this run's.")
-@click.option("--order", type=click.Choice(["latest", "largest"]), default="latest")
-@_limit
+@click.option("--order", type=click.Choice(["latest", "largest", "urgent"]), default="latest")
+@remote.limit
 @remote.connected
 def incidents(service: Remote, search: tuple[str, ...], **choices: Any) -> None:
-    """List incidents. SEARCH is any of addresses, networks, ports and activities."""
+    """List incidents. SEARCH is any of addresses, networks, ports, names and activities."""
     found = service.client.get(
-        "/incidents", sensor=service.sensor, search=" ".join(search), **choices
+        "/incidents", sensor=service.named, search=" ".join(search), **choices
     )
     service.show(found, _incidents)
 
 
 @review.command()
 @click.argument("incident")
-@_limit
+@remote.limit
 @remote.connected
 def show(service: Remote, incident: str, limit: int) -> None:
-    """One incident: its reasons, its connections and a Wireshark filter."""
+    """One incident: its evidence, its triage, its connections and a Wireshark filter."""
     service.show(service.client.get(f"/incidents/{quote(incident, '')}", limit=limit), _in_full)
+
+
+def _add_triage_command(action: str, description: str) -> None:
+    @review.command(action, help=f"{description} With `-`, their ids are read from standard input.")
+    @click.argument("incidents", metavar="INCIDENT...", nargs=-1, required=True)
+    @click.option("-m", "--note", default="", help="Kept with who and when.")
+    @remote.connected
+    def triage(service: Remote, incidents: tuple[str, ...], note: str) -> None:
+        ids = sys.stdin.read().split() if incidents == ("-",) else list(incidents)
+        done = []
+        for start in range(0, len(ids), _PAGE):
+            body = {"incidents": ids[start : start + _PAGE], "action": action, "note": note}
+            done += service.client.change("POST", "/triage", **body)["items"]
+        service.show({"items": done}, _incidents)
+
+
+for _name, _description in _TRIAGE.items():
+    _add_triage_command(_name, _description)
 
 
 @review.command()
 @click.option(
     "--near-misses", is_flag=True, help="List connections just under the threshold instead."
 )
-@_limit
+@remote.limit
 @remote.connected
 def queue(service: Remote, near_misses: bool, limit: int) -> None:
     """The connections that the learner asks about. Answer them in order."""
@@ -81,15 +107,20 @@ def withdraw(service: Remote, subject: str) -> None:
 def labels(service: Remote, run: str | None) -> None:
     """Print the verdicts on a run's incidents as a file of rules, for --labels."""
     from flowgauge.feature_extractor.base.writers import csv_cell
+    from flowgauge.feature_extractor.text.label_names import written_label
 
     query = {"sensor": service.sensor, "run": run or service.get()["run"], "limit": _PAGE}
     click.echo("src_ip,dst_ip,dst_port,start,end,label")
-    for status in ("attack", "normal"):
+    for status in ("attack", "closed", "normal"):
         for offset in count(0, _PAGE):
             page = service.client.get("/incidents", status=status, offset=offset, **query)
             for incident in page["items"]:
-                if incident["src"] and incident["first_seen"]:
-                    click.echo(",".join([*_conditions(incident), csv_cell(incident["verdict"])]))
+                if all(incident[name] for name in ("verdict", "src", "dst", "first_seen")):
+                    click.echo(
+                        ",".join(
+                            [*_conditions(incident), csv_cell(written_label(incident["verdict"]))]
+                        )
+                    )
             if offset + _PAGE >= page["total"]:
                 break
 
@@ -105,43 +136,80 @@ def _end(incident: dict[str, Any], side: str, count: str) -> str:
     return several + (incident[side] or "")
 
 
-def _incidents(page: dict[str, Any]) -> Iterator[str]:
+def status_text(incident: dict[str, Any]) -> str:
+    """With a word if a closed subject has acted again."""
+    if incident["acts_again"]:
+        return f"{incident['status']}, acts again"
+    return f"{incident['status']}, again" if incident["follows"] else str(incident["status"])
+
+
+def _table(incidents: list[dict[str, Any]]) -> Iterable[str]:
+    header = ["Sensor", "Incident", "Last seen", "Priority", "Status", "Alerts", "What"]
     rows = [
         [
-            i["id"],
-            when(i["last_seen"]),
-            i["activity"],
-            _end(i, "src", "sources"),
-            _end(i, "dst", "targets"),
-            f"{i['ports']:,} ports" if i["port"] is None else i["port"],
-            f"{i['alerts']:,}",
-            f"{i['probability']:.3f}",
-            i["status"],
+            *(i["sensor"], i["id"], when(i["last_seen"]), i["priority"]),
+            *(status_text(i), f"{i['alerts']:,}", i["summary"] or i["activity"]),
         ]
-        for i in page["items"]
+        for i in incidents
     ]
-    header = [
-        "Incident",
-        "Last seen",
-        "Likely",
-        "From",
-        "To",
-        "Port",
-        "Alerts",
-        "Highest",
-        "Status",
-    ]
-    yield from columns([header, *rows]) if rows else ["No incident matches."]
-    if page.get("total", 0) > len(rows):
-        yield f"{len(rows):,} of {page['total']:,}"
+    first = 0 if len({i["sensor"] for i in incidents}) > 1 else 1
+    return columns([row[first:] for row in [header, *rows]], wrap=True)
+
+
+def _incidents(page: dict[str, Any]) -> Iterator[str]:
+    items = page["items"]
+    yield from _table(items) if items else ["No incident matches."]
+    if page.get("total", 0) > len(items):
+        yield f"{len(items):,} of {page['total']:,}"
+    if page.get("possible"):
+        yield from ["", f"{page['possible_total']:,} had too many participants to be ruled out:"]
+        yield from _table(page["possible"])
 
 
 def _in_full(incident: dict[str, Any]) -> Iterator[str]:
-    yield from [*_incidents({"items": [incident]}), ""]
-    yield from (f"Because of {reason['text']}" for reason in incident["reasons"])
+    port = f"{incident['ports']:,} ports" if incident["port"] is None else incident["port"]
+    talkers = {
+        "Sources": [(t["address"], t["count"]) for t in incident["top_sources"]],
+        "Targets": [(t["address"], t["count"]) for t in incident["top_targets"]],
+        "Ports": [(t["port"], t["count"]) for t in incident["top_ports"]],
+    }
+    facts = [
+        ("Incident", f"{incident['id']} at {incident['sensor']}, {status_text(incident)}"),
+        ("What", incident["summary"]),
+        (
+            "Priority",
+            f"{incident['priority']}: {incident['activity']}, {incident['probability']:.3f}",
+        ),
+        ("Seen", f"{when(incident['first_seen'])} to {when(incident['last_seen'])}"),
+        ("From", _end(incident, "src", "sources")),
+        ("To", f"{_end(incident, 'dst', 'targets')}, {port} {incident['protocol'] or ''}"),
+        *(
+            (name, ", ".join(f"{v} ({n:,})" for v, n in top))
+            for name, top in talkers.items()
+            if top[1:]
+        ),
+        ("Names", ", ".join(incident["names"])),
+        *(
+            ("Against" if (e["weight"] or 0) < 0 else "Because", e["text"])
+            for e in incident["evidence"]
+        ),
+        *(("Because", reason["text"]) for reason in incident["reasons"]),
+        ("Follows", incident["follows"]),
+        ("Acts again in", incident["acts_again"]),
+        ("Verdict", incident["verdict"] and f"{incident['verdict']}, by {incident['verdict_by']}"),
+        *(("Triage", _action(action)) for action in incident["actions"]),
+        ("In the log", " ".join(incident["source_ids"])),
+    ]
+    yield from columns([fact for fact in facts if fact[1]], wrap=True)
     if incident["filter"]:
         yield f"Wireshark: {incident['filter']}"
-    yield from ["", *_connections(incident["connections"])]
+    if incident["connections"]:
+        yield from ["", *_connections(incident["connections"])]
+
+
+def _action(action: dict[str, Any]) -> str:
+    note = f": {action['note']}" if action["note"] else ""
+    return f"{when(action['time'])} {action['action']}, by {action['who']}{note}"
 
 
 def _connections(connections: list[dict[str, Any]]) -> Iterator[str]:

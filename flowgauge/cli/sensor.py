@@ -1,3 +1,5 @@
+"""`flowgauge sensor`: list or remove a service's sensors."""
+
 from collections.abc import Iterator
 from typing import Any
 

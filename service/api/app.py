@@ -14,7 +14,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
 
 from flowgauge.feature_extractor.base.errors import InputError
-from flowgauge.service.api import intake, models, review, sensors, thresholds, whoami
+from flowgauge.service.api import hosts, intake, models, review, sensors, thresholds, triage, whoami
 from flowgauge.service.api.context import PendingError, Service
 from flowgauge.service.api.guard import Guard
 from flowgauge.service.api.metrics import registry_for
@@ -56,7 +56,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service, registry = service, registry_for(service)
     app.add_middleware(Guard, config=service.config)
     token = Depends(HTTPBearer(auto_error=False))  # only describes what the guard enforces
-    for routes in (review, sensors, thresholds, models, intake, whoami):
+    for routes in (hosts, review, triage, sensors, thresholds, models, intake, whoami):
         app.include_router(
             routes.router, prefix="/api/v1", responses=_ANSWERS, dependencies=[token]
         )
@@ -69,10 +69,12 @@ def create_app(service: Service) -> FastAPI:
         return Problem(detail="alive")
 
     @app.get("/readyz", tags=["probes"], responses={503: _ANSWERS[503]})
-    async def readiness() -> Problem:
+    def readiness() -> Problem:
+        """A service that recovered from damage is ready, and says what it lost."""
         if trouble := service.trouble():
             raise LogError(trouble)
-        return Problem(detail="ready")
+        damage = service.folder.damage()
+        return Problem(detail=f"ready, but {'; '.join(damage)}" if damage else "ready")
 
     @app.get("/metrics", tags=["probes"], response_class=Response)
     def metrics() -> Response:

@@ -9,6 +9,7 @@ from fastapi import Depends, HTTPException, Path, Query, Request
 from pydantic import BaseModel, ConfigDict
 
 from flowgauge.service.config import Config
+from flowgauge.service.context.files import ContextFiles, Known
 from flowgauge.service.log.folder import StateFolder
 from flowgauge.service.log.interface import BusyError, Log
 from flowgauge.service.outputs.notifications import Deliveries
@@ -42,7 +43,12 @@ class Service:
     store: Store
     log: Log
     worker: Worker
+    files: ContextFiles = field(default_factory=ContextFiles)
     deliveries: dict[str, Deliveries] = field(default_factory=dict)  # by `recipient_label`
+
+    def known(self) -> Known:
+        """What the asset file and the indicator lists say now."""
+        return self.files.read(self.config.assets, self.config.indicators)
 
     def trouble(self) -> str | None:
         """Why it is not ready."""

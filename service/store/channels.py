@@ -11,7 +11,7 @@ from flowgauge.feature_extractor.base.compiled import NONE
 from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES
 from flowgauge.service.state.documents.channels import FIGURES, HOUR_S
 from flowgauge.service.store.store import NotFoundError, Store
-from flowgauge.service.store.terms import address_text, backwards, forwards, read_terms
+from flowgauge.service.store.terms import Moment, address_text, backwards, forwards, read_terms
 
 MOST_EXAMINED = 100_000  # channels, which bounds the time that a search takes
 _EXPORTED_AT_A_TIME = 5000
@@ -22,8 +22,6 @@ _ORDERS = {
     "earliest": "first_seen, id",
     "largest": "src_bytes + dst_bytes DESC, id",
 }
-
-Moment = Annotated[float, Field(allow_inf_nan=False, description="Seconds since 1970")]
 
 
 class ChannelSearch(BaseModel):

@@ -9,7 +9,7 @@ from flowgauge.feature_extractor.base.arrow import to_table
 from flowgauge.feature_extractor.base.records import NAME, SOURCE_ID
 from flowgauge.feature_extractor.base.schema import FEATURES
 from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES
-from flowgauge.service.outputs.eve import reasons_json
+from flowgauge.service.outputs.reasons import reasons_json
 from flowgauge.service.state.documents.incidents import QUESTION
 from flowgauge.service.store.kept import COLUMNS, scored_of
 from flowgauge.service.store.store import NotFoundError, Store

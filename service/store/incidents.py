@@ -13,7 +13,7 @@ from flowgauge.service.state.documents.triage import ActionName
 from flowgauge.service.state.priorities import PRIORITIES, Priority
 from flowgauge.service.store.status import IncidentStatus
 from flowgauge.service.store.store import NotFoundError, Store
-from flowgauge.service.store.terms import Terms, address_text, read_terms
+from flowgauge.service.store.terms import Moment, Terms, address_text, read_terms
 from flowgauge.service.store.wireshark import display_filter
 from flowgauge.service.store.writing import UNLISTED_BITS
 
@@ -63,7 +63,6 @@ class TriagedIncident(Incident):
     verdict_by: str | None
     verdict_time: float | None
     last_action: TakenAction | None
-    follows: str | None = Field(description="An earlier, closed incident on the same subject")
     acts_again: str | None = Field(description="The incident in which its subject acted again")
     filter: str | None = Field(description="For Wireshark")
 
@@ -81,6 +80,8 @@ class IncidentQuery(BaseModel):
     search: Annotated[str, Field(max_length=300)] = Field(
         default="", description="Addresses, networks, ports, and parts of activities and names"
     )
+    since: Moment | None = Field(default=None, description="On the traffic's clock")
+    until: Moment | None = None
     order: Literal["latest", "largest", "urgent"] = "latest"
     limit: Annotated[int, Field(ge=1, le=1000)] = 100
     offset: Annotated[int, Field(ge=0, le=MOST_COUNTED)] = 0
@@ -103,7 +104,7 @@ class _Where:
     def __init__(self, query: IncidentQuery) -> None:
         self.values: list[object] = []
         terms, host = read_terms(query.search), read_terms(query.host or "")
-        self.is_search = bool(terms or host)
+        self.is_search = bool(terms or host or query.since or query.until)
         plain = " AND ".join(["1", *self._plain(query, terms, host)])
         tests = list(self._participation(terms))
         certain = " AND ".join(["1", *(f"({has})" for has, _ in tests)])
@@ -122,6 +123,10 @@ class _Where:
         for column, values in choices.items():
             if values:
                 yield f"{column} IN ({', '.join(map(self._bind, values))})"
+        if query.since is not None:
+            yield f"seen >= {self._bind(query.since)}"
+        if query.until is not None:
+            yield f"began < {self._bind(query.until)}"
         for word in terms.words:
             yield f"instr(words, {self._bind(word)})"
         if host:

@@ -123,11 +123,3 @@ def scored_of(stored: Sequence[Sequence[Any]]) -> Scored:
 def _table(rows: list[dict[str, str]]) -> pa.Table | None:
     schema = pa.schema((name, pa.string()) for name in sorted(set().union(*rows)))
     return pa.Table.from_pylist(rows, schema) if schema else None
-
-
-def scored_from(names: Sequence[str], bodies: Sequence[bytes]) -> Scored:
-    """To be deleted once verdicts.py has moved to `scored_of`."""
-    from flowgauge.service.store.migration import _LAYOUT_1
-
-    layouts = [LAYOUT if len(body) == _ROW.itemsize else _LAYOUT_1 for body in bodies]
-    return scored_of(list(zip((x.description for x in layouts), names, bodies, strict=True)))

@@ -10,7 +10,6 @@ from flowgauge.service.state.documents.incidents import Incident, Silence
 from flowgauge.service.state.documents.learning import Verdict
 from flowgauge.service.state.documents.triage import Action
 from flowgauge.service.store.incidents import (
-    TakenAction,
     TriagedIncident,
     incidents_called,
     packet_filter,
@@ -52,7 +51,7 @@ def _restate(
     fields: dict[str, Any] = dict(vars(stored) if stored else _UNTRIAGED)
     for change in sorted(changes, key=lambda change: not isinstance(change, Incident)):
         if isinstance(change, Incident):
-            follows = vars(change).get("follows") or fields["follows"]
+            follows = change.follows or fields["follows"]
             fields |= vars(change) | {"filter": packet_filter(change), "follows": follows}
         elif isinstance(change, Verdict):
             label, fields = change.label, fields | verdict_fields(change)
@@ -60,7 +59,7 @@ def _restate(
             rule = change.rule
         elif isinstance(change, Action):
             action = action if change.action == "note" else change.action
-            fields["last_action"] = TakenAction(**vars(change))
+            fields["last_action"] = vars(change) | {"time": round(change.time, 3)}
         if "id" in fields:  # or else it is a verdict on a connection
             yield TriagedIncident.model_validate(
                 fields | {"status": status_of(label, action, rule)}

@@ -38,12 +38,12 @@ CREATE TABLE layouts (id INTEGER PRIMARY KEY, description);
 -- `priority` is a rank. `subject` is who did what to whom, to tell when that happens again.
 -- `brief` is JSON of the fields by which hosts are ranked.
 CREATE TABLE incidents (
-    id PRIMARY KEY, sensor, time, run, seen, priority, probability, alerts, words, unlisted, port,
-    src_first, src_last, dst_first, dst_last, subject, status, follows, brief, body
+    id PRIMARY KEY, sensor, time, run, began, seen, priority, probability, alerts, words, unlisted,
+    port, src_first, src_last, dst_first, dst_last, subject, status, follows, brief, body
 );
 -- The first index covers every search.
 CREATE INDEX incidents_latest ON incidents (
-    time, seen, sensor, run, status, priority, probability, alerts, words, unlisted, port,
+    time, seen, began, sensor, run, status, priority, probability, alerts, words, unlisted, port,
     src_first, src_last, dst_first, dst_last, id
 );
 CREATE INDEX incidents_largest ON incidents (alerts, seen, sensor, run, status, priority);

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel, Field
 
+from flowgauge.feature_extractor.base.records import NAME
 from flowgauge.service.state.documents.sensors import ActiveRule, Status
 from flowgauge.service.state.suppression import Suppression
 from flowgauge.service.store.incidents import (
@@ -78,12 +79,11 @@ def released_by(store: Store, sensor: Status, rule_id: str) -> list[str]:
 def _candidates(
     store: Store, sensor: str, rule: Suppression, statuses: Sequence[IncidentStatus]
 ) -> list[TriagedIncident]:
-    fields = vars(rule)
-    terms = [fields.get(name) for name in ("network", "peer", "port", "domain")]
+    terms = [rule.network, rule.peer, rule.port, rule.domain and rule.domain[-200:]]
     query = IncidentQuery(
         sensor=sensor,
         status=list(statuses),
-        search=" ".join(str(term) for term in terms if term is not None)[-300:],
+        search=" ".join(str(term) for term in terms if term is not None),
         order="urgent",
     )
     found = search(store, query.model_copy(update={"limit": MOST_COUNTED})).items
@@ -94,4 +94,6 @@ def _hides_some(store: Store, rule: Suppression, incident: str) -> bool:
     kept = scored_of(store.rows(f"SELECT {COLUMNS} FROM connections WHERE incident = ?", incident))
     names = tuple(dict.fromkeys(kept.activities))
     codes = np.array(list(map(names.index, kept.activities)), int)
-    return bool(rule.matches(kept.records.keys, codes, names).any())
+    rows = np.flatnonzero(rule.matches(kept.records.keys, codes, names))
+    peers = kept.records.text(NAME).take(rows).to_pylist()
+    return any(not rule.domain or rule.matches_name(peer) for peer in peers)

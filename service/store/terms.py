@@ -3,9 +3,14 @@
 import ipaddress
 import re
 from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import Field
 
 from flowgauge.feature_extractor.base.addresses import address_range
 from flowgauge.feature_extractor.base.errors import InputError
+
+Moment = Annotated[float, Field(allow_inf_nan=False)]  # seconds since 1970
 
 MOST_TERMS = 8
 _DEFANGED_DOT = re.compile(r"[\[({](?:\.|dot)[\])}]")

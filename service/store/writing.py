@@ -10,6 +10,7 @@ import numpy as np
 from flowgauge.feature_extractor.base.addresses import address_range, packed_addresses
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.detector.hosts import RANKED_FIELDS
+from flowgauge.service.outputs.flow_ids import flow_ids
 from flowgauge.service.state.codec import pack
 from flowgauge.service.state.documents.base import Document, Removal
 from flowgauge.service.state.documents.channels import FIGURES, Channels, Omissions, Sightings
@@ -33,10 +34,10 @@ from flowgauge.service.store.terms import backwards
 UNLISTED_BITS = {"src": 1, "dst": 2, "port": 4}
 
 _STATUS = f"status_of({STATUS_FACTS.format('?1')})"
-_FOLLOWS = """coalesce(?17, (SELECT follows FROM incidents WHERE id = ?1), (
-    SELECT id FROM incidents WHERE status = 'closed' AND sensor = ?2 AND subject = ?16
-    AND seen < ?5 AND id != ?1 ORDER BY seen DESC))"""
-_WRITE_INCIDENT = f"REPLACE INTO incidents VALUES (?1{', ?' * 15}, {_STATUS}, {_FOLLOWS}, ?18, ?19)"
+_FOLLOWS = """coalesce(?18, (SELECT follows FROM incidents WHERE id = ?1), (
+    SELECT id FROM incidents WHERE status = 'closed' AND sensor = ?2 AND subject = ?17
+    AND seen < ?6 AND id != ?1 ORDER BY seen DESC))"""
+_WRITE_INCIDENT = f"REPLACE INTO incidents VALUES (?1{', ?' * 16}, {_STATUS}, {_FOLLOWS}, ?19, ?20)"
 
 _WIDEN = """first_seen = min(first_seen, excluded.first_seen),
     last_seen = max(last_seen, excluded.last_seen)"""
@@ -94,7 +95,7 @@ def _silence(silence: Silence, database: Connection) -> None:
 
 @_write.register
 def _action(action: Action, database: Connection) -> None:
-    facts = action.id, action.time, action.who, action.action, action.note
+    facts = action.id, round(action.time, 3), action.who, action.action, action.note
     for incident in action.incidents:
         _replace(database, "actions", incident, *facts)
     _update_status(database, action.incidents)
@@ -110,7 +111,8 @@ def _notice(notice: Notice, database: Connection) -> None:
 def _incident(incident: Incident, database: Connection) -> None:
     fields = vars(incident)
     unlisted = sum(UNLISTED_BITS[end] for end in incident.unlisted)
-    facts = incident.id, incident.sensor, incident.time, incident.run, incident.last_seen or 0
+    facts = incident.id, incident.sensor, incident.time, incident.run
+    span = incident.first_seen or 0, incident.last_seen or 0
     weight = PRIORITIES.index(incident.priority), incident.probability, incident.alerts
     words = "\n".join(dict.fromkeys([incident.activity, *incident.activities, *incident.names]))
     # An end with many addresses that no network is given for may hold any.
@@ -118,8 +120,8 @@ def _incident(incident: Incident, database: Connection) -> None:
     dst = _range(incident.dst or ("::/0" if incident.targets else None))
     subject = f"{incident.src} {incident.dst} {incident.port} {incident.activity}"
     brief = json.dumps({name: fields[name] for name in RANKED_FIELDS})
-    found_by = words.lower(), unlisted, incident.port, *src, *dst, subject, fields.get("follows")
-    database.execute(_WRITE_INCIDENT, (*facts, *weight, *found_by, brief, pack(incident)))
+    found_by = words.lower(), unlisted, incident.port, *src, *dst, subject, incident.follows
+    database.execute(_WRITE_INCIDENT, (*facts, *span, *weight, *found_by, brief, pack(incident)))
     if incident.finding:  # its connections need not have alerted, so they may be in no other list
         talkers = [*incident.top_sources, *incident.top_targets]
         values = [_range(t.address)[0] for t in talkers] + [p.port for p in incident.top_ports]
@@ -143,11 +145,13 @@ def _connections(kept: Connections, database: Connection) -> None:
         *_ends(keys),
         keys["dst_port"].tolist(),
         *rows_of(kept),
+        [LAYOUT.id] * len(keys),
+        flow_ids(keys).tolist(),
     )
     shared = kept.role, kept.sensor, run, kept.time
     LAYOUT.save(database)
     database.executemany(
-        f"REPLACE INTO connections VALUES (?{', ?' * 10}, {LAYOUT.id}, NULL)",
+        f"REPLACE INTO connections VALUES (?{', ?' * 12})",
         ((subject, *shared, *rest) for subject, *rest in zip(*columns, strict=True)),
     )
 

@@ -1,0 +1,100 @@
+"""`flowgauge hosts`: which hosts need attention, and one host's story."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+import click
+
+from flowgauge.cli import remote
+from flowgauge.cli.remote import Remote, columns, size, when
+from flowgauge.cli.review import status_text
+from flowgauge.cli.search import channel_lines
+
+
+@click.command(short_help="Rank home hosts by risk, or tell one host's story.")
+@click.argument("address", required=False)
+@remote.limit
+@remote.connected
+def hosts(service: Remote, address: str | None, limit: int) -> None:
+    """List the home hosts of all sensors, the riskiest first.
+
+    With an ADDRESS or an asset's name, show that host's incidents, peers, channels and names.
+    With a network, list only the hosts in it.
+    """
+    if address and "/" not in address:
+        story = service.client.get(f"/hosts/{quote(address, '')}", sensor=service.named)
+        service.show(story, lambda host: _story(host, limit))
+    else:
+        found = service.client.get("/hosts", sensor=service.named, search=address, limit=limit)
+        service.show(found, _ranking)
+
+
+def _called(host: dict[str, Any]) -> str:
+    return f"{host['address']} ({host['name']})" if host["name"] else str(host["address"])
+
+
+def _ranking(page: dict[str, Any]) -> Iterator[str]:
+    if not (items := page["items"]):
+        yield "No home host has an unresolved incident."
+        return
+    rows = [[h["risk"], h["priority"], _called(h), h["sensor"], h["summary"]] for h in items]
+    yield from columns([["Risk", "Priority", "Host", "Sensor", "Why"], *rows], wrap=True)
+    if page["total"] > len(items):
+        yield f"{len(items):,} of {page['total']:,}"
+
+
+def _story(host: dict[str, Any], limit: int) -> Iterator[str]:
+    roles = "".join(f", {role}" for role in host["roles"])
+    yield f"{_called(host)} at {host['sensor']}{roles}: risk {host['risk']}"
+    yield f"Seen from {when(host['first_seen'])} to {when(host['last_seen'])}"
+    if host["basis"]:
+        yield f"It has had {', '.join(host['addresses'])}, by {host['basis']}"
+    if host["also_at"]:
+        yield f"Another host has this address at {', '.join(host['also_at'])}; use --sensor"
+    yield from _incidents(host["story"], limit)
+    peers = [[p["address"], p["name"] or "", _others(p)] for p in host["peers"][: limit // 2 or 1]]
+    yield from _section(["Peer", "Name", "Who else talks to it"], peers)
+    if channels := host["channels"][:limit]:
+        yield from ["", *channel_lines(channels)]
+    if host["channels_total"] > len(channels):
+        sent, received = (sum(h[f"{end}_bytes"] for h in host["hours"]) for end in ("src", "dst"))
+        yield (
+            f"The latest {len(channels):,} of {host['channels_total']:,} channels, which sent "
+            f"{size(sent)} and received {size(received)}: flowgauge search {host['address']}"
+        )
+    names = [
+        [
+            n["name"],
+            *(f"{n[k]:,}" for k in ("names", "queries", "connections")),
+            when(n["first_seen"]),
+        ]
+        for n in host["names"][: limit // 2 or 1]
+    ]
+    yield from _section(["Newest domains", "Names", "Queries", "Connections", "First seen"], names)
+
+
+def _incidents(story: list[dict[str, Any]], limit: int) -> Iterator[str]:
+    """In order of time. Where there are too many, the background goes first."""
+    ranks = {"high": 0, "medium": 1, "low": 2}
+    shown = sorted(story, key=lambda i: (ranks[i["priority"]], -(i["last_seen"] or 0)))[:limit]
+    rows = [
+        [when(i["first_seen"]), i["priority"], status_text(i), i["id"], i["summary"]]
+        for i in story
+        if i in shown
+    ]
+    yield from _section(["Began", "Priority", "Status", "Incident", "What"], rows)
+    if len(story) > len(rows):
+        yield f"The {len(rows):,} most urgent; --limit shows more"
+    elif not rows:
+        yield from ["", "It has no incident."]
+
+
+def _others(peer: dict[str, Any]) -> str:
+    named, more = ", ".join(peer["others"][:3]), peer["others_total"] - 3
+    return f"{named} and {more:,} more" if more > 0 else named or "nobody"
+
+
+def _section(header: list[str], rows: list[list[Any]]) -> Iterator[str]:
+    if rows:
+        yield from ["", *columns([header, *rows], wrap=True)]

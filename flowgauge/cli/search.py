@@ -1,0 +1,81 @@
+"""`flowgauge search`: look back through the hourly summaries."""
+
+from collections.abc import Iterator
+from typing import IO, Any
+
+import click
+
+from flowgauge.cli import remote
+from flowgauge.cli.remote import Remote, columns, size, when
+
+
+def _moment(text: str) -> float:
+    from flowgauge.service.store.periods import parse_moment
+
+    return parse_moment(text)
+
+
+@click.command(short_help="Look back: who talked to an address, name or port.")
+@click.argument("terms", nargs=-1)
+@click.option("--since", type=_moment, metavar="TIME", help="UTC, unless it names a zone.")
+@click.option("--until", type=_moment, metavar="TIME")
+@click.option("--order", type=click.Choice(["latest", "earliest", "largest"]), default="latest")
+@click.option(
+    "-o",
+    "--output",
+    type=click.File("wb", lazy=True),
+    help="Export every match: as JSON with --json or to a .json file, or else as CSV.",
+)
+@remote.limit
+@remote.connected
+def search(
+    service: Remote,
+    terms: tuple[str, ...],
+    output: IO[bytes] | None,
+    order: str,
+    limit: int,
+    **period: float | None,
+) -> None:
+    """List the channels of all sensors that match every term, whether they alerted or not.
+
+    A term is an address, a network, a port, a domain with its subdomains, or part of a name.
+    """
+    query = {"search": " ".join(terms), "sensor": service.named, **period}
+    if not output:
+        service.show(service.client.get("/channels", order=order, limit=limit, **query), _found)
+        return
+    is_json = service.as_json or output.name.lower().endswith(".json")
+    service.client.download(
+        "/channels/export", output, format="json" if is_json else "csv", **query
+    )
+
+
+def channel_lines(channels: list[dict[str, Any]]) -> Iterator[str]:
+    """A table. It names the sensors only if there are several."""
+    header = ["Sensor", "From", "To", "Port", "Name", "Count", "Sent", "Received", "First", "Last"]
+    rows = [
+        [
+            c["sensor"],
+            c["src"],
+            c["dst"],
+            "/".join(str(part).lower() for part in (c["port"], c["protocol"]) if part is not None),
+            c["name"] or "",
+            f"{c['queries']:,} asked" if c["queries"] else f"{c['connections']:,}",
+            *(size(c[f"{end}_bytes"]) if c["connections"] else "" for end in ("src", "dst")),
+            when(c["first_seen"]),
+            when(c["last_seen"]),
+        ]
+        for c in channels
+    ]
+    first = 0 if len({c["sensor"] for c in channels}) > 1 else 1
+    yield from columns([row[first:] for row in [header, *rows]])
+
+
+def _found(page: dict[str, Any]) -> Iterator[str]:
+    yield from channel_lines(page["items"]) if page["items"] else ["No channel matches."]
+    if page["total"] > len(page["items"]):
+        yield f"{len(page['items']):,} of {page['total']:,}"
+    if not page["complete"]:
+        yield "The search is too wide to look at every channel. Narrow it, or export it with -o."
+    if page["omitted"]:
+        yield f"{page['omitted']:,} connections and queries were past the caps, and left out."

@@ -1,0 +1,144 @@
+"""Routes for hosts, for looking back, and for what the user's files say."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Path, Query
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
+
+from flowgauge.feature_extractor.base.addresses import address_range
+from flowgauge.feature_extractor.base.errors import printable
+from flowgauge.feature_extractor.base.writers import csv_cell
+from flowgauge.service.api.context import CountedPage, Limit, Offset, TheService
+from flowgauge.service.context.files import FileReport
+from flowgauge.service.detector.hosts import Host
+from flowgauge.service.store import channels
+from flowgauge.service.store.channels import (
+    Channel,
+    ChannelInFull,
+    ChannelQuery,
+    ChannelSearch,
+    FoundChannels,
+)
+from flowgauge.service.store.hosts import ranked_hosts
+from flowgauge.service.store.sensors import all_sensors, sensor_called
+from flowgauge.service.store.stories import Story, story_of
+from flowgauge.service.store.terms import Terms, read_terms
+
+router = APIRouter(tags=["hosts"])
+
+_EXPORTED_FIELDS = [name for name in Channel.model_fields if name != "id"]
+
+
+class ChannelExport(ChannelSearch):
+    """A search, and how its results are written."""
+
+    format: Literal["csv", "json"] = "csv"
+
+
+class ContextReport(BaseModel):
+    """How many entries are in force, and any trouble with their files."""
+
+    assets: int
+    indicators: int
+    files: list[FileReport]
+
+
+@router.get("/hosts")
+def list_hosts(
+    service: TheService,
+    sensor: str | None = None,
+    search: Annotated[
+        str, Query(max_length=300, description="Networks, and words of a name, role or summary")
+    ] = "",
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> CountedPage[Host]:
+    """The home hosts that have unresolved incidents, the riskiest first."""
+    if sensor:
+        sensor_called(service.store, sensor)
+    terms = read_terms(search)
+    ranked = ranked_hosts(service.store, service.known(), sensor or None)
+    found = [host for host in ranked if _matches(host, terms)]
+    return CountedPage(items=found[offset : offset + limit], total=len(found))
+
+
+@router.get("/hosts/{host}")
+def get_host(
+    service: TheService,
+    host: Annotated[str, Path(max_length=100, description="An address, an asset's name or a key")],
+    sensor: Annotated[str | None, Query(description="Where it is riskiest, unless given")] = None,
+) -> Story:
+    """One host's story, whether or not it has any incident."""
+    sensors = [sensor_called(service.store, sensor)] if sensor else all_sensors(service.store)
+    return story_of(service.store, service.known(), host, [status.sensor for status in sensors])
+
+
+@router.get("/channels")
+def list_channels(service: TheService, query: Annotated[ChannelQuery, Query()]) -> FoundChannels:
+    """Who talked to an address, network, name or port, whether it alerted or not."""
+    return channels.search(service.store, query)
+
+
+@router.get("/channels/export", response_class=StreamingResponse)
+def export_channels(
+    service: TheService, query: Annotated[ChannelExport, Query()]
+) -> StreamingResponse:
+    """All the channels that match, as a file."""
+    read_terms(query.search)  # so that a fault in it is answered before the file begins
+    write, kind = (_csv, "text/csv") if query.format == "csv" else (_json, "application/json")
+    headers = {"content-disposition": f'attachment; filename="channels.{query.format}"'}
+    return StreamingResponse(write(channels.exported(service.store, query)), 200, headers, kind)
+
+
+@router.get("/channels/{channel}")
+def get_channel(
+    service: TheService, channel: Annotated[str, Path(max_length=2000)]
+) -> ChannelInFull:
+    """With its hourly summaries."""
+    return channels.channel_called(service.store, channel)
+
+
+@router.get("/context")
+def get_context(service: TheService) -> ContextReport:
+    """What this worker has read from the asset file and the indicator lists."""
+    known = service.known()
+    indicators = len(known.bad_networks) + len(known.bad_domains)
+    return ContextReport(assets=len(known.assets), indicators=indicators, files=known.files)
+
+
+def _matches(host: Host, terms: Terms) -> bool:
+    if not terms:
+        return True
+    text = " ".join([host.name or "", *host.roles, host.summary]).lower()
+    own = [address_range(address)[0] or b"" for address in host.addresses]
+    return all(str(word) in text for word in [*terms.words, *terms.ports]) and all(
+        any((first or b"") <= address <= (last or b"") for address in own)
+        for first, last in terms.ranges
+    )
+
+
+def _csv(pieces: Iterable[list[Channel]]) -> Iterator[str]:
+    yield ",".join(_EXPORTED_FIELDS) + "\n"
+    for piece in pieces:
+        rows = ([_cell(name, getattr(c, name)) for name in _EXPORTED_FIELDS] for c in piece)
+        yield "".join(",".join(row) + "\n" for row in rows)
+
+
+def _cell(name: str, value: str | float | None) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return csv_cell(printable(value).strip())
+    if name.endswith("_seen"):
+        return f"{datetime.fromtimestamp(value, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return str(round(value, 3))
+
+
+def _json(pieces: Iterable[list[Channel]]) -> Iterator[str]:
+    yield "["
+    for number, piece in enumerate(filter(None, pieces)):
+        yield "," * bool(number) + ",".join(f"\n{c.model_dump_json()}" for c in piece)
+    yield "\n]\n"

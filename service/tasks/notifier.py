@@ -1,0 +1,130 @@
+"""Tells each recipient of the incidents that have opened or risen since it was last told.
+
+What is owed follows from the store, and each delivery is logged. So a restart or another worker
+goes on where this one stopped, and at worst repeats the one message that was under way.
+"""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections import defaultdict
+from typing import Any
+
+from flowgauge.service.api.context import Service
+from flowgauge.service.config import Recipient
+from flowgauge.service.detector.home import Networks
+from flowgauge.service.detector.hosts import rank_hosts
+from flowgauge.service.log.interface import LogError
+from flowgauge.service.outputs import notifications
+from flowgauge.service.outputs.notifications import Deliveries, recipient_id, recipient_label
+from flowgauge.service.state.documents.base import Outcome
+from flowgauge.service.state.documents.sensors import RunReport, Status
+from flowgauge.service.state.messages.triage import Notified
+from flowgauge.service.state.priorities import PRIORITIES
+from flowgauge.service.store.hosts import briefs, sites_of
+from flowgauge.service.tasks.pacing import Pace
+
+POLL_S = 1.0
+_MOST_IN_A_DIGEST = 10_000  # incidents
+_RACING_S = 20  # of traffic between two polls
+_SETTLING_S = {"live": 5, "running": 60}  # after that, by the run's state
+_OWED = """priority >= ?1 AND status IN ('open', 'acknowledged')
+    AND instr(?2, ' ' || sensor || ' ') AND NOT EXISTS (
+        SELECT 1 FROM notices WHERE incident = id AND recipient = ?3
+        AND notices.priority >= incidents.priority)"""
+
+logger = logging.getLogger(__name__)
+
+
+class Notifier:
+    """`url` is the service's own, for links if there is no `public_url`."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._paces: dict[str, Pace] = defaultdict(Pace)
+        self._unrecorded: list[Notified] = []  # delivered, and not yet in the store
+        self._logged: set[str] = set()  # those of them that are in the log
+        self._clocks: dict[str, tuple[float, float]] = {}  # by run: its clock, and when it raced
+
+    def __call__(self, service: Service, stop: threading.Event) -> None:
+        while not stop.wait(POLL_S):
+            try:
+                if service.config.notify and service.log.health().is_view_current:
+                    self._step(service, stop)
+            except (LogError, sqlite3.OperationalError) as error:
+                logger.warning("notifications are held up: %s", error)
+
+    def _step(self, service: Service, stop: threading.Event) -> None:
+        self._record(service)
+        behind = self._sensors_with_a_backlog(service)
+        for position, recipient in enumerate(service.config.notify):
+            label, owed = recipient_label(position, recipient), self._owed(service, recipient)
+            pace, tally = self._paces[label], service.deliveries.setdefault(label, Deliveries())
+            tally.waiting = len(owed)
+            is_backlog = bool(owed) and all(incident["sensor"] in behind for incident in owed)
+            ids = frozenset(incident["id"] for incident in owed)
+            if stop.is_set() or not pace.is_due(ids, time.monotonic(), is_backlog):
+                continue
+            if failure := self._deliver(service, recipient, owed):
+                logger.warning("a notification failed: %s", failure, extra={"recipient": label})
+                tally.failed, tally.is_failing = tally.failed + 1, True
+                pace.failed(time.monotonic())
+            else:
+                logger.info("notified", extra={"recipient": label, "incidents": len(owed)})
+                tally.sent, tally.waiting, tally.is_failing = tally.sent + 1, 0, False
+                pace.delivered(time.monotonic())
+                self._record(service)
+
+    def _owed(self, service: Service, recipient: Recipient) -> list[dict[str, Any]]:
+        key = recipient_id(recipient)
+        sensors = [s for s in service.worker.sensors if s in (recipient.sensors or [s])]
+        values = PRIORITIES.index(recipient.priority), f" {' '.join(sensors)} ", key
+        told = {i for sent in self._unrecorded if sent.recipient == key for i in sent.incidents}
+        owed = [i for i in briefs(service.store, _OWED, *values) if i["id"] not in told]
+        if recipient.hosts:
+            wanted = Networks(recipient.hosts)
+            owed = [
+                i | {"hosts": own} for i in owed if (own := [a for a in i["hosts"] if a in wanted])
+            ]
+        return owed[-_MOST_IN_A_DIGEST:]
+
+    def _deliver(self, service: Service, to: Recipient, owed: list[dict[str, Any]]) -> str | None:
+        sites = sites_of(service.store, service.known(), owed)
+        hosts = rank_hosts([i for i in owed if i["hosts"]], sites=sites)
+        hosts += rank_hosts(i | {"hosts": [""]} for i in owed if not i["hosts"])
+        message = notifications.about(hosts, len(owed), service.config.public_url or self._url)
+        if not (failure := notifications.deliver(to, message)):
+            by_sensor: dict[str, dict[str, Any]] = defaultdict(dict)
+            for incident in owed:
+                by_sensor[incident["sensor"]][incident["id"]] = incident["priority"]
+            self._unrecorded += [
+                Notified(sensor=sensor, recipient=recipient_id(to), incidents=own)
+                for sensor, own in by_sensor.items()
+            ]
+        return failure
+
+    def _record(self, service: Service) -> None:
+        """Logs each delivery once, and lets go of it when the store has it."""
+        for sent in list(self._unrecorded):
+            is_removed = not service.store.find(Status, sent.sensor, sent.sensor)
+            if is_removed or service.store.find(Outcome, sent.sensor, sent.id):
+                self._unrecorded.remove(sent)
+                self._logged.discard(sent.id)
+            elif sent.id not in self._logged:
+                service.log.append(sent)
+                self._logged.add(sent.id)
+
+    def _sensors_with_a_backlog(self, service: Service) -> set[str]:
+        """Those whose traffic's clock has lately run far faster than ours."""
+        now, behind, earlier, self._clocks = time.monotonic(), set(), self._clocks, {}
+        for sensor in service.worker.sensors:
+            status = service.store.find(Status, sensor, sensor)
+            run = status and service.store.find(RunReport, sensor, status.run or "")
+            if run and run.clock and run.state in _SETTLING_S:
+                before, raced_at = earlier.get(run.id, (run.clock, -float("inf")))
+                raced_at = now if run.clock - before > _RACING_S else raced_at
+                self._clocks[run.id] = run.clock, raced_at
+                if now - raced_at < _SETTLING_S[run.state]:
+                    behind.add(sensor)
+        return behind

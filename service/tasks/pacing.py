@@ -1,0 +1,40 @@
+"""When a notification should go: soon for a lone incident, and once for a burst or a backlog."""
+
+import math
+from dataclasses import dataclass
+
+QUIET_S = 3.0  # without a new incident
+PAUSE_S = 30.0  # between two messages to one recipient
+_LONGEST_WAIT_S, _LONGEST_BACKLOG_WAIT_S = 60, 600
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 2, 300
+
+
+@dataclass
+class Pace:
+    """For one recipient. Times are seconds on any one clock."""
+
+    waiting: frozenset[str] = frozenset()
+    waiting_since: float = 0
+    grew_at: float = 0
+    not_before: float = -math.inf
+    failures: int = 0  # in a row
+
+    def is_due(self, waiting: frozenset[str], now: float, is_backlog: bool) -> bool:
+        """`is_backlog` says that traffic is being read faster than it happened."""
+        if not self.waiting:
+            self.waiting_since = now
+        if waiting - self.waiting:
+            self.grew_at = now
+        self.waiting = waiting
+        if not waiting or now < self.not_before:
+            return False
+        if is_backlog:
+            return now - self.waiting_since >= _LONGEST_BACKLOG_WAIT_S
+        return now - self.grew_at >= QUIET_S or now - self.waiting_since >= _LONGEST_WAIT_S
+
+    def delivered(self, now: float) -> None:
+        self.waiting, self.not_before, self.failures = frozenset(), now + PAUSE_S, 0
+
+    def failed(self, now: float) -> None:
+        self.not_before = now + min(_FIRST_RETRY_S * 2 ** min(self.failures, 20), _LONGEST_RETRY_S)
+        self.failures += 1
