@@ -8,6 +8,7 @@ from benchmarks.report import print_table
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.service.detector.classifier.model import Model
 from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.files.models import load_model
 from flowgauge.service.state.budget import Budget
 from scripts.build_starter import Recordings, train_starter
 from scripts.data_folder import data_folder
@@ -39,10 +40,10 @@ def _never_used() -> Iterator[list[str]]:
     darpa = data_folder() / "captures/labelled/darpa1998-sample"
     yield _row(
         "DARPA 1998 sample",
-        Model.load(),
+        load_model(),
         [read(darpa / "sample_data01.tcpdump", darpa / "tcpdump.list")],
     )
-    yield _row("NSL-KDD KDDTest+", Model.load(), [read("records/nsl-kdd/KDDTest+.txt.gz")])
+    yield _row("NSL-KDD KDDTest+", load_model(), [read("records/nsl-kdd/KDDTest+.txt.gz")])
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.writers import replacing
-from flowgauge.service.detector.origins import SKETCHES, sketch
+from flowgauge.service.files.provenance import SKETCHES, sketch
 from scripts.public_data import OTHER_SOURCES, SOURCES
 
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.writers import replacing
-from flowgauge.service.detector.classifier.model import STARTER, Model
+from flowgauge.service.detector.classifier.model import Model
 from flowgauge.service.detector.classifier.training import Lesson, train
+from flowgauge.service.files.models import STARTER, load_model
 from scripts.overlay import background, moved, on_one_link, scene
 from scripts.public_data import SOURCES
 
@@ -73,7 +74,7 @@ def starter_without(*sources: str) -> Path:
     """
     if unknown := set(sources) - SOURCES.keys():
         raise KeyError(f"the starter has no source {unknown.pop()!r}")
-    shipped = zlib.crc32(Model.load().forest["cut"].tobytes())
+    shipped = zlib.crc32(load_model().forest["cut"].tobytes())
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     name = f"without {' and '.join(sorted(sources))}.model"
     path = cache / "flowgauge-starters" / f"{shipped:08x}" / name

@@ -1,16 +1,15 @@
 """A trace: how one connection's features add up to its verdict."""
 
 import numpy as np
+from scipy.special import expit
 
 from flowgauge.eval.metrics.dataset import Figures
 from flowgauge.eval.models.ours import Ours
 from flowgauge.eval.studies.connection import fields_of, identity_of
 from flowgauge.feature_extractor.base.compiled import NONE, Array, Floats
 from flowgauge.feature_extractor.base.records import WHOLE, Records
-from flowgauge.service.detector.classifier.head import Head
 from flowgauge.service.detector.classifier.inputs import INPUTS, MISSING, WIDTH, encode
-from flowgauge.service.detector.classifier.memory import Memory
-from flowgauge.service.detector.classifier.model import Model
+from flowgauge.service.detector.classifier.model import Fit, Model
 
 
 def trace(looks: Records, model: Model, threshold: float) -> Figures:
@@ -20,7 +19,11 @@ def trace(looks: Records, model: Model, threshold: float) -> Figures:
     verdicts, _ = Ours(model).score(separate)
     peak = int(verdicts.probabilities.argmax())
     record = looks[peak : peak + 1]
-    start, credit = contributions(model, encode(record)[0])
+    # Out of reach of its normal labels, a model may give its base's score.
+    start, credit = min(
+        (contributions(fit, encode(record)[0]) for fit in (model.fit, model.base) if fit),
+        key=lambda parts: abs(expit(parts[0] + parts[1].sum()) - verdicts.probabilities[peak]),
+    )
     fields, meanings = fields_of(record), {column.name: column.meaning for column in INPUTS}
     by_name = dict.fromkeys(meanings, 0.0)
     for column, share in zip(INPUTS, credit.tolist(), strict=True):
@@ -40,14 +43,14 @@ def trace(looks: Records, model: Model, threshold: float) -> Figures:
     }
 
 
-def contributions(model: Model, inputs: Array) -> tuple[float, Floats]:
+def contributions(fit: Fit, inputs: Array) -> tuple[float, Floats]:
     """The logit of an average connection, and what each input adds to it.
 
     Credit goes by the rule of an alert's reasons, whose kernel keeps only the largest three.
     """
-    weights = Head(model.trees, Memory(model.examples, model.inputs)).weights
+    weights = fit.head().weights
     start, credit = 0.0, np.zeros(WIDTH)
-    for tree, means in zip(model.trees, weights, strict=True):
+    for tree, means in zip(fit.trees, weights, strict=True):
         for number in np.flatnonzero(tree["feature"] != NONE)[::-1]:
             children = tree["left"][number] + np.arange(2)
             means[number] = np.average(means[children], weights=tree["cover"][children] + 1)

@@ -47,7 +47,7 @@ def list_(service: Remote) -> None:
 @remote.reason
 @remote.connected
 def freeze(service: Remote, off: bool, reason: str) -> None:
-    """Stop learning. Verdicts still count towards the error rates."""
+    """Stop learning. Verdicts still count towards the error rates, and are learned on thawing."""
     service.show(service.change("PUT", "/model/frozen", frozen=not off, reason=reason), _state)
 
 
@@ -87,7 +87,10 @@ def promote(service: Remote, candidate: str | None, reason: str) -> None:
 @remote.reason
 @remote.connected
 def rollback(service: Remote, moment: float | None, reason: str) -> None:
-    """Go back to the model of TIME (2024-03-01T14:30Z, or 2h), or to before the last promotion."""
+    """Go back to the version of TIME (2024-03-01T14:30Z, or 2h), or to before the last promotion.
+
+    Each rollback goes one promotion further back. Verdicts stand until they are withdrawn.
+    """
     service.show(service.change("POST", "/model/rollback", time=moment, reason=reason), _state)
 
 
@@ -97,7 +100,10 @@ def rollback(service: Remote, moment: float | None, reason: str) -> None:
 @click.option("--records", is_flag=True, help="Export the records behind the verdicts instead.")
 @remote.connected
 def export(service: Remote, version: int | None, output: Path, records: bool) -> None:
-    """Write VERSION, or the model that is scoring now, as a file that `score --model` takes."""
+    """Write VERSION, or the model that is scoring now, as a file that `score --model` takes.
+
+    It holds no address, and so none of the normal verdicts that hold for one host only.
+    """
     from flowgauge.feature_extractor.base.writers import STANDARD_OUTPUT, layout_of, replacing
 
     with replacing(output) as file:
@@ -113,9 +119,9 @@ def export(service: Remote, version: int | None, output: Path, records: bool) ->
 def _version(service: Remote, candidate: str) -> int:
     if candidate.isdecimal():
         return int(candidate)
-    from flowgauge.service.detector.classifier.model import Model
+    from flowgauge.service.files.models import load_model
 
-    return _save(service, Model.load(Path(candidate)).to_bytes(), Path(candidate).name)
+    return _save(service, load_model(Path(candidate)).to_bytes(), Path(candidate).name)
 
 
 def _save(service: Remote, content: bytes = b"", name: str = "") -> int:
@@ -143,7 +149,7 @@ def _in_full(status: dict[str, Any]) -> Iterator[str]:
         yield from ["", f"At equal alert volume, over {comparison['connections']:,} connections:"]
         yield from columns(
             [
-                ["", "In use", f"Version {comparison['version']}"],
+                ["", "In use", comparison["name"] or f"Version {comparison['version']}"],
                 ["Threshold", *(f"{side['threshold']:g}" for side in sides)],
                 ["Alerts", *(figure(side["alerts"]) for side in sides)],
                 ["Alerts that both raise", *[figure(comparison["shared_alerts"])] * 2],
@@ -151,7 +157,8 @@ def _in_full(status: dict[str, Any]) -> Iterator[str]:
                 ["FP rate", *(rate(side["rates"], "fp") for side in sides)],
             ]
         )
-        yield "A version that learned from this same traffic looks better than it is."
+        if comparison["warning"]:
+            yield f"Warning: {comparison['warning']}."
 
 
 def _versions(answer: dict[str, Any]) -> Iterator[str]:

@@ -28,7 +28,8 @@ def train(
     from flowgauge.feature_extractor.base.writers import STANDARD_OUTPUT, replacing
     from flowgauge.feature_extractor.reading import Reading
     from flowgauge.service.detector.classifier import training
-    from flowgauge.service.detector.origins import Provenance
+    from flowgauge.service.detector.classifier.archive import FORMAT_VERSION
+    from flowgauge.service.files.provenance import Provenance
 
     options.check_outputs([output], [*inputs, labels])
     with replacing(output) as file, progress_bar("Training") as on_progress:
@@ -39,9 +40,7 @@ def train(
         on_progress(0, None)
         model = training.train([lesson], seed)
         model.save(file)
-    summary = (
-        asdict(reading.summary)
-        | model.info.model_dump(exclude={"learned_from"})
-        | {"model": str(output)}
-    )
+    summary = asdict(reading.summary) | {"format_version": FORMAT_VERSION} | asdict(model.info)
+    del summary["learned_from"]
+    summary["model"] = str(output)
     show(summary, as_json, to_stderr=output == STANDARD_OUTPUT)

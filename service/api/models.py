@@ -17,6 +17,7 @@ from flowgauge.service.state.messages.base import Count, Moment, Text
 from flowgauge.service.state.messages.learning import Freeze, Save, StopShadow, UseModel
 from flowgauge.service.store import sensors
 from flowgauge.service.store.verdicts import labelled_records
+from flowgauge.service.store.versions import version_to_roll_back_to
 
 router = APIRouter(prefix="/sensors/{sensor}", tags=["model"])
 
@@ -32,7 +33,9 @@ class Choice(Reasoned):
 
 
 class Rollback(Reasoned):
-    time: Moment | None = Field(None, description="Without it, to before the last promotion")
+    time: Moment | None = Field(
+        None, description="Without it, to before the last promotion that stands"
+    )
 
 
 class Freezing(Reasoned):
@@ -77,13 +80,13 @@ def export_labelled_records(
 
 @router.post("/model/promote")
 def promote_model(service: TheService, sensor: TheSensor, who: Who, body: Choice) -> Status:
-    """It scores from now on, and later replays start from it."""
+    """It scores from now on, with the verdicts that stand, and later replays start from it."""
     return _use(service, sensor, "promote", body.version, who, body.reason)
 
 
 @router.post("/model/rollback")
 def roll_model_back(service: TheService, sensor: TheSensor, who: Who, body: Rollback) -> Status:
-    version = sensors.version_to_roll_back_to(service.store, sensor.sensor, body.time)
+    version = version_to_roll_back_to(service.store, sensor.sensor, body.time)
     return _use(service, sensor, "rollback", version, who, body.reason)
 
 

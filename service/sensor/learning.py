@@ -1,77 +1,82 @@
 """What verdicts and commands about models do to a sensor."""
 
-import hashlib
+from typing import Literal
 
 import numpy as np
 
 from flowgauge.feature_extractor.base.schema import NORMAL
 from flowgauge.service.detector.classifier.inputs import encode
-from flowgauge.service.detector.classifier.memory import LASTING_VERDICT
+from flowgauge.service.detector.classifier.refit import BLIND_REFIT
+from flowgauge.service.detector.classifier.verdicts import Taught, verdict_number
+from flowgauge.service.sensor.effect import Trial, effect_of, recent_findings
 from flowgauge.service.sensor.models import opened
 from flowgauge.service.sensor.run import Run
 from flowgauge.service.sensor.sensor import Sensor
-from flowgauge.service.sensor.traffic import checkpoint
-from flowgauge.service.state.documents.learning import Verdict
+from flowgauge.service.sensor.traffic import keep_what_was_learned
+from flowgauge.service.sensor.verdicts import MOST_VERDICTS
+from flowgauge.service.state.documents.learning import Verdict, conflict
 from flowgauge.service.state.messages.learning import Freeze, Judge, Save, StopShadow, UseModel
 from flowgauge.service.state.outbox import Outbox, RefusedError
 
+_REMEMBERED_DRAWS = 5000
+
 
 def judge(sensor: Sensor, command: Judge, out: Outbox) -> None:
-    """Only its own run learns from a verdict: a later replay must start without it."""
-    if not len(command.records):
-        raise RefusedError("a verdict needs a record")
-    run = sensor.runs.get(command.run)
-    learned = bool(run and _judge(run, command))
-    if learned:
-        sensor.models.note_learning(sensor.now)
+    """Give, replace or withdraw a verdict. It teaches the live run and every later replay."""
+    verdicts, subject = sensor.verdicts, command.subject
+    if verdicts.knows(subject) and (refusal := conflict(verdicts.find(subject), command.expected)):
+        raise RefusedError(refusal)
+    if run := sensor.runs.get(command.run):
+        _tell_its_run(run, command)
+    if command.example and sensor.run:
+        sensor.run.history.findings.note_verdict(subject, command.probability, command.label)
     sensor.totals.verdicts += 1
     sensor.last_label = sensor.now
-    moment = float(np.nan_to_num(command.records.keys["completed"].max()))
-    facts = {"id": command.subject, "time": sensor.now, "learned": learned, "moment": moment}
-    out.put(Verdict.model_validate(vars(command) | facts))
-
-
-def _judge(run: Run, verdict: Judge) -> bool:
-    """Whether the learner took it. However many records it covers, it counts as one label."""
-    run.drawn.pop(verdict.subject, None)
-    if verdict.chance and verdict.label:
-        is_attack = verdict.label != NORMAL
-        run.drawn[verdict.subject] = (
-            verdict.probability,
-            verdict.alert,
-            is_attack,
-            verdict.chance,
-        )
-        run.drawn = dict(list(run.drawn.items())[-5000:])
-        if run.shadow:
-            run.shadow.note(verdict)
-    if verdict.label == NORMAL:
-        run.incidents.close(verdict.subject)  # so that what follows is looked at afresh
-    if run.pipeline.frozen:
-        return False
-    digest = hashlib.sha256(verdict.subject.encode()).digest()
-    number = LASTING_VERDICT + int.from_bytes(digest[:7])
-    if verdict.label:
-        run.pipeline.teach(number, encode(verdict.records), verdict.label)
+    moment = float(np.nan_to_num(command.records.keys["completed"]).max(initial=0))
+    facts = {"id": subject, "time": sensor.now, "given": sensor.now, "moment": moment}
+    verdict = Verdict.model_validate(vars(command) | facts | {"learned": not sensor.models.frozen})
+    if sensor.models.frozen:
+        verdicts.freeze()  # a sensor of format version 1 may have frozen without
     else:
-        run.pipeline.learner.withdraw(number)
-        run.saved_at = -1
-    return True
+        findings = recent_findings(sensor, verdict)
+        former, before = sensor.taught(), Trial.of(sensor, findings)
+        verdicts.put(verdict)
+        scope = _scope(verdict, former, sensor.taught())
+        verdict.effect = effect_of(before, Trial.of(sensor, findings), scope)
+        sensor.totals.labels_learned += bool(verdict.label)
+    verdicts.put(verdict)
+    out.put(verdict)
+    _keep_within_limit(sensor, out)
+    if not sensor.models.frozen:
+        _follow_verdicts(sensor, former, out)
 
 
 def freeze(sensor: Sensor, command: Freeze, out: Outbox) -> None:
+    """Verdicts that are given or withdrawn while it is frozen take effect when it thaws."""
     sensor.models.frozen = command.frozen
     for run in sensor.runs.values():
         run.pipeline.frozen = command.frozen
+        if run.shadow:
+            run.shadow.pipeline.frozen = command.frozen
     action = "freeze" if command.frozen else "thaw"
     sensor.record(out, subject="model", action=action, **command.attribution())
+    if command.frozen:
+        sensor.verdicts.freeze()
+    else:
+        former = sensor.taught()
+        sensor.verdicts.thaw(sensor.now, out)
+        _follow_verdicts(sensor, former, out)
 
 
 def save(sensor: Sensor, command: Save, out: Outbox) -> int:
+    """Keep a model as a version, and return its number."""
+    run = sensor.run
     if command.model is not None:
         model, origin = opened(command.model), "upload"
-    elif sensor.run:
-        model, origin = sensor.run.pipeline.model(), f"run {sensor.run.id}"
+    elif run and run.pipeline.learner.has_own_labels:
+        model, origin = sensor.verdicts.teach(run.pipeline.model()).model, f"run {run.id}"
+    elif run:
+        model, origin = sensor.taught().model, f"run {run.id}"
     else:
         return sensor.models.promoted[0]
     origin += f" ({command.reason})" if command.reason else ""
@@ -79,32 +84,86 @@ def save(sensor: Sensor, command: Save, out: Outbox) -> int:
 
 
 def use_model(sensor: Sensor, command: UseModel, out: Outbox) -> None:
-    model, models = opened(command.model), sensor.models
+    """Promote a version, roll back to it, or run it in shadow. The verdicts stand throughout."""
+    models = sensor.models
+    opened(command.model)
     if command.action == "shadow":
         _set_candidate(sensor, (command.version, command.model))
         detail = f"version {command.version}"
         sensor.record(out, subject="model", action="shadow", detail=detail, **command.attribution())
         return
-    checkpoint(sensor, out)
+    _keep_what_would_be_lost(sensor, command.who, out)
     models.promote(command.version, command.model)
     if models.candidate and models.candidate[0] == command.version:
         _set_candidate(sensor, None)
-    for run in sensor.runs.values():
-        if not run.is_over:
-            run.pipeline.switch_to(model)
+    for run in sensor.active_runs:
+        run.pipeline.start_from(sensor.taught())
     facts = {"action": command.action, "version": command.version, **command.attribution()}
     sensor.record(out, subject="model", **facts)
 
 
 def stop_shadow(sensor: Sensor, command: StopShadow, out: Outbox) -> None:
+    """End the comparison with a version."""
     if not sensor.models.candidate:
         raise RefusedError("no model is running in shadow")
     _set_candidate(sensor, None)
     sensor.record(out, subject="model", action="unshadow", **command.attribution())
 
 
+def _tell_its_run(run: Run, verdict: Judge) -> None:
+    run.drawn.pop(verdict.subject, None)
+    if verdict.chance and verdict.label:
+        is_attack = verdict.label != NORMAL
+        run.drawn[verdict.subject] = verdict.probability, verdict.alert, is_attack, verdict.chance
+        run.drawn = dict(list(run.drawn.items())[-_REMEMBERED_DRAWS:])
+        if run.shadow:
+            run.shadow.note(verdict)
+    if verdict.label == NORMAL:
+        run.incidents.close(verdict.subject)  # so that what follows is looked at afresh
+    for inputs in encode(verdict.records):
+        run.pipeline.learner.note_answer(inputs)
+
+
+def _scope(verdict: Verdict, *states: Taught) -> Literal["source", "everyone"]:
+    number = verdict_number(verdict.id)
+    is_general = any(judged.number == number for each in states for judged, _ in each.lessons)
+    return "everyone" if is_general or verdict.label not in ("", NORMAL) else "source"
+
+
+def _keep_within_limit(sensor: Sensor, out: Outbox) -> None:
+    if oldest := sensor.verdicts.excess():
+        lapsed = oldest.model_copy(update={"label": "", "time": sensor.now, "effect": None})
+        sensor.verdicts.put(lapsed)
+        out.put(lapsed)
+        detail = f"the verdict on {oldest.id} has lapsed, since {MOST_VERDICTS:,} stand"
+        sensor.record(out, subject="model", action="lapse", detail=detail)
+
+
+def _follow_verdicts(sensor: Sensor, former: Taught, out: Outbox) -> None:
+    """A run that has learned labels of its own keeps its model, and takes only the exemptions."""
+    taught = sensor.taught()
+    if taught.kept_its_trees and not former.kept_its_trees:
+        sensor.record(out, subject="model", action="guard", detail=BLIND_REFIT)
+    for run in sensor.active_runs:
+        learning = [run.pipeline]
+        if run.shadow:
+            run.shadow.pipeline.learner.exemptions = taught.exemptions
+            learning += [run.shadow.pipeline] if run.shadow.pipeline.river else []
+        for pipeline in learning:
+            pipeline.learner.exemptions = taught.exemptions
+            if taught.lessons is not former.lessons and not pipeline.learner.has_own_labels:
+                pipeline.start_from(taught)
+
+
+def _keep_what_would_be_lost(sensor: Sensor, who: str, out: Outbox) -> None:
+    for run in sensor.runs.values():
+        keep_what_was_learned(sensor, run, out)
+    if inherited := sensor.models.inherited:
+        version = sensor.models.keep(opened(inherited), "checkpoint", who, sensor.now, out)
+        sensor.record(out, subject="model", action="checkpoint", version=version)
+
+
 def _set_candidate(sensor: Sensor, candidate: tuple[int, bytes] | None) -> None:
     sensor.models.candidate = candidate
-    for run in sensor.runs.values():
-        if not run.is_over:
-            run.shadow = sensor.models.new_shadow()
+    for run in sensor.active_runs:
+        run.shadow = sensor.new_shadow(run.pipeline.settings)

@@ -1,23 +1,39 @@
 """All that is known about one sensor. It reads no clock: each message comes with its time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
+from flowgauge.service.detector.behaviour.behaviour import Behaviour
+from flowgauge.service.detector.behaviour.context import Context
+from flowgauge.service.detector.behaviour.learner import FindingLearner
+from flowgauge.service.detector.classifier import version1
 from flowgauge.service.detector.classifier.model import Model
+from flowgauge.service.detector.classifier.river_model import RiverSource
+from flowgauge.service.detector.classifier.verdicts import Taught
+from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.detector.scored import Output
 from flowgauge.service.sensor.intake import grown
-from flowgauge.service.sensor.models import Models
+from flowgauge.service.sensor.models import Models, opened
+from flowgauge.service.sensor.recent import Recent
 from flowgauge.service.sensor.run import Run
+from flowgauge.service.sensor.shadow import Shadow
 from flowgauge.service.sensor.silencer import Silencer
-from flowgauge.service.sensor.thresholds import Setting, Thresholds
+from flowgauge.service.sensor.thresholds import Thresholds
+from flowgauge.service.sensor.tuning import threshold_status
+from flowgauge.service.sensor.verdicts import Verdicts
 from flowgauge.service.state.budget import Budget
-from flowgauge.service.state.codec import Packable
+from flowgauge.service.state.codec import ByState, Packable
 from flowgauge.service.state.documents.context import PackedContext
+from flowgauge.service.state.documents.learning import Usual
 from flowgauge.service.state.documents.sensors import Change, Status, Totals
 from flowgauge.service.state.messages.traffic import Counts
 from flowgauge.service.state.outbox import Outbox
 
 ITSELF = "flowgauge"
+STALLED_S = 45  # of silence from a replay's sender, which speaks every 10 s
+ABANDONED_S = 86400  # by then Kafka has deleted whatever it had not sent
+_SILENCE_S = {"running": STALLED_S, "stalled": ABANDONED_S}
 
 
 @dataclass(frozen=True)
@@ -27,19 +43,27 @@ class Defaults:
     model: Model
     threshold: float
     live_budget: Budget
+    finding_threshold: float = 0.5
     home: tuple[str, ...] = ()  # networks; without any they are inferred
     max_channels: int = 1_000_000
     max_hosts: int = 65_536
     every_alert: bool = False
+    classifier: RiverSource | None = None  # scores in place of the model
+    shadow_classifier: RiverSource | None = None
     context: Callable[[str], PackedContext] = lambda sensor: PackedContext()  # for new sensors
 
 
 class Sensor(Packable):
+    """Its runs, and what outlasts them: thresholds, rules, models and verdicts."""
+
     name: str
     now: float
     thresholds: Thresholds
     models: Models
     live_budget: Budget
+    verdicts: Verdicts = Verdicts()
+    behaviour: Annotated[Behaviour, ByState] | None = None  # as earlier replays have left it
+    recent: Recent = Recent()  # of the current run
     silencer: Silencer = Silencer()
     runs: dict[str, Run] = {}  # the last is the current one
     totals: Totals = Totals()  # without those of the runs that are still held
@@ -51,19 +75,44 @@ class Sensor(Packable):
     max_hosts: int = Defaults.max_hosts
     every_alert: bool = False
     context: PackedContext = PackedContext()
+    _classifier: RiverSource | None = None
+    _shadow_classifier: RiverSource | None = None
+
+    @classmethod
+    def from_version1(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """Verdicts then taught only their run, so a live run's model becomes the sensor's."""
+        for run in stored["runs"].values():
+            learned = run["pipeline"]["learner"]["model"]
+            if run["state"] == "live" and (learned["examples"]["arrival"] > 0).any():
+                model = Model.restored(version1.model_state(learned))
+                return stored | {"models": stored["models"] | {"inherited": model.to_bytes()}}
+        return stored
 
     @classmethod
     def new(cls, name: str, defaults: Defaults, now: float, out: Outbox) -> "Sensor":
         models = Models(sensor=name)
         version = models.keep(defaults.model, "initial", ITSELF, now, out)
         models.promote(version, defaults.model.to_bytes())
-        thresholds = Thresholds(stack=[Setting(threshold=defaults.threshold)])
+        thresholds = Thresholds.starting_at(defaults.threshold, defaults.finding_threshold)
         budget = defaults.live_budget
         sensor = cls(name=name, now=now, thresholds=thresholds, models=models, live_budget=budget)
+        sensor.attach(defaults)
         sensor.configure(defaults)
         sensor.set_context(defaults.context(name))
         sensor.record(out, subject="model", action="start", version=version)
         return sensor
+
+    def attach(self, defaults: Defaults) -> None:
+        """Take the River classifiers that the settings name, since they are never stored."""
+        self._classifier, self._shadow_classifier = defaults.classifier, defaults.shadow_classifier
+        for run in self.active_runs:
+            run.pipeline.use_river(self._classifier, self.taught)
+            if run.shadow and run.shadow.version:
+                continue
+            if run.shadow and self._shadow_classifier:
+                run.shadow.pipeline.use_river(self._shadow_classifier, self.taught)
+            else:
+                run.shadow = self.new_shadow(run.pipeline.settings)
 
     def configure(self, defaults: Defaults) -> None:
         """Follow the settings, which may have changed since the sensor was stored."""
@@ -79,17 +128,73 @@ class Sensor(Packable):
         return next(reversed(self.runs.values()), None)
 
     @property
+    def active_runs(self) -> list[Run]:
+        return [run for run in self.runs.values() if not run.is_over]
+
+    @property
     def is_live(self) -> bool:
         return bool(self.run and self.run.state == "live")
 
     @property
     def deadline(self) -> float:
         """When it next needs to be told the time."""
-        moments = [setting.expires for setting in self.thresholds.stack]
+        moments: list[float | None] = [*self.thresholds.expiries]
         moments += [active.expires for active in self.silencer.rules.values()]
-        moments += [self.models.checkpoint_due, self.models.restatement_due]
+        moments += [self.models.restatement_due]
         moments += [run.flush_due for run in self.runs.values()]
+        moments += [r.heard_at + _SILENCE_S[r.state] for r in self.active_runs if r.state != "live"]
         return min(moment for moment in moments if moment is not None)
+
+    @property
+    def findings(self) -> FindingLearner:
+        """The learner of behaviour findings, with the verdicts in force."""
+        return self.verdicts.finding_learner()
+
+    def new_behaviour(self, home: Sequence[str]) -> Behaviour:
+        """For a new run, which goes on from what earlier replays saw. `home` may be empty."""
+        home = home or self.home
+        if self.behaviour:
+            behaviour = self.behaviour.continued(home)
+        else:
+            behaviour = Behaviour(home, self.max_channels, self.max_hosts)
+        behaviour.set_context(Context(**self.context.fields()))
+        return behaviour
+
+    def taught(self) -> Taught:
+        """The promoted model, with the verdicts in force."""
+        return self.verdicts.taught_to(self.models.in_use)
+
+    def new_pipeline(self, settings: Settings) -> Pipeline:
+        """With a copy of the model, so that the labels that it learns stay with it."""
+        pipeline = Pipeline.of(self.taught(), settings, self._classifier)
+        pipeline.threshold, pipeline.frozen = self.thresholds.current.threshold, self.models.frozen
+        return pipeline
+
+    def new_shadow(self, settings: Settings) -> Shadow | None:
+        """For a run with these settings. A version in shadow goes before a River classifier."""
+        if candidate := self.models.candidate:
+            return Shadow.of_version(candidate[0], self.verdicts.teach(opened(candidate[1])))
+        river = self._shadow_classifier
+        return Shadow.of_river(river, self.taught(), settings) if river else None
+
+    def note_scored(self, run: Run, output: Output) -> None:
+        """Keep a sample of the current run's records."""
+        if run is self.run:
+            self.recent.add(output, self.now)
+
+    def restate_if_due(self, out: Outbox) -> None:
+        """Publish again what must outlive retention: the promoted model and standing verdicts."""
+        if self.now >= self.models.restatement_due:
+            self.models.restate(self.now, out)
+            self.verdicts.restate(self.now, out)
+
+    def restate(self, out: Outbox) -> None:
+        """Publish again all that it knows, for a store that has lost it."""
+        self.models.restate(self.now, out)
+        self.verdicts.restate(self.now, out)
+        for run in self.runs.values():
+            out.put(*run.incidents.open_ones(self.now))
+        self.report(out)
 
     def record(self, out: Outbox, **facts: Any) -> None:
         """Add to the audit record."""
@@ -99,30 +204,22 @@ class Sensor(Packable):
             given |= {"run": run.id, "clock": run.clock.now / 1000}
         out.put(Change.model_validate(given | facts))
 
-    def record_threshold(self, out: Outbox, action: str, before: float, **facts: Any) -> None:
-        self.totals.threshold_changes += 1
-        setting = self.thresholds.current.model_dump(exclude={"change"})
-        self.record(out, subject="threshold", action=action, before=before, **setting, **facts)
-
     def retire(self, run: Run) -> None:
         self.totals = _with_run(self.totals, self.runs.pop(run.id))
 
     def report(self, out: Outbox) -> None:
-        setting, models, totals = self.thresholds.current, self.models, self.totals
+        models, totals = self.models, self.totals
         for run in self.runs.values():
             run.report(self.now, out)
             totals = _with_run(totals, run)
+        if self.run and (usual := self.recent.usual_if_stale(self.now, self.run.is_over)):
+            out.put(Usual(sensor=self.name, id=self.run.id, time=self.now, features=usual))
         status = Status(
             sensor=self.name,
             id=self.name,
             time=self.now,
             live=self.is_live,
-            active=any(not run.is_over for run in self.runs.values()),
-            threshold=setting.threshold,
-            policy=setting.policy,
-            policy_holds=self._why_the_policy_holds(),
-            expires=setting.expires,
-            undoes=self.thresholds.undoable,
+            active=any(run.state != "stalled" for run in self.active_runs),
             suppressions=list(self.silencer.rules.values()),
             promoted=models.promoted[0],
             shadow=models.candidate[0] if models.candidate else None,
@@ -131,14 +228,9 @@ class Sensor(Packable):
             last_traffic=self.last_traffic,
             last_label=self.last_label,
             totals=totals,
+            **threshold_status(self),
         )
         out.put(status)
-
-    def _why_the_policy_holds(self) -> str | None:
-        if not (policy := self.thresholds.current.policy):
-            return None
-        run = self.run
-        return policy.why_it_holds(run.history.recent(run.sample)) if run else "it needs traffic"
 
 
 def _with_run(totals: Totals, run: Run) -> Totals:

@@ -8,22 +8,24 @@ import numpy as np
 
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.service.detector.origins import overlap_warning
-from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.detector.pipeline import Settings
 from flowgauge.service.sensor.clock import MINUTE
 from flowgauge.service.sensor.history import spans
 from flowgauge.service.sensor.intake import Intake
-from flowgauge.service.sensor.models import opened
+from flowgauge.service.sensor.recent import Recent
 from flowgauge.service.sensor.run import Run
-from flowgauge.service.sensor.sensor import Sensor
+from flowgauge.service.sensor.sensor import ABANDONED_S, STALLED_S, Sensor
 from flowgauge.service.sensor.steps import end_run, flush_quiet_runs, take_batch
+from flowgauge.service.sensor.tuning import follow_policies
 from flowgauge.service.state.messages.traffic import Batch, Begin, End, Live, Observed, Packets
 from flowgauge.service.state.outbox import Outbox, RefusedError
 
 MOST_RUNS = 4  # at once; one more interrupts the oldest
-_ABANDONED = 86400  # seconds; by then Kafka has deleted whatever it had not sent
+_JUDGED_BEFORE = "verdicts on this same traffic shaped the result; expect worse on new traffic"
 
 
 def begin(sensor: Sensor, message: Begin, out: Outbox) -> None:
+    """Start a replay, with a copy of the sensor's model."""
     if sensor.is_live:
         raise RefusedError(f"{sensor.name} is a live sensor and takes no replays; name another")
     if message.id in sensor.runs:
@@ -32,7 +34,7 @@ def begin(sensor: Sensor, message: Begin, out: Outbox) -> None:
     for run in active[: 1 - MOST_RUNS]:
         _interrupt(sensor, run, out)
     for run in [run for run in sensor.runs.values() if run.is_over]:
-        _save_what_it_learned(sensor, run, out)
+        keep_what_was_learned(sensor, run, out)
         run.report(sensor.now, out)
         sensor.retire(run)
     settings = Settings(
@@ -43,16 +45,17 @@ def begin(sensor: Sensor, message: Begin, out: Outbox) -> None:
         answers=message.answers,
     )
     facts = {"name": message.name, "who": message.who, "intake": Intake.of(message)}
-    _start(sensor, message.id, settings, state="running", **facts)
+    _start(sensor, message.id, settings, message.home, state="running", **facts)
 
 
 def replayed(sensor: Sensor, message: Batch | Packets | End, out: Outbox) -> None:
+    """The next part of a replay, or its end."""
     run = sensor.runs.get(message.run)
     if not run or run.state == "live":
         raise RefusedError("its run never began here, or has been replaced by later ones")
     if run.is_over:
         return
-    run.heard_at = sensor.now
+    run.heard_at, run.state = sensor.now, "running"
     try:
         for records in run.intake.take(message):
             _score(sensor, run, records, out)
@@ -72,6 +75,7 @@ def live(sensor: Sensor, message: Live | Observed, out: Outbox) -> None:
         sensor,
         hashlib.sha256(f"{sensor.name}/{sensor.now}".encode()).hexdigest()[:12],
         Settings(budget=sensor.live_budget, explains=True, answers=False),
+        message.home if isinstance(message, Live) else [],
         state="live",
         name="live",
         who=message.who,
@@ -86,22 +90,25 @@ def live(sensor: Sensor, message: Live | Observed, out: Outbox) -> None:
 
 
 def end_abandoned_runs(sensor: Sensor, out: Outbox) -> None:
+    """A silent replay is only marked at first, since its messages may be waiting in the log."""
     for run in sensor.runs.values():
-        if run.state == "running" and sensor.now - run.heard_at > _ABANDONED:
+        if run.state == "running" and sensor.now >= run.heard_at + STALLED_S:
+            run.state = "stalled"
+        if run.state == "stalled" and sensor.now >= run.heard_at + ABANDONED_S:
             _interrupt(sensor, run, out)
     flush_quiet_runs(sensor, out)
 
 
-def checkpoint(sensor: Sensor, out: Outbox) -> None:
-    sensor.models.checkpoint_due = None
-    for run in sensor.runs.values():
-        _save_what_it_learned(sensor, run, out)
+def keep_what_was_learned(sensor: Sensor, run: Run, out: Outbox) -> None:
+    """Labels teach only their own run, so its model becomes a version that can be promoted."""
+    if run.pipeline.learner.has_own_labels and run.pipeline.answers != run.saved_at:
+        run.saved_at, origin = run.pipeline.answers, f"run {run.id} ({run.name})"
+        sensor.models.keep(run.pipeline.model(), origin, run.who, sensor.now, out)
 
 
-def _start(sensor: Sensor, run: str, settings: Settings, **facts: Any) -> Run:
-    pipeline = Pipeline(opened(sensor.models.promoted[1]), settings)
-    pipeline.threshold, pipeline.frozen = sensor.thresholds.current.threshold, sensor.models.frozen
-    shadow = sensor.models.new_shadow()
+def _start(sensor: Sensor, run: str, settings: Settings, home: list[str], **facts: Any) -> Run:
+    pipeline, shadow = sensor.new_pipeline(settings), sensor.new_shadow(settings)
+    sensor.recent, facts["behaviour"] = Recent(), sensor.new_behaviour(home)
     sensor.runs[run] = Run.start(
         sensor.name, run, sensor.now, pipeline=pipeline, shadow=shadow, **facts
     )
@@ -121,18 +128,12 @@ def _finish(sensor: Sensor, run: Run, end: End, out: Outbox) -> None:
     run.pipeline.finish()
     end_run(sensor, run, out)
     run.state, run.intake.extractor = "interrupted" if end.interrupted else "finished", None
-    run.warning = overlap_warning(end.origins, run.pipeline)
-    _save_what_it_learned(sensor, run, out)
-
-
-def _save_what_it_learned(sensor: Sensor, run: Run, out: Outbox) -> None:
-    if run.pipeline.answers == run.saved_at:
-        return
-    run.saved_at, model = run.pipeline.answers, run.pipeline.model()
-    origin = "checkpoint" if run.state == "live" else f"run {run.id} ({run.name})"
-    version = sensor.models.keep(model, origin, run.who, sensor.now, out)
-    if run.state == "live":
-        sensor.record(out, subject="model", action="checkpoint", version=version)
+    run.warnings, run.label_words = end.warnings, end.label_words
+    warnings = [run.warning or overlap_warning(end.origins, run.pipeline), *run.pipeline.warnings]
+    run.warning = "; ".join(filter(None, warnings)) or None
+    for warning in run.pipeline.warnings:
+        sensor.record(out, subject="model", action="guard", detail=warning)
+    keep_what_was_learned(sensor, run, out)
 
 
 def _score(sensor: Sensor, run: Run, records: Records, out: Outbox) -> None:
@@ -142,19 +143,16 @@ def _score(sensor: Sensor, run: Run, records: Records, out: Outbox) -> None:
         raise RefusedError("verdicts a day need an input with times")
     if records.is_labelled.any():
         sensor.last_label = sensor.now
+        if not run.warning and sensor.verdicts.are_about(records):
+            run.warning = _JUDGED_BEFORE
     times = run.clock.advance(records.keys["completed"])
     # A policy acts between two minutes of traffic, wherever the batches happen to be cut.
-    has_policy = sensor.thresholds.current.policy and run is sensor.run and len(records)
+    has_policy = sensor.thresholds.has_policy and run is sensor.run and len(records)
     for part in spans(times.clock, MINUTE) if has_policy else [slice(0, len(records))]:
         if has_policy and run.history.is_new_minute(clock := int(times.clock[part.start])):
-            _follow_policy(sensor, run, clock, out)
+            follow_policies(sensor, run, clock, out)
         take_batch(sensor, run, records[part], times[part], out)
 
 
-def _follow_policy(sensor: Sensor, run: Run, clock: int, out: Outbox) -> None:
-    setting = sensor.thresholds.current
-    if policy := setting.policy:
-        before = setting.threshold
-        setting.threshold = policy.next_threshold(before, run.history.recent(run.sample))
-        if setting.threshold != before:
-            sensor.record_threshold(out, "step", before, who="policy", clock=clock / 1000)
+def checkpoint(sensor: Sensor, out: Outbox) -> None:
+    """Until its caller has gone."""

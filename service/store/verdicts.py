@@ -1,66 +1,117 @@
 """Makes verdicts whole from what is stored, and reads them back."""
 
-import numpy as np
+from dataclasses import replace
+from typing import Any
 
+from flowgauge.feature_extractor.base.arrow import to_table
 from flowgauge.feature_extractor.base.records import WHOLE, Records
+from flowgauge.feature_extractor.text.label_names import written_label
+from flowgauge.service.detector.classifier.inputs import encode
+from flowgauge.service.detector.classifier.verdicts import EXAMPLES_A_VERDICT, diverse_rows
 from flowgauge.service.state.codec import unpack_as
-from flowgauge.service.state.documents.incidents import QUESTION
+from flowgauge.service.state.documents.incidents import QUESTION, Incident
 from flowgauge.service.state.documents.learning import Verdict
 from flowgauge.service.state.messages.base import new_id
 from flowgauge.service.state.messages.learning import Judge
 from flowgauge.service.store.kept import COLUMNS, scored_of
 from flowgauge.service.store.store import NotFoundError, Store
 
-_RECORDS_A_VERDICT = 8
+_RECORDS_A_VERDICT = 32
+_MOST_READ = 1000  # of an incident's kept connections
 
 
 def judgement(store: Store, subject: str, label: str, who: str) -> Judge:
     """`subject` names an incident or a connection."""
-    if "." in subject:
-        query = (
-            f"SELECT rowid FROM connections WHERE subject = ? ORDER BY role != {QUESTION} LIMIT 1"
-        )
-    else:
-        query = "SELECT rowid FROM connections WHERE incident = ? ORDER BY rowid"
-    if not (kept := [row for (row,) in store.rows(query, subject)]):
-        raise NotFoundError(f"no incident or connection {subject!r} is stored")
-    spread = np.take(kept, np.linspace(0, len(kept) - 1, _RECORDS_A_VERDICT).astype(int))
-    listed = ", ".join(map(str, spread))
-    query = f"SELECT sensor, run, role, {COLUMNS} FROM connections WHERE rowid IN ({listed})"
-    rows = store.rows(query)
-    sensors, runs, roles, *_ = zip(*rows, strict=True)
-    scored = scored_of(rows)
-    scored.records.keys["stage"] = WHOLE
-    return Judge(
-        sensor=sensors[0],
-        who=who,
-        run=runs[0],
-        subject=subject,
-        label=label,
-        records=scored.records,
-        probability=scored.scores["probability"].max(),
-        alert=bool(scored.scores["alert"].any()),
-        chance=float(scored.scores["chance"][0]) if roles[0] == QUESTION else 0,
-    )
-
-
-def verdict_on(store: Store, subject: str) -> Verdict:
-    if not (found := store.rows("SELECT body FROM verdicts WHERE id = ?", subject)):
-        raise NotFoundError(f"{subject!r} has no verdict")
-    return unpack_as(Verdict, found[0][0])
+    about = _about_connection if "." in subject else _about_incident
+    if not (facts := about(store, subject)):
+        # A standing verdict outlives what it is about, and can still be corrected.
+        if not (former := find_verdict(store, subject)):
+            raise NotFoundError(f"no incident or connection {subject!r} is stored")
+        facts = vars(former) | {"id": new_id()}
+    return Judge.model_validate(facts | {"subject": subject, "label": label, "who": who})
 
 
 def withdrawal(store: Store, subject: str, who: str) -> Judge:
+    """The command that takes back the verdict on this subject."""
     facts = {"id": new_id(), "subject": subject, "label": "", "who": who}
     return Judge.model_validate(vars(verdict_on(store, subject)) | facts)
 
 
-def latest_verdicts(store: Store, sensor: str, limit: int = -1) -> list[Verdict]:
-    query = "SELECT body FROM verdicts WHERE sensor = ? ORDER BY time DESC LIMIT ?"
-    return [unpack_as(Verdict, body) for (body,) in store.rows(query, sensor, limit)]
+def find_verdict(store: Store, subject: str) -> Verdict | None:
+    """The latest on this subject, which has no label if it was withdrawn."""
+    found = store.rows("SELECT body FROM verdicts WHERE id = ?", subject)
+    return unpack_as(Verdict, found[0][0]) if found else None
+
+
+def verdict_on(store: Store, subject: str) -> Verdict:
+    """As `find_verdict`, but there must be one."""
+    if not (verdict := find_verdict(store, subject)):
+        raise NotFoundError(f"{subject!r} has no verdict")
+    return verdict
+
+
+def latest_verdicts(store: Store, sensor: str, limit: int = -1, offset: int = 0) -> list[Verdict]:
+    """Those withdrawn too, the latest first."""
+    query = (
+        "SELECT body FROM verdicts WHERE sensor = ? ORDER BY time DESC, rowid DESC LIMIT ? OFFSET ?"
+    )
+    return [unpack_as(Verdict, body) for (body,) in store.rows(query, sensor, limit, offset)]
+
+
+def labels_in_use(store: Store, sensor: str) -> list[str]:
+    """Of the verdicts that stand."""
+    query = "SELECT DISTINCT label FROM verdicts WHERE sensor = ? AND label != ''"
+    return [label for (label,) in store.rows(query, sensor)]
 
 
 def labelled_records(store: Store, sensor: str) -> Records:
-    """Those behind the verdicts in force, oldest first."""
-    verdicts = reversed(latest_verdicts(store, sensor))
-    return Records.concat([v.records.relabelled(1, ("", v.label)) for v in verdicts if v.label])
+    """A few of those behind each verdict that stands, oldest first."""
+    parts = []
+    for verdict in reversed(latest_verdicts(store, sensor)):
+        if verdict.label and len(records := verdict.records):
+            few = records[diverse_rows(encode(records), EXAMPLES_A_VERDICT)]
+            parts.append(few.relabelled(1, ("", written_label(verdict.label))))
+    return Records.concat(parts)
+
+
+def _about_connection(store: Store, subject: str) -> dict[str, Any] | None:
+    query = f"SELECT sensor, run, role, {COLUMNS} FROM connections WHERE subject = ?"
+    if not (rows := store.rows(f"{query} ORDER BY role != {QUESTION} LIMIT 1", subject)):
+        return None
+    (sensor, run, role, *_), scored = rows[0], scored_of(rows)
+    (record,), (score,) = to_table(scored.records).to_pylist(), scored.scores
+    ends = "{src_ip} to {dst_ip}, port {dst_port}" if record["src_ip"] else "connection {id}"
+    return {
+        "sensor": sensor,
+        "run": run,
+        "description": ends.format_map(record),
+        "records": _bare(scored.records),
+        "probability": score["probability"],
+        "alert": bool(score["alert"]),
+        "chance": float(score["chance"]) if role == QUESTION else 0,
+    }
+
+
+def _about_incident(store: Store, subject: str) -> dict[str, Any] | None:
+    if not (found := store.rows("SELECT body FROM incidents WHERE id = ?", subject)):
+        return None
+    incident = unpack_as(Incident, found[0][0])
+    query = f"SELECT {COLUMNS} FROM connections WHERE incident = ? ORDER BY rowid LIMIT ?"
+    records = _bare(scored_of(store.rows(query, subject, _MOST_READ)).records)
+    if len(records):
+        records = records[diverse_rows(encode(records), _RECORDS_A_VERDICT)]
+    return {
+        "sensor": incident.sensor,
+        "run": incident.run,
+        "description": (incident.summary or f"{incident.activity} from {incident.src}")[:1000],
+        "records": records,
+        "example": incident.finding.example if incident.finding else None,
+        "probability": incident.probability,
+        "alert": True,
+    }
+
+
+def _bare(records: Records) -> Records:
+    """Without names, which must not outlive retention with the verdict."""
+    records.keys["stage"] = WHOLE
+    return replace(records, metadata=None)

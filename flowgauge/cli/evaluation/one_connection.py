@@ -64,10 +64,10 @@ def sensitivity(
     from flowgauge.eval.studies import sensitivity as sweep
     from flowgauge.eval.studies.connection import choose_id, identity_of
     from flowgauge.feature_extractor.base.schema import FEATURES
-    from flowgauge.service.detector.classifier.model import STARTER, Model
+    from flowgauge.service.files.models import load_model
 
     with output.of("sensitivity", [source], [model]) as result:
-        ours, records = Ours(Model.load(model or STARTER)), source.records().finished()
+        ours, records = Ours(load_model(model)), source.records().finished()
         is_chosen = records.keys["id"] == choose_id(records, wanted, ours, near=threshold)
         row, spec = int(is_chosen.argmax()), train or (parameter and Spec(OURS, {}))
         record = as_dataset(source.name, records[row : row + 1], FEATURES)
@@ -102,10 +102,10 @@ def trace(
     from flowgauge.eval.studies.connection import choose_id
     from flowgauge.eval.studies.dissection import dissect
     from flowgauge.feature_extractor.reading import Reading
-    from flowgauge.service.detector.classifier.model import STARTER, Model
+    from flowgauge.service.files.models import load_model
 
     with output.of("trace", [source], [model]) as result:
-        loaded, records = Model.load(model or STARTER), source.records()
+        loaded, records = load_model(model), source.records()
         looks = records[records.keys["id"] == choose_id(records, wanted, Ours(loaded), near=1)]
         result |= tracing.trace(looks, loaded, threshold)
         result["model"] = model.name if model else "starter"

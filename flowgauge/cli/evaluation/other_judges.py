@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 def _verdicts(source: Input, model: Path | None, threshold: float) -> "tuple[Records, Array]":
     """The connections, and the activity that the frozen model sees in each."""
     from flowgauge.eval.models.ours import Ours
-    from flowgauge.service.detector.classifier.model import STARTER, Model
+    from flowgauge.service.files.models import load_model
 
-    ours, records = Ours(Model.load(model or STARTER)), source.records()
+    ours, records = Ours(load_model(model)), source.records()
     return records.finished(), ours.score(records)[0].activities(threshold)
 
 

@@ -112,7 +112,7 @@ class Input:
         from flowgauge.feature_extractor.base.errors import InputError
         from flowgauge.feature_extractor.base.records import Records
         from flowgauge.feature_extractor.reading import Reading
-        from flowgauge.service.detector.origins import Provenance
+        from flowgauge.service.files.provenance import Provenance
 
         labeller = options.open_labeller(self.labels, self.label, self.label_offset)
         reading, provenance = Reading(self.inputs, labeller), Provenance()

@@ -21,6 +21,8 @@ _VOTES_TO_NAME = 0.4 * (_LAST_PARTITION - _FIRST_PARTITION)
 
 
 class Namer(Struct):
+    """The names that labels have given, and room to count votes."""
+
     taught: Annotated[Array, I16, TREES, NODES]  # the latest attack in each leaf; 0 if none
     taught_count: I64
     votes: Annotated[list[F32], MAX_ACTIVITIES]
@@ -46,7 +48,17 @@ def fit_forest(inputs: Array, activities: Array, seed: int) -> Array:
     return trees
 
 
+def number_of(label: str, activities: list[str]) -> int:
+    """Its position in the list, to which it is added if it is new and there is room."""
+    if label not in activities:
+        if len(activities) == MAX_ACTIVITIES:
+            return UNNAMED_ATTACK
+        activities.append(label)
+    return activities.index(label)
+
+
 def teach_name(namer: Array, leaves: Array, activity: int) -> None:
+    """Later alerts in these leaves may take this attack's name."""
     if activity > UNNAMED_ATTACK:
         namer["taught"][0, np.arange(TREES), leaves] = activity
         namer["taught_count"] += 1
@@ -54,7 +66,7 @@ def teach_name(namer: Array, leaves: Array, activity: int) -> None:
 
 @inner
 def _count_votes(namer: Namer, voters: int) -> tuple[int, float]:
-    """The winner and its votes. Leaves the ballot box empty."""
+    """The winner and its votes. Leaves `votes` at zero."""
     winner, most = UNNAMED_ATTACK, 0.0
     for voter in range(voters):
         activity = namer.voted[voter]
@@ -87,6 +99,7 @@ def _trained_name(namer: Namer, forest: Array, inputs: Array) -> tuple[int, floa
 
 @inner
 def name_activity(namer: Namer, forest: Array, inputs: Array, leaves: Array) -> int:
+    """The number of the attack that a record looks most like."""
     if namer.taught_count:
         activity, votes = _taught_name(namer, leaves)
         if votes >= _VOTES_TO_NAME:

@@ -1,6 +1,6 @@
 """Chooses, record by record, which to ask an analyst about.
 
-The budget pays into a purse. The fuller the purse, the less interesting a record need be, so
+The budget fills a token bucket. The fuller it is, the less interesting a record need be, so
 quiet hours save up for whatever comes next. A share is drawn at random besides, with a known
 chance, from which error rates can be estimated without bias.
 """
@@ -12,6 +12,7 @@ import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import F32, F64, I64, Array, Struct, hot, inner
 from flowgauge.feature_extractor.base.hashing import scramble
+from flowgauge.feature_extractor.base.records import Key
 from flowgauge.service.detector.classifier.inputs import CODES, IS_CATEGORY, WIDTH
 from flowgauge.service.detector.classifier.leaves import PARTITIONS, TREES
 from flowgauge.service.detector.classifier.trees import NODES
@@ -19,9 +20,9 @@ from flowgauge.service.detector.classifier.tuning import RANDOM_SHARE
 from flowgauge.service.state.budget import Budget
 
 _ADVANCE_RECORDS, _ADVANCE_SECONDS = 500, 6 * 3600  # their budget is there from the start
-_DAY = 86400
+_DAY_S = 86400
 _COMMON = 32  # times seen, from when a value adds nothing to novelty
-_FULL_PURSE = 24  # questions
+_MOST_TOKENS = 24  # questions
 _HIGHEST_BAR, _LOWEST_BAR = 0.7, 0.003  # of interest; each question saved divides it by e
 _FORGETTING_INTERVAL = 100_000  # records, after which what was seen counts half
 _FIRST_PARTITION, _PARTITION_COUNT = PARTITIONS.start, PARTITIONS.stop - PARTITIONS.start
@@ -29,13 +30,15 @@ _COARSENESS = np.where(IS_CATEGORY, 0, 6)  # amounts are alike within a doubling
 
 
 class Asker(Struct):
+    """The budget, and what has been seen and asked."""
+
     share: F64
     per_second: F64
     seed: I64
-    purse: F64
+    tokens: F64  # a question takes one
     owed: F64  # of the advance
-    time: F64
-    mean_gap: F64  # between records, in seconds
+    time_s: F64
+    mean_gap_s: F64  # between records
     records: I64
     unasked: Annotated[Array, F32, TREES, NODES]  # 1 in a leaf never asked about, then falling
     awaited: Annotated[Array, F32, TREES, NODES]  # 1 in a leaf whose last question is unanswered
@@ -43,11 +46,12 @@ class Asker(Struct):
 
 
 def new_asker(budget: Budget, seed: int) -> Array:
+    """One `Asker`, whose bucket holds the advance."""
     state = Asker.zeros(1)
     asker = Asker.within(state)
-    asker.share, asker.per_second, asker.seed = budget.share, budget.per_day / _DAY, seed
-    asker.purse = asker.owed = asker.share * _ADVANCE_RECORDS + asker.per_second * _ADVANCE_SECONDS
-    asker.time = math.nan
+    asker.share, asker.per_second, asker.seed = budget.share, budget.per_day / _DAY_S, seed
+    asker.tokens = asker.owed = asker.share * _ADVANCE_RECORDS + asker.per_second * _ADVANCE_SECONDS
+    asker.time_s = math.nan
     return state
 
 
@@ -60,11 +64,12 @@ def recount(state: Array, answered: Array, awaited: Array) -> None:
 
 
 def note_answer(state: Array, leaves: Array) -> None:
+    """Records with these leaves are no longer copies of an open question."""
     state["awaited"][0, np.arange(TREES), leaves] = 0
 
 
 @inner
-def luck(seed: int, number: int) -> float:
+def random_draw(seed: int, number: int) -> float:
     """Uniform in [0, 1), and the same whenever this number meets this seed."""
     mixed = np.uint64(number + 1) * np.uint64(0xD6E8FEB86659FD93) + np.uint64(seed * 0x632BE5AB)
     return scramble(mixed * np.uint64(scramble(mixed) | 1)) / 2**32
@@ -91,24 +96,23 @@ def _mean_over_partitions(by_leaf: Array, leaves: Array) -> float:
 
 
 @inner
-def _interest(asker: Asker, leaves: Array, probability: float, novel: float) -> float:
+def _interest(asker: Asker, leaves: Array, probability: float, doubt: float, novel: float) -> float:
     """Doubt, a kind not asked about, a high score and novelty all count. Copies do not."""
     fresh = _mean_over_partitions(asker.unasked, leaves)
     answered = 1 - _mean_over_partitions(asker.awaited, leaves)
-    doubt = 4 * probability * (1 - probability)
     return doubt * (answered + 3 * fresh) / 4 + 0.25 * fresh * (1 + probability / 2) + 0.2 * novel
 
 
 @inner
 def _earn(asker: Asker, time: float) -> float:
-    """Pay one record's budget into the purse, and return it."""
-    gap = time - asker.time if time > asker.time else 0.0
-    asker.time = asker.time if time < asker.time else time
-    asker.mean_gap += (gap - asker.mean_gap) / 64
-    income = asker.share + asker.per_second * asker.mean_gap
+    """Pay one record's budget into the bucket, and return it."""
+    gap = time - asker.time_s if time > asker.time_s else 0.0
+    asker.time_s = asker.time_s if time < asker.time_s else time
+    asker.mean_gap_s += (gap - asker.mean_gap_s) / 64
+    income = asker.share + asker.per_second * asker.mean_gap_s
     repaid = min(income, asker.owed)
     asker.owed -= repaid
-    asker.purse = min(asker.purse + income - repaid, _FULL_PURSE)
+    asker.tokens = min(asker.tokens + income - repaid, _MOST_TOKENS)
     return income
 
 
@@ -121,20 +125,20 @@ def _forget_by_half(asker: Asker) -> None:
 
 @inner
 def decide(
-    asker: Asker, record_id: int, time: float, leaves: Array, probability: float, novel: float
+    asker: Asker, key: Key, leaves: Array, probability: float, doubt: float, novel: float
 ) -> tuple[bool, float]:
     """Whether to ask and, if the record was drawn at random, what its chance was."""
     asker.records += 1
     if asker.records % _FORGETTING_INTERVAL == 0:
         _forget_by_half(asker)
-    income = _earn(asker, time)
+    income = _earn(asker, key.completed)
     chance = min(income * max(RANDOM_SHARE, asker.share), 1.0)
-    drawn = luck(asker.seed, record_id) < chance
+    drawn = random_draw(asker.seed, key.id) < chance
     if not drawn:
-        bar = max(_HIGHEST_BAR * math.exp(-asker.purse), _LOWEST_BAR)
-        if asker.purse < 1 or _interest(asker, leaves, probability, novel) < bar:
+        bar = max(_HIGHEST_BAR * math.exp(-asker.tokens), _LOWEST_BAR)
+        if asker.tokens < 1 or _interest(asker, leaves, probability, doubt, novel) < bar:
             return False, 0.0
-    asker.purse -= 1
+    asker.tokens -= 1
     for tree in range(_FIRST_PARTITION, _FIRST_PARTITION + _PARTITION_COUNT):
         asked_and_one = 1 / math.sqrt(asker.unasked[tree, leaves[tree]])
         asker.unasked[tree, leaves[tree]] = 1 / (asked_and_one + 1) ** 2

@@ -22,6 +22,7 @@ _ALWAYS = {
 
 
 def boost(inputs: Array, is_attack: Array, weights: Array, count: int, **settings: Any) -> Array:
+    """`count` trees, fitted with these settings of LightGBM."""
     import lightgbm  # takes over a second, and many runs never fit a tree
 
     categories = np.flatnonzero(IS_CATEGORY).tolist()

@@ -19,5 +19,6 @@ _BY_WORD = {
 
 
 def family_of(activity: str) -> str:
+    """By KDD's list of names, or else by the words in the name."""
     by_word = (family for family, words in _BY_WORD.items() if re.search(words, activity))
     return _BY_NAME.get(activity) or next(by_word, "other")

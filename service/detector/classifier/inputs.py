@@ -4,6 +4,8 @@ Amounts go on a log scale, exact up to 127 and within 1.6% above. That makes dis
 records mean something, and lets a table look-up stand in for a search among thresholds.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import Array, Floats, hot, inner, kernel
@@ -18,6 +20,8 @@ LOCAL_INPUTS = (
 INPUTS = FEATURES + LOCAL_INPUTS
 WIDTH = len(INPUTS)
 EXACT_DURATION, PORT = range(len(FEATURES), WIDTH)
+# Whatever stores inputs stores these with them.
+INPUT_NAMES = [*(column.name for column in FEATURES), "exact_duration", "dst_port"]
 
 MISSING = 4095
 CODES = MISSING + 1 + 32  # padded, or tables by feature and code would share one cache set
@@ -29,10 +33,33 @@ _EXACT_CATEGORIES = 1024
 
 
 def encode(records: Records) -> Array:
-    """One row a record."""
+    """The inputs of each record, one row a record."""
     inputs = np.empty((len(records), WIDTH), np.int16)
     _encode(records.keys, np.ascontiguousarray(records.features), inputs)
     return inputs
+
+
+def aligned(stored: Array, names: Sequence[str], absent: int = MISSING) -> Array:
+    """Stored inputs, whose last axis has these names, as today's. An absent one is missing."""
+    if stored.shape[-1] != len(names):
+        raise ValueError("the inputs do not match their names")
+    inputs = np.full((*stored.shape[:-1], WIDTH), absent, stored.dtype)
+    for column, name in enumerate(names):
+        if name in INPUT_NAMES:
+            inputs[..., INPUT_NAMES.index(name)] = stored[..., column]
+    return inputs
+
+
+@hot
+def distance(first: Array, second: Array) -> float:
+    """How unlike two records are. Each input that both have adds at most 1."""
+    total = np.int32(0)
+    for feature in range(WIDTH):  # without branches, so that it is SIMD
+        a, b = first[feature], second[feature]
+        gap = np.int32(min(abs(a - b), CATEGORY_DISTANCE))
+        gap = np.int32((gap != 0) * CATEGORY_DISTANCE) if IS_CATEGORY[feature] else gap
+        total = np.int32(total + gap * ((a != MISSING) & (b != MISSING)))
+    return float(total / CATEGORY_DISTANCE)
 
 
 @inner

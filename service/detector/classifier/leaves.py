@@ -33,15 +33,23 @@ _GROUPS = -(-WIDTH // _GROUP)
 
 
 class LeafIndex(Struct):
+    """The masks of one set of trees. It never changes, so threads may share it."""
+
     masks: Annotated[Array, I32, _MAX_MASKS, TREES]  # row 0 rules nothing out
-    by_group: Annotated[Array, I32, _GROUPS, TREES]
-    remaining: Annotated[list[I32], TREES]
     mask_row: Annotated[Array, I16, WIDTH, CODES]
-    last_rows: Annotated[list[I16], _GROUPS * _GROUP]
     leaf_node: Annotated[Array, I8, TREES, MAX_LEAVES]
 
 
+class LeafSearch(Struct):
+    """What is kept from one record to the next. It belongs to one index, and starts as zeros."""
+
+    by_group: Annotated[Array, I32, _GROUPS, TREES]
+    remaining: Annotated[list[I32], TREES]
+    last_rows: Annotated[list[I16], _GROUPS * _GROUP]
+
+
 def index_leaves(trees: Array) -> Array:
+    """A `LeafIndex` of these trees."""
     index = LeafIndex.zeros(1)
     mask_row, first_rows, codes = index["mask_row"][0], [1], [np.zeros(1, int)]
     for feature in range(WIDTH):
@@ -61,48 +69,48 @@ def index_leaves(trees: Array) -> Array:
 def leaves_of(index: Array, inputs: Array) -> Array:
     """For each record and tree, the number of the leaf's node."""
     leaves = np.empty((len(inputs), TREES), np.uint8)
-    _find_all(index, inputs, leaves)
+    _find_all(index, LeafSearch.zeros(1), inputs, leaves)
     return leaves
 
 
 @hot
-def _group_is_unchanged(index: LeafIndex, inputs: Array, group: int) -> bool:
+def _group_is_unchanged(index: LeafIndex, search: LeafSearch, inputs: Array, group: int) -> bool:
     changes = 0
     for feature in range(_GROUP * group, _GROUP * (group + 1)):
         row = index.mask_row[feature, np.uint16(inputs[feature])] if feature < WIDTH else 0
-        changes |= row ^ index.last_rows[feature]
-        index.last_rows[feature] = row
+        changes |= row ^ search.last_rows[feature]
+        search.last_rows[feature] = row
     return changes == 0
 
 
 @hot
-def _combine_group(index: LeafIndex, group: int) -> None:
-    rows, masks = index.last_rows[_GROUP * group :], index.masks
+def _combine_group(index: LeafIndex, search: LeafSearch, group: int) -> None:
+    rows, masks = search.last_rows[_GROUP * group :], index.masks
     a, b, c, d, e, f = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5]
     for tree in range(TREES):
         first_half = masks[a, tree] & masks[b, tree] & masks[c, tree]
-        index.by_group[group, tree] = first_half & masks[d, tree] & masks[e, tree] & masks[f, tree]
+        search.by_group[group, tree] = first_half & masks[d, tree] & masks[e, tree] & masks[f, tree]
 
 
 @hot
-def find_leaves(index: LeafIndex, inputs: Array, leaves: Array) -> None:
+def find_leaves(index: LeafIndex, search: LeafSearch, inputs: Array, leaves: Array) -> None:
     """Neighbouring features seldom change from record to record, so their masks are kept."""
     for group in range(_GROUPS):
-        if not _group_is_unchanged(index, inputs, group):
-            _combine_group(index, group)
+        if not _group_is_unchanged(index, search, inputs, group):
+            _combine_group(index, search, group)
     for tree in range(TREES):
-        remaining = index.by_group[0, tree]
+        remaining = search.by_group[0, tree]
         for group in range(1, _GROUPS):
-            remaining &= index.by_group[group, tree]
-        index.remaining[tree] = remaining
+            remaining &= search.by_group[group, tree]
+        search.remaining[tree] = remaining
     for tree in range(TREES):
-        leaves[tree] = index.leaf_node[tree, np.uint8(trailing_zeros(index.remaining[tree]))]
+        leaves[tree] = index.leaf_node[tree, np.uint8(trailing_zeros(search.remaining[tree]))]
 
 
 @kernel
-def _find_all(index: Array, inputs: Array, leaves: Array) -> None:
+def _find_all(index: Array, search: Array, inputs: Array, leaves: Array) -> None:
     for row in range(len(inputs)):
-        find_leaves(index[0], inputs[row], leaves[row])
+        find_leaves(index[0], search[0], inputs[row], leaves[row])
 
 
 @inner

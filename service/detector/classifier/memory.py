@@ -9,13 +9,15 @@ from flowgauge.service.detector.classifier.inputs import WIDTH
 EXAMPLES_A_CLASS = 4096
 CAPACITY = prototypes.MOST + 2 * EXAMPLES_A_CLASS
 NO_VERDICT = NONE
-LASTING_VERDICT = 1 << 62  # ids from here up name a verdict in any run; lower ones, in theirs
+LASTING_VERDICT = 1 << 62  # the lowest number of a verdict
 _EVICTION_CHOICES = 32
 
 
 class Example(Struct):
-    pull: F64  # what it has added to the weights of its leaves, in units of their freedom
-    verdict: I64
+    """A prototype, or a record with a label."""
+
+    pull: F64  # what it has added to the weights of its leaves, in units of their prior variance
+    verdict: I64  # the number of the verdict that taught it, if one did
     arrival: I64  # labels so far, its own included; 0 for a prototype
     target: F32  # 1 for an attack
     weight: F32  # 0 once withdrawn
@@ -23,7 +25,17 @@ class Example(Struct):
     activity: I16
 
 
+def new_examples(count: int, is_attack: bool, activity: int, arrival: int) -> Array:
+    """For one label on so many records, which share its weight."""
+    examples = Example.zeros(count)
+    examples["verdict"], examples["arrival"], examples["weight"] = NO_VERDICT, arrival, 1 / count
+    examples["target"], examples["activity"] = is_attack, activity
+    return examples
+
+
 class Memory:
+    """Examples and their inputs, row by row, with room to grow."""
+
     def __init__(self, examples: Array, inputs: Array) -> None:
         self._examples = Example.zeros(CAPACITY)
         self._inputs = np.zeros((CAPACITY, WIDTH), np.int16)
@@ -49,9 +61,6 @@ class Memory:
         """Those of labels in force, oldest first."""
         rows = np.flatnonzero((self.examples["arrival"] > 0) & (self.examples["weight"] > 0))
         return rows[np.argsort(self.examples["arrival"][rows], kind="stable")]
-
-    def rows_of(self, verdict: int) -> Array:
-        return np.flatnonzero(self.examples["verdict"] == verdict)
 
     def row_for(self, is_attack: bool, random: np.random.Generator) -> int:
         """Where the next example of a class goes: a new row, or that of one not worth keeping."""

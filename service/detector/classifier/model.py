@@ -1,138 +1,194 @@
-"""A model, and its file: a NumPy archive of plain arrays and one JSON text. Never a pickle."""
+"""A model: trees, the examples that weigh their leaves, and where they came from."""
 
-import io
-import json
-import zipfile
-import zlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 import numpy as np
-import pydantic
 
-from flowgauge.feature_extractor.base.compiled import Array, with_zeroed_padding
+from flowgauge.feature_extractor.base.columns import columns_of, rows_from
+from flowgauge.feature_extractor.base.compiled import Array, Struct
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.text.label_names import LONGEST_NAME
-from flowgauge.service.detector.classifier import prototypes
+from flowgauge.service.detector.classifier import archive, prototypes
 from flowgauge.service.detector.classifier.activities import FIRST_ACTIVITIES, MAX_ACTIVITIES
-from flowgauge.service.detector.classifier.inputs import MISSING, WIDTH
+from flowgauge.service.detector.classifier.head import Head
+from flowgauge.service.detector.classifier.inputs import INPUT_NAMES, MISSING, WIDTH, aligned
 from flowgauge.service.detector.classifier.leaves import TREES
-from flowgauge.service.detector.classifier.memory import EXAMPLES_A_CLASS, Example
-from flowgauge.service.detector.classifier.trees import NODES, Node, are_sound
+from flowgauge.service.detector.classifier.memory import EXAMPLES_A_CLASS, Example, Memory
+from flowgauge.service.detector.classifier.trees import NODES, Node, align_trees, are_sound
 
-FORMAT_VERSION = 1
-STARTER = Path(__file__).parents[2] / "data" / "starter.model"
-LARGEST_FILE = 64 << 20  # unpacked
-_ARRAYS = ("trees", "forest", "examples", "inputs")
-_UNREADABLE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    KeyError,
-    ValueError,
-    MemoryError,
-    RuntimeError,
-)
+STARTER = Path(__file__).parents[2] / "data" / "starter.model"  # until callers have moved
+_FITS = ("fit", "base", "before_verdicts")
 
 
-class TrainingSource(pydantic.BaseModel):
+@dataclass
+class TrainingSource:
+    """One input that a model was trained on."""
+
     name: str
     records: int
     attacks: int
 
 
-class ModelInfo(pydantic.BaseModel):
-    format_version: int = FORMAT_VERSION
+@dataclass(frozen=True, kw_only=True)
+class ModelInfo:
+    """All of a model that is not an array."""
+
     trained_on: list[TrainingSource]
-    labels_learned: pydantic.NonNegativeInt = 0  # since training
-    learned_from: list[int] = []  # the marks of the inputs that those labels belonged to
-    activities: list[Annotated[str, pydantic.Field(max_length=LONGEST_NAME)]]
-    # 99% of training records are this near a prototype.
-    familiar_distance: pydantic.NonNegativeFloat
+    labels_learned: int = 0  # since training
+    learned_from: list[int] = field(default_factory=list)  # the marks of those labels' inputs
+    activities: list[str]
+    familiar_distance: float  # 99% of training records are this near a prototype
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Trees and the examples that weigh their leaves: all that a probability takes."""
+
+    trees: Array
+    examples: Array  # prototypes, and the labels learned since training
+    inputs: Array  # theirs
+
+    def head(self) -> Head:
+        """A head with a memory of its own."""
+        return Head(self.trees, Memory(self.examples, self.inputs))
+
+    @classmethod
+    def of(cls, head: Head) -> Self:
+        """A copy of what a head holds now."""
+        return cls(head.trees, head.memory.examples.copy(), head.memory.inputs.copy())
 
 
 @dataclass(frozen=True)
 class Model:
-    info: ModelInfo
-    trees: Array
-    forest: Array
-    examples: Array  # prototypes, and the labels learned since training
-    inputs: Array  # theirs
+    """It holds no address."""
 
-    def save(self, file: BinaryIO) -> None:
-        info = np.frombuffer(self.info.model_dump_json().encode(), np.uint8)
-        arrays: dict[str, Any] = {
-            name: with_zeroed_padding(getattr(self, name)) for name in _ARRAYS
+    info: ModelInfo
+    forest: Array  # names attacks
+    fit: Fit
+    base: Fit | None = None  # the fit before any label, if there have been labels
+    before_verdicts: Fit | None = None  # if the last that it learned was a sensor's verdicts
+
+    def with_info(self, **changes: Any) -> "Model":
+        """A copy in which these fields of `info` differ."""
+        return replace(self, info=replace(self.info, **changes))
+
+    def state(self) -> dict[str, Any]:
+        """`info`, which names the inputs, and an array for each column of each table."""
+        state: dict[str, Any] = {"info": asdict(self.info) | {"inputs": INPUT_NAMES}}
+        state |= columns_of(self.forest, "forest.")
+        for name in _FITS:
+            if fit := getattr(self, name):
+                state |= columns_of(fit.trees, f"{name}.trees.")
+                state |= columns_of(fit.examples, f"{name}.examples.")
+                state[f"{name}.inputs"] = fit.inputs
+        return state
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        """From a `state`, perhaps written when the features were others."""
+        info = dict(state["info"])
+        names = info.pop("inputs")
+        info["trained_on"] = [TrainingSource(**source) for source in info["trained_on"]]
+        fits = {
+            name: Fit(
+                stored_trees(state, f"{name}.trees.", names),
+                _table(state, f"{name}.examples.", Example),
+                aligned(state[f"{name}.inputs"], names),
+            )
+            for name in _FITS
+            if f"{name}.inputs" in state
         }
-        np.savez_compressed(file, info=info, **arrays)
+        return cls(ModelInfo(**info), stored_trees(state, "forest.", names), **fits)
 
     def to_bytes(self) -> bytes:
-        self.save(file := io.BytesIO())
-        return file.getvalue()
+        """The content of its file."""
+        return archive.packed(self.state())
+
+    def save(self, file: BinaryIO) -> None:
+        """Write its file."""
+        file.write(self.to_bytes())
 
     @classmethod
-    def from_bytes(cls, content: bytes, name: str = "the model") -> "Model":
-        return cls._checked(io.BytesIO(content), name)
+    def load(cls, path: Path = STARTER) -> Self:
+        """Until callers have moved to `files.models.load_model`."""
+        return cls.from_bytes(path.read_bytes(), path)
 
     @classmethod
-    def load(cls, path: Path = STARTER) -> "Model":
-        return cls._checked(path, path)
-
-    @classmethod
-    def _checked(cls, file: Path | BinaryIO, name: object) -> "Model":
+    def from_bytes(cls, content: bytes, name: object = "the model") -> Self:
+        """From the content of a file, which is not trusted. Errors begin with `name`."""
         try:
-            model = cls._read(file, name)
-        except OSError as error:
-            raise InputError(name, (error.strerror or "cannot be read").lower()) from error
-        except _UNREADABLE as error:
+            model = cls.restored(archive.unpacked(content, name))
+        except archive.UNREADABLE as error:
             raise InputError(name, "not a flowgauge model, or a damaged one") from error
-        if not model._is_sound():
+        if not _is_sound(model):
             raise InputError(name, "the model is damaged")
         return model
 
-    @classmethod
-    def _read(cls, file: Path | BinaryIO, source: object) -> "Model":
-        with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > LARGEST_FILE:
-                raise InputError(source, f"a model unpacks to at most {LARGEST_FILE >> 20} MB")
 
-            def array(name: str) -> Array:
-                stored = np.lib.format.read_array(archive.open(f"{name}.npy"), allow_pickle=False)
-                # The file drops a type's alignment flag, without which kernels compile again.
-                ours = (kind for kind in (Node.dtype, Example.dtype) if kind == stored.dtype)
-                return np.ascontiguousarray(stored).view(next(ours, stored.dtype))
+def stored_trees(state: dict[str, Any], prefix: str, input_names: list[str]) -> Array:
+    """The trees whose columns begin with `prefix`, with today's numbers for their features."""
+    trees = _table(state, prefix, Node)
+    align_trees(trees, input_names)
+    return trees
 
-            info = json.loads(array("info").tobytes())
-            if isinstance(info, dict) and (found := info["format_version"]) != FORMAT_VERSION:
-                raise InputError(
-                    source, f"its format is version {found}; upgrade flowgauge to read it"
-                )
-            return cls(ModelInfo.model_validate(info), *map(array, _ARRAYS))
 
-    def _is_sound(self) -> bool:
-        """The scorer trusts these arrays, so nothing in them may point outside another."""
-        examples, names = self.examples, self.info.activities
-        if examples.dtype != Example.dtype or examples.ndim != 1 or self.inputs.dtype != np.int16:
-            return False
-        targets = examples["target"][examples["arrival"] > 0]
-        return bool(
-            self.trees.shape == (TREES, NODES)
-            and are_sound(self.trees)
-            and are_sound(self.forest)
-            and len(self.forest) <= TREES
-            and tuple(names[:2]) == FIRST_ACTIVITIES
-            and len(names) <= MAX_ACTIVITIES
-            and _within(self.forest["value"], 0, len(names) - 1)
-            and self.inputs.shape == (len(examples), WIDTH)
-            and _within(self.inputs, 0, MISSING)
-            and _within(examples["activity"], 0, len(names) - 1)
-            and _within(examples["target"], 0, 1)
-            and _within(examples["weight"], 0, 100)
-            and _within(examples["pull"], -100, 100)
-            and len(examples) - len(targets) <= prototypes.MOST
-            and max((targets != 0).sum(), (targets != 1).sum()) <= EXAMPLES_A_CLASS
-        )
+def _table(state: dict[str, Any], prefix: str, kind: type[Struct]) -> Array:
+    columns = {
+        name.removeprefix(prefix): column
+        for name, column in state.items()
+        if name.startswith(prefix)
+    }
+    return rows_from(columns, kind.dtype, np.shape(next(iter(columns.values()))))
+
+
+def _is_sound(model: Model) -> bool:
+    """The scorer trusts these arrays, so nothing in them may point outside another."""
+    fits = [fit for name in _FITS if (fit := getattr(model, name))]
+    return (
+        _info_is_sound(model.info)
+        and are_sound(model.forest)
+        and len(model.forest) <= TREES
+        and _within(model.forest["value"], 0, len(model.info.activities) - 1)
+        and all(_fit_is_sound(fit, len(model.info.activities)) for fit in fits)
+    )
+
+
+def _info_is_sound(info: ModelInfo) -> bool:
+    names, sources = info.activities, info.trained_on
+    if not (isinstance(names, list) and isinstance(info.learned_from, list)):
+        return False
+    counts = [info.labels_learned, *info.learned_from]
+    counts += [count for source in sources for count in (source.records, source.attacks)]
+    return (
+        all(isinstance(count, int) and 0 <= count < 2**62 for count in counts)
+        and all(isinstance(source.name, str) for source in sources)
+        and all(isinstance(name, str) and len(name) <= LONGEST_NAME for name in names)
+        and tuple(names[:2]) == FIRST_ACTIVITIES
+        and len(names) <= MAX_ACTIVITIES
+        and isinstance(info.familiar_distance, float | int)
+        and info.familiar_distance >= 0
+    )
+
+
+def _fit_is_sound(fit: Fit, activities: int) -> bool:
+    examples = fit.examples
+    targets = examples["target"][examples["arrival"] > 0]
+    return bool(
+        fit.trees.shape == (TREES, NODES)
+        and are_sound(fit.trees)
+        and examples.ndim == 1
+        and fit.inputs.dtype == np.int16
+        and fit.inputs.shape == (len(examples), WIDTH)
+        and _within(fit.inputs, 0, MISSING)
+        and _within(examples["activity"], 0, activities - 1)
+        and _within(examples["target"], 0, 1)
+        and _within(examples["weight"], 0, 100)
+        and _within(examples["pull"], -100, 100)
+        and len(examples) - len(targets) <= prototypes.MOST
+        and max((targets != 0).sum(), (targets != 1).sum()) <= EXAMPLES_A_CLASS
+    )
 
 
 def _within(values: Array, low: float, high: float) -> bool:

@@ -67,11 +67,11 @@ def _measure(growth: Growth, tree: Array, number: int, sample: Array) -> None:
 
 
 @inner
-def _draw(chances: Floats, luck: float) -> int:
+def _pick(chances: Floats, draw: float) -> int:
     total = 0.0
     for chance in chances:
         total += chance
-    rest = luck * total
+    rest = draw * total
     for at in range(len(chances)):
         rest -= chances[at]
         if rest < 0:
@@ -80,30 +80,30 @@ def _draw(chances: Floats, luck: float) -> int:
 
 
 @inner
-def _some_category(growth: Growth, number: int, codes: Array, luck: float) -> int:
-    row = int(luck * len(codes))
+def _some_category(growth: Growth, number: int, codes: Array, draw: float) -> int:
+    row = int(draw * len(codes))
     while growth.node_of[row] != number or codes[row] == MISSING:
         row = (row + 1) % len(codes)
     return int(codes[row])
 
 
 @kernel
-def _grow(tree: Array, sample: Array, luck: Floats, state: Array) -> None:
+def _grow(tree: Array, sample: Array, draws: Floats, state: Array) -> None:
     growth: Growth = state[0]
     for row in range(len(sample)):
         growth.node_of[row] = 0
     _measure(growth, tree, 0, sample)
-    for split in range(len(luck)):
+    for split in range(len(draws)):
         left = 2 * split + 1
-        number = _draw(growth.chance[:left], luck[split, 0])
+        number = _pick(growth.chance[:left], draws[split, 0])
         if number < 0:
             return
-        node, feature = tree[number], _draw(growth.spread[number], luck[split, 1])
+        node, feature = tree[number], _pick(growth.spread[number], draws[split, 1])
         node.feature, node.left, node.by_equality = feature, left, IS_CATEGORY[feature]
-        node.missing_goes_left = luck[split, 3] < 0.5
-        node.cut = growth.low[number, feature] + luck[split, 2] * growth.spread[number, feature]
+        node.missing_goes_left = draws[split, 3] < 0.5
+        node.cut = growth.low[number, feature] + draws[split, 2] * growth.spread[number, feature]
         if node.by_equality:
-            node.cut = _some_category(growth, number, sample[:, feature], luck[split, 2])
+            node.cut = _some_category(growth, number, sample[:, feature], draws[split, 2])
         for row in range(len(sample)):
             if growth.node_of[row] == number:
                 growth.node_of[row] = child_for(node, sample[row])

@@ -8,9 +8,17 @@ _LONGEST_WAIT = 2000  # labels
 _LONGEST_LEAD = 50_000  # records
 _DETECTOR_CLOCK = 32  # ADWIN looks once in so many labels
 _DETECTOR_LIFE = 1024 * _DETECTOR_CLOCK
+_STORED = ("labels", "labels_at_refit", "drifted", "errors")
+
+
+def labels_between_refits(labels: int) -> float:
+    """How many more labels call for a refit, after one that had so many."""
+    return min(max(labels * (tuning.REFIT_GROWTH - 1), 4), _LONGEST_WAIT)
 
 
 class RefitSchedule:
+    """Counts labels and errors."""
+
     def __init__(self, labels: int) -> None:
         self._labels = self._labels_at_refit = labels
         self._drifted = False
@@ -18,11 +26,12 @@ class RefitSchedule:
         self._detector: Any = None
         self._errors_seen = 0
 
-    def state(self) -> list[Any]:
-        return [self._labels, self._labels_at_refit, self._drifted, self._errors]
+    def state(self) -> dict[str, Any]:
+        return {name: getattr(self, f"_{name}") for name in _STORED}
 
-    def restore(self, state: list[Any]) -> None:
-        self._labels, self._labels_at_refit, self._drifted, self._errors = state
+    def restore(self, state: dict[str, Any]) -> None:
+        for name in _STORED:
+            setattr(self, f"_{name}", state[name])
 
     def note_label(self, was_wrong: bool) -> bool:
         """Whether a refit is due."""
@@ -30,7 +39,7 @@ class RefitSchedule:
         self._errors.append(was_wrong)
         if len(self._errors) % _DETECTOR_CLOCK == 0:
             self._look_for_drift()
-        wait = min(max(self._labels_at_refit * (tuning.REFIT_GROWTH - 1), 4), _LONGEST_WAIT)
+        wait = labels_between_refits(self._labels_at_refit)
         return self._drifted or self._labels - self._labels_at_refit >= wait
 
     def note_refit(self) -> None:

@@ -22,7 +22,7 @@ from flowgauge.service.detector.classifier.head import Head
 from flowgauge.service.detector.classifier.inputs import EXACT_DURATION, MISSING, encode
 from flowgauge.service.detector.classifier.leaves import PARTITIONS, TRAINED, TREES
 from flowgauge.service.detector.classifier.memory import NO_VERDICT, Example, Memory
-from flowgauge.service.detector.classifier.model import Model, ModelInfo, TrainingSource
+from flowgauge.service.detector.classifier.model import Fit, Model, ModelInfo, TrainingSource
 from flowgauge.service.detector.classifier.partitions import partition
 from flowgauge.service.detector.classifier.prototypes import find_prototypes, strangeness
 from flowgauge.service.detector.classifier.trees import MAX_LEAVES, stumps
@@ -77,14 +77,14 @@ class Lesson:
             source.attacks += int((finished & records.is_attack).sum())
             for code in np.unique(records.keys["label"][records.is_labelled]):
                 label, new = records.label_names[code], inputs[records.keys["label"] == code]
-                old, lots = kept.get(label, (new[:0], np.empty(0)))
-                lots = np.append(lots, random.random(len(new)))
-                lucky = np.sort(np.argsort(lots)[:RECORDS_A_LABEL])
-                kept[label] = np.concatenate([old, new])[lucky], lots[lucky]
+                old, draws = kept.get(label, (new[:0], np.empty(0)))
+                draws = np.append(draws, random.random(len(new)))
+                sampled = np.sort(np.argsort(draws)[:RECORDS_A_LABEL])
+                kept[label] = np.concatenate([old, new])[sampled], draws[sampled]
                 counts[label] = counts.get(label, 0) + len(new)
         if not kept:
             raise InputError(name, "no record has a label; give some with --labels or --label")
-        sizes = [len(lots) for _, lots in kept.values()]
+        sizes = [len(draws) for _, draws in kept.values()]
         return cls(
             source,
             np.concatenate([inputs for inputs, _ in kept.values()]),
@@ -94,6 +94,7 @@ class Lesson:
 
 
 def train(lessons: Sequence[Lesson], seed: int = 0, recipe: Recipe = USUAL_RECIPE) -> Model:
+    """The same lessons and seed give the same model."""
     random = np.random.default_rng(seed)
     inputs = np.concatenate([lesson.inputs for lesson in lessons])
     inputs[:, EXACT_DURATION:] = MISSING
@@ -113,13 +114,14 @@ def train(lessons: Sequence[Lesson], seed: int = 0, recipe: Recipe = USUAL_RECIP
     memory = _soften(trees, prototypes, recipe.trust, random)
     named = _at_most(_NAMED_RECORDS, activities, random)
     named = named[is_attack[named]]
+    distances = strangeness(sample, prototypes).clip(0, MISSING)
     info = ModelInfo(
         trained_on=[lesson.source for lesson in lessons],
         activities=names,
-        familiar_distance=np.quantile(strangeness(sample, prototypes).clip(0, MISSING), 0.99),
+        familiar_distance=float(np.quantile(distances, 0.99)),
     )
     forest = fit_forest(masked[named], activities[named], seed)
-    return Model(info, trees, forest, memory.examples, memory.inputs)
+    return Model(info, forest, Fit(trees, memory.examples, memory.inputs))
 
 
 def _numbered(labels: Array) -> tuple[list[str], Array]:
@@ -164,9 +166,7 @@ def _soften(trees: Array, prototypes: Array, trust: float, random: np.random.Gen
     examples["verdict"], examples["weight"] = NO_VERDICT, tuning.PROTOTYPE_WEIGHT
     memory = Memory(examples, prototypes)
     confident = Head(trees, memory)
-    memory.examples["target"] = [
-        1 / (1 + np.exp(-confident.logit(row))) for row in range(len(memory))
-    ]
+    memory.examples["target"] = 1 / (1 + np.exp(-confident.logits(confident.leaves[: len(memory)])))
     trees["value"] *= trust
     Head(trees, memory).rehearse_all(np.arange(len(memory)), random)
     return memory

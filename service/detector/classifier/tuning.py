@@ -5,14 +5,21 @@
 TRUST = 0.3
 PROTOTYPE_WEIGHT = 0.05
 
-# How far labels may move a logit, as a variance: through the bias, and through the trained
+# How far labels may move a logit, as a prior variance: through the bias, and through the trained
 # trees, the partitions and the local trees.
-BIAS_FREEDOM = 4.0
-FREEDOM = (48.0, 48.0, 32.0)
+BIAS_VARIANCE = 4.0
+PRIOR_VARIANCES = (48.0, 48.0, 32.0)
 
 # A refit is due when the labels have grown by this factor. Its partitions are drawn from these
 # shares of recent traffic, labelled records and prototypes.
 REFIT_GROWTH = 1.3
 POOL = (0.45, 0.5, 0.05)
+
+# How far from a normal label scores may fall below the base's, as an `inputs.distance`. It rises
+# with the base's probability for the label, between these two, and is longer on the label's port.
+REACH_PROBABILITIES, REACHES = (0.4, 0.5), (1.5, 6.0)
+SAME_PORT_FACTOR = 2.5
+# How far from the records of a normal verdict their host's other connections are exempt.
+EXEMPTION_REACH = 4.0
 
 RANDOM_SHARE = 0.15  # of the budget

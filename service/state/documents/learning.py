@@ -1,13 +1,21 @@
 """Documents about verdicts and model versions."""
 
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
 from flowgauge.eval.metrics.rates import Rates
 from flowgauge.service.state.codec import Packable, PackedRecords
 from flowgauge.service.state.documents.base import Document
+from flowgauge.service.state.documents.incidents import Example
 
 MOST_VERSIONS = 200  # of a sensor's model
 
 
 class Contender(Packable):
+    """One side of a comparison."""
+
     threshold: float
     alerts: int
     rates: Rates
@@ -16,11 +24,33 @@ class Contender(Packable):
 class Comparison(Packable):
     """The candidate's threshold is the lowest that raises no more alerts than were raised."""
 
-    version: int
+    version: int = Field(description="0 for a River classifier")
+    name: str | None = Field(default=None, description="A River classifier's import path")
+    warning: str | None = Field(default=None, description="Why it may flatter the candidate")
     connections: int
     shared_alerts: int
     current: Contender
     candidate: Contender
+
+
+class HostEffect(Packable):
+    """What a verdict changed for one source."""
+
+    address: str
+    removed: int
+    added: int
+
+
+class Effect(Packable):
+    """What a verdict, or its withdrawal, would have changed in the latest run's recent alerts."""
+
+    text: str
+    scope: Literal["source", "everyone"] = Field(description="Whose traffic it holds for")
+    removed: int
+    added: int
+    of: int = Field(description="The recent alerts that there would be without this change")
+    estimated: bool = Field(description="From a sample, since there were too many to keep")
+    hosts: list[HostEffect] = Field(description="The ten that it changes most")
 
 
 class Verdict(Document):
@@ -31,15 +61,43 @@ class Verdict(Document):
     run: str
     label: str
     who: str
-    learned: bool
+    given: float  # `time` is later once it has been published again
+    description: str = ""
+    learned: bool  # not while the model is frozen
+    effect: Effect | None = None
     probability: float
     alert: bool
     chance: float
     moment: float  # when its traffic was
     records: PackedRecords
+    example: Example | None = None
+
+    @classmethod
+    def from_version1(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        return stored | {"given": stored["time"]}
+
+
+class UsualValues(Packable):
+    """Of one feature. A number has its percentiles 5, 50 and 95; a category its commonest value."""
+
+    text: str
+    low: float | None = None
+    median: float | None = None
+    high: float | None = None
+    commonest: str | None = None
+
+
+class Usual(Document):
+    """What a run's recent connections that raised no alert are like. Has the run's id."""
+
+    kind = "usual"
+
+    features: dict[str, UsualValues]
 
 
 class Version(Document):
+    """A model that was kept."""
+
     kind = "version"
 
     number: int
@@ -55,3 +113,14 @@ class ModelFile(Document):
     kind = "model"
 
     content: bytes
+
+
+def conflict(standing: Verdict | None, expected: str | None) -> str | None:
+    """Why a verdict that expects to replace this label may not, if it may not."""
+    label = standing.label if standing else ""
+    if expected in (None, label):
+        return None
+    if not standing or not label:
+        return "its verdict has been withdrawn meanwhile"
+    when = datetime.fromtimestamp(standing.given, UTC)
+    return f"{standing.who} marked this as {label} at {when:%Y-%m-%d %H:%M:%SZ}"

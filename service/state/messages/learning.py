@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 from flowgauge.eval.metrics.policies import Probability
 from flowgauge.feature_extractor.text.label_names import label_name
 from flowgauge.service.state.codec import PackedRecords
+from flowgauge.service.state.documents.incidents import Example
 from flowgauge.service.state.messages.base import BaseMessage, Count, Explained, Id
 
 LARGEST_MODEL = 4 << 20
@@ -20,13 +21,18 @@ class Judge(BaseMessage):
     run: Id
     subject: Annotated[str, Field(max_length=60)]  # an incident's id, or `connection_subject`
     label: Label
-    records: PackedRecords
+    expected: Label | None = None  # the label that it means to replace; empty for none
+    description: Annotated[str, Field(max_length=1000)] = ""
+    records: PackedRecords  # none for a finding without alerts
+    example: Example | None = None  # of a finding
     probability: Probability = 0
     alert: bool = False
     chance: Probability = 0
 
 
 class Freeze(Explained):
+    """Stops or resumes learning."""
+
     kind: Literal["freeze"] = "freeze"
     frozen: bool
 
@@ -39,6 +45,8 @@ class Save(Explained):
 
 
 class UseModel(Explained):
+    """Puts a version to work. It carries the version's file, which the sensor has not kept."""
+
     kind: Literal["use_model"] = "use_model"
     action: Literal["promote", "rollback", "shadow"]
     version: Count
@@ -46,6 +54,8 @@ class UseModel(Explained):
 
 
 class StopShadow(Explained):
+    """Ends the comparison with a candidate."""
+
     kind: Literal["stop_shadow"] = "stop_shadow"
 
 
@@ -53,4 +63,5 @@ ModelCommand = Freeze | Save | UseModel | StopShadow
 
 
 def connection_subject(run: str, connection: int) -> str:
+    """What a verdict on one connection is called."""
     return f"{run}.{connection}"

@@ -10,7 +10,6 @@ from flowgauge.feature_extractor.labels.files import open_labels
 from flowgauge.feature_extractor.sources.captures import read_frames
 from flowgauge.feature_extractor.text.source import Source
 from flowgauge.service.detector.pipeline import Pipeline, Settings
-from flowgauge.service.outputs.eve import eve_alerts
 from flowgauge.service.outputs.scores import scores_table
 from flowgauge.service.state.budget import Budget
 from tests.traffic import Conversation, datagram, frames
@@ -37,7 +36,9 @@ def outputs(model, packets, frames_a_batch, rows_a_batch):
     for records in [*(r for batch in cut for r in extractor.feed(batch)), *extractor.finish()]:
         output = pipeline.process(labeller.apply(records))
         rows += scores_table(output.connections).to_pylist()
-        alerts += eve_alerts(output.alerts, 0.5).to_pylist()
+        alerts += zip(
+            output.alerts.records.keys["id"], output.alerts.scores["reasons"].tolist(), strict=True
+        )
     assert pipeline.learner.refits_adopted > 3
     return rows, alerts, pipeline.evaluator.run.confusion
 
@@ -89,9 +90,9 @@ def test_an_alert_is_a_probability_at_or_over_the_threshold(starter, demo):
 
 def test_an_open_connection_has_its_highest_score_and_one_alert(starter, demo):
     attack, normal = (np.flatnonzero(demo.labels == name)[200] for name in ("portsweep", "normal"))
-    glimpses = demo[np.array([normal, attack, attack, normal])]
-    glimpses.keys["id"], glimpses.keys["stage"] = 1, [OPEN, OPEN, OPEN, CLOSED]
-    output = Pipeline(starter, Settings()).process(glimpses)
+    interim = demo[np.array([normal, attack, attack, normal])]
+    interim.keys["id"], interim.keys["stage"] = 1, [OPEN, OPEN, OPEN, CLOSED]
+    output = Pipeline(starter, Settings()).process(interim)
     (alert,), (final,) = output.alerts.scores, output.connections.scores
     assert final["alert"]
     assert (final["probability"], final["activity"]) == (alert["probability"], alert["activity"])
@@ -105,6 +106,6 @@ def test_the_demos_change_is_wrong_when_frozen_and_right_after_a_few_labels(star
 
 def test_ipv6_and_empty_batches_pass(starter):
     extractor, pipeline = Extractor(), Pipeline(starter, Settings(threshold=0, explains=True))
-    assert len(eve_alerts(pipeline.process(Records.blank(0)).alerts, 0)) == 0
+    assert len(pipeline.process(Records.blank(0)).alerts.scores) == 0
     (records,) = [*extractor.feed(frames([datagram("fe80::1", "fe80::2")])), *extractor.finish()]
-    assert '"src_ip":"fe80::1"' in eve_alerts(pipeline.process(records).alerts, 0)[0].as_py()
+    assert scores_table(pipeline.process(records).alerts)["src_ip"].to_pylist() == ["fe80::1"]

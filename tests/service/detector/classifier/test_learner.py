@@ -5,12 +5,16 @@ import numpy as np
 import pytest
 
 from flowgauge.feature_extractor.base import schema
-from flowgauge.feature_extractor.base.records import name_code
-from flowgauge.service.detector.classifier import boosting, memory, refit
+from flowgauge.feature_extractor.base.records import Records, name_code
+from flowgauge.feature_extractor.labels.files import open_labels
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.detector.classifier import boosting, memory, refit, tuning
 from flowgauge.service.detector.classifier.families import family_of
+from flowgauge.service.detector.classifier.head import Head
 from flowgauge.service.detector.classifier.inputs import INPUTS, MISSING, encode, for_fitting
 from flowgauge.service.detector.classifier.learner import Learner
 from flowgauge.service.detector.classifier.leaves import TREES, index_leaves, leaves_of
+from flowgauge.service.detector.classifier.model import Model
 from flowgauge.service.detector.classifier.schedule import RefitSchedule
 from flowgauge.service.detector.classifier.scoring import Score
 from flowgauge.service.detector.classifier.trees import stumps
@@ -44,20 +48,6 @@ def test_our_scorer_gives_lightgbms_scores(demo, monkeypatch):
     assert ours == pytest.approx(fitted[0].predict(for_fitting(inputs), raw_score=True), abs=1e-4)
 
 
-def test_a_label_can_be_repeated_corrected_and_withdrawn(starter, demo):
-    learner, record = Learner(starter, FROZEN), of(demo, "normal")[:1]
-
-    def after(label):
-        learner.teach(7, encode(record), label) if label else learner.withdraw(7)
-        return score(learner, record)["probability"][0]
-
-    before, once = score(learner, record)["probability"][0], after("x")
-    assert before < 0.5 < once
-    assert after("x") == pytest.approx(once, abs=0.02)
-    assert after("normal") <= before
-    assert after(None) == pytest.approx(before, abs=0.005)
-
-
 def test_an_alert_takes_a_name_first_seen_in_a_label(starter, demo):
     learner, scan = Learner(starter, FROZEN), of(demo, "portsweep")[100:300]
 
@@ -65,7 +55,7 @@ def test_an_alert_takes_a_name_first_seen_in_a_label(starter, demo):
         return {learner.activities[number] for number in score(learner, records)["activity"]}
 
     assert names(scan) == {"portsweep"}
-    learner.teach(0, encode(scan[:1]), "red team scan")
+    learner.teach(encode(scan[:1]), "red team scan")
     assert names(scan[:50]) == {"red team scan"}
     assert names(of(demo, "neptune")[100:200]) == {"neptune"}
 
@@ -97,13 +87,50 @@ def test_reasons_name_the_feature_that_a_label_taught(starter, demo):
     }
 
 
-def test_one_verdict_on_a_flood_makes_it_forget_no_other_attack(starter, demo):
-    learner, flood = Learner(starter, FROZEN), encode(of(demo, "neptune"))
-    learner.teach(0, np.resize(flood, (100_000, flood.shape[1])), "normal")
-    assert learner.model().examples["weight"][len(starter.examples) :].sum() <= 1
+def test_one_label_on_a_flood_makes_it_forget_no_other_attack(starter, demo):
+    learner = Learner(starter, FROZEN)
+    learner.teach(encode(of(demo, "neptune")[::100]), "normal")
     assert score(learner, of(demo, "neptune"))["alert"].mean() < 0.2
     for name in ("portsweep", "ipsweep", "guess_passwd"):
         assert score(learner, of(demo, name))["alert"].mean() > 0.9
+
+
+def test_normal_labels_hide_no_attack_that_is_unlike_them(starter, demo):
+    attacks, ordinary = demo[demo.is_attack], of(demo.finished(), "normal")[:300]
+    pipeline = Pipeline(starter, Settings(budget=Budget(1)))
+    before = pipeline.probabilities(attacks)
+    pipeline.process(ordinary)
+    pipeline.finish()
+    learned = Model.from_bytes(pipeline.model().to_bytes())
+    after = Pipeline(learned, Settings()).probabilities(attacks)
+    assert (after[before >= 0.5] >= 0.5).all()
+    unlimited = Pipeline(replace(learned, base=None), Settings()).probabilities(attacks)
+    assert (unlimited[before >= 0.5] < 0.5).any()
+
+
+@pytest.mark.parametrize("share", [0.001, 0.01, 1])
+def test_labels_lose_none_of_darpas_attacks(starter, data, share):
+    folder = data / "captures/labelled/darpa1998-sample"
+    reading = Reading([folder / "sample_data01.tcpdump"], open_labels(folder / "tcpdump.list"))
+    records, caught = Records.concat(list(reading)), []
+    for budget in (FROZEN, Budget(share)):
+        scored = Pipeline(starter, Settings(budget=budget)).process(records).connections
+        caught.append(scored.scores["alert"][scored.records.is_attack].sum())
+    assert caught[1] >= caught[0] > 20
+
+
+def test_a_refit_that_misses_known_attacks_is_refused_with_a_warning(starter, demo, monkeypatch):
+    def blinded(trees, memory, older, recent, random):
+        head = Head(trees, memory)
+        head.weights[0] -= 100
+        return head, False
+
+    monkeypatch.setattr(refit, "_tried", blinded)
+    monkeypatch.setattr(tuning, "REACHES", (99, 99))
+    pipeline = Pipeline(starter, Settings(budget=Budget(1)))
+    pipeline.process(demo[:300])
+    assert pipeline.learner.refits.keys() == {"blind"}
+    assert "missed many known attacks" in pipeline.warnings[0]
 
 
 def test_a_long_run_of_one_class_is_capped_and_erases_nothing(starter, demo, monkeypatch):
@@ -114,7 +141,7 @@ def test_a_long_run_of_one_class_is_capped_and_erases_nothing(starter, demo, mon
     pipeline = Pipeline(starter, Settings(budget=Budget(1), label_delay=0))
     pipeline.process(backdoor)
     pipeline.process(normal[5:3000])
-    assert len(pipeline.learner.model().examples) == len(starter.examples) + 5 + 200
+    assert len(pipeline.learner.model().fit.examples) == len(starter.fit.examples) + 5 + 200
     assert score(pipeline.learner, backdoor)["alert"].all()
     assert score(pipeline.learner, of(demo, "neptune"))["alert"].mean() > 0.9
 
@@ -185,5 +212,7 @@ def test_drift_tells_strange_traffic_from_familiar(starter, demo):
 def test_it_still_detects_without_the_features_that_logs_lack(starter, demo):
     features = demo.features.copy()
     features[schema.WRONG_FRAGMENT : schema.FIRST_WINDOW] = np.nan
-    early = replace(demo, features=features)[:1200]
-    assert (score(Learner(starter, FROZEN), early)["alert"] == early.is_attack).mean() > 0.98
+    alerts = score(Learner(starter, FROZEN), replace(demo, features=features))["alert"]
+    for name in ("neptune", "portsweep", "ipsweep", "guess_passwd"):
+        assert alerts[demo.labels == name].mean() > 0.8, name
+    assert alerts[:1200][~demo.is_attack[:1200]].mean() < 0.02

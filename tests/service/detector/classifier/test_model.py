@@ -1,14 +1,21 @@
 import io
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from flowgauge.cli.demo import CAPTURE, LABELS
+from flowgauge.feature_extractor.base import schema
 from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.labels.files import open_labels
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.detector.classifier import archive
+from flowgauge.service.detector.classifier.inputs import INPUT_NAMES
 from flowgauge.service.detector.classifier.model import Model
 from flowgauge.service.detector.classifier.training import Lesson, train
 from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.files.models import load_model
 from flowgauge.service.state.budget import Budget
 
 
@@ -26,7 +33,7 @@ def test_a_saved_model_keeps_what_it_learned(starter, demo, write):
     pipeline = Pipeline(starter, Settings())
     pipeline.process(demo)
     pipeline.finish()
-    loaded = Model.load(write(saved(pipeline.learner.model())))
+    loaded = load_model(write(saved(pipeline.learner.model())))
     assert loaded.info.labels_learned == pipeline.answers > 0
     assert loaded.info.trained_on == starter.info.trained_on
     unlabelled = demo.finished().relabelled(0, [""])
@@ -36,12 +43,15 @@ def test_a_saved_model_keeps_what_it_learned(starter, demo, write):
 
 
 def test_training_is_repeatable_and_does_well_on_other_records(demo):
-    taught, unseen = demo[::2], demo.finished()[1::2]
-    first, second = (train([Lesson.of("half", [taught])]) for _ in range(2))
+    first, second = (train([Lesson.of("demo", [demo])]) for _ in range(2))
     assert saved(first) == saved(second)
-    assert first.info.trained_on[0].name == "half"
-    scores = frozen_scores(first, unseen)
-    assert (np.take(first.info.activities, scores["activity"]) == unseen.labels).mean() > 0.99
+    assert first.info.trained_on[0].name == "demo"
+    sequel = Reading([CAPTURE.with_name("demo-sequel.pcap.xz")], open_labels(LABELS))
+    unseen = Records.concat(list(sequel))
+    named = np.take(first.info.activities, frozen_scores(first, unseen)["activity"])
+    labels = unseen.finished().labels
+    for name in set(labels):
+        assert (named[labels == name] == name).mean() > 0.9, name
 
 
 def test_training_on_a_handful_of_records(demo, write):
@@ -50,7 +60,7 @@ def test_training_on_a_handful_of_records(demo, write):
             [np.flatnonzero(demo.labels == name)[50:54] for name in ("normal", "neptune")]
         )
     ]
-    model = Model.load(write(saved(train([Lesson.of("few", [few])]))))
+    model = load_model(write(saved(train([Lesson.of("few", [few])]))))
     assert (frozen_scores(model, few)["alert"] == few.is_attack).all()
 
 
@@ -65,15 +75,17 @@ class Trap:
 
 
 def test_a_model_file_is_never_unpickled(starter, write):
-    for content in (pickle.dumps(Trap()), saved(replace(starter, trees=np.array([Trap()])))):
+    trapped = archive.packed(starter.state() | {"fit.inputs": np.array([Trap()])})
+    for content in (pickle.dumps(Trap()), trapped):
         with pytest.raises(InputError, match="not a flowgauge model"):
-            Model.load(write(content))
+            load_model(write(content))
 
 
 def test_a_later_format_is_named(starter, write):
-    later = replace(starter, info=starter.info.model_copy(update={"format_version": 99}))
+    state = starter.state()
+    state["info"]["format_version"] = 99
     with pytest.raises(InputError, match="version 99; upgrade"):
-        Model.load(write(saved(later)))
+        load_model(write(archive.packed(state)))
 
 
 @pytest.mark.parametrize(
@@ -81,12 +93,41 @@ def test_a_later_format_is_named(starter, write):
     [("left", 0), ("left", 999), ("feature", 99), ("cut", -5), ("value", np.nan)],
 )
 def test_trees_that_point_astray_are_refused(starter, field, value, write):
-    trees = starter.trees.copy()
-    trees[field][1, 0] = value
+    state, column = starter.state(), f"fit.trees.{field}"
+    state[column] = state[column].copy()
+    state[column][1, 0] = value
     with pytest.raises(InputError, match="damaged"):
-        Model.load(write(saved(replace(starter, trees=trees))))
+        load_model(write(archive.packed(state)))
+
+
+def stored_with(model, names):
+    """As a program whose inputs were these would have stored it."""
+    state = model.state()
+    position = np.array([names.index(name) if name in names else 0 for name in INPUT_NAMES])
+    for column in ("forest.feature", "fit.trees.feature"):
+        state[column] = np.where(state[column] < 0, -1, position[state[column]])
+    state["fit.inputs"] = model.fit.inputs[:, [INPUT_NAMES.index(name) for name in names]]
+    state["info"]["inputs"] = names
+    return state
+
+
+def test_a_model_from_before_a_feature_was_added_or_moved_scores_the_same(starter, demo):
+    unused = "dst_port"
+    older = stored_with(starter, [name for name in reversed(INPUT_NAMES) if name != unused])
+    loaded = Model.from_bytes(archive.packed(older))
+    assert (frozen_scores(loaded, demo) == frozen_scores(starter, demo)).all()
+
+
+def test_a_feature_that_no_longer_exists_is_missing(starter, demo):
+    state = starter.state()
+    state["info"]["inputs"] = [name.replace("src_bytes", "retired") for name in INPUT_NAMES]
+    loaded, without = Model.from_bytes(archive.packed(state)), demo[np.arange(len(demo))]
+    scores = frozen_scores(loaded, demo)["probability"]
+    without.features[schema.SRC_BYTES] = np.nan
+    assert (scores == frozen_scores(loaded, without)["probability"]).all()
+    assert np.abs(scores - frozen_scores(starter, without)["probability"]).mean() < 0.02
 
 
 def test_a_cut_off_file_is_refused(starter, write):
     with pytest.raises(InputError, match="damaged"):
-        Model.load(write(saved(starter)[:5000]))
+        load_model(write(saved(starter)[:5000]))

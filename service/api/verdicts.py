@@ -1,0 +1,108 @@
+"""Routes that give, list and withdraw verdicts."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Path, Query
+from pydantic import BaseModel, Field
+
+from flowgauge.feature_extractor.text.label_names import given_label
+from flowgauge.service.api.context import (
+    Body,
+    Limit,
+    Offset,
+    Page,
+    Service,
+    TheRun,
+    TheSensor,
+    TheService,
+    Who,
+)
+from flowgauge.service.state.documents.learning import (
+    Effect,
+    Usual,
+    UsualValues,
+    Verdict,
+    conflict,
+)
+from flowgauge.service.state.messages.learning import Judge, Label
+from flowgauge.service.store import verdicts
+
+router = APIRouter(tags=["review"])
+
+_EXPECTED = "The label that it means to replace, or empty for none. If that has changed: 409."
+
+Subject = Annotated[
+    str, Path(max_length=60, description="An incident's id, or a connection's subject")
+]
+
+
+class NewVerdict(Body):
+    label: str = Field(
+        min_length=1, max_length=1000, description="`normal`, `attack`, or `attack:NAME`"
+    )
+    expected: Label | None = Field(None, description=_EXPECTED)
+
+
+class GivenVerdict(BaseModel):
+    id: str
+    time: float
+    who: str
+    run: str
+    description: str = Field(description="What it is about. It may hold text from the network")
+    label: str = Field(description="Empty once withdrawn")
+    learned: bool = Field(description="Not until the model thaws, if it is frozen")
+    effect: Effect | None = Field(description="As measured when it was given, unless frozen")
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> "GivenVerdict":
+        return cls.model_validate(vars(verdict) | {"time": verdict.given})
+
+
+class UsualFeatures(BaseModel):
+    features: dict[str, UsualValues]
+
+
+@router.get("/sensors/{sensor}/verdicts")
+def list_verdicts(
+    service: TheService, sensor: TheSensor, limit: Limit = 100, offset: Offset = 0
+) -> Page[GivenVerdict]:
+    """The latest first."""
+    found = verdicts.latest_verdicts(service.store, sensor.sensor, limit, offset)
+    return Page(items=list(map(GivenVerdict.of, found)))
+
+
+@router.put("/verdicts/{subject}")
+def give_verdict(service: TheService, who: Who, subject: Subject, body: NewVerdict) -> GivenVerdict:
+    """It replaces any earlier one on the same subject, and teaches the sensor."""
+    command = verdicts.judgement(service.store, subject, "", who)
+    try:
+        label = given_label(body.label, verdicts.labels_in_use(service.store, command.sensor))
+    except ValueError as error:
+        raise HTTPException(422, str(error)) from error
+    return _apply(service, command.model_copy(update={"label": label}), body.expected)
+
+
+@router.delete("/verdicts/{subject}")
+def withdraw_verdict(
+    service: TheService,
+    who: Who,
+    subject: Subject,
+    expected: Annotated[Label | None, Query(description=_EXPECTED)] = None,
+) -> GivenVerdict:
+    """The sensor is then as if it had never been given."""
+    return _apply(service, verdicts.withdrawal(service.store, subject, who), expected)
+
+
+@router.get("/sensors/{sensor}/usual")
+def get_usual_values(service: TheService, run: TheRun) -> UsualFeatures:
+    """Each feature among recent connections that raised no alert, to set a reason beside."""
+    usual = service.store.find(Usual, run.sensor, run.id)
+    return UsualFeatures(features=usual.features if usual else {})
+
+
+def _apply(service: Service, command: Judge, expected: str | None) -> GivenVerdict:
+    # The sensor checks again, which settles two requests that come at once.
+    if refusal := conflict(verdicts.find_verdict(service.store, command.subject), expected):
+        raise HTTPException(409, refusal)
+    service.apply(command.model_copy(update={"expected": expected}))
+    return GivenVerdict.of(verdicts.verdict_on(service.store, command.subject))

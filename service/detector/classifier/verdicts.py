@@ -1,0 +1,216 @@
+"""What a set of verdicts makes of a model. The result depends on nothing else, so it is rebuilt
+whenever the set changes, and withdrawing a verdict is exact.
+
+An attack verdict teaches the model. A normal one only exempts the host that it is about, until
+enough other hosts have had the same verdict.
+"""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
+from flowgauge.feature_extractor.base.compiled import Array, Floats, kernel
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.schema import NORMAL
+from flowgauge.service.detector.classifier import tuning
+from flowgauge.service.detector.classifier.activities import number_of
+from flowgauge.service.detector.classifier.exemptions import Exemption
+from flowgauge.service.detector.classifier.head import Head
+from flowgauge.service.detector.classifier.inputs import WIDTH, distance, encode
+from flowgauge.service.detector.classifier.memory import (
+    EXAMPLES_A_CLASS,
+    LASTING_VERDICT,
+    Memory,
+    new_examples,
+)
+from flowgauge.service.detector.classifier.model import Fit, Model
+from flowgauge.service.detector.classifier.refit import misses_known_attacks, new_trees
+from flowgauge.service.detector.classifier.schedule import labels_between_refits
+
+HOSTS_TO_WIDEN = 3  # with the same normal verdict, from when it holds for every host
+EXAMPLES_A_VERDICT = 8  # they share the weight of one label
+
+
+def verdict_number(subject: str) -> int:
+    """What a model knows a verdict by."""
+    return LASTING_VERDICT + int.from_bytes(hashlib.sha256(subject.encode()).digest()[:7])
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """The records of one verdict."""
+
+    number: int
+    label: str
+    records: Records
+    inputs: Array
+    exemptions: Array  # one for each record that has addresses
+
+    @classmethod
+    def of(cls, subject: str, label: str, records: Records) -> Self:
+        """It is about the records' sources or, if many called one host, about that host."""
+        keys, inputs = records.keys, encode(records)
+        sources, targets = (
+            len(np.unique(keys[[f"{side}_high", f"{side}_low"]])) for side in ("src", "dst")
+        )
+        side = "dst" if sources > 1 and targets == 1 else "src"
+        table = Exemption.zeros(len(keys))
+        table["high"], table["low"] = keys[f"{side}_high"], keys[f"{side}_low"]
+        table["is_target"], table["is_normal"] = side == "dst", label == NORMAL
+        table["inputs"] = inputs
+        has_address = (table["high"] != NO_ADDRESS) | (table["low"] != NO_ADDRESS)
+        return cls(verdict_number(subject), label, records, inputs, table[has_address])
+
+
+Lessons = list[tuple[Judged, Array]]  # verdicts, each with the rows of it that hold for every host
+
+
+@dataclass(frozen=True)
+class Taught:
+    """A model, and what verdicts have added to it."""
+
+    model: Model
+    exemptions: Array
+    lessons: Lessons
+    kept_its_trees: bool = False  # since new ones would have missed known attacks
+
+
+def taught(model: Model, verdicts: Sequence[Judged], former: Taught | None = None) -> Taught:
+    """`verdicts` are oldest first. `former` is of the same model, and may spare a refit."""
+    table = np.concatenate([Exemption.zeros(0), *(verdict.exemptions for verdict in verdicts)])
+    table = table[np.argsort(table["low"], kind="stable")].astype(Exemption.dtype)
+    lessons = _lessons(verdicts)
+    if former and _outline(former.lessons) == _outline(lessons):
+        return replace(former, exemptions=table)
+    if not lessons:
+        return Taught(model, table, lessons)
+    activities = list(model.info.activities)
+    memory = _memory_with(model, lessons, activities)
+    head, kept_its_trees = _fitted(model, memory)
+    count = model.info.labels_learned + len(lessons)
+    model = replace(
+        model, fit=Fit.of(head), base=model.base or model.fit, before_verdicts=model.fit
+    )
+    model = model.with_info(activities=activities, labels_learned=count)
+    return Taught(model, table, lessons, kept_its_trees)
+
+
+def without(model: Model, numbers: Collection[int]) -> Model:
+    """The model as it would be without what it holds of the verdicts with these numbers."""
+    held = model.fit.examples["verdict"]
+    dropped = np.isin(held, np.fromiter(numbers, np.int64))
+    if not dropped.any():
+        return model
+    if not (fit := model.before_verdicts) or np.isin(fit.examples["verdict"], held[dropped]).any():
+        head = Fit(model.fit.trees, model.fit.examples[~dropped], model.fit.inputs[~dropped]).head()
+        head.rehearse_all(np.arange(len(head.memory)), np.random.default_rng(0))
+        fit = Fit.of(head)
+    count = max(model.info.labels_learned - len(np.unique(held[dropped])), 0)
+    base = model.base if (fit.examples["arrival"] > 0).any() else None
+    return replace(model, fit=fit, base=base, before_verdicts=None).with_info(labels_learned=count)
+
+
+def diverse_rows(inputs: Array, count: int) -> Array:
+    """At most so many, each as unlike those before it as can be, in their own order."""
+    gaps, chosen = np.full(len(inputs), np.inf), [len(inputs) // 2]
+    while len(chosen) < min(count, len(inputs)):
+        _shorten_gaps(inputs, inputs[chosen[-1]], gaps)
+        gaps[chosen] = -1
+        chosen.append(int(gaps.argmax()))
+    return np.sort(chosen)
+
+
+def _lessons(verdicts: Sequence[Judged]) -> Lessons:
+    narrow = [v for v in verdicts if v.label == NORMAL and len(v.exemptions)]
+    sizes = [len(verdict.inputs) for verdict in narrow]
+    is_shared = np.zeros(sum(sizes), bool)
+    # However many sources a verdict has, it is one opinion, and counts as one host.
+    names = [(v.exemptions["high"][0], v.exemptions["low"][0]) for v in narrow]
+    if len(set(names)) >= HOSTS_TO_WIDEN:
+        hosts = np.repeat(np.unique(names, axis=0, return_inverse=True)[1].ravel(), sizes)
+        inputs = np.concatenate([verdict.inputs for verdict in narrow])
+        _find_shared(inputs, hosts, np.zeros(HOSTS_TO_WIDEN, np.int64), is_shared)
+    shared = dict(zip(narrow, np.split(is_shared, np.cumsum(sizes)), strict=False))
+    lessons = []
+    for verdict in verdicts:
+        rows = np.flatnonzero(shared.get(verdict, np.ones(len(verdict.inputs), bool)))
+        if len(rows) > EXAMPLES_A_VERDICT:
+            rows = rows[np.linspace(0, len(rows) - 1, EXAMPLES_A_VERDICT).astype(int)]
+        if len(rows):
+            lessons.append((verdict, rows))
+    return lessons
+
+
+def _outline(lessons: Lessons) -> list[tuple[Judged, list[int]]]:
+    return [(verdict, rows.tolist()) for verdict, rows in lessons]
+
+
+def _memory_with(model: Model, lessons: Lessons, activities: list[str]) -> Memory:
+    """If a class overflows, the model's least used labels go, and then the oldest verdicts."""
+    tables, inputs = [model.fit.examples], [model.fit.inputs]
+    for arrival, (verdict, rows) in enumerate(lessons, model.info.labels_learned + 1):
+        activity = number_of(verdict.label, activities)
+        tables.append(new_examples(len(rows), verdict.label != NORMAL, activity, arrival))
+        tables[-1]["verdict"] = verdict.number
+        inputs.append(verdict.inputs[rows])
+    examples = np.concatenate(tables)
+    is_new = np.arange(len(examples)) >= len(model.fit.examples)
+    by_worth = np.lexsort((examples["arrival"], np.abs(examples["pull"]), is_new))
+    kept = examples["arrival"] == 0
+    for target in (0, 1):
+        is_of_class = (examples["arrival"] > 0) & (examples["target"] == target)
+        kept[by_worth[is_of_class[by_worth]][-EXAMPLES_A_CLASS:]] = True
+    return Memory(examples[kept], np.concatenate(inputs)[kept])
+
+
+def _fitted(model: Model, memory: Memory) -> tuple[Head, bool]:
+    """A head for the memory, and whether new trees were refused.
+
+    Trees are made from the labels that there were at the last step of the refit schedule, so
+    that most verdicts leave them as they are.
+    """
+    present, arrivals = _solved(model.fit.trees, memory), memory.examples["arrival"]
+    step = float(model.info.labels_learned)
+    while step + labels_between_refits(int(step)) <= arrivals.max():
+        step += labels_between_refits(int(step))
+    if step == model.info.labels_learned:
+        return present, False
+    earlier = Memory(memory.examples[arrivals <= step], memory.inputs[arrivals <= step])
+    no_traffic, random = np.empty((0, WIDTH), np.int16), np.random.default_rng(int(step))
+    trees = new_trees(model.fit.trees, earlier, earlier.label_rows(), no_traffic, random)
+    candidate = _solved(trees, memory)
+    if misses_known_attacks(candidate, present, (model.base or model.fit).head()):
+        return present, True
+    return candidate, False
+
+
+def _solved(trees: Array, memory: Memory) -> Head:
+    head = Head(trees, Memory(memory.examples, memory.inputs))
+    head.rehearse_all(np.arange(len(memory)), np.random.default_rng(0))
+    return head
+
+
+@kernel
+def _shorten_gaps(inputs: Array, chosen: Array, gaps: Floats) -> None:
+    for row in range(len(inputs)):
+        gaps[row] = min(gaps[row], distance(inputs[row], chosen))
+
+
+@kernel
+def _find_shared(inputs: Array, hosts: Array, agreeing: Array, is_shared: Array) -> None:
+    """Marks the rows that have their like at as many hosts as `agreeing` can hold."""
+    for row in range(len(inputs)):
+        agreeing[0], count = hosts[row], 1
+        for other in range(len(inputs)):
+            is_new = True
+            for known in agreeing[:count]:
+                is_new &= known != hosts[other]
+            if is_new and distance(inputs[row], inputs[other]) <= tuning.EXEMPTION_REACH:
+                agreeing[count], count = hosts[other], count + 1
+                if count == len(agreeing):
+                    is_shared[row] = True
+                    break

@@ -1,0 +1,134 @@
+"""The verdicts that stand. They belong to the sensor, and its learners are a function of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.schema import NORMAL
+from flowgauge.service.detector.behaviour.finding import Example
+from flowgauge.service.detector.behaviour.learner import FindingLearner
+from flowgauge.service.detector.classifier.model import Model
+from flowgauge.service.detector.classifier.verdicts import (
+    Judged,
+    Taught,
+    taught,
+    verdict_number,
+    without,
+)
+from flowgauge.service.detector.origins import row_hashes
+from flowgauge.service.sensor.models import opened
+from flowgauge.service.state.codec import Packable, pack, unpack_as
+from flowgauge.service.state.documents.learning import Verdict
+from flowgauge.service.state.outbox import Outbox
+
+MOST_VERDICTS = 10_000
+_MOST_SUBJECTS = 10 * MOST_VERDICTS
+
+
+@dataclass(frozen=True)
+class _Opened:
+    verdict: Verdict
+    judged: Judged
+    hashes: Array  # of its records
+
+
+class Verdicts(Packable):
+    """Each is kept as its packed document, by subject, so that a snapshot only copies bytes."""
+
+    standing: dict[str, bytes] = {}  # oldest first
+    judged: list[int] = []  # the numbers of all subjects that have had a verdict or withdrawal
+    frozen: tuple[dict[str, bytes], list[int]] | None = None  # those two, as they were then
+    _opened: dict[bytes, _Opened] = {}
+    _latest: tuple[tuple[bytes, int], Taught] | None = None
+    _finding_learner: FindingLearner | None = None
+
+    def find(self, subject: str) -> Verdict | None:
+        """The one that stands on this subject."""
+        return self._open(packed).verdict if (packed := self.standing.get(subject)) else None
+
+    def knows(self, subject: str) -> bool:
+        """Not if its only verdict is of format version 1, which only the store has."""
+        return subject in self.standing or verdict_number(subject) in self.judged
+
+    def put(self, verdict: Verdict) -> None:
+        """In place of any on its subject. One without a label only withdraws."""
+        if not self.knows(verdict.id):
+            self.judged = [*self.judged[1 - _MOST_SUBJECTS :], verdict_number(verdict.id)]
+        self.standing.pop(verdict.id, None)
+        self._finding_learner = None
+        if verdict.label:
+            self.standing[verdict.id] = pack(verdict)
+
+    def excess(self) -> Verdict | None:
+        """If too many stand, the one to go: the oldest on a single connection, if there is any."""
+        if len(self.standing) <= MOST_VERDICTS:
+            return None
+        return self.find(min(self.standing, key=lambda subject: "." not in subject))
+
+    def freeze(self) -> None:
+        """Later changes wait for `thaw`."""
+        self.frozen = self.frozen or (dict(self.standing), self.judged)
+
+    def thaw(self, now: float, out: Outbox) -> None:
+        """Those given meanwhile come into force."""
+        waiting = [s for s in self.standing if self.standing[s] != self._in_force().get(s)]
+        self.frozen = self._finding_learner = None
+        out.put(*(self._restated(subject, now) for subject in waiting))
+
+    def restate(self, now: float, out: Outbox) -> None:
+        """Publish them again, so that they outlive retention."""
+        out.put(*(self._restated(subject, now) for subject in self.standing))
+
+    def teach(self, model: Model) -> Taught:
+        """Any model, with these verdicts in place of what it already holds of them."""
+        return taught(without(model, self._superseding()), self._judged())
+
+    def taught_to(self, content: bytes) -> Taught:
+        """As `teach`, for the file of the model in use, with which it seldom starts afresh."""
+        model = without(opened(content), self._superseding())
+        key = content, len(model.fit.examples)
+        former = self._latest[1] if self._latest and self._latest[0] == key else None
+        self._latest = key, taught(model, self._judged(), former)
+        return self._latest[1]
+
+    def finding_learner(self) -> FindingLearner:
+        """With the verdicts in force on findings."""
+        if not self._finding_learner:
+            self._finding_learner = FindingLearner()
+            for verdict in (each.verdict for each in self._all_in_force()):
+                if verdict.example:
+                    example = Example(**verdict.example.model_dump())
+                    self._finding_learner.teach(verdict.id, example, verdict.label != NORMAL)
+        return self._finding_learner
+
+    def are_about(self, records: Records) -> bool:
+        """Whether a verdict in force was given on one of these very connections."""
+        hashes = [each.hashes for each in self._all_in_force()]
+        return bool(hashes and np.isin(np.concatenate(hashes), row_hashes(records)).any())
+
+    def _in_force(self) -> dict[str, bytes]:
+        return self.frozen[0] if self.frozen else self.standing
+
+    def _superseding(self) -> list[int]:
+        return self.frozen[1] if self.frozen else self.judged
+
+    def _all_in_force(self) -> list[_Opened]:
+        self._opened = {packed: self._open(packed) for packed in self._in_force().values()}
+        return list(self._opened.values())
+
+    def _judged(self) -> list[Judged]:
+        return [each.judged for each in self._all_in_force() if len(each.verdict.records)]
+
+    def _open(self, packed: bytes) -> _Opened:
+        if known := self._opened.get(packed):
+            return known
+        verdict = unpack_as(Verdict, packed)
+        judged = Judged.of(verdict.id, verdict.label, verdict.records)
+        return _Opened(verdict, judged, row_hashes(verdict.records))
+
+    def _restated(self, subject: str, now: float) -> Verdict:
+        packed = self.standing[subject]
+        learned = self._in_force().get(subject) == packed
+        return self._open(packed).verdict.model_copy(update={"time": now, "learned": learned})
