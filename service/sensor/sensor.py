@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+from flowgauge.feature_extractor.flows.table import MAX_FLOWS
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.behaviour.context import Context
 from flowgauge.service.detector.behaviour.learner import FindingLearner
@@ -47,6 +48,8 @@ class Defaults:
     home: tuple[str, ...] = ()  # networks; without any they are inferred
     max_channels: int = 1_000_000
     max_hosts: int = 65_536
+    max_flows: int = MAX_FLOWS
+    names: bool = True
     every_alert: bool = False
     classifier: RiverSource | None = None  # scores in place of the model
     shadow_classifier: RiverSource | None = None
@@ -73,6 +76,8 @@ class Sensor(Packable):
     home: tuple[str, ...] = ()
     max_channels: int = Defaults.max_channels
     max_hosts: int = Defaults.max_hosts
+    max_flows: int = MAX_FLOWS
+    names: bool = True
     every_alert: bool = False
     context: PackedContext = PackedContext()
     _classifier: RiverSource | None = None
@@ -116,12 +121,20 @@ class Sensor(Packable):
 
     def configure(self, defaults: Defaults) -> None:
         """Follow the settings, which may have changed since the sensor was stored."""
+        for run in self.active_runs:
+            run.intake.configure(defaults.names, defaults.max_flows)
+            # A run that was sent networks of its own keeps them.
+            if defaults.home != self.home and run.behaviour.home.given == list(self.home):
+                run.behaviour = run.behaviour.continued(defaults.home)
         self.home, self.every_alert = defaults.home, defaults.every_alert
+        self.names, self.max_flows = defaults.names, defaults.max_flows
         self.max_channels, self.max_hosts = defaults.max_channels, defaults.max_hosts
 
     def set_context(self, context: PackedContext) -> None:
         """Use these assets and indicators from now on."""
         self.context = context
+        for run in self.active_runs:
+            run.behaviour.set_context(Context(**context.fields()))
 
     @property
     def run(self) -> Run | None:
@@ -205,6 +218,9 @@ class Sensor(Packable):
         out.put(Change.model_validate(given | facts))
 
     def retire(self, run: Run) -> None:
+        """Forget a run that is over. If it had no labels, the next goes on from what it saw."""
+        if not run.pipeline.evaluator.run.confusion.total:
+            self.behaviour = run.behaviour
         self.totals = _with_run(self.totals, self.runs.pop(run.id))
 
     def report(self, out: Outbox) -> None:

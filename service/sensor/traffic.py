@@ -112,6 +112,7 @@ def _start(sensor: Sensor, run: str, settings: Settings, home: list[str], **fact
     sensor.runs[run] = Run.start(
         sensor.name, run, sensor.now, pipeline=pipeline, shadow=shadow, **facts
     )
+    sensor.runs[run].intake.configure(sensor.names, sensor.max_flows)
     return sensor.runs[run]
 
 
