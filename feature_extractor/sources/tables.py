@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet
 
 from flowgauge.feature_extractor.base import schema, services
 from flowgauge.feature_extractor.base.compiled import Array, Floats, kernel
-from flowgauge.feature_extractor.base.records import BATCH_ROWS, Records, name_code
+from flowgauge.feature_extractor.base.records import Records, name_code
 from flowgauge.feature_extractor.base.schema import (
     COLUMNS,
     FEATURES,
@@ -19,6 +18,7 @@ from flowgauge.feature_extractor.base.schema import (
     VOCABULARY,
 )
 from flowgauge.feature_extractor.base.services import FLAGS, PROTOCOLS, service_code
+from flowgauge.feature_extractor.sources.parquet import is_parquet, read_parquet
 from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.endpoints import ENDPOINTS
 from flowgauge.feature_extractor.text.flow_meters import refuse_cicflowmeter
@@ -143,22 +143,13 @@ def _json_lines(source: Source) -> Iterator[Cells] | None:
 
 
 def _parquet(source: Source) -> Iterator[Cells] | None:
-    return _parquet_chunks(source) if source.head.startswith(b"PAR1") else None
-
-
-def _parquet_chunks(source: Source) -> Iterator[Cells]:
-    try:
-        file = pyarrow.parquet.ParquetFile(source.seekable())
-        if not (names := _header(file.schema_arrow.names)):
+    def rename(columns: list[str]) -> list[str]:
+        if not (names := _header(columns)):
             raise source.error("its columns do not have KDD's names")
         _require_features(source, names)
-        rows = 0
-        for batch in file.iter_batches(BATCH_ROWS):
-            table = pa.Table.from_batches([batch]).rename_columns(names)
-            yield Cells(source, table, range(rows + 1, rows + 1 + len(table)))
-            rows += len(table)
-    except (pa.ArrowException, OSError) as error:
-        raise source.error(f"not a sound Parquet file: {error}") from error
+        return names
+
+    return read_parquet(source, rename) if is_parquet(source) else None
 
 
 def _settled(batches: Iterator[Records], labels: LabelNames) -> Iterator[Records]:

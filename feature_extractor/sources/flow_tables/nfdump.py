@@ -1,0 +1,176 @@
+"""NetFlow and IPFIX as nfdump prints them, with `-o csv`, `-o json` or `-o ndjson`."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, TCP, UDP
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk, begin_chunk
+from flowgauge.feature_extractor.sources.flow_tables.parts import (
+    Part,
+    Parts,
+    connections,
+    parse_flags,
+    sound_parts,
+)
+from flowgauge.feature_extractor.sources.logs.report import LogReport
+from flowgauge.feature_extractor.text.cells import Cells
+from flowgauge.feature_extractor.text.json_fields import pick_fields
+from flowgauge.feature_extractor.text.lines import ROW, Lines, split_cells
+from flowgauge.feature_extractor.text.source import Source
+from flowgauge.feature_extractor.text.tables import LONGEST_LINE, Layout, column_name, find_layout
+from flowgauge.feature_extractor.text.times import read_starts
+
+# Each column, and its names in the CSV before and since nfdump 1.7.5, and in JSON.
+_NAMES = {
+    "first": "ts firstseen first t_first", "last": "te lastseen last t_last",
+    "duration": "td duration", "proto": "pr proto", "flags": "flg flags tcp_flags",
+    "src_ip": "sa srcaddr src4_addr src6_addr", "src_port": "sp srcport src_port",
+    "dst_ip": "da dstaddr dst4_addr dst6_addr", "dst_port": "dp dstport dst_port",
+    "in_packets": "ipkt packets inpackets in_packets", "in_bytes": "ibyt bytes inbytes in_bytes",
+    "out_packets": "opkt outpackets out_packets", "out_bytes": "obyt outbytes out_bytes",
+    "icmp_type": "icmp_type", "icmp_code": "icmp_code",
+}  # fmt: skip
+_FIELDS = [field for fields in _NAMES.values() for field in fields.split()]
+_ENDPOINTS = ("src_ip", "src_port", "dst_ip", "dst_port")
+_REQUIRED = ("first", "proto", *_ENDPOINTS, "in_packets", "in_bytes")
+_PROTOCOLS = {TCP: "tcp", UDP: "udp", ICMP: "icmp", ICMPV6: "icmp", "icmp6": "icmp"}
+_BINARY_MAGIC = (b"\x0c\xa5", b"\xa5\x0c")
+_JSON = re.compile(rb'\s*\[?\s*\{[^{}]*"(t_)?first"\s*:[^{}]*"src[46]_addr"')
+_OBJECT = re.compile(rb"\{[^{}]*\}?")  # they are flat
+_FOOTER = re.compile(rb"^(Summary.*(\nflows,.*\n.*)?|No match(ed|ing) flows.*)$", re.M)
+_BLOCK_BYTES = 4 << 20
+
+
+def open_nfdump(source: Source, report: LogReport) -> Iterator[LogChunk] | None:
+    """None if the source is not nfdump's."""
+    if source.head[:2] in _BINARY_MAGIC:
+        raise source.error("this is nfdump's binary format; use `TZ=UTC nfdump -r FILE -o json`")
+    if _JSON.match(source.head):
+        chunks = _json(source, report)
+    elif layout := find_layout(source, _recognise):
+        chunks = _csv(source, layout, report)
+    else:
+        return None
+    return connections(sound_parts(chunks, _parts, report))
+
+
+def _recognise(cells: list[str]) -> tuple[Sequence[str], bool] | None:
+    names = [column_name(cell) for cell in cells]
+    has_all = all(set(_NAMES[column].split()) & set(names) for column in _REQUIRED)
+    return (names, True) if has_all else None
+
+
+def _blocks(source: Source, last_byte: bytes) -> Iterator[bytes]:
+    """Each ends with this byte, or with the source."""
+    rest = b""
+    while block := source.stream.read(_BLOCK_BYTES):
+        whole, mark, rest = (rest + block).rpartition(last_byte)
+        if len(rest) > LONGEST_LINE:
+            raise source.error(f"a row is longer than {LONGEST_LINE:,} characters")
+        yield whole + mark
+    yield rest
+    if source.damage:
+        source.warn(source.damage)
+
+
+def _csv(source: Source, layout: Layout, report: LogReport) -> Iterator[Cells]:
+    """Several outputs may follow each other, each with its header and its summary."""
+    lines_before = 0
+    for block in _blocks(source, b"\n"):
+        if b"Summary" in block or b"No match" in block:
+            block = _FOOTER.sub(lambda footer: b"\n" * footer[0].count(b"\n"), block)
+        lines = Lines.of(block.decode(errors="replace").encode())
+        rows = np.flatnonzero(lines.kinds == ROW)
+        rows = rows[lines_before + rows >= layout.skipped_lines]
+        spans, widths = split_cells(lines, rows, layout.delimiter, layout.names)
+        is_whole = widths >= max(at for at, name in enumerate(layout.names, 1) if name in _FIELDS)
+        numbers = lines_before + rows + 1
+        if not is_whole.all():
+            place = f"{source.name}: line {numbers[is_whole.argmin()]}"
+            report.bad_rows(int((~is_whole).sum()), f"{place} has too few cells")
+        table = spans.table(_FIELDS, np.flatnonzero(is_whole))
+        yield Cells(source, _renamed(table), numbers[is_whole], layout.delimiter != ",")
+        lines_before += len(lines.kinds)
+
+
+def _json(source: Source, report: LogReport) -> Iterator[Cells]:
+    """A message's line number is then the number of the flow."""
+    flows_before = 0
+    for block in _blocks(source, b"}"):
+        objects = _OBJECT.findall(block.translate(None, b"\r\n"))
+        lines = Lines.of(b"\n".join([*objects, b""]).decode(errors="replace").encode())
+        rows = np.arange(len(objects))
+        spans, is_whole = pick_fields(lines, rows, _FIELDS)
+        numbers = flows_before + rows + 1
+        if not is_whole.all():
+            place = f"{source.name}: flow {numbers[is_whole.argmin()]}"
+            report.bad_rows(int((~is_whole).sum()), f"{place} is not a whole JSON object")
+        yield Cells(source, _renamed(spans.table(_FIELDS, rows[is_whole])), numbers[is_whole])
+        flows_before += len(objects)
+
+
+def _renamed(table: pa.Table) -> pa.Table:
+    found = {
+        column: [table[field] for field in fields.split() if field in table.column_names]
+        for column, fields in _NAMES.items()
+    }
+    return pa.table({column: pc.coalesce(*given) for column, given in found.items() if given})
+
+
+def _parts(cells: Cells) -> Parts:
+    names, positions = cells.distinct("proto", _protocol)
+    protocols = pa.array(names, pa.string()).take(positions)
+    ports = _ports(cells, pc.equal(protocols, "icmp"))
+    cells = cells.with_columns(proto=protocols, src_port=ports[0], dst_port=ports[1])
+    cells, chunk = begin_chunk(cells, "first", _ENDPOINTS)
+    keys, parts = chunk.keys, Part.zeros(len(cells))
+    parts["end"] = keys["ts"] + cells.mapped("duration", _seconds)
+    if "duration" not in cells and "last" in cells:
+        parts["end"] = np.fmax(read_starts(cells, "last"), keys["ts"])
+    for side, prefix in enumerate(("in", "out")):
+        parts["packets"][:, side] = np.nan_to_num(cells.numbers(f"{prefix}_packets", whole=True))
+        parts["ip_bytes"][:, side] = np.nan_to_num(cells.numbers(f"{prefix}_bytes", whole=True))
+    # A two-way row has one set of flags for both directions, which tells too little.
+    has_own_flags = (keys["ip_protocol"] == TCP) & (parts["packets"][:, 1] == 0)
+    parts["flags"][:, 0] = cells.mapped("flags", _flags) * has_own_flags
+    return Parts(chunk, parts)
+
+
+def _protocol(text: str) -> str:
+    return _PROTOCOLS.get(int(text) if text.isdigit() else text.lower(), text)
+
+
+def _ports(cells: Cells, is_icmp: pa.Array) -> list[pa.Array]:
+    """For ICMP its type and code, which a CSV has in the second port, as 2048 or 8.0."""
+    ports = [cells.text("src_port"), cells.text("dst_port")]
+    if not pc.any(is_icmp).as_py():
+        return ports
+    messages = cells.with_columns(dst_port=pc.if_else(is_icmp, ports[1], None))
+    both = messages.mapped("dst_port", _type_and_code).T
+    return [
+        pc.if_else(is_icmp, pc.coalesce(cells.text(name), pa.array(own).cast(pa.string())), port)
+        for name, own, port in zip(("icmp_type", "icmp_code"), both, ports, strict=True)
+    ]
+
+
+def _type_and_code(port: str) -> tuple[int, int]:
+    kind, dot, code = (port or "0").partition(".")
+    if not 0 <= int(kind) <= 0xFFFF:
+        raise ValueError("a port is a whole number up to 65535")
+    return (int(kind), int(code) & 0xFF) if dot and int(kind) < 256 else divmod(int(kind), 256)
+
+
+def _seconds(text: str) -> float:
+    parts = (text.replace(",", ".") or "0").split(":")
+    seconds = sum(float(part) * 60.0**power for power, part in enumerate(reversed(parts)))
+    if not 0 <= seconds < 1e9:
+        raise ValueError("it is no duration")
+    return seconds
+
+
+def _flags(text: str) -> int:
+    return int(text, 0) & 0xFF if text[:1].isdigit() else parse_flags(text)

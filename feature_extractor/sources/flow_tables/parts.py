@@ -1,0 +1,189 @@
+"""Joins a flow meter's rows into connections.
+
+NetFlow has a row for each direction, and both it and Argus write a further row every so often for
+a connection that lasts. Such a row is a part here.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from flowgauge.feature_extractor.base.compiled import F64, I16, Array, Flag, Struct, kernel
+from flowgauge.feature_extractor.base.services import TCP, UDP
+from flowgauge.feature_extractor.decode.transport import ACK, FIN, PSH, RST, SYN
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk
+from flowgauge.feature_extractor.sources.logs.flags import fill_from_flags
+from flowgauge.feature_extractor.sources.logs.report import LogReport
+from flowgauge.feature_extractor.text.cells import Cells
+
+_TCP_IDLE_SECONDS, _UDP_IDLE_SECONDS = 300, 60  # as for packets
+_CLOSING_SECONDS = 5  # after a FIN or a reset, within which stragglers still belong
+_PARTS_AT_ONCE = 400_000
+_FTP_DATA_PORT = 20  # the one low port that opens connections
+_LONGEST_BARE_SEGMENT = 80  # IPv6 and TCP headers with options
+_FLAG_LETTERS = {"S": SYN, "A": ACK, "P": PSH, "F": FIN, "R": RST}
+_ENDS = [(f"src_{name}", f"dst_{name}") for name in ("high", "low", "port")]
+
+
+class Part(Struct):
+    """Of each pair, the first is what the source sent. Flags are 0 where the meter gave none."""
+
+    end: F64
+    packets: Annotated[list[F64], 2]
+    ip_bytes: Annotated[list[F64], 2]
+    flags: Annotated[list[I16], 2]
+    is_oriented: Flag  # the meter has worked out that the source is the originator
+
+
+class Parts(NamedTuple):
+    """Rows of a meter. The chunk has their keys, and flows that are still empty."""
+
+    chunk: LogChunk
+    parts: Array
+
+    def take(self, rows: Array) -> "Parts":
+        return Parts(self.chunk.connections(rows), self.parts.take(rows))
+
+
+def parse_flags(letters: str) -> int:
+    """From letters such as `FSPA` or `...AP.SF`."""
+    return sum(bit for letter, bit in _FLAG_LETTERS.items() if letter in letters.upper())
+
+
+def sound_parts(
+    chunks: Iterable[Cells], convert: Callable[[Cells], Parts], report: LogReport
+) -> Iterator[Parts]:
+    """Without the rows that cannot be read, which the report counts."""
+    converted: list[Parts] = []
+
+    def keep(cells: Cells) -> LogChunk:
+        converted.append(convert(cells))
+        return converted[-1].chunk
+
+    for cells in chunks:
+        report.sound_rows(cells, keep)
+        yield from converted
+        converted.clear()
+
+
+def connections(lots: Iterable[Parts]) -> Iterator[LogChunk]:
+    """In flat memory: parts of a connection that stand very far apart in the file stay apart."""
+    held: list[Parts] = []
+    for lot in lots:
+        held.append(lot)
+        if sum(len(lot.parts) for lot in held) >= _PARTS_AT_ONCE:
+            chunk, carried = _join(held, _PARTS_AT_ONCE // 2)
+            held = [carried]
+            yield chunk
+    if held:
+        yield _join(held, 0)[0]
+
+
+def _join(lots: list[Parts], most_carried: int) -> tuple[LogChunk, Parts]:
+    """The connections, less those of the last parts, which may go on."""
+    given = Parts(
+        LogChunk.concat([lot.chunk for lot in lots]),
+        np.concatenate([lot.parts for lot in lots], dtype=Part.dtype),
+    )
+    keys, parts = given.chunk.keys.copy(), given.parts.copy()
+    is_turned = _has_higher_source(keys) & np.isin(keys["ip_protocol"], (TCP, UDP))
+    _turn(keys, parts, is_turned)
+    conversation = [keys[name] for name in ("ip_protocol", *(n for pair in _ENDS for n in pair))]
+    order = np.lexsort([keys["ts"], *conversation])
+    begins = np.zeros(len(order), bool)
+    for column in conversation:
+        begins[1:] |= np.diff(column[order]) != 0
+    _mark_new_connections(keys.take(order), parts.take(order), begins)
+    numbers = begins.cumsum()
+    is_carried = np.isin(numbers, numbers[order >= len(order) - most_carried // 2])
+    is_carried &= is_carried.sum() <= most_carried
+    done, firsts = order[~is_carried], np.flatnonzero(begins[~is_carried])
+    turned = Parts(replace(given.chunk, keys=keys), parts).take(done)
+    chunk = _summed(turned, is_turned[done], firsts) if len(done) else LogChunk()
+    return chunk, given.take(np.sort(order[is_carried]))
+
+
+def _has_higher_source(keys: Array) -> Array:
+    is_higher = np.zeros(len(keys), bool)
+    for src, dst in reversed(_ENDS):
+        is_higher = np.where(keys[src] == keys[dst], is_higher, keys[src] > keys[dst])
+    return is_higher
+
+
+def _turn(keys: Array, parts: Array, rows: Array) -> None:
+    for src, dst in _ENDS:
+        keys[src][rows], keys[dst][rows] = keys[dst][rows], keys[src][rows]
+    for name in ("packets", "ip_bytes", "flags"):
+        parts[name][rows] = parts[name][rows, ::-1]
+
+
+@kernel
+def _mark_new_connections(keys: Array, parts: Array, begins: Array) -> None:
+    """Within a conversation, whose parts are in order of start."""
+    end, sent, received = 0.0, 0, 0
+    for row in range(len(keys)):
+        part, protocol, idle = parts[row], keys[row].ip_protocol, keys[row].ts - end
+        is_closed = (sent | received) & RST != 0 or sent & received & FIN != 0
+        opens_again = (part.flags[0] & sent | part.flags[1] & received) & SYN != 0
+        if protocol == TCP:
+            is_unanswered = sent | received == SYN
+            begins[row] |= idle > (_CLOSING_SECONDS if is_unanswered else _TCP_IDLE_SECONDS)
+            begins[row] |= is_closed and (opens_again or idle > _CLOSING_SECONDS)
+        else:  # for packets too, ICMP is never paired
+            begins[row] |= protocol != UDP or idle > _UDP_IDLE_SECONDS
+        if begins[row] or row == 0:
+            begins[row], end, sent, received = True, part.end, 0, 0
+        end, sent, received = max(end, part.end), sent | part.flags[0], received | part.flags[1]
+
+
+def _summed(lot: Parts, was_turned: Array, firsts: Array) -> LogChunk:
+    """One connection from each of `firsts` up to the next."""
+    chunk, parts = lot.take(firsts)
+    keys, flows = chunk.keys, chunk.flows
+    keys["label"] = np.maximum.reduceat(lot.chunk.keys["label"], firsts)
+    joined = {"end": np.maximum, "packets": np.add, "ip_bytes": np.add, "flags": np.bitwise_or}
+    for name, join in joined.items():
+        parts[name] = join.reduceat(lot.parts[name], firsts)
+    starts = np.where(lot.parts["packets"] > 0, lot.chunk.keys["ts"][:, None], np.inf)
+    lead = np.minimum.reduceat(starts, firsts)
+    _turn(keys, parts, _is_from_the_responder(keys, parts, lead, was_turned[firsts]))
+    flows["duration"] = (parts["end"] - keys["ts"]).round(6).clip(0)
+    flows["src_packets"], flows["dst_packets"] = parts["packets"].T
+    is_flagless = (keys["ip_protocol"] == TCP) & ~parts["flags"].any(axis=1)
+    sent, received = np.where(is_flagless[:, None], _likely_flags(parts), parts["flags"]).T
+    fill_from_flags(chunk, sent.astype(int), received.astype(int), tuple(parts["ip_bytes"].T))
+    return chunk
+
+
+def _is_from_the_responder(keys: Array, parts: Array, starts: Array, was_turned: Array) -> Array:
+    """By the first of these signs that tells the two ends apart."""
+    flags, ports = parts["flags"], np.stack([keys["src_port"], keys["dst_port"]], axis=1)
+    is_paired = (parts["packets"] > 0).all(axis=1, keepdims=True)
+    has_ports = np.isin(keys["ip_protocol"], (TCP, UDP))
+    as_written = np.stack([~was_turned, was_turned], axis=1)
+    is_ftp_data = (ports == _FTP_DATA_PORT) & (keys["ip_protocol"] == TCP)[:, None]
+    signs_of_the_originator = [
+        as_written & (parts["is_oriented"] | ~has_ports)[:, None],
+        flags & (SYN | ACK) == SYN,
+        (flags & SYN != 0) & is_paired,
+        is_ftp_data & is_paired,
+        (ports >= 1024) & is_paired,  # before the times, which meters round or share
+        (starts < starts[:, ::-1]) & is_paired,
+        (ports > ports[:, ::-1]) & is_paired,
+        as_written,
+    ]
+    decides = [sign[:, 0] != sign[:, 1] for sign in signs_of_the_originator]
+    return np.asarray(np.select(decides, [sign[:, 1] for sign in signs_of_the_originator], False))
+
+
+def _likely_flags(parts: Array) -> Array:
+    """For a meter that exports none: unanswered, refused, or else complete."""
+    packets, ip_bytes = parts["packets"], parts["ip_bytes"]
+    has_data = ip_bytes > _LONGEST_BARE_SEGMENT * packets
+    is_bare = ~has_data.any(axis=1, keepdims=True)
+    is_unanswered = is_bare & (packets[:, 1:] == 0)
+    is_refused = is_bare & (packets[:, 1:] == 1) & (packets[:, :1] == 1)
+    whole = (SYN | ACK | FIN | PSH * has_data) * (packets > 0)
+    return np.select([is_unanswered, is_refused], [[[SYN, 0]], [[SYN, RST | ACK]]], whole)

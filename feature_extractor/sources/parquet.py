@@ -1,0 +1,38 @@
+"""Parquet files as rows of cells."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from flowgauge.feature_extractor.base.records import BATCH_ROWS
+from flowgauge.feature_extractor.text.cells import Cells
+from flowgauge.feature_extractor.text.source import Source
+
+
+def is_parquet(source: Source) -> bool:
+    return source.head.startswith(b"PAR1")
+
+
+def parquet_columns(source: Source) -> list[str]:
+    """Without reading the source; none unless it is a plain and sound Parquet file."""
+    if not (is_parquet(source) and Path(source.name).is_file()):
+        return []
+    try:
+        return list(pyarrow.parquet.read_schema(source.name).names)
+    except (pa.ArrowException, OSError, ValueError):
+        return []
+
+
+def read_parquet(source: Source, rename: Callable[[list[str]], Sequence[str]]) -> Iterator[Cells]:
+    """`rename` gives our names for the file's columns."""
+    try:
+        file = pyarrow.parquet.ParquetFile(source.seekable())
+        names, rows = rename(file.schema_arrow.names), 0
+        for batch in file.iter_batches(BATCH_ROWS):
+            table = pa.Table.from_batches([batch]).rename_columns(names)
+            yield Cells(source, table, range(rows + 1, rows + 1 + len(table)))
+            rows += len(table)
+    except (pa.ArrowException, OSError) as error:
+        raise source.error(f"not a sound Parquet file: {error}") from error
