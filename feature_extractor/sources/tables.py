@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -18,13 +19,14 @@ from flowgauge.feature_extractor.base.schema import (
     VOCABULARY,
 )
 from flowgauge.feature_extractor.base.services import FLAGS, PROTOCOLS, service_code
+from flowgauge.feature_extractor.sources.data_frames import DataFrame
 from flowgauge.feature_extractor.sources.parquet import is_parquet, read_parquet
 from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.endpoints import ENDPOINTS
 from flowgauge.feature_extractor.text.flow_meters import refuse_cicflowmeter
 from flowgauge.feature_extractor.text.label_names import LabelNames
 from flowgauge.feature_extractor.text.label_words import ATTACK, LONGEST_NAME
-from flowgauge.feature_extractor.text.source import Source
+from flowgauge.feature_extractor.text.source import Named, Source
 from flowgauge.feature_extractor.text.tables import (
     Layout,
     column_name,
@@ -81,6 +83,14 @@ def open_table(source: Source, labels: LabelNames | None = None) -> Iterator[Rec
     return None if chunks is None else _settled(_records(chunks, labels), labels)
 
 
+def open_table_frame(frame: DataFrame, labels: LabelNames) -> Iterator[Records] | None:
+    """None unless the frame has KDD's names."""
+    if not (names := _header(frame.columns)):
+        return None
+    _require_features(frame, names)
+    return _settled(_records(frame.cells(names, _WANTED), labels), labels)
+
+
 def _header(cells: Sequence[str]) -> list[str] | None:
     names = [column_name(cell) for cell in cells]
     names = [name if _ALIASES.get(name) in names else _ALIASES.get(name, name) for name in names]
@@ -91,7 +101,7 @@ def _header(cells: Sequence[str]) -> list[str] | None:
     return names
 
 
-def _require_features(source: Source, names: Sequence[str]) -> None:
+def _require_features(source: Named, names: Sequence[str]) -> None:
     """A few KDD names among foreign columns are namesakes in another format."""
     known = [name for name in names if name in ROW]
     foreign = [name for name in names if name and name not in _WANTED]
@@ -168,7 +178,8 @@ def _settled(batches: Iterator[Records], labels: LabelNames) -> Iterator[Records
 def _records(chunks: Iterator[Cells], labels: LabelNames) -> Iterator[Records]:
     rows = 0
     for cells in chunks:
-        records = Records.blank(len(cells))
+        metadata = cells.table.select(cells.extra) if cells.extra else None
+        records = replace(Records.blank(len(cells)), metadata=metadata)
         _fill_features(cells, records)
         _fill_keys(cells, records, rows)
         if "kyoto_label" in cells or "gure_label" in cells:

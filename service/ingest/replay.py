@@ -16,7 +16,7 @@ from flowgauge.feature_extractor.capture.frames import Frames
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.feature_extractor.sources.pacing import BEAT
 from flowgauge.feature_extractor.text.label_names import describe_words
-from flowgauge.service.detector.origins import Provenance
+from flowgauge.service.files.provenance import Provenance
 from flowgauge.service.ingest.destination import Sink
 from flowgauge.service.ingest.pieces import pieces
 from flowgauge.service.log.interface import LogError

@@ -3,10 +3,13 @@
 from collections import Counter
 from typing import Annotated, Any
 
+from pydantic import Field
+
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.flows.extractor import Extractor
 from flowgauge.feature_extractor.labels.rules import Rules
+from flowgauge.feature_extractor.names.stage import Names
 from flowgauge.feature_extractor.sources.logs.stream import LogStream
 from flowgauge.service.sensor.observed import Observations, RecentValues
 from flowgauge.service.state.codec import ByState, Packable
@@ -57,7 +60,7 @@ class Intake(Packable):
     extractor: Annotated[Extractor, ByState] | None = None
     log_stream: Annotated[LogStream, ByState] | None = None
     first_log_id: int = 0
-    keeps_names: bool = True
+    names: Annotated[Names, ByState] = Field(default_factory=Names)  # for records from packets
 
     @classmethod
     def from_version1(cls, stored: dict[str, Any]) -> dict[str, Any]:
@@ -76,9 +79,12 @@ class Intake(Packable):
 
     def configure(self, names: bool, max_flows: int) -> None:
         """Follow the service's settings."""
-        self.keeps_names = names
+        if names != self.names.enabled:
+            self.names = Names(names)
         if self.log_stream:
             self.log_stream.keep_names(names)
+        if self.extractor:
+            self.extractor.configure(max_flows, names)
 
     def take(self, message: Batch | Packets | End | Live) -> list[Records]:
         """The records that the message completes; none if it has come before."""
@@ -108,7 +114,7 @@ class Intake(Packable):
 
     def _from_logs(self, message: Live) -> list[Records]:
         if message.rows is not None and not self.log_stream:
-            self.log_stream = LogStream(self.keeps_names)
+            self.log_stream = LogStream(self.names.enabled)
             self.first_log_id = self.observations.reserve_ids()
         if not (stream := self.log_stream):
             return []
@@ -122,9 +128,10 @@ class Intake(Packable):
 
     def _open(self, message: Batch | Packets | End | Live) -> tuple[list[Records], Counts | None]:
         if isinstance(message, Live):
-            return [message.records, *self._from_logs(message)], message.counts
+            return [self.names.apply(message.records), *self._from_logs(message)], message.counts
         if isinstance(message, Batch):
-            return [message.records], message.counts
+            records = message.records  # their sender has named them
+            return [records if self.names.enabled else self.names.apply(records)], message.counts
         if not (extractor := self.extractor):
             if isinstance(message, Packets):
                 raise RefusedError("its run did not begin as one of packets")
@@ -134,6 +141,7 @@ class Intake(Packable):
             batches += extractor.flush() if message.tick is None else extractor.tick(message.tick)
         else:
             batches = list(extractor.finish())
+        batches = list(map(self.names.apply, batches))
         counts = Counts(
             packets=extractor.packets, skipped=extractor.skipped, events=extractor.events
         )

@@ -129,7 +129,7 @@ def _parts(cells: Cells) -> Parts:
     cells, chunk = begin_chunk(cells, "first", _ENDPOINTS)
     keys, parts = chunk.keys, Part.zeros(len(cells))
     parts["end"] = keys["ts"] + cells.mapped("duration", _seconds)
-    if "duration" not in cells and "last" in cells:
+    if cells.raw("duration").null_count:
         parts["end"] = np.fmax(read_starts(cells, "last"), keys["ts"])
     for side, prefix in enumerate(("in", "out")):
         parts["packets"][:, side] = np.nan_to_num(cells.numbers(f"{prefix}_packets", whole=True))
@@ -141,7 +141,7 @@ def _parts(cells: Cells) -> Parts:
 
 
 def _protocol(text: str) -> str:
-    return _PROTOCOLS.get(int(text) if text.isdigit() else text.lower(), text)
+    return _PROTOCOLS.get(int(text) if text.isdigit() else text.lower(), text.lower())
 
 
 def _ports(cells: Cells, is_icmp: pa.Array) -> list[pa.Array]:

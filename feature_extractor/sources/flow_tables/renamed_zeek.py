@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.sources import zeek
+from flowgauge.feature_extractor.sources.data_frames import DataFrame
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.feature_extractor.sources.logs.report import LogReport
 from flowgauge.feature_extractor.sources.parquet import parquet_columns, read_parquet
 from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.label_names import LabelNames
-from flowgauge.feature_extractor.text.source import Source
+from flowgauge.feature_extractor.text.source import Named, Source
 from flowgauge.feature_extractor.text.tables import column_name, find_layout, read_delimited
 
 _OTHER_NAMES = {
@@ -37,6 +38,25 @@ def open_renamed_zeek(
         names, chunks = layout.names, read_delimited(source, layout, _WANTED)
     else:
         return None
+    return _chunks(source, names, chunks, labels, report)
+
+
+def open_renamed_frame(
+    frame: DataFrame, labels: LabelNames, report: LogReport
+) -> Iterator[LogChunk] | None:
+    """None unless the frame has Zeek's `conn_state`."""
+    if not (found := _recognise(frame.columns)):
+        return None
+    return _chunks(frame, found[0], frame.cells(list(found[0]), _WANTED), labels, report)
+
+
+def _chunks(
+    source: Named,
+    names: Sequence[str],
+    chunks: Iterator[Cells],
+    labels: LabelNames,
+    report: LogReport,
+) -> Iterator[LogChunk]:
     if missing := [name for name in _REQUIRED if name not in names]:
         raise source.error(
             f"these are Zeek's connections without the column {missing[0]}, which the windows "

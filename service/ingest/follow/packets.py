@@ -59,7 +59,7 @@ class CapturedLink(Packable):
 
     def show_open(self, poll: Poll) -> None:
         """The captures are quiet, but their writer may only be buffering: end no connection."""
-        self._add(poll, self.extractor.flush)
+        self._add(poll, self.extractor.show_open)
 
     def finish(self, poll: Poll) -> None:
         self._add(poll, self.extractor.finish)

@@ -15,11 +15,11 @@ from tests.traffic import CLIENT, SERVER, Conversation, datagram, pcap, pick, re
 
 ARGUS = f"""\
 StartTime,Dur,Proto,SrcAddr,Sport,Dir,DstAddr,Dport,State,sTos,dTos,TotPkts,TotBytes,SrcBytes,SrcPkts,Label
-2023/11/14 22:13:20.5,4,tcp,{SERVER},999,   ->,{CLIENT},5000,SPA_SA,0,0,4,364,298,3,flow=From-Normal-V1
+2023/11/14 22:13:20.5,4,tcp,{SERVER},999,   ->,{CLIENT},5000,SPA_SA,0,,4,364,298,3,flow=From-Normal
 2023/11/14 22:13:21.0,0,tcp,{CLIENT},40001,   ->,{SERVER},23,S_RA,0,0,2,108,54,1,flow=From-Botnet-V1
 2023/11/14 22:13:22.0,0,icmp,{CLIENT},0x0303,   ->,{SERVER},0x97af,URP,0,,1,70,70,1,flow=Background
 2023/11/14 22:13:23.0,0,arp,{CLIENT},,  who,{SERVER},,CON,,,2,120,60,1,flow=Background
-2023/11/14 22:13:26.5,1,tcp,{SERVER},999,   ->,{CLIENT},5000,FA_FPA,0,0,2,182,66,1,flow=From-Normal-V1
+2023/11/14 22:13:26.5,1,tcp,{SERVER},999,   ->,{CLIENT},5000,FA_FPA,0,,2,182,66,1,flow=From-Normal
 """
 FLOWS = [  # seconds, duration, protocol, two ends, flags, packets and bytes
     (20, 2, 6, SERVER, 80, CLIENT, 40000, "...AP.SF", 3, 1056),

@@ -171,6 +171,7 @@ def test_a_folder_of_captures_resumes_within_a_packet(follow, logs):
     append(logs / "cap10", second)
     follow(logs)
     assert follow.ports == numbers(1, 10)
+    assert follow.messages[-1].records.keys["dst_port"].tolist() == [10]  # shown while it is open
 
 
 @pytest.mark.parametrize("content", [log(0, 5), pcap([syn(dport=n) for n in range(5)])], ids="lc")
