@@ -9,7 +9,7 @@ from flowgauge.feature_extractor.capture.frames import DamagedCaptureError, Fram
 from flowgauge.feature_extractor.capture.pcap import PcapParser, is_pcap
 from flowgauge.feature_extractor.capture.pcapng import PcapngParser, is_pcapng
 from flowgauge.feature_extractor.decode.link import LINK_TYPES
-from flowgauge.feature_extractor.text.source import Source
+from flowgauge.feature_extractor.text.source import HEAD_BYTES, Source
 
 _CHUNK_BYTES = 1 << 20  # small enough to be still in the processor's cache when it is decoded
 _CHUNK_FRAMES = 1 << 14
@@ -19,12 +19,18 @@ def is_capture(head: bytes) -> bool:
     return is_pcap(head) or is_pcapng(head)
 
 
-def read_frames(source: Source) -> Iterator[Frames]:
-    """Every frame before the end of the file or the first damage, which is warned of."""
+def read_frames(
+    source: Source, quiet_seconds: float | None = None, one_of_many: bool = False
+) -> Iterator[Frames]:
+    """Every frame before the end of the file or the first damage, which is warned of.
+
+    Damage before the first packet is an error, unless the file is `one_of_many`. A pipe that gives
+    nothing for `quiet_seconds` yields `Frames.quiet()`, once for each silence.
+    """
     link_types: set[int] = set()
-    for frames in _sound_frames(source):
+    for frames in _sound_frames(source, quiet_seconds, one_of_many):
         in_batch = frames.index["link_type"]
-        uniform = (in_batch == in_batch[0]).all()
+        uniform = (in_batch == in_batch[:1]).all()
         link_types.update(in_batch[:1].tolist() if uniform else np.unique(in_batch).tolist())
         yield frames
     if unsupported := link_types - LINK_TYPES.keys():
@@ -34,18 +40,21 @@ def read_frames(source: Source) -> Iterator[Frames]:
         source.warn(f"{message}; its packets were skipped")
 
 
-def _sound_frames(source: Source) -> Iterator[Frames]:
+def _sound_frames(
+    source: Source, quiet_seconds: float | None, one_of_many: bool
+) -> Iterator[Frames]:
     parser = PcapParser() if is_pcap(source.head) else PcapngParser()
-    data = np.empty(0, np.uint8)
+    data, index = np.empty(0, np.uint8), Frame.zeros(_CHUNK_FRAMES)
     at = offset = packets = 0
     try:
         while True:
-            index = Frame.zeros(_CHUNK_FRAMES)
             count, after = parser.parse(data, at, index)
             if count:
                 packets += count
-                yield Frames(data, index[:count])
+                yield Frames(data, index[:count].view(np.uint8).copy().view(Frame.dtype))
             if after == at:
+                if quiet_seconds and packets and source.is_quiet(quiet_seconds):
+                    yield Frames.quiet()
                 more = _extended(data[at:], source)
                 if len(more) == len(data) - at:
                     break
@@ -54,16 +63,22 @@ def _sound_frames(source: Source) -> Iterator[Frames]:
         cause = source.damage or ("the file is cut off" if at < len(data) else "")
     except DamagedCaptureError as error:
         cause = f"the file is damaged: {error}"
-    if cause and offset + at == 0:
-        raise source.error(f"{cause} in its header")
+    place = f"at byte {offset + at:,}" if offset + at else "in its header"
+    if cause and not packets and not one_of_many:
+        raise source.error(f"{cause} {place}, so no packet could be read")
     if cause:
-        source.warn(f"{cause} at byte {offset + at:,}; the {packets:,} packets before were read")
+        source.warn(f"{cause} {place}; the {packets:,} packets before were read")
 
 
 def _extended(rest: Bytes, source: Source) -> Bytes:
-    data = np.empty(len(rest) + _CHUNK_BYTES, np.uint8)
-    data[: len(rest)] = rest
-    return data[: len(rest) + source.stream.readinto(data[len(rest) :].data)]
+    """With a chunk more, or with as much of it as a pipe has ready."""
+    data, filled = np.empty(len(rest) + _CHUNK_BYTES, np.uint8), len(rest)
+    data[:filled] = rest
+    while count := source.stream.readinto1(data[filled:].data):
+        filled += count
+        if len(data) - filled <= HEAD_BYTES or source.is_quiet(0):
+            break
+    return data[:filled]
 
 
 def _link_name(number: int) -> str:

@@ -1,66 +1,87 @@
-"""Frames from a network interface, through scapy."""
+"""Frames from a network interface, on Linux."""
 
-import select
+import contextlib
+import logging
 import socket
 import struct
+import sys
 import time
-from typing import Any
-
-import numpy as np
-from scapy.config import conf
-from scapy.error import Scapy_Exception
-from scapy.layers import l2  # noqa: F401  (registers the link types)
 
 from flowgauge.feature_extractor.base.errors import InputError
-from flowgauge.feature_extractor.capture.frames import SECOND, Frame, Frames
+from flowgauge.feature_extractor.capture.frames import Frames
+from flowgauge.feature_extractor.capture.ring import ARPHRD_ETHER, ARPHRD_LOOPBACK, SOL_PACKET, Ring
 
-_SOL_PACKET, _PACKET_STATISTICS = 263, 6  # from Linux's if_packet.h
-_BUFFER_BYTES = 64 << 20  # the kernel grants at most net.core.rmem_max
-_MOST_FRAMES = 1 << 14
+logger = logging.getLogger(__name__)
+
+_ADD_MEMBERSHIP, _STATISTICS, _IGNORE_OUTGOING = 1, 6, 23  # options, from linux/if_packet.h
+_PROMISCUOUS, _ALL_PROTOCOLS = 1, 3
+_NAP_SECONDS = 0.01  # in which the ring would not fill at 40 Gbit/s
 
 
 class Interface:
-    """Only listens. Linux alone tells how many packets it dropped."""
+    """Only listens. It outlasts a link that goes down, or is removed and made again."""
 
     def __init__(self, name: str, bpf_filter: str | None = None) -> None:
-        import scapy.arch  # noqa: F401  (chooses this system's sockets)
-
+        if sys.platform != "linux":
+            raise InputError(name, "capturing needs Linux; pipe `tcpdump -U -w -` in instead")
+        self._name = name
         try:
-            self._socket: Any = conf.L2listen(iface=name, filter=bpf_filter)
+            with contextlib.ExitStack() as on_failure:
+                self._socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+                on_failure.callback(self._socket.close)
+                self._socket.bind((name, 0))  # to no protocol, so nothing comes in yet
+                if bpf_filter:
+                    self._filter(bpf_filter)
+                self._ring = Ring(self._socket)
+                self._bind()
+                on_failure.pop_all()
         except PermissionError as error:
             raise InputError(name, "capturing needs root or CAP_NET_RAW") from error
-        except (OSError, ValueError, ImportError, Scapy_Exception) as error:
+        except OSError as error:
             raise InputError(name, f"cannot capture: {error}") from error
-        self._socket.ins.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
-        self._link_type = conf.l2types.layer2num[self._socket.LL]
 
     def read(self, seconds: float) -> tuple[Frames, bool]:
         """What arrives within so long, and whether nothing more was waiting."""
-        packets: list[bytes] = []
-        times: list[float] = []
         deadline = time.monotonic() + seconds
-        while len(packets) < _MOST_FRAMES:
-            patience = max(deadline - time.monotonic(), 0)
-            if not select.select([self._socket], [], [], patience)[0]:
-                return self._frames(packets, times), True
-            _, packet, moment = self._socket.recv_raw()
-            packets.append(packet)
-            times.append(moment)
-            if not patience and moment > time.time() - seconds:
-                break
-        return self._frames(packets, times), False
+        while not self._ring.has_a_full_lot and (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(left, _NAP_SECONDS))
+        if self._ring.is_empty:
+            self._watch_link()
+        return self._ring.take(), self._ring.is_empty
 
     def drops(self) -> int:
         """Packets that the kernel dropped since the last call."""
-        statistics = self._socket.ins.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8)
-        return int(struct.unpack("II", statistics)[1])
+        return int(struct.unpack("3I", self._socket.getsockopt(SOL_PACKET, _STATISTICS, 12))[1])
 
     def close(self) -> None:
+        del self._ring
         self._socket.close()
 
-    def _frames(self, packets: list[bytes], times: list[float]) -> Frames:
-        index = Frame.zeros(len(packets))
-        index["captured"] = index["wire_length"] = list(map(len, packets))
-        index["start"] = index["captured"].cumsum() - index["captured"]
-        index["time"], index["link_type"] = np.multiply(times, SECOND), self._link_type
-        return Frames(np.frombuffer(bytearray().join(packets), np.uint8), index)
+    def _filter(self, bpf_filter: str) -> None:
+        from scapy.arch.common import compile_filter  # slow to import
+        from scapy.data import DLT_EN10MB, DLT_RAW, SO_ATTACH_FILTER
+        from scapy.error import Scapy_Exception
+        from scapy.libs.structures import sock_fprog
+
+        is_ethernet = self._socket.getsockname()[3] in (ARPHRD_ETHER, ARPHRD_LOOPBACK)
+        try:
+            program = compile_filter(bpf_filter, linktype=DLT_EN10MB if is_ethernet else DLT_RAW)
+        except (ImportError, Scapy_Exception) as error:
+            raise InputError(self._name, f"cannot capture: {error}") from error
+        request = bytes(sock_fprog(program.bf_len, program.bf_insns))
+        self._socket.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, request)
+
+    def _bind(self) -> None:
+        self._socket.bind((self._name, _ALL_PROTOCOLS))
+        if self._socket.getsockname()[3] == ARPHRD_LOOPBACK:  # which shows each packet twice
+            self._socket.setsockopt(SOL_PACKET, _IGNORE_OUTGOING, 1)
+        request = struct.pack("IH10x", socket.if_nametoindex(self._name), _PROMISCUOUS)
+        self._socket.setsockopt(SOL_PACKET, _ADD_MEMBERSHIP, request)
+
+    def _watch_link(self) -> None:
+        """The kernel resumes by itself on a link that comes up again, but not on a new one."""
+        if self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+            logger.warning("%s is down; capture goes on when it is back", self._name)
+        if not self._socket.getsockname()[0]:
+            with contextlib.suppress(OSError):
+                self._bind()

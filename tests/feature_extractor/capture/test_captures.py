@@ -90,7 +90,15 @@ def test_raw_ip_is_read_and_wifi_is_refused_by_name(write):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"", "empty"), (bytes(range(256)), "not a pcap"), (pcap([])[:10], "cut off in its header")],
+    [
+        (b"", "empty"),
+        (bytes(range(256)), "not a pcap"),
+        (pcap([])[:10], "cut off in its header"),
+        (pcap(PACKETS)[:50], "cut off at byte 24, so no packet"),
+        (pcap([]) + b"\xff" * 99, "damaged: a packet claims"),
+        (pcapng(PACKETS[:1])[:-9], "cut off at byte .*, so no packet"),
+    ],
+    ids=range(6),
 )
 def test_bad_input_names_the_file_and_the_cause(content, cause, write):
     with pytest.raises(InputError, match=f"bad: .*{cause}"):
