@@ -1,4 +1,7 @@
-"""Records a state folder and Kafka's topics, into a new version's folder that has its model.
+"""Records today's format version: `python -m tests.stored.record [FOLDER]`.
+
+It writes a model, its scores, a state folder and Kafka's topics, by default into a new folder
+beside this file. The model is version 1's small one, after more labels.
 
 The traffic is synthetic. Each service is left by `kill -9`, with three sensors: `replay`, tuned
 and taught; `live`; and `packets`, in mid-run, with half of its one connection in the snapshot and
@@ -8,6 +11,7 @@ the rest, and a threshold change, only in the log.
 import contextlib
 import lzma
 import os
+import shutil
 import sys
 import tarfile
 import tempfile
@@ -21,17 +25,29 @@ from flowgauge.feature_extractor.labels.files import open_labels
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.ingest.client import Client
 from flowgauge.service.log.kafka.topics import TOPICS
-from flowgauge.service.state.codec import pack
+from flowgauge.service.state.codec import FORMAT_VERSION, pack
 from flowgauge.service.state.messages.traffic import Batch, Begin, End, Live, Packets
 from tests.broker import Broker, Topics
-from tests.serving import Process, eventually
+from tests.serving import Process, eventually, run
 from tests.traffic import Conversation, frames
+
+HERE = Path(__file__).parent
+RECORDS = 220
+
+
+def record_model(folder):
+    old, model = HERE / "1", folder / "adapted.model"
+    score = ["score", old / "scores.csv", "--model"]
+    run(*score, old / model.name, "--label-budget", 1, "--save-model", model)
+    run(*score, model, "--label-budget", 0, "--scores", folder / "scores.csv")
+    return model
 
 
 def use(api):
     eventually(api.is_ready)
     client, halves = Client(api.url), frames(Conversation().whole())
-    records = Records.concat(list(Reading([CAPTURE], open_labels(LABELS)))).finished()[::30]
+    records = Records.concat(list(Reading([CAPTURE], open_labels(LABELS)))).finished()
+    records = records[:: len(records) // RECORDS][:RECORDS]
     for message in (
         Begin(sensor="replay", id="a1"),
         Batch(sensor="replay", run="a1", sequence=0, records=records),
@@ -72,16 +88,20 @@ def record_topics(scratch, target):
         topics = Topics(broker, scratch)
         with topics.worker("worker") as api:
             use(api)
-        content = {
-            topic: [(record.partition, record.key, record.value) for record in topics.read(topic)]
-            for topic in TOPICS
-        }
+        read = {topic: topics.read(topic) for topic in TOPICS}
+    assert not any(r.headers for records in read.values() for r in records), "parts need offsets"
+    content = {topic: [(r.partition, r.key, r.value) for r in read[topic]] for topic in TOPICS}
     with lzma.open(target, "xb") as file:
         msgpack.pack(content, file)
 
 
 if __name__ == "__main__":
-    os.environ["FLOWGAUGE_MODEL"] = f"{sys.argv[1]}/adapted.model"  # smaller than the starter
     with tempfile.TemporaryDirectory() as name:
-        record_state(Path(name), Path(sys.argv[1], "state.tar.xz"))
-        record_topics(Path(name), Path(sys.argv[1], "topics.msgpack.xz"))
+        scratch, folder = Path(name), Path(name, "recorded")
+        target = Path(sys.argv[1]) if sys.argv[1:] else HERE / str(FORMAT_VERSION)
+        assert not target.exists(), f"{target} has been recorded already"
+        folder.mkdir()
+        os.environ["FLOWGAUGE_MODEL"] = str(record_model(folder))
+        record_state(scratch, folder / "state.tar.xz")
+        record_topics(scratch, folder / "topics.msgpack.xz")
+        shutil.copytree(folder, target)
