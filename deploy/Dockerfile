@@ -20,7 +20,8 @@ WORKDIR /home/flowgauge
 ENV NUMBA_CACHE_DIR=/kernels FLOWGAUGE_STATE=/state
 # Compiled for the building machine's processor. On another, the first start compiles again.
 RUN flowgauge demo --json > /dev/null \
-    && python -c "from flowgauge.service.sensor.warm_up import warm_up; warm_up()"
+    && python -c "from flowgauge.service.files.models import load_model; \
+        from flowgauge.service.sensor.warm_up import warm_up; warm_up(load_model(None))"
 
 EXPOSE 8470
 ENTRYPOINT ["flowgauge"]

@@ -17,7 +17,9 @@ from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.api.app import create_app
 from flowgauge.service.api.context import Service
 from flowgauge.service.config import Config
-from flowgauge.service.detector.classifier.model import STARTER, Model
+from flowgauge.service.context.files import ContextFiles
+from flowgauge.service.files.classifiers import load_classifier
+from flowgauge.service.files.models import load_model
 from flowgauge.service.log.folder import InUseError, StateFolder
 from flowgauge.service.log.interface import Log
 from flowgauge.service.log.local import LocalLog
@@ -25,6 +27,8 @@ from flowgauge.service.sensor.sensor import Defaults
 from flowgauge.service.sensor.warm_up import warm_up
 from flowgauge.service.store.retention import Retention
 from flowgauge.service.store.store import Store
+from flowgauge.service.tasks.context_watcher import first_context, watch_context
+from flowgauge.service.tasks.notifier import Notifier
 from flowgauge.service.worker import Worker
 
 Feeder = Callable[[Service, threading.Event], None]
@@ -35,7 +39,8 @@ logger = logging.getLogger(__name__)
 @contextlib.contextmanager
 def opened(config: Config) -> Iterator[Service]:
     """The service's parts, with the state folder locked. Nothing runs yet."""
-    defaults = _defaults(config)
+    files = ContextFiles()
+    defaults = _defaults(config, files)
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(contextlib.closing(_state_folder(config)))
         folder.private("scratch", emptied=True)
@@ -43,18 +48,24 @@ def opened(config: Config) -> Iterator[Service]:
         stack.callback(store.close)
         log = stack.enter_context(contextlib.closing(_log(folder, store, config)))
         publishes_scores = bool(config.kafka.bootstrap) and config.kafka.publish_scores
-        yield Service(config, folder, store, log, Worker(log, defaults, publishes_scores))
+        yield Service(config, folder, store, log, Worker(log, defaults, publishes_scores), files)
 
 
-def _defaults(config: Config) -> Defaults:
+def _defaults(config: Config, files: ContextFiles) -> Defaults:
     return Defaults(
-        Model.load(config.model or STARTER),
+        load_model(config.model),
         config.threshold,
         config.label_budget,
         home=tuple(config.home),
         max_channels=config.max_channels,
         max_hosts=config.max_hosts,
+        max_flows=config.max_flows,
+        names=config.names,
         every_alert=config.every_alert,
+        finding_threshold=config.finding_threshold,
+        classifier=load_classifier(config.classifier),
+        shadow_classifier=load_classifier(config.shadow_classifier),
+        context=first_context(files, config),
     )
 
 
@@ -124,7 +135,8 @@ class Server:
         sys.setswitchinterval(0.0002)  # a request takes the GIL many times, behind a busy worker
         logger.info("listening", extra={"url": self.url, "state": str(self._service.folder.path)})
         with contextlib.ExitStack() as stack:  # stops them in reverse: the feeders first
-            own = [functools.partial(task, self._service) for task in (_work, *self._feeders)]
+            tasks: list[Feeder] = [_work, Notifier(self.url), watch_context, *self._feeders]
+            own = [functools.partial(task, self._service) for task in tasks]
             for task in (*self._service.log.tasks(), *own):
                 stop = threading.Event()
                 thread = threading.Thread(target=self._watched, args=(task, stop), daemon=True)
@@ -141,7 +153,7 @@ class Server:
         with self._reloading:
             try:
                 new, refused = config.reloaded(load())
-                self._service.worker.defaults = _defaults(new)
+                self._service.worker.defaults = _defaults(new, self._service.files)
             except (InputError, OSError) as error:
                 logger.error("the settings stay as they were: %s", error)
                 return
@@ -164,7 +176,7 @@ class Server:
 
 
 def _work(service: Service, stop: threading.Event) -> None:
-    warm_up()
+    warm_up(service.worker.defaults.model)
     # Kafka's batches die in cycles: few objects but many bytes, so collect often, and cheaply.
     gc.freeze()
     gc.set_threshold(700, 10, 1)

@@ -15,10 +15,13 @@ from flowgauge.cli.demo import demo
 from flowgauge.cli.evaluate import evaluate
 from flowgauge.cli.extract import extract
 from flowgauge.cli.follow import follow
+from flowgauge.cli.hosts import hosts
 from flowgauge.cli.model import model
+from flowgauge.cli.notify import notify
 from flowgauge.cli.replay import replay
 from flowgauge.cli.review import review
 from flowgauge.cli.score import score
+from flowgauge.cli.search import search
 from flowgauge.cli.sensor import sensor
 from flowgauge.cli.serve import serve
 from flowgauge.cli.suppress import suppress
@@ -45,10 +48,13 @@ class _Commands(click.Group):
         evaluate,
         extract,
         follow,
+        hosts,
         model,
+        notify,
         replay,
         review,
         score,
+        search,
         sensor,
         serve,
         suppress,

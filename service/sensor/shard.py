@@ -4,10 +4,11 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from flowgauge.service.sensor import commands, learning, traffic, triage
+from flowgauge.service.sensor import commands, context, learning, traffic, triage
 from flowgauge.service.sensor.sensor import Defaults, Sensor
 from flowgauge.service.state.documents.base import Outcome, Removal
 from flowgauge.service.state.messages.base import Gap, Remove, Wake
+from flowgauge.service.state.messages.context import SetContext
 from flowgauge.service.state.messages.learning import Freeze, Judge, Save, StopShadow, UseModel
 from flowgauge.service.state.messages.message import Entry, Message, is_answered
 from flowgauge.service.state.messages.traffic import (
@@ -46,6 +47,7 @@ _HANDLERS: dict[type, Callable[[Sensor, Any, Outbox], int | None]] = {
     StopShadow: learning.stop_shadow,
     Triage: triage.triage,
     Notified: triage.notified,
+    SetContext: context.set_context,
 }
 
 logger = logging.getLogger(__name__)
@@ -59,6 +61,8 @@ class Shard:
         self._packed: dict[str, Snapshot] = {}  # of sensors that have not changed since
         stored = join(snapshot or {})
         self.sensors = {name: one.validated(Sensor.model_validate) for name, one in stored.items()}
+        for sensor in self.sensors.values():
+            sensor.attach(defaults)
 
     def configure(self, defaults: Defaults) -> None:
         """Settings are not journalled, so a snapshot must follow before the next message."""
@@ -87,7 +91,7 @@ class Shard:
     def restate(self, out: Outbox) -> None:
         """Publish again what the sensors still know, for a view that has lost it."""
         for sensor in self.sensors.values():
-            sensor.report(out)
+            sensor.restate(out)
         self._packed.clear()
 
     def snapshot(self) -> Snapshot:

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from flowgauge.feature_extractor.text.label_names import given_label
 from flowgauge.service.log.kafka.formats import (
     LARGEST_JSON,
     DeadLetter,
@@ -28,7 +29,7 @@ from flowgauge.service.state.names import SENSOR_PATTERN
 from flowgauge.service.store.connections import subject_of
 from flowgauge.service.store.sensors import sensor_called
 from flowgauge.service.store.store import NotFoundError, Store
-from flowgauge.service.store.verdicts import judgement
+from flowgauge.service.store.verdicts import judgement, labels_in_use
 
 _QUOTED_BYTES = 2000  # of a dead letter
 _BROKERS_TIME = 1  # Kafka's LogAppendTime
@@ -121,9 +122,13 @@ class Decoder:
         who = f"{label.source} ({record.topic}/{record.partition}/{record.offset})"
         if not (run := label.run or sensor_called(self.store, sensor).run):
             raise NotFoundError(f"{sensor} has had no traffic yet")
+        try:
+            name = given_label(label.label, labels_in_use(self.store, sensor))
+        except ValueError as error:
+            raise UnreadableError(f"label: {error}") from error
         if label.record is None:
             subject = label.incident or self._connection(sensor, label, run)
-            verdict = judgement(self.store, subject, label.label, who)
+            verdict = judgement(self.store, subject, name, who)
             if verdict.sensor != sensor:
                 raise NotFoundError(f"{subject} belongs to another sensor")
             return verdict
@@ -131,9 +136,7 @@ class Decoder:
         if (connection := int(records.keys["id"][0])) < 0:
             connection = int.from_bytes(hashlib.sha256(repr(label.record).encode()).digest()[:6])
         subject = connection_subject(run, connection)
-        return Judge(
-            sensor=sensor, who=who, run=run, subject=subject, label=label.label, records=records
-        )
+        return Judge(sensor=sensor, who=who, run=run, subject=subject, label=name, records=records)
 
     def _connection(self, sensor: str, label: JsonLabel, run: str) -> str:
         """`flow_id` is an alert's, or else a record's id, which alerts of version 1 had there."""

@@ -4,20 +4,29 @@ import ipaddress
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, create_model, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    IPvAnyAddress,
+    create_model,
+    model_validator,
+)
 
 from flowgauge.feature_extractor.base.addresses import IPV4_PREFIX, halves
 from flowgauge.feature_extractor.base.records import Records, name_code
 from flowgauge.feature_extractor.base.schema import DURATION, FEATURES, VOCABULARY, Column
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, IP_PROTOCOLS
 from flowgauge.feature_extractor.text.label_names import LONGEST_NAME, LabelNames
+from flowgauge.feature_extractor.text.label_words import meaning_of, spelled
 from flowgauge.service.state.messages.base import Count, Id, Moment, SensorName
-from flowgauge.service.state.messages.learning import Label
 
 LARGEST_JSON = 64 << 10
 
 _FIELDS_OF_LOGS = {"id.orig_h", "id_orig_h", "conn_state", "conn", "event_type"}
 
+Word = Annotated[str, AfterValidator(spelled)]
 Port = Annotated[int, Field(ge=0, le=0xFFFF)]
 
 
@@ -36,7 +45,7 @@ class _Identified(_Incoming):
     dst_ip: IPvAnyAddress | None = None
     dst_port: Port | None = None
     community_id: str | None = Field(default=None, description="Ignored, and computed anew")
-    label: Label | None = Field(default=None, description="Counts in the rates, but is not learned")
+    label: Word | None = Field(default=None, description="Counts in the rates, but is not learned")
 
     @model_validator(mode="after")
     def _has_a_feature(self) -> Self:
@@ -73,7 +82,9 @@ JsonRecord = create_model(
 class JsonLabel(_Incoming):
     """A verdict on an incident, on a stored connection, or on the record that it carries."""
 
-    label: Label = Field(description="`normal`, `attack` or an attack's name; empty withdraws")
+    label: Word = Field(
+        description="`normal`, `attack`, a known attack or `attack:NAME`; empty withdraws"
+    )
     source: Annotated[str, Field(min_length=1, max_length=200, description="Who or what judged")]
     incident: Id | None = None
     flow_id: Count | None = None
@@ -113,7 +124,7 @@ def records_from(rows: list[Any]) -> Records:
             -1 if row.id is None else row.id,
             np.nan if row.ts is None else row.ts,
         )
-        key["label"] = labels.code(row.label or "")
+        key["label"] = labels.code(_label_of(row))
         protocol = IP_PROTOCOLS.get((row.protocol_type or "").lower(), 0)
         is_v6 = isinstance(row.src_ip, ipaddress.IPv6Address)
         key["ip_protocol"] = ICMPV6 if protocol == ICMP and is_v6 else protocol
@@ -133,3 +144,9 @@ def _code(feature: str, text: str, records: Records) -> int:
         return known.index(text)
     records.category_names[name_code(text)] = text
     return name_code(text)
+
+
+def _label_of(row: Any) -> str:
+    """A word that could mean either costs the label, not the record."""
+    meaning = meaning_of(row.label or "")
+    return "" if meaning.certainty == "doubtful" else meaning.name

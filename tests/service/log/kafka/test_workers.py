@@ -78,7 +78,8 @@ def test_unusable_messages_become_dead_letters_and_stop_nothing(topics, kcat, tm
         home = ["-P", "-k", "office", "-p", str(shard_of("office", 2))]
         kcat("records", *home, text="\n".join([*bad, '{"count": 1, "site": 2}']))
         eventually(lambda: api.metric("connections_total", "office") == 1)
-        kcat("labels", *home, text='{"label": "x", "source": "s", "flow_id": 99}')
+        kcat("labels", *home, text='{"label": "attack", "source": "s", "flow_id": 99}')
+        kcat("labels", *home, text='{"label": "nromal", "source": "s", "record": {"count": 1}}')
         kcat("traffic", *home, text="hunter2")
         publish(topics, CAPTURE, "--sensor", "office")
         eventually(lambda: any("live sensor" in d["reason"] for d in topics.json("dead-letters")))
@@ -86,6 +87,7 @@ def test_unusable_messages_become_dead_letters_and_stop_nothing(topics, kcat, tm
         for cause, letter in zip(bad.values(), letters, strict=False):
             assert cause in letter["reason"]
         assert any("is stored" in letter["reason"] for letter in letters)
+        assert any("not taken for an attack" in letter["reason"] for letter in letters)
         assert "hunter2" not in json.dumps(letters)
 
 
