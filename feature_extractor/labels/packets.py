@@ -1,6 +1,7 @@
 """A label for each packet: `frame number;label`, counted from 1."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class PacketLabels(Replacing):
         rows = slice(*np.searchsorted(self._numbers, [first, self._next_number]))
         index = frames.index.copy()
         np.maximum.at(index["label"], self._numbers[rows] - first, self._codes[rows])
-        return Frames(frames.data, index, self._names)
+        return replace(frames, index=index, label_names=self._names)
 
     def apply(self, records: Records) -> Records:
         return records if self._next_number > 1 else records.relabelled(UNLABELLED, [""])

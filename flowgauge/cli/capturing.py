@@ -20,6 +20,6 @@ def capturing(config: Config) -> Feeder:
     def feed(service: Service, stop: threading.Event) -> None:
         destination = OwnDestination(service.log.append, Patience())
         with contextlib.closing(interface):
-            forward(interface, Sender(config.sensor, "capture"), destination, stop)
+            forward(interface, Sender(config.sensor, "capture"), destination, config, stop)
 
     return feed

@@ -15,6 +15,7 @@ from flowgauge.service.state.budget import Budget
 if TYPE_CHECKING:
     from flowgauge.feature_extractor.labels.labeller import Labeller
     from flowgauge.feature_extractor.labels.rules import Rules
+    from flowgauge.service.config import Config
     from flowgauge.service.ingest.destination import Destination
     from flowgauge.service.ingest.sender import Sender
 
@@ -77,16 +78,18 @@ def replay(
     from flowgauge.cli.summary import show
     from flowgauge.feature_extractor.reading import Reading
     from flowgauge.feature_extractor.sources.pacing import Pacer
+    from flowgauge.service.config import Config
     from flowgauge.service.ingest.replay import Replay
     from flowgauge.service.state.messages.traffic import Begin
     from flowgauge.service.state.names import DEFAULT_SENSOR
 
     labeller = options.open_labeller(labels, label, label_offset)
+    settings = Config.load(config)
     with contextlib.closing(
         sending.destination(url, kafka, config, "interface" if interface else "replay")
     ) as destination:
         if interface:
-            _forward(interface, filter, sending.sender(sensor, home), destination)
+            _forward(interface, filter, sending.sender(sensor, home), destination, settings)
             return
         begin = Begin(
             sensor=sensor or DEFAULT_SENSOR,
@@ -102,21 +105,23 @@ def replay(
         )
         pacer = None if speed == math.inf else Pacer(speed)
         with progress_bar("Replaying") as on_progress:
-            reading = Reading(inputs, labeller, on_progress, pacer, live=True)
+            reading = Reading(inputs, labeller, on_progress, pacer, settings.names, live=True)
             run = Replay(destination.send, begin)
             (run.send_packets if packets else run.send_records)(reading)
     summary = asdict(reading.summary) | {"sensor": begin.sensor, "run": begin.id}
     show(_with_result(summary, run.receipt, packets), as_json)
 
 
-def _forward(name: str, wanted: str | None, sender: "Sender", destination: "Destination") -> None:
+def _forward(
+    name: str, wanted: str | None, sender: "Sender", destination: "Destination", settings: "Config"
+) -> None:
     from flowgauge.feature_extractor.sources.live import Interface
     from flowgauge.service.ingest.live import filter_without, forward
 
     with contextlib.closing(Interface(name, filter_without(destination.peers(), wanted))) as link:
         stop = sending.stop_on_signals()
         click.echo(f"Forwarding {name} as sensor {sender.sensor}. Ctrl-C ends it.", err=True)
-        forward(link, sender, destination, stop)
+        forward(link, sender, destination, settings, stop)
 
 
 def _as_rules(labeller: "Labeller") -> "Rules | None":

@@ -10,6 +10,7 @@ from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.flows.extractor import Extractor
 from flowgauge.feature_extractor.sources.live import Interface
 from flowgauge.feature_extractor.sources.pacing import BEAT
+from flowgauge.service.config import Config
 from flowgauge.service.ingest.destination import Destination
 from flowgauge.service.ingest.pieces import pieces
 from flowgauge.service.ingest.send_buffer import SendBuffer
@@ -32,10 +33,15 @@ def filter_without(peers: Iterable[tuple[str, int]], wanted: str | None = None) 
 
 
 def forward(
-    interface: Interface, sender: Sender, destination: Destination, stop: threading.Event
+    interface: Interface,
+    sender: Sender,
+    destination: Destination,
+    config: Config,
+    stop: threading.Event,
 ) -> None:
     """Until `stop` is set; then the connections that are still open are sent too."""
-    extractor, run, sequence = Extractor(batch_rows=RECORDS_A_MESSAGE), new_id(), count()
+    extractor = Extractor(config.max_flows, RECORDS_A_MESSAGE, config.names)
+    run, sequence = new_id(), count()
     first_id, dropped = time.time_ns() // 1000, 0  # so that a restart gives no id twice
     with SendBuffer(destination) as buffer:
         for records in _records(interface, extractor, stop):

@@ -128,7 +128,12 @@ def _gathered(lots: Iterable[tuple[Frames, float | None]]) -> Iterator[tuple[Fra
     for frames, tick in lots:
         waiting.append(frames.trimmed())
         size = sum(lot.data.nbytes + lot.index.nbytes for lot in waiting)
-        if tick or size > _PACKET_BYTES_A_MESSAGE or time.monotonic() - sent_at > BEAT / 2:
+        if (
+            tick
+            or frames.then_quiet
+            or size > _PACKET_BYTES_A_MESSAGE
+            or time.monotonic() - sent_at > BEAT / 2
+        ):
             yield Frames.concat(waiting), tick
             waiting, sent_at = [], time.monotonic()
     if waiting:
