@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from flowgauge.feature_extractor.base.errors import InputError, printable
+from flowgauge.feature_extractor.capture.frames import SECOND
+from flowgauge.feature_extractor.sources.merging import _in_order as in_order
 from flowgauge.service.ingest.follow.catalogue import Catalogue
 from flowgauge.service.ingest.follow.checkpoint import Changes, Checkpoint
 from flowgauge.service.ingest.follow.content import Content, identity_of
@@ -50,6 +52,8 @@ class FileFeed:
             identity = min(self._waiting, key=lambda identity: (positions[identity].time, identity))
             if not self._read(identity, poll):
                 self._waiting.discard(identity)
+            elif isinstance(tail := self._tails[identity], CaptureTail):
+                self._take_packets(tail, poll)
         poll.behind_at = min((positions[identity].time for identity in self._waiting), default=None)
         if self._link and poll.counts.packets:
             self._link.flush(poll)
@@ -112,6 +116,22 @@ class FileFeed:
             self._close(identity)
         return False
 
+    def _take_packets(self, first: CaptureTail, poll: Poll) -> None:
+        """Merged by time with those of any captures that overlap, such as a tap's other half."""
+        positions, until_ns, tails = self._catalogue.positions, int(first.times_ns[-1]), [first]
+        captures = (identity for identity in self._waiting if positions[identity].is_capture)
+        for identity in sorted(captures, key=lambda identity: (positions[identity].time, identity)):
+            if positions[identity].time * SECOND > until_ns or len(tails) > _MOST_OPEN // 2:
+                break
+            if not self._read(identity, poll):
+                self._waiting.discard(identity)
+            elif isinstance(tail := self._tails[identity], CaptureTail) and tail is not first:
+                until_ns = min(until_ns, int(tail.times_ns[-1]))
+                tails.append(tail)
+        self._link = self._link or CapturedLink()
+        parts = [tail.take(until_ns) for tail in tails if tail.times_ns[0] <= until_ns]
+        self._link.feed(poll, in_order(parts))
+
     def _tail(self, identity: str) -> LogTail | CaptureTail | None:
         position, found = self._catalogue.positions[identity], self._catalogue.files.get(identity)
         tail = self._tails.get(identity)
@@ -126,11 +146,7 @@ class FileFeed:
             if identity_of(content.head) != identity:
                 content.close()
                 return None
-            if position.is_capture:
-                self._link = self._link or CapturedLink()
-                tail = CaptureTail(content, position, self._link)
-            else:
-                tail = LogTail(content, position)
+            tail = (CaptureTail if position.is_capture else LogTail)(content, position)
             self._named_at[identity] = time.time()
         if tail:
             self._tails.pop(identity, None)

@@ -27,6 +27,7 @@ from flowgauge.service.state.messages.traffic import Counts, Live
 
 PAUSE_SECONDS = 1.0  # between polls, once it has caught up
 _HEARTBEAT_SECONDS = 10
+_REVIEW_SECONDS = 60  # at least, between two
 _UNSENT = "unsent"
 
 logger = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ class Follower:
         self._run, self._sequence = new_id(), count()
         self._unsent = checkpoint.load(_Unsent, _UNSENT).get("", _Unsent(sensor=sender.sensor))
         self._sensor_holds_rows = True  # as it may, from before a restart
-        self._sent_at = 0.0
+        self._sent_at = self._reviewed_at = 0.0
         if self._unsent.sensor != sender.sensor:
             cause = f"it belongs to the sensor {self._unsent.sensor}; give another --state"
             raise InputError(checkpoint.path, cause)
@@ -89,8 +90,19 @@ class Follower:
             rows = LogChunk.concat(poll.chunks) if poll.chunks else None
             messages.append(self._message(rows=rows, is_caught_up=is_caught_up))
             self._sensor_holds_rows = not is_caught_up
+        if self._is_review_due(poll):
+            messages.append(self._message(asks_for_review=True))
+            self._reviewed_at = time.time()
         is_due = poll.bytes_read or time.monotonic() - self._sent_at > _HEARTBEAT_SECONDS
         return messages or ([self._message()] if is_due else [])
+
+    def _is_review_due(self, poll: Poll) -> bool:
+        """After the first backlog and at pauses, so that finished logs give what `score` gives."""
+        now, read_at = time.time(), self.counts.last_read_at or 0
+        has_news = (self.counts.rows or self.counts.packets) and read_at > self._reviewed_at
+        is_pause = now - read_at > _HEARTBEAT_SECONDS and now - self._reviewed_at > _REVIEW_SECONDS
+        is_due = is_pause or poll.has_ended or not self._reviewed_at
+        return bool(has_news and poll.behind_at is None and is_due)
 
     def _message(self, **content: Any) -> Live:
         return self._sender.message(self._run, next(self._sequence), self.counts, **content)

@@ -5,13 +5,17 @@ import math
 import zlib
 from typing import Any
 
-from flowgauge.feature_extractor.capture.frames import SECOND, DamagedCaptureError
+import numpy as np
+
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.capture.frames import SECOND, DamagedCaptureError, Frames
 from flowgauge.feature_extractor.sources.logs.parser import LogParser
+from flowgauge.feature_extractor.sources.merging import _steady as steady
 from flowgauge.service.ingest.follow.content import Content
 from flowgauge.service.ingest.follow.feed import BLOCK_BYTES, Poll
 from flowgauge.service.ingest.follow.lines import add_lines
 from flowgauge.service.ingest.follow.listing import Stamp
-from flowgauge.service.ingest.follow.packets import CapturedLink, FrameCutter
+from flowgauge.service.ingest.follow.packets import FrameCutter
 from flowgauge.service.state.codec import Packable
 
 _CHECKED_BYTES = 256  # before the offset, to notice a file that was written anew
@@ -93,31 +97,47 @@ class LogTail:
 class CaptureTail:
     """Starts from the first byte, for the headers, and passes over the packets that were had."""
 
-    def __init__(self, content: Content, position: Position, link: CapturedLink) -> None:
-        self.content, self._position, self._link = content, position, link
-        self._cutter, self._offset, self._packets = FrameCutter(content.head), 0, 0
+    def __init__(self, content: Content, position: Position) -> None:
+        self.content, self._position = content, position
+        self.times_ns: Array = np.empty(0, np.int64)  # of the frames in hand, never falling
+        self._frames, self._cutter = Frames.quiet(), FrameCutter(content.head)
+        self._offset = self._packets = 0
         self._is_damaged = False
 
     def read(self, poll: Poll) -> bool:
-        """Add a block to the poll. False if there was none."""
-        position, content = self._position, self.content
+        """Have some frames in hand. False if there are none."""
+        content = self.content
         if not content.is_compressed and content.read_at(0, len(content.head)) != content.head:
             raise ChangedError(True)
-        if self._is_damaged or not (block := content.read_at(self._offset, BLOCK_BYTES)):
-            return False
-        since = position.since if self._offset < position.backlog_bytes else -math.inf
-        self._offset += len(block)
-        poll.bytes_read += len(block)
+        while not len(self.times_ns):
+            if self._is_damaged or not (block := content.read_at(self._offset, BLOCK_BYTES)):
+                return False
+            self._frames = self._new_frames(block)
+            self.times_ns = steady(self._frames.index["time"])
+            self._offset += len(block)
+            poll.bytes_read += len(block)
+        return True
+
+    def take(self, until_ns: int) -> tuple[Frames, Array]:
+        """Those in hand up to this time, and their times."""
+        count = int(np.searchsorted(self.times_ns, until_ns, "right"))
+        taken = self._frames[:count], self.times_ns[:count]
+        self._position.packets += count
+        self._position.time = float(self.times_ns[min(count, len(self.times_ns) - 1)] / SECOND)
+        self._frames, self.times_ns = self._frames[count:], self.times_ns[count:]
+        return taken
+
+    def _new_frames(self, block: bytes) -> Frames:
+        position, lots = self._position, []
         try:
-            for frames in self._cutter.feed(block):
-                new = frames[max(position.packets - self._packets, 0) :]
-                self._packets += len(frames)
-                position.packets = max(position.packets, self._packets)
-                position.time = float(frames.index["time"][-1] / SECOND)
-                is_recent = new.index["time"] >= since * SECOND
-                if is_recent.any():
-                    self._link.feed(poll, new[int(is_recent.argmax()) :])
+            for lot in self._cutter.feed(block):
+                lots.append(lot.trimmed())
         except DamagedCaptureError as error:
             logger.warning("%s is damaged, so the rest of it is lost: %s", position.name, error)
             self._is_damaged = True
-        return True
+        frames = Frames.concat(lots) if lots else Frames.quiet()
+        if self._offset < position.backlog_bytes:
+            is_recent = np.append(frames.index["time"] >= position.since * SECOND, True)
+            position.packets = max(position.packets, self._packets + int(is_recent.argmax()))
+        first, self._packets = max(position.packets - self._packets, 0), self._packets + len(frames)
+        return frames[first:]

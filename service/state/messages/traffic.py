@@ -93,6 +93,7 @@ class Live(_Numbered):
     records: PackedRecords = Field(default_factory=lambda: Records.blank(0))
     rows: Annotated[LogChunk, ByState] | None = None  # of logs; the sensor makes their records
     is_caught_up: bool = False  # no more rows are waiting, so those held for sorting can go on
+    asks_for_review: bool = False  # the feed has paused: judge behaviour as at an input's end
     counts: Counts = Counts()
     home: Networks = []  # if none, the service's setting holds
 

@@ -18,7 +18,7 @@ from tests.service.ingest.follow.growing import (
     log,
     rows,
 )
-from tests.traffic import pcap, syn
+from tests.traffic import CLIENT, SERVER, Conversation, pcap, syn
 
 
 def numbers(first, end):
@@ -149,7 +149,7 @@ def test_a_backlog_goes_oldest_first_and_reports_its_lag(follow, logs, monkeypat
         append(logs / f"conn.{name}.log", log(first, first + 5))
     follow(logs)
     assert follow.ports == numbers(0, 15)
-    first, last = follow.messages[1], follow.messages[-1]
+    first, last = follow.messages[1], follow.messages[-2]
     assert (first.is_caught_up, first.counts.lag_seconds > 1e6) == (False, True)
     assert (last.is_caught_up, last.counts.lag_seconds, last.counts.rows) == (True, 0, 15)
 
@@ -171,7 +171,19 @@ def test_a_folder_of_captures_resumes_within_a_packet(follow, logs):
     append(logs / "cap10", second)
     follow(logs)
     assert follow.ports == numbers(1, 10)
-    assert follow.messages[-1].records.keys["dst_port"].tolist() == [10]  # shown while it is open
+    assert any(10 in m.records.keys["dst_port"] for m in follow.messages)  # shown while open
+
+
+def test_the_two_files_of_a_tap_are_merged(follow, logs):
+    packets = [
+        (20 * port + n / 100, p)
+        for port in (1, 2, 3)
+        for n, p in enumerate(Conversation(port).whole())
+    ]
+    for side in (CLIENT, SERVER):
+        append(logs / side, pcap([(time, p) for time, p in packets if p["IP"].src == side]))
+    assert follow(logs) == [1, 2]
+    assert not any(message.counts.events for message in follow.messages)
 
 
 @pytest.mark.parametrize("content", [log(0, 5), pcap([syn(dport=n) for n in range(5)])], ids="lc")
