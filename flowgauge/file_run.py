@@ -15,8 +15,9 @@ from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.behaviour.learner import FindingLearner
 from flowgauge.service.detector.classifier.scoring import Score
 from flowgauge.service.detector.incidents.description import Description, describe, urgency
-from flowgauge.service.detector.incidents.incidents import Incidents, Step, Terms
+from flowgauge.service.detector.incidents.incidents import Incidents
 from flowgauge.service.detector.incidents.lines import Lines
+from flowgauge.service.detector.incidents.step import Step, Terms
 from flowgauge.service.detector.origins import Provenance, overlap_warning
 from flowgauge.service.detector.pipeline import Pipeline
 from flowgauge.service.detector.scored import Output, Scored
@@ -80,7 +81,8 @@ class FileRun:
         incidents = [*self._ended, *map(describe, self._incidents.remembered_cases())]
         incidents.sort(key=urgency)
         home, summary = self.behaviour.home, score_summary(reading, self.pipeline)
-        summary |= self._incidents.counts.figures() | {
+        summary |= self._incidents.counts.figures() | self._incidents.evaluation()
+        summary |= {
             "finding_threshold": self._terms.finding_threshold,
             "home": home.networks,
             "home_assumed": not home.given,

@@ -30,7 +30,7 @@ def show(summary: Summary, as_json: bool, to_stderr: bool = False) -> None:
         defined = {name: value for name, value in summary.items() if value is not None}
         click.echo(json.dumps(defined), err=to_stderr)
         return
-    sections = _incidents, _reading, _scoring, _rates
+    sections = _incidents, _reading, _scoring, _rates, _by_incident
     for heading, text in (line for section in sections for line in section(summary)):
         styled = click.style(f"{heading:<13}", _COLOURS.get(heading.strip()), bold=True)
         click.echo(f"{styled}{printable(text)}".rstrip(), err=to_stderr)
@@ -76,13 +76,16 @@ def _reading(summary: Summary) -> Iterator[Line]:
         yield "Run", f"{summary['run']} of sensor {summary['sensor']}"
     if summary["packets"]:
         yield "Packets", f"{summary['packets']:,} read, {_reasons(summary['skipped_packets'])}"
-    if summary["left_out_files"]:
-        yield "Files", f"{summary['files']:,} read; left out: {_listed(summary['left_out_files'])}"
+    if (left_out := summary["left_out_files"]) or summary["files"] > 1:
+        yield (
+            "Files",
+            f"{summary['files']:,} read" + f"; left out {_listed(left_out)}" * bool(left_out),
+        )
     if summary["rows"] or summary["skipped_rows"]:
         read = f"{_listed(summary['rows'])}; " if summary["rows"] else ""
         yield "Rows", read + _reasons(summary["skipped_rows"])
     if summary["left_out_rows"]:
-        yield "", f"of no use here: {_listed(summary['left_out_rows'])}"
+        yield "", f"left out {_listed(summary['left_out_rows'])}"
     connections, unlabelled = summary["connections"], summary["unlabelled_connections"]
     any_labels = summary["labels"] or unlabelled < connections
     yield (
@@ -147,6 +150,34 @@ def _rates(summary: Summary) -> Iterator[Line]:
     yield "", "".join(f"{title:<40}" for title in titles[: len(columns)]).rstrip()
     for rows in zip(*map(_figures, columns), strict=True):
         yield rows[0][0], "".join(f"{text:<40}" for _, text in rows).rstrip()
+
+
+def _by_incident(summary: Summary) -> Iterator[Line]:
+    if not (figures := summary.get("by_incident")):
+        return
+    hosts, rate = figures["hosts"], figures["false_above_low_a_day"]
+    yield "", ""
+    yield "Attacks", _caught(figures["attacks"], "labelled")
+    yield (
+        "Home hosts",
+        f"{_caught(hosts, 'that attacked')}; {hosts['false']:,} others named falsely",
+    )
+    daily = f" ({rate:,.1f} a day)" if rate else ""
+    false = (
+        f"{figures['false_incidents']:,} false, {figures['false_above_low']:,} of them above low"
+    )
+    yield "By incident", f"{figures['true_incidents']:,} true, {false}{daily}"
+    if not figures["is_whole"]:
+        yield "", "of the first part only: there were too many attacks, pairs or incidents to track"
+
+
+def _caught(outcomes: Summary, which: str) -> str:
+    seconds = outcomes["median_seconds_to_detect"]
+    delay = "" if seconds is None else f", after a median of {seconds:,.0f} s"
+    total = outcomes["caught"] + outcomes["missed"]
+    return (
+        f"caught {outcomes['caught']:,} of {total:,} {which}{delay}" if total else f"none {which}"
+    )
 
 
 def _labelled(figures: Summary) -> int:

@@ -161,4 +161,4 @@ class Run(Packable):
         if (labelled := evaluator.run.confusion.total) != self._figures[0]:
             window = {"window": evaluator.window.figures()}
             self._figures = labelled, evaluator.run.figures() | window
-        return self._figures[1]
+        return self._figures[1] and self._figures[1] | self.incidents.detector.evaluation()

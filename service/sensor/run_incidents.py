@@ -9,7 +9,8 @@ from pydantic import Field
 
 from flowgauge.service.detector.incidents.case import Case
 from flowgauge.service.detector.incidents.description import describe
-from flowgauge.service.detector.incidents.incidents import Counts, Incidents, Step
+from flowgauge.service.detector.incidents.incidents import Incidents
+from flowgauge.service.detector.incidents.step import Counts, Step
 from flowgauge.service.outputs.eve import Origin, eve_lines
 from flowgauge.service.state.codec import ByState, Packable
 from flowgauge.service.state.documents.incidents import Incident, Participants

@@ -10,7 +10,7 @@ from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.behaviour.learner import FindingLearner
 from flowgauge.service.detector.classifier.scoring import Score
 from flowgauge.service.detector.home import Sides
-from flowgauge.service.detector.incidents.incidents import Step, Terms
+from flowgauge.service.detector.incidents.step import Step, Terms
 from flowgauge.service.detector.incidents.urgency import would_be_low
 from flowgauge.service.detector.scored import Output, Scored
 from flowgauge.service.outputs.scores import scores_table

@@ -14,6 +14,7 @@ from flowgauge.service.detector.incidents.case import MOST_SHOWN, Case
 from flowgauge.service.detector.incidents.findings import protocol_of
 from flowgauge.service.detector.incidents.sentences import evidence_of, summary_of
 from flowgauge.service.detector.incidents.tally import Tally
+from flowgauge.service.detector.incidents.urgency import FLOOD
 from flowgauge.service.state.priorities import PRIORITIES
 
 Description = dict[str, Any]
@@ -24,10 +25,10 @@ _MOST_ACTIVITIES = 16
 def describe(case: Case, prefix: str = "") -> Description:
     """The fields of an `Incident` document. An id is the prefix and a number."""
     incident = _of_alerts(case)
+    if case.alerts:
+        incident["summary"] = summary_of(case, incident)
     if case.finding and not (case.is_fold and case.alerts):
         incident |= _of_finding(case, case.finding, incident)
-    else:
-        incident["summary"] = summary_of(case, incident)
     return {
         "id": f"{prefix}{case.number}",
         "priority": case.priority,
@@ -117,10 +118,11 @@ def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Descrip
         described |= {"dst": finding.dst, "unlisted": sorted({*of_alerts["unlisted"], "dst"})}
     if case.is_fold:
         described["src"] = None
-    folded = f" {case.findings - 1:,} more such findings are folded in." * (case.findings > 1)
+    folded = f"; {case.findings - 1:,} more such findings are folded in" * (case.findings > 1)
+    is_outdone = case.ground >= FLOOD and case.priority != finding.priority
     return described | {
         "basis": "finding",
-        "summary": finding.summary + folded * case.is_fold,
+        "summary": of_alerts["summary"] if is_outdone else finding.summary + folded * case.is_fold,
         "hosts": finding.hosts[:MOST_SHOWN],
         "probability": finding.probability,
         "activity": finding.activity,

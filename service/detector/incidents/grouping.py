@@ -8,7 +8,7 @@ lasts a day. Whatever stands out from a crowd or a fold leaves it, so that neith
 from typing import NamedTuple
 
 from flowgauge.feature_extractor.base.compiled import Array, hot, inner, kernel
-from flowgauge.service.detector.incidents.alerts import INBOUND, UNKNOWN, Alert
+from flowgauge.service.detector.incidents.alerts import INBOUND, PROBE, UNKNOWN, Alert
 from flowgauge.service.detector.incidents.groups import (
     DAY_MS,
     HOUR_MS,
@@ -74,16 +74,19 @@ def assign(tables: Tables, alerts: Array, has_findings: bool) -> None:
         slot = find(tables, keys.channel, now_ms)
         if tables.groups[slot].has_many_channels and not tables.groups[slot].finding_rank:
             slot = NO_GROUP
-        if not slot and has_findings:
-            slot = _of_a_wide_finding(tables, keys, now_ms)
+        if not slot and has_findings and not is_exploit(alert):
+            slot = _of_a_wide_finding(tables, alert, keys)
         slot = slot or _of_its_source(tables, alert, keys) or _among_others(tables, alert, keys)
         _join(tables.groups[slot], alert, keys)
 
 
 @inner
-def _of_a_wide_finding(tables: Tables, keys: Keys, now_ms: int) -> int:
+def _of_a_wide_finding(tables: Tables, alert: Alert, keys: Keys) -> int:
+    """What a scanner goes on to do with a host that answers is another matter than its scan."""
+    now_ms = alert.elapsed_ms
     slot = find(tables, keys.pair, now_ms) or find(tables, keys.sweep, now_ms)
-    return slot or find(tables, keys.sender, now_ms)
+    slot = slot or find(tables, keys.sender, now_ms)
+    return NO_GROUP if alert.is_answered and alert.family != PROBE else slot
 
 
 @hot

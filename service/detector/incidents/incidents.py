@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol, Self
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,79 +14,17 @@ from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.home import Sides
 from flowgauge.service.detector.incidents.alerts import Alerts
 from flowgauge.service.detector.incidents.case import Case
+from flowgauge.service.detector.incidents.evaluation import IncidentEvaluator
 from flowgauge.service.detector.incidents.findings import place
 from flowgauge.service.detector.incidents.grouping import assign
 from flowgauge.service.detector.incidents.groups import MINUTE_MS, Tables, new_tables
 from flowgauge.service.detector.incidents.held import HeldAlerts, lines_of
 from flowgauge.service.detector.incidents.lines import AlertLines, FindingLine, Lines
-from flowgauge.service.detector.scored import Output, Scored
-from flowgauge.service.state.priorities import PRIORITIES
+from flowgauge.service.detector.incidents.step import Counts, Rules, Step, Terms
+from flowgauge.service.detector.scored import Output
 
-_KEPT_A_DOUBLING = 32
 _FIRST_FOR_CONTEXT = 20  # alerts whose names and source ids an incident may show
 _REMEMBERED_CLOSINGS = 1000
-
-
-class Rules(Protocol):
-    """What silences alerts and findings."""
-
-    def heard(self, alerts: Alerts) -> Array:
-        """Marks the alerts that no rule silences."""
-
-    def hears(self, finding: Finding) -> bool:
-        """Whether no rule silences it."""
-
-
-class Terms(NamedTuple):
-    """What is in force for a batch."""
-
-    threshold: float
-    finding_threshold: float
-    every_alert: bool = False  # a line for each, with no back-off
-    rules: Rules | None = None
-
-
-@dataclass
-class Step:
-    """What one batch did."""
-
-    lines: Lines = field(default_factory=lambda: Lines(AlertLines()))
-    changed: dict[int, Case] = field(default_factory=dict)
-    ended: list[Case] = field(default_factory=list)
-    alerts: Alerts | None = None  # those that were heard
-
-    def samples(self) -> tuple[Scored, Array] | None:
-        """Alerts to keep, and their incidents: each one's first 64, and then ever fewer."""
-        if not self.alerts:
-            return None
-        ranks = self.alerts.rows["rank"]
-        strides = 2 ** np.log2(np.maximum(ranks // _KEPT_A_DOUBLING, 1)).astype(np.int64)
-        if not len(kept := np.flatnonzero(ranks % strides == 0)):
-            return None
-        return self.alerts.connections(kept), self.alerts.rows["incident"][kept]
-
-
-@dataclass
-class Counts:
-    """Over the whole run."""
-
-    alerts: Counter[str] = field(default_factory=Counter)  # by activity
-    findings: int = 0
-    suppressed_alerts: int = 0
-    suppressed_findings: int = 0
-    incidents: Counter[str] = field(default_factory=Counter)  # by their latest priority
-
-    def figures(self) -> dict[str, Any]:
-        """As a run's summary has them."""
-        return {
-            "alerts": self.alerts.total(),
-            "alerts_by_activity": dict(sorted(self.alerts.items(), key=lambda a: (-a[1], a[0]))),
-            "suppressed": self.suppressed_alerts,
-            "findings": self.findings,
-            "suppressed_findings": self.suppressed_findings,
-            "incidents": self.incidents.total(),
-            "incidents_by_priority": {name: self.incidents[name] for name in PRIORITIES[::-1]},
-        }
 
 
 class Incidents:
@@ -98,6 +36,7 @@ class Incidents:
         self._cases: dict[int, Case] = {}
         self._of_findings: dict[str, int] = {}  # each key's incident
         self._closed: dict[str, int] = {}  # by subject
+        self._evaluator: IncidentEvaluator | None = None  # from the first label on
         self._now_ms = 0
 
     @property
@@ -127,6 +66,10 @@ class Incidents:
         self._now_ms = int(elapsed_ms[-1]) if len(elapsed_ms) else before_ms
         overdue = self._held.release(self._cases, math.inf if terms.every_alert else self._now_ms)
         step.lines = Lines(AlertLines.concat([overdue, lines]), placed)
+        if output.rows.records.is_labelled.any():
+            self._evaluator = self._evaluator or IncidentEvaluator()
+            self._evaluator.add_records(output.rows.records, sides, elapsed_ms, alerts.rows)
+        self._evaluate(step)
         if self._now_ms // MINUTE_MS > before_ms // MINUTE_MS:
             step.ended = self._forget_ended()
         return step
@@ -136,7 +79,13 @@ class Incidents:
         step, heard = Step(), self._heard_findings(findings, terms)
         placed = [self._place(replace(f, row=0), self._now_ms, terms, step) for f in heard]
         step.lines = Lines(self._held.release(self._cases, math.inf), placed)
+        self._evaluate(step)
         return step
+
+    def evaluation(self) -> dict[str, Any]:
+        """What labels say of the incidents, as a member of a run's figures; empty without any."""
+        figures = self._evaluator and self._evaluator.figures(self._now_ms)
+        return {"by_incident": figures} if figures else {}
 
     def close(self, number: int) -> None:
         """If its subject acts again, that is a new incident, which says that it follows this."""
@@ -164,6 +113,7 @@ class Incidents:
             "cases": [case.state() for case in self._cases.values()],
             "of_findings": self._of_findings,
             "closed": self._closed,
+            "evaluator": self._evaluator and self._evaluator.state(),
             "now_ms": self._now_ms,
         }
 
@@ -175,6 +125,7 @@ class Incidents:
         incidents._held = HeldAlerts(state["held"] and AlertLines.restored(state["held"]))
         incidents._cases = {case["number"]: Case.restored(case) for case in state["cases"]}
         incidents._of_findings, incidents._closed = state["of_findings"], state["closed"]
+        incidents._evaluator = state["evaluator"] and IncidentEvaluator.restored(state["evaluator"])
         incidents._now_ms = state["now_ms"]
         return incidents
 
@@ -237,6 +188,10 @@ class Incidents:
             )
             for number, name, source_id in zip(early["incident"].tolist(), *texts, strict=True):
                 self._cases[number].add_context(name, source_id)
+
+    def _evaluate(self, step: Step) -> None:
+        if self._evaluator:
+            self._evaluator.add_incidents(step.lines.findings, step.changed.values())
 
     def _about_to_change(self, number: int, step: Step) -> Case:
         if case := self._cases.get(number):

@@ -8,11 +8,11 @@ from flowgauge.service.detector.incidents.alerts import PLAIN_ACTIVITIES
 from flowgauge.service.detector.incidents.case import Case
 
 _GROUNDS = {
-    urgency.BACKGROUND: "One of the day's folds: too many like it came to list each by itself.",
-    urgency.PERSISTENT: f"{urgency.PERSISTENT_ALERTS} alerts or more, and not inbound.",
-    urgency.FLOOD: "Its alerts came at the rate of a flood.",
-    urgency.EXPLOIT: "A connection looked like a way to root, and was answered.",
-    urgency.ROOT: "An alerting connection reached a root prompt.",
+    urgency.BACKGROUND: "One of the day's folds: too many like it came to list each by itself",
+    urgency.PERSISTENT: f"{urgency.PERSISTENT_ALERTS} alerts or more, and not inbound",
+    urgency.FLOOD: "Its alerts came at the rate of a flood",
+    urgency.EXPLOIT: "A connection looked like a way to root, and was answered",
+    urgency.ROOT: "An alerting connection reached a root prompt",
 }
 _UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
 _MOST = 0.8  # a share that is worth naming one address or port for
@@ -23,23 +23,23 @@ def summary_of(case: Case, incident: dict[str, Any]) -> str:
     activity, span = incident["activity"], _span(case.last_seen - case.first_seen)
     guess = "" if activity in PLAIN_ACTIVITIES else f"; likely {activity}"
     if not incident["src"]:
-        return f"{_count(case.alerts, 'connection')} without addresses{guess}."
+        return f"{_count(case.alerts, 'connection')} without addresses{guess}"
     who = _hosts(incident["src"], incident["sources"], incident["top_sources"], case.alerts)
     whom = _target(incident)
     if 2 * case.replies > case.alerts:
         replies = _count(case.alerts, "unsolicited reply", "unsolicited replies")
-        return f"{who} sent {replies} to {whom}{span}{guess}."
+        return f"{who} sent {replies} to {whom}{span}{guess}"
     if activity == "icmp_errors":
         whom = whom.partition(" over ")[0]
-        return f"{who} sent ICMP errors to {whom}{span}, as a host does when it is probed."
+        return f"{who} sent ICMP errors to {whom}{span}, as a host does when it is probed"
     connections = _count(case.alerts, "connection")
     if case.is_fold:
         made = f"Background: {who} made {connections} to {whom}"
-        return f"{made}{span}{_outcome(case)}."
+        return f"{made}{span}{_outcome(case)}"
     is_flood = case.ground == urgency.FLOOD and incident["targets"] < case.alerts / 10
     if is_flood and 2 * case.answered < case.alerts:
-        return f"{who} flooded {whom} with {connections}{span}{_outcome(case)}{guess}."
-    return f"{who} made {connections} to {whom}{span}{_outcome(case)}{guess}."
+        return f"{who} flooded {whom} with {connections}{span}{_outcome(case)}{guess}"
+    return f"{who} made {connections} to {whom}{span}{_outcome(case)}{guess}"
 
 
 def evidence_of(case: Case) -> list[dict[str, Any]]:
@@ -49,11 +49,11 @@ def evidence_of(case: Case) -> list[dict[str, Any]]:
         evidence = []
     facts = {"alerts": _GROUNDS.get(case.ground)}
     if case.finding and case.alerts and not case.is_fold:
-        facts["alerts"] = f"The classifier alerted on {case.alerts:,} of its connections."
+        facts["alerts"] = f"The classifier alerted on {case.alerts:,} of its connections"
     if case.one_sided:
-        facts["one_sided"] = "Only the originator's side was captured, so the outcome is unknown."
+        facts["one_sided"] = "Only the originator's side was captured, so the outcome is unknown"
     if case.follows:
-        facts["again"] = "Its subject is acting again, after an incident that was closed."
+        facts["again"] = "Its subject is acting again, after an incident that was closed"
     said = [{"name": name, "text": text, "weight": None} for name, text in facts.items() if text]
     return evidence + said
 

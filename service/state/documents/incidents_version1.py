@@ -13,7 +13,7 @@ def upgraded_incident(old: dict[str, Any]) -> dict[str, Any]:
     return old | {
         "version": 2,
         "priority": "low" if old["family"] == "probe" else "medium",
-        "summary": f"{connections} looked like {old['activity']}.",
+        "summary": f"{connections} looked like {old['activity']}",
         "top_sources": [{"address": address, "count": alerts} for address in only["src"]],
         "top_targets": [{"address": address, "count": alerts} for address in only["dst"]],
         "top_ports": [{"port": port, "count": alerts} for port in only["port"] if port is not None],
