@@ -12,22 +12,27 @@ from flowgauge.feature_extractor.base.threads import ahead, behind
 from flowgauge.feature_extractor.base.writers import replacing, table_writer, write_lines
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
+from flowgauge.service.detector.behaviour.context import Context
 from flowgauge.service.detector.behaviour.learner import FindingLearner
 from flowgauge.service.detector.classifier.scoring import Score
+from flowgauge.service.detector.hosts import rank_hosts
+from flowgauge.service.detector.identities import Asset, Site
 from flowgauge.service.detector.incidents.description import Description, describe, urgency
 from flowgauge.service.detector.incidents.incidents import Incidents
 from flowgauge.service.detector.incidents.lines import Lines
 from flowgauge.service.detector.incidents.step import Step, Terms
-from flowgauge.service.detector.origins import Provenance, overlap_warning
+from flowgauge.service.detector.origins import overlap_warning
 from flowgauge.service.detector.pipeline import Pipeline
 from flowgauge.service.detector.scored import Output, Scored
+from flowgauge.service.files.provenance import Provenance
 from flowgauge.service.outputs.eve import eve_lines
 from flowgauge.service.outputs.scores import scores_table
 from flowgauge.service.sensor.clock import RunClock
 
 NOTHING_SCORED = Scored(Records.blank(0), Score.zeros(0), ())
-_TOP_INCIDENTS = 10
-_BRIEFLY = ("id", "priority", "summary", "activity", "src", "dst", "port")
+_TOP = 10  # incidents and hosts in a summary
+_OF_A_HOST = ("address", "name", "risk", "priority")
+_OF_AN_INCIDENT = ("id", "priority", "summary", "activity", "src", "dst", "port")
 
 
 class Paths(NamedTuple):
@@ -61,6 +66,12 @@ class FileRun:
         self._terms = Terms(pipeline.threshold, finding_threshold, every_alert)
         self._learner, self._clock, self._incidents = FindingLearner(), RunClock(), Incidents()
         self._ended: list[Description] = []
+        self._site = Site()
+
+    def set_context(self, context: Context, assets: Sequence[Asset]) -> None:
+        """Roles and indicators to judge by, and the assets whose names the hosts take."""
+        self.behaviour.set_context(context)
+        self._site = Site(assets)
 
     def take(self, records: Records) -> tuple[Output, Step]:
         """The next batch."""
@@ -80,6 +91,7 @@ class FileRun:
         """Call `finish` first."""
         incidents = [*self._ended, *map(describe, self._incidents.remembered_cases())]
         incidents.sort(key=urgency)
+        hosts = rank_hosts(incidents, {"": self._clock.seconds or 0}, {"": self._site})
         home, summary = self.behaviour.home, score_summary(reading, self.pipeline)
         summary |= self._incidents.counts.figures() | self._incidents.evaluation()
         summary |= {
@@ -87,10 +99,8 @@ class FileRun:
             "home": home.networks,
             "home_assumed": not home.given,
             "events": summary["events"] | self.behaviour.events,
-            "top_incidents": [
-                {name: incident[name] for name in _BRIEFLY}
-                for incident in incidents[:_TOP_INCIDENTS]
-            ],
+            "top_incidents": [_briefly(incident) for incident in incidents[:_TOP]],
+            "top_hosts": [{name: getattr(h, name) for name in _OF_A_HOST} for h in hosts[:_TOP]],
         }
         return Result(summary, incidents)
 
@@ -135,6 +145,10 @@ def scored_files(
         yield result
 
 
+def _briefly(incident: Description) -> Description:
+    return {name: incident[name] for name in _OF_AN_INCIDENT}
+
+
 def _note_overlap(summary: dict[str, Any], pipeline: Pipeline, provenance: Provenance) -> None:
     if pipeline.evaluator.run.confusion.total:
         if warning := overlap_warning(provenance.shares(), pipeline):
@@ -156,6 +170,7 @@ def score_summary(reading: Reading, pipeline: Pipeline) -> dict[str, Any]:
         "refits_refused": learner.refits_refused,
         "drift": learner.drift(),
     }
+    summary["warnings"] += pipeline.warnings
     if evaluator.run.confusion.total:
         summary |= evaluator.run.figures() | {"window": evaluator.window.figures()}
     return summary

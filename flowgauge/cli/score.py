@@ -1,3 +1,5 @@
+"""`flowgauge score`."""
+
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,7 +13,20 @@ from flowgauge.service.state.budget import Budget, parse_share
 @click.command(short_help="Find incidents, score connections and measure error rates.")
 @options.inputs
 @shared.model_file
+@click.option(
+    "--classifier",
+    metavar="IMPORT_PATH",
+    help="Score with this River classifier, as package.module:name.",
+)
 @options.home
+@click.option("--assets", type=options.PATH, help="The names and roles of home hosts.")
+@click.option(
+    "--indicators",
+    type=options.PATH,
+    multiple=True,
+    help="A list of bad addresses, networks and domains.",
+)
+@click.option("--names/--no-names", default=True, help="Read DNS, TLS and HTTP names.")
 @options.labels
 @shared.threshold
 @click.option(
@@ -41,7 +56,11 @@ from flowgauge.service.state.budget import Budget, parse_share
 def score(
     inputs: tuple[Path, ...],
     model: Path | None,
+    classifier: str | None,
     home: list[str] | None,
+    assets: Path | None,
+    indicators: tuple[Path, ...],
+    names: bool,
     labels: Path | None,
     label: str | None,
     label_offset: float | None,
@@ -70,25 +89,35 @@ def score(
     from flowgauge.feature_extractor.base.writers import STANDARD_OUTPUT, replacing
     from flowgauge.feature_extractor.reading import Reading
     from flowgauge.file_run import FileRun, Paths, scored_files
-    from flowgauge.service.detector.classifier.model import STARTER, Model
     from flowgauge.service.detector.pipeline import Pipeline, Settings
+    from flowgauge.service.files.classifiers import load_classifier
+    from flowgauge.service.files.models import load_model
 
     outputs = Paths(scores, alerts, incidents, save_model)
-    read = [*inputs, *trained_on, labels, costs, None if model == save_model else model]
-    options.check_outputs([*outputs, report], read)
+    read = [*inputs, *trained_on, *indicators, assets, labels, costs]
+    options.check_outputs([*outputs, report], [*read, None if model == save_model else model])
     if not report and any(map(shared.was_given, ("costs", "attack_rate", "trained_on"))):
         raise click.UsageError("--costs, --attack-rate and --trained-on need --report.")
+    if classifier and (save_model or report):
+        raise click.UsageError("--save-model and --report cannot be used with --classifier.")
     settings = Settings(threshold, label_budget, label_delay, seed, explains=bool(alerts))
     with progress_bar("Scoring") as on_progress, ExitStack() as stack:
-        reading = Reading(inputs, options.open_labeller(labels, label, label_offset), on_progress)
-        first_model, page = Model.load(model or STARTER), None
+        labeller = options.open_labeller(labels, label, label_offset)
+        reading = Reading(inputs, labeller, on_progress, names=names)
+        first_model, page = load_model(model), None
         if report:
             from flowgauge.cli.evaluation.run_report import RunReport
 
             terms = shared.terms_of(threshold, costs, attack_rate)
             file = stack.enter_context(replacing(report))
             page = RunReport(file, first_model, terms, trained_on)
-        run = FileRun(Pipeline(first_model, settings), home or (), finding_threshold, every_alert)
+        pipeline = Pipeline(first_model, settings, load_classifier(classifier))
+        run = FileRun(pipeline, home or (), finding_threshold, every_alert)
+        if assets or indicators:
+            from flowgauge.service.context.files import ContextFiles
+
+            known = ContextFiles().read(assets, indicators, strict=True)
+            run.set_context(known.context_for(), known.assets_at(None))
         keep = page.scored.append if page else None
         with scored_files(reading, run, outputs, keep) as result:
             summary = result.summary

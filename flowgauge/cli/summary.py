@@ -16,7 +16,7 @@ from flowgauge.service.detector.home import PRIVATE
 Summary = dict[str, Any]
 Line = tuple[str, str]
 
-_SHOWN_ACTIVITIES, _SHOWN_KINDS = 5, 12
+_SHOWN_ACTIVITIES, _SHOWN_HOSTS, _SHOWN_KINDS = 5, 5, 12
 _SHOWN_AT_LEAST = 5  # incidents; low ones only make up this number
 _COLOURS = {"high": "red", "medium": "yellow"}
 _MUCH_DRIFT = 0.1
@@ -33,7 +33,7 @@ def show(summary: Summary, as_json: bool, to_stderr: bool = False) -> None:
     sections = _incidents, _reading, _scoring, _rates, _by_incident
     for heading, text in (line for section in sections for line in section(summary)):
         styled = click.style(f"{heading:<13}", _COLOURS.get(heading.strip()), bold=True)
-        click.echo(f"{styled}{printable(text)}".rstrip(), err=to_stderr)
+        click.echo(f"{styled}{printable(text)}" if text else "", err=to_stderr)
 
 
 def _incidents(summary: Summary) -> Iterator[Line]:
@@ -48,6 +48,9 @@ def _incidents(summary: Summary) -> Iterator[Line]:
         yield f"  {incident['priority']}", incident["summary"]
     if shown and (more := summary["incidents"] - len(shown)):
         yield "", f"and {more:,} more; --incidents writes them all"
+    if hosts := [host for host in summary.get("top_hosts", []) if host["priority"] != "low"]:
+        named = (f"{h['name'] or h['address']} (risk {h['risk']})" for h in hosts[:_SHOWN_HOSTS])
+        yield "Look at", ", ".join(named)
     if shown:
         yield "", ""
     if summary.get("home") and summary["connections"]:

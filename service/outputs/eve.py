@@ -21,13 +21,10 @@ from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, PROTOCOL_NAM
 from flowgauge.feature_extractor.base.writers import decimals, json_objects
 from flowgauge.service.detector.classifier.families import family_of
 from flowgauge.service.detector.incidents.findings import protocol_of
-from flowgauge.service.detector.incidents.lines import AlertLines, FindingLine, Lines, Note
-from flowgauge.service.detector.scored import Scored
+from flowgauge.service.detector.incidents.lines import AlertLines, FindingLine, Lines
 from flowgauge.service.outputs.flow_ids import flow_ids
 from flowgauge.service.outputs.reasons import reasons_json
 from flowgauge.service.state.priorities import PRIORITIES
-
-__all__ = ["Origin", "eve_alerts", "eve_lines", "reasons_json"]
 
 ALERT_VERSION = 2
 _SEVERITY_OF_FAMILY = {"U2R": 1, "R2L": 1, "DoS": 2, "other": 2, "probe": 3}
@@ -48,13 +45,6 @@ def eve_lines(lines: Lines, origin: Origin | None = None) -> pa.Array:
     findings = pa.array([_of_finding(line, origin) for line in lines.findings], pa.string())
     alerts = [_of_alerts(lines.alerts, origin)] if len(lines.alerts) else []
     return pa.concat_arrays([*alerts, findings]).take(lines.order())
-
-
-def eve_alerts(alerts: Scored, threshold: float) -> pa.Array:
-    """A line for each of some alerts that belong to no incident."""
-    notes = Note.zeros(len(alerts.scores))
-    notes["count"], notes["threshold"] = 1, threshold
-    return eve_lines(Lines(AlertLines(alerts, notes)))
 
 
 def _of_alerts(lines: AlertLines, origin: Origin | None) -> pa.Array:

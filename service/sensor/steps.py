@@ -7,7 +7,6 @@ import numpy as np
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.writers import json_objects
 from flowgauge.service.detector.behaviour.finding import Finding
-from flowgauge.service.detector.behaviour.learner import FindingLearner
 from flowgauge.service.detector.classifier.scoring import Score
 from flowgauge.service.detector.home import Sides
 from flowgauge.service.detector.incidents.step import Step, Terms
@@ -25,10 +24,9 @@ from flowgauge.service.state.outbox import Outbox
 def take_batch(sensor: Sensor, run: Run, records: Records, times: Times, out: Outbox) -> None:
     """A batch without records may still have DNS queries."""
     terms, now = _terms(sensor), sensor.now
-    if list(sensor.home) != run.behaviour.home.given:
-        run.behaviour = run.behaviour.continued(sensor.home)
     output = run.score(records, terms.threshold)
-    findings, sides = run.behaviour.observe(records, _learner(sensor))
+    sensor.note_scored(run, output)
+    findings, sides = run.behaviour.observe(records, sensor.findings)
     step = run.incidents.detector.observe(output, sides, findings, times.elapsed, terms)
     run.incidents.publish(step, now, out)
     out.put(*run.summaries.add(records, sides, sensor.name, run.id, now))
@@ -42,7 +40,7 @@ def take_batch(sensor: Sensor, run: Run, records: Records, times: Times, out: Ou
 
 def end_run(sensor: Sensor, run: Run, out: Outbox) -> None:
     """Publish the last findings, and the lines that were held back."""
-    findings = run.behaviour.finish(_learner(sensor))
+    findings = run.behaviour.finish(sensor.findings)
     run.incidents.publish(run.incidents.detector.flush(findings, _terms(sensor)), sensor.now, out)
     nothing = Records.blank(0)
     rows, times = Scored(nothing, Score.zeros(0), ()), run.clock.advance(nothing.keys["ts"])
@@ -54,10 +52,6 @@ def flush_quiet_runs(sensor: Sensor, out: Outbox) -> None:
     for run in sensor.runs.values():
         if run.flush_due is not None and run.flush_due <= sensor.now:
             run.incidents.publish(run.incidents.detector.flush([], _terms(sensor)), sensor.now, out)
-
-
-def _learner(sensor: Sensor) -> FindingLearner:
-    return getattr(sensor, "findings", None) or FindingLearner()
 
 
 def _terms(sensor: Sensor) -> Terms:

@@ -48,7 +48,7 @@ def test_scores_alerts_and_summary_agree(tmp_path):
 
 def test_a_hostile_label_stays_text(tmp_path):
     name = '=x"\\\x1b[2j<b>'
-    output = run("score", CAPTURE, "--label", name, "--alerts", "a.json").stdout
+    output = run("score", CAPTURE, "--label", f"attack:{name}", "--alerts", "a.json").stdout
     last = json.loads((tmp_path / "a.json").read_text().splitlines()[-1])
     assert last["flowgauge"]["activity"] == name
     assert "\x1b" not in output

@@ -3,12 +3,13 @@ import pytest
 from flowgauge.eval.metrics.sweep import Prices
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.reading import Reading
-from flowgauge.service.state.documents.incidents import ALERT
+from flowgauge.service.state.documents.incidents import ALERT, Incident
 from flowgauge.service.state.messages.base import Wake
-from flowgauge.service.state.messages.traffic import Batch, Begin
+from flowgauge.service.state.messages.traffic import Batch, Begin, Live
 from flowgauge.service.state.messages.tuning import SetThreshold, Suppress
 from flowgauge.service.state.suppression import Suppression
 from tests.sensing import connections
+from tests.serving import alerts_in
 
 
 def incidents_of(bench, *rows):
@@ -101,3 +102,39 @@ def test_suppression_silences_counts_closes_and_expires_without_teaching(bench, 
     bench.now += 61
     bench.apply(Wake)
     assert bench.status.suppressions == []
+
+
+def test_a_summary_counts_suppressed_alerts_nowhere_else(bench, demo):
+    bench.apply(Suppress, rule=Suppression(network="0.0.0.0/0"))
+    report = bench.replay(demo)
+    assert (report.alerts, report.alerts_by_activity, report.findings) == (0, {}, 0)
+    assert report.suppressed > 1000
+    assert report.suppressed_findings > 0
+    assert bench.all("incident") == bench.alerts == []
+
+
+def test_every_address_and_port_of_a_scan_is_announced_once(bench):
+    bench.apply(SetThreshold, threshold=0)
+    bench.replay(connections(*scan(), *scan(2)), rows=30)
+    announced = bench.all("participants")
+    assert sorted(port for p in announced for _, port in p.ports.tolist()) == list(range(1, 101))
+    assert len({tuple(row) for p in announced for row in p.addresses.tolist()}) == 2
+
+
+def test_a_live_run_writes_its_last_count_when_the_traffic_pauses(bench):
+    bench.apply(SetThreshold, threshold=0)
+    bench.apply(Live, run="a", sequence=0, records=connections(*flood()))
+    assert alerts_in(bench.alerts) < 200
+    bench.now = bench.shard.sensors["s"].deadline
+    bench.apply(Wake)
+    assert (bench.now, alerts_in(bench.alerts)) == (1005, 200)
+
+
+def test_an_incident_of_version_1_opens_with_a_summary():
+    old = {"sensor": "s", "id": "a-1", "time": 1, "version": 1, "run": "a", "alerts": 40}
+    old |= {"first_seen": 0, "last_seen": 1, "probability": 0.9, "activities": {"portsweep": 40}}
+    old |= {"activity": "portsweep", "family": "probe", "src": "192.0.2.1", "dst": "10.0.0.9"}
+    old |= {"port": None, "protocol": "TCP", "sources": 1, "targets": 1, "ports": 40}
+    incident = Incident.model_validate(old)
+    assert incident.summary == "40 connections from 192.0.2.1 to 10.0.0.9 looked like portsweep"
+    assert (incident.version, incident.priority, incident.unlisted) == (2, "low", ["port"])

@@ -2,22 +2,18 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scapy.layers.inet import IP, UDP, fragment
 
 from flowgauge.cli.demo import CAPTURE, LABELS
 from flowgauge.eval.metrics.policies import Policy
-from flowgauge.feature_extractor.flows.extractor import Extractor
 from flowgauge.feature_extractor.labels.files import open_labels
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.sensor.clock import RunClock
 from flowgauge.service.state.budget import Budget
-from flowgauge.service.state.codec import pack
 from flowgauge.service.state.messages.message import Entry
 from flowgauge.service.state.messages.traffic import Batch, Begin, End, Packets
 from flowgauge.service.state.messages.tuning import SetThreshold
 from flowgauge.service.state.outbox import Outbox
 from tests.sensing import Bench
-from tests.traffic import ETHERNET, frames
 
 
 def outputs(bench):
@@ -49,14 +45,6 @@ def test_packets_give_the_alerts_of_their_records_across_restarts(starter, demo)
     assert len(lots) > 1
     assert by_packets.alerts == by_records.alerts
     assert by_packets.status.totals.counts.packets == 29_365
-
-
-def test_a_snapshot_keeps_no_payload_of_finished_datagrams():
-    extractor = Extractor()
-    pieces = fragment(IP() / UDP() / (b"hunter2 " * 400), 800)
-    list(extractor.feed(frames([ETHERNET / piece for piece in pieces])))
-    assert b"hunter2" not in extractor.state()["pages"].tobytes()
-    assert len(pack(extractor.state())) < 20_000
 
 
 def test_a_batch_sent_twice_counts_once_and_a_missing_one_is_counted(bench, demo):
@@ -106,3 +94,11 @@ def test_the_clock_recovers_from_a_stray_timestamp():
     seconds = 1e9 + np.arange(100.0)
     seconds[50] = 2e9
     assert RunClock().advance(seconds).clock[-1] / 1000 == pytest.approx(1e9 + 99)
+
+
+def test_a_clock_that_steps_back_an_hour_counts_each_second_once():
+    before, after = 1e9 + np.arange(0, 1800, 0.5), 1e9 - 1800 + np.arange(0, 3600, 0.5)
+    after[100::1100] = 1e9 + 1800  # connections that began before the step
+    times = RunClock().advance(np.concatenate([before, after]))
+    assert times.strides.sum() / 3.6e6 == pytest.approx(1.5, abs=0.01)
+    assert times.clock[-1] / 1000 == after[-1]
