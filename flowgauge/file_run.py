@@ -160,7 +160,8 @@ def _note_overlap(summary: dict[str, Any], pipeline: Pipeline, provenance: Prove
 def score_summary(reading: Reading, pipeline: Pipeline) -> dict[str, Any]:
     """What was read, and what the classifier made of it."""
     learner, evaluator = pipeline.learner, pipeline.evaluator
-    summary = asdict(reading.summary) | {
+    summary: dict[str, Any] = asdict(reading.summary) | {
+        "warnings": [*reading.summary.warnings, *pipeline.warnings],
         "threshold": pipeline.threshold,
         "alerts": pipeline.alerts.total(),
         "alerts_by_activity": dict(pipeline.alerts.most_common()),
@@ -170,7 +171,6 @@ def score_summary(reading: Reading, pipeline: Pipeline) -> dict[str, Any]:
         "refits_refused": learner.refits_refused,
         "drift": learner.drift(),
     }
-    summary["warnings"] += pipeline.warnings
     if evaluator.run.confusion.total:
         summary |= evaluator.run.figures() | {"window": evaluator.window.figures()}
     return summary

@@ -95,7 +95,8 @@ def test_suppression_silences_counts_closes_and_expires_without_teaching(bench, 
     report = bench.documents["run"]["a"]
     silenced = [line for line in bench.alerts if line["src_ip"] == "203.0.113.5"]
     assert all(line["flowgauge"]["record_id"] in demo[:700].keys["id"] for line in silenced)
-    assert report.suppressed == sum(rule.silenced for rule in bench.status.suppressions) > 290
+    suppressed = report.suppressed + report.suppressed_findings
+    assert suppressed == sum(rule.silenced for rule in bench.status.suppressions) > 290
     assert report.alerts + report.suppressed == plain.alerts
     assert report.figures["fp"] == plain.figures["fp"]
     assert [bench.documents["incident"][s.id].src for s in bench.all("silence")] == ["203.0.113.5"]
