@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scripts.public_data import data_folder
+from scripts.data_folder import data_folder
 
 SITES = 12  # about 24 connections a second
 _NUMBERS = ("time", "interval", "count", "port")
@@ -37,7 +37,9 @@ def _hours(stream: str, connections: int) -> Iterator[pa.Table]:
                 columns[end] = pc.replace_substring(moved, ":91e0:", f":{site:x}:")
             times = starts + 3600 * (first // SITES) + site / 7
             columns["ts"] = pa.array(times).cast(pa.decimal128(16, 6)).cast(pa.string())
-            columns["uid"] = _joined(pc.utf8_slice_codeunits(real["uid"], 0, 14), f"{first + site:04}")
+            columns["uid"] = _joined(
+                pc.utf8_slice_codeunits(real["uid"], 0, 14), f"{first + site:04}"
+            )
             sites.append(pa.table(columns))
         turns = np.arange(len(sites) * len(real)).reshape(len(sites), -1).T.ravel()
         yield pa.concat_tables(sites).take(turns)

@@ -129,18 +129,19 @@ class LogReader(Reader):
         parser = LogParser(source.name, labels, report)
         blocks = line_blocks(source, _QUIET_SECONDS if is_live else None)
         is_small = source.is_pipe or len(source.head) < HEAD_BYTES
-        for block in blocks if is_small else ahead(blocks):
+        cuts = ((bool(block), parser.cut(block)) for block in blocks)
+        for has_text, steps in cuts if is_small else ahead(cuts):
             self.inputs.report_progress(source.stored_bytes_read)
-            chunk = parser.feed(block)
+            chunk = parser.convert(steps)
             if is_live and labels.is_unsettled:
                 labels.settle()  # these rows cannot wait for the rest of the file
-            if chunk.rows or not block:
+            if chunk.rows or not has_text:
                 yield chunk
 
 
 def _sorted(chunks: Iterable[LogChunk], stream: LogStream) -> Iterator[Records]:
-    for chunk, end in by_start(chunks):
-        yield from stream.feed_sorted(chunk, end)
+    for lot, end in by_start(chunks):
+        yield from stream.feed_sorted(lot, end)
 
 
 def _as_they_come(chunks: Iterable[LogChunk], stream: LogStream) -> Iterator[Records]:

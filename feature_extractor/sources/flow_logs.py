@@ -185,7 +185,7 @@ def with_windows(chunks: Sequence[LogChunk]) -> list[Records]:
     from flowgauge.feature_extractor.sources.logs.stream import LogStream
 
     ids = pa.table({SOURCE_ID: pa.nulls(len(chunks[0]), pa.string())})
-    return LogStream().feed_sorted(replace(chunks[0], metadata=ids), np.inf)
+    return LogStream().feed_sorted([replace(chunks[0], metadata=ids)], np.inf)
 
 
 def required_starts(cells: Cells, name: str) -> Floats:

@@ -46,8 +46,11 @@ def _either(cells: Cells, *names: str) -> pa.Array:
 
 
 def _flow(cells: Cells, _: LabelNames) -> LogChunk:
-    ports = _either(cells, "icmp_type", "src_port"), _either(cells, "icmp_code", "dest_port")
-    cells = cells.with_columns(src_port=ports[0], dest_port=ports[1])
+    for port, icmp_field in (("src_port", "icmp_type"), ("dest_port", "icmp_code")):
+        either = np.where(
+            cells.raw(icmp_field).is_valid(), cells.ports(icmp_field), cells.ports(port)
+        )
+        cells = cells.with_columns(**{port: pa.array(either.clip(0))})
     cells, chunk = begin_chunk(cells, "flow_start", _ENDPOINTS, "flow_id")
     keys, flows = chunk.keys, chunk.flows
     flows["duration"] = (read_starts(cells, "flow_end") - keys["ts"]).round(6).clip(0)
@@ -79,7 +82,7 @@ def _dns(cells: Cells, _: LabelNames) -> LogChunk:
     is_response = cells.mapped("dns_type", lambda kind: kind in ("answer", "response"))
     # Some versions give a response the addresses of its packet, and others those of its flow.
     turned = is_response & (cells.ports("src_port") == 53) & (cells.ports("dest_port") != 53)
-    ends = [cells.raw(name) for name in _ENDPOINTS]
+    ends = [cells.text(name) for name in _ENDPOINTS]
     grouped = (cells.raw(f"dns_grouped_{kind}").fill_null("") for kind in ("a", "aaaa"))
     cells = cells.with_columns(
         **{name: pc.if_else(turned, ends[at - 2], ends[at]) for at, name in enumerate(_ENDPOINTS)},

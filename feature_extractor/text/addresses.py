@@ -1,5 +1,6 @@
 """Columns of addresses as numbers, without Python for the usual kind."""
 
+import functools
 import socket
 
 import numpy as np
@@ -17,6 +18,7 @@ def dotted_addresses(column: pa.Array) -> Array:
     return low
 
 
+@functools.lru_cache(1 << 14)
 def other_address(text: str) -> tuple[int, int]:
     """Both halves of any address. It raises ValueError for what is none."""
     try:

@@ -1,6 +1,5 @@
 """Turns the cells of a table into values, or into a message that names the bad one."""
 
-import contextlib
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +16,9 @@ from flowgauge.feature_extractor.text.source import Named
 
 Value = TypeVar("Value")
 
-_MISSING = ["", "-", "?", "(empty)", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None"]
+_MISSING = pa.array(
+    ["", "-", "?", "(empty)", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None"]
+)
 _LARGEST, _LONGEST_DURATION = 2**62, 1e10
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = r"^[1-9]\d{0,2}[.,]\d{3}$"
@@ -45,7 +46,7 @@ class Cells:
         return int(self.table.num_rows)
 
     def __contains__(self, name: str) -> bool:
-        return name in self.table.column_names
+        return bool(self.table.schema.get_all_field_indices(name))
 
     def where(self, keep: Array) -> "Cells":
         if keep.all():
@@ -75,7 +76,15 @@ class Cells:
         """As text, just as it stands."""
         if name not in self:
             return pa.nulls(len(self), pa.string())
-        return self.table[name].cast(pa.string()).combine_chunks()
+        column = self.table[name]
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        return column if column.type == pa.string() else column.cast(pa.string())
+
+    def floats(self, name: str) -> Floats | None:
+        """A copy of the column if it is held as numbers, with NaN where missing."""
+        kind = self.table[name].type if name in self else pa.null()
+        is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
+        return np.array(self.table[name].to_numpy(), float) if is_number else None
 
     def text(self, name: str) -> pa.Array:
         """Trimmed, and null where missing."""
@@ -88,17 +97,16 @@ class Cells:
         """NaN where missing, and never negative."""
         if name not in self:
             return np.full(len(self), np.nan)
-        column = self.table[name]
-        if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
+        if (values := self.floats(name)) is None:
             try:
                 column = self.raw(name).cast(pa.int64() if whole else pa.float64())
             except pa.ArrowInvalid:
                 column = self._numerals(name, whole)
-        values: Floats = np.require(column.cast(pa.float64(), safe=False), requirements="W")
+            values = np.array(column.to_numpy(zero_copy_only=False), float)
         most = _LONGEST_DURATION if name == "duration" else _LARGEST
-        self.require(~(values < 0) & ~(values > most), name, "is negative or too large")
-        if whole and not pa.types.is_integer(column.type):
-            self.require(~(values % 1 > 0), name, "is not a whole number")
+        self.require(~((values < 0) | (values > most)), name, "is negative or too large")
+        if whole:
+            self.require(~(values > np.floor(values)), name, "is not a whole number")
         return values
 
     def _numerals(self, name: str, whole: bool) -> pa.Array:
@@ -118,9 +126,16 @@ class Cells:
 
     def distinct(self, name: str, convert: Callable[[str], Value]) -> tuple[list[Value], Array]:
         """Each distinct text converted once, and each row's position among them."""
+        values, of_spelling, spellings = self._converted(name, convert)
+        return values, of_spelling.take(spellings)
+
+    def _converted(
+        self, name: str, convert: Callable[[str], Value]
+    ) -> tuple[list[Value], Array, Array]:
+        """The values, the position of each spelling among them, and each row's spelling."""
         as_written = self.raw(name).dictionary_encode(null_encoding="encode")
         encoded = _tidy(as_written.dictionary).fill_null("").dictionary_encode()
-        positions = np.asarray(encoded.indices).take(np.asarray(as_written.indices))
+        positions, spellings = np.asarray(encoded.indices), np.asarray(as_written.indices)
         values, faults = [], {}
         for position, text in enumerate(encoded.dictionary.to_pylist()):
             try:
@@ -128,26 +143,31 @@ class Cells:
             except (ValueError, OverflowError) as error:
                 faults[position] = f"cannot be read: {error!s:.200}"
         if faults:
-            self.require(~np.isin(positions, list(faults)), name, faults[min(faults)])
-        return values, positions
+            is_bad = np.isin(positions, list(faults)).take(spellings)
+            self.require(~is_bad, name, faults[min(faults)])
+        return values, positions, spellings
 
     def mapped(self, name: str, convert: Callable[[str], object]) -> Array:
-        values, positions = self.distinct(name, convert)
+        values, of_spelling, spellings = self._converted(name, convert)
         # With no rows there is no type to go by, and booleans mix with every other.
-        return np.array(values, None if values else bool).take(positions, axis=0)
+        return np.array(values, None if values else bool)[of_spelling].take(spellings, axis=0)
 
     def addresses(self, name: str) -> tuple[Array, Array]:
         """The high and low halves; both are NO_ADDRESS where it is missing."""
         high, low = np.zeros(len(self), np.int64), dotted_addresses(self.raw(name))
         if (others := low == NONE).any():
-            high[others], low[others] = self.where(others).mapped(name, other_address).T
+            column = replace(self, table=pa.table({name: self.raw(name)}))
+            high[others], low[others] = column.where(others).mapped(name, other_address).T
         return high, low
 
     def ports(self, name: str) -> Array:
         """NONE where missing."""
-        with contextlib.suppress(pa.ArrowInvalid):
-            plain = self.raw(name).cast(pa.uint16()).cast(pa.int32())
-            return np.asarray(plain.fill_null(NONE))
+        ports = self.floats(name)
+        if (
+            ports is not None
+            and not ((ports < 0) | (ports > 0xFFFF) | (ports > np.floor(ports))).any()
+        ):
+            return np.where(np.isnan(ports), NONE, ports).astype(np.int32)
         return self.mapped(name, parse_port)
 
     def fill_endpoints(self, keys: Array, names: Sequence[str]) -> None:
@@ -159,7 +179,7 @@ class Cells:
 
 def _tidy(text: pa.Array) -> pa.Array:
     text = pc.utf8_trim(text, " \t'\"\xa0")
-    return pc.if_else(pc.is_in(text, pa.array(_MISSING)), None, text)
+    return pc.if_else(pc.is_in(text, _MISSING), None, text)
 
 
 def parse_port(text: str) -> int:

@@ -4,7 +4,7 @@ Logs are cut up here and not by Arrow's readers, which give up on a whole block 
 line, a comment, or a field whose type differs between streams. Each line stands alone.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,7 @@ BLANK, WORDS, ROW, JSON = range(4)
 
 _QUOTE, _SPACE, _DASH, _HASH, _BRACE, _ZERO, _NINE = b'" -#{09'
 _FILLERS = tuple(b',;|"-')
+_POWERS_OF_TEN = 10.0 ** np.arange(19)
 _ZEEK_EMPTY = tuple(b"(empty)")
 
 
@@ -56,8 +57,8 @@ class Spans:
 
     def has(self, name: str, rows: Array | slice = slice(None)) -> Array:
         """Which rows have anything in this column."""
-        starts, ends = self.bounds[self.names.index(name), rows].T
-        return np.asarray(ends > starts)
+        starts, ends = self.bounds[self.names.index(name)].T
+        return np.asarray(ends > starts)[rows]
 
     def column(self, name: str, rows: Array) -> pa.Array:
         """As text; null where it is empty or unset."""
@@ -68,9 +69,13 @@ class Spans:
         _copy(self.data, bounds, rows, offsets, text)
         return strings(text, offsets)
 
-    def table(self, names: Iterable[str], rows: Array) -> pa.Table:
-        """Those of the columns that there are."""
-        return pa.table({name: self.column(name, rows) for name in names if name in self.names})
+    def numbers(self, name: str, rows: Array, whole: bool) -> pa.Array:
+        """As floats, with NaN for unset. If any is not plain digits, the column is text."""
+        values = np.empty(len(rows))
+        are_plain = _read_numbers(
+            self.data, self.bounds[self.names.index(name)], rows, whole, values
+        )
+        return pa.array(values) if are_plain else self.column(name, rows)
 
 
 def strings(text: Bytes, offsets: Array) -> pa.Array:
@@ -82,7 +87,7 @@ def strings(text: Bytes, offsets: Array) -> pa.Array:
 
 def buffers_of(column: pa.Array) -> tuple[Bytes, Array]:
     """A column of text as a kernel reads it: bytes and offsets. Null reads as empty."""
-    column = column.fill_null("")
+    column = column.fill_null("") if column.null_count else column
     _, offsets, text = column.buffers()
     views = (
         np.frombuffer(text or b"", np.uint8),
@@ -178,6 +183,33 @@ def _is_unset(data: Bytes, start: int, end: int) -> bool:
             same += 1
         return same == len(_ZEEK_EMPTY)
     return end - start == 1 and data[start] == _DASH
+
+
+@inner
+def _number(data: Bytes, start: int, end: int, whole: bool) -> float:
+    """Negative unless it is plain digits that a float holds exactly."""
+    digits, point = 0, end - 1
+    for at in range(start, end):
+        byte = data[np.uint64(at)]
+        if _ZERO <= byte <= _NINE:
+            digits = 10 * digits + (byte - _ZERO)
+        elif byte == ord(".") and not whole and start < at < point == end - 1:
+            point = at
+        else:
+            return -1.0
+    is_exact = end - start < len(_POWERS_OF_TEN) and digits < 2**53
+    return digits / _POWERS_OF_TEN[end - 1 - point] if is_exact else -1.0
+
+
+@kernel
+def _read_numbers(data: Bytes, bounds: Array, rows: Array, whole: bool, values: Array) -> bool:
+    for place in range(len(rows)):
+        start, end = bounds[rows[place], 0], bounds[rows[place], 1]
+        is_unset = start == end or (end - start == 1 and data[start] == _DASH)
+        values[place] = np.nan if is_unset else _number(data, start, end, whole)
+        if values[place] < 0:
+            return False
+    return True
 
 
 @kernel

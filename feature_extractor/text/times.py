@@ -88,11 +88,15 @@ def read_starts(cells: Cells, name: str) -> Floats:
 
 def _as_machines_write(cells: Cells, name: str) -> Floats | None:
     """Quickly, if the whole column is numbers or ISO 8601."""
+    if (seconds := cells.floats(name)) is not None:
+        return seconds
     text = cells.raw(name)
     with contextlib.suppress(pa.ArrowInvalid):
+        text[:1].cast(pa.float64())  # a cast that fails is slow, so try one cell first
         return np.array(text.cast(pa.float64()))
     for kind in (pa.timestamp("us", "UTC"), pa.timestamp("ns", "UTC"), pa.timestamp("us")):
         with contextlib.suppress(pa.ArrowInvalid):
+            text[:1].cast(kind)
             microseconds = text.cast(kind).cast(pa.timestamp("us", kind.tz), safe=False)
             return np.asarray(microseconds.cast(pa.int64()).to_numpy(False) / 1e6)
     return None

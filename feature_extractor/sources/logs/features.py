@@ -22,12 +22,12 @@ _DIVISORS = np.array(DIVISORS)
 _UNRECOGNISED = APPLICATIONS.index("unrecognised")
 
 
-def records_of(chunk: LogChunk, values: Array) -> Records:
-    """`values` are those of the windows. What a log cannot tell is missing."""
-    features = np.empty((len(schema.FEATURES), len(chunk)))
+def records_of(chunk: LogChunk, values: Array, rows: Array) -> Records:
+    """Of these rows of the chunk, whose windows are `values`. What no log tells is missing."""
+    keys, features = chunk.keys.take(rows), np.empty((len(schema.FEATURES), len(rows)))
     features[schema.WRONG_FRAGMENT : schema.FIRST_WINDOW] = np.nan
-    _write_all(chunk.keys, chunk.flows, values, features)
-    return Records(chunk.keys, features, chunk.label_names, metadata=chunk.metadata)
+    _write_all(keys, chunk.flows, values, rows, features)
+    return Records(keys, features, chunk.label_names, metadata=chunk.metadata.take(rows))
 
 
 @inner
@@ -48,15 +48,15 @@ def _write_basic(key: Key, flow: LoggedFlow, features: Floats, row: int) -> None
 
 
 @kernel
-def _write_all(keys: Array, flows: Array, values: Array, features: Floats) -> None:
+def _write_all(keys: Array, flows: Array, values: Array, rows: Array, features: Floats) -> None:
     # In blocks, so that a block's values stay in the cache while each feature is written.
     for first in range(0, len(keys), 256):
         end = min(first + 256, len(keys))
         for row in range(first, end):
-            _write_basic(keys[row], flows[row], features, row)
+            _write_basic(keys[row], flows[rows[row]], features, row)
         for at in range(VALUES):
             for row in range(first, end):
-                features[schema.FIRST_WINDOW + at, row] = values[row, at] / _DIVISORS[at]
+                features[schema.FIRST_WINDOW + at, row] = values[rows[row], at] / _DIVISORS[at]
 
 
 @inner

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flowgauge.feature_extractor.text.source import Source
 from flowgauge.feature_extractor.text.tables import LONGEST_LINE
 
-_BLOCK_BYTES = 1 << 21
+_BLOCK_BYTES = 1 << 22
 
 
 def line_blocks(source: Source, quiet_seconds: float | None = None) -> Iterator[bytes]:

@@ -15,26 +15,23 @@ from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import BATCH_ROWS
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 
-_RUN_ROWS, _PIECE_ROWS = 100_000, 12_500
+_RUN_ROWS, _PIECE_ROWS = 25_000, 12_500
 # A run's earliest rows are long connections. In small pieces, they drag few others along.
-_FIRST_CUTS = (50, 400, 3200)
+_FIRST_CUTS = (30, 1000)
 _BYTES_IN_MEMORY = 16 << 20
 
 
-def by_start(chunks: Iterable[LogChunk]) -> Iterator[tuple[LogChunk, float]]:
-    """The rows in consecutive spans of time, each with the time that ends it; at last, infinity."""
+def by_start(chunks: Iterable[LogChunk]) -> Iterator[tuple[list[LogChunk], float]]:
+    """The rows nearly in order. With each lot comes a time before which no later row began."""
     with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY) as file:
         pieces = sorted(_stored(piece, file) for run in _runs(chunks) for piece in _pieces(run))
-        held, fresh, fresh_rows = LogChunk(), [], 0
+        loaded: list[LogChunk] = []
         for (_, offset), (end, _) in pairwise([*pieces, (np.inf, 0)]):
             file.seek(offset)
-            fresh.append(pickle.load(file))  # from our own file, which has no name
-            fresh_rows += fresh[-1].rows
-            if fresh_rows >= max(BATCH_ROWS, held.rows) or end == np.inf:
-                rows = LogChunk.concat([held, *fresh])
-                is_ready = rows.starts() < end
-                held, fresh, fresh_rows = rows.where(~is_ready), [], 0
-                yield rows.where(is_ready), end
+            loaded.append(pickle.load(file))  # from our own file, which has no name
+            if sum(piece.rows for piece in loaded) >= BATCH_ROWS or end == np.inf:
+                yield loaded, end
+                loaded = []
 
 
 def _runs(chunks: Iterable[LogChunk]) -> Iterator[LogChunk]:

@@ -1,11 +1,14 @@
 """Lines of Zeek's or Suricata's logs in, chunks out. It does no I/O, and can stop and resume."""
 
 import codecs
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.base.compiled import Array
@@ -28,7 +31,10 @@ from flowgauge.feature_extractor.text.label_names import IgnoredLabels, LabelNam
 from flowgauge.feature_extractor.text.lines import JSON, ROW, WORDS, Lines, Spans, split_cells
 from flowgauge.feature_extractor.text.source import Named
 
+Step = Callable[[], LogChunk | None]  # converts some rows, or reports on them
+
 _EVENT_TYPE = "event_type"
+_SECONDS, _COUNTS = ("ts", "duration"), re.compile(r".*(_p$|_port$|pkts|bytes)")
 _MARKS = list(dict.fromkeys(field for marks in zeek.MARKS.values() for field in marks))
 _STREAMS = (*zeek.STREAMS.values(), *suricata.STREAMS.values())
 _JSON_FIELDS = list(
@@ -54,12 +60,21 @@ class LogParser:
 
     def feed(self, text: bytes) -> LogChunk:
         """`text` is whole lines."""
+        return self.convert(self.cut(text))
+
+    def cut(self, text: bytes) -> list[Step]:
+        """The first half of `feed`, which another thread may run ahead of the second."""
         if not text.isascii():
             text = text.replace(codecs.BOM_UTF8, b"").decode(errors="replace").encode()
         lines = Lines.of(text)
-        chunk = LogChunk.concat([*self._json(lines), *self._delimited(lines)])
+        steps = [*self._json(lines), *self._delimited(lines)]
         self._lines_read += len(lines.kinds)
-        return chunk
+        return steps
+
+    @staticmethod
+    def convert(steps: list[Step]) -> LogChunk:
+        chunks = [step() for step in steps]
+        return LogChunk.concat([chunk for chunk in chunks if chunk is not None])
 
     def state(self) -> dict[str, Any]:
         """Plain data. The report is no part of it."""
@@ -77,23 +92,22 @@ class LogParser:
         parser._tag, parser._lines_read = state["tag"], state["lines_read"]
         return parser
 
-    def _skip(self, rows: Array, cause: str) -> None:
+    def _skip(self, rows: Array, cause: str) -> Iterator[Step]:
         if len(rows):
             place = f"{self._source.name}: line {self._lines_read + rows[0] + 1}"
-            self.report.bad_rows(len(rows), f"{place} {cause}")
+            yield partial(self.report.bad_rows, len(rows), f"{place} {cause}")
 
-    def _read(
-        self, name: str, stream: Stream, spans: Spans, chosen: Array, rows: Array
-    ) -> LogChunk:
+    def _read(self, name: str, stream: Stream, spans: Spans, chosen: Array, rows: Array) -> Step:
         """`chosen` are positions in `spans`, which was cut from the lines `rows`."""
-        table, lines = spans.table(stream.columns, chosen), self._lines_read + rows[chosen] + 1
+        table = pa.table({c: _column(spans, c, chosen) for c in stream.columns if c in spans.names})
+        lines = self._lines_read + rows[chosen] + 1
         decimal_comma = self._header is not None and self._header.delimiter != ","
         cells = Cells(self._source, table, lines, decimal_comma)
-        return self.report.sound_rows(
+        return lambda: self.report.sound_rows(
             cells, lambda cells: stream.read(cells, self._labels), name, stream.has_connections
         )
 
-    def _delimited(self, lines: Lines) -> Iterator[LogChunk]:
+    def _delimited(self, lines: Lines) -> Iterator[Step]:
         """The rows between one header and the next."""
         is_row, first = lines.kinds == ROW, 0
         for line in np.flatnonzero(lines.kinds == WORDS).tolist():
@@ -101,52 +115,63 @@ class LogParser:
             tag, header = read_path(text), read_header(text)
             if tag or header:
                 if self._header:  # what stands above the first header is a title
-                    yield self._rows(lines, first + np.flatnonzero(is_row[first:line]))
+                    yield from self._rows(lines, first + np.flatnonzero(is_row[first:line]))
                 self._tag, self._header, first = tag or self._tag, header or self._header, line
             elif self._header and not text.lstrip(' "').startswith("#"):
                 is_row[line] = True
-        yield self._rows(lines, first + np.flatnonzero(is_row[first:]))
+        yield from self._rows(lines, first + np.flatnonzero(is_row[first:]))
 
-    def _rows(self, lines: Lines, rows: Array) -> LogChunk:
+    def _rows(self, lines: Lines, rows: Array) -> Iterator[Step]:
         header = self._header
         if header is None or not len(rows):
-            self._skip(rows, "is no JSON object, and no header stands above it")
-            return LogChunk()
+            yield from self._skip(rows, "is no JSON object, and no header stands above it")
+            return
         if (name := stream_of(self._tag, header.names)) is None:
-            self.report.leave_out(self._tag, len(rows))
-            return LogChunk()
+            yield partial(self.report.leave_out, self._tag, len(rows))
+            return
         if header.has_iot_23_delimiter:
             lines = lines.replaced(zeek.IOT_23_DELIMITER, header.delimiter)
         spans, widths = split_cells(lines, rows, header.delimiter, header.names)
         needed = max(at for at, name in enumerate(header.names, start=1) if name)
         is_whole = (widths >= needed) & (widths <= len(header.names))
-        self._skip(rows[~is_whole], f"has {widths[is_whole.argmin()]} cells, not {needed}")
-        return self._read(name, zeek.STREAMS[name], spans, np.flatnonzero(is_whole), rows)
+        yield from self._skip(
+            rows[~is_whole], f"has {widths[is_whole.argmin()]} cells, not {needed}"
+        )
+        yield self._read(name, zeek.STREAMS[name], spans, np.flatnonzero(is_whole), rows)
 
-    def _json(self, lines: Lines) -> Iterator[LogChunk]:
+    def _json(self, lines: Lines) -> Iterator[Step]:
         if not len(rows := np.flatnonzero(lines.kinds == JSON)):
             return
         spans, is_whole = pick_fields(lines, rows, _JSON_FIELDS)
-        self._skip(rows[~is_whole], "is not a whole JSON object")
+        yield from self._skip(rows[~is_whole], "is not a whole JSON object")
         is_eve = spans.has(_EVENT_TYPE)
         for tag, chosen in _by_tag(spans, [_EVENT_TYPE], np.flatnonzero(is_whole & is_eve)):
             if tag in suricata.STREAMS:
                 yield self._read(tag, suricata.STREAMS[tag], spans, chosen, rows)
             else:
-                self.report.leave_out(tag, len(chosen))
+                yield partial(self.report.leave_out, tag, len(chosen))
         for tag, tagged in _by_tag(spans, TAG_FIELDS, np.flatnonzero(is_whole & ~is_eve)):
             for name, chosen in _by_stream(spans, tag or self._tag, tagged):
                 if name:
                     yield self._read(name, zeek.STREAMS[name], spans, chosen, rows)
                 else:
-                    self.report.leave_out(tag, len(chosen))
+                    yield partial(self.report.leave_out, tag, len(chosen))
+
+
+def _column(spans: Spans, name: str, rows: Array) -> pa.Array:
+    if name in _SECONDS or _COUNTS.match(name):
+        return spans.numbers(name, rows, whole=name not in _SECONDS)
+    return spans.column(name, rows)
 
 
 def _by_tag(spans: Spans, fields: Sequence[str], rows: Array) -> Iterator[tuple[str, Array]]:
-    tags = clean_text(pc.coalesce(*(spans.column(field, rows) for field in fields)))
-    encoded = tags.fill_null("").dictionary_encode()
+    if not len(rows):
+        return
+    tags = pc.coalesce(*(spans.column(field, rows) for field in fields))
+    encoded = tags.dictionary_encode(null_encoding="encode")
+    names = clean_text(encoded.dictionary).fill_null("").to_pylist()
     for code, chosen in _groups(np.asarray(encoded.indices), rows):
-        yield encoded.dictionary[code].as_py()[:40], chosen
+        yield names[code][:40], chosen
 
 
 def _by_stream(spans: Spans, tag: str, rows: Array) -> Iterator[tuple[str | None, Array]]:

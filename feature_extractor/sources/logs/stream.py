@@ -1,5 +1,6 @@
 """Rows of logs in, whole records out: with windows, names and notes, in order of completion."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -63,28 +64,25 @@ class LogStream:
         chunk, batches = self._allowed(chunk), []
         while chunk.rows > (room := self._buffer_rows - sum(c.rows for c in self._buffer)):
             fits = np.arange(chunk.rows) < room
-            full, chunk = LogChunk.concat([*self._buffer, chunk.where(fits)]), chunk.where(~fits)
-            starts = full.starts()
-            middle = float(np.median(starts))
-            self._buffer = [full.where(starts > middle)]
-            batches += self.feed_sorted(full.where(starts <= middle), middle)
+            last, chunk = chunk.where(fits), chunk.where(~fits)
+            middle = np.median(np.concatenate([c.starts() for c in (*self._buffer, last)]))
+            batches += self.feed_sorted([last], float(np.nextafter(middle, np.inf)))
         self._buffer += [chunk] * bool(chunk.rows)
         return batches
 
     def flush(self) -> list[Records]:
         """Give every connection that is held, from what is known now."""
-        self._admit(LogChunk.concat(self._buffer))
-        self._buffer = []
+        self._admit(np.inf)
         return self._release(np.inf, self._newest)
 
     def finish(self) -> list[Records]:
         """End the input: as `flush`, and no query waits for its response any more."""
-        buffered, self._buffer = LogChunk.concat(self._buffer), []
-        return self.feed_sorted(buffered, np.inf)
+        return self.feed_sorted([], np.inf)
 
-    def feed_sorted(self, chunk: LogChunk, end: float) -> list[Records]:
-        """Take all that is left of the rows that began before `end`; infinity ends the input."""
-        self._admit(self._allowed(chunk))
+    def feed_sorted(self, chunks: Iterable[LogChunk], end: float) -> list[Records]:
+        """With these, all rows that began before `end` have come. Infinity ends the input."""
+        self._buffer += map(self._allowed, chunks)
+        self._admit(end)
         return self._release(end, end)
 
     def _allowed(self, chunk: LogChunk) -> LogChunk:
@@ -93,10 +91,18 @@ class LogStream:
         notes = chunk.notes.filter(chunk.notes["kind"].to_numpy() != SERVER_NAME)
         return replace(chunk, dns=LogChunk().dns, notes=notes)
 
-    def _admit(self, chunk: LogChunk) -> None:
-        """Give the connections their ids and windows."""
-        self._newest = float(chunk.starts().max(initial=self._newest))
-        new = chunk.connections(_start_order(chunk))
+    def _admit(self, end: float) -> None:
+        """Take the rows before `end` from the buffer. Connections get their ids and windows."""
+        chunk = LogChunk.concat(self._buffer)
+        starts = chunk.starts()
+        is_due = starts < end
+        self._buffer = [chunk.where(~is_due)]
+        self._newest = float(starts.max(initial=self._newest, where=is_due))
+        new = chunk.connections(
+            _start_order(chunk, starts[: len(chunk)])[: is_due[: len(chunk)].sum()]
+        )
+        is_due[: len(chunk)] = False
+        others = chunk.where(is_due)
         keys, flows = new.keys, new.flows
         self._one_sided_evidence = judge_one_sided(keys, flows, self._one_sided_evidence)
         keys["completed"] = keys["ts"] + np.nan_to_num(flows["duration"]) + SETTLING_SECONDS
@@ -110,21 +116,22 @@ class LogStream:
             new, values = new.where(repeats.is_kept), values[repeats.is_kept]
         else:
             values = self._windows.answer(openings)
-        new = replace(new, dns=chunk.dns, notes=chunk.notes)
+        new = replace(new, dns=others.dns, notes=others.notes)
         self._unfinished = LogChunk.concat([self._unfinished, new])
         self._values = np.concatenate([self._values, values])
 
     def _release(self, end: float, queries_end: float) -> list[Records]:
         """The connections that were complete before `end`, and all else that was known by then."""
         held, values = self._unfinished, self._values
-        order = np.argsort(held.keys["completed"], kind="stable")
-        count = max(int((held.keys["completed"] < end).sum()), len(held) - _MOST_UNFINISHED)
+        completed = np.ascontiguousarray(held.keys["completed"])
+        order = np.argsort(completed, kind="stable")
+        count = max(int((completed < end).sum()), len(held) - _MOST_UNFINISHED)
         ready, rest = order[:count], order[count:]
         queries = paired(held.dns)
         is_known = known_at(queries) <= queries_end
         self._unfinished = replace(held.connections(rest), dns=queries.filter(~is_known))
         self._values = values.take(rest, axis=0)
-        records = records_of(held.connections(ready), values.take(ready, axis=0))
+        records = records_of(held, values, ready)
         records = with_queries(self._notes.attach(records, held.notes), queries.filter(is_known))
         return [self._names.apply(records)] if len(records) or records.dns is not None else []
 
@@ -157,9 +164,8 @@ class LogStream:
         return stream
 
 
-def _start_order(chunk: LogChunk) -> Array:
+def _start_order(chunk: LogChunk, starts: Array) -> Array:
     """Ties are broken by content, so that the order of the files does not matter."""
-    starts = np.ascontiguousarray(chunk.keys["ts"])
     order = np.argsort(starts, kind="stable")
     is_tie = np.diff(starts[order]) == 0
     tied = np.flatnonzero(np.append(is_tie, False) | np.append(False, is_tie))

@@ -2,7 +2,6 @@ import random
 
 import pytest
 
-from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.feature_extractor.sources.logs import order
 from flowgauge.feature_extractor.sources.logs.parser import LogParser
 from flowgauge.feature_extractor.sources.logs.stream import LogStream
@@ -34,7 +33,7 @@ def chunks_of(rows, size):
 
 
 def at_once(rows):
-    return whole(LogStream().feed_sorted(LogChunk.concat(chunks_of(rows, len(rows))), float("inf")))
+    return whole(LogStream().feed_sorted(chunks_of(rows, len(rows)), float("inf")))
 
 
 @pytest.mark.parametrize("is_shuffled", [False, True])
