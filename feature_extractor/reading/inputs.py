@@ -9,6 +9,9 @@ from pathlib import Path
 from flowgauge.feature_extractor.reading.summary import ReadingSummary, added
 from flowgauge.feature_extractor.sources.captures import is_capture
 from flowgauge.feature_extractor.sources.data_frames import ArrowStream, DataFrame, open_zeek_frame
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk
+from flowgauge.feature_extractor.sources.flow_tables.opening import open_flow_table
+from flowgauge.feature_extractor.sources.flow_tables.renamed_zeek import open_renamed_frame
 from flowgauge.feature_extractor.sources.folders import Kind, survey
 from flowgauge.feature_extractor.sources.logs.headers import (
     is_flow_log,
@@ -17,7 +20,7 @@ from flowgauge.feature_extractor.sources.logs.headers import (
 )
 from flowgauge.feature_extractor.sources.logs.report import LogReport
 from flowgauge.feature_extractor.sources.tables import open_table
-from flowgauge.feature_extractor.text.label_names import IgnoredLabels
+from flowgauge.feature_extractor.text.label_names import IgnoredLabels, LabelNames
 from flowgauge.feature_extractor.text.source import STANDARD_INPUT, Source
 
 OnProgress = Callable[[int, int | None], None]  # stored bytes read, and their total if known
@@ -74,7 +77,7 @@ class Inputs:
     def _expand(self, path: Path | ArrowStream, alone: bool) -> list[tuple[Kind, Input]]:
         if not isinstance(path, Path):
             frame = DataFrame(path)
-            is_log = open_zeek_frame(frame, IgnoredLabels(), LogReport())
+            is_log = open_log_frame(frame, IgnoredLabels(), LogReport())
             return [(Kind.LOG if is_log else Kind.TABLE, frame)]
         if path != STANDARD_INPUT and path.is_dir():
             folder = survey(path, kind_of)
@@ -91,6 +94,13 @@ class Inputs:
             return [(_required_kind(source), path)]
 
 
+def open_log_frame(
+    frame: DataFrame, labels: LabelNames, report: LogReport
+) -> Iterator[LogChunk] | None:
+    """None unless the frame holds Zeek's rows, under Zeek's names or a data set's."""
+    return open_zeek_frame(frame, labels, report) or open_renamed_frame(frame, labels, report)
+
+
 def _is_stored(path: Path) -> bool:
     return path != STANDARD_INPUT and (path.is_file() or path.is_dir())
 
@@ -104,8 +114,11 @@ def kind_of(source: Source) -> Kind | None:
             break
     if is_flow_log(source.name, source.head):
         return Kind.LOG
-    is_table = not source.head.startswith(b"#separator") and open_table(source)
-    return Kind.TABLE if is_table else None
+    if source.head.startswith(b"#separator"):
+        return None
+    if open_flow_table(source, IgnoredLabels(), LogReport()):
+        return Kind.LOG
+    return Kind.TABLE if open_table(source) else None
 
 
 def _what_to_pass_over(source: Source) -> str | None:
@@ -128,6 +141,6 @@ def _required_kind(source: Source) -> Kind:
             "itself, or keep its header with `zeek-cut -m` or `tail -n +1`"
         )
     raise source.error(
-        "not a pcap or pcapng capture, nor a Zeek conn.log, Suricata EVE log or KDD-style "
-        "table in UTF-8"
+        "not a pcap or pcapng capture, nor a Zeek conn.log, Suricata EVE log, Argus or nfdump "
+        "output, or KDD-style table in UTF-8"
     )

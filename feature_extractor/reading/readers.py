@@ -9,27 +9,27 @@ from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import Records, rebatched
 from flowgauge.feature_extractor.base.threads import ahead
 from flowgauge.feature_extractor.capture.frames import Frames
-from flowgauge.feature_extractor.flows.extractor import Extractor
+from flowgauge.feature_extractor.flows.extractor import ONE_SIDED, Extractor
 from flowgauge.feature_extractor.labels.labeller import Labeller
 from flowgauge.feature_extractor.names.stage import Names
-from flowgauge.feature_extractor.reading.inputs import Input, Inputs, Link
+from flowgauge.feature_extractor.reading.inputs import Input, Inputs, Link, open_log_frame
 from flowgauge.feature_extractor.reading.summary import (
     CROWDED_OUT,
     LATE_ROWS,
-    ONE_SIDED,
     ReadingSummary,
     added,
 )
-from flowgauge.feature_extractor.sources.captures import read_frames
-from flowgauge.feature_extractor.sources.data_frames import DataFrame, open_zeek_frame
+from flowgauge.feature_extractor.sources.data_frames import DataFrame
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
+from flowgauge.feature_extractor.sources.flow_tables.opening import open_flow_table
 from flowgauge.feature_extractor.sources.logs.files import line_blocks
 from flowgauge.feature_extractor.sources.logs.order import by_start
-from flowgauge.feature_extractor.sources.logs.parser import LogParser
+from flowgauge.feature_extractor.sources.logs.parser import LogParser, is_flow_log
 from flowgauge.feature_extractor.sources.logs.report import LogReport
 from flowgauge.feature_extractor.sources.logs.stream import LogStream
+from flowgauge.feature_extractor.sources.merging import merged_frames
 from flowgauge.feature_extractor.sources.pacing import Pacer
-from flowgauge.feature_extractor.sources.tables import open_table
+from flowgauge.feature_extractor.sources.tables import open_table, open_table_frame
 from flowgauge.feature_extractor.text.source import HEAD_BYTES, Source
 
 _QUIET_SECONDS, _LONGEST_WAIT_SECONDS = 1, 5  # of a live pipe, before its rows are given
@@ -46,6 +46,9 @@ class Reader:
     names: bool
     live: bool
 
+    def _is_live(self, link: Link) -> bool:
+        return self.live and isinstance(last := link.inputs[-1], Source) and last.is_pipe
+
     def _paced(self, batches: Iterable[Records]) -> Iterable[Records]:
         return self.pacer.records(batches) if self.pacer else batches
 
@@ -55,27 +58,33 @@ class CaptureReader(Reader):
 
     def frames(self, link: Link) -> Iterator[tuple[Frames, float | None]]:
         """The packets with their labels, each lot with the time of any tick that follows it."""
-        for file in link.files:
-            with self.inputs.opened(file) as source:
-                for frames in read_frames(source):
-                    self.inputs.report_progress(source.stored_bytes_read)
-                    self.summary.packets += len(frames)
-                    marked = self.labeller.mark(frames)
-                    yield from self.pacer.frames(marked) if self.pacer else [(marked, None)]
+        inputs, quiet_seconds = self.inputs, _QUIET_SECONDS if self._is_live(link) else None
+        for frames in merged_frames(
+            link.files, inputs.opened, inputs.report_progress, quiet_seconds
+        ):
+            self.summary.packets += len(frames)
+            marked = self.labeller.mark(frames) if len(frames) else frames  # none, in a silence
+            yield from self.pacer.frames(marked) if self.pacer else [(marked, None)]
 
     def records(self, link: Link) -> Iterator[Records]:
-        extractor, names, before = Extractor(), Names(self.names), replace(self.summary)
+        extractor, names = Extractor(names=self.names), Names(self.names)
+        before = replace(self.summary)
         for records in self._extracted(link, extractor):
             self.summary.skipped_packets = added(before.skipped_packets, extractor.skipped)
             self.summary.events = added(before.events, extractor.events)
             yield names.apply(records)
         self.labelled_packets += extractor.labelled_packets
+        self.summary.warnings += extractor.warnings
 
     def _extracted(self, link: Link, extractor: Extractor) -> Iterator[Records]:
+        is_live, flushed = self._is_live(link), time.monotonic()
         for frames, tick in self.frames(link):
             yield from extractor.feed(frames)
             if self.pacer:
                 yield Records.concat(list(extractor.tick(tick) if tick else extractor.flush()))
+            elif is_live and time.monotonic() > flushed + _QUIET_SECONDS:
+                flushed = time.monotonic()  # a pipe that trickles never fills a batch
+                yield from extractor.flush()
         yield from extractor.finish()
         yield Records.blank(0)
 
@@ -86,10 +95,14 @@ class TableReader(Reader):
         return iter(self._paced(rebatched(self._rows(link.inputs[0]))))
 
     def _rows(self, table: Input) -> Iterator[Records]:
+        labels = self.labeller.input_labels
         if isinstance(table, DataFrame):
-            raise table.error("its columns have neither Zeek's names nor KDD's")
+            if (batches := open_table_frame(table, labels)) is None:
+                raise table.error("its columns have neither Zeek's names nor KDD's")
+            yield from batches
+            return
         with self.inputs.opened(table) as source:
-            for records in open_table(source, self.labeller.input_labels) or ():
+            for records in open_table(source, labels) or ():
                 self.inputs.report_progress(source.stored_bytes_read)
                 yield records
 
@@ -97,7 +110,7 @@ class TableReader(Reader):
 class LogReader(Reader):
     def records(self, link: Link) -> Iterator[Records]:
         report, stream, before = LogReport(), LogStream(self.names), replace(self.summary)
-        is_live = self.live and isinstance(link.inputs[-1], Source) and link.inputs[-1].is_pipe
+        is_live = self._is_live(link)
         chunks = self._chunks(link, report, is_live)
         batches = _as_they_come(chunks, stream) if is_live else _sorted(chunks, stream)
         one_sided = shown = 0
@@ -118,10 +131,14 @@ class LogReader(Reader):
         labels = self.labeller.input_labels
         for log in link.inputs:
             if isinstance(log, DataFrame):
-                yield from open_zeek_frame(log, labels, report) or ()
+                yield from open_log_frame(log, labels, report) or ()
             else:
                 with self.inputs.opened(log) as source:
-                    yield from self._parsed(source, report, is_live)
+                    is_table = not is_flow_log(source.name, source.head)
+                    rows = open_flow_table(source, labels, report) if is_table else None
+                    for chunk in rows or self._parsed(source, report, is_live):
+                        self.inputs.report_progress(source.stored_bytes_read)
+                        yield chunk
             labels.settle()
 
     def _parsed(self, source: Source, report: LogReport, is_live: bool) -> Iterator[LogChunk]:
@@ -131,7 +148,6 @@ class LogReader(Reader):
         is_small = source.is_pipe or len(source.head) < HEAD_BYTES
         cuts = ((bool(block), parser.cut(block)) for block in blocks)
         for has_text, steps in cuts if is_small else ahead(cuts):
-            self.inputs.report_progress(source.stored_bytes_read)
             chunk = parser.convert(steps)
             if is_live and labels.is_unsettled:
                 labels.settle()  # these rows cannot wait for the rest of the file

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from flowgauge.feature_extractor.labels.labeller import LabelSummary
 
-ONE_SIDED = "connections with one direction not captured"
 LATE_ROWS = "rows that came late, and got their windows from the history around their start"
 CROWDED_OUT = "connections that left a full minute window early"
 

@@ -15,7 +15,7 @@ from flowgauge.feature_extractor.base.records import (
     RESPONDER_UNSEEN,
     WHOLE,
 )
-from flowgauge.feature_extractor.reading.summary import ONE_SIDED
+from flowgauge.feature_extractor.flows.extractor import ONE_SIDED
 from tests.logs import (
     CLIENT,
     RESOLVER,
