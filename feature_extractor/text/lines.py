@@ -69,6 +69,10 @@ class Spans:
         _copy(self.data, bounds, rows, offsets, text)
         return strings(text, offsets)
 
+    def table(self, names: Sequence[str], rows: Array) -> pa.Table:
+        """Those of the columns that there are, as text."""
+        return pa.table({name: self.column(name, rows) for name in names if name in self.names})
+
     def numbers(self, name: str, rows: Array, whole: bool) -> pa.Array:
         """As floats, with NaN for unset. If any is not plain digits, the column is text."""
         values = np.empty(len(rows))
