@@ -38,7 +38,7 @@ class _Cursor:
 
     def _advance(self) -> None:
         self._frames = next(self.lots, Frames.quiet())
-        self.times_ns = _steady(self._frames.index["time"])
+        self.times_ns = steady(self._frames.index["time"])
 
     def _read(self, capture: Path | Source, opened: Opener) -> Generator[Frames, None, None]:
         with opened(capture) as source:
@@ -85,10 +85,11 @@ def _merged(
                 stack.enter_context(closing(cursors[-1].lots))
                 continue
             on_read(sum(cursor.stored_bytes_read for cursor in cursors))
-            yield _in_order([c.take(until_ns) for c in cursors if c.times_ns[0] <= until_ns])
+            yield in_order([c.take(until_ns) for c in cursors if c.times_ns[0] <= until_ns])
 
 
-def _in_order(parts: list[tuple[Frames, Array]]) -> Frames:
+def in_order(parts: list[tuple[Frames, Array]]) -> Frames:
+    """One lot from several, each with its `steady` times."""
     if len(parts) == 1:
         return parts[0][0]
     frames = Frames.concat([lot.trimmed() for lot, _ in parts])
@@ -96,11 +97,11 @@ def _in_order(parts: list[tuple[Frames, Array]]) -> Frames:
     return Frames(frames.data, frames.index.take(order))
 
 
-def _steady(times_ns: Array) -> Array:
+def steady(times_ns: Array) -> Array:
     """Never falling, so that a file keeps its own order, and without any lone leap ahead."""
-    steady = times_ns.copy()
-    steady[1:-1] = np.minimum(times_ns[1:-1], np.maximum(times_ns[:-2], times_ns[2:]))
-    return np.maximum.accumulate(steady)
+    smoothed = times_ns.copy()
+    smoothed[1:-1] = np.minimum(times_ns[1:-1], np.maximum(times_ns[:-2], times_ns[2:]))
+    return np.maximum.accumulate(smoothed)
 
 
 def _first_time_ns(capture: Path | Source) -> int:
@@ -109,3 +110,6 @@ def _first_time_ns(capture: Path | Source) -> int:
     with Source(capture) as source:
         lots = read_frames(source, one_of_many=True)
         return next((int(frames.index["time"][0]) for frames in lots), _LATEST)
+
+
+_steady, _in_order = steady, in_order
