@@ -19,7 +19,8 @@ from flowgauge.feature_extractor.base.addresses import IPV4_PREFIX
 from flowgauge.feature_extractor.base.services import TCP
 from flowgauge.service.context.files import Known
 from flowgauge.service.state.documents.channels import HOUR_S, Channels, HourlySummary
-from flowgauge.service.store.channels import ChannelQuery, search
+from flowgauge.service.store.channel_models import ChannelQuery
+from flowgauge.service.store.channels import search
 from flowgauge.service.store.past_matches import past_matches
 from flowgauge.service.store.retention import Retention
 from flowgauge.service.store.store import Store
@@ -28,7 +29,7 @@ from flowgauge.service.store.stories import story_of
 SUMMARIES, MOST_SECONDS, ROUNDS = 10_000_000, 1, 3
 HOSTS, PEERS, SENSORS, AN_HOUR, START = 5000, 300_000, 4, 50_000, 1_700_006_400
 SEARCHES = {
-    "a rare peer": "100.64.200.7",
+    "a rare peer": "100.64.7.7",
     "the commonest peer": "100.64.0.1",
     "a home host": "10.0.3.9",
     "a network of 256 peers": "100.64.20.0/24",

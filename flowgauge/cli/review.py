@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import click
 
-from flowgauge.cli import remote
+from flowgauge.cli import remote, verdicts
 from flowgauge.cli.remote import Remote, columns, when
 
 _PAGE = 1000
@@ -22,7 +22,10 @@ _TRIAGE = {
 }
 
 
-@click.group(short_help="List, triage and judge incidents; answer questions.")
+@click.group(
+    commands=[verdicts.verdict, verdicts.withdraw, verdicts.verdicts],
+    short_help="List, triage and judge incidents; answer questions.",
+)
 def review() -> None:
     """Look at what a running sensor found, and teach it."""
 
@@ -80,25 +83,6 @@ def queue(service: Remote, near_misses: bool, limit: int) -> None:
     """The connections that the learner asks about. Answer them in order."""
     found = service.get("/near-misses" if near_misses else "/queue", limit=limit)
     service.show(found, lambda page: _connections(page["items"]))
-
-
-@review.command()
-@click.argument("subject")
-@click.argument("label")
-@remote.connected
-def verdict(service: Remote, subject: str, label: str) -> None:
-    """Say that an incident or connection is `normal`, an `attack`, or an attack by name."""
-    service.show(
-        service.client.change("PUT", f"/verdicts/{quote(subject, '')}", label=label), _verdict
-    )
-
-
-@review.command()
-@click.argument("subject")
-@remote.connected
-def withdraw(service: Remote, subject: str) -> None:
-    """Take a verdict back. The learner forgets it."""
-    service.show(service.client.change("DELETE", f"/verdicts/{quote(subject, '')}"), _verdict)
 
 
 @review.command()
@@ -239,10 +223,3 @@ def _connections(connections: list[dict[str, Any]]) -> Iterator[str]:
         "Verdict",
     ]
     yield from columns([header, *rows]) if rows else ["There is none."]
-
-
-def _verdict(verdict: dict[str, Any]) -> Iterator[str]:
-    said = f"is {verdict['label']}" if verdict["label"] else "has no verdict any more"
-    yield f"{verdict['id']} {said}."
-    if not verdict["learned"]:
-        yield "The model did not change: it is frozen, or a later run has begun."

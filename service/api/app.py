@@ -14,7 +14,17 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
 
 from flowgauge.feature_extractor.base.errors import InputError
-from flowgauge.service.api import hosts, intake, models, review, sensors, thresholds, triage, whoami
+from flowgauge.service.api import (
+    hosts,
+    intake,
+    models,
+    review,
+    sensors,
+    thresholds,
+    triage,
+    verdicts,
+    whoami,
+)
 from flowgauge.service.api.context import PendingError, Service
 from flowgauge.service.api.guard import Guard
 from flowgauge.service.api.metrics import registry_for
@@ -56,7 +66,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service, registry = service, registry_for(service)
     app.add_middleware(Guard, config=service.config)
     token = Depends(HTTPBearer(auto_error=False))  # only describes what the guard enforces
-    for routes in (hosts, review, triage, sensors, thresholds, models, intake, whoami):
+    for routes in (hosts, review, triage, verdicts, sensors, thresholds, models, intake, whoami):
         app.include_router(
             routes.router, prefix="/api/v1", responses=_ANSWERS, dependencies=[token]
         )

@@ -15,7 +15,7 @@ from flowgauge.service.api.context import CountedPage, Limit, Offset, TheService
 from flowgauge.service.context.files import FileReport
 from flowgauge.service.detector.hosts import Host
 from flowgauge.service.store import channels
-from flowgauge.service.store.channels import (
+from flowgauge.service.store.channel_models import (
     Channel,
     ChannelInFull,
     ChannelQuery,

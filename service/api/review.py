@@ -1,17 +1,14 @@
-"""Routes for incidents, the review queue, verdicts and suppression."""
+"""Routes for incidents, the review queue and suppression."""
 
 from collections import Counter
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, Query
 
 from flowgauge.service.api.context import (
-    Body,
     CountedPage,
     Limit,
     Offset,
-    Page,
     TheRun,
     TheSensor,
     TheService,
@@ -21,10 +18,9 @@ from flowgauge.service.api.thresholds import Expiring
 from flowgauge.service.state.documents.incidents import ALERT, NEAR_MISS, QUESTION
 from flowgauge.service.state.documents.sensors import Status
 from flowgauge.service.state.messages.base import Id
-from flowgauge.service.state.messages.learning import Label
 from flowgauge.service.state.messages.tuning import Suppress, Unsuppress
 from flowgauge.service.state.suppression import Suppression
-from flowgauge.service.store import connections, incidents, suppressions, verdicts
+from flowgauge.service.store import connections, incidents, suppressions
 from flowgauge.service.store.connections import Connection, Reason
 from flowgauge.service.store.incidents import (
     FoundIncidents,
@@ -37,10 +33,6 @@ from flowgauge.service.store.suppressions import RulePreview
 
 router = APIRouter(tags=["review"])
 
-Subject = Annotated[
-    str, Path(max_length=60, description="An incident's id, or a connection's subject")
-]
-
 
 class IncidentInFull(TriagedIncident):
     """With its evidence and its triage."""
@@ -48,20 +40,6 @@ class IncidentInFull(TriagedIncident):
     actions: list[TakenAction]
     reasons: list[Reason]
     connections: list[Connection]
-
-
-class NewVerdict(Body):
-    label: Annotated[
-        Label, Field(min_length=1, description="`normal`, `attack` or an attack's name")
-    ]
-
-
-class GivenVerdict(BaseModel):
-    id: str
-    time: float
-    who: str
-    label: str = Field(description="Empty once withdrawn")
-    learned: bool = Field(description="Not if the model is frozen, or a later run has begun")
 
 
 class NewSuppression(Expiring):
@@ -118,25 +96,6 @@ def list_near_misses(
 ) -> CountedPage[Connection]:
     """A few a minute of the connections that came at least half-way to the threshold."""
     return _kept(service.store, run.id, NEAR_MISS, limit, offset)
-
-
-@router.get("/sensors/{sensor}/verdicts")
-def list_verdicts(service: TheService, sensor: TheSensor, limit: Limit = 100) -> Page[GivenVerdict]:
-    found = verdicts.latest_verdicts(service.store, sensor.sensor, limit)
-    return Page(items=[GivenVerdict(**vars(verdict)) for verdict in found])
-
-
-@router.put("/verdicts/{subject}")
-def give_verdict(service: TheService, who: Who, subject: Subject, body: NewVerdict) -> GivenVerdict:
-    """It replaces any earlier one on the same subject."""
-    service.apply(verdicts.judgement(service.store, subject, body.label, who))
-    return GivenVerdict(**vars(verdicts.verdict_on(service.store, subject)))
-
-
-@router.delete("/verdicts/{subject}")
-def withdraw_verdict(service: TheService, who: Who, subject: Subject) -> GivenVerdict:
-    service.apply(verdicts.withdrawal(service.store, subject, who))
-    return GivenVerdict(**vars(verdicts.verdict_on(service.store, subject)))
 
 
 @router.get("/sensors/{sensor}/suppressions/preview")

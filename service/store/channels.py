@@ -1,106 +1,52 @@
 """Looks back: who talked to an address, network, name or port, and since when."""
 
 import base64
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import msgpack
-from pydantic import BaseModel, Field
 
 from flowgauge.feature_extractor.base.compiled import NONE
 from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES
 from flowgauge.service.state.documents.channels import FIGURES, HOUR_S
+from flowgauge.service.store.channel_models import (
+    MOST_EXAMINED,
+    Channel,
+    ChannelInFull,
+    ChannelQuery,
+    ChannelSearch,
+    Figures,
+    FoundChannels,
+    Hour,
+)
 from flowgauge.service.store.store import NotFoundError, Store
-from flowgauge.service.store.terms import Moment, address_text, backwards, forwards, read_terms
+from flowgauge.service.store.terms import address_text, backwards, forwards, read_terms
 
-MOST_EXAMINED = 100_000  # channels, which bounds the time that a search takes
 _EXPORTED_AT_A_TIME = 5000
 _KEY = "src, dst, port, protocol, name, run"
 _SUMS = ", ".join(f"total(hours.{name}) AS {name}" for name in FIGURES)
 _ORDERS = {
-    "latest": "last_seen DESC, id DESC",
+    "latest": "last_seen DESC, id",
     "earliest": "first_seen, id",
     "largest": "src_bytes + dst_bytes DESC, id",
 }
+# What each order sorts by: for a whole channel, and for its hours within a period.
+_KEYS = {
+    "latest": ("-last_seen", "(SELECT -last_seen FROM hours WHERE {hours} ORDER BY hour DESC)"),
+    "earliest": ("first_seen", "(SELECT first_seen FROM hours WHERE {hours} ORDER BY hour)"),
+    "largest": (
+        "-src_bytes - dst_bytes",
+        "(SELECT -sum(0.0 + src_bytes + dst_bytes) FROM hours WHERE {hours})",
+    ),
+}
 
 
-class ChannelSearch(BaseModel):
-    """Every condition must hold. With a period, figures are for the hours that overlap it."""
-
-    search: Annotated[str, Field(max_length=300)] = Field(
-        default="",
-        description="Addresses, networks, ports, domains (with their subdomains) and words",
-    )
-    sensor: str | None = None
-    since: Moment | None = None
-    until: Moment | None = None
-
-
-class ChannelQuery(ChannelSearch):
-    """One page of a search."""
-
-    order: Literal["latest", "earliest", "largest"] = "latest"
-    limit: Annotated[int, Field(ge=1, le=1000)] = 100
-    offset: Annotated[int, Field(ge=0, le=MOST_EXAMINED)] = 0
-
-
-class Figures(BaseModel):
-    """What a channel carried."""
-
-    first_seen: float
-    last_seen: float
-    connections: int = Field(description="One that is still open is not counted yet")
-    unanswered: int = Field(description="Connections in which the responder sent no payload")
-    queries: int = Field(description="To the DNS server `dst`, about `name`")
-    src_bytes: int
-    dst_bytes: int
-    duration_s: float
-
-
-class _Ends(BaseModel):
-    id: str
-    sensor: str
-    run: str
-    src: str
-    dst: str
-    port: int | None
-    protocol: str | None
-    name: str | None = Field(description="Text from the network")
-
-
-class Channel(Figures, _Ends):
-    """What one host did with one peer, port and name, in one run."""
-
-
-class Hour(Figures):
-    """A channel's connections that began in one hour."""
-
-    hour: int
-
-
-class ChannelInFull(Channel):
-    """With its hours, the oldest first."""
-
-    hours: list[Hour]
-
-
-class FoundChannels(BaseModel):
-    """A page of the channels that match."""
-
-    items: list[Channel]
-    total: int
-    complete: bool = Field(
-        description=f"False if no term narrows the search to {MOST_EXAMINED:,} channels; "
-        "only so many were then looked at. An export looks at all"
-    )
-    omitted: int = Field(description="Connections and queries past the caps, and so in no channel")
-
-
-class Test(NamedTuple):
+class Term(NamedTuple):
     """A condition on channels. Any one of its alternatives will do, and each has an index."""
 
     alternatives: tuple[str, ...]
     values: tuple[object, ...]  # for each alternative
+    direct: str | None = None  # the same test, if there is a quicker way to ask it of one row
 
     @property
     def all_values(self) -> tuple[object, ...]:
@@ -108,67 +54,61 @@ class Test(NamedTuple):
 
     @property
     def sql(self) -> str:
-        return f"({' OR '.join(self.alternatives)})"
+        return self.direct or f"({' OR '.join(self.alternatives)})"
 
     def ids(self, most: int = -1) -> str:
         """SQL for the channels that pass, from the indexes alone."""
-        parts = (f"SELECT id FROM channels WHERE {test}" for test in self.alternatives)
+        parts = (f"SELECT id FROM channels WHERE {term}" for term in self.alternatives)
         return f"{' UNION ALL '.join(parts)} LIMIT {most}"
 
 
-def has_address(first: bytes | None, last: bytes | None) -> Test:
+def has_address(first: bytes | None, last: bytes | None) -> Term:
     """At either end."""
-    return Test(("src BETWEEN ? AND ?", "dst BETWEEN ? AND ?"), (first, last))
+    return Term(("src BETWEEN ? AND ?", "dst BETWEEN ? AND ?"), (first, last))
 
 
-def has_domain(domain: str) -> Test:
+def has_domain(domain: str) -> Term:
     """Or a subdomain of it."""
     stored = backwards(domain)
-    return Test(("name > '' AND name >= ? AND name < ?",), (stored, f"{stored[:-1]}/"))
+    return Term(("name > '' AND name >= ? AND name < ?",), (stored, f"{stored[:-1]}/"))
 
 
 def search(store: Store, query: ChannelQuery) -> FoundChannels:
     """Starts from the rarest term, and tests the others on what that finds."""
     with store.frozen():
-        tests, order = _tests(query), _ORDERS[query.order]
-        counts = [_count(store, test) for test in tests]
-        if tests:
-            rarest = tests[counts.index(min(counts))]
-            ids, values = rarest.ids(MOST_EXAMINED), rarest.all_values
-        else:
-            ids, values = f"SELECT id FROM channels ORDER BY id DESC LIMIT {MOST_EXAMINED}", ()
-            counts = [_count(store, Test(("1",), ()))]
-        source, more = _matching(query, tests, ids)
+        terms = _terms(query)
+        rarest, count = _rarest(store, terms)
+        where, values = _where(query, terms, rarest.ids(MOST_EXAMINED))
+        key = _KEYS[query.order][query.has_period].format(hours=_hours_within(query))
         ((listed,),) = store.rows(
-            f"SELECT group_concat(id) FROM (SELECT id FROM {source} ORDER BY {order})",
+            f"WITH found AS MATERIALIZED (SELECT id, {key} AS key FROM channels NOT INDEXED "
+            f"{where}) SELECT group_concat(id) "
+            "FROM (SELECT id FROM found WHERE key NOT NULL ORDER BY key, id)",
+            *rarest.all_values,
             *values,
-            *more,
         )
         found = listed.split(",") if listed else []
         page = ",".join(found[query.offset : query.offset + query.limit])
         return FoundChannels(
-            items=_read(store, query, page, order),
+            items=_read(store, query, page, _ORDERS[query.order]),
             total=len(found),
-            complete=min(counts) <= MOST_EXAMINED,
+            complete=count <= MOST_EXAMINED,
             omitted=_omitted(store, query),
         )
 
 
 def exported(store: Store, query: ChannelSearch) -> Iterator[list[Channel]]:
     """All that match, in pieces, in the order in which they were first stored."""
-    tests = _tests(query)
-    rarest = min(tests, key=lambda test: _count(store, test), default=Test(("1",), ()))
-    if _count(store, rarest) <= MOST_EXAMINED:
+    rarest, count = _rarest(store, _terms(query))
+    ids: Sequence[int]
+    if count <= MOST_EXAMINED:
         ids = sorted({found for (found,) in store.rows(rarest.ids(), *rarest.all_values)})
     else:
-        ((first, last),) = store.rows(
-            "SELECT min(id), (SELECT max(id) FROM channels) FROM channels"
-        )
-        ids = range(first, last + 1)  # type: ignore[assignment]
+        ends = "SELECT (SELECT min(id) FROM channels), (SELECT max(id) + 1 FROM channels)"
+        ids = range(*store.rows(ends)[0])
     for start in range(0, len(ids), _EXPORTED_AT_A_TIME):
-        yield _read(
-            store, query, ",".join(map(str, ids[start : start + _EXPORTED_AT_A_TIME])), "id"
-        )
+        some = ",".join(map(str, ids[start : start + _EXPORTED_AT_A_TIME]))
+        yield _read(store, query, some, "id")
 
 
 def channel_called(store: Store, channel_id: str) -> ChannelInFull:
@@ -191,58 +131,60 @@ def channel_called(store: Store, channel_id: str) -> ChannelInFull:
     return ChannelInFull(**vars(channel), hours=[Hour(**_named(Hour, row)) for row in hours])
 
 
-def _tests(query: ChannelSearch) -> list[Test]:
-    terms = read_terms(query.search)
+def _terms(query: ChannelSearch) -> list[Term]:
+    typed = read_terms(query.search)
     return [
-        *(has_address(*span) for span in terms.ranges),
-        *(Test(("port = ?",), (port,)) for port in terms.ports),
-        *(has_domain(word) if "." in word else _has_word(word) for word in terms.words),
+        *(has_address(*span) for span in typed.ranges),
+        *(Term(("port = ?",), (port,)) for port in typed.ports),
+        *(has_domain(word) if "." in word else _has_word(word) for word in typed.words),
     ]
 
 
-def _has_word(word: str) -> Test:
-    return Test(("name > '' AND instr(name, ?)",), (word[::-1],))
+def _has_word(word: str) -> Term:
+    among = "name IN (SELECT name FROM names WHERE instr(name, ?))"
+    return Term((f"name > '' AND {among}",), (word[::-1],), "instr(name, ?)")
 
 
-def _count(store: Store, test: Test) -> int:
-    query = f"SELECT count(*) FROM ({test.ids(MOST_EXAMINED + 1)})"
-    return int(store.rows(query, *test.all_values)[0][0])
+def _rarest(store: Store, terms: list[Term]) -> tuple[Term, int]:
+    """And how many channels pass it, counted to just over `MOST_EXAMINED`."""
+    counted = []
+    for term in terms or [Term(("id > 0 ORDER BY id DESC",), ())]:
+        query = f"SELECT count(*) FROM ({term.ids(MOST_EXAMINED + 1)})"
+        counted.append((term, store.rows(query, *term.all_values)[0][0]))
+    return min(counted, key=lambda pair: pair[1])
 
 
-def _matching(query: ChannelSearch, tests: list[Test], ids: str) -> tuple[str, list[object]]:
-    """SQL for a table of those among `ids` that match, with their figures; and its parameters."""
-    conditions = [f"channels.id IN ({ids})", *(test.sql for test in tests)]
-    values = [value for test in tests for value in test.all_values]
-    if query.sensor:
-        conditions, values = [*conditions, "sensor = ?"], [*values, query.sensor]
-    where = " AND ".join(conditions)
-    if query.since is None and query.until is None:
-        return f"(SELECT * FROM channels NOT INDEXED WHERE {where})", values
+def _where(query: ChannelSearch, terms: list[Term], ids: str) -> tuple[str, list[object]]:
+    """SQL for those among `ids` that match, whatever the period; and its parameters."""
+    terms = [*terms, Term(("sensor = ?",), (query.sensor,))] if query.sensor else terms
+    conditions = " AND ".join([f"id IN ({ids})", *(term.sql for term in terms)])
+    return f"WHERE {conditions}", [value for term in terms for value in term.all_values]
+
+
+def _hours_within(query: ChannelSearch) -> str:
+    since, until = query.period
     return (
-        f"(SELECT id, sensor, {_KEY}, min(hours.first_seen) AS first_seen, "
-        f"max(hours.last_seen) AS last_seen, {_SUMS} "
-        "FROM channels NOT INDEXED CROSS JOIN hours ON channel = id "
-        f"WHERE {where} AND hours.last_seen >= ? AND hours.first_seen < ? GROUP BY id)",
-        [*values, *_period(query)],
-    )
-
-
-def _period(query: ChannelSearch) -> tuple[float, float]:
-    return (
-        -1e18 if query.since is None else query.since,
-        1e18 if query.until is None else query.until,
+        f"channel = id AND hour >= {since} - reach_s AND hour < {until} "
+        f"AND hours.last_seen >= {since} AND hours.first_seen < {until}"
     )
 
 
 def _omitted(store: Store, query: ChannelSearch) -> int:
-    since, until = _period(query)
+    since, until = query.period
     where = "hour > ? AND hour < ? AND sensor = ifnull(?, sensor)"
     sql = f"SELECT total(count) FROM omissions WHERE {where}"
     return int(store.rows(sql, since - HOUR_S, until, query.sensor)[0][0])
 
 
 def _read(store: Store, query: ChannelSearch, ids: str, order: str) -> list[Channel]:
-    source, values = _matching(query, _tests(query), ids)
+    where, values = _where(query, _terms(query), ids)
+    source = f"channels NOT INDEXED {where}"
+    if query.has_period:
+        source = (
+            f"(SELECT id, sensor, {_KEY}, min(hours.first_seen) AS first_seen, "
+            f"max(hours.last_seen) AS last_seen, {_SUMS} FROM channels NOT INDEXED "
+            f"CROSS JOIN hours ON {_hours_within(query)} {where} GROUP BY id)"
+        )
     return channels_from(store, f"{source} ORDER BY {order}", *values)
 
 

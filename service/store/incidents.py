@@ -221,7 +221,7 @@ def verdict_fields(verdict: Verdict | None) -> dict[str, Any]:
     """Those of a `TriagedIncident`."""
     if not verdict or not verdict.label:
         return {"verdict": None, "verdict_by": None, "verdict_time": None}
-    given = vars(verdict).get("given") or verdict.time
+    given = verdict.given or verdict.time
     return {"verdict": verdict.label, "verdict_by": verdict.who, "verdict_time": given}
 
 

@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from flowgauge.feature_extractor.base.addresses import address_range
 from flowgauge.service.state.documents.incidents import AddressCount, Evidence, Incident
 from flowgauge.service.state.messages.context import PastMatch
-from flowgauge.service.store.channels import Channel, channels_from, has_domain
+from flowgauge.service.store.channel_models import Channel
+from flowgauge.service.store.channels import channels_from, has_domain
 from flowgauge.service.store.store import Store
 
 MOST_MATCHES = 500  # incidents from one change of the lists

@@ -67,17 +67,20 @@ END;
 -- Look-back. A channel's figures are the sums of its hours. `port` is -1 if there is none.
 -- `name` is spelt backwards and ends in a dot, so that a domain's subdomains lie in one range.
 CREATE TABLE channels (
-    id INTEGER PRIMARY KEY, sensor, src, dst, port, protocol, name, run,
-    first_seen, last_seen, connections, unanswered, queries, src_bytes, dst_bytes, duration_s
+    id INTEGER PRIMARY KEY, sensor, src, dst, port, protocol, name, run, first_seen, last_seen,
+    connections, unanswered, queries, src_bytes NUMERIC, dst_bytes NUMERIC, duration_s NUMERIC,
+    reach_s INTEGER  -- the furthest that a connection lasted past the start of its hour
 );
 CREATE UNIQUE INDEX channels_by_src ON channels (src, dst, port, protocol, name, run);
 CREATE INDEX channels_by_dst ON channels (dst);
 CREATE INDEX channels_by_port ON channels (port);
 CREATE INDEX channels_by_name ON channels (name) WHERE name > '';
+-- Each name once, which is far less to read for a part of one.
+CREATE TABLE names (name PRIMARY KEY) WITHOUT ROWID;
 
 CREATE TABLE hours (
-    channel, hour, time,
-    first_seen, last_seen, connections, unanswered, queries, src_bytes, dst_bytes, duration_s,
+    channel INTEGER, hour, time, first_seen, last_seen,
+    connections, unanswered, queries, src_bytes NUMERIC, dst_bytes NUMERIC, duration_s NUMERIC,
     UNIQUE (channel, hour)
 );
 
@@ -88,7 +91,7 @@ CREATE TABLE sightings (
     sensor, address, mac, time, first_seen, last_seen, UNIQUE (sensor, address, mac)
 );
 
--- About how much of the file the two look-back tables take, with their indexes.
+-- About how much of the file the look-back tables take, with their indexes.
 CREATE TABLE look_back_size (bytes);
 INSERT INTO look_back_size VALUES (0);
 
@@ -96,7 +99,7 @@ CREATE TRIGGER hour_added AFTER INSERT ON hours BEGIN
     UPDATE look_back_size SET bytes = bytes + 70;
 END;
 CREATE TRIGGER channel_added AFTER INSERT ON channels BEGIN
-    UPDATE look_back_size SET bytes = bytes + 200 + 3 * length(new.name);
+    UPDATE look_back_size SET bytes = bytes + 210 + 4 * length(new.name);
 END;
 CREATE TRIGGER hour_deleted AFTER DELETE ON hours BEGIN
     UPDATE look_back_size SET bytes = bytes - 70;
@@ -109,7 +112,9 @@ CREATE TRIGGER hour_deleted AFTER DELETE ON hours BEGIN
     WHERE id = old.channel AND NOT EXISTS (SELECT 1 FROM hours WHERE channel = old.channel);
 END;
 CREATE TRIGGER channel_deleted AFTER DELETE ON channels BEGIN
-    UPDATE look_back_size SET bytes = bytes - 200 - 3 * length(old.name);
+    UPDATE look_back_size SET bytes = bytes - 210 - 4 * length(old.name);
+    DELETE FROM names WHERE name = old.name
+        AND NOT EXISTS (SELECT 1 FROM channels WHERE name > '' AND name = old.name);
 END;
 
 PRAGMA user_version = 2;

@@ -10,11 +10,13 @@ _LISTED_NAMES = 20
 
 
 def all_sensors(store: Store) -> list[Status]:
+    """By name."""
     rows = store.rows("SELECT body FROM documents WHERE kind = 'status' ORDER BY sensor")
     return [unpack_as(Status, body) for (body,) in rows]
 
 
 def sensor_called(store: Store, name: str) -> Status:
+    """Raises `NotFoundError`, which lists the sensors that there are."""
     if status := store.find(Status, name, name):
         return status
     names = ", ".join(status.sensor for status in all_sensors(store)[:_LISTED_NAMES])
@@ -32,6 +34,7 @@ def run_of(store: Store, status: Status, run: str | None = None) -> RunReport | 
 
 
 def latest_runs(store: Store, sensor: str, limit: int) -> list[RunReport]:
+    """The last to begin first."""
     return sorted(store.latest(RunReport, sensor, limit), key=lambda run: -run.began)
 
 
@@ -47,23 +50,7 @@ def changes(store: Store, sensor: str, limit: int, subject: str | None = None) -
 
 
 def model_file(store: Store, sensor: str, version: int) -> bytes:
+    """Raises `NotFoundError` if that version is no longer kept."""
     if not (file := store.find(ModelFile, sensor, str(version))):
         raise NotFoundError(f"{sensor} has no model version {version}")
     return file.content
-
-
-def version_to_roll_back_to(store: Store, sensor: str, moment: float | None) -> int:
-    """The one in force at that time, or else the one before the last promotion."""
-    history = [c for c in changes(store, sensor, 10_000, "model") if c.version is not None]
-    if moment is None:
-        promotions = [
-            at for at, change in enumerate(history) if change.action in ("promote", "rollback")
-        ]
-        if not promotions:
-            raise NotFoundError("no model has been promoted; give a time to roll back to")
-        earlier = history[promotions[0] + 1 :]
-    else:
-        earlier = [change for change in history if change.time <= moment]
-    if not earlier:
-        raise NotFoundError(f"no model of {sensor} is kept from that long ago")
-    return earlier[0].version or 0

@@ -13,7 +13,8 @@ from flowgauge.service.context.files import Known
 from flowgauge.service.context.spelling import network_text
 from flowgauge.service.detector.hosts import Host, quiet_host, rank_hosts
 from flowgauge.service.detector.identities import Identity, Site
-from flowgauge.service.store.channels import MOST_EXAMINED, Channel, channels_from
+from flowgauge.service.store.channel_models import MOST_EXAMINED, Channel
+from flowgauge.service.store.channels import channels_from
 from flowgauge.service.store.hosts import clocks_of, site_of
 from flowgauge.service.store.incidents import IncidentQuery, TriagedIncident, search
 from flowgauge.service.store.store import NotFoundError, Store

@@ -8,12 +8,11 @@ from sqlite3 import Connection
 import numpy as np
 
 from flowgauge.feature_extractor.base.addresses import address_range, packed_addresses
-from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.detector.hosts import RANKED_FIELDS
 from flowgauge.service.outputs.flow_ids import flow_ids
 from flowgauge.service.state.codec import pack
 from flowgauge.service.state.documents.base import Document, Removal
-from flowgauge.service.state.documents.channels import FIGURES, Channels, Omissions, Sightings
+from flowgauge.service.state.documents.channels import Channels, Omissions, Sightings
 from flowgauge.service.state.documents.incidents import (
     ALERT,
     Connections,
@@ -27,9 +26,9 @@ from flowgauge.service.state.documents.sensors import Change, Slice
 from flowgauge.service.state.documents.triage import Action, Notice
 from flowgauge.service.state.messages.learning import connection_subject
 from flowgauge.service.state.priorities import PRIORITIES
+from flowgauge.service.store import look_back
 from flowgauge.service.store.kept import LAYOUT, rows_of
 from flowgauge.service.store.status import STATUS_FACTS
-from flowgauge.service.store.terms import backwards
 
 UNLISTED_BITS = {"src": 1, "dst": 2, "port": 4}
 
@@ -39,13 +38,6 @@ _FOLLOWS = """coalesce(?18, (SELECT follows FROM incidents WHERE id = ?1), (
     AND seen < ?6 AND id != ?1 ORDER BY seen DESC))"""
 _WRITE_INCIDENT = f"REPLACE INTO incidents VALUES (?1{', ?' * 16}, {_STATUS}, {_FOLLOWS}, ?19, ?20)"
 
-_WIDEN = """first_seen = min(first_seen, excluded.first_seen),
-    last_seen = max(last_seen, excluded.last_seen)"""
-_ADD = ", ".join([_WIDEN, *(f"{name} = {name} + excluded.{name}" for name in FIGURES)])
-_ADD_TO_CHANNEL = f"INSERT INTO channels VALUES (NULL{', ?' * 15}) ON CONFLICT DO UPDATE SET {_ADD}"
-_ADD_TO_HOUR = f"""INSERT INTO hours VALUES (
-    (SELECT id FROM channels WHERE (src, dst, port, protocol, name, run) = (?, ?, ?, ?, ?, ?))
-    {", ?" * 10}) ON CONFLICT DO UPDATE SET {_ADD}"""
 _TABLES_BY_SENSOR = (
     *("documents", "slices", "verdicts", "silences"),
     *("incidents", "connections", "omissions", "sightings"),
@@ -142,7 +134,7 @@ def _connections(kept: Connections, database: Connection) -> None:
     columns = (
         [connection_subject(run, connection) for connection in keys["id"].tolist()],
         [incident_id(run, n) if kept.role == ALERT else None for n in kept.incidents.tolist()],
-        *_ends(keys),
+        *look_back.packed_ends(keys),
         keys["dst_port"].tolist(),
         *rows_of(kept),
         [LAYOUT.id] * len(keys),
@@ -156,43 +148,11 @@ def _connections(kept: Connections, database: Connection) -> None:
     )
 
 
-@_write.register
-def _channels(more: Channels, database: Connection) -> None:
-    rows, count = more.summaries, len(more.summaries)
-    names = np.array(list(map(backwards, more.names)), object)[rows["name"]].tolist()
-    key = *_ends(rows), rows["port"].tolist(), rows["protocol"].tolist(), names, [more.run] * count
-    figures = [rows[name].tolist() for name in ("first_seen", "last_seen", *FIGURES)]
-    when = rows["hour"].tolist(), [int(more.time)] * count
-    database.executemany(_ADD_TO_CHANNEL, zip([more.sensor] * count, *key, *figures, strict=True))
-    database.executemany(_ADD_TO_HOUR, zip(*key, *when, *figures, strict=True))
-
-
-@_write.register
-def _sightings(more: Sightings, database: Connection) -> None:
-    rows = more.sightings
-    addresses = packed_addresses(rows["high"], rows["low"]).tolist()
-    spans = rows[["mac", "first_seen", "last_seen"]].tolist()
-    database.executemany(
-        "INSERT INTO sightings VALUES (?1, ?3, ?4, ?2, ?5, ?6) "
-        f"ON CONFLICT DO UPDATE SET time = excluded.time, {_WIDEN}",
-        ((more.sensor, more.time, a, *span) for a, span in zip(addresses, spans, strict=True)),
-    )
-
-
-@_write.register
-def _omissions(more: Omissions, database: Connection) -> None:
-    database.executemany(
-        "INSERT INTO omissions VALUES (?, ?, ?, ?) "
-        "ON CONFLICT DO UPDATE SET count = count + excluded.count",
-        ((more.sensor, hour, more.time, count) for hour, count in more.counts.items()),
-    )
-
+_write.register(Channels, look_back.add_channels)
+_write.register(Sightings, look_back.add_sightings)
+_write.register(Omissions, look_back.add_omissions)
 
 _range = functools.lru_cache(4096)(address_range)
-
-
-def _ends(rows: Array) -> list[list[bytes]]:
-    return [packed_addresses(rows[f"{e}_high"], rows[f"{e}_low"]).tolist() for e in ("src", "dst")]
 
 
 def _replace(database: Connection, table: str, *values: object) -> None:

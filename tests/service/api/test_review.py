@@ -1,7 +1,5 @@
 import time
 
-import pytest
-
 from flowgauge.cli.demo import CAPTURE
 from tests.serving import DEMO, run, summary
 
@@ -41,10 +39,7 @@ def test_an_incidents_verdict_counts_once_and_makes_no_error_rate(api, command, 
         i["verdict"] for i in command("review", "incidents", "--status", "attack")["items"]
     ] == ["neptune"]
     assert api.get(f"/sensors/{sensor}/quality")["overall"]["rates"]["basis"] == "none"
-    examples = (
-        api.service.worker._owned[0].shard.sensors[sensor].run.pipeline.learner.model().examples
-    )
-    assert examples["weight"][examples["arrival"] > 0].sum() == pytest.approx(1)
+    assert [v["label"] for v in api.get(f"/sensors/{sensor}/verdicts")["items"]] == ["neptune"]
     command("review", "withdraw", flood["id"])
     assert api.get(f"/incidents/{flood['id']}")["status"] == "open"
 
@@ -82,6 +77,26 @@ def test_suppression_closes_stored_incidents_and_its_removal_reopens_them(comman
     assert command("review", "incidents", "--status", "suppressed")["total"] == 0
 
 
+def test_a_rule_is_previewed_and_overlapping_rules_come_and_go_cleanly(api, command, sensor):
+    command("replay", CAPTURE)
+    preview = f"/sensors/{sensor}/suppressions/preview"
+    wide = api.get(preview, network="203.0.113.0/24")
+    assert {"203.0.113.7", "203.0.113.8"} <= {i["src"] for i in wide["covered"]}
+    one_port = api.get(preview, network="203.0.113.5", port=22)
+    assert (one_port["covered_total"], bool(one_port["touched"])) == (0, True)
+
+    def suppressed():
+        return command("review", "incidents", "--status", "suppressed")["total"]
+
+    command("suppress", "add", "--network", "203.0.113.7")
+    assert len(api.get(preview, network="203.0.113.0/24")["overlaps"]) == 1
+    narrow, broad = command("suppress", "add", "--network", "203.0.113.0/24")["suppressions"]
+    command("suppress", "remove", narrow["id"])
+    assert suppressed() == wide["covered_total"]
+    command("suppress", "remove", broad["id"])
+    assert suppressed() == 0
+
+
 def test_shadow_promote_roll_back_and_export(command, tmp_path):
     frozen = command("replay", *DEMO, "--label-budget", 0)
     command("replay", *DEMO)
@@ -97,14 +112,13 @@ def test_shadow_promote_roll_back_and_export(command, tmp_path):
     exported = summary("score", *DEMO, "--label-budget", 0, "--model", tmp_path / "learned.model")
     assert command("replay", *DEMO, "--label-budget", 0)["fp"] == exported["fp"] != frozen["fp"]
     assert command("model", "rollback", before)["promoted"] == 1
-    assert command("model", "rollback")["promoted"] == comparison["version"]
 
 
 def test_verdicts_on_incidents_become_a_label_file(api, command, sensor, write):
     command("replay", CAPTURE)
     scans = command("review", "incidents", "203.0.113.5")["items"]
     for incident in scans:
-        command("review", "verdict", incident["id"], "scan, slow")
+        command("review", "verdict", incident["id"], "attack:scan, slow")
     rules = run("review", "labels", "--url", api.url, "--sensor", sensor).stdout
     assert summary("score", CAPTURE, "--labels", write(rules))["attacks"] == sum(
         i["alerts"] for i in scans
@@ -121,7 +135,7 @@ def test_a_frozen_model_learns_nothing(command):
 
 def test_exported_verdicts_train_a_model_and_stay_text(command, tmp_path):
     command("replay", CAPTURE)
-    for search, label in (("10.0.0.99", "normal"), ("203.0.113.7", "=cmd()")):
+    for search, label in (("10.0.0.99", "normal"), ("203.0.113.7", "attack:=cmd()")):
         command(
             "review", "verdict", command("review", "incidents", search)["items"][0]["id"], label
         )

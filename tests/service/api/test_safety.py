@@ -57,6 +57,11 @@ def test_rights_are_separate_and_a_token_signs_its_changes(tmp_path):
             answer = summary(*arguments, "--url", api.url, FLOWGAUGE_TOKEN=secrets[needed])
         assert answer["history"][0]["who"] == "changeer"
         assert api.http.get("/metrics").status_code == 401
+        feeder = {"authorization": f"Bearer {secrets['feed']}"}
+        caller = api.http.get("/api/v1/whoami", headers=feeder).json()
+        assert caller == {"who": "feeder", "rights": ["feed"], "has_token": True}
+        api.service.config.tokens = api.service.config.tokens[:2]  # as a reload does
+        assert api.http.get("/api/v1/whoami", headers=feeder).status_code == 401
 
 
 @pytest.mark.parametrize(
@@ -93,7 +98,7 @@ def batch(count=1, spoil=lambda records: None):
     [
         (lambda: b"junk", "not in flowgauge's binary format"),
         (lambda: batch()[:-30], "damaged"),
-        (lambda: b"\x92\x02\x80", "version 2"),
+        (lambda: b"\x92\x63\x80", "version 99"),
         (lambda: batch(100_000), "more than the limit"),
         (lambda: batch(spoil=lambda r: r.features.fill(-np.inf)), "unsound features"),
         (lambda: batch(spoil=lambda r: r.features.fill(999)), "unsound categories"),

@@ -3,11 +3,13 @@ import time
 import pytest
 
 from flowgauge.feature_extractor.base.records import OPEN, Records
+from flowgauge.feature_extractor.base.schema import DURATION
 from flowgauge.service.detector import summaries
 from flowgauge.service.state.codec import pack, unpack_as
 from flowgauge.service.state.documents.base import Removal
 from flowgauge.service.store import channels
-from flowgauge.service.store.channels import ChannelQuery, channel_called, exported, search
+from flowgauge.service.store.channel_models import ChannelQuery
+from flowgauge.service.store.channels import channel_called, exported, search
 from flowgauge.service.store.past_matches import past_matches
 from flowgauge.service.store.retention import Retention, prune
 from flowgauge.service.store.store import NotFoundError
@@ -50,6 +52,15 @@ def test_figures_are_for_the_period_and_by_the_hour(store):
     assert search(store, ChannelQuery(search="10.0.0.4")).items[0].queries == 2
     with pytest.raises(NotFoundError):
         channel_called(store, whole.id[4:])
+
+
+def test_a_long_session_is_found_in_the_hours_that_it_lasts(store):
+    records = traffic((10, "10.0.0.1", "192.0.2.1", 22))
+    records.features[DURATION] = 20_000
+    store.write(summarised(records), {})
+    for order in ("latest", "earliest", "largest"):
+        assert sources(store, "22", since=DAY + 20_000, order=order) == ["10.0.0.1"]
+        assert sources(store, "22", since=DAY + 20_011, order=order) == []
 
 
 def test_an_open_connection_shows_at_once_and_counts_once(store):

@@ -1,0 +1,78 @@
+"""Adds hourly summaries and hardware addresses to those that are stored."""
+
+from sqlite3 import Connection
+
+import numpy as np
+
+from flowgauge.feature_extractor.base.addresses import packed_addresses
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.service.state.documents.channels import FIGURES, Channels, Omissions, Sightings
+from flowgauge.service.store.terms import backwards
+
+_KEY = "src, dst, port, protocol, name"
+_SPAN_AND_FIGURES = ("first_seen", "last_seen", *FIGURES)
+_VALUES = ", ".join(f"arriving.{name}" for name in _SPAN_AND_FIGURES)
+_WIDEN = """first_seen = min(first_seen, excluded.first_seen),
+    last_seen = max(last_seen, excluded.last_seen)"""
+_ADD = ", ".join([_WIDEN, *(f"{name} = {name} + excluded.{name}" for name in FIGURES)])
+
+# The rows wait in a plain table and are merged by a few statements. A statement for each row
+# would copy every page that it touches to a journal of its own.
+_WAITING_TABLE = (
+    f"CREATE TEMP TABLE IF NOT EXISTS arriving ({_KEY}, hour, {', '.join(_SPAN_AND_FIGURES)})"
+)
+_MERGE = (
+    f"""INSERT INTO channels
+        SELECT NULL, :sensor, {_KEY}, :run, {_VALUES}, round(last_seen - hour + 1) FROM arriving
+        WHERE true ON CONFLICT DO UPDATE SET {_ADD}, reach_s = max(reach_s, excluded.reach_s)""",
+    f"""INSERT INTO hours SELECT id, hour, :time, {_VALUES}
+        FROM arriving CROSS JOIN channels INDEXED BY channels_by_src USING ({_KEY})
+        WHERE run = :run ON CONFLICT DO UPDATE SET {_ADD}""",
+    "INSERT OR IGNORE INTO names SELECT name FROM arriving WHERE name > ''",
+    "DELETE FROM arriving",
+)
+
+
+def add_channels(more: Channels, database: Connection) -> None:
+    """To each channel, and to its hour."""
+    rows = more.summaries
+    columns = (
+        *packed_ends(rows),
+        rows["port"].tolist(),
+        rows["protocol"].tolist(),
+        np.array(list(map(backwards, more.names)), object)[rows["name"]].tolist(),
+        *(rows[name].tolist() for name in ("hour", *_SPAN_AND_FIGURES)),
+    )
+    database.execute(_WAITING_TABLE)
+    places = ", ".join("?" * len(columns))
+    database.executemany(f"INSERT INTO arriving VALUES ({places})", zip(*columns, strict=True))
+    for statement in _MERGE:
+        database.execute(
+            statement, {"sensor": more.sensor, "run": more.run, "time": int(more.time)}
+        )
+
+
+def add_sightings(more: Sightings, database: Connection) -> None:
+    """Widens the span in which each address was seen with each hardware address."""
+    rows = more.sightings
+    addresses = packed_addresses(rows["high"], rows["low"]).tolist()
+    spans = rows[["mac", "first_seen", "last_seen"]].tolist()
+    database.executemany(
+        "INSERT INTO sightings VALUES (?1, ?3, ?4, ?2, ?5, ?6) "
+        f"ON CONFLICT DO UPDATE SET time = excluded.time, {_WIDEN}",
+        ((more.sensor, more.time, a, *span) for a, span in zip(addresses, spans, strict=True)),
+    )
+
+
+def add_omissions(more: Omissions, database: Connection) -> None:
+    """To each hour's count."""
+    database.executemany(
+        "INSERT INTO omissions VALUES (?, ?, ?, ?) "
+        "ON CONFLICT DO UPDATE SET count = count + excluded.count",
+        ((more.sensor, hour, more.time, count) for hour, count in more.counts.items()),
+    )
+
+
+def packed_ends(rows: Array) -> list[list[bytes]]:
+    """The sources and the targets, as the store has addresses."""
+    return [packed_addresses(rows[f"{e}_high"], rows[f"{e}_low"]).tolist() for e in ("src", "dst")]
