@@ -53,7 +53,7 @@ def open_argus(source: Source, labels: LabelNames, report: LogReport) -> Iterato
 
 
 def _recognise(cells: list[str]) -> tuple[Sequence[str], bool] | None:
-    names = [column_name(cell) for cell in cells]
+    names = [column_name(cell).replace("_", "") for cell in cells]
     return (names, True) if {"starttime", "srcaddr", "dstaddr"} <= set(names) else None
 
 

@@ -16,6 +16,7 @@ from flowgauge.feature_extractor.sources.flow_tables.parts import (
     parse_flags,
     sound_parts,
 )
+from flowgauge.feature_extractor.sources.logs.files import line_blocks
 from flowgauge.feature_extractor.sources.logs.report import LogReport
 from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.json_fields import pick_fields
@@ -64,11 +65,11 @@ def _recognise(cells: list[str]) -> tuple[Sequence[str], bool] | None:
     return (names, True) if has_all else None
 
 
-def _blocks(source: Source, last_byte: bytes) -> Iterator[bytes]:
-    """Each ends with this byte, or with the source."""
+def _object_blocks(source: Source) -> Iterator[bytes]:
+    """Each ends with an object, or with the source."""
     rest = b""
     while block := source.stream.read(_BLOCK_BYTES):
-        whole, mark, rest = (rest + block).rpartition(last_byte)
+        whole, mark, rest = (rest + block).rpartition(b"}")
         if len(rest) > LONGEST_LINE:
             raise source.error(f"a row is longer than {LONGEST_LINE:,} characters")
         yield whole + mark
@@ -80,7 +81,7 @@ def _blocks(source: Source, last_byte: bytes) -> Iterator[bytes]:
 def _csv(source: Source, layout: Layout, report: LogReport) -> Iterator[Cells]:
     """Several outputs may follow each other, each with its header and its summary."""
     lines_before = 0
-    for block in _blocks(source, b"\n"):
+    for block in line_blocks(source):
         if b"Summary" in block or b"No match" in block:
             block = _FOOTER.sub(lambda footer: b"\n" * footer[0].count(b"\n"), block)
         lines = Lines.of(block.decode(errors="replace").encode())
@@ -100,7 +101,7 @@ def _csv(source: Source, layout: Layout, report: LogReport) -> Iterator[Cells]:
 def _json(source: Source, report: LogReport) -> Iterator[Cells]:
     """A message's line number is then the number of the flow."""
     flows_before = 0
-    for block in _blocks(source, b"}"):
+    for block in _object_blocks(source):
         objects = _OBJECT.findall(block.translate(None, b"\r\n"))
         lines = Lines.of(b"\n".join([*objects, b""]).decode(errors="replace").encode())
         rows = np.arange(len(objects))
@@ -167,9 +168,7 @@ def _type_and_code(port: str) -> tuple[int, int]:
 def _seconds(text: str) -> float:
     parts = (text.replace(",", ".") or "0").split(":")
     seconds = sum(float(part) * 60.0**power for power, part in enumerate(reversed(parts)))
-    if not 0 <= seconds < 1e9:
-        raise ValueError("it is no duration")
-    return seconds
+    return seconds if 0 <= seconds < 1e9 else 0  # an end before the start wraps round
 
 
 def _flags(text: str) -> int:

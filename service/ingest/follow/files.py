@@ -8,7 +8,7 @@ from pathlib import Path
 
 from flowgauge.feature_extractor.base.errors import InputError, printable
 from flowgauge.feature_extractor.capture.frames import SECOND
-from flowgauge.feature_extractor.sources.merging import _in_order as in_order
+from flowgauge.feature_extractor.sources.merging import in_order
 from flowgauge.service.ingest.follow.catalogue import Catalogue
 from flowgauge.service.ingest.follow.checkpoint import Changes, Checkpoint
 from flowgauge.service.ingest.follow.content import Content, identity_of

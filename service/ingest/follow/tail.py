@@ -10,7 +10,7 @@ import numpy as np
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.capture.frames import SECOND, DamagedCaptureError, Frames
 from flowgauge.feature_extractor.sources.logs.parser import LogParser
-from flowgauge.feature_extractor.sources.merging import _steady as steady
+from flowgauge.feature_extractor.sources.merging import steady
 from flowgauge.service.ingest.follow.content import Content
 from flowgauge.service.ingest.follow.feed import BLOCK_BYTES, Poll
 from flowgauge.service.ingest.follow.lines import add_lines

@@ -65,6 +65,7 @@ def nfdump_objects():
 
 NFDUMP = {
     "csv": nfdump_csv(),
+    "carriage returns": nfdump_csv().replace("\n", "\r"),
     "two outputs": nfdump_csv(FLOWS[:3]) + nfdump_csv(FLOWS[3:]),
     "json": json.dumps(list(nfdump_objects()), indent="\t"),
     "ndjson": "\n".join(map(json.dumps, nfdump_objects())),
