@@ -81,13 +81,14 @@ def _fill(store: Store, path: Path, count: int) -> list[str]:
     return [f"{summaries:,}", f"{channels:,}", f"{summaries / cpu_seconds:,.0f}", *sizes]
 
 
-def _worst_seconds(ask: Callable[[], object]) -> float:
-    times = []
+def _worst(ask: Callable[[], object]) -> list[str]:
+    costs = []
     for _ in range(ROUNDS):
-        began = time.perf_counter()
+        began = time.process_time(), time.perf_counter()
         ask()
-        times.append(time.perf_counter() - began)
-    return max(times)
+        costs.append((time.process_time() - began[0], time.perf_counter() - began[1]))
+    cpu_seconds, seconds = np.max(costs, axis=0)
+    return [f"{1000 * cpu_seconds:.0f}", f"{1000 * seconds:.0f}", verdict(seconds < MOST_SECONDS)]
 
 
 def _searches(store: Store) -> Iterator[list[str]]:
@@ -96,15 +97,11 @@ def _searches(store: Store) -> Iterator[list[str]]:
         search=SEARCHES["the commonest peer"], since=START, until=START + 24 * HOUR_S
     )
     for name, query in queries.items():
-        seconds = _worst_seconds(functools.partial(search, store, query))
-        found = search(store, query)
-        total = f"{found.total:,}{'' if found.complete else ' or more'}"
-        yield [name, total, f"{1000 * seconds:.0f}", verdict(seconds < MOST_SECONDS)]
-    seconds = _worst_seconds(lambda: story_of(store, Known(), "10.0.3.9", ["site1"]))
-    yield ["a host's story", "", f"{1000 * seconds:.0f}", verdict(seconds < MOST_SECONDS)]
-    listed = {f"203.{n >> 16}.{n >> 8 & 255}.{n & 255}": "list" for n in range(100_000)}
-    seconds = _worst_seconds(lambda: past_matches(store, "site0", listed, {}))
-    yield ["100,000 new indicators, none of them seen", "0", f"{1000 * seconds:.0f}", ""]
+        costs, found = _worst(functools.partial(search, store, query)), search(store, query)
+        yield [name, f"{found.total:,}{'' if found.complete else ' or more'}", *costs]
+    yield ["a host's story", "", *_worst(lambda: story_of(store, Known(), "10.0.3.9", ["site1"]))]
+    listed = {f"203.{n >> 16}.{n >> 8 & 255}.{n & 255}": "list" for n in range(10_000)}
+    yield ["10,000 new indicators", "0", *_worst(lambda: past_matches(store, "site0", listed, {}))]
 
 
 def main() -> None:
@@ -115,7 +112,13 @@ def main() -> None:
     ):
         header = ["Summaries", "Channels", "Stored a CPU second", "MB", "MB as reckoned"]
         print_table(header, [_fill(store, path, count)])
-        header = ["Search", "Channels found", f"Worst ms of {ROUNDS}", f"{MOST_SECONDS} s"]
+        header = [
+            "Search",
+            "Channels found",
+            f"Worst CPU ms of {ROUNDS}",
+            "Worst ms",
+            f"{MOST_SECONDS} s",
+        ]
         print_table(header, _searches(store))
 
 

@@ -53,15 +53,24 @@ def _story(host: dict[str, Any], limit: int) -> Iterator[str]:
     if host["also_at"]:
         yield f"Another host has this address at {', '.join(host['also_at'])}; use --sensor"
     yield from _incidents(host["story"], limit)
-    peers = [[p["address"], p["name"] or "", _others(p)] for p in host["peers"][: limit // 2 or 1]]
-    yield from _section(["Peer", "Name", "Who else talks to it"], peers)
+    peers = [
+        [
+            p["address"],
+            p["name"] or "",
+            size(p["sent_bytes"]),
+            size(p["received_bytes"]),
+            _others(p),
+        ]
+        for p in host["peers"][: limit // 2 or 1]
+    ]
+    yield from _section(["Peer", "Name", "Sent", "Received", "Who else talks to it"], peers)
     if channels := host["channels"][:limit]:
         yield from ["", *channel_lines(channels)]
     if host["channels_total"] > len(channels):
         sent, received = (sum(h[f"{end}_bytes"] for h in host["hours"]) for end in ("src", "dst"))
         yield (
-            f"The latest {len(channels):,} of {host['channels_total']:,} channels, which sent "
-            f"{size(sent)} and received {size(received)}: flowgauge search {host['address']}"
+            f"{len(channels):,} of {host['channels_total']:,} channels. In all it sent "
+            f"{size(sent)} and received {size(received)}. See flowgauge search {host['address']}"
         )
     names = [
         [

@@ -60,7 +60,7 @@ def channel_lines(channels: list[dict[str, Any]]) -> Iterator[str]:
             c["dst"],
             "/".join(str(part).lower() for part in (c["port"], c["protocol"]) if part is not None),
             c["name"] or "",
-            f"{c['queries']:,} asked" if c["queries"] else f"{c['connections']:,}",
+            _count(c),
             *(size(c[f"{end}_bytes"]) if c["connections"] else "" for end in ("src", "dst")),
             when(c["first_seen"]),
             when(c["last_seen"]),
@@ -69,6 +69,12 @@ def channel_lines(channels: list[dict[str, Any]]) -> Iterator[str]:
     ]
     first = 0 if len({c["sensor"] for c in channels}) > 1 else 1
     yield from columns([row[first:] for row in [header, *rows]])
+
+
+def _count(channel: dict[str, Any]) -> str:
+    if channel["queries"]:
+        return f"{channel['queries']:,} asked"
+    return f"{channel['connections']:,}" if channel["connections"] else "open"
 
 
 def _found(page: dict[str, Any]) -> Iterator[str]:

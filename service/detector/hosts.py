@@ -12,7 +12,7 @@ from flowgauge.service.state.priorities import PRIORITIES, Priority
 # All that the ranking reads of an incident, besides a `status` if it has one.
 RANKED_FIELDS = (
     *("id", "sensor", "run", "hosts", "priority", "probability", "direction", "last_seen"),
-    *("activity", "summary", "src", "dst", "port"),
+    *("activity", "summary", "src", "dst", "port", "targets"),
 )
 UNRESOLVED = ("open", "acknowledged", "attack")  # the statuses that count
 HALF_LIFE_S = 3 * 86400
@@ -21,6 +21,7 @@ _WEIGHTS = {"high": 0.9, "medium": 0.3, "low": 0.04}
 _LEAST_FADE = 0.25  # nobody has dealt with it, so age alone must not hide it
 _TARGET_SHARE = 0.5  # for a host that something was tried on, rather than one that did it
 _REPEAT_SHARE = 0.5  # for each further incident of the same activity
+_MOST_TARGETS = 10
 _LISTED_INCIDENTS = 20
 
 IncidentFields = Mapping[str, Any]
@@ -67,7 +68,10 @@ def rank_hosts(
             continue
         sensor = incident.get("sensor", "")
         site, weight = sites.get(sensor, unknown), _weight(incident, clocks)
-        hosts = dict.fromkeys(site.host_at(a, incident["last_seen"]) for a in incident["hosts"])
+        # A sweep lists a few of its many targets, which are at no more risk than the rest.
+        is_sweep = incident.get("targets", 1) > _MOST_TARGETS
+        addresses = incident["hosts"][:1] if is_sweep else incident["hosts"]
+        hosts = dict.fromkeys(site.host_at(a, incident["last_seen"]) for a in addresses)
         for position, host in enumerate(hosts):
             is_tried = incident["direction"] == "inbound" and incident["priority"] != "high"
             share = _TARGET_SHARE if position or is_tried else 1
@@ -127,10 +131,10 @@ def _host(sensor: str, identity: Identity, weighed: list[_Weighed]) -> Host:
 
 def _summary(incidents: list[IncidentFields]) -> str:
     if not incidents:
-        return "No unresolved incident."
+        return "No unresolved incident"
     first, *others = incidents
     if not (notable := [i["activity"] for i in others if i["priority"] != "low"]):
         return str(first["summary"])
     commonest = [name.replace("_", " ") for name, _ in Counter(notable).most_common(3)]
     more = f"{len(notable):,} more incident{'s' * (len(notable) > 1)}"
-    return f"{first['summary'].removesuffix('.')}; and {more} ({', '.join(commonest)})."
+    return f"{first['summary'].removesuffix('.')}; and {more} ({', '.join(commonest)})"

@@ -122,6 +122,7 @@ class _Complaints(logging.Handler):
     def __enter__(self) -> "_Complaints":
         for name in ("apprise", "urllib3"):
             logging.getLogger(name).propagate = False
+            logging.getLogger(name).setLevel(logging.WARNING)  # below it, they quote whole URLs
             logging.getLogger(name).addHandler(self)
         return self
 

@@ -84,7 +84,7 @@ def _incident(
         run=latest.run,
         basis="finding",
         priority="low" if is_inbound else "high",
-        summary=f"{host} {verb} {indicator} {times} from {since}, before {listed_in} listed it.",
+        summary=f"{host} {verb} {indicator} {times} from {since}, before {listed_in} listed it",
         direction="inbound" if is_inbound else "outbound",
         hosts=[host],
         first_seen=first_seen,

@@ -107,9 +107,8 @@ def _incident(incident: Incident, database: Connection) -> None:
     span = incident.first_seen or 0, incident.last_seen or 0
     weight = PRIORITIES.index(incident.priority), incident.probability, incident.alerts
     words = "\n".join(dict.fromkeys([incident.activity, *incident.activities, *incident.names]))
-    # An end with many addresses that no network is given for may hold any.
-    src = _range(incident.src or ("::/0" if incident.sources else None))
-    dst = _range(incident.dst or ("::/0" if incident.targets else None))
+    src = _span(incident.src, incident.sources)
+    dst = _span(incident.dst, incident.targets)
     subject = f"{incident.src} {incident.dst} {incident.port} {incident.activity}"
     brief = json.dumps({name: fields[name] for name in RANKED_FIELDS})
     found_by = words.lower(), unlisted, incident.port, *src, *dst, subject, incident.follows
@@ -153,6 +152,14 @@ _write.register(Sightings, look_back.add_sightings)
 _write.register(Omissions, look_back.add_omissions)
 
 _range = functools.lru_cache(4096)(address_range)
+
+
+def _span(network: str | None, count: int) -> tuple[bytes | None, ...]:
+    """The first and last address that one end of an incident can have."""
+    first, last = _range(network)
+    if first == last and count > bool(network):
+        return _range("::/0")  # no network is given that holds them all
+    return first, last
 
 
 def _replace(database: Connection, table: str, *values: object) -> None:

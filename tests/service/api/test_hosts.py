@@ -51,9 +51,11 @@ def test_a_quiet_host_has_a_story_too(office):
     assert [(n["name"], n["names"], n["queries"]) for n in story["names"]] == [
         ("example.net", 2, 1)
     ]
-    assert story["peers"][0] == {
+    assert min(story["peers"], key=str) == {
         "address": "192.0.2.1",
         "name": "cdn.example.net",
+        "sent_bytes": 100,
+        "received_bytes": 1000,
         "others": ["10.0.0.2"],
         "others_total": 1,
     }

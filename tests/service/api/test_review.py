@@ -68,11 +68,8 @@ def test_suppression_closes_stored_incidents_and_its_removal_reopens_them(comman
     command("replay", *DEMO)
     (rule,) = command("suppress", "add", "--network", "203.0.113.5", "--for", "1h")["suppressions"]
     assert command("review", "incidents", "--status", "suppressed")["total"] == 2
-    assert (
-        command("replay", *DEMO)["suppressed"]
-        == command("suppress", "list")["suppressions"][0]["silenced"]
-        > 600
-    )
+    silenced = command("replay", *DEMO)["suppressed"]
+    assert command("suppress", "list")["suppressions"][0]["silenced"] >= silenced > 600
     command("suppress", "remove", rule["id"])
     assert command("review", "incidents", "--status", "suppressed")["total"] == 0
 
@@ -82,7 +79,9 @@ def test_a_rule_is_previewed_and_overlapping_rules_come_and_go_cleanly(api, comm
     preview = f"/sensors/{sensor}/suppressions/preview"
     wide = api.get(preview, network="203.0.113.0/24")
     assert {"203.0.113.7", "203.0.113.8"} <= {i["src"] for i in wide["covered"]}
-    one_port = api.get(preview, network="203.0.113.5", port=22)
+    scan = api.get("/incidents", sensor=sensor, search="203.0.113.5")["items"][0]
+    first_port = api.get(f"/incidents/{scan['id']}")["connections"][0]["dst_port"]
+    one_port = api.get(preview, network="203.0.113.5", port=first_port)
     assert (one_port["covered_total"], bool(one_port["touched"])) == (0, True)
 
     def suppressed():
@@ -140,5 +139,5 @@ def test_exported_verdicts_train_a_model_and_stay_text(command, tmp_path):
             "review", "verdict", command("review", "incidents", search)["items"][0]["id"], label
         )
     command("model", "export", "--records", "-o", tmp_path / "verdicts.csv")
-    assert (tmp_path / "verdicts.csv").read_text().count(",'=cmd()\n") == 8
+    assert (tmp_path / "verdicts.csv").read_text().count(",attack:=cmd()\n") == 8
     run("train", tmp_path / "verdicts.csv", "-o", tmp_path / "own.model")

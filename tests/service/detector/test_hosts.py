@@ -19,7 +19,7 @@ def test_weak_findings_add_up_and_repeats_and_background_do_not():
         *probes, *repeats, *varied, incident(9, "10.0.0.9"), incident(8, "10.0.0.8", **weak)
     )
     assert [host.address for host in hosts] == ["10.0.0.9", A, B, "10.0.0.8", C]
-    assert hosts[1].summary == "10.0.0.1 did thing 0; and 2 more incidents (b, c)."
+    assert hosts[1].summary == "10.0.0.1 did thing 0; and 2 more incidents (b, c)"
 
 
 def test_risk_fades_by_the_traffics_clock_but_never_to_nothing():
@@ -33,6 +33,11 @@ def test_risk_fades_by_the_traffics_clock_but_never_to_nothing():
 def test_the_same_traffic_replayed_counts_once_and_resolved_incidents_not_at_all():
     assert ranked(incident(), incident(run="b"))[0].risk == ranked(incident())[0].risk
     assert rank_hosts([vars(incident()) | {"status": "closed"}]) == []
+
+
+def test_a_target_ranks_below_its_attacker_and_a_sweeps_targets_not_at_all():
+    assert [host.address for host in ranked(incident(hosts=[B, A]))] == [B, A]
+    assert [host.address for host in ranked(incident(hosts=[B, A], targets=150))] == [B]
 
 
 def test_a_sensor_is_a_site():

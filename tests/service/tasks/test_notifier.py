@@ -78,7 +78,8 @@ def test_an_incident_is_told_when_it_opens_or_rises_and_only_once_across_restart
 
 def test_a_dead_endpoint_shows_keeps_its_secret_and_gets_one_digest_later(hook, tmp_path, caplog):
     hook.status = 500
-    caplog.set_level(logging.DEBUG)
+    for name in ("flowgauge", "apprise", "urllib3"):
+        caplog.set_level(logging.DEBUG, name)
     recipient = {"url": hook.url, "priority": "medium", "hosts": ["10.0.0.0/24"]}
     with serving(tmp_path, notify=[recipient]) as api:
         api("PUT", "/sensors/s")
