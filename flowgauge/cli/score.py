@@ -122,5 +122,6 @@ def score(
         with scored_files(reading, run, outputs, keep) as result:
             summary = result.summary
             if page:
-                page.write(summary, shared.name_of(inputs), model.name if model else "starter")
+                model_name = model.name if model else "starter"
+                page.write(summary, shared.name_of(inputs), model_name, result.incidents)
     show(summary, as_json, to_stderr=STANDARD_OUTPUT in (*outputs, report))

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from flowgauge.eval.metrics.rates import Sample
-from flowgauge.feature_extractor.base.records import OPEN, Records
+from flowgauge.feature_extractor.base.records import BOTH_SEEN, OPEN, Records
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.pipeline import Pipeline
 from flowgauge.service.detector.scored import Output
@@ -22,6 +22,7 @@ from flowgauge.service.state.documents.sensors import Breakdown, RunReport
 from flowgauge.service.state.outbox import Outbox
 
 _PAUSE_S = 5  # without traffic, after which a live run writes the lines that it held back
+_MANY_ONE_SIDED = 0.2
 _DRIFT_PAUSE_S, _LIVE_DRIFT_PAUSE_S = 1, 15
 
 
@@ -47,6 +48,7 @@ class Run(Packable):
     shadow: Shadow | None = None
     drawn: dict[str, tuple[float, bool, bool, float]] = {}  # verdicts on random questions
     connections: int = 0
+    one_sided: int = 0  # of those, with one direction not captured
     scored_at: float = 0  # when it last had a record, by the service's clock
     refits: int = 0
     saved_at: int = 0  # so many labels were learned when its model was last kept
@@ -98,7 +100,8 @@ class Run(Packable):
     def tallies(self) -> dict[str, int]:
         """What it adds to its sensor's `Totals`."""
         figures = self.incidents.detector.counts.figures()
-        return {name: figures[name] for name in ("alerts", "suppressed", "incidents")}
+        names = "alerts", "suppressed", "findings", "incidents"
+        return {name: figures[name] for name in names} | {"one_sided": self.one_sided}
 
     @property
     def sample(self) -> Sample:
@@ -110,7 +113,9 @@ class Run(Packable):
         self.pipeline.threshold, adopted = threshold, self.pipeline.learner.refits_adopted
         output = self.pipeline.process(records)
         self.refits += self.pipeline.learner.refits_adopted - adopted
-        self.connections += int((records.keys["stage"] != OPEN).sum())
+        finished = records.keys["stage"] != OPEN
+        self.connections += int(finished.sum())
+        self.one_sided += int((finished & (records.keys["unseen"] != BOTH_SEEN)).sum())
         if self.shadow:
             self.shadow.add(records, output)
         return output
@@ -141,12 +146,19 @@ class Run(Packable):
             home=self.behaviour.home.networks,
             home_assumed=not self.behaviour.home.given,
             warning=self.warning,
-            warnings=self.warnings,
+            warnings=[*self.warnings, *self._one_sidedness()],
             label_words=self.label_words,
             figures=self._current_figures(),
             shadow=self.shadow.compare(pipeline.threshold, self.drawn) if self.shadow else None,
         )
         out.put(report)
+
+    def _one_sidedness(self) -> list[str]:
+        """A warning if it is common, unless the sender has given its own."""
+        share = self.one_sided / max(self.connections, 1)
+        if share < _MANY_ONE_SIDED or any("direction" in warning for warning in self.warnings):
+            return []
+        return [f"only one direction was captured of {share:.0%} of the connections; check the tap"]
 
     def _measure_drift(self, now: float, out: Outbox) -> None:
         pause_s = _LIVE_DRIFT_PAUSE_S if self.state == "live" else _DRIFT_PAUSE_S

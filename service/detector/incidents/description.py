@@ -101,23 +101,23 @@ def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Descrip
         finding.connections,
         ("key", "subject", "activity", "probability", "connections"),
     )
-    own: Description = {
-        "src": finding.src,
-        "dst": finding.dst,
-        "port": finding.port,
-        "protocol": PROTOCOL_NAMES.get(protocol_of(finding)),
-    }
     tops = {
         "top_sources": [{"address": finding.src, "count": count}],
         "top_targets": [{"address": finding.dst, "count": count}] if finding.dst else [],
         "top_ports": [] if finding.port is None else [{"port": finding.port, "count": count}],
     }
-    described = {name: value for name, value in own.items() if value is not None}
-    described |= {name: of_alerts[name] or top for name, top in tops.items()}
+    unlisted = set(of_alerts["unlisted"])
     if finding.targets > max(of_alerts["targets"], 1):  # it saw targets that raised no alert
-        described |= {"dst": finding.dst, "unlisted": sorted({*of_alerts["unlisted"], "dst"})}
-    if case.is_fold:
-        described["src"] = None
+        unlisted.add("dst")
+    if finding.port is None and not finding.name:
+        unlisted.add("port")
+    described = {name: of_alerts[name] or top for name, top in tops.items()} | {
+        "src": None if case.is_fold else finding.src,
+        "dst": finding.dst or (None if "dst" in unlisted else of_alerts["dst"]),
+        "port": finding.port,
+        "protocol": PROTOCOL_NAMES.get(protocol_of(finding)),
+        "unlisted": sorted(unlisted),
+    }
     folded = f"; {case.findings - 1:,} more such findings are folded in" * (case.findings > 1)
     is_outdone = case.ground >= FLOOD and case.priority != finding.priority
     return described | {
