@@ -6,14 +6,14 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from flowgauge.feature_extractor.base.addresses import enclosing_network
+from flowgauge.feature_extractor.base.addresses import enclosing_network, parse_address
 from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.classifier.families import family_of
 from flowgauge.service.detector.incidents.case import MOST_SHOWN, Case
 from flowgauge.service.detector.incidents.findings import protocol_of
 from flowgauge.service.detector.incidents.sentences import evidence_of, summary_of
-from flowgauge.service.detector.incidents.tally import Tally
+from flowgauge.service.detector.incidents.tally import TARGETS, Tally
 from flowgauge.service.detector.incidents.urgency import FLOOD
 from flowgauge.service.state.priorities import PRIORITIES
 
@@ -113,8 +113,8 @@ def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Descrip
         unlisted.add("port")
     described = {name: of_alerts[name] or top for name, top in tops.items()} | {
         "src": None if case.is_fold else finding.src,
-        "dst": finding.dst or (None if "dst" in unlisted else of_alerts["dst"]),
-        "port": finding.port,
+        "dst": _holding(case.tallies[TARGETS], finding.dst, "dst" in unlisted),
+        "port": finding.port if not of_alerts["ports"] or of_alerts["port"] == finding.port else None,
         "protocol": PROTOCOL_NAMES.get(protocol_of(finding)),
         "unlisted": sorted(unlisted),
     }
@@ -123,7 +123,7 @@ def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Descrip
     return described | {
         "basis": "finding",
         "summary": of_alerts["summary"] if is_outdone else finding.summary + folded * case.is_fold,
-        "hosts": finding.hosts[:MOST_SHOWN],
+        "hosts": list(dict.fromkeys([*finding.hosts, *of_alerts["hosts"]]))[:MOST_SHOWN],
         "probability": finding.probability,
         "activity": finding.activity,
         "sources": max(of_alerts["sources"], 1),
@@ -134,6 +134,16 @@ def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Descrip
         "finding": {name: getattr(finding, name) for name in latest}
         | {"example": asdict(finding.example), "calls": dict(vars(finding.calls))},
     }
+
+
+def _holding(targets: Tally, dst: str | None, has_unknown_ones: bool) -> str | None:
+    """The smallest network with the finding's target and all of its alerts'."""
+    if not dst:
+        return None if has_unknown_ones else _network(targets)
+    if not len(targets.listed):
+        return dst
+    first = targets.listed[0]
+    return enclosing_network(first.tolist(), (first ^ parse_address(dst) | targets.differing).tolist())
 
 
 def _first(value: str | None, others: list[str]) -> list[str]:

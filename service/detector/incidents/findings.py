@@ -53,7 +53,8 @@ def _place(
 ) -> int:
     alert = alerts[0]
     keys, now_ms, reach = keys_of(alert), alert.elapsed_ms, _reach(alert, is_wide, has_many_targets)
-    slot = _still_open(tables, number, now_ms) or _begun_by_alerts(tables, keys, reach, now_ms)
+    own, begun = _still_open(tables, number, now_ms), _begun_by_alerts(tables, keys, reach, now_ms)
+    slot = (begun or own) if reach == _PAIR else (own or begun)  # each scanned host has its own
     if not slot and rank == 1 and alert.direction == INBOUND:
         fold = fold_key(tables, alert, keys)
         if fold:
@@ -94,5 +95,7 @@ def _begun_by_alerts(tables: Tables, keys: Keys, reach: int, now_ms: int) -> int
         return NO_GROUP if group.has_many_channels or group.finding_rank else slot
     slot = active(tables, keys.source, now_ms)
     group = tables.groups[slot]
-    fits = reach != _NO_ALERTS and group.has_many_channels and not group.is_crowd
+    if reach == _PAIR:
+        return slot if group.pair == keys.pair and not group.has_many_pairs else NO_GROUP
+    fits = reach != _NO_ALERTS and group.has_many_pairs and not group.is_crowd
     return slot if fits else NO_GROUP

@@ -204,7 +204,7 @@ def open_group(tables: Tables, alert: Alert, keys: Keys) -> int:
     """A new group for the alert's channel and source."""
     slot = new_group(tables, alert.elapsed_ms)
     group = tables.groups[slot]
-    group.channel, group.service = keys.channel, keys.service
+    group.channel, group.pair, group.service = keys.channel, keys.pair, keys.service
     group.ends_ms = alert.elapsed_ms + QUIET_MS
     bind(tables, keys.channel, slot)
     bind(tables, keys.source, slot)
@@ -221,6 +221,7 @@ def _open_to_others(tables: Tables, keys: Keys, slot: int) -> None:
 def _join(group: Group, alert: Alert, keys: Keys) -> None:
     now_ms, is_elsewhere = alert.elapsed_ms, keys.channel != group.channel
     group.has_many_channels |= is_elsewhere
+    group.has_many_pairs |= keys.pair != group.pair
     group.has_many_services |= is_elsewhere and keys.service != group.service
     group.takes_any_port |= group.is_crowd and group.has_many_services
     group.source_streak = group.source_streak + 1 if keys.source == group.last_source else 1

@@ -32,6 +32,7 @@ class Group(Struct):
 
     number: I64
     channel: I64
+    pair: I64
     service: I64
     last_source: I64
     last_channel: I64
@@ -49,6 +50,7 @@ class Group(Struct):
     finding_rank: I8  # the priority of its latest finding, from 1
     is_crowd: Flag
     takes_any_port: Flag
+    has_many_pairs: Flag
     has_many_services: Flag
     has_many_channels: Flag
     is_fold: Flag

@@ -145,3 +145,19 @@ def test_labels_are_counted_by_attack_incident_and_host():
     assert (figures["true_incidents"], figures["false_incidents"]) == (2, 1)
     assert figures["false_above_low_a_day"] == pytest.approx(1, rel=0.01)
     assert Replayed(calls()).detector.evaluation() == {}
+
+
+def test_a_findings_incident_holds_every_target_of_its_alerts():
+    first = traffic([(n, HOST, PEER, 443) for n in range(20)])
+    moved = traffic([(100 + n, HOST, "192.0.2.5", 443) for n in range(20)])
+    run = Replayed(first, moved, finding(10, key="name"), finding(50, dst="192.0.2.5", key="name"))
+    assert run.shown("dst", "port", "alerts") == [("192.0.2.4/31", 443, 40)]
+
+
+def test_a_scanners_next_host_is_an_incident_of_its_own():
+    parts = []
+    for start, target in ((0, SERVER), (2000, "10.0.0.10")):
+        facts = {"key": "scan", "activity": "scan", "direction": "internal"}
+        parts += [traffic([(start + n, HOST, target, n) for n in range(99)])]
+        parts += [finding(start + 30, dst=target, port=None, **facts)]
+    assert Replayed(*parts).shown("dst", "alerts") == [(SERVER, 99), ("10.0.0.10", 99)]
