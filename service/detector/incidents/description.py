@@ -114,7 +114,9 @@ def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Descrip
     described = {name: of_alerts[name] or top for name, top in tops.items()} | {
         "src": None if case.is_fold else finding.src,
         "dst": _holding(case.tallies[TARGETS], finding.dst, "dst" in unlisted),
-        "port": finding.port if not of_alerts["ports"] or of_alerts["port"] == finding.port else None,
+        "port": finding.port
+        if not of_alerts["ports"] or of_alerts["port"] == finding.port
+        else None,
         "protocol": PROTOCOL_NAMES.get(protocol_of(finding)),
         "unlisted": sorted(unlisted),
     }
@@ -143,7 +145,9 @@ def _holding(targets: Tally, dst: str | None, has_unknown_ones: bool) -> str | N
     if not len(targets.listed):
         return dst
     first = targets.listed[0]
-    return enclosing_network(first.tolist(), (first ^ parse_address(dst) | targets.differing).tolist())
+    return enclosing_network(
+        first.tolist(), (first ^ parse_address(dst) | targets.differing).tolist()
+    )
 
 
 def _first(value: str | None, others: list[str]) -> list[str]:
