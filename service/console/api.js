@@ -1,45 +1,82 @@
 // The console's only contact with the service.
 
+import { tidy } from "./address.js";
+import { sentence } from "./format.js";
+
+const PATIENCE_MS = 30_000;
+
+// These could hide or reorder the text around them, so a name that holds one shows it as a code.
+const INVISIBLE = /(?!\n)[\p{Cc}\p{Bidi_Control}\u200b\u2028\u2029\ufeff]/gu;
+
 export class ApiError extends Error {
-  constructor(status, message) {
-    super(message);
+  constructor(status, detail) {
+    super(explained(status, detail));
     this.status = status;
   }
+}
+
+function explained(status, detail = "") {
+  if (status === 0) return "The service does not answer.";
+  if (status === 202)
+    return "The change is saved, but the sensor is busy and has not applied it yet.";
+  if (status === 401) return "The token is not valid.";
+  if (status === 413) return "The file is larger than the service takes. Use flowgauge replay.";
+  if (status === 422) {
+    const field = detail.match(/^\S*?(\w+): /)?.[1]?.replaceAll("_", " ");
+    return `The service cannot use ${field ? `what was given as the ${field}` : "that"}.`;
+  }
+  if (status === 429) return "The service is busy. Try again in a moment.";
+  // The service words these for people.
+  if ([400, 403, 404, 409, 503].includes(status) && detail) return sentence(detail);
+  return "The service had a fault. Its log has the details.";
 }
 
 export const token = {
   get: () => sessionStorage.getItem("token"),
   set: (secret) => sessionStorage.setItem("token", secret),
+  forget: () => sessionStorage.removeItem("token"),
 };
 
-async function request(path, options = {}) {
+const visible = (_, value) =>
+  typeof value === "string"
+    ? value.replace(INVISIBLE, (c) => `\\u${c.codePointAt(0).toString(16).padStart(4, "0")}`)
+    : value;
+
+const asJson = async (answer) => JSON.parse(await answer.text(), visible);
+
+async function request(path, parameters, options, read = asJson) {
+  const query = new URLSearchParams(
+    Object.entries(parameters).flatMap(([name, value]) =>
+      [value ?? []].flat().map((one) => [name, one]),
+    ),
+  );
   const headers = { ...options.headers };
   if (token.get()) headers.authorization = `Bearer ${token.get()}`;
-  const answer = await fetch(`api/v1${path}`, { ...options, headers }).catch(() => {
-    throw new ApiError(0, "The service does not answer");
-  });
-  if (answer.status === 200) return answer;
-  const problem = await answer.json().catch(() => ({ detail: answer.statusText }));
+  const lost = () => Promise.reject(new ApiError(0));
+  const answer = await fetch(`api/v1${path}?${query}`, { ...options, headers }).catch(lost);
+  if (answer.status === 200) return read(answer).catch(lost);
+  const problem = await asJson(answer).catch(() => ({}));
   throw new ApiError(answer.status, problem.detail);
 }
 
-export async function get(path, parameters = {}) {
-  const given = Object.entries(parameters).filter(([, value]) => value != null && value !== "");
-  const signal = AbortSignal.timeout(10_000);
-  return (await request(`${path}?${new URLSearchParams(given)}`, { signal })).json();
-}
+export const get = (path, parameters = {}) =>
+  request(path, tidy(parameters), { signal: AbortSignal.timeout(PATIENCE_MS) });
 
-export async function send(method, path, body) {
+// Null if there is no such thing.
+export const find = (path, parameters) =>
+  get(path, parameters).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
+export function send(method, path, body, parameters = {}) {
   const isJson = body && !(body instanceof FormData);
   const headers = isJson ? { "content-type": "application/json" } : {};
-  return (
-    await request(path, { method, headers, body: isJson ? JSON.stringify(body) : body })
-  ).json();
+  return request(path, parameters, { method, headers, body: isJson ? JSON.stringify(body) : body });
 }
 
 // A plain link could not carry the token.
-export async function download(path, name) {
-  const href = URL.createObjectURL(await (await request(path)).blob());
+export async function download(path, name, parameters = {}) {
+  const href = URL.createObjectURL(
+    await request(path, tidy(parameters), {}, (file) => file.blob()),
+  );
   Object.assign(document.createElement("a"), { href, download: name }).click();
   URL.revokeObjectURL(href);
 }

@@ -1,4 +1,4 @@
-// A figure that is null is unknown, and is never shown as 0.
+// Values as text. A figure that is null is unknown, and is never shown as 0.
 
 const known = (show) => (value) => (value == null ? "unknown" : show(value));
 
@@ -6,6 +6,11 @@ export const count = known((value) => Math.round(value).toLocaleString("en"));
 export const decimal = (digits) => known((value) => value.toFixed(digits));
 export const threshold = known((value) => String(Number(value.toFixed(5))));
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const words = (name) => name.replaceAll("_", " ");
+export const sentence = (text) =>
+  text
+    .replace(/^[a-z]+(?= )/, (word) => word[0].toUpperCase() + word.slice(1))
+    .replace(/\.?$/, ".");
 
 export const percent = known((share) => {
   const distance = Math.min(share, 1 - share);
@@ -13,12 +18,31 @@ export const percent = known((share) => {
   return `${(100 * share).toFixed(digits)}%`;
 });
 
-export const interval = (bounds) => (bounds ? bounds.map(percent).join(" to ") : "");
+export const interval = (bounds, show = percent) => (bounds ? bounds.map(show).join(" to ") : "");
 
-const iso = (seconds) => new Date(seconds * 1000).toISOString();
+const inUnits = (units) =>
+  known((value) => {
+    const [name, size] = units.findLast(([, size, from = size]) => value >= from) ?? units[0];
+    return `${Number((value / size).toPrecision(3))} ${name}`;
+  });
+
+export const bytes = inUnits(["B", "kB", "MB", "GB", "TB"].map((name, at) => [name, 1000 ** at]));
+export const duration = inUnits([
+  ["s", 1],
+  ["min", 60, 1000],
+  ["h", 3600, 7200],
+  ["days", 86400, 172800],
+]);
+
 export const moment = (seconds) =>
-  seconds == null ? "" : iso(seconds).slice(0, 19).replace("T", " ");
-export const timeOfDay = (seconds) => (seconds == null ? "" : iso(seconds).slice(11, 19));
+  seconds == null ? "" : new Date(seconds * 1000).toISOString().slice(0, 19).replace("T", " ");
+
+// The second date is left out if it is the same.
+export function span(first, last) {
+  const [from, to] = [moment(first), moment(last)];
+  if (from === to) return from;
+  return `${from} to ${from.slice(0, 10) === to.slice(0, 10) ? to.slice(11) : to}`;
+}
 
 export function endpoint(address, port) {
   if (!address) return "no address";

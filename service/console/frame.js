@@ -1,12 +1,27 @@
 // All that surrounds a view: the header, notices, and the states in which there is nothing to show.
 
+import { button, may } from "./actions.js";
+import { addressOf } from "./address.js";
 import { token } from "./api.js";
+import { offerUpload } from "./dialogs/upload.js";
 import * as format from "./format.js";
 import { html, nothing } from "./html.js";
-import { offerUpload, uploadDialog } from "./upload.js";
-import { choice, field, submitted } from "./widgets.js";
+import { choice, field, submitted } from "./parts/forms.js";
+import { REVIEW_LISTS } from "./parts/lists.js";
+import { badge } from "./parts/widgets.js";
+import { viewAt } from "./routes.js";
+import { dismiss, go, linkTo, linkWith, reload, state, update } from "./store.js";
 
-const SILENCE = 15; // seconds; senders are heard every second
+const SILENCE_S = 15; // senders are heard every second
+
+const SECTIONS = [
+  { name: "Hosts", key: "H", views: ["hosts"] },
+  { name: "Watch", key: "1", views: ["watch"] },
+  { name: "Tune", key: "2", views: ["tune"] },
+  { name: "Review", key: "3", views: Object.keys(REVIEW_LISTS) },
+  { name: "Model", key: "4", views: ["model"] },
+  { name: "Look back", key: "L", views: ["search"] },
+];
 
 export function applyTheme(theme = localStorage.getItem("theme")) {
   if (!theme) return;
@@ -14,88 +29,136 @@ export function applyTheme(theme = localStorage.getItem("theme")) {
   document.documentElement.style.colorScheme = theme;
 }
 
-function switchTheme(page) {
+function switchTheme() {
   const isDark = localStorage.getItem("theme")
     ? localStorage.getItem("theme") === "dark"
     : matchMedia("(prefers-color-scheme: dark)").matches;
   applyTheme(isDark ? "light" : "dark");
-  page.redraw();
+  update();
 }
 
-function activity({ status, failure }) {
-  if (!status || failure) return nothing;
-  if (!status.active)
-    return html`<span class="badge muted">${status.run ? "replay ended" : "no traffic"}</span>`;
-  if (Date.now() / 1000 - status.last_traffic > SILENCE) {
-    return html`<span class="badge amber">silent since ${format.moment(status.last_traffic)} UTC</span>`;
-  }
-  return html`<span class="badge good">${status.live ? "live" : "replaying"}</span>`;
+function activity(status) {
+  if (!status.active) return badge("muted", status.run ? "replay ended" : "no traffic");
+  if (status.last_traffic && Date.now() / 1000 - status.last_traffic > SILENCE_S)
+    return badge("amber", `silent since ${format.moment(status.last_traffic)} UTC`);
+  return badge("good", status.live ? "live" : "replaying");
 }
 
-function header(page, names) {
-  const sensors = Object.fromEntries(page.sensors.map(({ sensor }) => [sensor, sensor]));
-  const link = (name, at) => html`
-    <a href="#${name}" aria-current=${name === page.view ? "page" : nothing} aria-keyshortcuts=${at + 1} title="Key ${at + 1}">
-      ${name[0].toUpperCase() + name.slice(1)}
-    </a>`;
+function sensorChoice({ place, sensors, status }) {
+  if (!status || !viewAt(place).needs) return nothing;
+  const names = sensors.map(({ sensor }) => [sensor, sensor]);
+  const choose = (sensor) => go({ sensor, run: null, item: null, page: null });
+  return html`${state.failure ? nothing : activity(status)}${choice("Sensor", names, status.sensor, choose)}`;
+}
+
+function signOut() {
+  token.forget();
+  location.reload();
+}
+
+function identity() {
+  if (!state.me || !token.get()) return nothing;
+  return html`
+    ${may("change") ? nothing : badge("amber", "read-only")}
+    <button @click=${signOut}>Sign out ${state.me.who}</button>`;
+}
+
+function header(context) {
+  const link = ({ name, key, views }) => html`
+    <a href=${linkTo({ view: views[0] })} aria-keyshortcuts=${key} title="Key ${key}"
+      aria-current=${views.includes(context.place.view) ? "page" : nothing}>${name}</a>`;
   return html`
     <header class="top">
       <h1><img src="console/gauge.svg" alt="" />flowgauge</h1>
-      <nav aria-label="Views">${names.map(link)}</nav>
-      <span class="grow"></span>
-      ${activity(page)}
-      ${page.status ? choice("Sensor", sensors, page.status.sensor, (sensor) => page.choose({ sensor })) : nothing}
-      <button @click=${() => offerUpload(page)}>Replay a capture</button>
-      <button aria-label="Switch between light and dark" @click=${() => switchTheme(page)}>◐</button>
+      <nav aria-label="Views">${SECTIONS.map(link)}</nav>
+      <div class="controls">
+        ${sensorChoice(context)}
+        ${button("Replay a capture", () => offerUpload(), { right: "feed" })}
+        ${identity()}
+        <button aria-label="Switch between light and dark" @click=${switchTheme}>◐</button>
+      </div>
     </header>`;
 }
 
 const tour = html`
   <ol class="tour" aria-label="The demo, on synthetic traffic">
-    <li><a href="#watch">Watch</a> false alarms rise as a new monitoring server, 10.0.0.99, starts polling.</li>
-    <li><a href="#review">Review</a> its incident, and press <kbd>N</kbd> for normal. Again if it returns.</li>
-    <li><a href="#watch">Watch</a> them fall. All the traffic is synthetic.</li>
-    <li><a href="#tune">Tune</a>: drag the threshold, and apply it.</li>
+    <li><a href="#/hosts">Hosts</a> shows a quiet beacon rise above the noise. All the traffic is synthetic.</li>
+    <li><a href="#/watch">Watch</a> false alarms rise as a new monitoring server, 10.0.0.99, starts polling.</li>
+    <li><a href="#/incidents?search=10.0.0.99">Review</a> its incident and press <kbd>N</kbd> for normal, and they fall.</li>
+    <li><a href="#/tune">Tune</a>: drag the threshold, and apply it.</li>
   </ol>`;
 
-function tokenForm(page) {
-  const use = ({ secret }) => {
-    token.set(secret.trim());
-    page.refresh();
+function tokenForm() {
+  const use = (form) => {
+    token.set(form.elements.secret.value.trim());
+    update({ me: null });
+    reload({ afresh: true });
   };
   return html`
     <form class="card alone" @submit=${submitted(use)}>
       <h3>This service needs a token</h3>
       <p class=${token.get() ? "attack" : "muted"}>
-        ${token.get() ? `That one did not work: ${page.failure.message}.` : "It is kept only until this tab is closed."}
+        ${token.get() ? `That one did not work. ${state.failure.message}` : "It is kept only until this tab is closed."}
       </p>
       ${field("Token", html`<input name="secret" type="password" autocomplete="current-password" required pattern="[ -~]+" />`)}
       <button class="primary">Continue</button>
     </form>`;
 }
 
-export const noTraffic = html`
-  <div class="card alone">
-    <h3>No traffic yet</h3>
-    <p>Drop a capture on this page, with its labels if it has any, or run:</p>
-    <code>flowgauge replay capture.pcap --url ${location.origin}</code>
-  </div>`;
-
-function trouble({ failure, loadedAt, notReady }) {
-  if (!failure)
-    return notReady
-      ? html`<p class="note warning" role="status">The service is not ready: ${notReady}.</p>`
-      : nothing;
-  const age = loadedAt ? ` What you see is from ${format.timeOfDay(loadedAt)} UTC.` : "";
-  return html`<p class="note alarm" role="alert"><strong>${failure.message}.</strong>${age} Trying again.</p>`;
+export function lacking(what, { place, sensors }) {
+  if (what === "traffic") {
+    return html`
+      <div class="card alone">
+        <h3>No traffic yet</h3>
+        <p>Drop a capture or a log on this page, with its labels if it has any, or run:</p>
+        <code>flowgauge replay capture.pcap --url ${location.origin}</code>
+      </div>`;
+  }
+  const link = ({ sensor }) =>
+    html`<li><a href=${addressOf({ view: place.view, sensor })}>${sensor}</a></li>`;
+  return html`
+    <div class="card alone">
+      <h3>There is no sensor called ${place.sensor}</h3>
+      ${sensors.length ? html`<p>These are here:</p><ul>${sensors.map(link)}</ul>` : html`<p>None has begun yet.</p>`}
+    </div>`;
 }
 
-export function frame(page, names, content) {
-  const needsToken = [401, 403].includes(page.failure?.status);
+export const refused = (message) => html`
+  <div class="card alone">
+    <h3>There is nothing at this address</h3>
+    <p>${message}</p>
+    <a href=${addressOf({ view: state.place.view, sensor: state.place.sensor })}>Start this view afresh</a>
+  </div>`;
+
+function trouble() {
+  const { failure, shown, notReady } = state;
+  if (failure) {
+    const age = shown ? `What you see is from ${format.moment(shown.at)} UTC.` : "";
+    return html`<p class="note alarm" role="alert"><strong>${failure.message}</strong> ${age} Trying again.</p>`;
+  }
+  return notReady
+    ? html`<p class="note warning" role="status">The service is not ready: ${notReady}.</p>`
+    : nothing;
+}
+
+function earlierRun({ place, status, run }) {
+  if (!viewAt(place).needs || !status || run === status.run) return nothing;
+  const latest = linkWith({ run: null, item: null, page: null });
+  return html`<p class="note">This is an earlier run, ${run}. <a href=${latest}>Open the latest</a></p>`;
+}
+
+const toast = (notice) => html`
+  <p class="toast ${notice.tone}">
+    <span>${notice.text}</span>
+    ${notice.tone === "brief" ? nothing : html`<button aria-label="Dismiss" @click=${() => dismiss(notice)}>✕</button>`}
+  </p>`;
+
+export function frame(context, content) {
+  const needsToken = [401, 403].includes(state.failure?.status);
+  const main = html`${trouble()}${earlierRun(context)}<main class=${state.failure ? "stale" : ""}>${content}</main>`;
   return html`
-    ${header(page, names)}
+    ${header(context)}
     ${new URLSearchParams(location.search).has("tour") ? tour : nothing}
-    ${needsToken ? tokenForm(page) : html`${trouble(page)}<main class=${page.failure ? "stale" : ""}>${content}</main>`}
-    <div role="status">${page.notice ? html`<p class="toast ${page.notice.tone}">${page.notice.text}</p>` : nothing}</div>
-    ${uploadDialog(page)}`;
+    ${needsToken ? tokenForm() : main}
+    <div class="toasts" role="status">${state.notices.map(toast)}</div>`;
 }

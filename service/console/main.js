@@ -1,142 +1,83 @@
-// Loads the current view every second, and draws it. A view exports `load`, `render` and any `keys`.
+// The console. Start here, then read store.js, loading.js and routes.js.
+//
+// What is on screen follows from the address and one store. Loading writes only what came from
+// the service, so it never overwrites what the user is doing.
 
-import { ApiError, get } from "./api.js";
-import { applyTheme, frame, noTraffic } from "./frame.js";
-import { nothing, render } from "./html.js";
-import { offerUpload } from "./upload.js";
-import * as model from "./views/model.js";
-import * as review from "./views/review.js";
-import * as tune from "./views/tune.js";
-import * as watch from "./views/watch.js";
+import { addressOf, placeOf } from "./address.js";
+import { offerUpload } from "./dialogs/upload.js";
+import { applyTheme, frame, lacking, refused } from "./frame.js";
+import { html, nothing, render } from "./html.js";
+import { lackOf, screenOf, startLoading } from "./loading.js";
+import { DIALOGS, viewAt } from "./routes.js";
+import { arrive, contextOf, events, state, update } from "./store.js";
 
-const VIEWS = { watch, tune, review, model };
-const NAMES = Object.keys(VIEWS);
-const INTERVAL = 1000;
-const NOTICE_TIMES = { brief: 4000, alarm: 15_000 }; // any other stays until the next
+function content(context) {
+  const { screen, data, refusal } = state.shown ?? {};
+  if (screen !== screenOf(context))
+    return state.failure ? nothing : html`<p class="empty">Loading…</p>`;
+  if (refusal) return refused(refusal);
+  return data ? viewAt(context.place).render(data, context) : lacking(lackOf(context), context);
+}
 
-let loaded; // { place, data }
-let wake = () => {};
-let isWanted = false;
-let noticeTimer;
+function dialog() {
+  if (!state.dialog) return nothing;
+  const { title, render: body } = DIALOGS[state.dialog.name];
+  return html`
+    <dialog aria-label=${title} @cancel=${() => update({ dialog: null })}>
+      <h3>${title}</h3>${body()}
+    </dialog>`;
+}
 
-const page = {
-  sensors: [],
-  chosen: { sensor: new URLSearchParams(location.search).get("sensor") },
-  get status() {
-    return this.sensors.find(({ sensor }) => sensor === this.chosen.sensor) ?? this.sensors[0];
-  },
-  get path() {
-    return `/sensors/${this.status.sensor}`;
-  },
-  get period() {
-    return this.chosen.period ?? (this.status.live ? "1d" : "run");
-  },
-  get view() {
-    return NAMES.find((name) => name === location.hash.slice(1).split("/")[0]) ?? "watch";
-  },
-  get section() {
-    return location.hash.split("/")[1];
-  },
-
-  choose(choices) {
-    Object.assign(this.chosen, choices);
-    const address = new URL(location);
-    if (choices.sensor) address.searchParams.set("sensor", choices.sensor);
-    history.replaceState(null, "", address);
-    this.refresh();
-  },
-
-  // However often this is asked for, one load runs at a time.
-  refresh() {
-    isWanted = true;
-    wake();
-  },
-
-  redraw() {
-    const data = currentData();
-    const content = data
-      ? VIEWS[this.view].render(data, this)
-      : data === null
-        ? noTraffic
-        : nothing;
-    render(frame(this, NAMES, content), document.body);
-  },
-
-  say(text, tone = "brief") {
-    this.notice = text && { text, tone };
-    clearTimeout(noticeTimer);
-    if (text && tone in NOTICE_TIMES)
-      noticeTimer = setTimeout(() => this.say(""), NOTICE_TIMES[tone]);
-    this.redraw();
-  },
-
-  // Says how a change went, and returns whether it worked. `told` is text, or makes it from the answer.
-  async act(told, request) {
-    try {
-      const answer = await request;
-      this.say(typeof told === "string" ? told : told(answer));
-      return true;
-    } catch (error) {
-      this.say(error.message, "alarm");
-      return false;
-    } finally {
-      this.refresh();
-    }
-  },
-};
-
-const placeNow = () => `${page.status?.sensor}/${page.view}/${page.section}`;
-const currentData = () => (loaded?.place === placeNow() ? loaded.data : undefined);
-
-async function load() {
-  try {
-    ({ items: page.sensors, trouble: page.notReady } = await get("/sensors"));
-    const [place, view] = [placeNow(), VIEWS[page.view]];
-    const hasSomething = view.needsRun ? page.status?.run : page.status;
-    loaded = { place, data: hasSomething ? await view.load(page) : null };
-    [page.failure, page.loadedAt] = [undefined, Date.now() / 1000];
-  } catch (error) {
-    page.failure = error;
-    if (!(error instanceof ApiError)) reportError(error);
-  }
-  page.redraw();
+function draw() {
+  const context = contextOf(state.place, state.sensors);
+  render(html`${frame(context, content(context))}${dialog()}`, document.body);
+  document.querySelector("dialog:not([open])")?.showModal();
 }
 
 function onKey(event) {
-  const isTyping = event.target.matches("input:not([type=range]), select");
-  if (isTyping && event.key === "Escape") event.target.blur();
-  if (
-    isTyping ||
-    event.ctrlKey ||
-    event.metaKey ||
-    event.altKey ||
-    document.querySelector("dialog[open]")
-  )
+  if (event.ctrlKey || event.metaKey || event.altKey || state.dialog) return;
+  if (event.target.matches("input:not([type=range], [type=checkbox]), select")) {
+    if (event.key === "Escape") event.target.blur();
     return;
-  const [name, handle] = [NAMES[event.key - 1], VIEWS[page.view].keys?.[event.key.toLowerCase()]];
-  if (name) location.hash = name;
-  if (handle && currentData()) {
-    event.preventDefault();
-    // A key that is held down may move through a list, but must not judge all of it.
-    if (!event.repeat || "jk".includes(event.key)) handle(currentData(), page);
   }
+  const key = event.key.toUpperCase();
+  const context = contextOf(state.place, state.sensors);
+  const data = state.shown?.screen === screenOf(context) && state.shown.data;
+  const handle = data && viewAt(state.place).keys?.[key];
+  const control = document.querySelector(`[aria-keyshortcuts="${CSS.escape(key)}"]`);
+  if (!handle && !control) return;
+  event.preventDefault();
+  if (handle) handle(data, context);
+  else if (control.matches("input")) control.focus();
+  // A key that is held down may move through a list, but must not judge all of it.
+  else if (!event.repeat) control.click();
+}
+
+// By the second click of a double click, the button may be about something else.
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
 }
 
 addEventListener("keydown", onKey);
-addEventListener("hashchange", () => page.refresh());
+addEventListener("click", ignoreSecondClick, { capture: true });
+addEventListener("popstate", () => arrive(placeOf(location)));
+addEventListener("pointermove", ({ target }) => {
+  state.pointedAt = target.closest?.("tbody") ? Date.now() : 0;
+});
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   if (!event.dataTransfer.files.length) return;
   event.preventDefault();
-  offerUpload(page, event.dataTransfer.files);
+  offerUpload(event.dataTransfer.files);
 });
-applyTheme();
+events.addEventListener("draw", draw);
 
-for (;;) {
-  isWanted = false;
-  if (!document.hidden) await load();
-  await new Promise((resolve) => {
-    wake = resolve;
-    setTimeout(resolve, isWanted ? 0 : INTERVAL);
-  });
-}
+// A sensor that was named before the `#` moves behind it.
+const opened = new URL(location);
+opened.searchParams.delete("sensor");
+history.replaceState(null, "", Object.assign(opened, { hash: addressOf(state.place) }));
+applyTheme();
+draw();
+startLoading();

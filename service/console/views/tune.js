@@ -1,219 +1,256 @@
-// Try a threshold before applying it, set a policy, and undo.
+// Try a threshold before applying it, set a policy, and undo: for connections, or for findings.
 
+import { act, button } from "../actions.js";
 import { get, send } from "../api.js";
-import { axis, chart, colour, line } from "../chart.js";
-import { onRoc, roc, rocPoints } from "../curves.js";
 import * as format from "../format.js";
 import { html, nothing } from "../html.js";
+import { draggableHistogram, draggableRoc } from "../parts/dragging.js";
+import { draft, LIFETIMES, numberIn, problem, shareIn, submitted } from "../parts/forms.js";
+import { filter } from "../parts/lists.js";
+import { policyForm } from "../parts/policy.js";
 import {
   card,
   empty,
-  field,
+  hostLink,
   labelAdvice,
-  lifetimes,
   periodChoice,
-  submitted,
+  priority,
   table,
-} from "../widgets.js";
-import { policyForm } from "./policy.js";
+  tabs,
+  warning,
+  when,
+} from "../parts/widgets.js";
+import { linkWith, reload } from "../store.js";
 
-const proposals = new Map(); // by sensor
-const prices = { miss_price: 10, false_alarm_price: 1 };
+const ACTIONS = {
+  set: "set",
+  policy: "began a policy",
+  end: "ended the policy",
+  step: "step",
+  undo: "undid",
+  expiry: "expired",
+};
 
-const proposedFor = ({ status }) => proposals.get(status.sensor) ?? status.threshold;
+export const needs = "sensor";
 
-function propose(page, value) {
-  proposals.set(page.status.sensor, Math.min(Math.max(value, 0), 1));
-  page.redraw();
-  page.refresh();
+// Which threshold this is, and what has been typed about it.
+function tuning({ place, status, path }) {
+  const scope = place.scope === "findings" ? "findings" : "connections";
+  const setting = scope === "findings" ? status.findings : status;
+  const proposal = draft("proposal", { threshold: format.threshold(setting.threshold) }, reload);
+  const { miss_price = 10, false_alarm_price = 1 } = setting.policy ?? {};
+  const pricing = draft("prices", { miss_price, false_alarm_price }, reload);
+  const prices = Object.entries(pricing.values).map(([name, text]) => [name, numberIn(text)]);
+  return {
+    path,
+    scope,
+    setting,
+    proposal,
+    proposed: shareIn(proposal.values.threshold),
+    propose: (threshold) => proposal.set({ threshold: String(threshold) }),
+    pricing,
+    prices: prices.every(([, price]) => price > 0 && price <= 1e12)
+      ? Object.fromEntries(prices)
+      : null,
+  };
 }
 
-export async function load(page) {
-  const { path, period, status } = page;
+export async function load(context) {
+  const { path, period, run } = context;
+  const { scope, proposed, prices } = tuning(context);
   const [changes, preview, scores] = await Promise.all([
-    get(`${path}/changes`, { subject: "threshold", limit: 50 }),
-    status.run && get(`${path}/preview`, { threshold: proposedFor(page), period, ...prices }),
-    status.run && get(`${path}/scores`, { period }),
+    get(`${path}/threshold/changes`, { scope, limit: 100 }),
+    run && get(`${path}/preview`, { run, scope, period, threshold: proposed, ...prices }),
+    run && get(`${path}/scores`, { run, scope, period }),
   ]);
   return { changes: changes.items, preview, scores };
 }
 
-function histogram(scores, page) {
-  const bars = (label, counts, tone) => ({
-    type: "bar",
-    label,
-    data: counts.map((y, at) => ({ x: scores.bars[at] + 0.01, y: y || null })),
-    backgroundColor: colour(tone, 0.7),
-    grouped: false,
-    barPercentage: 0.9,
-    categoryPercentage: 1,
-  });
-  const isSplit = scores.normal && scores.attacks;
-  const proposed = proposedFor(page);
-  const power = (value) => (Number.isInteger(Math.log10(value)) ? format.count(value) : null);
-  return chart("Scores; drag to choose a threshold", {
-    datasets: isSplit
-      ? [bars("Attacks", scores.attacks, "attack"), bars("Normal", scores.normal, "normal")]
-      : [bars("Connections", scores.connections, "normal")],
-    x: axis(format.threshold, {
-      min: 0,
-      max: 1,
-      offset: false,
-      title: "Probability of attack",
-      grid: { display: false },
-      ticks: { maxTicksLimit: 11 },
-    }),
-    y: axis(power, {
-      type: "logarithmic",
-      min: 0.5,
-      title: "Connections, log scale",
-      ticks: { maxTicksLimit: 99, autoSkip: false },
-    }),
-    marks: [
-      { x: page.status.threshold, tone: "muted", text: "in force", isFaint: true },
-      { x: proposed, tone: "amber", text: format.threshold(proposed) },
-    ],
-    legend: true,
-    drag: ({ x }, scales) => propose(page, Number(scales.x.getValueForPixel(x).toFixed(3))),
-  });
-}
-
-function draggableRoc({ scores, preview }, page) {
-  if (!scores.curves) return empty("The ROC curve needs labels of both classes.");
-  const spec = roc([{ name: "", curves: scores.curves, tone: "normal" }]);
-  const dot = (name, { rates }, tone, pointRadius) =>
-    line(name, [onRoc(rates.fp_rate, rates.tp_rate)], tone, {
-      pointRadius,
-      pointHoverRadius: pointRadius,
-      clip: false,
-      order: -1,
-    });
-  spec.datasets.unshift(
-    dot("In force", preview.current, "muted", 4),
-    dot("Proposed", preview.proposed, "amber", 8),
-  );
-  const drag = (pointer, { x, y }) => {
-    const distance = (p) =>
-      Math.hypot(x.getPixelForValue(p.x) - pointer.x, y.getPixelForValue(p.y) - pointer.y);
-    const nearest = rocPoints(scores.curves).reduce((a, b) => (distance(b) < distance(a) ? b : a));
-    propose(page, nearest.threshold);
-  };
-  return chart("ROC curve; drag to choose a threshold", { ...spec, legend: true, drag });
-}
-
-// Name, how to find it, how to show it, and whether more is better.
-const FIGURES = [
-  ["Attacks caught", (o) => o.rates.tp, format.count, true],
-  ["Attacks missed", (o) => o.rates.fn, format.count, false],
-  ["False alarms", (o) => o.rates.fp, format.count, false],
-  ["False-positive rate", (o) => o.rates.fp_rate, format.percent, false],
-  ["Alerts", (o) => o.alerts, format.count],
-  ["Incidents an hour, about", (o) => o.incidents_an_hour, format.decimal(1)],
-  ["Precision", (o) => o.rates.precision, format.percent, true],
-  ["Lift", (o) => o.rates.lift, format.decimal(2), true],
-  ["Cost", (o) => o.cost, format.count, false],
+// Name, how to find it, how to show it, whether more is better, and its interval if it has one.
+const cell = (name, key, isMoreBetter) => [
+  name,
+  (o) => o.rates[key],
+  format.count,
+  isMoreBetter,
+  (o) => o.rates.count_intervals?.[key],
 ];
+const FIGURES = {
+  connections: [
+    cell("Attacks caught", "tp", true),
+    cell("Attacks missed", "fn", false),
+    cell("False alarms", "fp", false),
+    ["False-positive rate", (o) => o.rates.fp_rate, format.percent, false],
+    ["Alerts", (o) => o.alerts, format.count],
+    ["Incidents an hour above low, about", (o) => o.incidents_an_hour, format.decimal(1)],
+    ["Precision", (o) => o.rates.precision, format.percent, true],
+    ["Lift", (o) => o.rates.lift, format.decimal(2), true],
+    ["Cost", (o) => o.cost, format.count, false],
+  ],
+  findings: [
+    ["Findings raised", (o) => o.alerts, format.count],
+    ["Of them, above low", (o) => o.incidents, format.count],
+    ["Above low, an hour", (o) => o.incidents_an_hour, format.decimal(2)],
+    cell("Judged an attack, and raised", "tp", true),
+    cell("Judged an attack, not raised", "fn", false),
+    cell("Judged normal, and raised", "fp", false),
+  ],
+};
 
-function comparison({ current, proposed }) {
-  const verdictOn = ([, pick, show, isMoreBetter]) => {
-    const [before, after] = [pick(current), pick(proposed)];
-    if (before == null || after == null || before === after) return show(after);
-    const tone =
-      isMoreBetter === undefined ? "" : after > before === isMoreBetter ? "good" : "attack";
-    return html`<strong class=${tone}>${show(after)} ${after > before ? "▲" : "▼"}</strong>`;
-  };
+function comparison({ current, proposed, scope }) {
+  const shown =
+    (outlook) =>
+    ([, pick, show, isMoreBetter, bounds]) => {
+      const [before, value] = [pick(current), pick(outlook)];
+      const interval = html`<small>${format.interval(bounds?.(outlook), show)}</small>`;
+      if (before == null || value == null || before === value)
+        return html`${show(value)}${interval}`;
+      const tone =
+        isMoreBetter === undefined ? "" : value > before === isMoreBetter ? "good" : "attack";
+      return html`<strong class=${tone}>${show(value)} ${value > before ? "▲" : "▼"}</strong>${interval}`;
+    };
   const columns = {
     "": ([name]) => name,
-    [`#In force, ${format.threshold(current.threshold)}`]: ([, pick, show]) => show(pick(current)),
-    [`#Proposed, ${format.threshold(proposed.threshold)}`]: verdictOn,
+    [`#In force, ${format.threshold(current.threshold)}`]: shown(current),
+    [`#Proposed, ${format.threshold(proposed.threshold)}`]: shown(proposed),
   };
-  return table(columns, FIGURES);
+  return table(
+    columns,
+    FIGURES[scope].filter(([, pick]) => scope === "connections" || pick(current) != null),
+  );
 }
 
-function priceFields(page) {
-  const input = (name) => html`
-    <input type="number" min="0.001" step="any" .value=${String(prices[name])} @change=${({
-      target,
-    }) => {
-      if (target.reportValidity() && target.value) prices[name] = target.valueAsNumber;
-      page.refresh();
-    }} />`;
-  return html`
-    <div class="row">
-      ${field("Price of a miss", input("miss_price"))}
-      ${field("Price of a false alarm", input("false_alarm_price"))}
-    </div>`;
-}
-
-function applyForm(page) {
-  const proposed = proposedFor(page);
-  const typed = ({ target }) => target.value && propose(page, target.valueAsNumber);
-  const apply = async ({ reason, lifetime }, form) => {
-    const body = { threshold: proposedFor(page), reason, for_seconds: Number(lifetime) || null };
+function applyForm({ path, scope, setting, proposal, proposed, propose }) {
+  const form = draft("apply", { reason: "", lifetime: "" });
+  const { reason, lifetime } = form.values;
+  const apply = async () => {
+    const body = { scope, threshold: proposed, reason, for_seconds: Number(lifetime) || null };
     if (
-      await page.act(
-        `The threshold is now ${body.threshold}`,
-        send("PUT", `${page.path}/threshold`, body),
-      )
-    ) {
-      proposals.delete(page.status.sensor);
-      form.reset();
-      page.refresh();
-    }
+      !(await act("threshold", () => send("PUT", `${path}/threshold`, body), {
+        told: `The threshold is now ${proposed}.`,
+      }))
+    )
+      return;
+    form.clear();
+    proposal.clear();
   };
+  const changesNothing =
+    proposed === setting.threshold && !setting.policy && !setting.expires && !lifetime;
   return html`
-    <div class="row">
-      <input class="grow" type="range" aria-label="Proposed threshold" min="0" max="1" step="0.005" .value=${String(proposed)} @input=${typed} />
-      <input type="number" aria-label="Proposed threshold, exactly" min="0" max="1" step="any" .value=${String(proposed)} @change=${typed} />
-    </div>
-    <form class="row" @submit=${submitted(apply)}>
-      <div class="grow">${field("Why", html`<input name="reason" maxlength="500" />`)}</div>
-      ${field("Lasts", lifetimes)}
-      <button class="primary" ?disabled=${proposed === page.status.threshold && !page.status.policy}>
-        Apply ${format.threshold(proposed)}
-      </button>
+    <form @submit=${submitted(apply)}>
+      <div class="row">
+        <input class="grow" type="range" aria-label="Proposed threshold" min="0" max="1" step="0.005"
+          .value=${String(proposed ?? setting.threshold)} @input=${({ target }) => propose(target.value)} />
+        ${proposal.number("threshold", "Exactly")}
+      </div>
+      ${problem(proposed === null && "Write a number from 0 to 1, such as 0.7, or a percentage, such as 70%.")}
+      ${proposed === 1 ? warning("at 1, next to nothing is detected") : nothing}
+      <div class="row">
+        ${form.text("reason", "Why")}${form.select("lifetime", "Lasts", LIFETIMES)}
+        ${button(`Apply ${proposed ?? ""}`, null, { key: "threshold", tone: "primary", disabled: proposed === null || changesNothing })}
+      </div>
+      ${setting.policy ? html`<p class="muted">Applying a threshold ends the policy.</p>` : nothing}
     </form>`;
 }
 
-function history(changes, page) {
-  const undo = (change) =>
-    page.act("Undone", send("POST", `${page.path}/threshold/undo`, { change: change.id }));
+function history(changes, { path, scope, setting }, place) {
+  const undo = () =>
+    act(
+      "threshold",
+      () => send("POST", `${path}/threshold/undo`, { scope, change: setting.undoes }),
+      { told: "Undone." },
+    );
   const columns = {
-    "When, UTC": (c) => format.moment(c.time),
-    Who: (c) => c.who,
+    "When, UTC": (c) => when(c.time),
+    "~Who": (c) => c.who,
     What: (c) =>
-      `${c.action}${c.expires && c.action !== "step" ? `, until ${format.moment(c.expires)}` : ""}`,
+      `${ACTIONS[c.action] ?? c.action}${c.expires && c.action !== "step" ? `, until ${format.moment(c.expires)}` : ""}`,
     Threshold: (c) => `${format.threshold(c.before)} → ${format.threshold(c.threshold)}`,
     Why: (c) => c.reason,
   };
-  const aside = page.status.undoes
-    ? html`<button @click=${() => undo({ id: page.status.undoes })}>Undo</button>`
+  // A policy's steps since the last other change are shown as the latest of them.
+  const isRepeat = (c, at) => c.action === "step" && changes[at - 1]?.action === "step";
+  const rows = place.steps ? changes : changes.filter((c, at) => !isRepeat(c, at));
+  const steps = changes.some(isRepeat)
+    ? filter("steps", "Steps", [
+        ["", "A policy's last step"],
+        ["all", "All of its steps"],
+      ])
     : nothing;
-  const selected = (change) => change.id === page.status.undoes;
-  const body = table(columns, changes, {
-    selected,
-    whenEmpty: "The threshold has never been changed.",
-  });
-  return card("History", body, { span: 8, aside });
+  const aside = html`<span class="row">${steps}${setting.undoes ? button("Undo", undo, { key: "threshold" }) : nothing}</span>`;
+  const selected = ({ id }) => id === setting.undoes;
+  return card(
+    "History",
+    table(columns, rows, { selected, whenEmpty: "It has never been changed." }),
+    { span: 8, aside },
+  );
 }
 
-export function render(data, page) {
-  const { preview, scores } = data;
-  const withTraffic = (draw) =>
-    preview?.current.connections ? draw() : empty("There is no traffic to try it on.");
-  const scored = html`${withTraffic(() => histogram(scores, page))}${applyForm(page)}`;
-  const outlook = withTraffic(() => html`${comparison(preview)}${priceFields(page)}`);
+function nearFindings({ near_findings, proposed }, sensor) {
+  const columns = {
+    "#Probability": ({ probability }) => probability.toFixed(3),
+    Priority: (near) => priority(near.priority),
+    What: ({ summary, host }) => html`${summary} ${hostLink(host, sensor, "Its host")}`,
+  };
+  const selected = ({ probability }) => probability >= proposed.threshold;
+  return card(
+    "Findings that stayed under it",
+    table(columns, near_findings, { selected, whenEmpty: "None in this period." }),
+    { span: 12 },
+  );
+}
+
+function toolbar(context, { scope, setting }) {
+  const { status } = context;
+  const links = [
+    [
+      `Connections, ${format.threshold(status.threshold)}`,
+      linkWith({ scope: null }),
+      scope === "connections",
+    ],
+    [
+      `Findings, ${format.threshold(status.findings.threshold)}`,
+      linkWith({ scope: "findings" }),
+      scope === "findings",
+    ],
+  ];
+  const about =
+    scope === "findings"
+      ? "For beacons, tunnels and other behaviour over time."
+      : "For single connections. It hides no finding.";
   return html`
-    ${preview ? labelAdvice(preview.current.rates) : nothing}
+    <div class="toolbar">${tabs("Thresholds", links)}<span class="muted">${about}</span>${periodChoice(context)}</div>
+    ${setting.expires ? html`<p class="note">This ${setting.policy ? "policy" : "threshold"} ends at ${format.moment(setting.expires)} UTC, and the one before it returns.</p>` : nothing}`;
+}
+
+export function render({ preview, scores, changes }, context) {
+  const tuned = tuning(context);
+  const { scope, setting, proposed, propose, pricing } = tuned;
+  const hasTraffic = preview?.current.connections > 0;
+  const none = empty(
+    scope === "findings"
+      ? "There is no finding to try it on."
+      : "There is no traffic to try it on.",
+  );
+  const dragging = {
+    scope,
+    inForce: setting.threshold,
+    proposed: proposed ?? setting.threshold,
+    propose,
+  };
+  const hasRoc = scope === "connections" && scores?.curves;
+  const outlook = html`
+    ${hasTraffic ? comparison(preview) : none}
+    <div class="row">${pricing.number("miss_price", "Price of a miss")}${pricing.number("false_alarm_price", "Price of a false alarm")}</div>
+    ${problem(!tuned.prices && "A price is a number above 0.")}`;
+  return html`
+    ${toolbar(context, tuned)}
+    ${hasTraffic && scope === "connections" ? labelAdvice(preview.current.rates) : nothing}
     <div class="grid tall">
-      ${card("Drag the threshold", scored, { span: 5 })}
-      ${card(
-        "Or along the ROC curve",
-        withTraffic(() => draggableRoc(data, page)),
-        { span: 3 },
-      )}
-      ${card("What it would have done", outlook, { aside: periodChoice(page) })}
-      ${history(data.changes, page)}
-      ${card("Policy", policyForm(page, prices))}
+      ${card("Drag the threshold", html`${hasTraffic ? draggableHistogram(scores, dragging) : none}${applyForm(tuned)}`, { span: hasRoc ? 5 : 8 })}
+      ${hasRoc ? card("Or along the ROC curve", draggableRoc(scores.curves, preview, propose), { span: 3 }) : nothing}
+      ${card("What it would have done", outlook)}
+      ${scope === "findings" && preview ? nearFindings(preview, context.status.sensor) : nothing}
+      ${history(changes, tuned, context.place)}
+      ${card("Policy", policyForm(tuned, tuned.prices))}
     </div>`;
 }

@@ -1,82 +1,144 @@
-// How the sensor is doing now, and over time.
+// How a sensor's run is doing, over a period and as a whole.
 
 import { get } from "../api.js";
-import { chart } from "../chart.js";
-import { lift, roc } from "../curves.js";
 import * as format from "../format.js";
 import { html, nothing } from "../html.js";
-import { card, choice, empty, labelAdvice, periodChoice, table, tile } from "../widgets.js";
-import { timelines } from "./timelines.js";
+import { chart } from "../parts/chart.js";
+import { lift, roc } from "../parts/curves.js";
+import { choice } from "../parts/forms.js";
+import { incidentTable } from "../parts/incident_table.js";
+import { runWarnings } from "../parts/run_notes.js";
+import { markKeys, timelines } from "../parts/timelines.js";
+import { card, counted, labelAdvice, periodChoice, table, tile, when } from "../parts/widgets.js";
+import { go, linkTo, linkWith } from "../store.js";
 
 const TONES = ["attack", "good", "violet", "amber", "teal"];
-const NEEDS_LABELS = "It needs labels of both classes.";
 
-let attackShown = "";
+export const needs = "run";
 
-export const needsRun = true;
-
-export async function load({ path, period }) {
-  const [quality, timeline, scores, changes, runs] = await Promise.all([
-    get(`${path}/quality`),
-    get(`${path}/timeline`, { period }),
-    get(`${path}/scores`, { period }),
-    get(`${path}/changes`, { subject: "threshold" }),
-    get(`${path}/runs`, { limit: 8 }),
+export async function load({ path, period, run, status }) {
+  const [quality, summary, preview, timeline, scores, changes, runs] = await Promise.all([
+    get(`${path}/quality`, { run }),
+    ...["summary", "preview", "timeline", "scores"].map((what) =>
+      get(`${path}/${what}`, { run, period }),
+    ),
+    get(`${path}/threshold/changes`),
+    get(`${path}/runs`, { limit: 100 }),
   ]);
-  return { ...quality, points: timeline.items, scores, changes: changes.items, runs: runs.items };
+  const { start: since, end: until } = summary;
+  const urgent = await get("/incidents", {
+    sensor: status.sensor,
+    run,
+    since,
+    until,
+    order: "urgent",
+    limit: 6,
+  });
+  const lists = { points: timeline.items, changes: changes.items, runs: runs.items };
+  return { ...quality, ...lists, summary, scores, urgent, inForce: preview.current };
 }
 
-function tiles({ run, overall: { rates, auc } }, { status }) {
+function thresholdTile({ thresholds }, status) {
+  const used = [...new Set(thresholds ?? [status.threshold])].map(format.threshold).join(" to ");
+  const kind = status.policy
+    ? "moved by a policy"
+    : status.expires
+      ? `until ${format.moment(status.expires)}`
+      : "fixed";
+  const now = format.threshold(status.threshold);
+  return tile("Threshold", used, used === now ? kind : `in this period; now ${now}`);
+}
+
+function tiles({ run, summary, urgent }, status) {
+  const { rates, auc } = summary;
   const ceiling = rates.lift == null ? "" : `of at most ${rates.lift_ceiling.toFixed(2)}`;
   return html`
     <div class="tiles">
-      ${tile("Threshold", format.threshold(status.threshold), status.policy ? "moved by a policy" : "fixed")}
-      ${tile("Connections", format.count(run.connections), run.counts.packets ? format.plural(run.counts.packets, "packet") : "from records")}
-      ${tile("Incidents", format.count(run.incidents), `from ${format.plural(run.alerts, "alert")}`)}
+      ${thresholdTile(summary, status)}
+      ${tile("Connections", format.count(summary.connections), format.plural(summary.alerts, "alert"))}
+      ${tile("Incidents", format.count(urgent.total), "of any priority")}
       ${tile("True-positive rate", format.percent(rates.tp_rate), format.interval(rates.tp_interval), "good")}
       ${tile("False-positive rate", format.percent(rates.fp_rate), format.interval(rates.fp_interval), "attack")}
       ${tile("Lift", format.decimal(2)(rates.lift), ceiling)}
-      ${tile("AUC", format.decimal(4)(auc), `${format.plural(run.labels_learned, "label")} learned`)}
-      ${tile("Drift", format.percent(run.drift), "unlike the training data")}
+      ${tile("AUC", format.decimal(4)(auc), "")}
+      ${tile("Drift", format.percent(run.drift), "unlike the training data, lately")}
     </div>`;
 }
 
-function curveCards({ scores, attacks }, page) {
-  const drawable = attacks.filter((attack) => attack.curves);
-  const picked = drawable.filter(({ attack }) => attack === attackShown);
-  const series = (picked.length ? picked : drawable.slice(0, TONES.length)).map(
-    ({ attack, curves }, at) => ({ name: attack, curves, tone: TONES[at] }),
+function underNewThreshold({ summary, inForce: { threshold, alerts, rates } }, status) {
+  if (status.policy || !summary.thresholds?.some((used) => used !== status.threshold))
+    return nothing;
+  const known = [
+    ["true", rates.tp_rate],
+    ["false", rates.fp_rate],
+  ].filter(([, rate]) => rate != null);
+  const effects = known.map(
+    ([name, rate]) => `, a ${name}-positive rate of ${format.percent(rate)}`,
   );
-  series.unshift({ name: "all attacks", curves: scores.curves, tone: "normal" });
-  const names = Object.fromEntries([
-    ["", "Commonest attacks"],
-    ...drawable.map((a) => [a.attack, a.attack]),
-  ]);
-  const aside = choice("Attack", names, attackShown, (name) => {
-    attackShown = name;
-    page.redraw();
-  });
-  const drawn = (title, draw) => (scores.curves ? chart(title, draw(series)) : empty(NEEDS_LABELS));
+  return html`
+    <p class="note">
+      These figures are from before the threshold changed, in whole or in part. At ${format.threshold(threshold)},
+      this period would have had ${format.plural(alerts, "alert")}${effects}.
+    </p>`;
+}
+
+// Counts by label are kept only for the whole run.
+function curveCards({ scores, attacks, summary }, place) {
+  if (!scores.curves) return nothing;
+  const drawable = summary.period === "run" ? attacks.filter(({ curves }) => curves) : [];
+  const picked = drawable.filter(({ attack }) => attack === place.attack);
+  const series = [
+    { name: "all attacks", curves: scores.curves, tone: "normal" },
+    ...(picked.length ? picked : drawable.slice(0, TONES.length)).map(({ attack, curves }, at) => ({
+      name: attack,
+      curves,
+      tone: TONES[at],
+    })),
+  ];
+  const names = [["", "Commonest attacks"], ...drawable.map(({ attack }) => [attack, attack])];
+  const aside = drawable.length
+    ? choice("Attack", names, place.attack ?? "", (attack) => go({ attack }))
+    : nothing;
   return [
-    card("ROC", drawn("ROC curves", roc), { aside }),
-    card("Lift curve", drawn("Lift curves", lift)),
+    card("ROC", chart("ROC curves", roc(series)), { aside }),
+    card("Lift curve", chart("Lift curves", lift(series))),
   ];
 }
 
-function outcomes({ tp, fn, fp, tn }) {
-  const cell = (value, tone, name) =>
-    html`<td class=${tone}><strong>${format.count(value)}</strong>${name}</td>`;
-  return html`
+function confusionCard(rates) {
+  if (rates.tp == null && rates.fp == null) return nothing;
+  const cell = (name, tone, text) =>
+    html`<td class=${tone}><strong>${counted(rates, name)}</strong>${text}</td>`;
+  const body = html`
     <table class="outcomes">
       <tr><td></td><th>Alerted</th><th>Did not</th></tr>
-      <tr><th>Attack</th>${cell(tp, "right", "caught")}${cell(fn, "wrong", "missed")}</tr>
-      <tr><th>Normal</th>${cell(fp, "wrong", "false alarms")}${cell(tn, "right", "left alone")}</tr>
+      <tr><th>Attack</th>${cell("tp", "right", "caught")}${cell("fn", "wrong", "missed")}</tr>
+      <tr><th>Normal</th>${cell("fp", "wrong", "false alarms")}${cell("tn", "right", "left alone")}</tr>
     </table>`;
+  return card(rates.basis === "verdicts" ? "Confusion, estimated" : "Confusion", body);
 }
 
-function eachAttack({ attacks, confusion }) {
+function attackingCard({ urgent }) {
+  const aside = html`<a href=${linkTo({ view: "incidents" })}>Review them</a>`;
+  return card(
+    "What is attacking",
+    incidentTable(urgent.items, "There was no incident in this period."),
+    { span: 12, aside },
+  );
+}
+
+function eachAttack({ attacks, confusion, run }) {
+  if (!attacks.length) {
+    const columns = {
+      Likely: ([name]) => format.words(name),
+      "#Alerts": ([, n]) => format.count(n),
+    };
+    return card("Alerts by activity", table(columns, Object.entries(run.alerts_by_activity)), {
+      span: 5,
+    });
+  }
   const takenFor = (label) =>
-    Object.entries(confusion[label])
+    Object.entries(confusion[label] ?? {})
       .sort(([, a], [, b]) => b - a)
       .slice(0, 3)
       .map(([name, number]) => `${name} ${format.count(number)}`)
@@ -85,36 +147,49 @@ function eachAttack({ attacks, confusion }) {
     Label: (a) => a.attack,
     "#Connections": (a) => format.count(a.connections),
     "#Caught": (a) => format.percent(a.caught / a.connections),
-    "#AUC": (a) => format.decimal(4)(a.auc),
-    "Taken for": (a) => takenFor(a.attack),
+    "~#AUC": (a) => format.decimal(4)(a.auc),
+    "~Taken for": (a) => takenFor(a.attack),
   };
-  return table(columns, attacks, { whenEmpty: "It needs a replay with labelled attacks." });
+  return card("Each attack", table(columns, attacks), { span: 5 });
 }
 
 const RUN_COLUMNS = {
-  Began: ({ run }) => format.moment(run.began),
+  "Began, UTC": ({ run }) => html`<a href=${linkWith({ run: run.id })}>${when(run.began)}</a>`,
   Input: ({ run }) => run.name,
   State: ({ run }) => run.state,
-  "#Threshold": ({ run }) => format.threshold(run.threshold),
+  "~#Threshold": ({ run }) => format.threshold(run.threshold),
   "#Alerts": ({ run }) => format.count(run.alerts),
-  "#TP rate": ({ overall }) => format.percent(overall.rates.tp_rate),
-  "#FP rate": ({ overall }) => format.percent(overall.rates.fp_rate),
-  "#AUC": ({ overall }) => format.decimal(4)(overall.auc),
+  "~#TP rate": ({ overall }) => format.percent(overall.rates.tp_rate),
+  "~#FP rate": ({ overall }) => format.percent(overall.rates.fp_rate),
+  "~#AUC": ({ overall }) => format.decimal(4)(overall.auc),
 };
 
-export const render = (data, page) => html`
-  ${tiles(data, page)}
-  ${labelAdvice(data.overall.rates)}
-  ${data.run.warning ? html`<p class="note warning"><strong>Not a fair test:</strong> ${data.run.warning}.</p>` : nothing}
-  <div class="toolbar">
-    ${periodChoice(page)}
-    <span class="key threshold">threshold changed</span><span class="key refit">model refitted</span>
-    <span class="muted">Rates above cover ${page.status.live && !data.run.figures ? "7 days" : "the whole run"}. Intervals are 95%. Times are the traffic's, in UTC.</span>
-  </div>
-  <div class="grid">
-    ${timelines(data)}
-    ${curveCards(data, page)}
-    ${card("Confusion", outcomes(data.overall.rates))}
-    ${card("Each attack", eachAttack(data), { span: 5 })}
-    ${card("Runs", table(RUN_COLUMNS, data.runs), { span: 7 })}
-  </div>`;
+export function render(data, context) {
+  const { run, summary } = data;
+  const hasLabels = summary.rates.basis === "labels";
+  const runs = table(RUN_COLUMNS, data.runs, {
+    key: (row) => row.run.id,
+    selected: (row) => row.run.id === run.id,
+  });
+  return html`
+    ${runWarnings(run)}
+    ${run.warning ? html`<p class="note warning"><strong>Not a fair test:</strong> ${run.warning}.</p>` : nothing}
+    <div class="toolbar">
+      ${periodChoice(context)}${markKeys(data)}
+      <span class="muted">Intervals are 95%. Times are the traffic's, in UTC.</span>
+    </div>
+    ${tiles(data, context.status)}
+    ${underNewThreshold(data, context.status)}
+    ${summary.connections ? labelAdvice(summary.rates) : nothing}
+    <div class="grid">
+      ${hasLabels ? nothing : attackingCard(data)}
+      ${timelines(data)}
+    </div>
+    <div class="grid">
+      ${curveCards(data, context.place)}
+      ${confusionCard(summary.rates)}
+      ${hasLabels ? attackingCard(data) : nothing}
+    </div>
+    <h4>Whole runs, whatever the period</h4>
+    <div class="grid">${eachAttack(data)}${card("Runs", runs, { span: 7 })}</div>`;
+}

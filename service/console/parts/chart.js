@@ -1,6 +1,7 @@
 // <fg-chart .spec=${...}>: a Chart.js chart that is updated in place, in the page's colours.
 
-import { html } from "./html.js";
+import * as format from "../format.js";
+import { html } from "../html.js";
 
 // Canvas cannot read `light-dark()`, so the browser resolves it on an element first.
 export function colour(name, opacity = 1) {
@@ -32,6 +33,35 @@ export const axis = (show, { title, ticks, ...more } = {}) => ({
   ticks: { color: colour("muted"), maxTicksLimit: 6, maxRotation: 0, callback: show, ...ticks },
   ...more,
 });
+
+const DAY_S = 86400;
+const TIME_STEPS_S = [1, 5, 15, 60, 120, 300, 600, 1800, 3600, 10800, 21600, 43200].concat(
+  [1, 2, 7, 30, 365].map((days) => days * DAY_S),
+);
+
+// Ticks are at round times in UTC. The first has its date beneath it, and so has each new day's.
+export function timeAxis(min, max) {
+  const afterBuildTicks = (scale) => {
+    const most = Math.max(Math.floor(scale.chart.width / 80), 3);
+    const step = TIME_STEPS_S.find((seconds) => (max - min) / seconds <= most) ?? max - min;
+    scale.ticks = [];
+    for (let value = Math.ceil(min / step) * step; value <= max; value += step)
+      scale.ticks.push({ value, step });
+  };
+  const show = (value, at, ticks) => {
+    const [date, time] = format.moment(value).split(" ");
+    if (ticks[at].step >= DAY_S) return date;
+    const clock = time.slice(0, ticks[at].step < 60 ? 8 : 5);
+    return at && format.moment(ticks[at - 1].value).startsWith(date) ? clock : [clock, date];
+  };
+  return axis(show, {
+    min,
+    max,
+    offset: false,
+    afterBuildTicks,
+    ticks: { maxTicksLimit: 99, autoSkip: false },
+  });
+}
 
 // Draws `spec.marks`: a line at each { x, tone, text }, or a notch if it `isMinor`.
 const marks = {

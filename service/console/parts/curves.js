@@ -1,7 +1,7 @@
 // ROC and lift charts. Each series is { name, curves, tone }, with curves as the API gives them.
 
+import * as format from "../format.js";
 import { axis, line } from "./chart.js";
-import * as format from "./format.js";
 
 const LEAST_RATE = 0.0001; // a log scale has no 0, so smaller rates are drawn here
 

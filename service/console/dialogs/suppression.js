@@ -1,0 +1,120 @@
+// A new suppression rule. It starts as narrow as the incident, and cannot be added before what it
+// would have hidden is on screen.
+
+import { act, button } from "../actions.js";
+import { tidy } from "../address.js";
+import { get, send } from "../api.js";
+import * as format from "../format.js";
+import { html, nothing } from "../html.js";
+import { draft, LIFETIMES, problem, submitted } from "../parts/forms.js";
+import { INCIDENT_COLUMNS } from "../parts/incident_table.js";
+import { table } from "../parts/widgets.js";
+import { reload, state, update } from "../store.js";
+
+export const title = "Suppress";
+
+// A side with many addresses is given as the network that holds them.
+function narrowest({ src, dst, port, activity, finding, names }) {
+  const isByName = finding && names.includes(finding.example.peer);
+  const given = (network) => (network?.endsWith("/0") ? "" : (network ?? ""));
+  return {
+    from: given(src),
+    to: isByName ? "" : given(dst),
+    port: String(port ?? ""),
+    domain: isByName ? finding.example.peer : "",
+    activity: activity ?? "",
+  };
+}
+
+export function offerSuppression(incident) {
+  const start = { ...narrowest(incident), reason: "", lifetime: "" };
+  const dialog = { name: "suppression", sensor: incident.sensor, incident: incident.id, start };
+  update({ dialog, drafts: { ...state.drafts, suppression: undefined } });
+  reload();
+}
+
+const theForm = () => draft("suppression", state.dialog.start, reload);
+
+function ruleOf(values) {
+  const [from, to, port, domain, activity] = ["from", "to", "port", "domain", "activity"].map(
+    (name) => values[name].trim(),
+  );
+  const ends = from ? { network: from, side: "src", peer: to } : to && { network: to, side: "dst" };
+  return tidy({ ...ends, port, domain, activity });
+}
+
+export async function load() {
+  const { sensor } = state.dialog;
+  const rule = ruleOf(theForm().values);
+  const of = JSON.stringify([sensor, rule]);
+  if (!Object.keys(rule).length) return { of, refusal: "Give at least one condition." };
+  try {
+    return { of, ...(await get(`/sensors/${sensor}/suppressions/preview`, rule)) };
+  } catch (error) {
+    if (![400, 422].includes(error.status)) throw error;
+    return {
+      of,
+      refusal:
+        "Give addresses or networks such as 10.0.0.0/24, a port up to 65535, and a domain such as example.com.",
+    };
+  }
+}
+
+function consequences({ refusal, covered, covered_total, touched, touched_total, overlaps }, own) {
+  if (refusal) return problem(refusal);
+  const isOther = ({ id }) => id !== own;
+  const others = [...covered.filter(isOther), ...touched.filter(isOther)];
+  const isOwn = (list) => Number(!list.every(isOther));
+  const total = covered_total + touched_total - isOwn(covered) - isOwn(touched);
+  const columns = {
+    Priority: INCIDENT_COLUMNS.Priority,
+    What: ({ summary }) => summary,
+    Status: INCIDENT_COLUMNS.Status,
+    Hidden: (incident) => (covered.includes(incident) ? "all of it" : "in part"),
+  };
+  const other = own ? "other incident" : "incident";
+  return html`
+    ${own && !isOwn(covered) ? html`<p class="note">It covers ${isOwn(touched) ? "only part" : "none"} of this incident.</p>` : nothing}
+    <p class="note ${total ? "warning" : ""}">It would have hidden ${total ? format.plural(total, other) : `no ${other}`}${total ? ", wholly or in part" : ""}.</p>
+    ${others.length ? table(columns, others) : nothing}
+    ${overlaps.map(({ description }) => html`<p class="muted">It overlaps a rule: ${description}.</p>`)}`;
+}
+
+export function render() {
+  const { dialog } = state;
+  const form = theForm();
+  const rule = ruleOf(form.values);
+  const preview =
+    state.shown?.dialog?.of === JSON.stringify([dialog.sensor, rule]) && state.shown.dialog;
+  const add = async () => {
+    const body = {
+      rule,
+      reason: form.values.reason,
+      for_seconds: Number(form.values.lifetime) || null,
+    };
+    const request = () => send("POST", `/sensors/${dialog.sensor}/suppressions`, body);
+    update({ dialog: null });
+    await act("suppress", request, {
+      told: "The rule is added.",
+      about: "The rule was not added.",
+    });
+  };
+  return html`
+    <form @submit=${submitted(add)}>
+      <p class="muted">What meets every condition is silenced and counted. The model learns nothing.</p>
+      <div class="row">
+        ${form.text("from", "From", { hint: "anywhere" })}${form.text("to", "To", { hint: "anywhere" })}
+        ${form.text("port", "Port", { hint: "any", mode: "numeric", most: 5 })}
+      </div>
+      <div class="row">
+        ${form.text("domain", "Domain, with its subdomains", { hint: "any", most: 253 })}
+        ${form.text("activity", "Activity", { hint: "any", most: 100 })}
+      </div>
+      <div class="row">${form.text("reason", "Why")}${form.select("lifetime", "Lasts", LIFETIMES)}</div>
+      <div class="row">
+        ${button("Add the rule", null, { key: "suppress", tone: "primary", disabled: !preview || preview.refusal })}
+        <button type="button" @click=${() => update({ dialog: null })}>Cancel</button>
+      </div>
+      <div class="stack preview">${preview ? consequences(preview, dialog.incident) : html`<p class="muted">Finding what it would have hidden…</p>`}</div>
+    </form>`;
+}

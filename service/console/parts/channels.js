@@ -1,0 +1,53 @@
+// Channels as rows, and their traffic by the hour.
+
+import * as format from "../format.js";
+import { html, nothing } from "../html.js";
+import { axis, chart, colour, timeAxis } from "./chart.js";
+import { searchLink, when } from "./widgets.js";
+
+const HOUR_S = 3600;
+
+export const CHANNEL_COLUMNS = {
+  From: ({ src }) => searchLink(src),
+  To: ({ dst, name }) =>
+    html`${searchLink(dst)}${name ? html`<small>${searchLink(name)}</small>` : nothing}`,
+  Port: ({ port, protocol }) => [port, protocol].filter((part) => part != null).join(" "),
+  "#Connections": ({ connections, unanswered, queries }) => html`
+    ${format.count(connections)}
+    ${unanswered ? html`<small>${format.count(unanswered)} unanswered</small>` : nothing}
+    ${queries ? html`<small>${format.count(queries)} DNS ${queries === 1 ? "query" : "queries"}</small>` : nothing}`,
+  "~#Sent": ({ src_bytes }) => format.bytes(src_bytes),
+  "~#Received": ({ dst_bytes }) => format.bytes(dst_bytes),
+  "First, UTC": ({ first_seen }) => when(first_seen),
+  "~Last, UTC": ({ last_seen }) => when(last_seen),
+};
+
+const MEASURES = {
+  "Connections an hour": [({ connections }) => connections, format.count],
+  "Bytes an hour": [({ src_bytes, dst_bytes }) => src_bytes + dst_bytes, format.bytes],
+};
+
+export function hourlyCharts(hours) {
+  if (!hours.length) return nothing;
+  const starts = hours.map(({ hour }) => hour);
+  const figure = ([title, [pick, show]]) => {
+    // Each hour is an outline of its own, so that silent hours stay empty.
+    const data = hours.flatMap((row) =>
+      [
+        [0, 0],
+        [0, 1],
+        [1, 1],
+        [1, 0],
+      ].map(([across, up]) => ({ x: row.hour + across * HOUR_S, y: up * pick(row), row })),
+    );
+    const area = { type: "line", label: title, data, fill: true, borderWidth: 0, pointRadius: 0 };
+    const spec = {
+      datasets: [{ ...area, backgroundColor: colour("normal", 0.6) }],
+      x: timeAxis(Math.min(...starts), Math.max(...starts) + HOUR_S),
+      y: axis(show, { min: 0, ticks: { maxTicksLimit: 4, precision: 0 } }),
+      describe: ({ row }) => `From ${format.moment(row.hour)}: ${show(pick(row))}`,
+    };
+    return html`<figure><figcaption>${title}</figcaption>${chart(title, spec)}</figure>`;
+  };
+  return html`<div class="pair">${Object.entries(MEASURES).map(figure)}</div>`;
+}

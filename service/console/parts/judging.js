@@ -1,0 +1,89 @@
+// Giving verdicts and taking them back. Each request says which verdict was on screen, so the
+// service refuses it if somebody else has judged meanwhile.
+
+import { act, button } from "../actions.js";
+import { send } from "../api.js";
+import * as format from "../format.js";
+import { html, nothing } from "../html.js";
+import { state, update } from "../store.js";
+import { draft, submitted } from "./forms.js";
+import { select } from "./lists.js";
+import { badge } from "./widgets.js";
+
+const keyOf = (subject) => `verdict ${subject}`;
+const forget = (entry) => update({ given: state.given.filter((other) => other !== entry) });
+
+// The service takes an unknown word for an attack's name only if it is told so.
+const asSent = (label) => (["normal", "attack"].includes(label) ? label : `attack:${label}`);
+
+// An empty label withdraws.
+function change({ subject, name }, label, replaces) {
+  const path = `/verdicts/${encodeURIComponent(subject)}`;
+  const request = () =>
+    label
+      ? send("PUT", path, { label: asSent(label), replaces })
+      : send("DELETE", path, null, { replaces });
+  const told = ({ effect, learned }) =>
+    [
+      label ? `Marked ${name} as ${label}.` : `The verdict on ${name} is taken back.`,
+      effect?.text && format.sentence(effect.text),
+      label && !learned && "It is learned when the model is no longer frozen.",
+    ]
+      .filter(Boolean)
+      .join(" ");
+  return act(keyOf(subject), request, { told, about: `Nothing changed for ${name}.` });
+}
+
+// It moves on at once: a move after the answer would undo whatever the user had done since.
+async function judge(target, label, next) {
+  const entry = { target, label, answer: change(target, label, target.verdict ?? "") };
+  update({ given: [...state.given, entry] });
+  if (next) select(next, { replace: true });
+  if (!(await entry.answer)) forget(entry);
+}
+
+async function takeBack(entry) {
+  forget(entry);
+  select(entry.target.subject, { replace: true });
+  const given = await entry.answer;
+  if (given) await change(entry.target, entry.target.verdict ?? "", given.label);
+}
+
+// `target` is { subject, name, verdict }.
+export function withdrawButton(target) {
+  const withdraw = () => {
+    update({ given: state.given.filter((entry) => entry.target.subject !== target.subject) });
+    change(target, "", target.verdict);
+  };
+  return target.verdict ? button("Withdraw", withdraw, { key: keyOf(target.subject) }) : nothing;
+}
+
+export const verdictBadge = (verdict) =>
+  verdict ? badge(verdict === "normal" ? "good" : "attack", verdict) : nothing;
+
+export function takeBackButton() {
+  const last = state.given.at(-1);
+  if (!last) return nothing;
+  return button(`Take back “${last.label}” on ${last.target.name}`, () => takeBack(last), {
+    shortcut: "U",
+    tone: "wraps",
+  });
+}
+
+// `next` is the row to go on to.
+export function verdictButtons(target, next) {
+  const key = keyOf(target.subject);
+  const form = draft(key, { name: "" });
+  const named = form.values.name.trim();
+  const attack = () => {
+    form.clear();
+    document.activeElement.blur();
+    judge(target, named || "attack", next);
+  };
+  return html`
+    <form class="row" @submit=${submitted(attack)}>
+      ${button("Attack", null, { key, shortcut: "A", tone: "attack" })}
+      ${button("Normal", () => judge(target, "normal", next), { key, shortcut: "N", tone: "good" })}
+      ${form.text("name", "The attack's name, if you know it", { most: 64 })}
+    </form>`;
+}

@@ -1,0 +1,70 @@
+// Home hosts across sensors, the one that most needs a look first.
+
+import { get } from "../api.js";
+import * as format from "../format.js";
+import { html, nothing } from "../html.js";
+import { incidentTable } from "../parts/incident_table.js";
+import { endSearch, pager, paging, searchBox, siteFilter } from "../parts/lists.js";
+import { runWarnings } from "../parts/run_notes.js";
+import { card, hostLink, priority, table, when } from "../parts/widgets.js";
+import { linkTo } from "../store.js";
+
+const MOST_NOTED_SENSORS = 8;
+
+export async function load({ place, sensors }) {
+  const noted = sensors.filter(({ sensor, run }) => run && (!place.site || sensor === place.site));
+  const [hosts, urgent, ...runs] = await Promise.all([
+    get("/hosts", { sensor: place.site, search: place.search, ...paging(place) }),
+    get("/incidents", { sensor: place.site, status: "open", order: "urgent", limit: 8 }),
+    ...noted
+      .slice(0, MOST_NOTED_SENSORS)
+      .map(({ sensor }) => get(`/sensors/${sensor}/runs`, { limit: 1 })),
+  ]);
+  return { hosts, urgent, runs: runs.flatMap(({ items }) => items.map(({ run }) => run)) };
+}
+
+export const keys = { ESCAPE: () => endSearch("search") };
+
+function columns(hasSensors) {
+  const about = ({ name, address, roles, sensor }) =>
+    [name && address, ...roles, hasSensors && sensor].filter(Boolean).join(", ");
+  const counts = (host) =>
+    Object.entries(host.counts)
+      .filter(([, n]) => n)
+      .map(([name, n]) => `${format.count(n)} ${name}`)
+      .join(", ");
+  return {
+    Risk: ({ risk, priority: level }) =>
+      html`<span class="risk"><meter class=${level} max="100" value=${risk}></meter>${format.count(risk)}</span>`,
+    Host: (host) =>
+      html`<strong>${hostLink(host.key, host.sensor, host.name ?? host.address)}</strong><small>${about(host)}</small>`,
+    Why: (host) => html`${priority(host.priority)} ${host.summary}`,
+    "~Incidents": counts,
+    "~Last seen, UTC": (host) => when(host.last_seen),
+  };
+}
+
+function home({ sensor, home: networks, home_assumed }) {
+  if (!networks.length) return nothing;
+  const how = home_assumed ? "is assumed to be" : "is";
+  const advice = home_assumed ? " Give --home if that is wrong." : "";
+  return html`<p class="muted">Home for ${sensor} ${how} ${networks.join(", ")}.${advice}</p>`;
+}
+
+export function render({ hosts, urgent, runs }, { place, sensors }) {
+  const listed = table(columns(sensors.length > 1), hosts.items, {
+    key: ({ sensor, key }) => `${sensor} ${key}`,
+    whenEmpty: place.search ? "No host with an incident matches." : "No home host has an incident.",
+  });
+  const body = html`
+    <div class="row">${searchBox("search", "Address, network or name")}${siteFilter(sensors)}</div>
+    ${listed}${runs.map(home)}`;
+  const sensor = place.site ?? urgent.items[0]?.sensor;
+  const all = html`<a href=${linkTo({ view: "incidents", sensor, run: "all", status: "open" })}>Review them</a>`;
+  return html`
+    ${runs.map((run) => runWarnings(run, sensors.length > 1))}
+    <div class="grid long">
+      ${card("Hosts", body, { span: 12, aside: pager(hosts, place) })}
+      ${card("Most urgent open incidents", incidentTable(urgent.items, "None is open."), { span: 12, aside: urgent.total ? all : nothing })}
+    </div>`;
+}

@@ -1,0 +1,108 @@
+// Look back: who talked to this, and since when?
+
+import { act, button } from "../actions.js";
+import { download, find, get } from "../api.js";
+import * as format from "../format.js";
+import { html, nothing } from "../html.js";
+import { CHANNEL_COLUMNS, hourlyCharts } from "../parts/channels.js";
+import { incidentTable } from "../parts/incident_table.js";
+import {
+  endSearch,
+  filter,
+  movingKeys,
+  pager,
+  paging,
+  searchBox,
+  select,
+  siteFilter,
+} from "../parts/lists.js";
+import { card, commas, empty, hostLink, table, warning } from "../parts/widgets.js";
+import { go } from "../store.js";
+
+const ORDERS = [
+  ["", "Latest first"],
+  ["earliest", "Earliest first"],
+  ["largest", "Largest first"],
+];
+
+// The address has days in UTC, and both ends are included.
+const dayStart = (day) => Date.parse(day) / 1000 || null;
+const queryOf = (place) => ({
+  search: place.q,
+  sensor: place.site,
+  since: dayStart(place.since),
+  until: dayStart(place.until) && dayStart(place.until) + 86400,
+  order: place.order,
+});
+
+export async function load({ place }) {
+  const query = queryOf(place);
+  if (!query.search?.trim()) return { query };
+  const [found, incidents, channel] = await Promise.all([
+    // Half an address is no reason to lose the search field.
+    get("/channels", { ...query, ...paging(place) }).catch((error) =>
+      [400, 422].includes(error.status)
+        ? { items: [], refusal: error.message }
+        : Promise.reject(error),
+    ),
+    get("/incidents", { search: query.search, sensor: query.sensor, order: "urgent", limit: 10 }),
+    place.item && find(`/channels/${encodeURIComponent(place.item)}`),
+  ]);
+  return { query, found, incidents, channel };
+}
+
+export const keys = {
+  ...movingKeys(({ found }) => found?.items.map(({ id }) => String(id)) ?? []),
+  ESCAPE: () => endSearch("q"),
+};
+
+const day = (name, label, place) => html`
+  <label class="check muted">${label}
+    <input type="date" .value=${place[name] ?? ""} @change=${({ target }) => go({ [name]: target.value, page: null, item: null })} />
+  </label>`;
+
+function exportButton(query, kind) {
+  const save = () =>
+    act(
+      "export",
+      () => download("/channels/export", `channels.${kind}`, { ...query, format: kind }),
+      { told: "Exported." },
+    );
+  return button(`Export ${kind.toUpperCase()}`, save, { key: "export", right: "read" });
+}
+
+function results({ found, query }, place, hasSensors) {
+  if (found.refusal) return empty(found.refusal);
+  const columns = { ...CHANNEL_COLUMNS, ...(hasSensors && { "~Sensor": ({ sensor }) => sensor }) };
+  return html`
+    ${found.complete ? nothing : warning("more match than one search reads; narrow it")}
+    ${table(columns, found.items, {
+      key: ({ id }) => id,
+      whenEmpty: `Nothing that is kept matches ${query.search}.`,
+      selected: ({ id }) => String(id) === place.item,
+      select: ({ id }) => select(String(id)),
+    })}
+    ${found.omitted ? html`<p class="muted">${format.plural(found.omitted, "connection")} came past the hourly limits, and cannot be searched.</p>` : nothing}
+    ${found.items.length ? html`<div class="row">${exportButton(query, "csv")}${exportButton(query, "json")}</div>` : nothing}`;
+}
+
+function channelCard({ sensor, src, dst, port, hours }) {
+  const aside = html`<span>Story of ${commas([src, dst].map((address) => hostLink(address, sensor)))}</span>`;
+  return card(`${src} to ${format.endpoint(dst, port)}`, hourlyCharts(hours), { span: 12, aside });
+}
+
+export function render(data, { place, sensors }) {
+  const { found, incidents, channel } = data;
+  const body = html`
+    <div class="row">
+      ${searchBox("q", "Address, network, name or port")}${siteFilter(sensors)}
+      ${day("since", "From", place)}${day("until", "to", place)}${filter("order", "Order", ORDERS)}
+    </div>
+    ${found ? results(data, place, sensors.length > 1) : empty("Search every channel that the sensors have seen, whether it alerted or not. All words must match.")}`;
+  return html`
+    <div class="grid">
+      ${card("Look back", body, { span: 12, aside: found ? pager(found, place) : nothing })}
+      ${channel && String(channel.id) === place.item ? channelCard(channel) : nothing}
+      ${incidents?.total ? card("Incidents that match", incidentTable(incidents.items), { span: 12 }) : nothing}
+    </div>`;
+}
