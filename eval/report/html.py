@@ -11,9 +11,9 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from flowgauge.eval.report.page import Chart, Page, Table
+from flowgauge.eval.report.page import Chart, IncidentCard, Page, Table
 
-_WIDTH = 10.5  # inches
+_WIDTH_INCHES = 10.5
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 _STYLE: Any = {
     "axes.prop_cycle": cycler(
@@ -29,6 +29,7 @@ _STYLE: Any = {
     "axes.titlelocation": "left",
     "axes.titlesize": 10,
     "axes.titleweight": "bold",
+    "date.converter": "concise",
     "figure.constrained_layout.h_pad": 0.1,
     "font.size": 8.5,
     "grid.color": "#ececec",
@@ -38,10 +39,12 @@ _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "flowgauge",
     "text.parse_math": False,  # names come from users' files
+    "timezone": "UTC",
 }  # fmt: skip
 
 
 def render(page: Page, command: str, maker: str) -> str:
+    """The page's HTML. All text in it is escaped."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -51,15 +54,16 @@ def render(page: Page, command: str, maker: str) -> str:
     )
     environment.filters["svg"] = _svg
     environment.tests["table"] = lambda block: isinstance(block, Table)
+    environment.tests["incident"] = lambda block: isinstance(block, IncidentCard)
     return environment.get_template("page.html").render(page=page, command=command, maker=maker)
 
 
 def _svg(chart: Chart) -> Markup:
     columns = min(chart.columns, len(chart.panels))
-    rows, side = -(-len(chart.panels) // columns), _WIDTH / chart.columns
+    rows, side = -(-len(chart.panels) // columns), _WIDTH_INCHES / chart.columns
     with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in its own fonts
-        height = min(0.45 * side + 1.3, 3.8)
+        height = chart.height_inches or min(0.45 * side + 1.3, 3.8)
         figure = Figure(figsize=(side * columns, height * rows), layout="constrained")
         for number, panel in enumerate(chart.panels, start=1):
             axes = figure.add_subplot(rows, columns, number, title=panel.title)

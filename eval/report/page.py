@@ -1,7 +1,7 @@
 """What a report is made of, and how its figures are written."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,8 @@ _NUMERIC = re.compile(rf"[\d<>(+\-{UNDEFINED}]|$")
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of text under a header."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -34,17 +36,35 @@ class Panel:
 
 @dataclass(frozen=True)
 class Chart:
+    """Panels side by side, as one picture."""
+
     title: str
     panels: Sequence[Panel]
     note: str = ""
     columns: int = 2
+    height_inches: float | None = None  # of a row of panels; by default it follows their width
 
 
-Block = Table | Chart
+@dataclass(frozen=True)
+class IncidentCard:
+    """One incident in full."""
+
+    title: str
+    priority: str
+    summary: str
+    facts: Mapping[str, str]
+    evidence: Sequence[str]
+    innocent: Sequence[str]  # what speaks for the host
+    charts: Sequence[Chart]
+
+
+Block = Table | Chart | IncidentCard
 
 
 @dataclass(frozen=True)
 class Section:
+    """A numbered part of a page."""
+
     title: str
     text: str
     blocks: Sequence[Block]
@@ -52,6 +72,8 @@ class Section:
 
 @dataclass(frozen=True)
 class Page:
+    """A whole report."""
+
     title: str
     lead: str
     warnings: Sequence[str]

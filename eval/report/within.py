@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from flowgauge.eval.metrics.dataset import Figures
 from flowgauge.eval.report import curves
 from flowgauge.eval.report.details import details
+from flowgauge.eval.report.incidents import headline, incident_sections
 from flowgauge.eval.report.page import (
     SCORES,
     Block,
@@ -57,11 +58,17 @@ def cross_validation(result: Figures) -> Page:
 
 
 def run(result: Figures) -> Page:
-    lead = (
-        f"{result['connections']:,} connections, {result['unlabelled_connections']:,} of them "
-        f"without a label, raised {result['alerts']:,} alerts. The model learned from "
-        f"{result['labels_learned']:,} labels, each after its connection was scored."
-    )
+    """Hosts and incidents first, and then the error rates if there are labels."""
+    incidents = result["all_incidents"]
+    lead = f"{headline(incidents)} {result['connections']:,} connections"
+    if "tp" in result:
+        lead += (
+            f", {result['unlabelled_connections']:,} of them without a label, raised "
+            f"{result['alerts']:,} alerts. The model learned from {result['labels_learned']:,} "
+            "labels, each after its connection was scored."
+        )
+    else:
+        lead += f" raised {result['alerts']:,} alerts."
     spread = Panel("", curves.histogram, (result["histogram"], result["threshold"]))
     blocks: list[Block] = [Chart("Probabilities of all connections", [spread])]
     if rows := [[name, count(n)] for name, n in result["alerts_by_activity"].items()]:
@@ -71,6 +78,7 @@ def run(result: Figures) -> Page:
         sections = [summary(result), Section("Alerts", text, blocks), *details(result)]
     else:
         sections = [Section("Alerts", f"Error rates are unknown without labels. {text}", blocks)]
+    sections[:0] = incident_sections(result, incidents)
     return Page(
         f"Scoring: {result['model']} on {result['input']}", lead, result["warnings"], sections
     )

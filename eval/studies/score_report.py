@@ -1,7 +1,5 @@
 """The evaluator's report on a run of `score`."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from flowgauge.eval.metrics.dataset import NORMAL, Dataset, Figures, Verdicts
@@ -16,21 +14,34 @@ from flowgauge.service.detector.scored import Scored
 _BINS = 20
 
 
+class RunScores:
+    """What a report needs of a run's scores. Only labelled connections are kept whole."""
+
+    def __init__(self) -> None:
+        self.histogram = np.zeros(_BINS, np.int64)
+        self.labelled: list[Scored] = []
+
+    def append(self, batch: Scored) -> None:
+        """Add the next batch of finished connections."""
+        self.histogram += np.histogram(batch.scores["probability"], _BINS, (0, 1))[0]
+        if (known := batch.records.is_labelled).any():
+            self.labelled.append(batch.where(known))
+
+
 def run_figures(
-    scored: Sequence[Scored], summary: Figures, model: Model, terms: Terms, training: Dataset | None
+    scores: RunScores, summary: Figures, model: Model, terms: Terms, training: Dataset | None
 ) -> Figures:
     """`model` is the one that the run began with."""
-    records = Records.concat([batch.records for batch in scored])
-    probabilities = np.concatenate([[], *(batch.scores["probability"] for batch in scored)])
-    figures = summary | {"histogram": np.histogram(probabilities, _BINS, (0, 1))[0].tolist()}
-    if not (known := records.is_labelled).any():
+    figures: Figures = summary | {"histogram": scores.histogram.tolist()}
+    if not (scored := scores.labelled):
         return figures
-    named = np.concatenate([np.take(b.activities, b.scores["activity"]) for b in scored])[known]
-    records = records[known]
+    records = Records.concat([batch.records for batch in scored])
+    probabilities = np.concatenate([batch.scores["probability"] for batch in scored])
+    named = np.concatenate([np.take(b.activities, b.scores["activity"]) for b in scored])
     records.keys["stage"] = WHOLE
     # The run named only its alerts, and the cost of a lower threshold depends on the other names.
     attacks = np.where(named == NORMAL, Ours(model).score(records)[0].attacks, named)
-    test, verdicts = as_dataset(summary["input"], records), Verdicts(probabilities[known], attacks)
+    test, verdicts = as_dataset(summary["input"], records), Verdicts(probabilities, attacks)
     if training:
         return figures | assess_against(training, test, verdicts, terms)
     figures |= assess(test, verdicts, terms)

@@ -1,0 +1,74 @@
+"""Pictures of incidents: a channel's calls, and all incidents in time."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from flowgauge.eval.metrics.dataset import Figures
+from flowgauge.eval.metrics.histogram import Floats
+
+COLOURS = {"high": "#c62839", "medium": "#d98a00", "low": "#8a93a3"}
+_BINS = 25
+
+
+def size(count: float) -> str:
+    """A number of bytes, in words."""
+    return _in_units(
+        count, [("B", 1, 0), *((f"{p}B", 1e3**n, 1e3**n) for n, p in enumerate("kMGT", 1))]
+    )
+
+
+def duration(seconds: float) -> str:
+    """A length of time, in words."""
+    return _in_units(
+        seconds, [("s", 1, 0), ("min", 60, 1e3), ("h", 3600, 7200), ("days", 86400, 172800)]
+    )
+
+
+def calls_over_time(axes: Any, starts: Sequence[float]) -> None:
+    """Each call at the height of the gap before it, so that a beacon is a level band."""
+    gaps, times = np.diff(starts), _as_dates(starts[1:])
+    top = _scale_end(gaps)
+    is_longer = gaps > top
+    axes.plot(times[~is_longer], gaps[~is_longer], ".", color=COLOURS["high"], clip_on=False)
+    axes.plot(times[is_longer], np.full(is_longer.sum(), top), "^", color="#333", clip_on=False)
+    axes.set(ylim=(0, top), ylabel="Gap before the call")
+    axes.yaxis.set_major_formatter(lambda value, _: duration(value))
+    axes.set(xlabel="UTC")
+
+
+def spread(axes: Any, values: Sequence[float], show: Callable[[float], str], colour: str) -> None:
+    """A histogram from 0. Its last bar holds all that lie beyond it."""
+    end = _scale_end(np.array(values))
+    axes.hist(np.minimum(values, end), _BINS, (0, end), color=colour, rwidth=0.9)
+    axes.set(xlim=(0, end), ylabel="Calls")
+    axes.locator_params(axis="x", nbins=4)
+    axes.locator_params(axis="y", nbins=4, integer=True)
+    axes.xaxis.set_major_formatter(lambda value, _: show(value))
+
+
+def incidents_in_time(axes: Any, incidents: Sequence[Figures], labels: Sequence[str]) -> None:
+    """A bar for each, from its first connection to its last."""
+    for row, incident in enumerate(incidents):
+        ends = _as_dates([incident["first_seen"], incident["last_seen"]])
+        axes.plot(ends, [row, row], "s-", linewidth=5, color=COLOURS[incident["priority"]])
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set(ylim=(len(labels) - 0.5, -0.5))
+    axes.set(xlabel="UTC")
+
+
+def _scale_end(values: Floats) -> float:
+    """Scales start at 0, so that a small jitter looks small. A few long pauses do not set them."""
+    median, high = np.quantile(values, [0.5, 0.9], method="nearest")
+    return float(max(2 * median, 1.2 * high)) or 1
+
+
+def _in_units(value: float, units: Sequence[tuple[str, float, float]]) -> str:
+    """Each unit has a name, a size, and the least value that it is used for."""
+    name, unit, _ = [known for known in units if abs(value) >= known[2]][-1]
+    return f"{float(f'{value / unit:.3g}'):g} {name}"
+
+
+def _as_dates(seconds: Sequence[float]) -> Any:
+    return (np.array(seconds) * 1000).astype("datetime64[ms]")

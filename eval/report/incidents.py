@@ -1,0 +1,158 @@
+"""The first part of a report on a run of `score`: which hosts need a look, and why."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+
+from flowgauge.eval.metrics.dataset import Figures
+from flowgauge.eval.report import incident_charts as charts
+from flowgauge.eval.report.page import Block, Chart, IncidentCard, Panel, Section, Table, count
+from flowgauge.feature_extractor.base.errors import printable
+from flowgauge.service.detector.hosts import rank_hosts
+from flowgauge.service.state.priorities import PRIORITIES
+
+_MOST_HOSTS = 50
+_MOST_CARDS = 20  # incidents that are shown in full
+_MOST_LISTED = 300
+_FEWEST_CALLS = 3
+_LEAST_PRIORITY = PRIORITIES[0]
+
+
+def headline(incidents: Sequence[Figures]) -> str:
+    """How many incidents there are of each priority."""
+    if not incidents:
+        return "There was no incident."
+    counts = Counter(incident["priority"] for incident in incidents)
+    return f"Incidents: {', '.join(f'{counts[name]:,} {name}' for name in reversed(PRIORITIES))}."
+
+
+def incident_sections(result: Figures, incidents: Sequence[Figures]) -> Iterator[Section]:
+    """`incidents` has the most urgent first."""
+    if incidents:
+        yield _hosts(result, incidents)
+        yield _incidents(incidents)
+
+
+def _hosts(result: Figures, incidents: Sequence[Figures]) -> Section:
+    ends = [incident["last_seen"] for incident in incidents if incident["last_seen"]]
+    hosts = rank_hosts(incidents, {"": max(ends, default=0)})
+    text = f"Home is {', '.join(result['home'])}."
+    if result["home_assumed"]:
+        text += " That was assumed from the traffic; --home sets it."
+    if not hosts:
+        return Section("Hosts", f"No incident concerns a home host. {text}", [])
+    places = {incident["id"]: place for place, incident in enumerate(incidents, 1)}
+    rows = [
+        [
+            host.address,
+            str(host.risk),
+            host.priority or "",
+            printable(host.summary),
+            ", ".join(f"#{place}" for place in sorted(places[i] for i in host.incidents[:5])),
+        ]
+        for host in hosts[:_MOST_HOSTS]
+    ]
+    note = "Risk runs from 0 to 100. It is an order, not a probability."
+    header = ["Host", "Risk", "Priority", "Why", "Incidents"]
+    table = Table("Home hosts by risk", header, rows, note + _left_out(len(hosts), _MOST_HOSTS))
+    return Section("Hosts", text, [table])
+
+
+def _incidents(incidents: Sequence[Figures]) -> Section:
+    shown = [i for i in incidents[:_MOST_CARDS] if i["priority"] != _LEAST_PRIORITY]
+    blocks: list[Block] = [*_timeline(shown)]
+    blocks += [_card(place, incident) for place, incident in enumerate(shown, 1)]
+    if rest := incidents[len(shown) :]:
+        rows = [
+            [f"#{place}", i["priority"], printable(i["summary"]), count(i["alerts"]), _span(i)]
+            for place, i in enumerate(rest[:_MOST_LISTED], len(shown) + 1)
+        ]
+        header = ["", "Priority", "What", "Alerts", "Seen, UTC"]
+        title = "The less urgent" if shown else "Background"
+        blocks.append(Table(title, header, rows, _left_out(len(rest), _MOST_LISTED)))
+    text = (
+        "High means that a home host is probably compromised, or that an attack succeeded. "
+        "Medium is worth a look. Low is background."
+    )
+    return Section("Incidents", text, blocks)
+
+
+def _timeline(incidents: Sequence[Figures]) -> Iterator[Chart]:
+    timed = {
+        f"#{place} {_activity(i)}, {(i['hosts'] or [i['src']])[0]}": i
+        for place, i in enumerate(incidents, 1)
+        if i["first_seen"] is not None
+    }
+    if len(timed) > 1:
+        panel = Panel("", charts.incidents_in_time, (list(timed.values()), list(timed)))
+        note = "Red is high priority, and amber medium."
+        yield Chart("Incidents in time", [panel], note, 1, height_inches=0.8 + 0.22 * len(timed))
+
+
+def _card(place: int, incident: Figures) -> IncidentCard:
+    finding = incident["finding"]
+    facts = {
+        "From": _commonest(incident["top_sources"], "address", incident["sources"]),
+        "To": _commonest(incident["top_targets"], "address", incident["targets"]),
+        "Port": _commonest(incident["top_ports"], "port", incident["ports"]),
+        "Protocol": incident["protocol"],
+        "Names": ", ".join(incident["names"]),
+        "Seen, UTC": _span(incident),
+        "Probability": f"{incident['probability']:.3f}",
+        "Connections": finding and count(finding["connections"]),
+        "Alerts": incident["alerts"] and count(incident["alerts"]),
+        "In the log": " ".join(incident["source_ids"]),
+    }
+    evidence = [(printable(e["text"]), (e["weight"] or 0) < 0) for e in incident["evidence"]]
+    return IncidentCard(
+        title=f"#{place} {_activity(incident)}",
+        priority=incident["priority"],
+        summary=printable(incident["summary"]),
+        facts={name: printable(value) for name, value in facts.items() if value},
+        evidence=[text for text, is_innocent in evidence if not is_innocent],
+        innocent=[text for text, is_innocent in evidence if is_innocent],
+        charts=list(_calls(**finding["calls"])) if finding else [],
+    )
+
+
+def _calls(starts: Sequence[float], sizes: Sequence[int]) -> Iterator[Chart]:
+    if len(starts) < _FEWEST_CALLS:
+        return
+    panels = [Panel(f"Its last {len(starts):,} calls", charts.calls_over_time, (starts,))]
+    for name, values, show, colour in (
+        ("Gaps", np.diff(starts), charts.duration, charts.COLOURS["high"]),
+        ("Sizes", np.array(sizes), charts.size, "C0"),
+    ):
+        if values.any():
+            low, high = map(show, np.quantile(values, [0.1, 0.9], method="nearest"))
+            most = f"of {low}" if low == high else f"from {low} to {high}"
+            panels.append(Panel(f"{name}: 8 in 10 {most}", charts.spread, (values, show, colour)))
+    # One picture each, so that they wrap on a narrow screen.
+    yield from (Chart(panel.title, [panel], columns=3, height_inches=2) for panel in panels)
+
+
+def _commonest(top: Sequence[Figures], key: str, total: int) -> str:
+    if total <= 1:
+        return ", ".join(str(entry[key]) for entry in top)
+    listed = [f"{entry[key]} ({entry['count']:,})" for entry in top]
+    more = f"{total - len(top):,} {'more' if top else 'different ones'}"
+    return ", ".join(listed + [more] * (total > len(top)))
+
+
+def _activity(incident: Figures) -> str:
+    return printable(incident["activity"]).replace("_", " ")
+
+
+def _span(incident: Figures) -> str:
+    if incident["first_seen"] is None:
+        return ""
+    first, last = (
+        datetime.fromtimestamp(incident[end], UTC) for end in ("first_seen", "last_seen")
+    )
+    return f"{first:%F %T} to {last:{'%T' if first.date() == last.date() else '%F %T'}}"
+
+
+def _left_out(total: int, most: int) -> str:
+    return f" {total - most:,} more are left out; --incidents writes all." * (total > most)
