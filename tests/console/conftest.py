@@ -1,5 +1,9 @@
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from tests.serving import serving
 
 QUIET = "gpu quic background-networking component-update sync"
 
@@ -13,10 +17,17 @@ def browser(program):
         yield playwright.chromium.launch(executable_path=program("chromium"), args=flags)
 
 
+@pytest.fixture(scope="package")
+def api(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("state")) as api:
+        yield api
+
+
 @pytest.fixture
 def page(browser):
-    """Fails the test if the page logs an error or asks anything of another host."""
+    """Its answers come late and out of order. It must log no error, and ask no other host."""
     page = browser.new_page(viewport={"width": 1440, "height": 900})
+    page.add_init_script(path=Path(__file__).with_name("slow_answers.js"))
     page.complaints, page.tolerated = [], ()
     page.on("console", lambda m: m.type in ("error", "warning") and page.complaints.append(m.text))
     page.on("pageerror", lambda error: page.complaints.append(error.stack))

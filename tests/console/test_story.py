@@ -8,11 +8,8 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.browsing import drawn, told
 from tests.serving import eventually
-
-FALSE_ALARMS = (
-    "Chart.getChart(document.querySelector('fg-chart[aria-label=\"False-positive rate\"] canvas'))"
-)
 
 
 @pytest.fixture
@@ -37,7 +34,7 @@ def demo_url():
 
 def false_alarms(page):
     """As drawn, by the minute."""
-    return [point["y"] for point in page.evaluate(f"{FALSE_ALARMS}?.data.datasets[0].data ?? []")]
+    return [point["y"] for point in drawn(page, "False-positive rate")]
 
 
 def proposed(page, name):
@@ -51,13 +48,12 @@ def test_false_alarms_rise_fall_after_a_verdict_and_the_threshold_moves(page, de
     before = false_alarms(page)
     assert max(before[:9]) < 0.03 < 0.15 < before[10]
 
-    page.keyboard.press("3")
-    page.get_by_role("cell", name="10.0.0.99", exact=True).click()
+    page.get_by_role("list", name="The demo").get_by_role("link", name="Review").click()
     evidence = page.get_by_role("region", name="Evidence")
     expect(evidence).to_contain_text("ip.addr == 10.0.0.99")
     expect(evidence).to_contain_text("Why it alerted")
     page.keyboard.press("n")
-    expect(page.locator(".toast")).to_contain_text("as normal")
+    told(page, "as normal")
 
     page.keyboard.press("1")
     after = len(eventually(lambda: false_alarms(page))) + 1  # the chart may be a minute behind

@@ -1,138 +1,127 @@
+"""What the views show, and that each place has an address."""
+
+import csv
 import re
 
 import pytest
 from playwright.sync_api import expect
 
 from flowgauge.cli.demo import CAPTURE, LABELS
+from tests.console.browsing import HOSTILE, button, drawn, drop, holding, press, region
+from tests.console.logs import beacon_log
 from tests.serving import DEMO, serving
-
-HOSTILE = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
-def api(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("state")) as api:
-        yield api
+def labelled(api):
+    """A sensor's two runs, the earlier first."""
+    for words in ([CAPTURE], DEMO):
+        api.command("replay", *words, "--sensor", "labelled")
+    return [item["run"]["id"] for item in reversed(api.get("/sensors/labelled/runs")["items"])]
 
 
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def press(page, name, said):
-    page.get_by_role("button", name=name).first.click()
-    expect(page.locator(".toast")).to_contain_text(said)
-
-
-def test_dropped_files_are_replayed_and_a_hostile_name_stays_text(page, api):
+def test_files_are_dropped_one_by_one_and_a_hostile_label_stays_text(page, api):
     page.goto(api.url)
-    files = [
-        ("labels.csv", LABELS.read_text().replace("portsweep", HOSTILE).encode()),
-        (CAPTURE.name, CAPTURE.read_bytes()),
-    ]
-    page.get_by_role("button", name="Replay a capture").wait_for()
-    page.evaluate(
-        """files => {
-          const dataTransfer = new DataTransfer();
-          for (const [name, hex] of files) {
-            const bytes = new Uint8Array(hex.match(/../g).map((pair) => parseInt(pair, 16)));
-            dataTransfer.items.add(new File([bytes], name));
-          }
-          dispatchEvent(new DragEvent("drop", { dataTransfer }));
-        }""",
-        [[name, content.hex()] for name, content in files],
-    )
+    expect(button(page, "Replay a capture")).to_be_enabled()
+    drop(page, CAPTURE.name, CAPTURE.read_bytes())
+    drop(page, "labels.csv", LABELS.read_text().replace("portsweep", HOSTILE).encode())
     page.get_by_role("dialog").get_by_label("Sensor").fill("dropped")
-    page.get_by_role("button", name="Replay", exact=True).click()
-    expect(page.locator(".toast")).to_contain_text("Replayed 6,590 connections")
+    press(page, "Replay", "connections into dropped")
     expect(region(page, "Each attack")).to_contain_text(HOSTILE)
     page.get_by_label("Attack", exact=True).select_option(HOSTILE)
-    api(
-        "PUT",
-        f"/verdicts/{api.get('/incidents', sensor='dropped')['items'][0]['id']}",
-        label=HOSTILE,
-    )
-    page.get_by_role("link", name="Review").click()
+    page.get_by_role("link", name="Review", exact=True).click()
+    page.get_by_label("The attack's name").fill(HOSTILE)
+    page.keyboard.press("Enter")
     expect(region(page, "Incidents")).to_contain_text(HOSTILE)
     assert page.locator("img").count() == 1
 
 
-def test_the_roc_curve_can_be_dragged_and_a_policy_set(page, api):
-    api.command("replay", *DEMO, "--sensor", "tuned")
-    page.goto(f"{api.url}/?sensor=tuned#tune")
+def test_a_beacon_is_followed_from_the_first_screen_to_an_export(page, api, tmp_path):
+    log = beacon_log(tmp_path, name=f"\u202e{HOSTILE}.example.com")
+    api.command("replay", log, "--sensor", "hunt")
+    page.goto(f"{api.url}/?sensor=hunt")
+    region(page, "Hosts").get_by_role("link", name="10.0.0.5").click()
+    expect(region(page, "Story")).to_contain_text("Gaps: 60 s")
+    assert {round(call["y"]) for call in drawn(page, "Calls over time")} == {60}
+    region(page, "Peers").get_by_role("link", name="192.0.2.4").click()
+    expect(region(page, "Look back")).to_contain_text(HOSTILE)
+    assert "\u202e" not in page.content()
+    assert page.locator("img").count() == 1
+    with page.expect_download() as download:
+        press(page, "Export CSV", "Exported")
+    assert [row["src"] for row in csv.DictReader(download.value.path().open())] == ["10.0.0.5"]
+
+    page.goto(f"{api.url}/#/watch?sensor=hunt")
+    expect(region(page, "What is attacking")).to_contain_text("192.0.2.4")
+    expect(page.get_by_role("group", name="False-positive rate")).to_contain_text("unknown")
+    counts = [point["y"] for point in drawn(page, "Connections and alerts a minute")]
+    assert counts.count(None) == 1  # the line breaks at the one silence
+
+
+def test_reload_and_back_keep_the_place_and_an_earlier_run_opens(page, api, labelled):
+    page.goto(f"{api.url}/?sensor=labelled#watch")
+    connections = page.get_by_role("group", name="Connections").locator("strong")
+    whole = connections.inner_text()
+    page.get_by_label("Period").select_option("5m")
+    expect(connections).not_to_have_text(whole)
+    region(page, "Runs").get_by_role("link").last.click()
+    page.reload()
+    expect(page.locator("body")).to_contain_text(f"This is an earlier run, {labelled[0]}")
+    expect(page.get_by_label("Period")).to_have_value("5m")
+    page.go_back()
+    expect(region(page, "Each attack")).to_be_visible()
+    old = api.get("/incidents", run=labelled[0])["items"][-1]
+    page.goto(f"{api.url}/#/incidents/{old['id']}")
+    expect(page).to_have_url(re.compile(f"run={labelled[0]}"))
+    expect(region(page, "Evidence")).to_contain_text(old["summary"])
+
+
+def test_a_late_answer_is_not_shown_for_another_sensor(page, api, labelled):
+    page.goto(f"{api.url}/#/watch?sensor=labelled")
+    with holding(page, "labelled/quality", in_flight=True):
+        page.goto(f"{api.url}/#/watch?sensor=labeled")
+        expect(page.locator("main")).to_contain_text("There is no sensor called labeled")
+    page.wait_for_timeout(200)
+    expect(page.locator(".tile")).to_have_count(0)
+
+
+def test_a_dragged_threshold_is_not_shown_beside_the_old_rates(page, api, labelled):
+    page.goto(f"{api.url}/#/tune?sensor=labelled")
     box = page.get_by_role("img", name="ROC curve; drag").bounding_box()
     page.mouse.click(box["x"] + box["width"] * 0.75, box["y"] + 10)
     expect(page.get_by_role("button", name=re.compile(r"Apply 0\.[0-3]"))).to_be_visible()
-    page.get_by_label("Proposed threshold, exactly").fill("0.6")
-    page.keyboard.press("Tab")
+    page.get_by_label("Exactly").fill("0.6")
     page.get_by_role("slider").press("ArrowRight")
     expect(page.get_by_role("columnheader", name="Proposed, 0.605")).to_be_visible()
-    press(page, "Follow", "The policy is set")
-    expect(region(page, "Policy")).to_contain_text("a false-positive rate of 0.50%")
-
-
-def test_without_labels_it_says_so_and_leads_to_the_queue(page, api):
-    api.command("replay", CAPTURE, "--sensor", "unlabelled")
-    page.goto(f"{api.url}/?sensor=unlabelled")
-    expect(page.get_by_role("group", name="False-positive rate")).to_contain_text("unknown")
-    page.get_by_role("link", name="Answer the review queue").click()
-    first, second = api.get("/sensors/unlabelled/queue")["items"][:2]
-    for question in (first, second):
-        expect(region(page, "Evidence")).to_contain_text(f":{question['src_port']}")
-        page.keyboard.press("n")
-    page.get_by_role("link", name="Near misses").click()
-    expect(region(page, "Evidence")).to_contain_text("No alert")
-    assert {v["id"] for v in api.get("/sensors/unlabelled/verdicts")["items"]} == {
-        first["subject"],
-        second["subject"],
-    }
-
-
-def test_one_key_gives_a_verdict_and_one_takes_it_back(page, api):
-    api.command("replay", *DEMO, "--sensor", "judged")
-    (incident,) = api.get("/incidents", sensor="judged", search="10.0.0.99")["items"]
-    page.goto(f"{api.url}/?sensor=judged#review")
-    page.get_by_role("cell", name="10.0.0.99", exact=True).click()
-    for key, said, status in (("a", "as attack", "attack"), ("u", "taken back", "open")):
-        page.keyboard.press(key)
-        expect(page.locator(".toast")).to_contain_text(said)
-        assert api.get(f"/incidents/{incident['id']}")["status"] == status
-    expect(region(page, "Evidence")).to_contain_text("ip.addr == 10.0.0.99")
-
-
-def test_search_and_suppress_by_keyboard(page, api):
-    api.command("replay", *DEMO, "--sensor", "noisy")
-    page.goto(f"{api.url}/?sensor=noisy#review")
-    region(page, "Evidence").wait_for()
-    page.keyboard.type("/guess 22")
-    expect(region(page, "Incidents")).to_contain_text("1 found")
-    expect(region(page, "Evidence")).to_contain_text("203.0.113.8")
-    for key in ("Escape", "s", "Enter"):
-        page.keyboard.press(key)
-    expect(region(page, "Suppression rules")).to_contain_text("from 203.0.113.8/32, port 22")
-    expect(region(page, "Incidents").get_by_role("table")).to_contain_text("suppressed")
-
-
-def test_sensors_are_switched_and_models_promoted_and_rolled_back(page, api):
-    for sensor in ("another", "modelled"):
-        api.command("replay", *DEMO, "--sensor", sensor)
-    page.goto(f"{api.url}/#model")
-    page.get_by_role("combobox", name="Sensor").select_option("modelled")
-    page.wait_for_timeout(300)
-    press(page, "Promote", "Version 2 is promoted")
-    assert [api.get(f"/sensors/{name}")["promoted"] for name in ("another", "modelled")] == [1, 2]
-    press(page, "Roll back", "Rolled back to version 1")
-    with page.expect_download() as download:
-        press(page, "Export", "Exported")
-    assert (
-        download.value.path().read_bytes()
-        == api.http.get("/api/v1/sensors/modelled/models/2").content
+    press(page, "Apply 0.605", "now 0.605")
+    page.get_by_role("link", name="Watch").click()
+    expect(page.get_by_role("group", name="Threshold")).to_contain_text(
+        "0.5 in this period; now 0.605"
     )
 
 
-def test_it_is_honest_about_a_token_no_traffic_and_a_lost_service(page, tmp_path):
+def test_models_are_promoted_rolled_back_and_exported(page, api, labelled):
+    page.goto(f"{api.url}/#/model?sensor=labelled")
+    press(page, "Promote", "is promoted")
+    press(page, "Roll back", "Rolled back to version 1")
+    with page.expect_download() as download:
+        press(page, "Export", "Exported")
+    latest = api.get("/sensors/labelled/models")["items"][0]["number"]
+    exported = api.http.get(f"/api/v1/sensors/labelled/models/{latest}").content
+    assert download.value.path().read_bytes() == exported
+
+
+def test_no_view_is_wider_than_a_phone(page, api, labelled):
+    page.set_viewport_size({"width": 360, "height": 740})
+    for view in ("hosts", "watch", "tune", "incidents", "model", "search?q=22&"):
+        page.goto(f"{api.url}/?tour#/{view}{'' if '?' in view else '?'}sensor=labelled")
+        page.locator("main table").first.wait_for()
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, view
+
+
+def test_it_is_honest_about_tokens_no_traffic_and_a_lost_service(page, tmp_path):
     page.tolerated = ("401", "ERR_CONNECTION", "ERR_EMPTY_RESPONSE")
-    with serving(tmp_path, token="sixteen-letters!") as api:
+    with serving(tmp_path, tokens=[{"name": "ana", "secret": "sixteen-letters!"}]) as api:
         page.goto(api.url)
         for secret, shown in (
             ("wrong", "That one did not work"),
@@ -141,4 +130,8 @@ def test_it_is_honest_about_a_token_no_traffic_and_a_lost_service(page, tmp_path
             page.get_by_label("Token").fill(secret)
             page.keyboard.press("Enter")
             expect(page.locator("body")).to_contain_text(shown)
+        expect(page.locator("header.top")).to_contain_text("read-only")
+        expect(button(page, "Replay a capture")).to_be_disabled()
+        button(page, "Sign out ana").click()
+        expect(page.locator("body")).to_contain_text("kept only until this tab is closed")
     expect(page.get_by_role("alert")).to_contain_text("The service does not answer")

@@ -1,0 +1,69 @@
+"""What a test does in the console."""
+
+import contextlib
+
+from playwright.sync_api import expect
+
+from tests.serving import eventually
+
+HOSTILE = "<img src=x onerror=alert(1)>"
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True).first
+
+
+def told(page, text):
+    expect(page.locator(".toasts")).to_contain_text(text)
+
+
+def press(page, name, said):
+    button(page, name).click()
+    told(page, said)
+
+
+def selected(page):
+    """The item that the address names."""
+    return page.url.partition("#/")[2].partition("?")[0].partition("/")[2]
+
+
+def drawn(page, chart):
+    """The points of a chart's first series."""
+    canvas = f"document.querySelector('fg-chart[aria-label=\"{chart}\"] canvas')"
+    return page.evaluate(f"Chart.getChart({canvas})?.data.datasets[0].data ?? []")
+
+
+def refreshed(page):
+    """Wait until the console has asked again, and has drawn the answer."""
+    shown_at = "import('./console/store.js').then(({ state }) => state.shown?.at)"
+    before = page.evaluate(shown_at)
+    eventually(lambda: page.evaluate(shown_at) != before)
+
+
+@contextlib.contextmanager
+def holding(page, pattern, in_flight=False):
+    """The service answers these requests at once, but the page hears only after the block.
+
+    It hears the latest first. With `in_flight`, the block begins once one is on its way.
+    """
+    page.evaluate("pattern => { window.holding = pattern }", pattern)
+    if in_flight:
+        eventually(lambda: page.evaluate("held.length"))
+    yield
+    page.evaluate("window.holding = null; held.splice(0).reverse().forEach((resume) => resume())")
+
+
+def drop(page, name, content):
+    page.evaluate(
+        """([name, bytes]) => {
+          const dataTransfer = new DataTransfer();
+          const content = Uint8Array.from(bytes, (character) => character.charCodeAt(0));
+          dataTransfer.items.add(new File([content], name));
+          dispatchEvent(new DragEvent("drop", { dataTransfer }));
+        }""",
+        [name, content.decode("latin-1")],
+    )
