@@ -17,6 +17,7 @@ def informational_loss(is_attack: Array, probabilities: Floats) -> float:
 
 
 def calibration_figures(is_attack: Array, probabilities: Floats) -> Figures:
+    """How well the probabilities match the share of attacks that they were given to."""
     bin_of = np.minimum(probabilities * _BINS, _BINS - 1).astype(int)
     bins = []
     for number in np.unique(bin_of):

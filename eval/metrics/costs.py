@@ -21,6 +21,8 @@ _CURVE = np.linspace(0, 1, 101)
 
 @dataclass(frozen=True)
 class Costs:
+    """The price of taking each class of activity for each other one."""
+
     name: str
     classes: tuple[str, ...]
     matrix: Floats  # by actual class, then predicted
@@ -36,6 +38,7 @@ class Costs:
         return cls("KDD Cup 99", classes, matrix, lambda n: family_of(n).replace("other", "r2l"))
 
     def positions(self, activities: Array) -> Array:
+        """Each activity's place among `classes`."""
         return mapped(activities, self._position)
 
     def prices(self, labels: Array, verdicts: Verdicts) -> tuple[Floats, Floats]:

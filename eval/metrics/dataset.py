@@ -20,12 +20,16 @@ class EvaluationError(Exception):
 
 @dataclass(frozen=True)
 class Feature:
+    """One column of a data set."""
+
     name: str
     is_category: bool = False
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """Labelled connections, as every evaluation takes them."""
+
     name: str
     features: tuple[Feature, ...]
     values: Floats  # one row a connection; NaN is missing
@@ -43,21 +47,26 @@ class Dataset:
 
     @property
     def is_attack(self) -> Array:
+        """By connection."""
         return np.asarray(self.labels != NORMAL)
 
     @property
     def is_category(self) -> Array:
+        """By feature."""
         return np.array([feature.is_category for feature in self.features])
 
     @property
     def has_both_classes(self) -> bool:
+        """Whether it has attacks and normal connections."""
         return 0 < int(self.is_attack.sum()) < len(self)
 
     @property
     def is_timed(self) -> bool:
+        """Whether every connection has a time."""
         return not np.isnan(self.times).any()
 
     def over(self, features: Sequence[Feature]) -> "Dataset":
+        """The same connections, with only these features."""
         columns = [self.features.index(feature) for feature in features]
         return replace(self, features=tuple(features), values=self.values[:, columns])
 
@@ -66,6 +75,7 @@ class Dataset:
         return replace(self, labels=mapped(self.labels, lambda n: n if n == NORMAL else rename(n)))
 
     def figures(self) -> Figures:
+        """Its name and sizes, for a report."""
         return {
             "name": self.name,
             "connections": len(self),
@@ -76,11 +86,13 @@ class Dataset:
 
 
 def mapped(names: Array, convert: Callable[[str], object]) -> Array:
+    """Convert each distinct name once."""
     distinct, positions = np.unique(names, return_inverse=True)
     return np.array([convert(name) for name in distinct.tolist()])[positions]
 
 
 def shared_features(datasets: Collection[Dataset]) -> tuple[Feature, ...]:
+    """Those that every data set has. It is an error if there are none."""
     first, *others = datasets
     shared = tuple(f for f in first.features if all(f in other.features for other in others))
     if not shared:
@@ -98,10 +110,13 @@ def pooled(datasets: Sequence[Dataset]) -> Dataset:
 
 @dataclass(frozen=True)
 class Verdicts:
+    """What a detector says about each connection of a data set."""
+
     probabilities: Floats  # of being an attack
     attacks: Array  # which attack each connection would be, if it is one
 
     def activities(self, threshold: float) -> Array:
+        """Its name for each connection at this threshold."""
         return np.where(self.probabilities >= threshold, self.attacks, NORMAL)
 
 
@@ -126,6 +141,7 @@ class Method:
     fit: Callable[[Dataset], Detector]
 
     def train(self, data: Dataset) -> Detector:
+        """Refuses data that lacks either class."""
         if not data.has_both_classes:
             lacking = "normal connections" if data.is_attack.any() else "attacks"
             raise EvaluationError(f"{data.name}: the training part has no {lacking}")

@@ -49,6 +49,7 @@ class Curves:
         return Curves(*(values[kept] for values in vars(self).values()))
 
     def lists(self) -> dict[str, list[float]]:
+        """For JSON."""
         return {name: values.tolist() for name, values in vars(self).items()}
 
 
@@ -71,14 +72,19 @@ def curves_of(counts: Array, lower_edges: Floats) -> Curves | None:
 
 
 class ScoreHistogram:
+    """Counts of normal and attack scores."""
+
     def __init__(self) -> None:
         self.counts = np.zeros((2, BINS), np.int64)  # normal, attack
 
     def add(self, probabilities: Floats, is_attack: Array) -> None:
+        """Count some labelled scores."""
         np.add.at(self.counts.reshape(-1), is_attack * BINS + bin_of(probabilities), 1)
 
     def auc(self) -> float | None:
+        """The area under the ROC curve, once both classes have been seen."""
         return area_under(self.counts)
 
     def curves(self) -> Curves | None:
+        """The ROC and lift curves, once both classes have been seen."""
         return curves_of(self.counts, _lower_edges())

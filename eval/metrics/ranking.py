@@ -12,6 +12,7 @@ _MARKED_THRESHOLDS = (0.01, 0.1, 0.9, 0.99)
 
 
 def auc(is_attack: Array, probabilities: Floats) -> float | None:
+    """The exact area under the ROC curve, if there are both classes."""
     has_both = is_attack.any() and not is_attack.all()
     return float(metrics.roc_auc_score(is_attack, probabilities)) if has_both else None
 

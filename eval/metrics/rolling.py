@@ -28,13 +28,16 @@ class Evaluation:
         self._overconfidence += np.bincount(bins, probabilities - is_attack, _CALIBRATION_BINS)
 
     def state(self) -> list[Array]:
+        """What `restore` takes."""
         return [self.histogram.counts, self._outcomes, self._overconfidence]
 
     def restore(self, state: list[Array]) -> None:
+        """Go on from a `state`."""
         self.histogram.counts, self._outcomes, self._overconfidence = state
 
     @property
     def confusion(self) -> Confusion:
+        """At the thresholds that were in force."""
         return Confusion(*self._outcomes.tolist())
 
     @property
@@ -52,20 +55,25 @@ class Evaluation:
 
 
 class RollingEvaluator:
+    """Evaluates the whole run, and its latest `window` labelled records."""
+
     def __init__(self, window: int = WINDOW) -> None:
         self.run = Evaluation()
         self._size = window
         self._recent: list[Array] = [np.empty(0), np.empty(0, bool), np.empty(0, bool)]
 
     def add(self, probabilities: Floats, alerts: Array, is_attack: Array) -> None:
+        """The next labelled records, scored before their labels were seen."""
         self.run.add(probabilities, alerts, is_attack)
         pairs = zip(self._recent, (probabilities, alerts, is_attack), strict=True)
         self._recent = [np.concatenate([old, new])[-self._size :] for old, new in pairs]
 
     def state(self) -> dict[str, list[Array]]:
+        """What `restore` takes."""
         return {"run": self.run.state(), "recent": self._recent}
 
     def restore(self, state: dict[str, list[Array]]) -> None:
+        """Go on from a `state`."""
         self.run.restore(state["run"])
         self._recent = state["recent"]
 

@@ -17,11 +17,13 @@ def totals_by_threshold(probabilities: Floats, amounts: Array) -> tuple[Floats, 
 
 
 def cheapest_threshold(probabilities: Floats, extra_cost_of_alerting: Floats) -> float:
+    """The one at which the total cost is least."""
     thresholds, costs = totals_by_threshold(probabilities, extra_cost_of_alerting)
     return float(thresholds[costs.argmin()])
 
 
 def best_f1_threshold(probabilities: Floats, is_attack: Array) -> float:
+    """The one at which F1 is highest."""
     thresholds, caught = totals_by_threshold(probabilities, is_attack)
     _, alerts = totals_by_threshold(probabilities, np.ones(len(is_attack)))
     return float(thresholds[(caught / np.maximum(alerts + is_attack.sum(), 1)).argmax()])

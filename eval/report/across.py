@@ -16,6 +16,7 @@ _MOST_DETAILED = 2  # test sets; more would bury the matrix
 
 
 def cross(result: Figures) -> Page:
+    """The page on models that are tested on other data than their own."""
     withheld = f" Left out of training: {', '.join(result['withheld'])}." * bool(result["withheld"])
     lead = (
         "Each model is trained on all of its training data and tested on the whole of another "

@@ -37,6 +37,7 @@ def _thresholds(axes: Any, marks: Figures, across: str, threshold: float) -> Non
 
 
 def roc(axes: Any, ranking: Figures, threshold: float) -> None:
+    """The ROC curve, beside the ideal."""
     points = ranking["points"]
     axes.plot(points["fp_rate"], points["tp_rate"], label=f"area {ranking['auc']:.4f}")
     axes.plot([0, 0, 1], [0, 1, 1], **_IDEAL, label="ideal 1")
@@ -47,6 +48,7 @@ def roc(axes: Any, ranking: Figures, threshold: float) -> None:
 
 
 def lift(axes: Any, ranking: Figures, threshold: float) -> None:
+    """Attacks caught by the share of connections that alert."""
     points, ideal = ranking["points"], f"ideal {ranking['ideal_lift_area']:.4f}"
     axes.plot(points["alert_share"], points["tp_rate"], label=f"area {ranking['lift_area']:.4f}")
     axes.plot([0, ranking["attack_share"], 1], [0, 1, 1], **_IDEAL, label=ideal)
@@ -76,6 +78,7 @@ def log_rocs(axes: Any, curves: Mapping[str, Figures], normal: float) -> None:
 
 
 def calibration(axes: Any, bins: Sequence[Figures]) -> None:
+    """The share of attacks at each probability."""
     given, found, bounds = (
         np.array([one[name] for one in bins])
         for name in ("probability", "attack_share", "interval")
@@ -87,6 +90,7 @@ def calibration(axes: Any, bins: Sequence[Figures]) -> None:
 
 
 def cost(axes: Any, costs: Figures, threshold: float) -> None:
+    """The mean cost at each threshold."""
     axes.plot(costs["curve"]["threshold"], costs["curve"]["mean"], label="cost")
     axes.plot(threshold, costs["mean"], "o", color="C1", label=f"in use, {threshold:.3g}")
     if (cheapest := costs.get("cheapest_threshold")) is not None:
@@ -98,6 +102,7 @@ def cost(axes: Any, costs: Figures, threshold: float) -> None:
 
 
 def timeline(axes: Any, periods: Sequence[Figures], rate: str) -> None:
+    """One rate, period by period."""
     sizes = np.array([period["attacks"] + period["normal"] for period in periods])
     middles = sizes.cumsum() - sizes / 2
     axes.plot(middles, [period.get(rate, np.nan) for period in periods], "o-", markersize=2.5)
@@ -109,6 +114,7 @@ def timeline(axes: Any, periods: Sequence[Figures], rate: str) -> None:
 
 
 def histogram(axes: Any, counts: Sequence[int], threshold: float) -> None:
+    """Connections by probability."""
     axes.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True)
     axes.axvline(threshold, **_GUIDE, label="threshold")
     axes.set_yscale("symlog", linthresh=1)
@@ -118,6 +124,7 @@ def histogram(axes: Any, counts: Sequence[int], threshold: float) -> None:
 
 
 def bars(axes: Any, values: Mapping[str, float], meaning: str) -> None:
+    """Signed values, by name."""
     colours = ["C1" if value > 0 else "C0" for value in values.values()]
     axes.barh(range(len(values)), list(values.values()), color=colours, tick_label=list(values))
     axes.invert_yaxis()
@@ -125,6 +132,7 @@ def bars(axes: Any, values: Mapping[str, float], meaning: str) -> None:
 
 
 def intervals(axes: Any, means: Mapping[str, Figures], meaning: str) -> None:
+    """Means with their intervals, by name."""
     for row, figures in enumerate(means.values()):
         axes.plot(figures["interval"], [row, row], color="C0")
         axes.plot(figures["mean"], row, "o", color="C0")
@@ -135,6 +143,7 @@ def intervals(axes: Any, means: Mapping[str, Figures], meaning: str) -> None:
 
 
 def against_guessing(axes: Any, shares: Mapping[str, Figures]) -> None:
+    """Shares of right answers, beside the half that guessing gets."""
     intervals(axes, shares, "Right answers; guessing gets half")
     axes.axvline(0.5, **_GUIDE)
     axes.set(xlim=_UNIT)
@@ -156,6 +165,7 @@ def label_curves(axes: Any, curves: Mapping[str, Sequence[Figures]], colours: li
 
 
 def sweep(axes: Any, swept: Figures, threshold: float) -> None:
+    """The probability as one input changes."""
     values, probabilities = swept["values"], swept["probabilities"]
     if swept["kind"] in ("category", "parameter") or len(values) <= 5:
         places = list(range(len(values)))

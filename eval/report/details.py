@@ -30,6 +30,7 @@ _ASSUMPTIONS = {
 
 
 def details(result: Figures) -> Iterator[Section]:
+    """The sections that follow a summary."""
     if "ranking" in result:
         yield _ranking(result)
     yield _probabilities(result)

@@ -19,4 +19,5 @@ _PAGES = {
 
 
 def page_of(result: Figures) -> Page:
+    """By the result's `method`."""
     return _PAGES[result["method"]](result)

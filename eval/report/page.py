@@ -21,6 +21,7 @@ class Table:
     shades: Sequence[Sequence[float]] = ()  # from 0 to 1, for each cell but the row's first
 
     def numeric_columns(self) -> set[int]:
+        """Those that are aligned to the right."""
         columns = range(1, len(self.header))
         return {at for at in columns if all(_NUMERIC.match(row[at]) for row in self.rows)}
 
@@ -80,6 +81,7 @@ class Page:
     sections: Sequence[Section]
 
     def brief_tables(self) -> Iterator[Table]:
+        """Those that the terminal shows too."""
         blocks = (block for section in self.sections for block in section.blocks)
         return (block for block in blocks if isinstance(block, Table) and block.brief)
 
@@ -99,20 +101,24 @@ def cut_percent(share: float | None, places: int = 2) -> str:
 
 
 def decimal(value: float | None) -> str:
+    """To four places."""
     return UNDEFINED if value is None else f"{value:.4f}"
 
 
 def count(value: int | None) -> str:
+    """With thousands set apart."""
     return UNDEFINED if value is None else f"{value:,}"
 
 
 def plain(value: object) -> str:
+    """A float to six figures, and anything else as it is."""
     if isinstance(value, float):
         return f"{value:.6g}"
     return UNDEFINED if value is None else str(value)
 
 
 def between(bounds: Iterable[float] | None, style: Callable[[float], str] = percent) -> str:
+    """An interval, or nothing."""
     return " to ".join(map(style, bounds)) if bounds else ""
 
 
@@ -124,6 +130,7 @@ def threshold_text(threshold: float | None) -> str:
 
 
 def p_value(p: float) -> str:
+    """Never rounded to 0."""
     return "<0.0001" if p < 1e-4 else f"{p:.4f}"
 
 

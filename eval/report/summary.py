@@ -21,6 +21,7 @@ BASELINES = {
 
 
 def summary(result: Figures) -> Section:
+    """A result's headline figures."""
     text = (
         f"Alerts start at a probability of {threshold_text(result['threshold'])}. F1, the rates "
         "and precision count any alert on any attack as right. Accuracy over activities, which "
@@ -35,6 +36,7 @@ def fold_means(result: Figures) -> Figures:
 
 
 def averaged(result: Figures) -> Figures:
+    """The result, with the folds' means in place of its own figures."""
     return result | {name: mean["mean"] for name, mean in fold_means(result).items()}
 
 

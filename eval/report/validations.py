@@ -37,6 +37,7 @@ def _connection(result: Figures) -> str:
 
 
 def sensitivity(result: Figures) -> Page:
+    """The page on how a probability follows each input."""
     sweeps, threshold = result["sweeps"], result["threshold"]
 
     def cells(sweep: Figures) -> list[str]:
@@ -66,6 +67,7 @@ def sensitivity(result: Figures) -> Page:
 
 
 def trace(result: Figures) -> Page:
+    """The page on one connection, from its packets to its score."""
     sections, features = [], result["contributions"]
     if packets := result.get("packets"):
         names = ["frame", "seconds", "direction", "bytes", "layers", "header"]
@@ -109,6 +111,7 @@ def trace(result: Figures) -> Page:
 
 
 def agreement(result: Figures) -> Page:
+    """The page on how far another detector agrees."""
     lead = (
         f"The two agree on {percent(result['agreement'])} of the connections, and Cohen's kappa is "
         f"{decimal(result.get('kappa'))}. Of the other's {result['their_alerts']:,} alerts, "
@@ -160,6 +163,7 @@ def _who_is_right(truth: Figures) -> Section:
 
 
 def turing_sheet(result: Figures) -> Page:
+    """The page on the cases that were put to an expert."""
     lead = (
         f"{result['sheet']} has {result['cases']} cases; the sides dispute {result['disputed']}. "
         "Ask the expert to write under `answer` whose each verdict is: flowgauge or reference. "
@@ -169,6 +173,7 @@ def turing_sheet(result: Figures) -> Page:
 
 
 def turing_marks(result: Figures) -> Page:
+    """The page on the expert's answers."""
     outcome = {
         True: "The expert told our verdicts from those of {reference}.",
         False: "These answers do not tell our verdicts from those of {reference}.",

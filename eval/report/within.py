@@ -33,6 +33,7 @@ _SHORT = {"accuracy": "Accuracy", "informational_loss": "Loss, bits", "mean_cost
 
 
 def holdout(result: Figures) -> Page:
+    """The page on a model that is trained on one part of the data and tested on another."""
     tuned = f", tuned on {result['validation']['connections']:,}" if "validation" in result else ""
     lead = (
         f"{_data(result)} Trained on {result['training']['connections']:,}{tuned} and tested on "
@@ -45,6 +46,7 @@ def holdout(result: Figures) -> Page:
 
 
 def cross_validation(result: Figures) -> Page:
+    """The page on one or more models, over folds."""
     again = f", repeated {result['repeats']} times; counts and charts are of the first time"
     lead = (
         f"{_data(result)} {result['folds']} stratified folds{again * (result['repeats'] > 1)}. "
@@ -109,6 +111,7 @@ def _of_first_model(result: Figures) -> Iterator[Section]:
 
 
 def model_settings(results: Sequence[Figures]) -> Section:
+    """What each model was run with."""
     rows, blocks = [], []
     for result in results:
         settings = dict(result["settings"])

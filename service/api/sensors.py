@@ -29,17 +29,23 @@ PeriodName = Annotated[
 
 
 class Sensors(Page[Status]):
+    """Every sensor, and how the service is doing."""
+
     trouble: str | None = Field(description="Why the service is not ready")
     default_threshold: float = Field(description="Of a new sensor")
     default_finding_threshold: float
 
 
 class JudgedRun(BaseModel):
+    """A run, with its error rates."""
+
     run: RunReport
     overall: Quality
 
 
 class RunQuality(JudgedRun):
+    """A run's error rates: overall, lately and for each attack."""
+
     recent: Quality
     attacks: list[AttackQuality]
     confusion: dict[str, dict[str, int]] = Field(
@@ -49,6 +55,7 @@ class RunQuality(JudgedRun):
 
 @router.get("")
 def list_sensors(service: TheService) -> Sensors:
+    """By name."""
     return Sensors(
         items=sensors.all_sensors(service.store),
         trouble=service.trouble(),
@@ -59,6 +66,7 @@ def list_sensors(service: TheService) -> Sensors:
 
 @router.get("/{sensor}")
 def get_sensor(sensor: TheSensor) -> Status:
+    """Its thresholds, rules, model and totals."""
     return sensor
 
 
@@ -78,12 +86,14 @@ def remove_sensor(service: TheService, sensor: TheSensor, who: Who) -> Sensors:
 
 @router.get("/{sensor}/runs")
 def list_runs(service: TheService, sensor: TheSensor, limit: Limit = 20) -> Page[JudgedRun]:
+    """The latest first."""
     runs = sensors.latest_runs(service.store, sensor.sensor, limit)
     return Page(items=[JudgedRun(run=r, overall=overall_quality(service.store, r)) for r in runs])
 
 
 @router.get("/{sensor}/quality")
 def get_quality(service: TheService, run: TheRun) -> RunQuality:
+    """Counted from the run's labels or, without any, estimated from verdicts."""
     breakdown = service.store.find(Breakdown, run.sensor, run.id)
     return RunQuality(
         run=run,
@@ -102,6 +112,7 @@ def get_summary(service: TheService, run: TheRun, period: PeriodName = None) -> 
 
 @router.get("/{sensor}/timeline")
 def get_timeline(service: TheService, run: TheRun, period: PeriodName = None) -> Page[Point]:
+    """A point for each minute or hour of the period that had traffic."""
     return Page(items=Period(service.store, run, period).points())
 
 

@@ -24,16 +24,21 @@ _BARS = np.arange(50) / 50
 
 
 class Expiring(Reasoned):
+    """A change that may end by itself."""
+
     for_seconds: Annotated[float, Field(gt=0, le=1e9)] | None = Field(
         None, description="Then it expires"
     )
 
     @property
     def expires(self) -> float | None:
+        """When it ends, in seconds since 1970."""
         return self.for_seconds and time.time() + self.for_seconds
 
 
 class NewSetting(Expiring):
+    """A threshold, a policy, or a policy that starts from a threshold."""
+
     scope: Scope = "connections"
     threshold: Probability | None = None
     policy: Policy | None = None
@@ -46,14 +51,20 @@ class NewSetting(Expiring):
 
 
 class Scoped(Reasoned):
+    """A change to one of the two thresholds."""
+
     scope: Scope = "connections"
 
 
 class Undoing(Scoped):
+    """Which change to take back."""
+
     change: Id | None = Field(None, description="Refuse unless this is the change in force")
 
 
 class Preview(BaseModel):
+    """The threshold in force and another, over the same traffic."""
+
     run: str
     period: str
     scope: Scope

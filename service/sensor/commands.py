@@ -36,6 +36,7 @@ def undo(sensor: Sensor, command: Undo, out: Outbox) -> None:
 
 
 def suppress(sensor: Sensor, command: Suppress, out: Outbox) -> None:
+    """Add a rule, and close the incidents that it covers."""
     rule = command.rule
     sensor.silencer.add(
         ActiveRule.model_validate(
@@ -54,6 +55,7 @@ def suppress(sensor: Sensor, command: Suppress, out: Outbox) -> None:
 
 
 def unsuppress(sensor: Sensor, command: Unsuppress, out: Outbox) -> None:
+    """Remove a rule, and open again the incidents that only it had closed."""
     detail = sensor.silencer.remove(command.rule).description
     out.put(
         *(Silence(sensor=sensor.name, id=i, time=sensor.now, rule=None) for i in command.incidents)

@@ -13,6 +13,7 @@ _SATURDAY = 5
 
 
 def parse_duration(text: str) -> float:
+    """In seconds."""
     if not (match := _DURATION.fullmatch(text.strip().lower())):
         raise ValueError("write a duration like 30m, 2h or 7d")
     return float(match[1] or 1) * _SECONDS[match[2]]
