@@ -32,6 +32,7 @@ class Sensors(Page[Status]):
     """Every sensor, and how the service is doing."""
 
     trouble: str | None = Field(description="Why the service is not ready")
+    damage: list[str] = Field(description="What was lost in a recovery from damaged state")
     default_threshold: float = Field(description="Of a new sensor")
     default_finding_threshold: float
 
@@ -59,6 +60,7 @@ def list_sensors(service: TheService) -> Sensors:
     return Sensors(
         items=sensors.all_sensors(service.store),
         trouble=service.trouble(),
+        damage=service.folder.damage(),
         default_threshold=service.config.threshold,
         default_finding_threshold=service.config.finding_threshold,
     )

@@ -8,7 +8,7 @@ import * as format from "./format.js";
 import { html, nothing } from "./html.js";
 import { choice, field, submitted } from "./parts/forms.js";
 import { REVIEW_LISTS } from "./parts/lists.js";
-import { badge } from "./parts/widgets.js";
+import { badge, warning } from "./parts/widgets.js";
 import { viewAt } from "./routes.js";
 import { dismiss, go, linkTo, linkWith, reload, state, update } from "./store.js";
 
@@ -155,7 +155,7 @@ const toast = (notice) => html`
 
 export function frame(context, content) {
   const needsToken = [401, 403].includes(state.failure?.status);
-  const main = html`${trouble()}${earlierRun(context)}<main class=${state.failure ? "stale" : ""}>${content}</main>`;
+  const main = html`${trouble()}${state.damage.map(warning)}${earlierRun(context)}<main class=${state.failure ? "stale" : ""}>${content}</main>`;
   return html`
     ${header(context)}
     ${new URLSearchParams(location.search).has("tour") ? tour : nothing}

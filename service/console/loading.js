@@ -35,7 +35,13 @@ async function fetched(place, isAwaited) {
   const [listed, me] = await Promise.all([get("/sensors"), state.me ?? get("/whoami")]);
   if (!isAwaited()) return {};
   const context = contextOf(place, listed.items);
-  const found = { me, sensors: listed.items, notReady: listed.trouble, failure: null };
+  const found = {
+    me,
+    sensors: listed.items,
+    notReady: listed.trouble,
+    damage: listed.damage,
+    failure: null,
+  };
   const shown = { screen: screenOf(context), at: Date.now() / 1000 };
   if (lackOf(context)) return { ...found, shown };
   try {

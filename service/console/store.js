@@ -11,6 +11,7 @@ export const state = {
   me: null, // who the token is, and its rights
   sensors: [],
   notReady: null,
+  damage: [],
   shown: null, // { screen, data, at }
   failure: null,
 

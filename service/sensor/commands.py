@@ -1,7 +1,7 @@
 """What an operator's commands, and the passing of time, do to a sensor."""
 
 from flowgauge.service.sensor.sensor import Sensor
-from flowgauge.service.sensor.traffic import checkpoint, end_abandoned_runs
+from flowgauge.service.sensor.traffic import end_abandoned_runs
 from flowgauge.service.sensor.tuning import expire_thresholds, record_change
 from flowgauge.service.state.documents.incidents import Silence
 from flowgauge.service.state.documents.sensors import ActiveRule
@@ -10,14 +10,12 @@ from flowgauge.service.state.outbox import Outbox
 
 
 def pass_time(sensor: Sensor, out: Outbox) -> None:
-    """Expire and save whatever is due."""
+    """Expire and restate whatever is due."""
     expire_thresholds(sensor, out)
     for active in sensor.silencer.expire(sensor.now):
         sensor.record(out, subject="suppression", action="expiry", detail=active.description)
-    if (due := sensor.models.checkpoint_due) and due <= sensor.now:
-        checkpoint(sensor, out)
     end_abandoned_runs(sensor, out)
-    sensor.models.restate_if_due(sensor.now, out)
+    sensor.restate_if_due(out)
 
 
 def set_threshold(sensor: Sensor, command: SetThreshold, out: Outbox) -> None:

@@ -47,10 +47,6 @@ class Thresholds(Packable):
         """When the timed settings end, those that are covered too."""
         return [s.expires for s in self.stack + self.finding_stack if s.expires is not None]
 
-    @property
-    def undoable(self) -> str | None:
-        return self.latest_change("connections")
-
     def in_force(self, scope: Scope) -> Setting:
         """The top of a stack."""
         return self._stack(scope)[-1]

@@ -15,6 +15,7 @@ from flowgauge.eval.metrics.rates import Rates, Sample, rates_of
 from flowgauge.eval.metrics.sweep import CONNECTIONS, NORMAL, SHAPE, Sweep, sweep_of_findings
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.state.codec import unpack_as
+from flowgauge.service.state.documents.learning import Verdict
 from flowgauge.service.state.documents.sensors import Change, RunReport, Slice
 from flowgauge.service.state.documents.thresholds import (
     MOST_NEAR_FINDINGS,
@@ -29,6 +30,7 @@ _MINUTE_S, _HOUR_S = 60, 3600
 _MOST_POINTS = 360
 _VERDICT_SPAN_S = 86400  # a point without labels takes the verdicts of the day before it
 _FOREVER_S = 1e12
+_MOST_JUDGED = 1000
 _MOST_CHANGES = 2000  # that are looked through: a policy makes up to 1,440 steps a day
 
 
@@ -155,8 +157,15 @@ class Period:
         return self._store.rows(query, self._run.id, start, end)
 
     def _judged(self) -> list[tuple[float, bool]]:
-        """The verdicts on findings."""
-        return []
+        """The latest verdicts on findings, as probability and is_attack."""
+        query = (
+            "SELECT body FROM verdicts WHERE sensor = ? AND run = ? AND moment >= ? AND moment < ? "
+            "AND label != '' AND NOT instr(id, '.') ORDER BY time DESC LIMIT ?"
+        )
+        run = self._run
+        rows = self._store.rows(query, run.sensor, run.id, self.start, self.end, _MOST_JUDGED)
+        verdicts = (unpack_as(Verdict, body) for (body,) in rows)
+        return [(v.probability, v.label != "normal") for v in verdicts if v.example]
 
 
 def threshold_changes(store: Store, sensor: str, scope: Scope, limit: int) -> list[Change]:

@@ -17,12 +17,12 @@ const forget = (entry) => update({ given: state.given.filter((other) => other !=
 const asSent = (label) => (["normal", "attack"].includes(label) ? label : `attack:${label}`);
 
 // An empty label withdraws.
-function change({ subject, name }, label, replaces) {
+function change({ subject, name }, label, expected) {
   const path = `/verdicts/${encodeURIComponent(subject)}`;
   const request = () =>
     label
-      ? send("PUT", path, { label: asSent(label), replaces })
-      : send("DELETE", path, null, { replaces });
+      ? send("PUT", path, { label: asSent(label), expected })
+      : send("DELETE", path, null, { expected });
   const told = ({ effect, learned }) =>
     [
       label ? `Marked ${name} as ${label}.` : `The verdict on ${name} is taken back.`,

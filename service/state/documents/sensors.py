@@ -34,7 +34,9 @@ class Totals(Packable):
     connections: int = 0
     alerts: int = 0
     suppressed: int = 0
+    findings: int = 0
     incidents: int = 0
+    one_sided: int = 0  # finished connections of which only one direction was seen
     verdicts: int = 0
     labels_learned: int = 0
     refits: int = 0
