@@ -157,13 +157,13 @@ class Period:
         return self._store.rows(query, self._run.id, start, end)
 
     def _judged(self) -> list[tuple[float, bool]]:
-        """The latest verdicts on findings, as probability and is_attack."""
+        """The run's latest verdicts on findings, whatever the period, as probability and is_attack."""
         query = (
-            "SELECT body FROM verdicts WHERE sensor = ? AND run = ? AND moment >= ? AND moment < ? "
+            "SELECT body FROM verdicts WHERE sensor = ? AND run = ? "
             "AND label != '' AND NOT instr(id, '.') ORDER BY time DESC LIMIT ?"
         )
         run = self._run
-        rows = self._store.rows(query, run.sensor, run.id, self.start, self.end, _MOST_JUDGED)
+        rows = self._store.rows(query, run.sensor, run.id, _MOST_JUDGED)
         verdicts = (unpack_as(Verdict, body) for (body,) in rows)
         return [(v.probability, v.label != "normal") for v in verdicts if v.example]
 
