@@ -106,7 +106,7 @@ def preview_threshold(
         scope=scope,
         current=sweep.at(in_force, prices),
         proposed=sweep.at(in_force if threshold is None else threshold, prices),
-        near_findings=stretch.near_findings() if scope == "findings" else [],
+        near_findings=stretch.near_findings(in_force) if scope == "findings" else [],
     )
 
 

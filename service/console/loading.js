@@ -66,7 +66,7 @@ async function load(isRoutine) {
   });
   if (current !== mine) return;
   current = undefined;
-  timer = setTimeout(tick, INTERVAL_MS);
+  timer = setTimeout(tick, (!answer.failure && viewAt(place).intervalMs) || INTERVAL_MS);
   if (!isRoutine || Date.now() - state.pointedAt > AIMING_MS) {
     for (const key of sent) if (state.busy.get(key) === "sent") state.busy.delete(key);
     show(answer, place);

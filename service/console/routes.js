@@ -4,6 +4,7 @@
 //   needs      "sensor" or "run", if it is about one
 //   isList     its `item` is the selected row
 //   isOneItem  its `item` is what it is about
+//   intervalMs how long it waits between loads, if its answers are costly
 //   settle     returns what its data implies about the place
 //   keys       handlers for keys that are not a button's
 

@@ -49,7 +49,11 @@ class FindingHistory(Packable):
         for piece in (minute, hour):
             _count(piece, CONNECTIONS, before.any_priority, after.any_priority)
             _count(piece, INCIDENTS, before.above_low, after.above_low)
-        _note_if_near(hour, finding, threshold)
+        # One that has just risen is noted too, so that it replaces what earlier hours say of it.
+        has_risen = 0 <= before.any_priority < step_of(np.array(threshold))
+        is_noise = finding.direction == "inbound" and finding.activity == "scan"
+        if (finding.probability < threshold or has_risen) and not is_noise:
+            _note(hour.near_findings, finding)
 
     def note_verdict(self, incident: str, probability: float, label: str) -> None:
         """Remember a verdict on a finding's incident. An empty label withdraws it."""
@@ -71,11 +75,7 @@ def _count(piece: Slice, row: int, before: int, after: int) -> None:
         piece.findings[row, before] -= 1
 
 
-def _note_if_near(hour: Slice, finding: Finding, threshold: float) -> None:
-    near = hour.near_findings
-    if finding.probability >= threshold or finding.priority == "low":
-        near.pop(finding.key, None)
-        return
+def _note(near: dict[str, NearFinding], finding: Finding) -> None:
     near[finding.key] = NearFinding(
         probability=finding.probability,
         priority=finding.priority,

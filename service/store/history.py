@@ -110,11 +110,12 @@ class Period:
             auc=sweep.auc(),
         )
 
-    def near_findings(self) -> list[NearFinding]:
-        """The likeliest of those that stayed under their threshold, each as it last was."""
+    def near_findings(self, threshold: float) -> list[NearFinding]:
+        """The likeliest of those that stayed under this threshold, each as it last was."""
         hours = self._slices(_HOUR_S, self.start // _HOUR_S * _HOUR_S, self.end)
         near = {key: found for hour in reversed(hours) for key, found in hour.near_findings.items()}
-        return sorted(near.values(), key=lambda found: -found.probability)[:MOST_NEAR_FINDINGS]
+        under = (found for found in near.values() if found.probability < threshold)
+        return sorted(under, key=lambda found: -found.probability)[:MOST_NEAR_FINDINGS]
 
     def points(self) -> list[Point]:
         """By the minute or, if there would be too many, by the hour."""

@@ -6,14 +6,16 @@ import { axis, chart, colour, timeAxis } from "./chart.js";
 import { searchLink, when } from "./widgets.js";
 
 const HOUR_S = 3600;
+const FEWEST_HOURS = 12; // on an axis, so that one hour looks like a bar
 
 export const CHANNEL_COLUMNS = {
   From: ({ src }) => searchLink(src),
   To: ({ dst, name }) =>
     html`${searchLink(dst)}${name ? html`<small>${searchLink(name)}</small>` : nothing}`,
-  Port: ({ port, protocol }) => [port, protocol].filter((part) => part != null).join(" "),
+  Port: ({ port, protocol }) =>
+    protocol?.includes("ICMP") ? protocol : `${port ?? ""} ${protocol ?? ""}`,
   "#Connections": ({ connections, unanswered, queries }) => html`
-    ${format.count(connections)}
+    ${connections || queries ? format.count(connections) : "still open"}
     ${unanswered ? html`<small>${format.count(unanswered)} unanswered</small>` : nothing}
     ${queries ? html`<small>${format.count(queries)} DNS ${queries === 1 ? "query" : "queries"}</small>` : nothing}`,
   "~#Sent": ({ src_bytes }) => format.bytes(src_bytes),
@@ -30,6 +32,8 @@ const MEASURES = {
 export function hourlyCharts(hours) {
   if (!hours.length) return nothing;
   const starts = hours.map(({ hour }) => hour);
+  const end = Math.max(...starts) + HOUR_S;
+  const start = Math.min(...starts, end - FEWEST_HOURS * HOUR_S);
   const figure = ([title, [pick, show]]) => {
     // Each hour is an outline of its own, so that silent hours stay empty.
     const data = hours.flatMap((row) =>
@@ -43,7 +47,7 @@ export function hourlyCharts(hours) {
     const area = { type: "line", label: title, data, fill: true, borderWidth: 0, pointRadius: 0 };
     const spec = {
       datasets: [{ ...area, backgroundColor: colour("normal", 0.6) }],
-      x: timeAxis(Math.min(...starts), Math.max(...starts) + HOUR_S),
+      x: timeAxis(start, end),
       y: axis(show, { min: 0, ticks: { maxTicksLimit: 4, precision: 0 } }),
       describe: ({ row }) => `From ${format.moment(row.hour)}: ${show(pick(row))}`,
     };

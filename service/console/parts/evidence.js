@@ -46,7 +46,7 @@ function reasons(list, usual) {
 export function evidenceList(evidence) {
   const part = (title, items) =>
     items.length
-      ? html`<h4>${title}</h4><ul>${items.map(({ text }) => html`<li>${text}</li>`)}</ul>`
+      ? html`<h4>${title}</h4><ul>${items.map(({ text }) => html`<li>${format.sentence(text)}</li>`)}</ul>`
       : nothing;
   return html`
     ${part(
@@ -82,7 +82,7 @@ function commonest(top, total, only, link) {
   );
 }
 
-export function incidentFacts(incident) {
+function incidentFacts(incident) {
   const { sensor, hosts, finding, alerts, activities } = incident;
   const address = (text) => (hosts.includes(text) ? hostLink(text, sensor) : searchLink(text));
   const byActivity = Object.entries(activities).map(
@@ -120,10 +120,10 @@ export function incidentDetails(incident, usual) {
   return html`
     ${trail(incident)}
     ${beacon(incident.finding?.calls)}
-    ${incidentFacts(incident)}
-    ${labels.length ? facts([["Replay's label", labels.join(", ")]]) : nothing}
     ${evidenceList(incident.evidence)}
     ${reasons(incident.reasons, usual)}
+    ${incidentFacts(incident)}
+    ${labels.length ? facts([["Replay's label", labels.join(", ")]]) : nothing}
     ${wireshark(incident.filter)}
     ${connections.length ? html`<h4>Its first connections</h4>${table(CONNECTION_COLUMNS, connections)}` : nothing}`;
 }

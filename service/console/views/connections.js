@@ -20,9 +20,9 @@ export async function load({ place, path, run }) {
   const [found, full, usual] = await Promise.all([
     get(`${path}/${place.view}`, { run, ...lists.paging(place) }),
     place.item && find(`/connections/${encodeURIComponent(place.item)}`),
-    find(`${path}/usual`, { run }),
+    get(`${path}/usual`, { run }),
   ]);
-  return { found, full, asked: place.item, usual: usual?.features };
+  return { found, full, asked: place.item, usual: usual.features };
 }
 
 const idsOf = ({ found }) => found.items.map(({ subject }) => subject);

@@ -23,6 +23,7 @@ import {
 const MOST_CHAPTERS = 12; // incidents that are told in full; the less urgent are listed
 
 export const isOneItem = true;
+export const intervalMs = 5000;
 
 export const load = ({ place }) =>
   get(`/hosts/${encodeURIComponent(place.item)}`, { sensor: place.sensor });

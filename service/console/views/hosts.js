@@ -11,6 +11,8 @@ import { linkTo } from "../store.js";
 
 const MOST_NOTED_SENSORS = 8;
 
+export const intervalMs = 2000;
+
 export async function load({ place, sensors }) {
   const noted = sensors.filter(({ sensor, run }) => run && (!place.site || sensor === place.site));
   const [hosts, urgent, ...runs] = await Promise.all([

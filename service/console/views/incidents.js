@@ -45,9 +45,9 @@ export async function load({ place, status, path, run }) {
       ...lists.paging(place),
     }),
     place.item && find(`/incidents/${encodeURIComponent(place.item)}`, { limit: 30 }),
-    find(`${path}/usual`, { run }),
+    get(`${path}/usual`, { run }),
   ]);
-  return { found, full, asked: place.item, usual: usual?.features };
+  return { found, full, asked: place.item, usual: usual.features };
 }
 
 const idsOf = ({ found }) => found.items.map(({ id }) => id);
@@ -85,20 +85,18 @@ const COLUMNS = {
   Status: (incident) => html`${statusOf(incident)} ${withdrawButton(targetOf(incident))}`,
 };
 
-function filters(data, { place, status }) {
+function filters({ place, status }) {
   const runs = [
     ["", "Latest run"],
     ["all", "All runs"],
   ];
   if (place.run && place.run !== "all")
     runs.push([place.run, place.run === status.run ? "This run" : "An earlier run"]);
-  const ids = idsOf(data);
   return html`
     <div class="row">
-      ${lists.searchBox("search", "Address, port, name or activity")}
+      ${lists.searchBox("search", "Address, port or name")}
       ${lists.filter("priority", "Priority", PRIORITIES)}${lists.filter("status", "Status", STATUSES)}
       ${lists.filter("run", "Runs", runs)}${lists.filter("order", "Order", ORDERS)}
-      <button ?disabled=${!ids.length} @click=${() => mark(ids, true)}>Tick all</button>
     </div>`;
 }
 
@@ -159,12 +157,14 @@ export function render(data, context) {
     selected: ({ id }) => id === place.item,
     select: ({ id }) => lists.select(id),
   });
-  const body = html`${filters(data, context)}${listed}${ticked(data)}${unruledOut(data.found)}`;
+  const body = html`${filters(context)}${listed}${ticked(data)}${unruledOut(data.found)}`;
+  const tickAll = html`<button @click=${() => mark(idsOf(data), true)}>Tick all</button>`;
+  const aside = html`<span class="pager">${lists.pager(data.found, place)}${tickAll}</span>`;
   const hint = html`<kbd>J</kbd> <kbd>K</kbd> move, <kbd>X</kbd> ticks, <kbd>/</kbd> searches, <kbd>Esc</kbd> ends the search`;
   return html`
     ${lists.reviewTabs(context, hint)}
     <div class="grid review">
-      ${card("Incidents", body, { span: 7, aside: lists.pager(data.found, place) })}
+      ${card("Incidents", body, { span: 7, aside })}
       ${card("Evidence", details(data, place), { span: 5, aside: takeBackButton() })}
     </div>`;
 }

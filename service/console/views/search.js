@@ -35,6 +35,8 @@ const queryOf = (place) => ({
   order: place.order,
 });
 
+export const intervalMs = 15_000;
+
 export async function load({ place }) {
   const query = queryOf(place);
   if (!query.search?.trim()) return { query };

@@ -61,7 +61,7 @@ function tiles({ run, summary, urgent }, status) {
       ${tile("False-positive rate", format.percent(rates.fp_rate), format.interval(rates.fp_interval), "attack")}
       ${tile("Lift", format.decimal(2)(rates.lift), ceiling)}
       ${tile("AUC", format.decimal(4)(auc), "")}
-      ${tile("Drift", format.percent(run.drift), "unlike the training data, lately")}
+      ${tile("Drift", format.percent(run.drift), "unlike its training data")}
     </div>`;
 }
 

@@ -80,7 +80,8 @@ def test_a_subject_counts_once_at_each_threshold_that_it_reaches(counted):
     history = counted([*rising, finding("probe", 0.9, 20, "low"), finding("quiet", 0.4, 30)])
     outlooks = [history.recent_findings().at(t, Prices()) for t in (0.1, 0.5, 0.7, 0.85)]
     assert [(o.alerts, o.incidents) for o in outlooks] == [(3, 2), (2, 1), (2, 1), (1, 0)]
-    assert list(history.hours[0].near_findings) == ["quiet"]
+    near = history.hours[0].near_findings
+    assert {key: found.probability for key, found in near.items()} == {"rising": 0.6, "quiet": 0.4}
 
 
 def test_a_subject_that_stopped_counts_again(counted):
