@@ -35,7 +35,8 @@ def calls_over_time(axes: Any, starts: Sequence[float]) -> None:
     axes.plot(times[is_longer], np.full(is_longer.sum(), top), "^", color="#333", clip_on=False)
     axes.set(ylim=(0, top), ylabel="Gap before the call")
     axes.yaxis.set_major_formatter(lambda value, _: duration(value))
-    axes.set(xlabel="UTC")
+    ends = times[[0, -1]]
+    axes.set_xticks(ends, [text.replace("T", "\n") for text in np.datetime_as_string(ends, "s")])
 
 
 def spread(axes: Any, values: Sequence[float], show: Callable[[float], str], colour: str) -> None:

@@ -16,7 +16,7 @@ from flowgauge.service.state.priorities import PRIORITIES
 _MOST_HOSTS = 50
 _MOST_CARDS = 20  # incidents that are shown in full
 _MOST_LISTED = 300
-_FEWEST_CALLS = 3
+_FEWEST_CALLS = 6
 _LEAST_PRIORITY = PRIORITIES[0]
 
 
@@ -56,7 +56,9 @@ def _hosts(result: Figures, incidents: Sequence[Figures]) -> Section:
     ]
     note = "Risk runs from 0 to 100. It is an order, not a probability."
     header = ["Host", "Risk", "Priority", "Why", "Incidents"]
-    table = Table("Home hosts by risk", header, rows, note + _left_out(len(hosts), _MOST_HOSTS))
+    table = Table(
+        "Home hosts by risk", header, rows, note + _left_out(len(hosts), _MOST_HOSTS), prose=[3]
+    )
     return Section("Hosts", text, [table])
 
 
@@ -71,7 +73,7 @@ def _incidents(incidents: Sequence[Figures]) -> Section:
         ]
         header = ["", "Priority", "What", "Alerts", "Seen, UTC"]
         title = "The less urgent" if shown else "Background"
-        blocks.append(Table(title, header, rows, _left_out(len(rest), _MOST_LISTED)))
+        blocks.append(Table(title, header, rows, _left_out(len(rest), _MOST_LISTED), prose=[2, 4]))
     text = (
         "High means that a home host is probably compromised, or that an attack succeeded. "
         "Medium is worth a look. Low is background."

@@ -19,10 +19,11 @@ class Table:
     note: str = ""
     brief: bool = False  # whether the terminal shows it too
     shades: Sequence[Sequence[float]] = ()  # from 0 to 1, for each cell but the row's first
+    prose: Sequence[int] = ()  # columns that are text, though they may begin with a digit
 
     def numeric_columns(self) -> set[int]:
         """Those that are aligned to the right."""
-        columns = range(1, len(self.header))
+        columns = set(range(1, len(self.header))) - set(self.prose)
         return {at for at in columns if all(_NUMERIC.match(row[at]) for row in self.rows)}
 
 

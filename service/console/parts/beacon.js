@@ -5,7 +5,7 @@ import * as format from "../format.js";
 import { html, nothing } from "../html.js";
 import { axis, chart, colour, line, timeAxis } from "./chart.js";
 
-const FEWEST_CALLS = 3;
+const FEWEST_CALLS = 6;
 const BINS = 25;
 
 const quantile = (values, share) =>
