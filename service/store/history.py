@@ -158,7 +158,7 @@ class Period:
         return self._store.rows(query, self._run.id, start, end)
 
     def _judged(self) -> list[tuple[float, bool]]:
-        """The run's latest verdicts on findings, whatever the period, as probability and is_attack."""
+        """The whole run's latest verdicts on findings, as probability and is_attack."""
         query = (
             "SELECT body FROM verdicts WHERE sensor = ? AND run = ? "
             "AND label != '' AND NOT instr(id, '.') ORDER BY time DESC LIMIT ?"
