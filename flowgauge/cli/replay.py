@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from flowgauge.cli import options, remote, sending
+from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.state.budget import Budget
 
 if TYPE_CHECKING:
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from flowgauge.service.config import Config
     from flowgauge.service.ingest.destination import Destination
     from flowgauge.service.ingest.sender import Sender
+
+_TOP_INCIDENTS = 10
+_BRIEFLY = ("id", "priority", "summary", "activity", "src", "dst", "port")
 
 
 def _speed(text: str) -> float:
@@ -109,6 +113,8 @@ def replay(
             run = Replay(destination.send, begin)
             (run.send_packets if packets else run.send_records)(reading)
     summary = asdict(reading.summary) | {"sensor": begin.sensor, "run": begin.id}
+    if url and run.receipt:
+        summary["top_incidents"] = _top_incidents(url, begin.sensor, begin.id)
     show(_with_result(summary, run.receipt, packets), as_json)
 
 
@@ -134,6 +140,15 @@ def _as_rules(labeller: "Labeller") -> "Rules | None":
     if isinstance(labeller, OneLabel):
         return Rules.for_all(labeller.name)
     return labeller if isinstance(labeller, Rules) else None
+
+
+def _top_incidents(url: str, sensor: str, run: str) -> list[dict[str, Any]] | None:
+    """None if the token may send traffic but not read."""
+    query = {"sensor": sensor, "run": run, "order": "urgent", "limit": _TOP_INCIDENTS}
+    with contextlib.suppress(InputError), contextlib.closing(remote.client(url)) as client:
+        incidents = client.get("/incidents", **query)["items"]
+        return [{name: incident[name] for name in _BRIEFLY} for incident in incidents]
+    return None
 
 
 def _with_result(summary: dict[str, Any], receipt: Any, extracted_there: bool) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Followers and services as they really run."""
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -35,8 +36,14 @@ def test_score_replay_and_follow_give_the_same_incidents(hunt, data, tmp_path):
     with serving(tmp_path / "state", feeder) as api:
         api.command("replay", folder)
         eventually(lambda: api.metric("connections_total", "live") == result["connections"])
-        for sensor in ("replay", "live"):
-            assert incidents(api.get("/incidents", sensor=sensor, limit=1000)["items"]) == expected
+
+        def listed(sensor):
+            return incidents(api.get("/incidents", sensor=sensor, limit=1000)["items"])
+
+        assert listed("replay") == expected
+        with contextlib.suppress(AssertionError):  # the last findings follow the last rows
+            eventually(lambda: listed("live") == expected, 15)
+        assert listed("live") == expected
     assert expected
 
 
