@@ -9,16 +9,14 @@ from flowgauge.cli import remote
 from flowgauge.cli.remote import Remote, columns, size, when
 
 
-def _moment(text: str) -> float:
-    from flowgauge.service.store.periods import parse_moment
-
-    return parse_moment(text)
-
-
 @click.command(short_help="Look back: who talked to an address, name or port.")
 @click.argument("terms", nargs=-1)
-@click.option("--since", type=_moment, metavar="TIME", help="UTC, unless it names a zone.")
-@click.option("--until", type=_moment, metavar="TIME")
+@click.option(
+    "--since",
+    metavar="TIME",
+    help="A date and time, in UTC unless it names a zone; or 24h, for so long ago.",
+)
+@click.option("--until", metavar="TIME")
 @click.option("--order", type=click.Choice(["latest", "earliest", "largest"]), default="latest")
 @click.option(
     "-o",
@@ -34,7 +32,7 @@ def search(
     output: IO[bytes] | None,
     order: str,
     limit: int,
-    **period: float | None,
+    **period: str | None,
 ) -> None:
     """List the channels of all sensors that match every term, whether they alerted or not.
 

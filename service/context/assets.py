@@ -28,7 +28,7 @@ def read_assets(path: Path) -> list[Asset]:
     with Source(path) as source:
         if not (layout := find_layout(source, _header)):
             raise source.error("it needs a header with `address`, and `name` or `role`")
-        assets = []
+        assets, rows = [], 0
         for cells in read_delimited(source, layout, _COLUMNS):
             columns = (cells.text(name).to_pylist() for name in _COLUMNS)
             for row, (addresses, name, roles, sensor) in enumerate(zip(*columns, strict=True)):
@@ -41,9 +41,14 @@ def read_assets(path: Path) -> list[Asset]:
                 except ValueError:
                     raise cells.error(row, "address", "is not an address or a network") from None
                 name = name and " ".join(name.split())[:100]
-                assets += [Asset(address, name, known, sensor) for address in listed]
+                assets += [
+                    Asset(address, name, known, sensor and sensor.lower()) for address in listed
+                ]
+            rows += len(cells)
             if len(assets) > MOST_ASSETS:
                 raise source.error(f"it lists over {MOST_ASSETS:,} addresses")
+        if rows and not assets:
+            raise source.error("its column `address` is empty")
     return assets
 
 

@@ -36,7 +36,7 @@ class Known:
 
     def assets_at(self, sensor: str | None) -> list[Asset]:
         """The rows for every site, and then those for this one alone."""
-        own = [asset for asset in self.assets if asset.sensor in (None, sensor)]
+        own = [asset for asset in self.assets if asset.sensor in (None, sensor and sensor.lower())]
         return sorted(own, key=lambda asset: asset.sensor is not None)
 
     def context_for(self, sensor: str | None = None) -> Context:

@@ -38,13 +38,15 @@ class IndicatorList:
 
 def read_indicators(path: Path) -> IndicatorList:
     """A line that cannot be used is named and left out, so that one does not cost a whole feed."""
-    found, left_out = IndicatorList(), 0
+    found, left_out, column = IndicatorList(), 0, 0
     with Source(path) as source:
         text = io.TextIOWrapper(source.stream, "utf-8-sig", "replace")
         for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+            if line.startswith("#fields") and "indicator" in line.split():
+                column = line.split().index("indicator") - 1
             try:
                 if not _COMMENT.match(line):
-                    _add(found, line.lower())
+                    _add(found, line.lower(), column)
             except ValueError as error:
                 if (left_out := left_out + 1) <= _NAMED_PROBLEMS:
                     found.problems.append(f"line {number} was left out: {error}")
@@ -59,9 +61,10 @@ def read_indicators(path: Path) -> IndicatorList:
     return found
 
 
-def _add(found: IndicatorList, line: str) -> None:
-    word, *others = _CELL.findall(_DEFANGED.sub(".", line)) or [""]
-    kind = next((cell for cell in others if cell.startswith("intel::")), None)
+def _add(found: IndicatorList, line: str, column: int) -> None:
+    kind = next((cell for cell in _CELL.findall(line) if cell.startswith("intel::")), None)
+    rest = line.split("\t", column)[-1]
+    word, *others = _CELL.findall(_DEFANGED.sub(".", rest)) or [""]
     if kind and kind not in _ZEEK_TYPES:
         raise ValueError(f"{kind:.40} cannot be seen in connections")
     if word in _SINKHOLES and others and not kind:

@@ -2,20 +2,33 @@
 
 import ipaddress
 import re
+import time
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from flowgauge.feature_extractor.base.addresses import address_range
 from flowgauge.feature_extractor.base.errors import InputError
-
-Moment = Annotated[float, Field(allow_inf_nan=False)]  # seconds since 1970
+from flowgauge.service.store.periods import parse_duration, parse_moment
 
 MOST_TERMS = 8
 _DEFANGED_DOT = re.compile(r"[\[({](?:\.|dot)[\])}]")
 _WITH_PORT = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:]+\.[^:]+)):(\d{1,5})")
 _LIKE_AN_ADDRESS = re.compile(r"\d+\.[\d.]*(/\d*)?")
+
+
+def _seconds(given: object) -> object:
+    if not isinstance(given, str) or re.fullmatch(r"-?[\d.]+", given):
+        return given
+    try:
+        return time.time() - parse_duration(given)
+    except ValueError:
+        return parse_moment(given)
+
+
+# Seconds since 1970, a date and time, or a duration like `24h` before the present.
+Moment = Annotated[float, BeforeValidator(_seconds), Field(allow_inf_nan=False)]
 
 
 @dataclass

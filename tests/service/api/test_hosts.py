@@ -67,6 +67,8 @@ def test_a_quiet_host_has_a_story_too(office):
 def test_a_search_is_shown_and_exported_as_text(office, tmp_path):
     words = ["search", "example.net", "443", "--url", office.url]
     assert "\x1b" not in run(*words).output
+    assert office.command("search", "443", "--since", "2023-11-15 00:00:35")["total"] == 1
+    assert office.command("search", "443", "--since", "24h")["total"] == 0
     for name in ("found.csv", "found.json"):
         run(*words, "-o", tmp_path / name)
     rows = list(csv.DictReader((tmp_path / "found.csv").open()))

@@ -55,9 +55,9 @@ def test_lists_are_read_as_feeds_and_reports_write_them(write):
 def test_a_zeek_intel_file_gives_the_types_that_connections_show(write):
     listed = read_indicators(
         write(
-            "#fields\tindicator\tindicator_type\tmeta.source\n"
-            "192.0.2.1\tIntel::ADDR\tfeed\nevil.example\tIntel::DOMAIN\tfeed\n"
-            "invoice.zip\tIntel::FILE_NAME\tfeed\n"
+            "#fields\tmeta.source\tindicator\tindicator_type\n"
+            "a.feed\t192.0.2.1\tIntel::ADDR\na feed\tevil.example\tIntel::DOMAIN\n"
+            "a.feed\tinvoice.zip\tIntel::FILE_NAME\n"
         )
     )
     assert (listed.networks, listed.domains) == ({"192.0.2.1"}, {"evil.example"})
