@@ -41,6 +41,8 @@ def sensor_name(text: str) -> str:
 
 def client(url: str) -> "Client":
     """With the token from the environment."""
+    # httpx does without its own command line if that cannot be imported, and starts twice as fast.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     from flowgauge.service.ingest.client import Client
 
     return Client(url, os.environ.get("FLOWGAUGE_TOKEN"))
