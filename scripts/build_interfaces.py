@@ -10,6 +10,7 @@ from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from flowgauge.service.api.metric_names import METRICS, RATES, WORKER_METRICS
 from flowgauge.service.log.kafka.formats import DeadLetter, JsonLabel, JsonRecord
 from flowgauge.service.store.incidents import TriagedIncident
+from scripts.grafana.hosts import hosts
 from scripts.grafana.operations import operations
 from scripts.grafana.parts import GRAFANA
 from scripts.grafana.quality import quality
@@ -40,7 +41,10 @@ def _metrics_page(present: str) -> str:
         for name, (labels, meaning) in METRICS.items()
         if name.removeprefix("recent_") not in RATES or name in RATES
     ]
-    rows += [f"| `{name}` | | {meaning} |\n" for name, meaning in WORKER_METRICS.items()]
+    rows += [
+        f"| `{name}` | {', '.join(labels)} | {meaning} |\n"
+        for name, (labels, meaning) in WORKER_METRICS.items()
+    ]
     return present.partition(_TABLE)[0] + _TABLE + "|---|---|---|\n" + "".join(rows)
 
 
@@ -50,7 +54,7 @@ def generated() -> dict[Path, str]:
     }
     documents |= {
         f"deploy/grafana/dashboards/{make.__name__}.json": _dashboard(make())
-        for make in (operations, quality)
+        for make in (hosts, operations, quality)
     }
     files = {
         ROOT / name: json.dumps(content, indent=1) + "\n" for name, content in documents.items()

@@ -130,6 +130,7 @@ class Config(BaseSettings):
     allowed_hosts: list[str] = []
     token: Secret | None = None  # with every right
     tokens: list[Token] = []
+    metric_hosts: Annotated[int, Field(ge=0, le=100)] = 10  # of each sensor, by address
     tls_certificate: Path | None = None
     tls_key: Path | None = None
     state: Path | None = None

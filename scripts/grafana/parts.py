@@ -74,13 +74,18 @@ def board(uid: str, title: str, many_sensors: bool) -> dashboard.Dashboard:
     )
 
 
-def figure(title: str, query: str, unit: str = "short", span: int = 4) -> Any:
+def figure(
+    title: str, query: str, unit: str = "short", span: int = 4, alarming: bool = False
+) -> Any:
+    """One number. An alarming one turns red from 1 on."""
     panel = _panel(stat.Panel(), title, span).height(4).unit(unit).no_value("unknown")
-    return (
-        panel.with_target(prometheus.Dataquery().expr(query).instant().ref_id("A"))
-        .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
-        .color_mode(common_models.BigValueColorMode.NONE)
-    )
+    panel.with_target(prometheus.Dataquery().expr(query).instant().ref_id("A"))
+    panel.reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
+    if not alarming:
+        return panel.color_mode(common_models.BigValueColorMode.NONE)
+    steps = [models.Threshold(None, "green"), models.Threshold(1, "red")]
+    limits = dashboard.ThresholdsConfig().mode(models.ThresholdsMode.ABSOLUTE).steps(steps)
+    return panel.color_mode(common_models.BigValueColorMode.VALUE).thresholds(limits)
 
 
 def over_time(title: str, queries: Queries, unit: str = "short", span: int = 8) -> Any:
@@ -92,16 +97,28 @@ def over_time(title: str, queries: Queries, unit: str = "short", span: int = 8) 
     return panel.legend(common.VizLegendOptions().show_legend(True)).fill_opacity(8)
 
 
-def listing(title: str, queries: Queries, units: dict[str, str], span: int) -> Any:
+def listing(
+    title: str, queries: Queries, units: dict[str, str], span: int, ranked_by: str = ""
+) -> Any:
     """A column for each query, and a row for each set of labels."""
     panel = _merged(_panel(table.Panel(), title, span), queries)
+    if ranked_by:
+        panel.with_transformation(_step("sortBy", sort=[{"field": ranked_by, "desc": True}]))
     for column, unit in units.items():
         panel.override_by_name(column, [models.DynamicConfigValue("unit", unit)])
     return panel
 
 
 def curve(title: str, queries: Queries) -> Any:
-    """The second query over the first, with a point for each threshold."""
+    """The second query over the first, with a point for each threshold.
+
+    An XY chart shows "Err" when it lacks a column, so without labels both give the origin alone.
+    """
+    others = dict(zip(queries, reversed(queries.values()), strict=True))
+    origin = 'label_replace(vector(0), "threshold", "1", "", "")'
+    queries = {
+        name: f"({query} and {others[name]}) or on () {origin}" for name, query in queries.items()
+    }
     x, y = (xychart.MatcherConfig().id("byName").options(name) for name in queries)
     first = xychart.MatcherConfig().id("byIndex").options(0)
     series = (
@@ -110,7 +127,9 @@ def curve(title: str, queries: Queries) -> Any:
         .x(xychart.XychartXYSeriesConfigX().matcher(x))
         .y(xychart.XychartXYSeriesConfigY().matcher(y))
     )
-    panel = _merged(_panel(xychart.Panel(), title, 8), queries)
+    panel = _merged(
+        _panel(xychart.Panel(), f"{title} (one dot until there are labels)", 8), queries
+    )
     return (
         panel.with_transformation(_step("convertFieldType", conversions=[_AS_NUMBER]))
         .with_transformation(_step("sortBy", sort=[{"field": "threshold"}]))
@@ -137,6 +156,6 @@ def _merged(panel: Any, queries: Queries) -> Any:
     for number, (column, query) in enumerate(queries.items()):
         target = prometheus.Dataquery().expr(query).instant().format(PromQueryFormat.TABLE)
         panel.with_target(target.ref_id(f"Q{number}"))
-        names[f"Value #Q{number}"] = column
+        names[f"Value #Q{number}" if len(queries) > 1 else "Value"] = column
     tidy = _step("organize", excludeByName={"Time": True}, renameByName=names)
     return panel.with_transformation(_step("merge")).with_transformation(tidy)

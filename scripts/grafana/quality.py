@@ -74,7 +74,11 @@ def quality() -> Dashboard:
                 "Lift curve",
                 _by("threshold", Share_alerting="curve_alert_ratio", Lift="curve_lift"),
             ),
-            over_time("Threshold", {"in force": gauge("threshold")}, "none").max(1),
+            over_time(
+                "Threshold",
+                {"connections": gauge("threshold"), "findings": gauge("finding_threshold")},
+                "none",
+            ).max(1),
         ],
         "Attacks and runs": [
             listing(

@@ -19,7 +19,10 @@ _OPERATION: Declared = {
     "dropped_packets_total": ((), "Packets that the kernel dropped during live capture"),
     "evictions_total": ((), "Times that a full table let something go early"),
     "connections_total": ((), "Connections scored"),
-    "alerts_total": ((), "Alerts published"),
+    "one_sided_connections_total": ((), "Those of which only one direction was seen"),
+    "alerts_total": ((), "Connections that alerted, however few lines stand for them"),
+    "dropped_alert_lines_total": ((), "Lines deleted from the alert files to make room"),
+    "findings_total": ((), "Behaviour findings that reached their threshold"),
     "suppressed_alerts_total": ((), "Alerts silenced by a rule"),
     "incidents_total": ((), "Incidents opened"),
     "verdicts_total": ((), "Verdicts given or withdrawn"),
@@ -28,14 +31,28 @@ _OPERATION: Declared = {
     "threshold_changes_total": ((), "Changes of the threshold, a policy's steps included"),
     "refused_messages_total": ((), "Messages that the sensor refused"),
     "lost_messages_total": ((), "Messages that never came, or expired unread in its partition"),
+    "lost_records_total": ((), "Records that a waiting sender had no room for"),
     "backlog_messages": ((), "Messages waiting in the sensor's log or partition"),
-    "threshold": ((), "The threshold in force"),
+    "threshold": ((), "The threshold of connections"),
+    "finding_threshold": ((), "The threshold of behaviour findings"),
     "policy_holding": ((), "1 if a policy lacks the labels or traffic to act"),
     "live": ((), "1 for a live sensor, 0 for replays"),
     "last_traffic_timestamp_seconds": ((), "When a sender was last heard"),
     "last_label_timestamp_seconds": ((), "When a label or verdict last came; 0 if never"),
     "drift_ratio": ((), "Share of recent connections unlike the training data"),
-    "activity_alerts": (("activity",), "The current run's alerts, suppressed ones included"),
+    "activity_alerts": (("activity",), "The current run's alerts"),
+}
+_ATTENTION: Declared = {
+    "open_incidents": (("priority",), "Incidents that nobody has acted on"),
+    "hosts": (("priority",), "Home hosts with unresolved incidents, by their highest priority"),
+    "host_risk": (("host", "priority"), "From 0 to 100, of the riskiest hosts above `low`"),
+}
+_FEED: Declared = {
+    "feed_rows_total": ((), "Rows read from a followed feed"),
+    "feed_skipped_rows_total": (("reason",), "Rows that could not be used, or came twice"),
+    "feed_late_rows_total": ((), "Rows that came after later ones had been scored"),
+    "feed_lag_seconds": ((), "How far the follower is behind what has been written"),
+    "feed_last_read_timestamp_seconds": ((), "When the feed last had something new"),
 }
 RATES: Declared = {
     "tp_rate": ((), "Share of attacks that alerted"),
@@ -84,10 +101,15 @@ _RECENT: Declared = {
     f"recent_{n}": (labels, f"{text}, lately") for n, (labels, text) in RATES.items()
 }
 
-METRICS = _OPERATION | RATES | _RECENT | _CURVES | _ATTACKS | _RUNS
+METRICS = _ATTENTION | _OPERATION | _FEED | RATES | _RECENT | _CURVES | _ATTACKS | _RUNS
 
-WORKER_METRICS = {
-    "ready": "1 if this worker is ready",
-    "expired_messages_total": "Messages that left Kafka before this worker could read them",
-    "dead_letters_total": "Messages that this worker sent to the dead-letter topic",
+WORKER_METRICS: Declared = {
+    "ready": ((), "1 if this worker is ready"),
+    "damage_reports": ((), "Lines in `damaged/report.txt`, up to 20"),
+    "expired_messages_total": ((), "Messages that left Kafka before this worker could read them"),
+    "dead_letters_total": ((), "Messages that this worker sent to the dead-letter topic"),
+    "notifications_sent_total": (("recipient",), "Notifications delivered"),
+    "notifications_failed_total": (("recipient",), "Attempts that failed"),
+    "notifications_waiting": (("recipient",), "Incidents not yet told"),
+    "notifications_failing": (("recipient",), "1 if the last attempt failed"),
 }

@@ -1,18 +1,24 @@
 """Prometheus metrics of the sensors that this worker owns. An unknown figure has no sample."""
 
+import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
+from flowgauge.service.store.hosts import ranked_hosts
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from flowgauge.eval.metrics.sweep import Prices
 from flowgauge.feature_extractor.decode.packet import SKIP_REASONS
-from flowgauge.feature_extractor.flows.extractor import CLOCK_STEPS
 from flowgauge.service.api.context import Service
 from flowgauge.service.api.metric_names import CURVE_THRESHOLDS, METRICS, WORKER_METRICS
+from flowgauge.service.log.interface import Health
 from flowgauge.service.state.documents.sensors import Breakdown, RunReport, Status
+from flowgauge.service.state.messages.traffic import Counts
+from flowgauge.service.state.priorities import PRIORITIES
 from flowgauge.service.store.history import Period
+from flowgauge.service.store.incidents import open_counts
 from flowgauge.service.store.quality import (
     Quality,
     overall_quality,
@@ -24,46 +30,73 @@ from flowgauge.service.store.store import Store
 
 RUNS_SHOWN, ATTACKS_SHOWN = 10, 20
 
-Sample = tuple[str, float | None, tuple[str, ...]]  # name, value, labels after the sensor's
+Sample = tuple[str, float | None, tuple[str, ...]]  # name, value, labels
 
 
-class _Sensors(Collector):
+_CAP_REACHED = re.compile("a full|for want of")  # how the extractor words such an event
+
+
+class _ServiceCollector(Collector):
     def __init__(self, service: Service) -> None:
         self._service = service
 
     def collect(self) -> Iterable[Metric]:
-        service, families = self._service, {}
-        for name, (labels, meaning) in METRICS.items():
-            families[name] = _family_for(name)(
-                f"flowgauge_{name}", meaning, labels=["sensor", *labels]
-            )
-        health = service.log.health()
-        # While the view is being rebuilt, its counters would seem to leap.
-        for sensor, shard in service.worker.sensors.items() if health.is_view_current else ():
-            if status := service.store.find(Status, sensor, sensor):
-                waiting: Sample = "backlog_messages", health.backlog.get(shard), ()
-                for name, value, labels in [waiting, *_samples(service.store, status)]:
-                    if value is not None:
-                        families[name].add_metric([sensor, *labels], value)
-        yield from families.values()
-        own = (not service.trouble(), health.expired, health.dead_letters)
-        for (name, meaning), figure in zip(WORKER_METRICS.items(), own, strict=True):
-            yield _family_for(name)(f"flowgauge_{name}", meaning, figure)
+        families = {
+            name: _family(name, text, "sensor", *labels) for name, (labels, text) in METRICS.items()
+        }
+        families |= {
+            name: _family(name, text, *labels) for name, (labels, text) in WORKER_METRICS.items()
+        }
+        health = self._service.log.health()
+        for name, value, labels in chain(self._of_sensors(health), self._of_worker(health)):
+            if value is not None:
+                families[name].add_metric(labels, value)
+        return families.values()
+
+    def _of_sensors(self, health: Health) -> Iterator[Sample]:
+        if not health.is_view_current:  # while it is being rebuilt, counters would seem to leap
+            return
+        service, counts = self._service, open_counts(self._service.store)
+        for sensor, shard in service.worker.sensors.items():
+            if not (status := service.store.find(Status, sensor, sensor)):
+                continue
+            yield "backlog_messages", health.backlog.get(shard), (sensor,)
+            yield "dropped_alert_lines_total", health.dropped_lines.get(sensor, 0), (sensor,)
+            for priority in PRIORITIES:
+                yield "open_incidents", counts.get((sensor, priority), 0), (sensor, priority)
+            for name, value, labels in chain(
+                _hosts(service, sensor), _samples(service.store, status)
+            ):
+                yield name, value, (sensor, *labels)
+
+    def _of_worker(self, health: Health) -> Iterator[Sample]:
+        yield "ready", not self._service.trouble(), ()
+        yield "damage_reports", len(self._service.folder.damage()), ()
+        yield "expired_messages_total", health.expired, ()
+        yield "dead_letters_total", health.dead_letters, ()
+        for recipient, deliveries in self._service.deliveries.copy().items():
+            yield "notifications_sent_total", deliveries.sent, (recipient,)
+            yield "notifications_failed_total", deliveries.failed, (recipient,)
+            yield "notifications_waiting", deliveries.waiting, (recipient,)
+            yield "notifications_failing", deliveries.is_failing, (recipient,)
 
 
-def _family_for(name: str) -> type[CounterMetricFamily | GaugeMetricFamily]:
-    return CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+def _family(name: str, meaning: str, *labels: str) -> CounterMetricFamily | GaugeMetricFamily:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    return kind(f"flowgauge_{name}", meaning, labels=labels)
 
 
 def registry_for(service: Service) -> CollectorRegistry:
+    """Everything is read from the view at each scrape."""
     registry = CollectorRegistry()
-    registry.register(_Sensors(service))
+    registry.register(_ServiceCollector(service))
     ProcessCollector(namespace="flowgauge", registry=registry)
     return registry
 
 
 def _samples(store: Store, status: Status) -> Iterator[Sample]:
     yield from _operation(status)
+    yield from _feed(status.totals.counts)
     for run in latest_runs(store, status.sensor, RUNS_SHOWN):
         quality = overall_quality(store, run)
         yield from _result(run, quality)
@@ -80,9 +113,13 @@ def _operation(status: Status) -> Iterator[Sample]:
     values = {
         "packets_total": counts.packets,
         "dropped_packets_total": counts.dropped,
-        "evictions_total": sum(counts.events.values()) - counts.events.get(CLOCK_STEPS, 0),
+        "evictions_total": sum(
+            n for event, n in counts.events.items() if _CAP_REACHED.search(event)
+        ),
         "connections_total": totals.connections,
+        "one_sided_connections_total": totals.one_sided,
         "alerts_total": totals.alerts,
+        "findings_total": totals.findings,
         "suppressed_alerts_total": totals.suppressed,
         "incidents_total": totals.incidents,
         "verdicts_total": totals.verdicts,
@@ -91,7 +128,9 @@ def _operation(status: Status) -> Iterator[Sample]:
         "threshold_changes_total": totals.threshold_changes,
         "refused_messages_total": totals.refused,
         "lost_messages_total": totals.lost,
+        "lost_records_total": counts.lost_records,
         "threshold": status.threshold,
+        "finding_threshold": status.findings.threshold,
         "policy_holding": bool(status.policy_holds) if status.policy else None,
         "live": status.live,
         "last_traffic_timestamp_seconds": status.last_traffic,
@@ -100,6 +139,25 @@ def _operation(status: Status) -> Iterator[Sample]:
     yield from ((name, value, ()) for name, value in values.items())
     for reason in SKIP_REASONS:
         yield "skipped_packets_total", counts.skipped.get(reason, 0), (reason,)
+
+
+def _feed(counts: Counts) -> Iterator[Sample]:
+    if counts.last_read_at is not None:
+        yield "feed_rows_total", counts.rows, ()
+        yield "feed_late_rows_total", counts.late_rows, ()
+        yield "feed_lag_seconds", counts.lag_seconds, ()
+        yield "feed_last_read_timestamp_seconds", counts.last_read_at, ()
+    for reason, count in counts.skipped_rows.items():
+        yield "feed_skipped_rows_total", count, (reason,)
+
+
+def _hosts(service: Service, sensor: str) -> Iterator[Sample]:
+    hosts = ranked_hosts(service.store, service.known(), sensor)
+    for priority in PRIORITIES:
+        yield "hosts", sum(host.priority == priority for host in hosts), (priority,)
+    urgent = [host for host in hosts if host.priority in ("medium", "high")]
+    for host in urgent[: service.config.metric_hosts]:
+        yield "host_risk", host.risk, (host.address, str(host.priority))
 
 
 def _rates(prefix: str, quality: Quality) -> Iterator[Sample]:

@@ -64,8 +64,15 @@ def test_every_panel_has_data_that_agrees_with_the_evaluator(ask, scored):
         assert ask(dashboard["annotations"]["list"][0]["expr"])
         for panel in dashboard["panels"]:
             answers = [ask(target["expr"]) for target in panel.get("targets", [])]
-            assert all(answers), panel["title"]
+            may_be_empty = panel.get("fieldConfig", {}).get("defaults", {}).get("noValue", "")
+            assert all(answers) or may_be_empty.startswith("no"), panel["title"]
             shown.setdefault((panel["type"], panel["title"]), []).append(answers)
+            if panel["type"] == "xychart":
+                unlabelled = (
+                    t["expr"].replace("curve_tp", "x").replace("curve_lift", "x")
+                    for t in panel["targets"]
+                )
+                assert [ask(query) for query in unlabelled] == [[0], [0]]
     figures, other = scored.figures, summary("score", *DEMO, "--threshold", 0.7)
     for title, name in {"TP rate": "tp_rate", "FP rate": "fp_rate", "Lift": "lift"}.items():
         assert [answer for ((answer,),) in shown["stat", title]] == pytest.approx(
@@ -82,6 +89,6 @@ def test_every_panel_has_data_that_agrees_with_the_evaluator(ask, scored):
         counted | {"AUC": "auc", "Connections": "connections", "Alerts": "alerts"}
     ).items():
         assert shown["stat", title][0][0] == pytest.approx([figures[name]])
-    fp_rates, tp_rates = shown["xychart", "ROC"][0]
+    fp_rates, tp_rates = shown["xychart", "ROC (one dot until there are labels)"][0]
     assert (other["fp_rate"] in fp_rates, other["tp_rate"] in tp_rates) == (True, True)
     assert sum(shown["table", "Each attack"][0][0]) == figures["attacks"]

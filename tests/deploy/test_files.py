@@ -1,10 +1,12 @@
 import json
+import re
 import subprocess
 import sys
 
 import kubernetes_validate
 import yaml
 
+from flowgauge.service.api.metric_names import METRICS, WORKER_METRICS
 from flowgauge.service.config import Config
 from scripts.build_interfaces import generated
 from tests.broker import DEPLOY
@@ -77,3 +79,9 @@ def test_the_systemd_unit_is_valid_and_confined(program, tmp_path):
     verified = subprocess.run([analyze, "verify", unit], capture_output=True, text=True)
     assert (verified.returncode, "flowgauge" in verified.stderr) == (0, False), verified.stderr
     subprocess.run([analyze, "security", "--offline=true", "--threshold=25", unit], check=True)
+
+
+def test_rules_and_dashboards_ask_only_for_metrics_that_exist():
+    files = [DEPLOY / "prometheus/rules.yml", *DEPLOY.glob("grafana/dashboards/*")]
+    asked = {name for file in files for name in re.findall(r"flowgauge_(\w+)", file.read_text())}
+    assert {name[:8] for name in asked - {*METRICS, *WORKER_METRICS}} == {"process_"}

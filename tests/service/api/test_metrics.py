@@ -4,16 +4,32 @@ import subprocess
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from flowgauge.service.state.messages.traffic import Counts, Live
 from tests.serving import DEMO
 
 
-def test_promtool_accepts_them_and_they_hold_no_address(api, program):
+def test_promtool_accepts_them(api, program):
     text = api.http.get("/metrics").text
     checked = subprocess.run(
         [program("promtool"), "check", "metrics"], input=text, text=True, capture_output=True
     )
     assert (checked.returncode, checked.stderr) == (0, "")
-    assert not re.search(r"\d+\.\d+\.\d+\.\d+", text)
+
+
+@pytest.mark.parametrize("most", [0, 1])
+def test_only_the_riskiest_hosts_are_named(api, monkeypatch, most):
+    monkeypatch.setattr(api.service.config, "metric_hosts", most)
+    lines = [line for line in api.http.get("/metrics").text.splitlines() if '"demo"' in line]
+    named = re.findall(r"\d+\.\d+\.\d+\.\d+", "".join(lines))
+    assert named == [host["address"] for host in api.get("/hosts", sensor="demo")["items"][:most]]
+
+
+def test_a_feed_has_metrics_of_its_own(api, sensor):
+    counts = Counts(rows=9, skipped_rows={"too long": 2}, lag_seconds=4, last_read_at=1000)
+    api.service.apply(Live(sensor=sensor, run="a", sequence=0, counts=counts))
+    names = ("rows_total", "lag_seconds", "last_read_timestamp_seconds")
+    assert [api.metric(f"feed_{name}", sensor) for name in names] == [9, 4, 1000]
+    assert api.metric("feed_rows_total", "demo") is None
 
 
 def test_they_agree_with_the_result(api):
