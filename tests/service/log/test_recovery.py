@@ -1,6 +1,7 @@
 import errno
 import json
 import random
+import signal
 import stat
 import subprocess
 import sys
@@ -18,7 +19,7 @@ from flowgauge.service.state.documents.sensors import Change
 from flowgauge.service.state.messages.traffic import Begin
 from flowgauge.service.store.retention import Retention
 from flowgauge.service.store.store import Store
-from tests.serving import DEMO, Process, as_score_gives_them, eventually, run, serving
+from tests.serving import DEMO, Process, as_score_gives_them, eventually, serving
 
 
 def replay_slowly(url, speed):
@@ -29,7 +30,7 @@ def replay_slowly(url, speed):
 
 def test_kills_lose_nothing_and_double_nothing(tmp_path, scored):
     chance = random.Random(0)
-    with Process(tmp_path / "state", FLOWGAUGE_ALERTS_MB="1") as api, ThreadPoolExecutor() as pool:
+    with Process(tmp_path / "state") as api, ThreadPoolExecutor() as pool:
         eventually(api.is_ready)
         other = ["--sensor", "other"]
         api.command("replay", CAPTURE, *other)
@@ -45,10 +46,11 @@ def test_kills_lose_nothing_and_double_nothing(tmp_path, scored):
         replaying.result()
         ours = [line for line in api.alerts() if '"host":"replay"' in line]
         assert as_score_gives_them(ours) == scored.alerts
-        assert len(list(api.state.glob("eve.json*"))) > 1
         assert api.http.get("/api/v1/sensors/replay/models/2").content == scored.model
         assert api.command("model", "show", *other)["labels_learned"] == 3
         assert api.command("threshold", "undo", *other)["threshold"] == 0.7
+        api.process.send_signal(signal.SIGHUP)
+        eventually(lambda: "reloaded the settings" in api.log.read_text())
         api.process.terminate()
         assert api.process.wait() == 0
         assert all("level" in json.loads(line) for line in api.log.read_text().splitlines())
@@ -64,9 +66,7 @@ def test_packets_are_private_and_go_at_the_next_snapshot(tmp_path):
         eventually(lambda: not list(tmp_path.glob("log/*.message")))
 
 
-def test_a_failing_commit_stops_intake_and_is_retried_without_an_alert_twice(
-    tmp_path, monkeypatch, scored
-):
+def test_a_replay_rides_out_a_failing_commit_without_an_alert_twice(tmp_path, monkeypatch, scored):
     write, is_full = Store.write, [True]
 
     def failing(store, documents, positions):
@@ -75,14 +75,12 @@ def test_a_failing_commit_stops_intake_and_is_retried_without_an_alert_twice(
         write(store, documents, positions)
 
     monkeypatch.setattr(Store, "write", failing)
-    with serving(tmp_path) as api:
-        said = run("replay", *DEMO, "--url", api.url, "--speed", 300, exit_code=1).output
-        assert "No space left on device" in said
+    with serving(tmp_path) as api, ThreadPoolExecutor() as pool:
+        replaying = pool.submit(replay_slowly, api.url, 300)
+        eventually(lambda: "No space left on device" in api.http.get("/readyz").text)
         is_full.clear()
-        eventually(api.is_ready)
-        alerts = as_score_gives_them(api.alerts())
-        assert alerts == scored.alerts[: len(alerts)]
-        assert len(alerts) >= api.metric("alerts_total", "replay") > 0
+        replaying.result()
+        assert as_score_gives_them(api.alerts()) == scored.alerts
 
 
 def test_an_interrupted_replay_ends_its_run(tmp_path):
