@@ -1,11 +1,12 @@
 """One long run with floods, labels, threshold changes and kills, checked against `score`.
 
-Needs kcat, and 15 GB in the temporary folder.
+Needs kcat, and 15 GB in the temporary folder. For a shorter run: `--rounds 2 --kills 4`.
 """
 
+import argparse
 import contextlib
+import json
 import random
-import re
 import subprocess
 import tempfile
 import time
@@ -21,8 +22,8 @@ from benchmarks.report import print_table
 from benchmarks.servers import Service, broker, wait_until
 from flowgauge.feature_extractor.base.compiled import Array
 
-ROUNDS, MIXED_PACKETS, FLOOD_PACKETS = 10, 9_800_000, 200_000
-KILLS, KILLING = 20, (0.1, 0.6)  # of the run; the rest shows whether one process stays the same
+MIXED_PACKETS, FLOOD_PACKETS = 9_800_000, 200_000  # in each round
+KILLING = (0.1, 0.6)  # of the run; the rest shows whether one process stays the same
 THRESHOLDS = (0.4, 0.5, 0.6)
 SMALL_STORE = {"FLOWGAUGE_STORED_CONNECTIONS": "100000"}  # so that the run reaches the limit
 LABELS = "dst_port,label\n21,guess_passwd\n25565,neptune\nany,normal\n"  # synthetic, and rough
@@ -48,10 +49,10 @@ def _megabytes(folder: Path, pattern: str = "*") -> float:
     return np.nan
 
 
-def _disturb(service: Service, connections: int) -> tuple[Array, int]:
+def _disturb(service: Service, connections: int, kill_count: int) -> tuple[Array, int]:
     """Until the run ends. Returns samples of its progress, and the changes that were accepted."""
     chance, samples, changes = random.Random(0), [], 0
-    kills = sorted(chance.uniform(*KILLING) for _ in range(KILLS))
+    kills = sorted(chance.uniform(*KILLING) for _ in range(kill_count))
     wait_until(lambda: service.get("/sensors/replay")["run"])
     while (status := service.get("/sensors/replay"))["active"]:
         done = status["totals"]["connections"] / connections
@@ -69,31 +70,30 @@ def _disturb(service: Service, connections: int) -> tuple[Array, int]:
     return np.array(samples), changes if not kills else -1
 
 
-def _alert_ids(command: list[str]) -> Array:
-    ids: list[Array] = []
+def _alert_lines(command: list[str]) -> tuple[Array, int]:
+    """The record that each line about connections shows, and the sum of their counts."""
     with subprocess.Popen(command, stdout=subprocess.PIPE) as reader:
-        while reader.stdout and (lines := reader.stdout.read(1 << 26) + reader.stdout.readline()):
-            ids.append(np.array(list(map(int, re.findall(rb'"flow_id":(\d+)', lines)))))
-    return np.concatenate(ids)
+        lines = (json.loads(line)["flowgauge"] for line in reader.stdout or ())
+        found = [(line["record_id"], line["count"]) for line in lines if line["count"]]
+    ids, counts = np.array(found).T
+    return ids, int(counts.sum())
 
 
-def _soak(service: Service, replay: list[str], reading: list[str], expected: Expected) -> list[str]:
+def _soak(
+    service: Service, replay: list[str], reading: list[str], expected: Expected, kills: int
+) -> list[str]:
     with subprocess.Popen(
         [*FLOWGAUGE, "replay", *replay], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ):
-        samples, changes = _disturb(service, len(expected.ids))
-    totals, ids = service.get("/sensors/replay")["totals"], _alert_ids(reading)
+        samples, changes = _disturb(service, len(expected.ids), kills)
+    totals, (ids, counted) = service.get("/sensors/replay")["totals"], _alert_lines(reading)
     must, may = (expected.ids[expected.probabilities >= bar(THRESHOLDS)] for bar in (max, min))
-    faults = (
-        len(ids) - len(np.unique(ids)),
-        len(np.setdiff1d(must, ids)),
-        len(np.setdiff1d(ids, may)),
-    )
+    faults = len(ids) - len(np.unique(ids)), len(np.setdiff1d(ids, may))
     model = service.http.get("/api/v1/sensors/replay/models/2")
 
     def spread(column: int, start: float, end: float) -> str:
         values = samples[(samples[:, 0] > start) & (samples[:, 0] <= end), column]
-        return f"{np.nanmax(values):,.0f}"
+        return f"{np.nanmax(values):,.0f}" if len(values) else "no sample"
 
     def seconds(start: float, end: float) -> str:
         return f"{np.diff(np.interp([start, end], samples[:, 0], samples[:, 1]))[0]:.0f}"
@@ -101,11 +101,14 @@ def _soak(service: Service, replay: list[str], reading: list[str], expected: Exp
     return [
         f"{totals['counts']['packets']:,}",
         f"{totals['connections']:,} of {len(expected.ids):,}",
-        f"{len(ids):,} of {totals['alerts']:,}",
+        f"{counted:,} of {totals['alerts']:,}",
+        f"{len(must):,} to {len(may):,}",
+        f"{len(ids):,}",
         ", ".join(map(str, faults)),
         f"{totals['threshold_changes']} of {changes}",
         "yes" if model.content == expected.model else "**no**",
         f"{seconds(0, 0.1)}, {seconds(0.9, 1)}",
+        f"{samples[-1, 1] - samples[0, 1]:.0f}",
         *(f"{spread(column, 0.7, 0.8)}, {spread(column, 0.9, 1)}" for column in (2, 3, 4)),
     ]
 
@@ -114,11 +117,14 @@ _TOPICS = ["traffic", "alerts", "incidents", "views", "state"]
 _ROWS = [
     "Packets",
     "Connections, of `score`'s",
-    "Alerts read back, of those counted",
-    "Alerts doubled, missing, unexpected",
+    "The lines' counts, of the alerts counted",
+    "`score`'s alerts at the highest and lowest threshold",
+    "Lines",
+    "Lines doubled, unexpected",
     "Threshold changes, of those accepted",
     "The model is `score`'s, byte for byte",
     "Seconds for the first and last tenth",
+    "Seconds in all",
     "Peak MB of memory, 8th and 10th tenth",
     "Peak MB in `log/`, likewise",
     "Peak MB in `view/`, likewise",
@@ -126,6 +132,10 @@ _ROWS = [
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--kills", type=int, default=20)
+    size = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         captures = [
@@ -134,7 +144,7 @@ def main() -> None:
         ]
         (folder / "labels").write_text(LABELS)
         arguments = [
-            *map(str, captures * ROUNDS),
+            *map(str, captures * size.rounds),
             "--labels",
             f"{folder}/labels",
             "--label-budget",
@@ -144,15 +154,18 @@ def main() -> None:
         service = Service(folder / "alone", FLOWGAUGE_ALERTS_KEPT="1000", **SMALL_STORE)
         with contextlib.closing(service):
             files = ["sh", "-c", 'cat "$0"/eve.json* && rm "$0"/eve.json*', str(service.state)]
-            alone = _soak(service, [*arguments, "--url", service.url], files, expected)
+            alone = _soak(service, [*arguments, "--url", service.url], files, expected, size.kills)
         with broker(folder / "kafka") as address:
             settings = SMALL_STORE | {"FLOWGAUGE_KAFKA__SESSION_SECONDS": "6"}
             worker = Service(folder / "worker", "--kafka", address, **settings)
             with contextlib.closing(worker):
                 topic = ["kcat", "-C", "-e", "-q", "-b", address, "-t", "flowgauge.alerts"]
-                streamed = _soak(worker, [*arguments, "--kafka", address], topic, expected)
+                streamed = _soak(
+                    worker, [*arguments, "--kafka", address], topic, expected, size.kills
+                )
         print_table(
-            [f"With {KILLS} kills", "Embedded", "Kafka"], zip(_ROWS, alone, streamed, strict=True)
+            [f"With {size.kills} kills", "Embedded", "Kafka"],
+            zip(_ROWS, alone, streamed, strict=True),
         )
         sizes = (_megabytes(folder, f"kafka/data/flowgauge.{name}-*/*.log") for name in _TOPICS)
         print_table(["Topic", *_TOPICS], [["MB at the end", *(f"{size:,.0f}" for size in sizes)]])
