@@ -47,8 +47,8 @@ def test_kills_lose_nothing_and_double_nothing(tmp_path, scored):
         ours = [line for line in api.alerts() if '"host":"replay"' in line]
         assert as_score_gives_them(ours) == scored.alerts
         assert api.http.get("/api/v1/sensors/replay/models/2").content == scored.model
-        assert api.command("model", "show", *other)["labels_learned"] == 3
-        assert api.command("threshold", "undo", *other)["threshold"] == 0.7
+        status = api.command("threshold", "undo", *other)
+        assert (status["threshold"], status["totals"]["verdicts"]) == (0.7, 3)
         api.process.send_signal(signal.SIGHUP)
         eventually(lambda: "reloaded the settings" in api.log.read_text())
         api.process.terminate()
@@ -97,8 +97,10 @@ def test_an_interrupted_replay_ends_its_run(tmp_path):
             "1",
         ]
         with subprocess.Popen(command) as replay:
-            eventually(lambda: api.metric("packets_total", "replay"))
-            replay.terminate()
+            try:
+                eventually(lambda: api.metric("packets_total", "replay"))
+            finally:
+                replay.terminate()
         eventually(lambda: api.get("/sensors/replay/quality")["run"]["state"] == "interrupted")
 
 
