@@ -44,6 +44,7 @@ def opened(config: Config) -> Iterator[Service]:
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(contextlib.closing(_state_folder(config)))
         folder.private("scratch", emptied=True)
+        stack.enter_context(_naming_a_damaged_view(folder))
         store = _store(folder, config)
         stack.callback(store.close)
         log = stack.enter_context(contextlib.closing(_log(folder, store, config)))
@@ -69,13 +70,29 @@ def _defaults(config: Config, files: ContextFiles) -> Defaults:
     )
 
 
+@contextlib.contextmanager
+def _naming_a_damaged_view(folder: StateFolder) -> Iterator[None]:
+    """Damage deep inside it shows only in use, and most of it may still be worth saving."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if not _is_damage(error):
+            raise
+        remedy = "restore a backup, or move this folder away and the sensors go on without it"
+        raise InputError(folder.path / "view", f"it is damaged ({error}); {remedy}") from error
+
+
+def _is_damage(error: BaseException | None) -> bool:
+    return type(error) is sqlite3.DatabaseError  # its subclasses are a full disk, a lock or a bug
+
+
 def _store(folder: StateFolder, config: Config) -> Store:
     path = folder.private("view") / ("kafka.sqlite" if config.kafka.bootstrap else "local.sqlite")
     retention = Retention(config.retention_days, config.stored_connections, config.summaries_mb)
     try:
         return Store(path, retention)
     except InputError as error:
-        if type(error.__cause__) is not sqlite3.DatabaseError:  # its subclasses are not damage
+        if not _is_damage(error.__cause__):
             raise
         folder.report_damage(
             f"{error}; a new view takes its place", *path.parent.glob(f"{path.name}*")

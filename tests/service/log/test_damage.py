@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import sqlite3
 import tarfile
 import threading
 from pathlib import Path
@@ -113,6 +114,17 @@ def test_a_lost_view_is_reported_and_the_sensors_go_on(state, damage):
         assert sensor_called(service.store, "office").threshold >= 0.2
         service.worker.step(0)
         assert changes(service) == 5
+
+
+def test_damage_inside_the_view_is_named(state):
+    with contextlib.closing(sqlite3.connect(view := state / "view/local.sqlite")) as database:
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        ((page,),) = database.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'positions'")
+    with view.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"?" * 4096)
+    with pytest.raises(InputError, match="view: it is damaged"), recovered(state):
+        pass
 
 
 def test_a_snapshot_rewrites_only_what_changed(state):

@@ -50,7 +50,7 @@ def test_tls_sasl_and_the_shipped_acls_work_together(topics, settings_of, scored
             "--config",
             settings_of("replayer"),
         )
-        eventually(lambda: worker.metric("connections_total", "replay") == 6590)
+        eventually(lambda: worker.http.get("/api/v1/sensors/replay/models/2").is_success)
         assert as_score_gives_them(r.value for r in topics.read("alerts")) == scored.alerts
         sensor = Cluster(Config.load(settings_of("sensor")), ["records"])
         producer = sensor.producer()

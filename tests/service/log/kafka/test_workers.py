@@ -9,7 +9,7 @@ from flowgauge.cli.demo import CAPTURE
 from flowgauge.service.detector.classifier import learner
 from flowgauge.service.log.kafka.topics import shard_of
 from flowgauge.service.sensor import traffic
-from tests.serving import DEMO, eventually, free_port, run, serving, summary
+from tests.serving import DEMO, alerts_in, eventually, free_port, run, serving, summary
 
 
 def publish(topics, *words):
@@ -44,7 +44,8 @@ def test_other_programs_take_part_with_kcat(topics, kcat, tmp_path):
         (tmp_path / "some.jsonl").write_text("\n".join(lines))
         scores = topics.json("scores")
         assert [row["src_bytes"] for row in scores] == [json.loads(x)["src_bytes"] for x in lines]
-        assert len(alerts) == sum(row["alert"] for row in scores) > 400
+        flagged = sum(row["alert"] for row in scores)
+        eventually(lambda: alerts_in(topics.json("alerts")) == flagged > 400)
         assert alerts[0]["flowgauge"]["incident"] in {i["id"] for i in topics.json("incidents")}
         subjects = [
             {"incident": alerts[0]["flowgauge"]["incident"]},
@@ -56,7 +57,9 @@ def test_other_programs_take_part_with_kcat(topics, kcat, tmp_path):
             for s in subjects
         ]
         kcat("labels", "-P", text="\n".join(labels))
-        eventually(lambda: api.metric("labels_learned_total", "office") == 3)
+        eventually(lambda: api.metric("verdicts_total", "office") == 3)
+        latest = {incident["id"]: incident for incident in topics.json("incidents")}
+        assert latest[subjects[0]["incident"]]["status"] == "attack"
         assert all(
             v["who"].startswith(f"siem ({topics.prefix}.labels/")
             for v in api.get("/sensors/office/verdicts")["items"]
@@ -120,11 +123,8 @@ def test_a_command_overtakes_a_backlog_and_survives_a_handover(topics, tmp_path,
     with serving(tmp_path / "second", kafka=topics.settings) as api:
         eventually(lambda: state_of(api) == "finished")
         alerts = topics.json("alerts")
-        assert (
-            api.get("/sensors/replay")["totals"]["alerts"]
-            == len({a["flow_id"] for a in alerts})
-            == len(alerts)
-        )
+        assert api.get("/sensors/replay")["totals"]["alerts"] == alerts_in(alerts)
+        assert len({json.dumps(alert) for alert in alerts}) == len(alerts)
 
 
 def test_a_refit_longer_than_the_session_causes_no_rebalance(topics, tmp_path, monkeypatch, caplog):
