@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from flowgauge.service.store.hosts import ranked_hosts
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -18,6 +17,7 @@ from flowgauge.service.state.documents.sensors import Breakdown, RunReport, Stat
 from flowgauge.service.state.messages.traffic import Counts
 from flowgauge.service.state.priorities import PRIORITIES
 from flowgauge.service.store.history import Period
+from flowgauge.service.store.hosts import ranked_hosts
 from flowgauge.service.store.incidents import open_counts
 from flowgauge.service.store.quality import (
     Quality,
