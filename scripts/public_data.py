@@ -26,6 +26,7 @@ _WESTERMO_CLOCK = 3600  # its event log is this far ahead of the capture
 
 
 def read(path: str | Path, labels: Path | None = None) -> Records:
+    """All the records of a file of the public data."""
     labeller = open_labels(labels) if labels else None
     return Records.concat(list(Reading([data_folder() / path], labeller)))
 
@@ -123,6 +124,29 @@ SOURCES: dict[str, Callable[[], list[Records]]] = {
     "CIC-IDS2017 Monday": lambda: _captures("cic-ids2017/monday*", NORMAL),
     "Lemay Modbus": _lemay,
 }  # fmt: skip
+
+
+def _darpa() -> list[Records]:
+    (capture,) = _files("captures/labelled/darpa1998-sample/*tcpdump")
+    return [read(capture, capture.with_name("tcpdump.list"))]
+
+
+def _as_labelled(pattern: str) -> Callable[[], list[Records]]:
+    return lambda: list(map(read, _files(f"records/{pattern}")))
+
+
+# Results count every attack, also those that training leaves out, such as IoT-23's command traffic.
+EVALUATED_SOURCES = SOURCES | {"IoT-23": _as_labelled("iot-23/*")}
+
+# Labelled sources that the starter never saw.
+UNSEEN_SOURCES: dict[str, Callable[[], list[Records]]] = {
+    "DARPA 1998 sample": _darpa,
+    "NSL-KDD KDDTest+": _as_labelled("nsl-kdd/KDDTest+.txt.gz"),
+    "KDD Cup 99 corrected": _as_labelled("kdd99/corrected.gz"),
+    "Kyoto 2006+": _as_labelled("kyoto/*"),
+    "BNaT": _as_labelled("bnat/test_*.csv.xz"),
+    "CTU botnet and SME": _as_labelled("ctu-other/*"),
+}
 
 # The starter never saw these, but `evaluate` should know them when it meets them.
 OTHER_SOURCES: dict[str, Callable[[], list[Records]]] = {

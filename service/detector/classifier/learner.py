@@ -142,8 +142,7 @@ class Learner:
             head.forget(row)
             head.memory.examples[row], head.memory.inputs[row] = example, row_inputs
             logit = head.learn(row, self._random)
-            if not is_attack:
-                note_reaches(self._scorer["reaches"], self._base, head, np.array([row]))
+            note_reaches(self._scorer["reaches"], self._base, head, np.array([row]))
             teach_name(self._namer, head.leaves[row], activity)
             self.note_answer(row_inputs, head.leaves[row])
         self._note_new_weights()

@@ -1,8 +1,8 @@
-"""How far a normal label reaches.
+"""How far a label reaches.
 
-The head generalises widely: a few normal labels lower every score, and faint attacks vanish. So a
-score may fall below the base model's only within reach of a normal label. A label reaches further
-the more the base was wrong about it.
+The head generalises widely: a few normal labels lower every score, so that faint attacks vanish,
+and a few attacks raise every score. So a score may move from the base model's only within reach of
+a label that pulls it that way. A label reaches further if the base was wrong about it.
 """
 
 from typing import Annotated
@@ -26,17 +26,17 @@ from flowgauge.service.detector.classifier.inputs import MISSING, PORT, distance
 from flowgauge.service.detector.classifier.leaves import TREES, LeafSearch, find_leaves, leaves_of
 from flowgauge.service.detector.classifier.memory import CAPACITY
 
-_NEGLIGIBLE_LOGIT = -2.2  # a probability of 0.1; a lower score of the base may fall freely
+_NEGLIGIBLE_LOGIT = -2.2  # a probability of 0.1; below it scores move freely
 
 Base = tuple[Array, Floats, Array]  # its index and weights, and the inputs of the head's memory
 
 
 class Reaches(Struct):
-    """By row of the head's memory."""
+    """By row of the head's memory, and for normal labels and attacks."""
 
     count: I64  # rows from here on reach nothing
-    latest: I64  # the row that last reached a record, and is likely to reach the next
-    of_row: Annotated[list[F32], CAPACITY]  # 0 unless it is a normal label
+    latest: Annotated[list[I64], 2]  # the row that last reached a record; it may reach the next
+    of_row: Annotated[Array, F32, 2, CAPACITY]  # 0 unless it is a label of that class
     leaves: Annotated[Bytes, TREES]
     search: LeafSearch
 
@@ -44,12 +44,11 @@ class Reaches(Struct):
 def note_reaches(state: Array, base: Head, head: Head, rows: Array) -> None:
     """For these rows of the head's memory, which hold new labels."""
     logits = base.logits(leaves_of(base.index, head.memory.inputs[rows]))
-    is_normal = head.memory.examples["target"][rows] == 0
-    probabilities = (1 + np.tanh(logits / 2)) / 2
-    reaches = np.interp(probabilities, tuning.REACH_PROBABILITIES, tuning.REACHES)
-    state["of_row"][0, rows] = is_normal * reaches
-    if is_normal.any():
-        state["count"] = max(state["count"][0], rows[is_normal].max() + 1)
+    is_attack = head.memory.examples["target"][rows] > 0
+    errors = np.abs((1 + np.tanh(logits / 2)) / 2 - is_attack)
+    normal, attack = (np.interp(errors, tuning.REACH_ERRORS, each) for each in tuning.REACHES)
+    state["of_row"][0, is_attack.astype(int), rows] = np.where(is_attack, attack, normal)
+    state["count"] = max(state["count"][0], rows.max(initial=0) + 1)
 
 
 def alerts_on(base: Head, head: Head, inputs: Array) -> Array:
@@ -62,17 +61,20 @@ def alerts_on(base: Head, head: Head, inputs: Array) -> Array:
 
 
 @hot
-def _reaches(label: Array, reach: float, inputs: Array) -> bool:
-    has_same_port = label[PORT] == inputs[PORT] and inputs[PORT] != MISSING
-    return distance(label, inputs) <= reach * (tuning.SAME_PORT_FACTOR if has_same_port else 1.0)
+def _is_near(label: Array, reach: float, inputs: Array, is_attack: int) -> bool:
+    # Ordinary traffic on one port varies widely, whereas a scan is seldom on that port for long.
+    if not is_attack and label[PORT] == inputs[PORT] and inputs[PORT] != MISSING:
+        return distance(label, inputs) <= reach * tuning.SAME_PORT_FACTOR
+    return distance(label, inputs) <= reach
 
 
 @hot
-def _is_within_reach(reaches: Reaches, labelled: Array, inputs: Array) -> bool:
-    row = reaches.latest
+def _is_within_reach(reaches: Reaches, labelled: Array, inputs: Array, is_attack: int) -> bool:
+    row = reaches.latest[is_attack]
     for _ in range(reaches.count):
-        if reaches.of_row[row] > 0 and _reaches(labelled[row], reaches.of_row[row], inputs):
-            reaches.latest = row
+        reach = reaches.of_row[is_attack, row]
+        if reach > 0 and _is_near(labelled[row], reach, inputs, is_attack):
+            reaches.latest[is_attack] = row
             return True
         row = row - 1 if row else reaches.count - 1
     return False
@@ -80,13 +82,13 @@ def _is_within_reach(reaches: Reaches, labelled: Array, inputs: Array) -> bool:
 
 @inner
 def limited(reaches: Reaches, base: Base, inputs: Array, logit: float) -> float:
-    """The head's logit, or the base's if that is higher and no normal label reaches the record."""
+    """The head's logit if a label that pulls that way reaches the record, or else the base's."""
     index, weights, labelled = base
     find_leaves(index[0], reaches.search, inputs, reaches.leaves[:])
-    floor = logit_of(weights, reaches.leaves[:])
-    if floor <= max(logit, _NEGLIGIBLE_LOGIT) or _is_within_reach(reaches, labelled, inputs):
+    before = logit_of(weights, reaches.leaves[:])
+    if max(before, logit) <= _NEGLIGIBLE_LOGIT:
         return logit
-    return floor
+    return logit if _is_within_reach(reaches, labelled, inputs, int(logit > before)) else before
 
 
 @kernel

@@ -56,7 +56,7 @@ class Cached(Struct):
 
     generation: I64
     probability: F64
-    disagreement: F64  # how much lower the head alone would have put it
+    disagreement: F64  # how far from it the head alone would be
     activity: I16  # NONE until an alert needs it
     inputs: Annotated[list[I16], WIDTH]
     leaves: Annotated[Bytes, TREES]
@@ -115,7 +115,10 @@ def _look_up(scorer: Scorer, tables: Tables, inputs: Array) -> Cached:
         cached.probability, cached.disagreement = sigmoid(logit), 0
         if scorer.has_labels:
             probability = sigmoid(limited(scorer.reaches, base, inputs, logit))
-            cached.probability, cached.disagreement = probability, probability - cached.probability
+            cached.probability, cached.disagreement = (
+                probability,
+                abs(probability - cached.probability),
+            )
         cached.generation, cached.activity = scorer.generation, NONE
     return cached
 

@@ -126,7 +126,7 @@ def test_a_refit_that_misses_known_attacks_is_refused_with_a_warning(starter, de
         return head, False
 
     monkeypatch.setattr(refit, "_tried", blinded)
-    monkeypatch.setattr(tuning, "REACHES", (99, 99))
+    monkeypatch.setattr(tuning, "REACHES", [(99, 99)] * 2)
     pipeline = Pipeline(starter, Settings(budget=Budget(1)))
     pipeline.process(demo[:300])
     assert pipeline.learner.refits.keys() == {"blind"}
