@@ -44,10 +44,9 @@ class Reaches(Struct):
 def note_reaches(state: Array, base: Head, head: Head, rows: Array) -> None:
     """For these rows of the head's memory, which hold new labels."""
     logits = base.logits(leaves_of(base.index, head.memory.inputs[rows]))
-    is_attack = head.memory.examples["target"][rows] > 0
-    errors = np.abs((1 + np.tanh(logits / 2)) / 2 - is_attack)
-    normal, attack = (np.interp(errors, tuning.REACH_ERRORS, each) for each in tuning.REACHES)
-    state["of_row"][0, is_attack.astype(int), rows] = np.where(is_attack, attack, normal)
+    targets = head.memory.examples["target"][rows].astype(int)
+    was_wrong = (logits >= 0) != targets
+    state["of_row"][0, targets, rows] = np.array(tuning.REACHES)[targets, was_wrong.astype(int)]
     state["count"] = max(state["count"][0], rows.max(initial=0) + 1)
 
 

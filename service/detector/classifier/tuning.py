@@ -15,10 +15,9 @@ PRIOR_VARIANCES = (48.0, 48.0, 32.0)
 REFIT_GROWTH = 1.3
 POOL = (0.45, 0.5, 0.05)
 
-# How far from a label scores may move, as an `inputs.distance`: for a normal label and an attack,
-# each if the base's probability was off by at most the first error or by at least the second.
-REACH_ERRORS = (0.4, 0.5)
-REACHES = ((1.5, 6.0), (6.0, 12.0))
+# How far from a label scores may move, as an `inputs.distance`. Rows are for a normal label and an
+# attack, and columns for whether the base had it right or wrong.
+REACHES = ((1.5, 6.0), (3.0, 12.0))
 SAME_PORT_FACTOR = 2.5  # on a normal label's own port
 # How far from the records of a normal verdict their host's other connections are exempt.
 EXEMPTION_REACH = 4.0

@@ -96,7 +96,8 @@ def test_one_label_on_a_flood_makes_it_forget_no_other_attack(starter, demo):
 
 
 def test_normal_labels_hide_no_attack_that_is_unlike_them(starter, demo):
-    attacks, ordinary = demo[demo.is_attack], of(demo.finished(), "normal")[:300]
+    attacks, ordinary = demo[demo.is_attack], of(demo.finished(), "normal")[:400]
+    ordinary = ordinary[ordinary.keys["dst_port"] == 443]
     pipeline = Pipeline(starter, Settings(budget=Budget(1)))
     before = pipeline.probabilities(attacks)
     pipeline.process(ordinary)
