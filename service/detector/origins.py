@@ -1,8 +1,6 @@
 """Warns when a model is tested on what taught it, or on its like."""
 
-import importlib
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -56,10 +54,3 @@ def overlap_warning(shares: Mapping[str, float], pipeline: Pipeline) -> str | No
 def flattered(reason: str) -> str:
     """A warning, for this reason."""
     return f"{reason}; expect worse error rates on another network"
-
-
-def __getattr__(name: str) -> Any:
-    """Until callers have moved to `files.provenance`."""
-    if name != "Provenance":
-        raise AttributeError(name)
-    return importlib.import_module("flowgauge.service.files.provenance").Provenance

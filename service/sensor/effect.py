@@ -1,13 +1,12 @@
-"""What a change of verdicts would have done to recent alerts."""
+"""What a change of verdicts would have done to recent alerts and findings."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from flowgauge.feature_extractor.base.addresses import format_addresses
+from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.detector.behaviour.finding import Example
 from flowgauge.service.detector.pipeline import Settings
 from flowgauge.service.sensor.sensor import Sensor
@@ -16,67 +15,78 @@ from flowgauge.service.state.documents.learning import Effect, HostEffect, Verdi
 _LISTED_HOSTS, _NAMED_HOSTS = 10, 3
 
 
-@dataclass(frozen=True)
 class Trial:
-    """Recent traffic, scored with the verdicts that are in force at one moment."""
+    """Made before a verdict is put in force, and asked for its `effect` afterwards.
 
-    hosts: list[str | None]
-    weights: list[float]  # how many alerts each stands for
-    alerts: list[bool]
+    It tries the sample of recent records, the open incidents' findings and the verdict's own.
+    """
 
-    @classmethod
-    def of(cls, sensor: Sensor, findings: Sequence[Example]) -> "Trial":
-        """Of the sensor as it is now. Each finding counts as one alert."""
-        (records, weights), pipeline = sensor.recent.sample(), sensor.new_pipeline(Settings())
-        alerts = np.asarray(pipeline.probabilities(records) >= pipeline.threshold)
-        sources = format_addresses(records.keys["src_high"], records.keys["src_low"])
-        threshold = sensor.thresholds.in_force("findings").threshold
-        return cls(
-            sources.to_pylist() + [finding.host for finding in findings],
-            weights.tolist() + [1] * len(findings),
-            alerts.tolist() + [sensor.findings.probability(f) >= threshold for f in findings],
+    def __init__(self, sensor: Sensor, verdict: Verdict) -> None:
+        incidents = sensor.run.incidents.open_ones(sensor.now) if sensor.run else ()
+        examples = {i.id: i.finding.example for i in incidents if i.finding}
+        examples |= {verdict.id: verdict.example} if verdict.example else {}
+        self._findings = [Example(**example.model_dump()) for example in examples.values()]
+        self._sensor, (self._records, weights) = sensor, sensor.recent.sample()
+        self._weights = np.append(weights, np.ones(len(examples)))
+        self._before = self._raised()
+
+    def effect(self, scope: Literal["source", "everyone"]) -> Effect:
+        """The difference that the verdict makes."""
+        changes = (self._raised().astype(int) - self._before) * self._weights
+        alerts, findings = np.split(changes, [len(self._records)])
+        hosts = self._by_host(changes)
+        effect = Effect(
+            text="",
+            scope=scope,
+            removed=round(-alerts.clip(max=0).sum()),
+            added=round(alerts.clip(min=0).sum()),
+            of=round((self._before * self._weights)[: len(alerts)].sum()),
+            findings_removed=(findings < 0).sum(),
+            findings_added=(findings > 0).sum(),
+            estimated=bool((np.abs(alerts) > 1).any()),
+            hosts=hosts[:_LISTED_HOSTS],
         )
+        effect.text = _sentence(effect)
+        return effect
+
+    def _raised(self) -> Array:
+        """Whether each record, and then each finding, reaches its threshold."""
+        sensor = self._sensor
+        pipeline = sensor.new_pipeline(Settings())
+        threshold = sensor.thresholds.in_force("findings").threshold
+        findings = np.array([sensor.findings.probability(each) for each in self._findings])
+        alerts = pipeline.probabilities(self._records) >= pipeline.threshold
+        return np.append(alerts, findings >= threshold)
+
+    def _by_host(self, changes: Array) -> list[HostEffect]:
+        keys = self._records.keys
+        hosts = format_addresses(keys["src_high"], keys["src_low"]).to_pylist()
+        hosts += [finding.host for finding in self._findings]
+        removed, added = Counter[str](), Counter[str]()
+        for row in np.flatnonzero(changes):
+            (added if changes[row] > 0 else removed)[hosts[row]] += abs(changes[row])
+        return [
+            HostEffect(address=host, removed=round(removed[host]), added=round(added[host]))
+            for host, _ in (removed + added).most_common()
+            if host
+        ]
 
 
-def recent_findings(sensor: Sensor, verdict: Verdict) -> list[Example]:
-    """Those of the current run's open incidents, and the verdict's own."""
-    incidents = sensor.run.incidents.open_ones(sensor.now) if sensor.run else ()
-    examples = {i.id: i.finding.example for i in incidents if i.finding}
-    examples |= {verdict.id: verdict.example} if verdict.example else {}
-    return [Example(**example.model_dump()) for example in examples.values()]
-
-
-def effect_of(before: Trial, after: Trial, scope: Literal["source", "everyone"]) -> Effect:
-    """The difference between two trials on the same traffic."""
-    removed, added = Counter[str | None](), Counter[str | None]()
-    changed = np.flatnonzero(np.not_equal(before.alerts, after.alerts)).tolist()
-    for row in changed:
-        (added if after.alerts[row] else removed).update({before.hosts[row]: before.weights[row]})
-    hosts = [
-        HostEffect(address=host, removed=round(removed[host]), added=round(added[host]))
-        for host, _ in (removed + added).most_common()
-        if host
-    ]
-    effect = Effect(
-        text="",
-        scope=scope,
-        removed=round(removed.total()),
-        added=round(added.total()),
-        of=round(float(np.dot(before.weights, before.alerts))),
-        estimated=any(before.weights[row] > 1 for row in changed),
-        hosts=hosts[:_LISTED_HOSTS],
-    )
-    effect.text = _sentence(effect, has_more_hosts=len(hosts) > _NAMED_HOSTS)
-    return effect
-
-
-def _sentence(effect: Effect, has_more_hosts: bool) -> str:
-    if not (effect.removed or effect.added):
-        return "It would have changed no recent alert."
+def _sentence(effect: Effect) -> str:
     about = "about " if effect.estimated else ""
-    changes = [f"removed {about}{effect.removed:,} of {effect.of:,}"] if effect.removed else []
-    changes += [f"added {about}{effect.added:,} to the {effect.of:,}"] if effect.added else []
+    recent = _counted(effect.of, "recent alert")
+    phrases = [
+        (effect.removed, f"removed {about}{effect.removed:,} of {recent}"),
+        (effect.added, f"added {about}{effect.added:,} to {recent}"),
+        (effect.findings_removed, f"removed {_counted(effect.findings_removed, 'finding')}"),
+        (effect.findings_added, f"added {_counted(effect.findings_added, 'finding')}"),
+    ]
+    if not (changes := " and ".join(phrase for count, phrase in phrases if count)):
+        return "It would have changed no recent alert."
     hosts = ", ".join(host.address for host in effect.hosts[:_NAMED_HOSTS])
-    where = f", from {hosts}{' and others' * has_more_hosts}" if hosts else ""
-    alerts = "alert" if effect.of == 1 else "alerts"
-    return f"It would have {' and '.join(changes)} recent {alerts}{where}."
+    others = " and others" if len(effect.hosts) > _NAMED_HOSTS else ""
+    return f"It would have {changes}{f', from {hosts}{others}' if hosts else ''}."
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

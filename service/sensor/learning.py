@@ -8,7 +8,7 @@ from flowgauge.feature_extractor.base.schema import NORMAL
 from flowgauge.service.detector.classifier.inputs import encode
 from flowgauge.service.detector.classifier.refit import BLIND_REFIT
 from flowgauge.service.detector.classifier.verdicts import Taught, verdict_number
-from flowgauge.service.sensor.effect import Trial, effect_of, recent_findings
+from flowgauge.service.sensor.effect import Trial
 from flowgauge.service.sensor.models import opened
 from flowgauge.service.sensor.run import Run
 from flowgauge.service.sensor.sensor import Sensor
@@ -38,17 +38,9 @@ def judge(sensor: Sensor, command: Judge, out: Outbox) -> None:
     if sensor.models.frozen:
         verdicts.freeze()  # a sensor of format version 1 may have frozen without
     else:
-        findings = recent_findings(sensor, verdict)
-        former, before = sensor.taught(), Trial.of(sensor, findings)
-        verdicts.put(verdict)
-        scope = _scope(verdict, former, sensor.taught())
-        verdict.effect = effect_of(before, Trial.of(sensor, findings), scope)
-        sensor.totals.labels_learned += bool(verdict.label)
+        _learn(sensor, verdict, out)
     verdicts.put(verdict)
     out.put(verdict)
-    _keep_within_limit(sensor, out)
-    if not sensor.models.frozen:
-        _follow_verdicts(sensor, former, out)
 
 
 def freeze(sensor: Sensor, command: Freeze, out: Outbox) -> None:
@@ -65,6 +57,7 @@ def freeze(sensor: Sensor, command: Freeze, out: Outbox) -> None:
     else:
         former = sensor.taught()
         sensor.verdicts.thaw(sensor.now, out)
+        _keep_within_limit(sensor, out)
         _follow_verdicts(sensor, former, out)
 
 
@@ -124,6 +117,16 @@ def _tell_its_run(run: Run, verdict: Judge) -> None:
         run.pipeline.learner.note_answer(inputs)
 
 
+def _learn(sensor: Sensor, verdict: Verdict, out: Outbox) -> None:
+    """Put it in force, and note its effect in it."""
+    former, trial = sensor.taught(), Trial(sensor, verdict)
+    sensor.verdicts.put(verdict)
+    _keep_within_limit(sensor, out)
+    verdict.effect = trial.effect(_scope(verdict, former, sensor.taught()))
+    sensor.totals.labels_learned += bool(verdict.label)
+    _follow_verdicts(sensor, former, out)
+
+
 def _scope(verdict: Verdict, *states: Taught) -> Literal["source", "everyone"]:
     number = verdict_number(verdict.id)
     is_general = any(judged.number == number for each in states for judged, _ in each.lessons)
@@ -131,7 +134,7 @@ def _scope(verdict: Verdict, *states: Taught) -> Literal["source", "everyone"]:
 
 
 def _keep_within_limit(sensor: Sensor, out: Outbox) -> None:
-    if oldest := sensor.verdicts.excess():
+    while oldest := sensor.verdicts.excess():
         lapsed = oldest.model_copy(update={"label": "", "time": sensor.now, "effect": None})
         sensor.verdicts.put(lapsed)
         out.put(lapsed)

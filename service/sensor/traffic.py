@@ -87,6 +87,8 @@ def live(sensor: Sensor, message: Live | Observed, out: Outbox) -> None:
         batches = run.intake.take(message)
     for records in batches:
         _score(sensor, run, records, out)
+    if isinstance(message, Live) and message.asks_for_review:
+        end_run(sensor, run, out)  # the feed has paused; the run itself goes on
 
 
 def end_abandoned_runs(sensor: Sensor, out: Outbox) -> None:
@@ -153,7 +155,3 @@ def _score(sensor: Sensor, run: Run, records: Records, out: Outbox) -> None:
         if has_policy and run.history.is_new_minute(clock := int(times.clock[part.start])):
             follow_policies(sensor, run, clock, out)
         take_batch(sensor, run, records[part], times[part], out)
-
-
-def checkpoint(sensor: Sensor, out: Outbox) -> None:
-    """Until its caller has gone."""

@@ -42,6 +42,7 @@ class Verdicts(Packable):
     frozen: tuple[dict[str, bytes], list[int]] | None = None  # those two, as they were then
     _opened: dict[bytes, _Opened] = {}
     _latest: tuple[tuple[bytes, int], Taught] | None = None
+    _is_current: bool = False  # whether `_latest` has the verdicts in force
     _finding_learner: FindingLearner | None = None
 
     def find(self, subject: str) -> Verdict | None:
@@ -57,7 +58,7 @@ class Verdicts(Packable):
         if not self.knows(verdict.id):
             self.judged = [*self.judged[1 - _MOST_SUBJECTS :], verdict_number(verdict.id)]
         self.standing.pop(verdict.id, None)
-        self._finding_learner = None
+        self._finding_learner, self._is_current = None, False
         if verdict.label:
             self.standing[verdict.id] = pack(verdict)
 
@@ -74,7 +75,7 @@ class Verdicts(Packable):
     def thaw(self, now: float, out: Outbox) -> None:
         """Those given meanwhile come into force."""
         waiting = [s for s in self.standing if self.standing[s] != self._in_force().get(s)]
-        self.frozen = self._finding_learner = None
+        self.frozen, self._finding_learner, self._is_current = None, None, False
         out.put(*(self._restated(subject, now) for subject in waiting))
 
     def restate(self, now: float, out: Outbox) -> None:
@@ -87,7 +88,9 @@ class Verdicts(Packable):
 
     def taught_to(self, content: bytes) -> Taught:
         """As `teach`, for the file of the model in use, with which it seldom starts afresh."""
-        model = without(opened(content), self._superseding())
+        if self._latest and self._is_current and self._latest[0][0] == content:
+            return self._latest[1]
+        model, self._is_current = without(opened(content), self._superseding()), True
         key = content, len(model.fit.examples)
         former = self._latest[1] if self._latest and self._latest[0] == key else None
         self._latest = key, taught(model, self._judged(), former)

@@ -34,7 +34,7 @@ class Comparison(Packable):
 
 
 class HostEffect(Packable):
-    """What a verdict changed for one source."""
+    """What a verdict changed for one host, in alerts and findings."""
 
     address: str
     removed: int
@@ -49,6 +49,8 @@ class Effect(Packable):
     removed: int
     added: int
     of: int = Field(description="The recent alerts that there would be without this change")
+    findings_removed: int
+    findings_added: int
     estimated: bool = Field(description="From a sample, since there were too many to keep")
     hosts: list[HostEffect] = Field(description="The ten that it changes most")
 

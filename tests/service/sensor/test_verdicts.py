@@ -187,9 +187,9 @@ def test_a_verdict_that_expects_another_label_is_refused(bench, scan):
 def test_a_verdict_on_a_finding_needs_no_records(bench):
     example = {"host": "10.0.0.1", "peer": "192.0.2.1", "pattern": "beacon", "inputs": {}}
     given = judge(bench, "a-1", "attack", Records.blank(0), example=example)
-    assert (given.effect.added, given.effect.hosts[0].address) == (1, "10.0.0.1")
+    assert (given.effect.findings_added, given.effect.hosts[0].address) == (1, "10.0.0.1")
     bench.restart()
-    assert judge(bench, "a-1", "", Records.blank(0), example=example).effect.removed == 1
+    assert judge(bench, "a-1", "", Records.blank(0), example=example).effect.findings_removed == 1
 
 
 def test_standing_verdicts_outlive_retention_up_to_their_limit(bench, scan, monkeypatch):
