@@ -20,7 +20,7 @@ STREAMS = {
 
 
 def _linear() -> Any:
-    numbers = compose.SelectType(int, float) | preprocessing.StandardScaler()  # type: ignore[arg-type]
+    numbers = compose.SelectType(int, float) | preprocessing.StandardScaler()
     categories = compose.SelectType(str) | preprocessing.OneHotEncoder()
     return (numbers + categories) | linear_model.LogisticRegression()
 

@@ -23,7 +23,7 @@ _CODES = {
 _LARGEST_PORT = 0xFFFF
 
 
-class Classifier(base.Classifier):
+class Classifier(base.Classifier):  # type: ignore[misc]
     """Tells attacks from normal connections by their features, and learns from each label.
 
     It starts from a trained model, so it predicts before its first label. `x` has the features
@@ -72,7 +72,8 @@ class Classifier(base.Classifier):
         return vars(self) | {"_learner": self._learner.state()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _learner=Learner.restored(state["_learner"]))
+        self.model, self.seed = state["model"], state["seed"]
+        self._learner = Learner.restored(state["_learner"])
 
 
 def _record(features: dict[Any, Any]) -> Records:
