@@ -11,7 +11,8 @@ from flowgauge.cli.remote import Remote, columns, figure, rate, when
 _BYTES = {"content-type": "application/octet-stream"}
 
 
-def _moment(text: str) -> float:
+def past_moment(text: str) -> float:
+    """From a time, or from how long ago it was."""
     from flowgauge.service.store.periods import parse_duration, parse_moment
 
     try:
@@ -83,7 +84,7 @@ def promote(service: Remote, candidate: str | None, reason: str) -> None:
 
 
 @model.command()
-@click.argument("moment", metavar="[TIME]", type=_moment, required=False)
+@click.argument("moment", metavar="[TIME]", type=past_moment, required=False)
 @remote.reason
 @remote.connected
 def rollback(service: Remote, moment: float | None, reason: str) -> None:

@@ -7,7 +7,10 @@ from urllib.parse import quote
 import click
 
 from flowgauge.cli import remote
+from flowgauge.cli.model import past_moment
 from flowgauge.cli.remote import Remote, columns, when
+
+_PAGE = 1000
 
 
 @click.command()
@@ -21,19 +24,39 @@ def verdict(service: Remote, subject: str, label: str) -> None:
 
 
 @click.command()
-@click.argument("subject")
+@click.argument("subject", required=False)
+@click.option(
+    "--since",
+    type=past_moment,
+    metavar="TIME",
+    help="Instead, all that were given since 2024-03-01T14:30Z, or in the last 2h.",
+)
 @remote.connected
-def withdraw(service: Remote, subject: str) -> None:
+def withdraw(service: Remote, subject: str | None, since: float | None) -> None:
     """Take a verdict back. The sensor is then as if it had never been given."""
-    service.show(service.client.change("DELETE", f"/verdicts/{quote(subject, '')}"), _change)
+    if (subject is None) == (since is None):
+        raise click.UsageError("Give SUBJECT or --since.")
+    subjects = [subject] if subject else _standing_since(service, since or 0)
+    answers = [service.client.change("DELETE", f"/verdicts/{quote(s, '')}") for s in subjects]
+    if subject:
+        service.show(answers[0], _change)
+    else:
+        service.show({"items": answers}, lambda _: [f"Verdicts withdrawn: {len(answers):,}."])
 
 
 @click.command()
-@click.option("--limit", type=click.IntRange(1, 1000), default=50, help="How many to show.")
+@click.option("--limit", type=click.IntRange(1, _PAGE), default=50, help="How many to show.")
 @remote.connected
 def verdicts(service: Remote, limit: int) -> None:
     """The latest verdicts, and how many recent alerts each removed and added."""
     service.show(service.get("/verdicts", limit=limit), _listed)
+
+
+def _standing_since(service: Remote, since: float) -> list[str]:
+    given: list[dict[str, Any]] = []
+    while page := service.get("/verdicts", limit=_PAGE, offset=len(given))["items"]:
+        given += page
+    return [each["id"] for each in given if each["label"] and each["time"] >= since]
 
 
 def _change(given: dict[str, Any]) -> Iterator[str]:

@@ -1,0 +1,54 @@
+import time
+
+import pytest
+
+from flowgauge.cli.demo import CAPTURE
+from flowgauge.service.files.models import STARTER
+from tests.serving import run
+
+
+@pytest.fixture
+def monitoring(command):
+    """The demo's false alarms, and the incident that holds most of them."""
+    alerts = command("replay", CAPTURE)["alerts"]
+    return alerts, command("review", "incidents", "10.0.0.99", "--order", "largest")["items"][0]
+
+
+def test_a_verdict_says_what_it_changed_and_is_undone_after_a_promotion(
+    api, command, sensor, monitoring
+):
+    alerts, incident = monitoring
+    began = time.time()
+    said = run("review", "verdict", incident["id"], "normal", "--url", api.url).stdout
+    (listed,) = command("review", "verdicts")["items"]
+    effect = listed["effect"]
+    assert effect["text"] in said
+    assert [host["address"] for host in effect["hosts"]] == ["10.0.0.99"]
+    assert effect["removed"] > 0.9 * incident["alerts"]
+    command("model", "promote")
+    assert command("replay", CAPTURE)["alerts"] == alerts - effect["removed"]
+    (withdrawn,) = command("review", "withdraw", "--since", began)["items"]
+    assert withdrawn["effect"]["added"] == effect["removed"]
+    assert command("replay", CAPTURE)["alerts"] == alerts
+    assert api.get(f"/sensors/{sensor}/usual")["features"]["flag"]["commonest"] == "SF"
+
+
+def test_two_people_do_not_overwrite_each_other(api, monitoring):
+    path = f"/verdicts/{monitoring[1]['id']}"
+    api("PUT", path, label="attack", expected="")
+    with pytest.raises(Exception, match="marked this as attack"):
+        api("PUT", path, label="normal", expected="")
+    with pytest.raises(Exception, match="marked this as attack"):
+        api("DELETE", f"{path}?expected=normal")
+    with pytest.raises(Exception, match="attack:nromal"):
+        api("PUT", path, label="nromal")
+    assert api("PUT", path, label="normal", expected="attack")["label"] == "normal"
+
+
+def test_each_rollback_goes_further_back(command):
+    command("threshold", "set", 0.5, "--create")
+    for _ in range(3):
+        command("model", "promote", STARTER)
+    assert [command("model", "rollback")["promoted"] for _ in range(2)] == [3, 2]
+    command("model", "promote", 4)
+    assert [command("model", "rollback")["promoted"] for _ in range(2)] == [2, 1]
