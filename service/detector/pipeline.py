@@ -85,6 +85,7 @@ class Pipeline:
         self.alerts: Counter[str] = Counter()  # by activity
         self.questions = self.answers = 0
         self._awaited, self._open, self._mark = Answers(), OpenConnections(), InputMark()
+        self._inputs_learned = self.learner.info.learned_from  # the marks of earlier runs
         self._river_labels: list[Any] = []  # as restored, until `use_river`
 
     @classmethod
@@ -126,6 +127,8 @@ class Pipeline:
         """Score with this from now on, in place of all that the run has learned."""
         former = self.learner.activities
         self.learner.start_from(taught.model)
+        if not self.answers:  # or else the model may be this very run's
+            self._inputs_learned = taught.model.info.learned_from
         numbers = {name: number for number, name in enumerate(self.learner.activities)}
         self._open.rename_activities([numbers.get(name, UNNAMED_ATTACK) for name in former])
         self._take_verdicts(taught)
@@ -144,12 +147,12 @@ class Pipeline:
 
     @property
     def has_learned_this_input_before(self) -> bool:
-        return self._mark.checksum in self.learner.info.learned_from
+        return self._mark.checksum in self._inputs_learned
 
     def model(self) -> Model:
         """The learner's, which notes this input if it learned from it."""
         model = self.learner.model()
-        if not self.answers or self.has_learned_this_input_before:
+        if not self.answers or self._mark.checksum in model.info.learned_from:
             return model
         marks = [*model.info.learned_from, self._mark.checksum]
         return model.with_info(learned_from=marks[-_REMEMBERED_INPUTS:])
@@ -164,6 +167,7 @@ class Pipeline:
             "awaited": self._awaited.state(),
             "open": self._open.state(),
             "mark": asdict(self._mark),
+            "inputs_learned": self._inputs_learned,
         } | {name: getattr(self, name) for name in _PROGRESS}
 
     @classmethod
@@ -177,6 +181,7 @@ class Pipeline:
         pipeline._awaited.restore(state["awaited"], state["learner"]["model"]["info"]["inputs"])
         pipeline._open, pipeline._mark = OpenConnections(state["open"]), InputMark(**state["mark"])
         pipeline._river_labels = state["river_labels"]
+        pipeline._inputs_learned = state["inputs_learned"]
         return pipeline
 
     @classmethod
@@ -188,7 +193,11 @@ class Pipeline:
         # What a live run had learned now belongs to its sensor.
         has_own_labels = bool(progress["answers"] and stored["settings"]["answers"])
         learner = version1.learner_state(stored["learner"], has_own_labels)
-        return stored | progress | {"learner": learner, "awaited": awaited, "river_labels": []}
+        new = {
+            "river_labels": [],
+            "inputs_learned": learner["model"]["info"].get("learned_from", []),
+        }
+        return stored | progress | new | {"learner": learner, "awaited": awaited}
 
     def _take_verdicts(self, taught: Taught) -> None:
         self.learner.exemptions = taught.exemptions

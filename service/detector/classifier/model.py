@@ -15,7 +15,7 @@ from flowgauge.service.detector.classifier.activities import FIRST_ACTIVITIES, M
 from flowgauge.service.detector.classifier.head import Head
 from flowgauge.service.detector.classifier.inputs import INPUT_NAMES, MISSING, WIDTH, aligned
 from flowgauge.service.detector.classifier.leaves import TREES
-from flowgauge.service.detector.classifier.memory import EXAMPLES_A_CLASS, Example, Memory
+from flowgauge.service.detector.classifier.memory import CAPACITY, EXAMPLES_A_CLASS, Example, Memory
 from flowgauge.service.detector.classifier.trees import NODES, Node, align_trees, are_sound
 
 STARTER = Path(__file__).parents[2] / "data" / "starter.model"  # until callers have moved
@@ -91,15 +91,7 @@ class Model:
         info = dict(state["info"])
         names = info.pop("inputs")
         info["trained_on"] = [TrainingSource(**source) for source in info["trained_on"]]
-        fits = {
-            name: Fit(
-                stored_trees(state, f"{name}.trees.", names),
-                _table(state, f"{name}.examples.", Example),
-                aligned(state[f"{name}.inputs"], names),
-            )
-            for name in _FITS
-            if f"{name}.inputs" in state
-        }
+        fits = {name: _fit(state, name, names) for name in _FITS if f"{name}.inputs" in state}
         return cls(ModelInfo(**info), stored_trees(state, "forest.", names), **fits)
 
     def to_bytes(self) -> bytes:
@@ -132,6 +124,14 @@ def stored_trees(state: dict[str, Any], prefix: str, input_names: list[str]) -> 
     trees = _table(state, prefix, Node)
     align_trees(trees, input_names)
     return trees
+
+
+def _fit(state: dict[str, Any], name: str, input_names: list[str]) -> Fit:
+    inputs = state[f"{name}.inputs"]
+    if inputs.ndim != 2 or len(inputs) > CAPACITY:
+        raise ValueError("more examples than a memory holds")
+    trees = stored_trees(state, f"{name}.trees.", input_names)
+    return Fit(trees, _table(state, f"{name}.examples.", Example), aligned(inputs, input_names))
 
 
 def _table(state: dict[str, Any], prefix: str, kind: type[Struct]) -> Array:
@@ -183,6 +183,7 @@ def _fit_is_sound(fit: Fit, activities: int) -> bool:
         and fit.inputs.shape == (len(examples), WIDTH)
         and _within(fit.inputs, 0, MISSING)
         and _within(examples["activity"], 0, activities - 1)
+        and _within(examples["arrival"], 0, 2**62)
         and _within(examples["target"], 0, 1)
         and _within(examples["weight"], 0, 100)
         and _within(examples["pull"], -100, 100)

@@ -1,5 +1,6 @@
 """When to refit: as labels accumulate, or when River finds that the error rate has changed."""
 
+import math
 from typing import Any
 
 from flowgauge.service.detector.classifier import tuning
@@ -11,9 +12,9 @@ _DETECTOR_LIFE = 1024 * _DETECTOR_CLOCK
 _STORED = ("labels", "labels_at_refit", "drifted", "errors")
 
 
-def labels_between_refits(labels: int) -> float:
+def labels_between_refits(labels: int) -> int:
     """How many more labels call for a refit, after one that had so many."""
-    return min(max(labels * (tuning.REFIT_GROWTH - 1), 4), _LONGEST_WAIT)
+    return min(max(math.ceil(labels * (tuning.REFIT_GROWTH - 1)), 4), _LONGEST_WAIT)
 
 
 class RefitSchedule:

@@ -90,7 +90,7 @@ def taught(model: Model, verdicts: Sequence[Judged], former: Taught | None = Non
         return Taught(model, table, lessons)
     activities = list(model.info.activities)
     memory = _memory_with(model, lessons, activities)
-    head, kept_its_trees = _fitted(model, memory)
+    head, kept_its_trees = _fitted(model, memory, len(lessons))
     count = model.info.labels_learned + len(lessons)
     model = replace(
         model, fit=Fit.of(head), base=model.base or model.fit, before_verdicts=model.fit
@@ -152,7 +152,7 @@ def _outline(lessons: Lessons) -> list[tuple[Judged, list[int]]]:
 def _memory_with(model: Model, lessons: Lessons, activities: list[str]) -> Memory:
     """If a class overflows, the model's least used labels go, and then the oldest verdicts."""
     tables, inputs = [model.fit.examples], [model.fit.inputs]
-    for arrival, (verdict, rows) in enumerate(lessons, model.info.labels_learned + 1):
+    for arrival, (verdict, rows) in enumerate(lessons, _last_arrival(model) + 1):
         activity = number_of(verdict.label, activities)
         tables.append(new_examples(len(rows), verdict.label != NORMAL, activity, arrival))
         tables[-1]["verdict"] = verdict.number
@@ -167,20 +167,24 @@ def _memory_with(model: Model, lessons: Lessons, activities: list[str]) -> Memor
     return Memory(examples[kept], np.concatenate(inputs)[kept])
 
 
-def _fitted(model: Model, memory: Memory) -> tuple[Head, bool]:
+def _last_arrival(model: Model) -> int:
+    return int(model.fit.examples["arrival"].max(initial=0))
+
+
+def _fitted(model: Model, memory: Memory, lessons: int) -> tuple[Head, bool]:
     """A head for the memory, and whether new trees were refused.
 
     Trees are made from the labels that there were at the last step of the refit schedule, so
     that most verdicts leave them as they are.
     """
-    present, arrivals = _solved(model.fit.trees, memory), memory.examples["arrival"]
-    step = float(model.info.labels_learned)
-    while step + labels_between_refits(int(step)) <= arrivals.max():
-        step += labels_between_refits(int(step))
-    if step == model.info.labels_learned:
+    present, used = _solved(model.fit.trees, memory), 0
+    while used + (more := labels_between_refits(model.info.labels_learned + used)) <= lessons:
+        used += more
+    if not used:
         return present, False
-    earlier = Memory(memory.examples[arrivals <= step], memory.inputs[arrivals <= step])
-    no_traffic, random = np.empty((0, WIDTH), np.int16), np.random.default_rng(int(step))
+    rows = memory.examples["arrival"] <= _last_arrival(model) + used
+    earlier = Memory(memory.examples[rows], memory.inputs[rows])
+    no_traffic, random = np.empty((0, WIDTH), np.int16), np.random.default_rng(used)
     trees = new_trees(model.fit.trees, earlier, earlier.label_rows(), no_traffic, random)
     candidate = _solved(trees, memory)
     if misses_known_attacks(candidate, present, (model.base or model.fit).head()):

@@ -36,12 +36,9 @@ def test_a_verdict_says_what_it_changed_and_is_undone_after_a_promotion(
 def test_two_people_do_not_overwrite_each_other(api, monitoring):
     path = f"/verdicts/{monitoring[1]['id']}"
     api("PUT", path, label="attack", expected="")
-    with pytest.raises(Exception, match="marked this as attack"):
-        api("PUT", path, label="normal", expected="")
-    with pytest.raises(Exception, match="marked this as attack"):
-        api("DELETE", f"{path}?expected=normal")
-    with pytest.raises(Exception, match="attack:nromal"):
-        api("PUT", path, label="nromal")
+    assert "marked this as attack" in str(api("PUT", path, 409, label="normal", expected=""))
+    assert "marked this as attack" in str(api("DELETE", f"{path}?expected=normal", 409))
+    assert "attack:nromal" in str(api("PUT", path, 422, label="nromal"))
     assert api("PUT", path, label="normal", expected="attack")["label"] == "normal"
 
 
