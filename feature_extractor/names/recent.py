@@ -92,7 +92,9 @@ class Recent:
         ring = self._ring[0]
         entries = ring["entries"].take(ring["forgotten"] + 1 + np.arange(len(self)), mode="wrap")
         offsets = np.append(0, entries["length"].cumsum()).astype(np.int32)
-        text = np.roll(ring["text"], offsets[-1] - ring["written"])[: offsets[-1]]
+        first = (ring["written"] - offsets[-1]) % _TEXT_BYTES
+        before_wrap = ring["text"][first : first + offsets[-1]]
+        text = np.append(before_wrap, ring["text"][: offsets[-1] - len(before_wrap)])
         return {
             "expiry_seconds": float(ring["expiry_seconds"]),
             "sightings": np.ascontiguousarray(entries["sighting"]),
