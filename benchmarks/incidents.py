@@ -1,6 +1,6 @@
-"""What many small incidents cost a sensor, beside ordinary traffic of the same size.
+"""What many small incidents cost a sensor, beside the same pairs of hosts without any alert.
 
-Both are synthetic, and go through a shard and its store in this process, in CPU seconds.
+Both are synthetic, made from the demo's records, and go through a shard and its store.
 """
 
 import tempfile
@@ -12,6 +12,7 @@ import numpy as np
 from benchmarks.report import print_table, verdict
 from flowgauge.cli.demo import CAPTURE
 from flowgauge.feature_extractor.base.addresses import parse_address
+from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.detector.pipeline import Pipeline, Settings
@@ -29,18 +30,14 @@ RECORDS, BATCH, A_SECOND, MOST_SLOWDOWN = 100_000, 10_000, 100, 2
 _PAIRS = {"inbound": ("11.0.0.0", "10.0.0.0"), "outbound": ("10.0.0.0", "11.0.0.0")}
 
 
-def _repeated(records: Records) -> Records:
-    tiled = records[np.arange(RECORDS) % len(records)]
-    tiled.keys["id"] = np.arange(RECORDS)
-    tiled.keys["ts"] = tiled.keys["completed"] = records.keys["ts"][0] + tiled.keys["id"] / A_SECOND
-    return tiled
-
-
-def _scattered(alerting: Records, networks: tuple[str, str]) -> Records:
-    """Every connection alerts, and has a source and a target of its own."""
-    records = _repeated(alerting)
+def _scattered(samples: Records, networks: tuple[str, str]) -> Records:
+    """Every connection has a source and a target of its own."""
+    records, ids = samples[np.arange(RECORDS) % len(samples)], np.arange(RECORDS)
+    keys = records.keys
+    keys["id"], keys["ts"] = ids, keys["ts"][0] + ids / A_SECOND
+    keys["completed"] = keys["ts"]
     for end, network in zip(("src", "dst"), networks, strict=True):
-        records.keys[f"{end}_low"] = parse_address(network)[1] + 7 * records.keys["id"]
+        keys[f"{end}_high"], keys[f"{end}_low"] = 0, parse_address(network)[1] + 7 * ids
     return records
 
 
@@ -63,21 +60,19 @@ def _cost(records: Records) -> tuple[float, int, int]:
     return seconds, tallies["alerts"], tallies["incidents"]
 
 
+def _compared(demo: Records, raises: Array, direction: str) -> list[str]:
+    inputs = (_scattered(demo[rows], _PAIRS[direction]) for rows in (~raises, raises))
+    (usual, *_), (seconds, alerts, incidents) = (min(map(_cost, [r] * 3)) for r in inputs)
+    costs = f"{usual:.2f}", f"{seconds:.2f}", f"{seconds / usual:.1f}"
+    target = f"{MOST_SLOWDOWN}, {verdict(seconds <= MOST_SLOWDOWN * usual)}"
+    return [direction, f"{alerts:,}", f"{incidents:,}", *costs, target]
+
+
 def main() -> None:
     demo = Records.concat(list(Reading([CAPTURE]))).finished()
-    alerting = demo[Pipeline(load_model(None), Settings()).process(demo).raises]
-    inputs = {"the demo's, repeated": _repeated(demo)}
-    inputs |= {f"100,000 pairs, {way}": _scattered(alerting, ends) for way, ends in _PAIRS.items()}
-    costs = {name: min(_cost(records) for _ in range(3)) for name, records in inputs.items()}
-    usual = next(iter(costs.values()))[0]
-    print_table(
-        ["Traffic", "Alerts", "Incidents", "CPU seconds", "Times the usual", "Target"],
-        (
-            [name, f"{alerts:,}", f"{incidents:,}", f"{seconds:.2f}", f"{seconds / usual:.1f}",
-             f"{MOST_SLOWDOWN}, {verdict(seconds <= MOST_SLOWDOWN * usual)}"]
-            for name, (seconds, alerts, incidents) in costs.items()
-        ),
-    )  # fmt: skip
+    raises = Pipeline(load_model(None), Settings()).process(demo).raises
+    header = ["Pairs", "Alerts", "Incidents", "CPU s without", "CPU s with", "Times", "Target"]
+    print_table(header, (_compared(demo, raises, direction) for direction in _PAIRS))
 
 
 if __name__ == "__main__":

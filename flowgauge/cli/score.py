@@ -123,5 +123,5 @@ def score(
             summary = result.summary
             if page:
                 model_name = model.name if model else "starter"
-                page.write(summary, shared.name_of(inputs), model_name)
+                page.write(summary, shared.name_of(inputs), model_name, result.incidents)
     show(summary, as_json, to_stderr=STANDARD_OUTPUT in (*outputs, report))

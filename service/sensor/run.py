@@ -100,8 +100,8 @@ class Run(Packable):
     def tallies(self) -> dict[str, int]:
         """What it adds to its sensor's `Totals`."""
         figures = self.incidents.detector.counts.figures()
-        names = "alerts", "suppressed", "incidents"
-        return {name: figures[name] for name in names}
+        names = "alerts", "suppressed", "findings", "incidents"
+        return {name: figures[name] for name in names} | {"one_sided": self.one_sided}
 
     @property
     def sample(self) -> Sample:
