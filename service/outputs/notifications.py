@@ -1,10 +1,11 @@
 """Words notifications, and hands them to Apprise without letting a URL's secrets out."""
 
+import contextlib
 import hashlib
 import logging
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -76,18 +77,13 @@ def inert(text: str) -> str:
     return _DOT_IN_A_NAME.sub("[.]", safe)
 
 
-def is_understood(recipient: Recipient) -> bool:
-    """Whether Apprise can read its URL. Nothing is sent."""
-    return deliver(recipient, None) is None
-
-
 def deliver(recipient: Recipient, notification: Notification | None) -> str | None:
-    """Why it failed, if it did. It can take as long as the URL's own timeouts allow."""
+    """Why it failed, if it did. Without a notification, it only reads the URL."""
     import apprise
 
     url = recipient.url.get_secret_value()
     asset = apprise.AppriseAsset(async_mode=False, interpret_emojis=False)
-    with _sending, _Complaints(url) as complaints:
+    with _sending, _complaints(url) as complaints:
         sender = apprise.Apprise(asset=asset)
         if not sender.add(url):
             return "Apprise cannot read its URL"
@@ -98,7 +94,7 @@ def deliver(recipient: Recipient, notification: Notification | None) -> str | No
             apprise.NotifyFormat.TEXT,
         ):
             return None
-        return complaints.last or "it was not accepted"
+        return complaints[-1] if complaints else "it was not accepted"
 
 
 def _called(host: Host) -> str:
@@ -109,31 +105,22 @@ def _line(host: Host) -> str:
     return f"{_called(host)} at {host.sensor}, {host.priority}: {inert(host.summary)}"
 
 
-class _Complaints(logging.Handler):
-    """Keeps Apprise's last warning, less every word of the URL, and lets none reach our log."""
+@contextlib.contextmanager
+def _complaints(url: str) -> Iterator[list[str]]:
+    """Apprise's warnings, less every word of the URL. None of its records reaches a handler."""
+    secret, said = url.partition("://")[2], []
+    words = sorted(set(re.findall(r"[^\W_]+", f"{secret} {unquote(secret)}")), key=len)[::-1]
+    # A short word is hidden only where it stands alone, or little would be left.
+    patterns = [word if len(word) > 3 else rf"(?<![^\W_]){word}(?![^\W_])" for word in words]
 
-    def __init__(self, url: str) -> None:
-        super().__init__(logging.WARNING)
-        self.last = ""
-        secret = url.partition("://")[2]
-        words = set(re.findall(r"[^\W_]+", f"{secret} {unquote(secret)}"))
-        self._words = sorted(words, key=len, reverse=True)
+    def divert(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.WARNING:
+            said.append(re.sub("|".join(patterns), "*", record.getMessage(), flags=re.I)[:200])
+        return False
 
-    def __enter__(self) -> "_Complaints":
-        for name in ("apprise", "urllib3"):
-            logging.getLogger(name).propagate = False
-            logging.getLogger(name).setLevel(logging.WARNING)  # below it, they quote whole URLs
-            logging.getLogger(name).addHandler(self)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for name in ("apprise", "urllib3"):
-            logging.getLogger(name).removeHandler(self)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        text = record.getMessage()
-        for word in self._words:
-            # A short word is hidden only where it stands alone, or little would be left.
-            pattern = word if len(word) > 3 else rf"(?<![^\W_]){word}(?![^\W_])"
-            text = re.sub(pattern, "*", text, flags=re.IGNORECASE)
-        self.last = text[:200]
+    logging.getLogger("urllib3").setLevel(logging.CRITICAL)  # it quotes whole URLs
+    logging.getLogger("apprise").addFilter(divert)
+    try:
+        yield said
+    finally:
+        logging.getLogger("apprise").removeFilter(divert)

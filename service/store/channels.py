@@ -117,7 +117,7 @@ def channel_called(store: Store, channel_id: str) -> ChannelInFull:
     try:
         src, dst, port, protocol, name, run = msgpack.unpackb(base64.urlsafe_b64decode(channel_id))
         key = bytes(src[:16]), bytes(dst[:16]), float(port), float(protocol), str(name), str(run)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, KeyError):
         raise missing from None
     query = f"SELECT id FROM channels WHERE ({_KEY}) = (?, ?, ?, ?, ?, ?)"
     with store.frozen():

@@ -27,15 +27,16 @@ def prune(database: sqlite3.Connection, now: float, retention: Retention) -> Non
     most_rows = _MOST_ROWS | {"connections": retention.connections}
     for table in ("connections", "incidents", "slices", "verdicts", "silences", "sightings"):
         _prune_table(database, table, oldest, most_rows.get(table))
-    _prune_look_back(database, oldest, retention.summaries_mb << 20)
+    _prune_table(database, "hours", oldest, None)
+    database.execute("DELETE FROM omissions WHERE time < ?", (oldest,))
     _prune_documents(database, now, oldest)
 
 
-def _prune_look_back(database: sqlite3.Connection, oldest: float, most_bytes: int) -> None:
-    _prune_table(database, "hours", oldest, None)
-    database.execute("DELETE FROM omissions WHERE time < ?", (oldest,))
+def make_room(database: sqlite3.Connection, retention: Retention) -> None:
+    """Lets the oldest summaries go while they take too much. It costs nothing when they do not."""
     for _ in range(_AT_A_TIME // _HOURS_A_STEP):
-        if database.execute("SELECT bytes FROM look_back_size").fetchone()[0] <= most_bytes:
+        ((size,),) = database.execute("SELECT bytes FROM look_back_size")
+        if size <= retention.summaries_mb << 20:
             break
         database.execute(_FIRST_ROWS.format("hours"), (_HOURS_A_STEP,))
 

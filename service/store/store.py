@@ -11,8 +11,9 @@ from typing import Any, TypeVar, cast
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.state.codec import unpack_as
 from flowgauge.service.state.documents.base import Document
+from flowgauge.service.state.documents.channels import Channels
 from flowgauge.service.store.migration import VERSION, upgrade
-from flowgauge.service.store.retention import Retention, prune
+from flowgauge.service.store.retention import Retention, make_room, prune
 from flowgauge.service.store.status import status_of
 from flowgauge.service.store.writing import write_document
 
@@ -33,7 +34,7 @@ class Store:
     def __init__(self, path: Path, retention: Retention) -> None:
         self._path, self._retention = path, retention
         self._readers, self._written = threading.local(), threading.Condition()
-        self._pruned_at, self._changes_then = 0.0, 0
+        self._pruned_at, self._unpruned = 0.0, 0  # rows written since
         path.touch(0o600)
         try:
             self._writer = sqlite3.connect(path, check_same_thread=False)
@@ -54,7 +55,12 @@ class Store:
         """All in one transaction. `positions` say how far the sources have been read."""
         with self._writer as database:
             for document in documents:
+                changes = database.total_changes
                 write_document(database, document)
+                if isinstance(document, Channels):
+                    make_room(database, self._retention)
+                else:
+                    self._unpruned += database.total_changes - changes
             database.executemany("REPLACE INTO positions VALUES (?, ?)", positions.items())
             self._prune_if_due()
         with self._written:
@@ -118,8 +124,7 @@ class Store:
         return cast(sqlite3.Connection, self._readers.connection)
 
     def _prune_if_due(self) -> None:
-        now, changes = time.time(), self._writer.total_changes
-        is_busy = changes - self._changes_then >= _CHANGES_A_PRUNING
+        now, is_busy = time.time(), self._unpruned >= _CHANGES_A_PRUNING
         if is_busy or now - self._pruned_at > _PRUNING_INTERVAL:
-            self._pruned_at, self._changes_then = now, changes
+            self._pruned_at, self._unpruned = now, 0
             prune(self._writer, now, self._retention)

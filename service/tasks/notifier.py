@@ -23,12 +23,11 @@ from flowgauge.service.state.documents.sensors import RunReport, Status
 from flowgauge.service.state.messages.triage import Notified
 from flowgauge.service.state.priorities import PRIORITIES
 from flowgauge.service.store.hosts import briefs, sites_of
-from flowgauge.service.tasks.pacing import Pace
+from flowgauge.service.store.store import Store
+from flowgauge.service.tasks.pacing import Backlogs, Pace
 
 POLL_S = 1.0
 _MOST_IN_A_DIGEST = 10_000  # incidents
-_RACING_S = 20  # of traffic between two polls
-_SETTLING_S = {"live": 5, "running": 60}  # after that, by the run's state
 _OWED = """priority >= ?1 AND status IN ('open', 'acknowledged')
     AND instr(?2, ' ' || sensor || ' ') AND NOT EXISTS (
         SELECT 1 FROM notices WHERE incident = id AND recipient = ?3
@@ -45,22 +44,24 @@ class Notifier:
         self._paces: dict[str, Pace] = defaultdict(Pace)
         self._unrecorded: list[Notified] = []  # delivered, and not yet in the store
         self._logged: set[str] = set()  # those of them that are in the log
-        self._clocks: dict[str, tuple[float, float]] = {}  # by run: its clock, and when it raced
+        self._backlogs, self._recipients = Backlogs(), list[Recipient]()
 
     def __call__(self, service: Service, stop: threading.Event) -> None:
         while not stop.wait(POLL_S):
             try:
-                if service.config.notify and service.log.health().is_view_current:
+                self._meet_recipients(service)
+                if self._recipients and service.log.health().is_view_current:
                     self._step(service, stop)
             except (LogError, sqlite3.OperationalError) as error:
                 logger.warning("notifications are held up: %s", error)
 
     def _step(self, service: Service, stop: threading.Event) -> None:
         self._record(service)
-        behind = self._sensors_with_a_backlog(service)
-        for position, recipient in enumerate(service.config.notify):
+        runs = (_current_run(service.store, sensor) for sensor in service.worker.sensors)
+        behind = self._backlogs.sensors(filter(None, runs), time.time())
+        for position, recipient in enumerate(self._recipients):
             label, owed = recipient_label(position, recipient), self._owed(service, recipient)
-            pace, tally = self._paces[label], service.deliveries.setdefault(label, Deliveries())
+            pace, tally = self._paces[label], service.deliveries[label]
             tally.waiting = len(owed)
             is_backlog = bool(owed) and all(incident["sensor"] in behind for incident in owed)
             ids = frozenset(incident["id"] for incident in owed)
@@ -75,6 +76,20 @@ class Notifier:
                 tally.sent, tally.waiting, tally.is_failing = tally.sent + 1, 0, False
                 pace.delivered(time.monotonic())
                 self._record(service)
+
+    def _meet_recipients(self, service: Service) -> None:
+        """A URL that cannot be read shows at once, and not only when there is news for it."""
+        if self._recipients == (recipients := service.config.notify):
+            return
+        self._recipients, self._paces = recipients, defaultdict(Pace)
+        labels = [recipient_label(*pair) for pair in enumerate(recipients)]
+        for label in service.deliveries.keys() - set(labels):
+            del service.deliveries[label]
+        for label, recipient in zip(labels, recipients, strict=True):
+            fault = notifications.deliver(recipient, None)
+            service.deliveries.setdefault(label, Deliveries()).is_failing = bool(fault)
+            if fault:
+                logger.error("it cannot be notified: %s", fault, extra={"recipient": label})
 
     def _owed(self, service: Service, recipient: Recipient) -> list[dict[str, Any]]:
         key = recipient_id(recipient)
@@ -115,16 +130,7 @@ class Notifier:
                 service.log.append(sent)
                 self._logged.add(sent.id)
 
-    def _sensors_with_a_backlog(self, service: Service) -> set[str]:
-        """Those whose traffic's clock has lately run far faster than ours."""
-        now, behind, earlier, self._clocks = time.monotonic(), set(), self._clocks, {}
-        for sensor in service.worker.sensors:
-            status = service.store.find(Status, sensor, sensor)
-            run = status and service.store.find(RunReport, sensor, status.run or "")
-            if run and run.clock and run.state in _SETTLING_S:
-                before, raced_at = earlier.get(run.id, (run.clock, -float("inf")))
-                raced_at = now if run.clock - before > _RACING_S else raced_at
-                self._clocks[run.id] = run.clock, raced_at
-                if now - raced_at < _SETTLING_S[run.state]:
-                    behind.add(sensor)
-        return behind
+
+def _current_run(store: Store, sensor: str) -> RunReport | None:
+    status = store.find(Status, sensor, sensor)
+    return store.find(RunReport, sensor, status.run) if status and status.run else None

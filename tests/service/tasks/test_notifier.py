@@ -2,13 +2,14 @@ import http.server
 import json
 import logging
 import threading
+from types import SimpleNamespace
 
 import pytest
 
 from flowgauge.service.config import Recipient
 from flowgauge.service.outputs.notifications import TEST, deliver, inert
 from flowgauge.service.tasks import notifier, pacing
-from flowgauge.service.tasks.pacing import Pace
+from flowgauge.service.tasks.pacing import Backlogs, Pace
 from tests.serving import eventually, run, serving
 from tests.storing import incident
 
@@ -81,12 +82,13 @@ def test_a_dead_endpoint_shows_keeps_its_secret_and_gets_one_digest_later(hook, 
     for name in ("flowgauge", "apprise", "urllib3"):
         caplog.set_level(logging.DEBUG, name)
     recipient = {"url": hook.url, "priority": "medium", "hosts": ["10.0.0.0/24"]}
-    with serving(tmp_path, notify=[recipient]) as api:
+    with serving(tmp_path, notify=[recipient, f"nonsense://{SECRET}"]) as api:
         api("PUT", "/sensors/s")
         publish(api, *(incident(n, f"10.0.{n // 30}.{n}", priority="medium") for n in range(40)))
         tally = eventually(lambda: api.service.deliveries.get("1-json"))
         eventually(lambda: tally.failed)
         assert (tally.is_failing, tally.waiting) == (True, 30)
+        assert api.service.deliveries["2-nonsense"].is_failing
         hook.status = 200
         told(api, 30)
         assert (tally.sent, tally.is_failing) == (1, False)
@@ -129,3 +131,16 @@ def test_a_burst_or_a_backlog_is_one_message_and_a_steady_stream_is_not_held_for
     assert moments_sent(range(0, 200, 10), backlog_until=210) == [210]
     assert moments_sent(range(100))[0] == 60
     assert moments_sent({0}, backlog_until=1000) == [600]
+
+
+def test_a_feed_is_behind_until_it_has_caught_up_or_stopped_racing():
+    def seconds_behind(clock):
+        backlogs, now = Backlogs(), 10**6
+        runs = (
+            SimpleNamespace(id="a", sensor="s", state="live", clock=clock(n)) for n in range(99)
+        )
+        return sum(bool(backlogs.sensors([run], now + n)) for n, run in enumerate(runs))
+
+    assert seconds_behind(lambda n: 10**6 + n) == 0
+    assert seconds_behind(lambda n: min(1 + 50_000 * n, 10**6 + n)) == 20
+    assert seconds_behind(lambda n: 1 + 1000 * min(n, 30)) == 40
