@@ -31,7 +31,9 @@ def _bare_parse_seconds(log: Path) -> float:
     if log.suffix == ".json":
         pyarrow.json.read_json(log, pyarrow.json.ReadOptions(use_threads=False))
     else:
-        reading = pyarrow.csv.ReadOptions(False, skip_rows=2, autogenerate_column_names=True)
+        reading = pyarrow.csv.ReadOptions(
+            use_threads=False, skip_rows=2, autogenerate_column_names=True
+        )
         pyarrow.csv.read_csv(log, reading, pyarrow.csv.ParseOptions(delimiter="\t"))
     return time.process_time() - began
 

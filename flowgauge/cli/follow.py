@@ -73,13 +73,14 @@ def follow(
     from flowgauge.service.config import Config
     from flowgauge.service.ingest.follow import opening
 
-    sender, since = sending.sender(sensor, home), -math.inf if since is None else since
+    settings = Config.load(config, kafka={"bootstrap": kafka})
+    sender = sending.sender(sensor, home)._replace(names=settings.names)
+    since = -math.inf if since is None else since
     cluster = None if topics and sending.url_is_typed() else kafka  # that it sends to
     with contextlib.closing(sending.destination(url, cluster, config, "follow")) as destination:
-        settings = Config.load(config, kafka={"bootstrap": kafka}) if kafka else None
-        target = f"{cluster}/{settings.kafka.prefix}" if cluster and settings else url or ""
+        target = f"{cluster}/{settings.kafka.prefix}" if cluster else url or ""
         state = state or opening.default_state(sender.sensor, target)
-        if topics and settings:
+        if topics:
             follower = opening.of_topics(topics, settings, sender, state, since)
         else:
             follower = opening.of_paths(paths, sender, state, since)

@@ -19,7 +19,8 @@ from flowgauge.service.state.messages.message import Message, is_answered
 
 def following(config: Config, state: Path) -> Feeder:
     """Opens the paths at once, so that a mistake stops the start."""
-    follower = opening.of_paths(config.follow, Sender(config.sensor, "follower"), state)
+    sender = Sender(config.sensor, "follower", names=config.names)
+    follower = opening.of_paths(config.follow, sender, state)
 
     def feed(service: Service, stop: threading.Event) -> None:
         def append(message: Message) -> None:

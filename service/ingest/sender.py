@@ -1,18 +1,28 @@
 """Who sends a live feed, and to which sensor."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+from flowgauge.feature_extractor.names.stage import Names
+from flowgauge.feature_extractor.sources.flow_logs import SERVER_NAME, LogChunk
 from flowgauge.service.state.messages.traffic import Counts, Live
 
 
 class Sender(NamedTuple):
-    """What every message of a live feed says."""
+    """What every message of a live feed says. Without `names`, none has a name or a query."""
 
     sensor: str
     who: str
     home: Sequence[str] = ()
+    names: bool = True
 
     def message(self, run: str, sequence: int, counts: Counts, **content: Any) -> Live:
         content |= {"sensor": self.sensor, "who": self.who, "home": list(self.home)}
-        return Live(run=run, sequence=sequence, counts=counts, **content)
+        message = Live(run=run, sequence=sequence, counts=counts, **content)
+        if not self.names:
+            message.records = Names(enabled=False).apply(message.records)
+            if (rows := message.rows) is not None:
+                notes = rows.notes.filter(rows.notes["kind"].to_numpy() != SERVER_NAME)
+                message.rows = replace(rows, dns=LogChunk().dns, notes=notes)
+        return message

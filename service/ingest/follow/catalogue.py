@@ -4,15 +4,16 @@ import logging
 import math
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from flowgauge.feature_extractor.base.errors import printable
 from flowgauge.service.ingest.follow.checkpoint import Changes, Checkpoint
-from flowgauge.service.ingest.follow.listing import Entry, Lister, entries_for
+from flowgauge.service.ingest.follow.listing import ARCHIVES, Entry, Lister, entries_for
 from flowgauge.service.ingest.follow.survey import Found, Survey
 from flowgauge.service.ingest.follow.tail import Position
 from flowgauge.service.state.codec import Packable
 
-_DAY_SECONDS = 86400
+_HOUR_SECONDS, _DAY_SECONDS = 3600, 86400
 _FORGOTTEN_AFTER_SECONDS = 30 * _DAY_SECONDS  # without its file, which may be on a lost mount
 _POSITIONS, _ROOTS = "file/", "path/"
 
@@ -24,12 +25,16 @@ class _Root(Packable):
 
     began: float
     since: float
+    caught_up_at: float = 0
 
-    def passes_over(self, entry: Entry) -> bool:
-        """Whether the file is so old that it needs no look, even after a change of name."""
-        if entry.is_rotated:
-            return entry.stamp.modified_ns / 1e9 < self.began - 2 * _DAY_SECONDS
-        return entry.path.suffix == ".gz" and entry.stamp.modified_ns / 1e9 < self.since
+    def passes_over(self, entry: Entry, read_folders: Collection[str]) -> bool:
+        """Whether the file needs no look. So years of archives do not slow a restart."""
+        modified_at = entry.stamp.modified_ns / 1e9
+        if entry.is_rotated and modified_at < self.began - 2 * _DAY_SECONDS:
+            return True
+        is_old = entry.changed_at < self.caught_up_at - _HOUR_SECONDS
+        was_read = is_old and str(entry.path).rpartition("/")[0] in read_folders
+        return (was_read or modified_at < self.since) and entry.path.suffix in ARCHIVES
 
 
 class Catalogue:
@@ -43,18 +48,33 @@ class Catalogue:
         self._strays: list[Path] = []  # files that were renamed to something unforeseen
         self._lister, self._survey = Lister(), Survey()
         self._changes: Changes = {}
+        self._looked_at: set[Path] = set()
+        self._passed_over: set[str] = set()
+        self._headers: dict[tuple[str, int], dict[str, Any] | None] = {}  # by name and inode
 
     def scan(self, now: float, held: Collection[str]) -> None:
         """`held` are the contents that are open, and so can be read without a name."""
         self.files = {}
+        plain = (position for position in self.positions.values() if not position.is_compressed)
+        self._headers = {(position.name, position.inode): position.header for position in plain}
         for found in self._search(now):
             rival = self.files.get(found.identity)
             self.files[found.identity] = max(filter(None, (rival, found)), key=self._merit)
         for identity, position in list(self.positions.items()):
-            if identity not in self.files and identity not in held:
+            if not (
+                identity in self.files or identity in held or position.name in self._passed_over
+            ):
                 self._miss(identity, position, now)
         for folder in self._lister.refused:
             self._survey.warn_once(folder, "cannot be read: permission denied")
+
+    def catch_up(self, scanned_at: float) -> None:
+        """All that this scan found has been read."""
+        for name in map(printable, map(str, self._paths)):
+            root = self._roots[name]
+            if self.files and scanned_at - root.caught_up_at > _HOUR_SECONDS:
+                root.caught_up_at = scanned_at
+                self._changes[_ROOTS + name] = root
 
     def note(self, identity: str) -> None:
         """This content's position has changed."""
@@ -65,40 +85,37 @@ class Catalogue:
         return changes
 
     def _search(self, now: float) -> Iterator[Found]:
-        listed = list(self._strays)
+        self._looked_at, self._passed_over = set(self._strays), set()
+        folders = {position.name.rpartition("/")[0] for position in self.positions.values()}
         for path in self._paths:
-            name = printable(str(path))
-            if is_new := name not in self._roots:
-                self._changes[_ROOTS + name] = self._roots[name] = _Root(
-                    began=now, since=self._since
-                )
-            for entry in self._lister.under(path, now):
-                listed.append(entry.path)
-                if self._roots[name].passes_over(entry):
-                    continue
-                if not (found := self._survey.identify(entry)):
-                    continue
-                if found.identity in self.positions or self._admit(
-                    found, self._roots[name], is_new
-                ):
-                    yield found
-                elif entry.path == path:
-                    self._survey.warn_once(
-                        path, "not a Zeek or EVE log that flowgauge uses, nor a capture"
-                    )
+            yield from self._search_under(path, now, folders)
         strays = filter(None, map(self._survey.identify, entries_for(self._strays)))
         known = [found for found in strays if found.identity in self.positions]
         self._strays = [found.entry.path for found in known]
         yield from known
-        self._survey.keep_only(listed)
+        self._survey.keep_only(self._looked_at)
+
+    def _search_under(self, path: Path, now: float, folders: Collection[str]) -> Iterator[Found]:
+        name = printable(str(path))
+        if is_new := name not in self._roots:
+            self._changes[_ROOTS + name] = self._roots[name] = _Root(began=now, since=self._since)
+        root = self._roots[name]
+        for entry in self._lister.under(path, now):
+            if root.passes_over(entry, folders):
+                self._passed_over.add(str(entry.path))
+                continue
+            self._looked_at.add(entry.path)
+            if not (found := self._survey.identify(entry)):
+                continue
+            if found.identity in self.positions or self._admit(found, root, is_new):
+                yield found
+            elif entry.path == path:
+                self._survey.warn_once(path, "not a Zeek or EVE log of connections, nor a capture")
 
     def _admit(self, found: Found, root: _Root, was_there: bool) -> bool:
         entry, name = found.entry, printable(str(found.entry.path))
         # A log that was truncated in place goes on without a header.
-        earlier = (
-            p for p in self.positions.values() if (p.name, p.inode) == (name, entry.stamp.inode)
-        )
-        header = None if was_there else next((p.header for p in earlier if p.header), None)
+        header = None if was_there else self._headers.get((name, entry.stamp.inode))
         if not (found.is_capture or found.is_log or header):
             return False
         position = self.positions[found.identity] = Position(

@@ -17,6 +17,7 @@ from flowgauge.service.ingest.follow.packets import CapturedLink
 from flowgauge.service.ingest.follow.tail import CaptureTail, ChangedError, LogTail
 
 _SCAN_SECONDS = 1  # between scans, during a backlog
+_QUICK_SCAN_SECONDS, _LONGEST_REST_SECONDS = 0.1, 5  # a large tree is scanned less often
 _NAMELESS_SECONDS = 60  # for which a file that was moved or deleted is still read
 _MOST_OPEN = 100
 _LINK = "link"
@@ -42,19 +43,26 @@ class FileFeed:
         self._tails: dict[str, LogTail | CaptureTail] = {}  # the last was read most recently
         self._named_at: dict[str, float] = {}
         self._waiting: set[str] = set()
-        self._scanned_at = -math.inf
+        self._scanned_at, self._rest_seconds = -math.inf, 0.0
 
     def poll(self, is_last: bool) -> Poll:
         poll, positions = Poll(), self._catalogue.positions
-        if not is_last and (not self._waiting or time.time() - self._scanned_at > _SCAN_SECONDS):
+        if is_last:
+            return Poll(behind_at=self._behind_at())
+        pause_seconds = max(self._rest_seconds, _SCAN_SECONDS if self._waiting else 0)
+        if time.time() - self._scanned_at >= pause_seconds:
             self._scan()
-        while self._waiting and not (is_last or poll.is_full):
+        elif not self._waiting:
+            self._waiting = set(self._tails)
+        while self._waiting and not poll.is_full:
             identity = min(self._waiting, key=lambda identity: (positions[identity].time, identity))
             if not self._read(identity, poll):
                 self._waiting.discard(identity)
             elif isinstance(tail := self._tails[identity], CaptureTail):
                 self._take_packets(tail, poll)
-        poll.behind_at = min((positions[identity].time for identity in self._waiting), default=None)
+        poll.behind_at = self._behind_at()
+        if not self._waiting:
+            self._catalogue.catch_up(self._scanned_at)
         if self._link and poll.counts.packets:
             self._link.flush(poll)
             self._link_has_changed, self._link_is_shown = True, False
@@ -75,10 +83,18 @@ class FileFeed:
         for identity in list(self._tails):
             self._close(identity)
 
+    def _behind_at(self) -> float | None:
+        positions = self._catalogue.positions
+        return min((positions[identity].time for identity in self._waiting), default=None)
+
     def _scan(self) -> None:
         now = self._scanned_at = time.time()
         catalogue = self._catalogue
         catalogue.scan(now, self._tails)
+        if (seconds := time.time() - now) > _QUICK_SCAN_SECONDS:
+            self._rest_seconds = min(seconds / _QUICK_SCAN_SECONDS, _LONGEST_REST_SECONDS)
+        else:
+            self._rest_seconds = 0
         self._waiting = {
             identity
             for identity, found in catalogue.files.items()
@@ -106,8 +122,9 @@ class FileFeed:
             logger.warning("%s cannot be read: %s", position.name, printable(str(error)))
             self._close(identity)
         if found:
-            position.read_through = found.entry.stamp
-            self._catalogue.note(identity)
+            if position.read_through != found.entry.stamp:
+                position.read_through = found.entry.stamp
+                self._catalogue.note(identity)
             if found.is_compressed:
                 self._close(identity)
         elif time.time() - self._named_at.get(identity, 0) > _NAMELESS_SECONDS:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-_ARCHIVES = (".gz", ".xz", ".zst")
+ARCHIVES = (".gz", ".xz", ".zst")
 _DAY_FOLDER = re.compile(r"\d{4}-\d\d-\d\d")
 _RECENT_DAYS = 31
 _SETTLED_SECONDS = 3600  # for which a folder of archives has not changed
@@ -22,8 +22,11 @@ class Stamp(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """An ordinary file."""
+
     path: Path
     stamp: Stamp
+    changed_at: float  # in any way, as by being copied here with its old times
     is_rotated: bool = False  # not under the followed path, but where rotation puts its files
 
 
@@ -80,7 +83,7 @@ class Lister:
             entries = list(entries_for(children))
             latest_ns = max([status.st_mtime_ns, *(entry.stamp.modified_ns for entry in entries)])
             is_old = now - latest_ns / 1e9 > _SETTLED_SECONDS
-            if is_old and children and all(child.suffix in _ARCHIVES for child in children):
+            if is_old and children and all(child.suffix in ARCHIVES for child in children):
                 self._settled[folder] = status.st_mtime_ns, entries
             for child in sorted(set(children) - {entry.path for entry in entries}):
                 if child.is_dir():
@@ -94,4 +97,5 @@ def entries_for(paths: list[Path]) -> Iterator[Entry]:
         with contextlib.suppress(OSError):
             status = path.stat()
             if stat.S_ISREG(status.st_mode):
-                yield Entry(path, Stamp(status.st_ino, status.st_size, status.st_mtime_ns))
+                stamp = Stamp(status.st_ino, status.st_size, status.st_mtime_ns)
+                yield Entry(path, stamp, status.st_ctime)

@@ -4,7 +4,8 @@ from tests.service.ingest.follow.growing import Following
 
 
 @pytest.fixture
-def follow(tmp_path):
+def follow(tmp_path, monkeypatch):
+    monkeypatch.setattr("flowgauge.service.ingest.follow.files._LONGEST_REST_SECONDS", 0)
     return Following(tmp_path / "state")
 
 

@@ -1,4 +1,5 @@
 import gzip
+import json
 import os
 import random
 import shutil
@@ -6,7 +7,7 @@ import shutil
 import pytest
 
 from flowgauge.feature_extractor.base.errors import InputError
-from flowgauge.service.ingest.follow import opening, tail
+from flowgauge.service.ingest.follow import catalogue, opening, survey, tail
 from flowgauge.service.ingest.sender import Sender
 from tests import mutations
 from tests.service.ingest.follow.growing import (
@@ -14,6 +15,7 @@ from tests.service.ingest.follow.growing import (
     START,
     CrashError,
     append,
+    json_row,
     json_rows,
     log,
     rows,
@@ -82,6 +84,29 @@ def test_zeekctl_archives_twice_while_it_is_down(followed, follow, logs, tmp_pat
         compress(spool / "conn.log", logs / "2023-11-14" / f"conn.0{hour}:00:00.log.gz")
         append(spool / "conn.log", log(10 * hour, 10 * hour + 5))
     assert follow(logs / followed) == numbers(5, 25)
+
+
+def test_a_restart_opens_no_old_archive_and_misses_no_folder_moved_in(follow, logs, monkeypatch):
+    monkeypatch.setattr(catalogue, "_HOUR_SECONDS", 0)
+    for first, folder in ((0, logs / "monday"), (5, logs.with_name("sunday"))):
+        folder.mkdir()
+        append(folder / "conn.log.gz", gzip.compress(log(first, first + 5).encode()))
+    follow(logs)
+    logs.with_name("sunday").rename(logs / "sunday")
+    opened, content = [], survey.Content
+    monkeypatch.setattr(survey, "Content", lambda path: opened.append(path) or content(path))
+    assert follow(logs) == numbers(5, 10)
+    assert opened == [logs / "sunday/conn.log.gz"]
+
+
+def test_with_names_off_none_is_sent_or_saved(follow, logs):
+    query = {"_path": "dns", "query": "secret.example", "trans_id": 1} | json_row(53)
+    append(logs / "all.json", json_rows(0, 5) + json.dumps(query) + "\n")
+    for names in (True, False):
+        follow.run(
+            opening.of_paths([logs], Sender("s", "", names=names), follow.state / str(names))
+        )
+    assert [len(m.rows.dns) for m in follow.messages if m.rows is not None] == [1, 0]
 
 
 def test_a_named_file_does_not_bring_its_earlier_rotations(follow, logs):
