@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flowgauge.feature_extractor.base import schema, services
+from flowgauge.feature_extractor.base import schema
 from flowgauge.feature_extractor.base.records import WHOLE, Records
-from flowgauge.feature_extractor.sources.flow_logs import LogChunk, LoggedFlow, with_windows
+from flowgauge.feature_extractor.windows.stage import WindowStage
 
 _LONGEST_PAUSE = 20.0  # seconds; longer ones are cut, so that months of set-ups become hours
-_WINDOW_ROWS = slice(schema.FIRST_WINDOW, schema.SRC_PACKETS)
+_LOGGING_DELAY_S = 5
 
 
 def scene(records: Records) -> Records:
@@ -56,17 +56,9 @@ def background(
 def on_one_link(parts: Sequence[Records]) -> Records:
     """The parts as a sensor would have seen them together."""
     whole = Records.concat(parts)
-    flows = LoggedFlow.zeros(len(whole))
-    for name in ("duration", "src_bytes", "src_packets", "dst_packets"):
-        flows[name] = whole.features[schema.ROW[name]]
-    flows["state"] = whole.features[schema.FLAG]
-    flows["half_open"] = (flows["state"] == services.S1) & (flows["src_packets"] == 1)
-    numbered = whole.relabelled(np.arange(len(whole)), ())  # so that each can be found again
-    batches = []
-    for windowed in with_windows([LogChunk(numbered.keys, flows, 0)]):
-        batch = whole[windowed.keys["label"]]
-        batch.features[_WINDOW_ROWS] = windowed.features[_WINDOW_ROWS]
-        batch.keys["id"], batch.keys["completed"] = windowed.keys["id"], windowed.keys["completed"]
-        batch.keys["stage"] = WHOLE
-        batches.append(batch)
-    return Records.concat(batches)
+    whole = whole[np.argsort(whole.keys["ts"], kind="stable")]
+    WindowStage().fill(whole)
+    keys = whole.keys
+    keys["id"], keys["stage"] = np.arange(len(keys)), WHOLE
+    keys["completed"] = keys["ts"] + whole.features[schema.DURATION] + _LOGGING_DELAY_S
+    return whole[np.argsort(keys["completed"], kind="stable")]

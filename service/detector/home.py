@@ -153,7 +153,7 @@ def _are_hosts(ends: Array) -> Array:
 
 
 def _common_network(sample: Array) -> str | None:
-    """The smallest network that is at one end of most connections, with peers all over."""
+    """The smallest network at one end of most connections, with peers all over, or at both."""
     connections: Counter[tuple[int, int]] = Counter()
     peer_networks = defaultdict(set)
     for src_high, src_low, dst_high, dst_low in sample.astype(np.uint64).tolist():
@@ -166,7 +166,7 @@ def _common_network(sample: Array) -> str | None:
     shares = {
         candidate: min(count / len(sample), 1)
         for candidate, count in connections.items()
-        if len(peer_networks[candidate]) >= _LEAST_PEER_NETWORKS
+        if len(peer_networks[candidate]) >= _LEAST_PEER_NETWORKS or count > 1.5 * len(sample)
     }
     if (best := max(shares.values(), default=0)) < _LEAST_SHARE:
         return None

@@ -6,12 +6,11 @@ import pyarrow as pa
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import NAME, Records
 from flowgauge.service.detector.behaviour.knowledge import Knowledge
-from flowgauge.service.detector.behaviour.names import described
+from flowgauge.service.detector.behaviour.names import described, normalised
 from flowgauge.service.detector.behaviour.tracking.connections import FEATURES_READ
+from flowgauge.service.detector.behaviour.tracking.rows import DomainName
 from flowgauge.service.detector.behaviour.tracking.update import Batch, Query
 from flowgauge.service.detector.home import Home, Sides
-
-_NONE_TO_REVIEW = np.empty(0, np.int64)
 
 
 def batch_of(records: Records, home: Home, knowledge: Knowledge) -> tuple[Batch, Sides]:
@@ -33,8 +32,7 @@ def batch_of(records: Records, home: Home, knowledge: Knowledge) -> tuple[Batch,
         name_of=positions[: len(keys)],
         names=names,
         queries=queries,
-        channels_to_review=_NONE_TO_REVIEW,
-        spreads_to_review=_NONE_TO_REVIEW,
+        to_review=np.empty(0, np.int64),
     )
     return batch, sides
 
@@ -51,11 +49,13 @@ def _queries(records: Records) -> Array:
 def _names(records: Records, knowledge: Knowledge) -> tuple[Array, Array]:
     """The distinct names, after the position among them of each record's and each query's."""
     if records.metadata is None and records.dns is None:
-        return np.zeros(len(records), np.int32), described([])
+        return np.zeros(len(records), np.int32), DomainName.zeros(1)
     asked = [] if records.dns is None else records.dns["name"].chunks
     encoded = pa.concat_arrays([records.text(NAME), *asked]).dictionary_encode()
-    texts = encoded.dictionary.to_pylist()
+    texts = normalised(encoded.dictionary)
     names = described(texts)
     if knowledge.context.bad_domains:
-        names["is_listed"][1:] = [bool(knowledge.list_with_name(text)) for text in texts]
+        names["is_listed"][1:] = [
+            bool(knowledge.list_with_name(text)) for text in texts.to_pylist()
+        ]
     return encoded.indices.fill_null(-1).to_numpy() + np.int32(1), names

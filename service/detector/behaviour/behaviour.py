@@ -1,8 +1,8 @@
 """The behaviour detector: records in, findings out, however they are cut into batches."""
 
-from collections.abc import Iterator, Sequence
+from collections import namedtuple
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
-from types import SimpleNamespace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from flowgauge.service.detector.behaviour.learner import FindingLearner
 from flowgauge.service.detector.behaviour.patterns.channels import channel_subject
 from flowgauge.service.detector.behaviour.patterns.spreads import spread_subject
 from flowgauge.service.detector.behaviour.tracking import rows
+from flowgauge.service.detector.behaviour.tracking.review import FEWEST_CALLS
 from flowgauge.service.detector.behaviour.tracking.rows import DAY_S, Progress, Tables
 from flowgauge.service.detector.behaviour.tracking.table import (
     Table,
@@ -67,15 +68,11 @@ class Behaviour:
     def finish(self, learner: FindingLearner) -> list[Finding]:
         """The input has ended: judge each candidate once more, with all that is now known."""
         blank, _ = batch_of(Records.blank(0), self.home, self._knowledge)
-        channels, spreads = map(_candidates_in, (self._tables.channels, self._tables.spreads))
-        findings, step = [], _CANDIDATES // 2
-        for start in range(0, max(len(channels), len(spreads)), step):
-            batch = blank._replace(
-                channels_to_review=channels[start : start + step],
-                spreads_to_review=spreads[start : start + step],
-            )
-            findings += [finding for _, finding in self._findings(batch, learner)]
-        return findings
+        channels, spreads = _in_use(self._tables.channels), _in_use(self._tables.spreads)
+        is_notable = channels["activity"]["was_candidate"] | (channels["calls"] >= FEWEST_CALLS)
+        numbers = np.flatnonzero(is_notable), -np.flatnonzero(spreads["activity"]["was_candidate"])
+        batch = blank._replace(to_review=np.concatenate(numbers))
+        return [finding for _, finding in self._findings(batch, learner)]
 
     def continued(self, home: Sequence[str]) -> "Behaviour":
         """A copy for the next input. If that goes back in time, the copy starts afresh."""
@@ -158,12 +155,12 @@ class Behaviour:
     def _findings(self, batch: Batch, learner: FindingLearner) -> Iterator[tuple[int, Finding]]:
         """Each with the record that brought it about."""
         progress, is_done = self._progress, False
-        progress.record = progress.query = 0
+        progress.record = progress.query = progress.reviewed = 0
         while not is_done:
             progress.candidates = 0
             is_done = update(self._tables, batch)
             for row in self._tables.candidates[: progress.candidates].tolist():
-                candidate = _plain(row, rows.Candidate.dtype)
+                candidate = _read_candidate(row)
                 subject = (channel_subject if candidate.patterns else spread_subject)(candidate)
                 when = {"row": candidate.row, "time": candidate.time}
                 if subject.matches and (
@@ -172,14 +169,23 @@ class Behaviour:
                     yield candidate.cause, finding
 
 
-def _candidates_in(table: Table) -> Array:
-    used = table.rows[: table.lookup.header["used"][0] + 1]
-    return np.flatnonzero(used["activity"]["was_candidate"])
+def _in_use(table: Table) -> Array:
+    return table.rows[: table.lookup.header["used"][0] + 1]
 
 
-def _plain(values: Any, dtype: np.dtype[Any]) -> Any:
-    """A struct with Python's own numbers, which are far quicker to read than NumPy's."""
-    if not dtype.names:
-        return values.tolist() if dtype.shape else values
-    fields = zip(dtype.names, values, strict=True)
-    return SimpleNamespace(**{name: _plain(value, dtype[name]) for name, value in fields})
+def _reader(dtype: np.dtype[Any]) -> Callable[[tuple[Any, ...]], Any]:
+    """Names the fields of what `tolist` makes of a struct: far quicker to read than NumPy's own."""
+    names = dtype.names or ()
+    make = namedtuple("Row", names)._make  # type: ignore[misc]
+    nested = [(at, _reader(dtype[name])) for at, name in enumerate(names) if dtype[name].names]
+
+    def read(values: tuple[Any, ...]) -> Any:
+        fields = list(values)
+        for at, read_field in nested:
+            fields[at] = read_field(fields[at])
+        return make(fields)
+
+    return read
+
+
+_read_candidate = _reader(rows.Candidate.dtype)

@@ -13,7 +13,7 @@ from flowgauge.service.detector.behaviour.priors import SIGNALS
 from flowgauge.service.detector.behaviour.tracking.rows import DAY_S
 
 LEAST_PROBABILITY, MEDIUM_PROBABILITY, HIGH_PROBABILITY = 0.1, 0.5, 0.9
-_CORROBORATES_PEER, _CORROBORATES_HOST = -1.0, 1.5  # log odds, without corroboration
+_CORROBORATES_PEER, _CORROBORATES_HOST = -1.0, 2.0  # log odds, without corroboration
 _FRESHNESS = 0.3  # log odds by which an earlier match must be the stronger, to be kept
 _MOST_HOSTS, _MOST_A_HOST = 10_000, 16
 _LEAST_WEIGHT = 0.05  # of evidence that is worth showing
@@ -137,7 +137,9 @@ class Judge:
             for key, one in self._recent(subject).items()
             if key != subject.key and one.match.pattern != match.pattern
         ]
-        if with_peer := [one for one in others if one.peer and one.peer == subject.peer]:
+        # Only by address: one vendor's domain has many services.
+        with_peer = [one for one in others if one.peer == subject.peer]
+        if with_peer and subject.peer in (subject.src, subject.dst):
             other = max(with_peer, key=lambda one: one.log_odds)
             value = min(2 / (1 + math.exp(-other.log_odds)), 1)
             yield Signal("same_peer", value, f"also, {other.match.sentence}")

@@ -48,7 +48,11 @@ class Knowledge:
         self._bad_networks = _ByNetwork(context.bad_networks)
 
     def roles_of(self, address: str | None) -> set[Role]:
-        return set().union(*self._roles.values_for(address)) if address else set()
+        return (
+            set().union(*self._roles.values_for(address))
+            if address and self.context.roles
+            else set()
+        )
 
     def may_be_listed(self, high: Array, low: Array) -> Array:
         return self._bad_networks.hold(high, low)

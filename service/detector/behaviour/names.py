@@ -1,30 +1,29 @@
 """What the detector needs to know of a domain name."""
 
 import functools
-import hashlib
-import math
 import re
-import struct
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.compiled import Array, Bytes, inner, kernel
 from flowgauge.service.detector.behaviour.tracking.rows import NAME_BYTES, DomainName
 
 _ADDRESS = re.compile(r"[\d.]+|\[?[\da-f]*:[\da-f]*:[\da-f:.]*\]?")
-_PORT = re.compile(r"(?<![:]):\d+$")
-_FIELDS = struct.Struct(f"qqh??f{NAME_BYTES}s")  # those of `DomainName`
+_PORT = r"^([^:]*|\[.*\]):\d+$"
+_IS_ADDRESS = -1  # in place of a domain's length
 
 # Letters in English text, in percent, from a to z.
 _LETTER_SHARES = (
     8.2, 1.5, 2.8, 4.3, 12.7, 2.2, 2.0, 6.1, 7.0, 0.15, 0.8, 4.0, 2.4,
     6.7, 7.5, 1.9, 0.1, 6.0, 6.3, 9.1, 2.8, 1.0, 2.4, 0.15, 2.0, 0.07,
 )  # fmt: skip
-_BITS = {chr(ord("a") + at): -math.log2(share / 100) for at, share in enumerate(_LETTER_SHARES)}
-_BITS_OF_OTHERS = 6.5
+_BITS = np.full(256, 6.5)  # of surprise, by byte
+_BITS[ord("a") : ord("z") + 1] = -np.log2(np.array(_LETTER_SHARES) / 100)
 _BITS_OF_WORDS, _BITS_OF_RANDOM = 4.5, 5.5  # a letter, on average
+_DOT = ord(".")
 
 
 @functools.cache
@@ -39,34 +38,62 @@ def registered_domain(name: str) -> str | None:
     return None if name.endswith(".arpa") else _public_suffixes().privatesuffix(name)
 
 
-def described(names: Iterable[str]) -> Array:
-    """A `DomainName` for each, after a blank one."""
-    rows = bytearray(DomainName.dtype.itemsize).join([b"", b"".join(map(_describe, names))])
-    return np.frombuffer(rows, DomainName.dtype)
+def normalised(names: pa.Array) -> pa.Array:
+    """In lower case, without a port or a final dot."""
+    return pc.ascii_rtrim(pc.replace_substring_regex(pc.ascii_lower(names), _PORT, r"\1"), ".")
+
+
+def described(names: pa.Array) -> Array:
+    """A `DomainName` for each normalised name, after a blank one."""
+    rows = DomainName.zeros(1 + len(names))
+    if len(names):
+        lengths = np.fromiter(map(_domain_length, names.to_pylist()), np.int64, len(names))
+        _, offsets, text = names.buffers()
+        ends = np.frombuffer(offsets, np.int32)[names.offset :].copy()
+        _describe(np.frombuffer(text, np.uint8).copy(), ends, lengths, rows[1:])
+    return rows
 
 
 def text_of(name: DomainName) -> str:
     return bytes(name.text).rstrip(b"\0").decode(errors="ignore")
 
 
-@functools.lru_cache(1 << 16)
-def _describe(name: str) -> bytes:
-    name = name.lower() if _ADDRESS.fullmatch(name) else _PORT.sub("", name.lower())
-    is_address = bool(_ADDRESS.fullmatch(name))
-    domain = "" if is_address else registered_domain(name) or ""
-    subdomain_length = min(max(len(name) - len(domain) - 1, 0), 255)
-    randomness = _randomness(domain.partition(".")[0])
-    end = name.encode()[-NAME_BYTES:]
-    facts = subdomain_length, is_address, False, randomness, end
-    return _FIELDS.pack(_hash(name), _hash(domain), *facts)
+@functools.lru_cache(1 << 17)
+def _domain_length(name: str) -> int:
+    if _ADDRESS.fullmatch(name):
+        return _IS_ADDRESS
+    return len((registered_domain(name) or "").encode())
 
 
-def _hash(text: str) -> int:
-    digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
-    return int.from_bytes(digest, signed=True) if text else 0
+@inner
+def _hash(text: Bytes, start: int, end: int) -> int:
+    """FNV-1a, and 0 only for no text."""
+    value = np.uint64(0xCBF29CE484222325)
+    for at in range(start, end):
+        value = (value ^ np.uint64(text[at])) * np.uint64(0x100000001B3)
+    return int(np.int64(value)) | 1 if end > start else 0
 
 
-def _randomness(label: str) -> float:
-    """0 for letters as common as those of English words, 1 for letters drawn evenly."""
-    bits = sum(_BITS.get(letter, _BITS_OF_OTHERS) for letter in label) / max(len(label), 1)
-    return min(max((bits - _BITS_OF_WORDS) / (_BITS_OF_RANDOM - _BITS_OF_WORDS), 0), 1)
+@inner
+def _randomness(text: Bytes, start: int, end: int) -> float:
+    """Of the first label: 0 for letters as common as those of words, 1 for ones drawn evenly."""
+    at, bits = start, 0.0
+    while at < end and text[at] != _DOT:
+        bits, at = bits + _BITS[text[at]], at + 1
+    excess = bits / max(at - start, 1) - _BITS_OF_WORDS
+    return min(max(excess / (_BITS_OF_RANDOM - _BITS_OF_WORDS), 0.0), 1.0)
+
+
+@kernel
+def _describe(text: Bytes, offsets: Array, domain_lengths: Array, names: Array) -> None:
+    for row in range(len(names)):
+        name: DomainName = names[row]
+        start, end = offsets[row], offsets[row + 1]
+        domain = max(end - max(domain_lengths[row], 0), start)
+        name.hash, name.domain = _hash(text, start, end), _hash(text, domain, end)
+        name.is_address = domain_lengths[row] == _IS_ADDRESS
+        name.subdomain_length = min(max(domain - start - 1, 0), 255)
+        name.randomness = _randomness(text, domain, end)
+        kept = min(end - start, NAME_BYTES)
+        for at in range(kept):
+            name.text[at] = text[end - kept + at]

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES, TCP, UDP
 from flowgauge.service.detector.behaviour import wording
 from flowgauge.service.detector.behaviour.finding import Calls
@@ -59,8 +61,8 @@ def channel_subject(candidate: Candidate) -> Subject:
 
 def _calls(channel: Channel) -> Calls:
     count = min(channel.calls, CALLS_KEPT)
-    starts = [channel.first_start + tick / TICKS_A_SECOND for tick in channel.starts[:count]]
-    return Calls(starts, [int(size) for size in channel.sizes[:count]])
+    starts = channel.first_start + np.asarray(channel.starts[:count]) / TICKS_A_SECOND
+    return Calls(starts.tolist(), np.asarray(channel.sizes[:count]).astype(np.int64).tolist())
 
 
 def _target(subject: Subject) -> str:
@@ -209,19 +211,21 @@ def _guessed_login(candidate: Candidate, subject: Subject) -> Match:
 
 
 def _dns_commands(candidate: Candidate, subject: Subject) -> Match:
-    host, count = candidate.host, subject.connections
-    about = f" about {subject.peer}" if subject.name else ""
-    asks_elsewhere = host.dns_servers > 1 or host.queries > candidate.channel.queries + 10
+    host, channel, count = candidate.host, candidate.channel, subject.connections
+    about = f" about {subject.peer}" if channel.queries and channel.name.domain else ""
+    other_domains = between(host.domain_bits - channel.domain_bits, 1, 6)
+    asks_elsewhere = other_domains if channel.queries else host.dns_servers > 1
     return Match(
         "dns_commands",
         f"{subject.src} sent {count:,} DNS queries{about} straight to {subject.dst} "
         f"in {_lasted(subject)}",
         [
             *_regular(candidate),
-            Signal("one_domain", bool(subject.name), "it asks that server about nothing else"),
+            Signal("answers_used", channel.is_domain_used, "hosts connect to that domain"),
+            Signal("one_domain", bool(about), "it asks that server about nothing else"),
             Signal("other_resolver", asks_elsewhere, "it has another resolver for the rest"),
             Signal("relay", host.is_resolver, "it resolves names for other hosts"),
-            Signal("unanswered", candidate.channel.failure_rate, "the server seldom answers"),
+            Signal("unanswered", channel.failure_rate, "the server seldom answers"),
         ],
     )
 

@@ -1,5 +1,6 @@
 """What the patterns have in common."""
 
+import functools
 import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -55,8 +56,12 @@ class Subject:
 
 
 def addresses_of(ends: Ends) -> tuple[str, str]:
-    src = enclosing_network((ends.src_high, ends.src_low), (0, 0))
-    return src, enclosing_network((ends.dst_high, ends.dst_low), (0, 0))
+    return _address(ends.src_high, ends.src_low), _address(ends.dst_high, ends.dst_low)
+
+
+@functools.lru_cache(1 << 14)
+def _address(high: int, low: int) -> str:
+    return enclosing_network((high, low), (0, 0))
 
 
 def between(value: float, low: float, high: float) -> float:

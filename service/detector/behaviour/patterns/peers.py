@@ -29,7 +29,7 @@ def _namelessness(candidate: Candidate) -> float:
     if channel.name.is_address:
         return 1
     shows_names = host.queries or host.named_peers
-    if channel.name.hash or not channel.has_handshake or not shows_names:
+    if channel.name.hash or channel.is_peer_named or not channel.has_handshake or not shows_names:
         return 0
     others = host.named_peers + max(host.nameless_peers - 1, 0)
     named = (host.named_peers + _USUALLY_NAMED * _PRIOR_PEERS) / (others + _PRIOR_PEERS)

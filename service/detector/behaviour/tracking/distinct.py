@@ -5,16 +5,23 @@ import math
 import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import I64, inner
-from flowgauge.feature_extractor.base.hashing import scramble
 
 WORD_BITS = 64
 
 
 @inner
+def _mixed(word: np.uint64) -> np.uint64:
+    """The finaliser of SplitMix64. It has no secret key, since results depend on it."""
+    word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return word ^ word >> np.uint64(31)
+
+
+@inner
 def mark(bitmap: list[I64], high: int, low: int) -> bool:
-    """Whether the value set a new bit. The hash has no secret key, since results depend on it."""
-    mixed = scramble(np.uint64(low) + np.uint64(high) * np.uint64(0xC2B2AE3D27D4EB4F))
-    position = scramble(np.uint64(mixed) << np.uint64(20)) % (WORD_BITS * len(bitmap))
+    """Whether the value set a new bit."""
+    hashed = _mixed(np.uint64(low) + _mixed(np.uint64(high) + np.uint64(1)))
+    position = int(np.int64(hashed >> np.uint64(32))) % (WORD_BITS * len(bitmap))
     word, bit = position // WORD_BITS, 1 << position % WORD_BITS
     is_new = not bitmap[word] & bit
     bitmap[word] |= bit

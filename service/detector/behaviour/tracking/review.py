@@ -18,6 +18,7 @@ from flowgauge.service.detector.behaviour.tracking.rows import (
     Candidate,
     Channel,
     Ends,
+    Progress,
     Rhythm,
     Spread,
     Tables,
@@ -31,7 +32,7 @@ SMALLEST_UPLOAD = 1_000_000  # bytes a day
 FLOOD_PACKETS = 3000  # a minute, unanswered
 FEWEST_POLLS, FEWEST_DNS_COMMANDS = 150, 50
 COMMON_BITS = 20  # of a peer's bitmap: about 22 hosts
-_SHORTEST_BEACON_S, _SHORTEST_RETRYING_S = 360, 120
+_SHORTEST_BEACON_S, _SHORTEST_POLLING_S = 360, 120
 _MONITORED_HOSTS = 8  # a source that calls so many home hosts on one port is monitoring them
 _LONGEST_PAUSE_S = 6 * 3600
 _GROWTH = 1.5
@@ -68,6 +69,12 @@ def _is_stale(activity: Activity) -> bool:
 
 
 @inner
+def put_up_for_review(progress: Progress, number: int) -> None:
+    progress.due[progress.due_count] = number
+    progress.due_count += 1
+
+
+@inner
 def is_channel_due(channel: Channel) -> bool:
     extent, activity = _extent(channel), channel.activity
     if channel.calls >= max(channel.next_calls, FEWEST_CALLS):
@@ -85,11 +92,12 @@ def _call_patterns(channel: Channel, rhythm: Rhythm) -> int:
     if ends.direction == INBOUND and channel.guesses >= FEWEST_GUESSES:
         return 0  # guessing is periodic too
     if channel.failure_rate > 0.8 and ends.protocol == TCP:
-        return rows.DEAD_SERVER if span_s >= _SHORTEST_RETRYING_S else 0
+        return rows.DEAD_SERVER if span_s >= _SHORTEST_POLLING_S else 0
     has_lasted = rhythm.period_s * channel.calls >= _SHORTEST_BEACON_S
     if rhythm.evidence >= LEAST_EVIDENCE and has_lasted:
         return rows.BEACON
-    is_sustained = channel.calls >= FEWEST_POLLS and span_s >= _SHORTEST_BEACON_S
+    is_many = channel.connections >= FEWEST_POLLS and channel.calls >= FEWEST_POLLS / 3
+    is_sustained = is_many and span_s >= _SHORTEST_POLLING_S
     return rows.POLLING if is_sustained and rhythm.size_likeness > 0.5 else 0
 
 
@@ -126,7 +134,7 @@ def _new_candidate(tables: Tables, ends: Ends, activity: Activity) -> Candidate:
     candidate: Candidate = tables.candidates[progress.candidates]
     progress.candidates += 1
     activity.was_candidate = True
-    candidate.row, candidate.cause, candidate.time = progress.record, progress.cause, progress.now
+    candidate.row, candidate.cause, candidate.time = progress.row, progress.cause, progress.now
     high = ends.dst_high if ends.direction == INBOUND else ends.src_high
     low = ends.dst_low if ends.direction == INBOUND else ends.src_low
     candidate.host = tables.hosts.rows[search(tables.hosts.lookup, high, low, 0, 0, 0)]
@@ -135,7 +143,7 @@ def _new_candidate(tables: Tables, ends: Ends, activity: Activity) -> Candidate:
 
 
 @inner
-def review_channel(tables: Tables, number: int) -> None:
+def _review_channel(tables: Tables, number: int) -> None:
     channel: Channel = tables.channels.rows[number]
     progress, activity, ends = tables.progress[0], channel.activity, channel.ends
     activity.reviewed_at, activity.has_changed = activity.last_seen, False
@@ -165,10 +173,19 @@ def is_spread_due(spread: Spread) -> bool:
 
 
 @inner
-def review_spread(tables: Tables, number: int) -> None:
+def _review_spread(tables: Tables, number: int) -> None:
     spread: Spread = tables.spreads.rows[number]
     spread.activity.reviewed_at, spread.activity.has_changed = spread.activity.last_seen, False
     spread.next_bits = spread.bits + max(spread.bits // 4, 1)
     establish(tables.spreads.lookup, number)
     candidate = _new_candidate(tables, spread.ends, spread.activity)
     candidate.patterns, candidate.spread = 0, spread
+
+
+@inner
+def review_due(tables: Tables, progress: Progress) -> None:
+    for at in range(progress.due_count):
+        if progress.due[at] > 0:
+            _review_channel(tables, progress.due[at])
+        else:
+            _review_spread(tables, -progress.due[at])

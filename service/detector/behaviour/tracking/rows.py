@@ -23,6 +23,7 @@ DAY_S = 86_400
 CALLS_KEPT = 32
 TICKS_A_SECOND = 10
 NAME_BYTES = 72
+MOST_DUE = 8
 PEER_WORDS, SPREAD_WORDS = 2, 16  # of their bitmaps
 
 OUTBOUND, INBOUND, INTERNAL = range(3)
@@ -93,10 +94,12 @@ class Channel(Struct):
     queries: I64
     domains_asked: Annotated[list[I64], 1]
     domain_bits: I8
+    is_domain_used: Flag  # some host has connected to the domain last asked about
     peer_bits: I16  # home hosts that share the peer, as bits of its bitmap
     addresses: I16  # how often the peer's address changed, up to a few
     has_connected: Flag  # rather than only asked DNS queries
     has_mixed_names: Flag
+    is_peer_named: Flag  # for any host
     has_handshake: Flag
     is_unrecognised: Flag
     is_recognised: Flag
@@ -115,6 +118,8 @@ class Host(Struct):
     named_peers: I32
     nameless_peers: I32
     queries: I64
+    domains_asked: Annotated[list[I64], 1]
+    domain_bits: I8
     dns_servers: I32
     failure_rate: F32  # recent, over calls to different peers
     last_peer: I64
@@ -127,6 +132,8 @@ class Peer(Struct):
 
     first_seen: F64
     answered: I64
+    domain: I64  # that an address last went by
+    has_many_domains: Flag
     hosts: Annotated[list[I64], PEER_WORDS]
     host_bits: I16
 
@@ -138,7 +145,7 @@ class Spread(Struct):
     activity: Activity
     name: DomainName  # the latest
     kind: I8
-    day_start: F64
+    day_end: F64  # when it begins to count anew
     values: Annotated[list[I64], SPREAD_WORDS]
     bits: I32
     next_bits: I32  # it is reviewed at so many
@@ -201,10 +208,16 @@ class Connection(Struct):
 
 
 class Progress(Struct):
-    record: I64
+    record: I64  # how many of the batch's records, queries and reviews are done
     query: I64
+    reviewed: I64
+    row: I64  # the record at hand, or that follows the query at hand
     candidates: I64
     cause: I64
+    due: Annotated[
+        list[I32], MOST_DUE
+    ]  # for review after this record: channels, and spreads negated
+    due_count: I64
     now: F64
     connection: Connection
     rhythm: Rhythm

@@ -7,7 +7,7 @@ from flowgauge.service.detector.behaviour.tracking.channels import note_activity
 from flowgauge.service.detector.behaviour.tracking.distinct import mark
 from flowgauge.service.detector.behaviour.tracking.review import (
     is_spread_due,
-    review_spread,
+    put_up_for_review,
     spread_tag,
 )
 from flowgauge.service.detector.behaviour.tracking.rows import (
@@ -29,11 +29,11 @@ def _spread_for(tables: Tables, kind: int, high: int, low: int, event: Connectio
     """Each day's count starts from nothing, or any host would add up to a scan in the end."""
     ends, table = event.ends, tables.spreads
     number = claim(table, ends.src_high, ends.src_low, high, low, spread_tag(kind, ends), event.now)
-    if event.now - table.rows[number].day_start > DAY_S:
+    if event.now >= table.rows[number].day_end:
         answered = table.rows[number].answered
         table.rows[number] = table.rows[0]
         spread: Spread = table.rows[number]
-        spread.kind, spread.day_start, spread.answered = kind, event.now, answered
+        spread.kind, spread.day_end, spread.answered = kind, event.now + DAY_S, answered
     return number
 
 
@@ -47,7 +47,7 @@ def _count(tables: Tables, number: int, high: int, low: int, event: Connection) 
     if spread.bits >= _ESTABLISHED_VALUES:
         establish(tables.spreads.lookup, number)
     if is_spread_due(spread):
-        review_spread(tables, number)
+        put_up_for_review(tables.progress[0], -number)
 
 
 @inner

@@ -26,13 +26,14 @@ from flowgauge.service.detector.behaviour.tracking.distinct import mark
 from flowgauge.service.detector.behaviour.tracking.review import (
     COMMON_BITS,
     is_channel_due,
-    review_channel,
-    review_spread,
+    put_up_for_review,
+    review_due,
     service_tag,
 )
 from flowgauge.service.detector.behaviour.tracking.rows import (
     INBOUND,
     INTERNAL,
+    MOST_DUE,
     OUTBOUND,
     Channel,
     Connection,
@@ -44,7 +45,6 @@ from flowgauge.service.detector.behaviour.tracking.rows import (
 )
 from flowgauge.service.detector.behaviour.tracking.table import claim, establish
 
-MOST_CANDIDATES_A_ROW = 8
 _BY_DOMAIN = 1 << 24  # in a tag, above the port and protocol
 _NXDOMAIN = 3
 _SHORTEST_PAYLOAD = 8  # characters of subdomain
@@ -77,8 +77,7 @@ class Batch(NamedTuple):
     name_of: Array  # each record's position in `names`, whose first is blank
     names: Array
     queries: Array
-    channels_to_review: Array  # by number, whether due or not; no more than there is room for
-    spreads_to_review: Array
+    to_review: Array  # channels, and spreads negated, whether they are due or not
 
 
 @inner
@@ -130,11 +129,11 @@ def _update_channel(
     channel.peer_bits, channel.peer_first_seen = peer.host_bits, peer.first_seen
     if channel.calls >= 3:
         establish(tables.channels.lookup, number)
-    # While an address goes by one domain, the domain's channel speaks for it.
-    if by_domain or not name.domain or channel.has_mixed_names:
+    channel.is_peer_named = by_domain or peer.domain != 0
+    if by_domain or not name.domain or channel.has_mixed_names or ends.port == DNS_PORT:
         is_news = channel.login != login or channel.is_listed > was_listed
         if is_news or is_channel_due(channel):
-            review_channel(tables, number)
+            put_up_for_review(tables.progress[0], number)
     return is_first
 
 
@@ -182,17 +181,25 @@ def _from_home(tables: Tables, connection: Connection, name: DomainName) -> None
     host = _host(tables, ends.src_high, ends.src_low, connection)
     if ends.direction == OUTBOUND:
         _update_host(host, connection)
-    if name.domain:
+    is_named, is_first = name.domain != 0 and ends.port != DNS_PORT, False
+    if is_named:
         domain = _peer(tables, 0, name.domain, _BY_DOMAIN, connection)
         domain.answered += not connection.is_failed
         if not _is_common(domain, connection):
-            _update_channel(tables, True, domain, connection, name)
+            is_first = _update_channel(tables, True, domain, connection, name)
         elif ends.direction == OUTBOUND:
             return
     peer = _peer(tables, ends.dst_high, ends.dst_low, service_tag(ends), connection)
+    if is_named:
+        peer.has_many_domains |= peer.domain != 0 and peer.domain != name.domain
+        peer.domain = name.domain
+    # While an address goes by one domain, the domain's channel speaks for it.
+    is_spoken_for = is_named and not peer.has_many_domains and ends.direction == OUTBOUND
     if _is_common(peer, connection):
         host.dns_servers = max(host.dns_servers, int(ends.port == DNS_PORT))
-    elif _update_channel(tables, False, peer, connection, name):
+    elif not is_spoken_for:
+        is_first = _update_channel(tables, False, peer, connection, name)
+    if is_first:
         _first_call(tables, host, peer, connection, name)
     peer.answered += not connection.is_failed
     if ends.direction == INTERNAL and not connection.is_failed:
@@ -212,22 +219,19 @@ def _from_outside(tables: Tables, connection: Connection, blank: DomainName) -> 
 
 
 @inner
-def _take_record(tables: Tables, batch: Batch, progress: Progress) -> None:
-    row, connection = progress.record, progress.connection
+def _read_record(batch: Batch, progress: Progress) -> bool:
+    """False if it is nothing to track."""
+    row, connection = progress.row, progress.connection
     src_is_home, dst_is_home = batch.src_is_home[row], batch.dst_is_home[row]
     if not src_is_home and not dst_is_home:
-        return
+        return False
     if not read_connection(batch.keys[row], batch.features, row, connection):
-        return
-    name = batch.names[batch.name_of[row] * src_is_home]
-    connection.is_listed = batch.is_listed[row] or name.is_listed
+        return False
+    connection.ends.direction = (INTERNAL if dst_is_home else OUTBOUND) if src_is_home else INBOUND
+    connection.is_listed = batch.is_listed[row] or batch.names[batch.name_of[row]].is_listed
     progress.cause, progress.now = row, connection.now
-    if src_is_home:
-        connection.ends.direction = INTERNAL if dst_is_home else OUTBOUND
-        _from_home(tables, connection, name)
-    elif not (connection.is_failed and batch.features[SOURCES_A_MINUTE, row] > _SPOOFED_SOURCES):
-        connection.ends.direction = INBOUND
-        _from_outside(tables, connection, name)
+    is_spoofed = connection.is_failed and batch.features[SOURCES_A_MINUTE, row] > _SPOOFED_SOURCES
+    return bool(src_is_home or not is_spoofed)
 
 
 @inner
@@ -241,54 +245,69 @@ def _read_query(query: Query, event: Connection) -> None:
 
 
 @inner
-def _take_query(tables: Tables, query: Query, name: DomainName, progress: Progress) -> None:
-    event, ends = progress.connection, progress.connection.ends
-    _read_query(query, event)
-    progress.cause, progress.now = NONE, query.ts
-    _host(tables, ends.src_high, ends.src_low, event).queries += 1
-    if query.dst_is_home:
-        _host(tables, ends.dst_high, ends.dst_low, event).is_resolver = True
-    else:
-        high, low, tag = ends.dst_high, ends.dst_low, service_tag(ends)
-        number = claim(tables.channels, ends.src_high, ends.src_low, high, low, tag, query.ts)
-        add_query(tables.channels.rows[number], event, name)
-        if is_channel_due(tables.channels.rows[number]):
-            review_channel(tables, number)
-    if not name.domain:
-        return
+def _ask_outside(tables: Tables, query: Connection, name: DomainName, is_used: bool) -> None:
+    """The query goes on the channel of its connections, which a tunnel may have only one of."""
+    ends, tag = query.ends, service_tag(query.ends)
+    high, low = ends.dst_high, ends.dst_low
+    number = claim(tables.channels, ends.src_high, ends.src_low, high, low, tag, query.now)
+    channel: Channel = tables.channels.rows[number]
+    add_query(channel, query, name)
+    channel.is_domain_used = is_used
+    if is_channel_due(channel):
+        put_up_for_review(tables.progress[0], number)
+
+
+@inner
+def _ask_about(tables: Tables, query: Query, name: DomainName, event: Connection) -> bool:
+    """Whether any host has connected to the name's domain."""
     domain = _peer(tables, 0, name.domain, _BY_DOMAIN, event)
     is_rare = domain.host_bits < COMMON_BITS
     if is_rare and query.rcode == _NXDOMAIN and not domain.answered:
         spreads.add_failed_domain(tables, event, name)
     if name.is_listed or (is_rare and name.subdomain_length >= _SHORTEST_PAYLOAD):
         spreads.add_subdomain(tables, event, name, query.type, domain)
+    return domain.answered > 0
 
 
 @inner
-def _review(tables: Tables, batch: Batch, progress: Progress) -> None:
-    progress.cause = NONE
-    for number in batch.channels_to_review:
-        review_channel(tables, number)
-    for number in batch.spreads_to_review:
-        review_spread(tables, number)
+def _take_query(tables: Tables, query: Query, name: DomainName, progress: Progress) -> None:
+    event, ends = progress.connection, progress.connection.ends
+    _read_query(query, event)
+    progress.now = query.ts
+    host = _host(tables, ends.src_high, ends.src_low, event)
+    host.queries += 1
+    host.domain_bits += mark(host.domains_asked, 0, name.domain)
+    is_used = name.domain != 0 and _ask_about(tables, query, name, event)
+    if query.dst_is_home:
+        _host(tables, ends.dst_high, ends.dst_low, event).is_resolver = True
+    else:
+        _ask_outside(tables, event, name, is_used)
 
 
 @kernel
 def update(tables: Tables, batch: Batch) -> bool:
     """Go on from where `tables.progress` stands. False if the candidates filled up first."""
     progress: Progress = tables.progress[0]
-    while progress.candidates + MOST_CANDIDATES_A_ROW <= len(tables.candidates):
-        at = progress.query
-        if at < len(batch.queries) and batch.queries[at].row <= progress.record:
-            if batch.queries[at].src_is_home:
-                _take_query(
-                    tables, batch.queries[at], batch.names[batch.queries[at].name], progress
-                )
+    queries = batch.queries
+    while progress.candidates + MOST_DUE <= len(tables.candidates):
+        progress.row, progress.cause, progress.due_count = progress.record, NONE, 0
+        if progress.query < len(queries) and queries[progress.query].row <= progress.record:
+            query = queries[progress.query]
+            if query.src_is_home:
+                _take_query(tables, query, batch.names[query.name], progress)
             progress.query += 1
         elif progress.record < len(batch.keys):
-            _take_record(tables, batch, progress)
+            if _read_record(batch, progress):
+                name = batch.names[batch.name_of[progress.row]]
+                if progress.connection.ends.direction == INBOUND:
+                    _from_outside(tables, progress.connection, batch.names[0])
+                else:
+                    _from_home(tables, progress.connection, name)
             progress.record += 1
+        elif progress.reviewed < len(batch.to_review):
+            put_up_for_review(progress, batch.to_review[progress.reviewed])
+            progress.reviewed += 1
         else:
-            _review(tables, batch, progress)
             return True
+        review_due(tables, progress)
     return False
