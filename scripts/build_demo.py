@@ -20,6 +20,7 @@ WEBSITES = [f"198.51.100.{host}" for host in range(1, 120)]
 SCANNER, SWEEPER, GUESSER, SSH_GUESSER = (f"203.0.113.{host}" for host in range(5, 9))
 SPOOFED = "100.64.0.0/10"
 MONITOR = "10.0.0.99"
+INFECTED, CONTROLLER = "10.0.1.23", "192.0.2.44"
 SNAP_LENGTH = 128
 
 Exchange = Sequence[tuple[bool, bytes]]  # whether the client speaks, and what it says
@@ -145,10 +146,19 @@ def monitoring(net: Network, first_minute: int) -> None:
         net.knock(time, MONITOR, host, port, refused=True)
 
 
+def beacon(net: Network) -> None:
+    """One small, successful connection every half minute. No single one looks wrong."""
+    time = 5.0
+    while time < 60 * MINUTES:
+        net.session(time, INFECTED, CONTROLLER, 8443, [(True, bytes(410)), (False, bytes(260))])
+        time += net.random.uniform(24, 36)
+
+
 def rules() -> Iterator[str]:
-    yield "src_ip,label"
+    yield "src_ip,label,dst_ip"
     yield from (f"{SCANNER},portsweep", f"{SWEEPER},ipsweep", f"{SPOOFED},neptune")
-    yield from (f"{GUESSER},guess_passwd", f"{SSH_GUESSER},guess_passwd", "any,normal")
+    yield from (f"{GUESSER},guess_passwd", f"{SSH_GUESSER},guess_passwd")
+    yield from (f",beacon,{CONTROLLER}", "any,normal")
 
 
 def write(path: Path, seed: int, begins: int, change: int) -> None:
@@ -157,6 +167,7 @@ def write(path: Path, seed: int, begins: int, change: int) -> None:
     ordinary_traffic(net)
     attacks(net)
     monitoring(net, change)
+    beacon(net)
     with PcapWriter(lzma.open(path, "wb"), linktype=1, snaplen=SNAP_LENGTH) as writer:
         writer.write_header(None)
         for time, frame in sorted(net.packets):
