@@ -10,6 +10,10 @@ NAMES = (
     "starter",
     "realistic",
     "papers",
+    "hunts",
+    "planted",
+    "office",
+    "look_back",
     "soak",
 )
 

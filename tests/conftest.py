@@ -10,7 +10,7 @@ from flowgauge.cli.demo import CAPTURE, LABELS
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.labels.files import open_labels
 from flowgauge.feature_extractor.reading import Reading
-from flowgauge.service.detector.classifier.model import Model
+from flowgauge.service.files.models import load_model
 from tests.broker import Broker, Topics
 from tests.serving import DEMO, as_score_gives_them, summary
 
@@ -86,7 +86,7 @@ def scored(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def starter():
-    return Model.load()
+    return load_model()
 
 
 @pytest.fixture(scope="session")

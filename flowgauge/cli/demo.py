@@ -21,8 +21,9 @@ LABELS = CAPTURE.with_name("demo-labels.csv")
 def demo(listen: str, speed: float, as_json: bool) -> None:
     """Run a throwaway service, and replay a synthetic office network into it.
 
-    It is scanned, flooded and has its passwords guessed. Then a new monitoring server starts
-    polling it, and false alarms rise until you give a verdict.
+    It is scanned, flooded and has its passwords guessed, while one desk quietly calls its
+    controller. Then a new monitoring server starts polling it, and false alarms rise until you
+    give a verdict.
     """
     from flowgauge.cli.demo_run import frozen_and_learning, replaying
     from flowgauge.cli.progress import compile_notice

@@ -10,10 +10,10 @@ from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.labels.files import open_labels
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.feature_extractor.sources.pacing import Pacer
-from flowgauge.file_run import score_summary
+from flowgauge.file_run import FileRun
 from flowgauge.service.api.context import Service
-from flowgauge.service.detector.classifier.model import Model
 from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.files.models import load_model
 from flowgauge.service.ingest.replay import Replay
 from flowgauge.service.server import Feeder
 from flowgauge.service.state.budget import Budget
@@ -52,9 +52,10 @@ def replaying(
 
 def frozen_and_learning(captures: list[Path], labels: Path) -> dict[str, Any]:
     reading = Reading(captures, open_labels(labels))
-    records, model = Records.concat(list(reading)), Model.load()
+    records, model = Records.concat(list(reading)), load_model()
     frozen, learning = Pipeline(model, Settings(budget=Budget(0))), Pipeline(model, Settings())
-    for pipeline in (frozen, learning):
-        pipeline.process(records)
-        pipeline.finish()
-    return score_summary(reading, learning) | {"frozen": frozen.evaluator.run.figures()}
+    frozen.process(records)
+    run = FileRun(learning)
+    run.take(records)
+    run.finish()
+    return run.result(reading).summary | {"frozen": frozen.evaluator.run.figures()}

@@ -84,8 +84,12 @@ def _regular(candidate: Candidate) -> Iterator[Signal]:
     if rhythm.evidence >= review.LEAST_EVIDENCE:
         every = wording.period(rhythm.period_s, rhythm.jitter_s)
         yield Signal("regular", min(rhythm.evidence / _CERTAIN_TIMER, 1), f"a call every {every}")
+    yield _persistent(candidate)
+
+
+def _persistent(candidate: Candidate) -> Signal:
     calls = candidate.channel.calls
-    yield Signal("persistent", between(calls, review.FEWEST_CALLS, 300), f"{calls:,} calls")
+    return Signal("persistent", between(calls, review.FEWEST_CALLS, 300), f"{calls:,} calls")
 
 
 def _exchanges(candidate: Candidate) -> Iterator[Signal]:
@@ -122,7 +126,7 @@ def _polling(candidate: Candidate, subject: Subject) -> Match:
     return Match(
         "polling",
         f"{subject.src} made {calls} to {_target(subject)} in {_lasted(subject)}",
-        [*_regular(candidate), *_exchanges(candidate), *peer_signals(candidate)],
+        [_persistent(candidate), *_exchanges(candidate), *peer_signals(candidate)],
     )
 
 

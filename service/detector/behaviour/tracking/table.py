@@ -134,13 +134,13 @@ def _has_expired(index: Index, slot: Slot, now: float) -> bool:
 def _free_slot(index: Index, now: float) -> int:
     """An expired row if the cursor meets one, else an unused one, else one on probation."""
     header: Header = index.header[0]
-    while header.used:
-        header.cursor = header.cursor % header.used + 1
+    is_full, looks = header.used == len(index.slots) - 1, 0
+    # Two looks for each new row, or the cursor would never get past the newest.
+    while is_full or looks < min(header.used, 2):
+        header.cursor, looks = header.cursor % header.used + 1, looks + 1
         slot = index.slots[header.cursor]
         has_expired = _has_expired(index, slot, now)
-        if not has_expired and header.used < len(index.slots) - 1:
-            break
-        if has_expired or not slot.is_established:
+        if has_expired or (is_full and not slot.is_established):
             header.evicted += not has_expired
             _unlink(index, header.cursor)
             return header.cursor

@@ -1,0 +1,51 @@
+import pytest
+
+from flowgauge.service.detector.behaviour.finding import Example
+from flowgauge.service.detector.behaviour.learner import FindingLearner
+from flowgauge.service.state.codec import pack, unpack
+
+
+def beacon(host, peer, **inputs):
+    return Example(f"10.0.0.{host}", peer, "beacon", inputs or {"regular": 1, "like_sized": 1})
+
+
+PRIOR = FindingLearner().probability(beacon(1, "a.com"))
+
+
+def test_a_normal_verdict_is_as_narrow_as_its_example_until_other_hosts_agree():
+    learner = FindingLearner()
+    learner.teach("one", beacon(1, "a.com"), False)
+    assert learner.probability(beacon(1, "a.com")) < 0.05
+    assert (
+        learner.probability(beacon(2, "a.com")) == learner.probability(beacon(1, "b.com")) == PRIOR
+    )
+    learner.teach("two", beacon(2, "a.com"), False)
+    assert learner.probability(beacon(3, "a.com")) < 0.05
+    assert learner.probability(beacon(3, "b.com")) == PRIOR
+
+
+def test_many_normal_verdicts_lower_a_pattern_but_cannot_blind_it():
+    learner = FindingLearner()
+    for number in range(100):
+        learner.teach(str(number), beacon(number, f"{number}.com"), False)
+    assert learner.probability(beacon(200, "new.com")) < PRIOR - 0.1
+    plain_attack = beacon(200, "new.com", regular=1, like_sized=1, nameless=1, odd_port=1)
+    assert learner.probability(plain_attack) > 0.9
+
+
+def test_an_attack_verdict_counts_for_other_hosts_and_peers_at_once():
+    learner = FindingLearner()
+    learner.teach("one", beacon(1, "a.com"), True)
+    assert learner.probability(beacon(2, "a.com")) > 0.95
+    assert PRIOR < learner.probability(beacon(2, "b.com")) < 0.9
+
+
+@pytest.mark.parametrize("is_attack", [False, True])
+def test_withdrawing_undoes_exactly_through_a_restart(is_attack):
+    learner = FindingLearner()
+    learner.teach("one", beacon(1, "a.com"), is_attack)
+    taught = learner.probability(beacon(1, "a.com"))
+    learner = FindingLearner.restored(unpack(pack(learner.state())))
+    assert learner.probability(beacon(1, "a.com")) == taught != PRIOR
+    learner.withdraw("one")
+    assert learner.probability(beacon(1, "a.com")) == PRIOR
