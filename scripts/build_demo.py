@@ -155,10 +155,10 @@ def beacon(net: Network) -> None:
 
 
 def rules() -> Iterator[str]:
-    yield "src_ip,label,dst_ip"
-    yield from (f"{SCANNER},portsweep", f"{SWEEPER},ipsweep", f"{SPOOFED},neptune")
-    yield from (f"{GUESSER},guess_passwd", f"{SSH_GUESSER},guess_passwd")
-    yield from (f",beacon,{CONTROLLER}", "any,normal")
+    yield "src_ip,dst_ip,label"
+    yield from (f"{SCANNER},,portsweep", f"{SWEEPER},,ipsweep", f"{SPOOFED},,neptune")
+    yield from (f"{GUESSER},,guess_passwd", f"{SSH_GUESSER},,guess_passwd")
+    yield from (f"{INFECTED},{CONTROLLER},beacon", "any,any,normal")
 
 
 def write(path: Path, seed: int, begins: int, change: int) -> None:
