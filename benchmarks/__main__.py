@@ -10,6 +10,8 @@ NAMES = (
     "starter",
     "realistic",
     "papers",
+    "following",
+    "flow_meters",
     "hunts",
     "planted",
     "office",

@@ -1,36 +1,28 @@
-"""flowgauge from Python. This module is the whole public interface."""
+"""flowgauge from Python. The names in `__all__` are the whole public interface."""
 
-import os
-import warnings
+import importlib
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
+if TYPE_CHECKING:
+    from flowgauge.feature_extractor.base.errors import InputError
+    from flowgauge.functions import Scores, ScoreStream, extract, score
 
-from flowgauge.feature_extractor.base.arrow import to_table
-from flowgauge.feature_extractor.base.errors import InputError
-from flowgauge.feature_extractor.base.records import Records
-from flowgauge.feature_extractor.labels.files import open_labels
-from flowgauge.feature_extractor.reading import Reading
+__all__ = ["DEMO_CAPTURE", "DEMO_LABELS", "InputError", "ScoreStream", "Scores", "extract", "score"]
 
-__all__ = ["InputError", "extract"]
+# Twenty minutes of a synthetic office, and what is an attack in it.
+DEMO_CAPTURE = Path(__file__).parent / "service" / "data" / "demo.pcap.xz"
+DEMO_LABELS = DEMO_CAPTURE.with_name("demo-labels.csv")
 
-PathLike = str | os.PathLike[str]
+_MODULES = {"InputError": "feature_extractor.base.errors"}
 
 
-def extract(
-    *inputs: PathLike, labels: PathLike | None = None, label_offset: float | None = None
-) -> pa.Table:
-    """The connection records of captures, flow logs or tables, as `flowgauge extract` gives them.
+def __getattr__(name: str) -> Any:
+    """Import on first use, since every command passes through here and most need none of it."""
+    if name not in __all__:
+        raise AttributeError(f"module 'flowgauge' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"flowgauge.{_MODULES.get(name, 'functions')}"), name)
 
-    `label_offset` is in seconds. Raises `InputError` for input that cannot be used, and warns of
-    input that could be read only in part.
-    """
-    labeller = open_labels(Path(labels), label_offset) if labels else None
-    reading = Reading([Path(path) for path in inputs], labeller)
-    table = pa.concat_tables(to_table(batch.finished()) for batch in [Records.blank(0), *reading])
-    for warning in reading.summary.warnings:
-        warnings.warn(warning, stacklevel=2)
-    plain = [
-        (f.name, pa.string() if pa.types.is_dictionary(f.type) else f.type) for f in table.schema
-    ]
-    return table.cast(pa.schema(plain))
+
+def __dir__() -> list[str]:
+    return __all__

@@ -141,7 +141,7 @@ def scored_files(
             incident_file.writelines(f"{dumps(i)}\n".encode() for i in result.incidents)
         if model_file:
             run.pipeline.model().save(model_file)
-        _note_overlap(result.summary, run.pipeline, provenance)
+        note_overlap(result.summary, run.pipeline, provenance)
         yield result
 
 
@@ -149,7 +149,7 @@ def _briefly(incident: Description) -> Description:
     return {name: incident[name] for name in _OF_AN_INCIDENT}
 
 
-def _note_overlap(summary: dict[str, Any], pipeline: Pipeline, provenance: Provenance) -> None:
+def note_overlap(summary: dict[str, Any], pipeline: Pipeline, provenance: Provenance) -> None:
     if pipeline.evaluator.run.confusion.total:
         if warning := overlap_warning(provenance.shares(), pipeline):
             summary["warnings"].append(warning)

@@ -1,15 +1,14 @@
 import sys
 import tempfile
-from pathlib import Path
 
 import click
 
+from flowgauge import DEMO_CAPTURE, DEMO_LABELS
 from flowgauge.cli import options
 from flowgauge.service.state.names import DEFAULT_ADDRESS
 
-CAPTURE = Path(__file__).parent.parent / "service" / "data" / "demo.pcap.xz"
+CAPTURE, LABELS = DEMO_CAPTURE, DEMO_LABELS
 SEQUEL = CAPTURE.with_name("demo-sequel.pcap.xz")  # twenty minutes more, after the change
-LABELS = CAPTURE.with_name("demo-labels.csv")
 
 
 @click.command(short_help="Replay synthetic traffic into the console.")

@@ -15,15 +15,16 @@ _EXAMPLES: list[Features] = [
 ]
 
 
-def load_classifier(path: str | None) -> RiverSource | None:
-    """`path` is like `package.module:name`, of a class, a function that makes one, or an instance.
+def load_classifier(given: Any) -> RiverSource | None:
+    """From a class, a function that makes one, an instance, or its `package.module:name`.
 
     One that takes only numbers is given its categories one-hot.
     """
-    if not path:
+    if given is None or given == "":
         return None
+    path = given if isinstance(given, str) else type(given).__name__
     try:
-        named = pkgutil.resolve_name(path)
+        named = pkgutil.resolve_name(given) if isinstance(given, str) else given
         make = named if callable(named) else functools.partial(copy.deepcopy, named)
         try:
             _try_out(make)

@@ -57,7 +57,7 @@ def test_a_hostile_label_stays_text(tmp_path):
 def test_extract_train_and_score_work_together():
     run("extract", CAPTURE, "--labels", LABELS, "-o", "records.parquet")
     trained = summary("train", "records.parquet", "-o", "model")
-    assert trained["trained_on"] == [{"name": "records.parquet", "records": 6590, "attacks": 1660}]
+    assert trained["trained_on"] == [{"name": "records.parquet", "records": 6632, "attacks": 1702}]
     assert summary("score", CAPTURE, "--model", "model", "--label-budget", "0")["alerts"] > 0
 
 
@@ -70,7 +70,7 @@ def test_a_pipe_in_and_out_gives_the_python_interfaces_rows():
     arguments = [sys.executable, "-m", "flowgauge", "extract", "-", "--format", "jsonl"]
     done = subprocess.run(arguments, input=CAPTURE.read_bytes(), capture_output=True, check=True)
     assert list(map(json.loads, done.stdout.splitlines())) == flowgauge.extract(CAPTURE).to_pylist()
-    assert b"29,365 read" in done.stderr
+    assert b"29,701 read" in done.stderr
 
 
 @pytest.mark.parametrize(

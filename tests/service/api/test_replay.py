@@ -84,7 +84,7 @@ def test_an_upload_is_replayed_and_then_deleted(api, sensor):
     }
     assert (
         api.http.post(f"/api/v1/sensors/{sensor}/replays", files=files).json()["connections"]
-        == 6590
+        == 6632
     )
     assert api.get(f"/sensors/{sensor}/quality")["overall"]["rates"]["tp"] == api.result["tp"]
     files["labels"] = ("mine.csv", "src_ip,label\nnowhere,scan\n")

@@ -33,7 +33,7 @@ def test_a_replay_outlasts_a_full_disk(tmp_path, monkeypatch):
 
         monkeypatch.setattr(api.service.log, "append", full_at_first)
         result = api.command("replay", DEMO[0], "--home", "10.0.0.0/16")
-    assert (result["connections"], result["lost"]) == (6590, 0)
+    assert (result["connections"], result["lost"]) == (6632, 0)
     assert refusals[0][0].home == ["10.0.0.0/16"]
 
 

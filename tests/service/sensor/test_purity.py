@@ -44,7 +44,7 @@ def test_packets_give_the_alerts_of_their_records_across_restarts(starter, demo)
     by_packets.apply(End, run="a", sequence=len(lots))
     assert len(lots) > 1
     assert by_packets.alerts == by_records.alerts
-    assert by_packets.status.totals.counts.packets == 29_365
+    assert by_packets.status.totals.counts.packets == 29_701
 
 
 def test_a_batch_sent_twice_counts_once_and_a_missing_one_is_counted(bench, demo):

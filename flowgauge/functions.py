@@ -1,0 +1,253 @@
+"""`extract` and `score`, as Python functions."""
+
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+import pyarrow as pa
+
+from flowgauge.feature_extractor.base.arrow import to_table
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.labels.files import open_labels
+from flowgauge.feature_extractor.labels.labeller import Labeller, OneLabel
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.feature_extractor.sources.data_frames import ArrowStream
+from flowgauge.feature_extractor.text.label_names import given_label, parse_mapping
+from flowgauge.file_run import NOTHING_SCORED, FileRun, Paths, Result, note_overlap, scored_files
+from flowgauge.service.context.files import ContextFiles
+from flowgauge.service.detector.home import checked_networks
+from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.detector.scored import Scored
+from flowgauge.service.files.classifiers import load_classifier
+from flowgauge.service.files.models import load_model
+from flowgauge.service.files.provenance import Provenance
+from flowgauge.service.outputs.scores import scores_table
+from flowgauge.service.state.budget import Budget, parse_share
+
+PathLike = str | os.PathLike[str]
+Input = PathLike | ArrowStream
+
+# So that a table without incidents still has the columns that most code reads.
+_NO_INCIDENTS = pa.schema(
+    [
+        *((name, pa.string()) for name in ("id", "priority", "summary", "activity", "src", "dst")),
+        *((name, pa.float64()) for name in ("probability", "first_seen", "last_seen")),
+        *((name, pa.int64()) for name in ("port", "alerts")),
+    ]
+).empty_table()
+
+
+class ReadOptions(TypedDict, total=False):
+    """As the commands' options of the same names. `label_offset` is in seconds."""
+
+    labels: PathLike | None
+    label: str | None
+    label_offset: float | None
+    label_map: Mapping[str, str] | None
+    names: bool
+
+
+class ScoreOptions(ReadOptions, total=False):
+    """As the options of `flowgauge score`. `classifier` may also be a River classifier itself."""
+
+    home: str | Sequence[str] | None
+    assets: PathLike | None
+    indicators: Sequence[PathLike]
+    model: PathLike | None
+    classifier: Any
+    threshold: float
+    finding_threshold: float
+    label_budget: float | str
+    label_delay: int
+    seed: int
+    every_alert: bool
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What `score` found.
+
+    `records` has a row for each connection, `incidents` has the most urgent first, and `summary`
+    is what `flowgauge score --json` prints.
+    """
+
+    records: pa.Table
+    incidents: pa.Table
+    summary: dict[str, Any]
+
+
+def extract(*inputs: Input, **options: Unpack[ReadOptions]) -> pa.Table:
+    """The connection records of captures, flow logs or tables, as `flowgauge extract` gives them.
+
+    Raises `InputError` for input that cannot be used, and warns of input read only in part.
+
+    >>> import flowgauge
+    >>> records = flowgauge.extract(flowgauge.DEMO_CAPTURE)
+    >>> records.select(["dst_ip", "service", "flag"]).to_pylist()[0]
+    {'dst_ip': '10.0.0.11', 'service': 'http', 'flag': 'SF'}
+    """
+    _check_names(options, ReadOptions)
+    reading = _reading(inputs, options)
+    batches = [Records.blank(0), *(batch.finished() for batch in reading)]
+    _warn(reading.summary.warnings)
+    return _joined([_with_own_columns(to_table(batch), batch) for batch in batches])
+
+
+def score(
+    *inputs: Input,
+    alerts: PathLike | None = None,
+    save_model: PathLike | None = None,
+    **options: Unpack[ScoreOptions],
+) -> Scores:
+    """Score files, folders, Arrow tables or data frames, as `flowgauge score` does.
+
+    Columns of a table that flowgauge does not read come through in `records`.
+
+    >>> import flowgauge
+    >>> found = flowgauge.score(flowgauge.DEMO_CAPTURE, home="10.0.0.0/16")
+    >>> found.incidents.select(["priority", "activity", "src"]).to_pylist()[0]
+    {'priority': 'high', 'activity': 'beacon', 'src': '10.0.1.23'}
+    >>> len(found.records) == found.summary["connections"]
+    True
+    """
+    paths = Paths(alerts=_path(alerts), model=_path(save_model))
+    read = {Path(one).resolve() for one in inputs if not isinstance(one, ArrowStream)}
+    if clash := next((path for path in paths if path and path.resolve() in read), None):
+        raise InputError(clash, "it is an input, and would be overwritten")
+    if save_model and options.get("classifier") is not None:
+        raise InputError("save_model", "a River classifier has no model file")
+    run, tables = _run(options, explains=bool(alerts)), [_table(NOTHING_SCORED)]
+    with scored_files(
+        _reading(inputs, options), run, paths, lambda s: tables.append(_table(s))
+    ) as result:
+        _warn(result.summary["warnings"])
+    return Scores(_joined(tables), _incidents(result), result.summary)
+
+
+class ScoreStream:
+    """Scores its inputs a batch at a time, in flat memory. It takes the options of `score`.
+
+    Iterate once, for Arrow tables of scored records. `incidents` and `summary` are known after.
+
+    >>> import flowgauge
+    >>> stream = flowgauge.ScoreStream(flowgauge.DEMO_CAPTURE)
+    >>> sum(len(batch) for batch in stream) == stream.summary["connections"]
+    True
+    """
+
+    def __init__(self, *inputs: Input, **options: Unpack[ScoreOptions]) -> None:
+        self._result: Result | None = None
+        self._batches = self._scored(_run(options, explains=False), _reading(inputs, options))
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        return self._batches
+
+    @property
+    def incidents(self) -> pa.Table:
+        """The most urgent first."""
+        return _incidents(self._finished())
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `flowgauge score --json` prints."""
+        return self._finished().summary
+
+    def _scored(self, run: FileRun, reading: Reading) -> Iterator[pa.Table]:
+        provenance = Provenance()
+        for records in provenance.watching(reading):
+            output, _ = run.take(records)
+            yield _table(output.connections)
+        run.finish()
+        self._result = run.result(reading)
+        note_overlap(self._result.summary, run.pipeline, provenance)
+        _warn(self._result.summary["warnings"])
+
+    def _finished(self) -> Result:
+        if not self._result:
+            raise RuntimeError("iterate over the stream to its end first")
+        return self._result
+
+
+def _check_names(options: Mapping[str, object], known: type) -> None:
+    if unknown := options.keys() - known.__annotations__.keys():
+        raise TypeError(f"unknown option {min(unknown)!r}")
+
+
+def _path(given: PathLike | None) -> Path | None:
+    return Path(given) if given else None
+
+
+def _reading(inputs: Sequence[Input], options: ReadOptions) -> Reading:
+    pairs = (options.get("label_map") or {}).items()
+    mapping = dict(parse_mapping(f"{word}={meaning}") for word, meaning in pairs)
+    labels, label = options.get("labels"), options.get("label")
+    if labels and label:
+        raise InputError("label", "give labels or label, not both")
+    if labels:
+        labeller = open_labels(Path(labels), options.get("label_offset"), mapping)
+    else:
+        labeller = OneLabel(given_label(label)) if label else Labeller(mapping)
+    sources = [one if isinstance(one, ArrowStream) else Path(one) for one in inputs]
+    return Reading(sources, labeller, names=options.get("names", True))
+
+
+def _run(options: ScoreOptions, explains: bool) -> FileRun:
+    _check_names(options, ScoreOptions)
+    settings = Settings(
+        threshold=parse_share(str(options.get("threshold", Settings.threshold))),
+        budget=Budget.parse(str(options.get("label_budget", Budget.share))),
+        label_delay=max(options.get("label_delay", Settings.label_delay), 0),
+        seed=options.get("seed", Settings.seed),
+        explains=explains,
+    )
+    model, river = (
+        load_model(_path(options.get("model"))),
+        load_classifier(options.get("classifier")),
+    )
+    run = FileRun(
+        Pipeline(model, settings, river),
+        checked_networks(options.get("home") or ()),
+        parse_share(str(options.get("finding_threshold", 0.5))),
+        options.get("every_alert", False),
+    )
+    indicators = [Path(one) for one in options.get("indicators", ())]
+    known = ContextFiles().read(_path(options.get("assets")), indicators, strict=True)
+    run.set_context(known.context_for(), known.assets_at(None))
+    return run
+
+
+def _table(scored: Scored) -> pa.Table:
+    return _with_own_columns(scores_table(scored), scored.records)
+
+
+def _with_own_columns(table: pa.Table, records: Records) -> pa.Table:
+    """With plain text for categories, and the metadata. One of its names that we use is prefixed."""
+    columns = {
+        name: column.cast(pa.string()) if pa.types.is_dictionary(column.type) else column
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    }
+    if records.metadata is not None:
+        for name, column in zip(
+            records.metadata.column_names, records.metadata.columns, strict=True
+        ):
+            columns[f"input_{name}" if name in columns else name] = column
+    return pa.table(columns)
+
+
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables(tables, promote_options="default")
+
+
+def _incidents(result: Result) -> pa.Table:
+    names = dict.fromkeys(name for incident in result.incidents for name in incident)
+    columns = {name: [incident.get(name) for incident in result.incidents] for name in names}
+    return pa.table(columns) if columns else _NO_INCIDENTS
+
+
+def _warn(texts: Sequence[str]) -> None:
+    for text in texts:
+        warnings.warn(text, stacklevel=3)

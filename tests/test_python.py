@@ -1,0 +1,54 @@
+import doctest
+
+import pyarrow as pa
+import pytest
+
+import flowgauge
+from flowgauge import DEMO_CAPTURE, DEMO_LABELS, functions
+
+
+def test_the_docstrings_examples_run():
+    result = doctest.testmod(functions)
+    assert (result.failed, result.attempted > 5) == (0, True)
+
+
+def test_score_gives_what_the_command_gives(scored):
+    found = flowgauge.score(DEMO_CAPTURE, labels=DEMO_LABELS)
+    for name in ("connections", "alerts", "tp", "fp", "labels_learned", "top_incidents"):
+        assert found.summary[name] == scored.figures[name]
+    stream = flowgauge.ScoreStream(DEMO_CAPTURE, labels=DEMO_LABELS)
+    assert pa.concat_tables(stream)["probability"] == found.records["probability"]
+    assert (stream.summary, stream.incidents) == (found.summary, found.incidents)
+
+
+def test_a_tables_own_columns_come_through():
+    count = 40
+    rows = {
+        "ts": [1.7e9 + 60 * n for n in range(count)],
+        "id.orig_h": ["10.0.0.7"] * count,
+        "id.orig_p": list(range(50_000, 50_000 + count)),
+        "id.resp_h": ["192.0.2.4"] * count,
+        "id.resp_p": [443] * count,
+        "proto": ["tcp"] * count,
+        "conn_state": ["SF"] * count,
+        "orig_bytes": [500] * count,
+        "resp_bytes": [900] * count,
+        "ticket": list(range(count)),
+        "probability": ["mine"] * count,
+    }
+    found = flowgauge.score(pa.table(rows))
+    assert found.records["ticket"].to_pylist() == rows["ticket"]
+    assert found.records["input_probability"].to_pylist() == rows["probability"]
+    assert found.incidents["activity"].to_pylist() == ["beacon"]
+    assert flowgauge.score(pa.table(rows).slice(0, 1)).incidents["priority"].to_pylist() == []
+
+
+def test_mistakes_are_named(tmp_path):
+    with pytest.raises(TypeError, match="treshold"):
+        flowgauge.score(DEMO_CAPTURE, treshold=0.5)
+    with pytest.raises(ValueError, match="70 is not between 0 and 1"):
+        flowgauge.score(DEMO_CAPTURE, threshold=70)
+    with pytest.raises(flowgauge.InputError, match="would be overwritten"):
+        flowgauge.score(tmp_path / "eve.json", alerts=tmp_path / "eve.json")
+    with pytest.raises(RuntimeError, match="to its end first"):
+        _ = flowgauge.ScoreStream(DEMO_CAPTURE).summary
