@@ -225,7 +225,7 @@ def _table(scored: Scored) -> pa.Table:
 
 
 def _with_own_columns(table: pa.Table, records: Records) -> pa.Table:
-    """With plain text for categories, and the metadata. One of its names that we use is prefixed."""
+    """With plain text for categories, and the metadata, prefixed where a name is taken."""
     columns = {
         name: column.cast(pa.string()) if pa.types.is_dictionary(column.type) else column
         for name, column in zip(table.column_names, table.columns, strict=True)
