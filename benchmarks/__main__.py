@@ -12,6 +12,8 @@ NAMES = (
     "papers",
     "following",
     "flow_meters",
+    "labels",
+    "river_peers",
     "hunts",
     "planted",
     "office",

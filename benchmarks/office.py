@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -99,7 +100,7 @@ class Office:
         return replace(records, metadata=pa.table({NAME: names}))
 
     def _records(
-        self, starts: Array, hosts: Array, servers: Array, sent: Array, got: Array, lasted: object
+        self, starts: Array, hosts: Array, servers: Array, sent: Array, got: Array, lasted: Any
     ) -> Records:
         records = Records.blank(len(starts))
         keys, features = records.keys, records.features

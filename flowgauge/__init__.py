@@ -5,16 +5,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from flowgauge.classifier import Classifier
     from flowgauge.feature_extractor.base.errors import InputError
     from flowgauge.functions import Scores, ScoreStream, extract, score
 
-__all__ = ["DEMO_CAPTURE", "DEMO_LABELS", "InputError", "ScoreStream", "Scores", "extract", "score"]
+__all__ = [
+    "DEMO_CAPTURE",
+    "DEMO_LABELS",
+    "Classifier",
+    "InputError",
+    "ScoreStream",
+    "Scores",
+    "extract",
+    "score",
+]
 
 # Twenty minutes of a synthetic office, and what is an attack in it.
 DEMO_CAPTURE = Path(__file__).parent / "service" / "data" / "demo.pcap.xz"
 DEMO_LABELS = DEMO_CAPTURE.with_name("demo-labels.csv")
 
-_MODULES = {"InputError": "feature_extractor.base.errors"}
+_MODULES = {"Classifier": "classifier", "InputError": "feature_extractor.base.errors"}
 
 
 def __getattr__(name: str) -> Any:

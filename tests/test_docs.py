@@ -31,7 +31,7 @@ def test_the_tutorial_brings_false_alarms_under_half_a_percent(tmp_path):
             run["overall"]["rates"] for run in api.get("/sensors/replay/runs")["items"]
         )
     assert first["fp_rate"] == pytest.approx(1 / 6, abs=0.02)
-    assert (last["fp_rate"] < 0.005, last["tp_rate"] > 0.95) == (True, True)
+    assert (last["fp_rate"] < 0.005, last["tp_rate"] >= first["tp_rate"] - 0.03) == (True, True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -176,14 +176,14 @@ def _in_use(table: Table) -> Array:
 def _reader(dtype: np.dtype[Any]) -> Callable[[tuple[Any, ...]], Any]:
     """Names the fields of what `tolist` makes of a struct: far quicker to read than NumPy's own."""
     names = dtype.names or ()
-    make = namedtuple("Row", names)._make  # type: ignore[misc]
+    row: Any = namedtuple("Row", names)
     nested = [(at, _reader(dtype[name])) for at, name in enumerate(names) if dtype[name].names]
 
     def read(values: tuple[Any, ...]) -> Any:
         fields = list(values)
         for at, read_field in nested:
             fields[at] = read_field(fields[at])
-        return make(fields)
+        return row._make(fields)
 
     return read
 
