@@ -1,8 +1,8 @@
 """The behaviour detector: records in, findings out, however they are cut into batches."""
 
-from collections import namedtuple
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
+from types import SimpleNamespace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -176,14 +176,13 @@ def _in_use(table: Table) -> Array:
 def _reader(dtype: np.dtype[Any]) -> Callable[[tuple[Any, ...]], Any]:
     """Names the fields of what `tolist` makes of a struct: far quicker to read than NumPy's own."""
     names = dtype.names or ()
-    row: Any = namedtuple("Row", names)
-    nested = [(at, _reader(dtype[name])) for at, name in enumerate(names) if dtype[name].names]
+    nested = [(name, _reader(dtype[name])) for name in names if dtype[name].names]
 
     def read(values: tuple[Any, ...]) -> Any:
-        fields = list(values)
-        for at, read_field in nested:
-            fields[at] = read_field(fields[at])
-        return row._make(fields)
+        fields = dict(zip(names, values, strict=True))
+        for name, read_field in nested:
+            fields[name] = read_field(fields[name])
+        return SimpleNamespace(**fields)
 
     return read
 
