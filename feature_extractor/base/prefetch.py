@@ -8,7 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 _FOR_WRITING, _KEEP_CLOSE, _DATA_CACHE = 1, 3, 1
-_LINE = 64
+_LINE, _WORD = 64, 8
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -21,7 +21,9 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         hints = [cgutils.int32_t(hint) for hint in (_FOR_WRITING, _KEEP_CLOSE, _DATA_CACHE)]
-        for offset in range(0, context.get_abi_sizeof(context.get_data_type(array.dtype)), _LINE):
+        size = context.get_abi_sizeof(context.get_data_type(array.dtype))
+        last = [size - 1] if size > _WORD else []  # the item may straddle one more line
+        for offset in [*range(0, size, _LINE), *last]:
             builder.call(function, [builder.gep(address, [cgutils.intp_t(offset)]), *hints])
 
     return types.void(array, types.int64), generate

@@ -8,7 +8,9 @@ from typing import Annotated
 from flowgauge.feature_extractor.base.addresses import IPV4_PREFIX
 from flowgauge.feature_extractor.base.compiled import I32, I64, NONE, Bytes, Flag, Struct, inner
 from flowgauge.feature_extractor.base.octets import i64, u8, u16, u32
+from flowgauge.feature_extractor.base.services import TCP, UDP
 from flowgauge.feature_extractor.content.names import Name, append
+from flowgauge.feature_extractor.decode.packet import Packet
 
 DNS_PORT = 53
 MAX_ADDRESSES = 32  # kept of one response
@@ -29,6 +31,11 @@ class DnsMessage(Struct):
     is_response: Flag
     name: Name
     addresses: Annotated[list[I64], 2 * MAX_ADDRESSES]  # the high and the low half of each
+
+
+@inner
+def may_be_dns(packet: Packet) -> bool:
+    return DNS_PORT in (packet.src.port, packet.dst.port) and packet.protocol in (TCP, UDP)
 
 
 @inner

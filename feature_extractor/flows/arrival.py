@@ -2,6 +2,7 @@
 
 from flowgauge.feature_extractor.base.chains import allocate, link, unlink
 from flowgauge.feature_extractor.base.compiled import NONE, Bytes, inner
+from flowgauge.feature_extractor.base.prefetch import prefetch
 from flowgauge.feature_extractor.base.services import TCP, UDP, is_icmp
 from flowgauge.feature_extractor.base.structs import clear, copy
 from flowgauge.feature_extractor.content.session import begin
@@ -48,6 +49,7 @@ def open_flow(shard: Shard, packet: Packet) -> tuple[int, int]:
     """The slot of a new flow for the packet, and which of its sides sent it."""
     slot, direction = allocate(shard.table), RESPONDER if is_reply(packet) else ORIGINATOR
     flow = shard.table.items[slot]
+    prefetch(shard.table.items, shard.table.free or shard.table.used + 1)  # the next new flow
     clear(flow)
     copy_endpoint(packet.src, flow.sides[direction].endpoint)
     copy_endpoint(packet.dst, flow.sides[1 - direction].endpoint)

@@ -16,16 +16,18 @@ from flowgauge.feature_extractor.base.compiled import (
     inner,
     kernel,
 )
+from flowgauge.feature_extractor.base.prefetch import prefetch
 from flowgauge.feature_extractor.base.records import BATCH_ROWS, BOTH_SEEN, OPEN, RESPONDER_UNSEEN
 from flowgauge.feature_extractor.base.services import REJ, S1
 from flowgauge.feature_extractor.base.structs import copy
 from flowgauge.feature_extractor.content.names import LONGEST_ESCAPED_NAME, write_escaped
 from flowgauge.feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow
 from flowgauge.feature_extractor.flows.shard import Departure, Shard, Turn
-from flowgauge.feature_extractor.windows.sliding import VALUES, write_windows
+from flowgauge.feature_extractor.windows.sliding import write_windows
 
 # A link is one-sided while over four in five of the connections that can tell say so.
 _FOR_ONE_SIDED, _AGAINST_ONE_SIDED, _ENOUGH_EVIDENCE, _MOST_EVIDENCE = 1, 4, 2, 64
+_AHEAD = 4  # how early memory is fetched
 
 
 class Totals(Struct):
@@ -91,6 +93,7 @@ def merge_openings(shards: Array, totals: Array, openings: Array) -> int:
         shard = shards[_next_to_settle(shards)]
         settlement = shard.settlements[shard.next_settlement]
         shard.next_settlement += 1
+        prefetch(shard.settlements, shard.next_settlement + _AHEAD)
         _weigh_sides(totals[0], settlement.sides_seen)
         settlement.row = row
         settlement.link_is_one_sided = totals[0].one_sided_evidence >= _ENOUGH_EVIDENCE
@@ -100,17 +103,24 @@ def merge_openings(shards: Array, totals: Array, openings: Array) -> int:
     return count
 
 
+@inner
+def _give_windows(shard: Shard, first_id: int, values: Array) -> None:
+    for number in range(shard.settlement_count):
+        prefetch(shard.settlements, number + 2 * _AHEAD)
+        coming = shard.settlements[min(number + _AHEAD, shard.settlement_count - 1)]
+        prefetch(values, coming.row)
+        prefetch(shard.table.items, coming.slot)
+        settlement = shard.settlements[number]
+        flow = shard.table.items[settlement.slot]
+        flow.id, flow.link_is_one_sided = first_id + settlement.row, settlement.link_is_one_sided
+        copy(values[settlement.row], flow.windows)
+
+
 @kernel
 def give_windows(shards: Array, totals: Array, values: Array) -> None:
-    """Give the flows that have settled their ids, and their rows of the windows' values."""
+    """Give the flows that have settled their ids, and their rows of `WindowValues`."""
     for shard in shards:
-        for number in range(shard.settlement_count):
-            settlement = shard.settlements[number]
-            flow = shard.table.items[settlement.slot]
-            flow.id = totals[0].next_id + settlement.row
-            flow.link_is_one_sided = settlement.link_is_one_sided
-            for at in range(VALUES):
-                flow.window_values[at] = values[settlement.row, at]
+        _give_windows(shard, totals[0].next_id, values)
     totals[0].next_id += len(values)
 
 
@@ -128,7 +138,7 @@ def _judge_as_one_sided(departure: Departure) -> None:
 def _write_features(departure: Departure, flow: Flow, features: Floats, column: int) -> None:
     for row in range(schema.FIRST_WINDOW):
         features[row, column] = departure.values[row]
-    write_windows(flow.window_values, features, column)
+    write_windows(flow.windows.values, features, column)
     features[schema.SRC_PACKETS, column] = departure.packets[ORIGINATOR]
     features[schema.DST_PACKETS, column] = departure.packets[RESPONDER]
 
@@ -139,6 +149,13 @@ def _write_name(shard: Shard, departure: Departure, names: Names, row: int) -> N
     if departure.has_name:
         end = write_escaped(shard.names[departure.slot], names.text[:], end)
     names.offsets[row + 1] = end
+
+
+@inner
+def _look_ahead(shard: Shard) -> None:
+    prefetch(shard.departures, shard.next_departure + _AHEAD)
+    coming = shard.departures[min(shard.next_departure + _AHEAD // 2, shard.departure_count - 1)]
+    prefetch(shard.table.items, coming.slot)
 
 
 @kernel
@@ -159,13 +176,14 @@ def write_records(
         shard = shards[number]
         departure = shard.departures[shard.next_departure]
         shard.next_departure += 1
+        _look_ahead(shard)
         key, flow = departure.key, shard.table.items[departure.slot]
         if flow.link_is_one_sided and key.unseen == BOTH_SEEN != departure.unseen_if_one_sided:
             _judge_as_one_sided(departure)
-        key.id, times_ns[row] = flow.id, departure.turn.time_ns
         totals[0].connections += key.stage != OPEN
         totals[0].one_sided_connections += key.stage != OPEN and key.unseen != BOTH_SEEN
         copy(key, keys[row])
+        keys[row].id, times_ns[row] = flow.id, departure.turn.time_ns
         _write_features(departure, flow, features, row)
         _write_name(shard, departure, names[0], row)
         row += 1

@@ -21,6 +21,8 @@ class Chunk(Struct):
     packets: Annotated[list[Packet], CHUNK_PACKETS]
     shard_counts: Annotated[list[I64], SHARDS]
     shard_rows: Annotated[list[I32], SHARDS * CHUNK_PACKETS]
+    dns_count: I64
+    dns_rows: Annotated[list[I32], CHUNK_PACKETS]
     reassembled_bytes: I64
     reassembled: Annotated[Bytes, REASSEMBLED_BYTES + DATAGRAM_BYTES]
 

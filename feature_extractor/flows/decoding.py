@@ -14,6 +14,7 @@ from flowgauge.feature_extractor.base.compiled import (
 )
 from flowgauge.feature_extractor.base.prefetch import prefetch
 from flowgauge.feature_extractor.capture.frames import Frame
+from flowgauge.feature_extractor.content.dns import may_be_dns
 from flowgauge.feature_extractor.decode.layers import decode
 from flowgauge.feature_extractor.decode.link import first_layer
 from flowgauge.feature_extractor.decode.packet import (
@@ -50,6 +51,7 @@ TICK = -1  # the link type of a frame that only tells the time
 END_OF_TIME = 1 << 62
 _NESTED_FRAGMENTATION = 4
 _FRAMES_AHEAD = 8
+_HEADER_BYTES = 64
 
 
 class Link(Struct):
@@ -110,27 +112,26 @@ def _take(link: Link, chunk: Chunk, data: Bytes, layer: int, is_overdue: bool) -
     if packet.is_reassembled:
         _keep_payload(chunk, data, packet)
     chunk.count += 1
+    prefetch(link.copies.sets, packet.fingerprint % SETS)
+    prefetch(chunk.packets, chunk.count + _FRAMES_AHEAD)
 
 
 @inner
-def _deal(link: Link, chunk: Chunk) -> None:
-    """Give each packet that is no copy its number and its shard."""
-    for shard in range(SHARDS):
-        chunk.shard_counts[shard] = 0
-    for row in range(chunk.count):
-        coming = chunk.packets[min(row + _FRAMES_AHEAD, chunk.count - 1)]
-        prefetch(link.copies.sets, coming.fingerprint % SETS)
-        packet = chunk.packets[row]
-        packet.times, packet.is_retransmission = times_to_count(link.copies, packet), False
-        if packet.times != 1:
-            link.skipped[DUPLICATE] += (1 - packet.times) * packet.frames
-        if packet.times:
-            packet.number = link.next_number
-            link.next_number += packet.times
-            link.labelled_frames += packet.times * packet.frames if packet.label else 0
-            shard = shard_of(packet.src, packet.dst)
-            chunk.shard_rows[shard * CHUNK_PACKETS + chunk.shard_counts[shard]] = row
-            chunk.shard_counts[shard] += 1
+def _deal(link: Link, chunk: Chunk, row: int) -> None:
+    """Give a packet its number and its shard, unless it is a copy."""
+    packet = chunk.packets[row]
+    packet.times, packet.is_retransmission = times_to_count(link.copies, packet), False
+    if packet.times != 1:
+        link.skipped[DUPLICATE] += (1 - packet.times) * packet.frames
+    if packet.times:
+        packet.number = link.next_number
+        link.next_number += packet.times
+        link.labelled_frames += packet.times * packet.frames if packet.label else 0
+        shard = shard_of(packet.src, packet.dst)
+        chunk.shard_rows[shard * CHUNK_PACKETS + chunk.shard_counts[shard]] = row
+        chunk.shard_counts[shard] += 1
+        chunk.dns_rows[chunk.dns_count] = row
+        chunk.dns_count += may_be_dns(packet)
 
 
 @inner
@@ -143,10 +144,14 @@ def decode_frames(links: Array, chunks: Array, data: Bytes, frames: Array) -> in
     """Fill the chunk anew. Returns how many frames were taken."""
     link: Link = links[0]
     chunk: Chunk = chunks[0]
-    taken = chunk.count = chunk.reassembled_bytes = 0
+    taken = dealt = chunk.count = chunk.dns_count = chunk.reassembled_bytes = 0
+    for shard in range(SHARDS):
+        chunk.shard_counts[shard] = 0
     while taken < len(frames) and _has_room(chunk):
         frame = frames[taken]
-        prefetch(data, frames[min(taken + _FRAMES_AHEAD, len(frames) - 1)].start + 32)
+        coming = frames[min(taken + _FRAMES_AHEAD, len(frames) - 1)]
+        prefetch(data, coming.start)
+        prefetch(data, coming.start + _HEADER_BYTES)
         if not link.ended:
             advance(link.clock, frame.time)
         place = overdue(link.fragments, END_OF_TIME if link.ended else link.clock.now_ns)
@@ -160,7 +165,11 @@ def decode_frames(links: Array, chunks: Array, data: Bytes, frames: Array) -> in
             release(link.fragments, place, chunk.packets[chunk.count])
             source, layer = link.fragments.data[:], IP_PAYLOAD
         _take(link, chunk, source, layer, place != NONE)
-    _deal(link, chunk)
+        if chunk.count > dealt + _FRAMES_AHEAD:  # by now its place among the copies is fetched
+            _deal(link, chunk, dealt)
+            dealt += 1
+    for row in range(dealt, chunk.count):
+        _deal(link, chunk, row)
     chunk.is_last = link.ended and taken == len(frames)
     chunk.until_ns = END_OF_TIME if chunk.is_last else link.clock.now_ns
     return taken

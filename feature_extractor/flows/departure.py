@@ -26,6 +26,7 @@ _BEFORE_TIMERS = 1 << 62  # an eviction's turn comes before that of any timer of
 def _write(shard: Shard, slot: int, stage: int, time_ns: int, number: int) -> None:
     flow, departure = shard.table.items[slot], shard.departures[shard.departure_count]
     shard.departure_count += 1
+    prefetch(shard.departures, shard.departure_count + _FLOWS_AHEAD)
     for direction in range(2):
         drain(shard.stashes, flow.session, direction, DEPTH)
     describe_record(flow, time_ns, departure)
@@ -39,6 +40,7 @@ def _settle(shard: Shard, slot: int, time_ns: int, number: int) -> None:
     flow, settlement = shard.table.items[slot], shard.settlements[shard.settlement_count]
     flow.is_settled = True
     shard.settlement_count += 1
+    prefetch(shard.settlements, shard.settlement_count + _FLOWS_AHEAD)
     shard.queue_start += 1
     prefetch(shard.table.items, shard.queue[(shard.queue_start + _FLOWS_AHEAD) % QUEUE_SLOTS])
     describe_opening(flow, settlement)

@@ -15,6 +15,7 @@ from flowgauge.feature_extractor.flows.assembly import give_windows, merge_openi
 from flowgauge.feature_extractor.flows.batches import Batches
 from flowgauge.feature_extractor.flows.chunk import CHUNK_PACKETS, SHARDS, Chunk
 from flowgauge.feature_extractor.flows.decoding import TICK, decode_frames
+from flowgauge.feature_extractor.flows.flow import WindowValues
 from flowgauge.feature_extractor.flows.interim import mark_for_showing
 from flowgauge.feature_extractor.flows.queries import read_queries
 from flowgauge.feature_extractor.flows.state import State
@@ -168,7 +169,7 @@ class Extractor:
                 read_queries(state.queries, self._batches.lookups, self._chunk, frames.data)
             if settled := merge_openings(state.shards, state.totals, self._openings):
                 values = state.windows.answer(self._openings[:settled])
-                give_windows(state.shards, state.totals, values)
+                give_windows(state.shards, state.totals, values.view(WindowValues.dtype)[:, 0])
             yield from self._batches.add(state.shards, state.totals)
 
     def _run_shards(self, data: Bytes) -> None:

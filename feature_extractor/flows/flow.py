@@ -36,6 +36,12 @@ class Side(Struct):
     acked: I64  # bytes, beyond its first acknowledgement
 
 
+class WindowValues(Struct):
+    """A row of the windows' answers."""
+
+    values: Annotated[list[I32], VALUES]
+
+
 class Flow(Struct):
     """A connection. It settles when its outcome is fixed, a few seconds after its start."""
 
@@ -63,4 +69,4 @@ class Flow(Struct):
     # What it learns from the other shards' flows when it settles.
     link_is_one_sided: Flag
     id: I64
-    window_values: Annotated[list[I32], VALUES]
+    windows: WindowValues

@@ -17,8 +17,9 @@ from flowgauge.feature_extractor.base.compiled import (
 )
 from flowgauge.feature_extractor.base.hashing import KEY_WORDS, keyed, scramble
 from flowgauge.feature_extractor.base.octets import u16
+from flowgauge.feature_extractor.base.prefetch import prefetch
 from flowgauge.feature_extractor.base.records import BATCH_ROWS
-from flowgauge.feature_extractor.base.services import TCP, UDP
+from flowgauge.feature_extractor.base.services import TCP
 from flowgauge.feature_extractor.base.structs import copy
 from flowgauge.feature_extractor.capture.frames import SECOND
 from flowgauge.feature_extractor.content.dns import (
@@ -199,11 +200,10 @@ def _take_packet(pending: Pending, lookups: Lookups, data: Bytes, packet: Packet
 def read_queries(pending: Array, lookups: Array, chunks: Array, data: Bytes) -> None:
     """After the chunk has been tracked, which tells the retransmissions."""
     chunk: Chunk = chunks[0]
-    for row in range(chunk.count):
-        packet = chunk.packets[row]
-        is_dns = DNS_PORT in (packet.src.port, packet.dst.port) and packet.protocol in (TCP, UDP)
-        times = min(packet.times, _MESSAGES_A_SEGMENT)
-        for _ in range(times if is_dns and not packet.is_retransmission else 0):
+    for number in range(chunk.dns_count):
+        prefetch(chunk.packets, chunk.dns_rows[min(number + 4, chunk.dns_count - 1)])
+        packet = chunk.packets[chunk.dns_rows[number]]
+        for _ in range(0 if packet.is_retransmission else min(packet.times, _MESSAGES_A_SEGMENT)):
             payloads = chunk.reassembled[:] if packet.is_reassembled else data
             _take_packet(pending[0], lookups[0], payloads, packet)
     _expire(pending[0], lookups[0], chunk.until_ns, MAX_PENDING)

@@ -33,7 +33,7 @@ Stored = dict[str, Any]
 
 _PLACES = ("bucket", "next", "previous", "session.readers.stash")
 _PROOF = ("proven_until_ns", "proven_gap_ns")
-_BY_FEATURE = {"session.counts": CONTENT, "window_values": WINDOW + MINUTE}
+_BY_FEATURE = {"session.counts": CONTENT, "windows.values": WINDOW + MINUTE}
 
 
 def named_columns(rows: Array) -> dict[str, Array]:

@@ -14,15 +14,16 @@ _PACKETS_AHEAD = 8
 
 
 @inner
-def _packet(chunk: Chunk, shard_number: int, place: int) -> Packet:
+def _row(chunk: Chunk, shard_number: int, place: int) -> int:
     place = min(place, chunk.shard_counts[shard_number] - 1)
-    return chunk.packets[chunk.shard_rows[shard_number * CHUNK_PACKETS + place]]
+    return chunk.shard_rows[shard_number * CHUNK_PACKETS + place]
 
 
 @inner
 def _look_ahead(shard: Shard, chunk: Chunk, shard_number: int, place: int) -> None:
     """Hash a coming packet, and have its bucket fetched by the time that it is needed."""
-    packet = _packet(chunk, shard_number, place + _PACKETS_AHEAD)
+    prefetch(chunk.packets, _row(chunk, shard_number, place + 2 * _PACKETS_AHEAD))
+    packet = chunk.packets[_row(chunk, shard_number, place + _PACKETS_AHEAD)]
     packet.bucket = bucket_of(shard.table, packet.src, packet.dst, packet.protocol)
     prefetch(shard.table.buckets, packet.bucket)
 
@@ -48,7 +49,7 @@ def _track_shard(shard: Shard, chunk: Chunk, shard_number: int, data: Bytes) -> 
     for place in range(-_PACKETS_AHEAD if count else 0, count):
         _look_ahead(shard, chunk, shard_number, place)
         if place >= 0:
-            packet = _packet(chunk, shard_number, place)
+            packet = chunk.packets[_row(chunk, shard_number, place)]
             payloads = chunk.reassembled[:] if packet.is_reassembled else data
             for _ in range(packet.times):
                 due_ns = _take(shard, payloads, packet, due_ns)

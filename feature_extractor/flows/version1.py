@@ -49,7 +49,7 @@ _FLOW = _struct(
     ("protocol", "<i2"),
     ("has_interim_record has_changed", "?"),
     ("session", _SESSION),
-    ("window_values", "<i4", (27,)),
+    ("windows", _struct(("values", "<i4", (27,)))),
 )
 _TABLE = _struct(
     ("hash_key", "<i8", (10,)),
