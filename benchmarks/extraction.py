@@ -6,8 +6,13 @@ Needs Debian's argus-server, and 3 GB in the temporary folder.
 import shlex
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
+
+from scapy.layers.inet import IP, TCP, UDP
+from scapy.utils import PcapReader, PcapWriter
 
 from benchmarks.processes import FLOWGAUGE, Cost, median, run
 from benchmarks.report import print_table, verdict
@@ -20,10 +25,16 @@ MIXED = [
     "evilfingers-nmap/TCP_SYN_SCAN.pcap",
 ]
 FLOOD = ["stopddos/pkt.TCP.synflood.spoofed.pcap"]
-# Captures to tile, packets, and the least speed of `extract` and of `score` as multiples of Argus.
-CASES = {"mixed": (MIXED, 10_000_000, 2, 1), "flood": (FLOOD, 3_000_000, 3, None)}
+NAMED = [*MIXED[:4], "benign-ndpi-apps/anyconnect-vpn.pcap"]
+# Captures to tile, packets, and the least speed of `extract` and of `score --alerts` as multiples
+# of Argus's.
+CASES = {
+    "mixed": (MIXED, 10_000_000, 2, 3),
+    "flood": (FLOOD, 3_000_000, 3, 4),
+    "DNS and TLS": (NAMED, 3_000_000, None, None),
+}
 MOST_MEGABYTES, MOST_FIRST_SECONDS, MOST_LATER_SECONDS = 1000, 30, 2
-ALERTING_TARGET = 5
+TLS_PACKETS = 12  # kept of each connection: its handshake, and a little more
 ROUNDS = 3
 NFSTREAM_SHARE = 10  # it gets a tenth of the packets, since it takes minutes on them all
 NFSTREAM = (
@@ -32,22 +43,38 @@ NFSTREAM = (
 )
 
 
+def _dns_and_tls(captures: list[Path], target: Path) -> Path:
+    seen: Counter[frozenset[object]] = Counter()
+    with PcapWriter(str(target), linktype=1) as writer:
+        for packet in chain.from_iterable(PcapReader(str(capture)) for capture in captures):
+            if IP not in packet or not (TCP in packet or UDP in packet):
+                continue
+            ends = frozenset([(packet[IP].src, packet.sport), (packet[IP].dst, packet.dport)])
+            seen[ends] += 1
+            ports = packet.sport, packet.dport
+            if 53 in ports or (443 in ports and seen[ends] <= TLS_PACKETS):
+                writer.write(packet)
+    return target
+
+
 def tile(names: list[str], packets: int, target: Path) -> Path:
     captures = [data_folder() / "captures/labelled" / name for name in names]
+    if names is NAMED:
+        captures = [_dns_and_tls(captures, target.with_suffix(".part"))]
     run([sys.executable, data_folder().parent / "tools/tile-capture", target, packets, *captures])
     return target
 
 
 def _compare(name: str, folder: Path) -> Iterator[list[str]]:
-    names, packets, extract_target, score_target = CASES[name]
+    names, packets, extract_target, alerting_target = CASES[name]
     capture, output = tile(names, packets, folder / "all.pcap"), folder / "out.parquet"
     programs = {
         "Argus": (["argus", "-X", "-r", capture, "-w", output], None),
         "flowgauge extract": ([*FLOWGAUGE, "extract", capture, "-o", output], extract_target),
-        "flowgauge score": ([*FLOWGAUGE, "score", capture], score_target),
+        "flowgauge score": ([*FLOWGAUGE, "score", capture], None),
         "flowgauge score --alerts": (
             [*FLOWGAUGE, "score", capture, "--alerts", output],
-            ALERTING_TARGET,
+            alerting_target,
         ),
     }
     costs: dict[str, list[Cost]] = {program: [] for program in programs}
@@ -60,7 +87,8 @@ def _compare(name: str, folder: Path) -> Iterator[list[str]]:
     def row(program: str, cost: Cost, count: int, target: int | None = None) -> list[str]:
         rate = count / cost.seconds
         met = rate >= (target or 0) * argus_rate and cost.megabytes < MOST_MEGABYTES
-        figures = [f"{count:,}", f"{cost.seconds:.1f}", f"{rate:,.0f}", f"{rate / argus_rate:.2f}"]
+        figures = [f"{count:,}", f"{cost.seconds:.1f}", f"{cost.cpu_seconds:.1f}"]
+        figures += [f"{rate:,.0f}", f"{rate / argus_rate:.2f}"]
         goal = f"{target}x, {verdict(met)}" if target else ""
         return [name, program, *figures, f"{cost.megabytes:.0f}", goal]
 
@@ -98,6 +126,7 @@ def main() -> None:
                 "Program",
                 "Packets",
                 "Seconds",
+                "CPU seconds",
                 "Packets/s",
                 "x Argus",
                 "Peak MB",

@@ -15,6 +15,7 @@ FLOWGAUGE = [str(Path(sys.executable).with_name("flowgauge"))]
 @dataclass(frozen=True)
 class Cost:
     seconds: float
+    cpu_seconds: float
     megabytes: float  # peak resident
 
 
@@ -27,8 +28,11 @@ def run(command: Sequence[object], environment: Mapping[str, str] | None = None)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         sys.exit(f"{command} failed")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    return Cost(time.perf_counter() - start, cpu_seconds, usage.ru_maxrss / 1024)
 
 
 def median(costs: Sequence[Cost]) -> Cost:
-    return Cost(statistics.median(c.seconds for c in costs), max(c.megabytes for c in costs))
+    seconds = statistics.median(cost.seconds for cost in costs)
+    cpu_seconds = statistics.median(cost.cpu_seconds for cost in costs)
+    return Cost(seconds, cpu_seconds, max(cost.megabytes for cost in costs))

@@ -13,6 +13,7 @@ from benchmarks.report import print_table, verdict
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.service.detector.classifier.model import Model
 from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.files.models import load_model
 from flowgauge.service.state.budget import Budget
 from scripts.public_data import read
 
@@ -64,12 +65,12 @@ def _growth(model: Model, records: Records) -> Iterator[list[str]]:
 def main() -> None:
     stream, cores = read(NSL_TEST), os.sched_getaffinity(0)
     print_table(
-        ["Records", "Labels", "Model, kB", "Peak MB", "Seconds"], _growth(Model.load(), stream)
+        ["Records", "Labels", "Model, kB", "Peak MB", "Seconds"], _growth(load_model(), stream)
     )
     devices = read("captures/labelled/benign-iot-sentinel/setups-merged.pcap")
     cases = [
         ("KDDTest+", trained_on(NSL_TRAIN), stream),
-        ("IoT Sentinel, starter", Model.load(), devices),
+        ("IoT Sentinel, starter", load_model(), devices),
     ]
     os.sched_setaffinity(0, [min(cores)])
     print_table(

@@ -110,6 +110,3 @@ def _first_time_ns(capture: Path | Source) -> int:
     with Source(capture) as source:
         lots = read_frames(source, one_of_many=True)
         return next((int(frames.index["time"][0]) for frames in lots), _LATEST)
-
-
-_steady, _in_order = steady, in_order

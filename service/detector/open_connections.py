@@ -1,4 +1,4 @@
-"""Makes the glimpses of a long connection add up to one score and at most one alert."""
+"""Makes the interim records of a long connection add up to one score and at most one alert."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ _MERGED = ("probability", "alert", "activity")
 
 @dataclass(slots=True)
 class _Peak:
+    """A connection's highest score so far, and the inputs that gave it."""
+
     probability: float
     activity: int
     alerted: bool
@@ -33,13 +35,14 @@ class OpenConnections:
         return [(key, p.probability, p.activity, p.alerted, p.inputs) for key, p in peaks]
 
     def rename_activities(self, numbers: Sequence[int]) -> None:
+        """For another model, which gives each of the former activities this number."""
         for peak in self._peaks.values():
             peak.activity = numbers[peak.activity]
 
     def merge(self, keys: Array, inputs: Array, scores: Array, raises: Array) -> dict[int, Array]:
         """Give long connections their highest score yet, and mark the rows that raise an alert.
 
-        Returns, by row, the inputs behind each asked-about score that a glimpse gave.
+        Returns, by row, the inputs behind each asked-about score that an interim record gave.
         """
         raises[:] = scores["alert"]
         rows = np.flatnonzero(keys["stage"] != WHOLE)

@@ -11,8 +11,6 @@ from scapy.layers.inet import GRE, ICMP, IP, UDP, fragment
 from scapy.layers.inet6 import IPv6, IPv6ExtHdrFragment, IPv6ExtHdrHopByHop
 from scapy.layers.l2 import Dot1Q
 from scapy.layers.vxlan import VXLAN
-from tests.feature_extractor.test_captures import pcapng
-from tests.feature_extractor.test_tables_and_logs import HEADER, TABLE, ZEEK_LOGS
 
 from flowgauge.cli.demo import LABELS
 from flowgauge.eval.metrics.policies import Policy
@@ -22,8 +20,9 @@ from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.writers import json_objects
 from flowgauge.feature_extractor.labels.files import open_labels
 from flowgauge.feature_extractor.reading import Reading
-from flowgauge.service.detector.classifier.model import STARTER, Model
+from flowgauge.service.detector.classifier.model import Model
 from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.files.models import STARTER
 from flowgauge.service.log.kafka.decoding import Decoded, Decoder
 from flowgauge.service.sensor.sensor import Defaults
 from flowgauge.service.sensor.shard import Shard
@@ -39,6 +38,8 @@ from flowgauge.service.state.suppression import Suppression
 from flowgauge.service.store.retention import Retention
 from flowgauge.service.store.store import Store
 from tests import mutations
+from tests.feature_extractor.capture.test_captures import pcapng
+from tests.feature_extractor.sources.test_tables_and_logs import HEADER, TABLE, ZEEK_LOGS
 from tests.traffic import ETHERNET, Conversation, datagram, frames, ip, pcap, syn, timed
 
 TELNET = Conversation(port=23)
@@ -74,7 +75,7 @@ RECORD = {
     "count": 2,
     "duration": 1.5,
     "serror_rate": 0.5,
-    "label": "x",
+    "label": "xss",
 }
 INPUTS = {
     "pcap": pcap(PACKETS),
@@ -175,7 +176,7 @@ def test_binary_messages(rounds, demo, starter, store):
         Suppress(sensor="s", rule=Suppression(network="10.0.0.0/8", port=1)),
         Batch(**where, sequence=0, records=some),
         Packets(**where, sequence=1, frames=frames(PACKETS), tick=1.7e9),
-        Judge(**where, subject="a-1", label="x", records=some[:3], chance=0.5),
+        Judge(**where, subject="a-1", label="xss", records=some[:3], chance=0.5),
         End(**where, sequence=2),
     ]
     for chance in rounds:
@@ -189,7 +190,7 @@ def test_binary_messages(rounds, demo, starter, store):
 
 def test_json_messages(rounds, starter, store):
     shard, decoder = Shard(Defaults(starter, 0, Budget(0, 100))), Decoder(1, store)
-    sound = {"records": RECORD, "labels": {"label": "x", "source": "s", "record": RECORD}}
+    sound = {"records": RECORD, "labels": {"label": "xss", "source": "s", "record": RECORD}}
     for chance in rounds:
         decoded = Decoded()
         for topic, message in sound.items():
@@ -198,7 +199,13 @@ def test_json_messages(rounds, starter, store):
                 mutations.of_text(json.dumps(message).encode(), chance),
             ):
                 record = SimpleNamespace(
-                    topic=topic, partition=0, offset=0, timestamp=1e12, key=b"s", value=value
+                    topic=topic,
+                    partition=0,
+                    offset=0,
+                    timestamp=1e12,
+                    timestamp_type=1,
+                    key=b"s",
+                    value=value,
                 )
                 decoder.decode(topic, [record], decoded)
         assert len(decoded.entries) + len(decoded.dead_letters) == 4
