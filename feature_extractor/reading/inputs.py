@@ -15,6 +15,7 @@ from flowgauge.feature_extractor.sources.flow_tables.renamed_zeek import open_re
 from flowgauge.feature_extractor.sources.folders import Kind, survey
 from flowgauge.feature_extractor.sources.logs.headers import (
     is_flow_log,
+    is_json_document,
     lacks_its_header,
     unread_stream,
 )
@@ -135,6 +136,8 @@ def _required_kind(source: Source) -> Kind:
         raise source.error(source.damage or "the file is empty")
     if stream := unread_stream(source.name, source.head):
         raise source.error(f"Zeek's {stream} log has no connections; give conn.log or its folder")
+    if is_json_document(source.head):
+        raise source.error("JSON must have one object on each line, as `jq -c '.[]'` writes")
     if lacks_its_header(source.head):
         raise source.error(
             "these rows of a Zeek log lack the header that names their columns; give the log "

@@ -179,6 +179,8 @@ def _explain_no_connections(link: Link, report: LogReport) -> None:
     name = first if isinstance(first, Path) else first.name
     if report.warnings:
         raise InputError("no connection could be read", report.warnings[0].rpartition(";")[0])
+    if report.skipped:
+        raise InputError(name, "none of its connections is TCP, UDP or ICMP")
     if streams := ", ".join(report.read + report.left_out):
         raise InputError(
             name,

@@ -1,5 +1,6 @@
 """What every reader of another sensor's logs gives: connections, DNS queries and notes."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -41,6 +42,7 @@ NOTES = pa.schema(
         ("text", pa.string()),  # a name, or an alert's message
     ]
 )
+_PROTOCOL = re.compile(r"\w([\w ./+-]{0,30}[\w+])?", re.ASCII)
 _NO_QUERIES, _NO_NOTES = LOGGED_QUERIES.empty_table(), NOTES.empty_table()
 _NO_METADATA = pa.schema([(SOURCE_ID, pa.string())]).empty_table()
 
@@ -100,6 +102,10 @@ class LogChunk:
         """These connections alone, in this order."""
         keys, flows = self.keys.take(rows), self.flows.take(rows)
         return LogChunk(keys, flows, self.metadata.take(rows), label_names=self.label_names)
+
+    def without_names(self) -> "LogChunk":
+        notes = _filtered(self.notes, self.notes["kind"].to_numpy() != SERVER_NAME)
+        return replace(self, dns=_NO_QUERIES, notes=notes)
 
     def _ends(self) -> Floats:
         ends = self.starts()
@@ -165,7 +171,7 @@ def begin_chunk(
     cells: Cells, start: str, endpoints: Sequence[str], source_id: str = ""
 ) -> tuple[Cells, LogChunk]:
     """The TCP, UDP and ICMP rows, and a chunk with their keys and with flows to be filled in."""
-    protocols = cells.mapped("proto", lambda text: IP_PROTOCOLS.get(text.lower(), 0))
+    protocols = cells.mapped("proto", _ip_protocol)
     cells = cells.where(protocols > 0)
     keys = Key.zeros(len(cells))
     keys["ts"] = required_starts(cells, start)
@@ -186,6 +192,14 @@ def with_windows(chunks: Sequence[LogChunk]) -> list[Records]:
 
     ids = pa.table({SOURCE_ID: pa.nulls(len(chunks[0]), pa.string())})
     return LogStream().feed_sorted([replace(chunks[0], metadata=ids)], np.inf)
+
+
+def _ip_protocol(text: str) -> int:
+    """0 for a protocol that we do not follow."""
+    if not _PROTOCOL.fullmatch(text):
+        raise ValueError("it is no protocol's name or number")
+    number = int(text) if text.isdigit() else IP_PROTOCOLS.get(text.lower(), 0)
+    return number if number in IP_PROTOCOLS.values() else 0
 
 
 def required_starts(cells: Cells, name: str) -> Floats:

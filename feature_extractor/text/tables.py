@@ -20,8 +20,9 @@ _CHUNK_CHARACTERS = 1 << 22
 _ONE_BLOCK = {"use_threads": False, "block_size": 8 * _CHUNK_CHARACTERS}
 DELIMITERS = "\t,;| "
 TITLE_LINES = 50
-# Not a comment, which a spreadsheet's #N/A is not, and not a row of empty cells.
-_CONTENT = re.compile(r"""(?!%|#(?!N/A|[A-Z/0]+[!?]))[\s,;|"-]*[^\s,;|"-]""")
+COMMENT = re.compile(r"%|//|```|#(?!N/A|[A-Z/0]+[!?])")  # a spreadsheet's #N/A is none
+# Not a comment, and not a row of empty cells.
+_CONTENT = re.compile(rf"""(?!{COMMENT.pattern})[\s,;|"-]*[^\s,;|"-]""")
 
 # From the cells of one line: the columns' names, and whether that line was their header.
 Recogniser = Callable[[list[str]], tuple[Sequence[str], bool] | None]

@@ -68,7 +68,7 @@ def is_flow_log(name: str, head: bytes) -> bool:
     text = head.removeprefix(codecs.BOM_UTF8).decode(errors="replace")
     tag = tag_of_file(name)
     for line in text.splitlines()[:TITLE_LINES]:
-        if line.lstrip().startswith("{"):
+        if line.lstrip().startswith("{") and ":" in line:
             return _is_json_log(name, text)
         tag = read_path(line) or tag
         if header := read_header(line):
@@ -89,6 +89,11 @@ def _is_json_log(name: str, text: str) -> bool:
 def lacks_its_header(head: bytes) -> bool:
     """As the output of `zeek-cut` or `tail` does."""
     return bool(_HEADERLESS_ROW.match(head[:300].decode(errors="replace")))
+
+
+def is_json_document(head: bytes) -> bool:
+    """One array, or objects that are spread over lines."""
+    return bool(re.match(rb"\s*(\[\s*\{|\{\s*\n)", head.removeprefix(codecs.BOM_UTF8)))
 
 
 def unread_stream(name: str, head: bytes) -> str | None:

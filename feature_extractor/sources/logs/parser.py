@@ -30,6 +30,7 @@ from flowgauge.feature_extractor.text.json_fields import pick_fields
 from flowgauge.feature_extractor.text.label_names import IgnoredLabels, LabelNames
 from flowgauge.feature_extractor.text.lines import JSON, ROW, WORDS, Lines, Spans, split_cells
 from flowgauge.feature_extractor.text.source import Named
+from flowgauge.feature_extractor.text.tables import COMMENT
 
 Step = Callable[[], LogChunk | None]  # converts some rows, or reports on them
 
@@ -117,7 +118,7 @@ class LogParser:
                 if self._header:  # what stands above the first header is a title
                     yield from self._rows(lines, first + np.flatnonzero(is_row[first:line]))
                 self._tag, self._header, first = tag or self._tag, header or self._header, line
-            elif self._header and not text.lstrip(' "').startswith("#"):
+            elif self._header and not COMMENT.match(text.lstrip(' "')):
                 is_row[line] = True
         yield from self._rows(lines, first + np.flatnonzero(is_row[first:]))
 
@@ -171,7 +172,7 @@ def _by_tag(spans: Spans, fields: Sequence[str], rows: Array) -> Iterator[tuple[
     encoded = tags.dictionary_encode(null_encoding="encode")
     names = clean_text(encoded.dictionary).fill_null("").to_pylist()
     for code, chosen in _groups(np.asarray(encoded.indices), rows):
-        yield names[code][:40], chosen
+        yield names[code].strip().lower()[:40], chosen
 
 
 def _by_stream(spans: Spans, tag: str, rows: Array) -> Iterator[tuple[str | None, Array]]:

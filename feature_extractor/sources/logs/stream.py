@@ -9,7 +9,7 @@ import numpy as np
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import BATCH_ROWS, OPEN, Records
 from flowgauge.feature_extractor.names.stage import Names
-from flowgauge.feature_extractor.sources.flow_logs import SERVER_NAME, LogChunk
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.feature_extractor.sources.logs.features import judge_one_sided, records_of
 from flowgauge.feature_extractor.sources.logs.joins import Notes, known_at, paired, with_queries
 from flowgauge.feature_extractor.sources.logs.repeats import LongConnections
@@ -86,10 +86,7 @@ class LogStream:
         return self._release(end, end)
 
     def _allowed(self, chunk: LogChunk) -> LogChunk:
-        if self._names.enabled:
-            return chunk
-        notes = chunk.notes.filter(chunk.notes["kind"].to_numpy() != SERVER_NAME)
-        return replace(chunk, dns=LogChunk().dns, notes=notes)
+        return chunk if self._names.enabled else chunk.without_names()
 
     def _admit(self, end: float) -> None:
         """Take the rows before `end` from the buffer. Connections get their ids and windows."""

@@ -33,6 +33,7 @@ FORMS = {
     "a title, and no last newline": f"Export of 14 November\n\n{PLAIN}".rstrip(),
     "quoted CSV": "".join('"' + line.replace("\t", '","') + '"\n' for line in PLAIN.splitlines()),
     "semicolons": PLAIN.replace("\t", ";").replace("0.25", "0,25").replace("2.5;C", "2,5;C"),
+    "protocol numbers": TSV.replace("tcp", "6"),
     "JSON": json_lines(ROWS),
     "JSON by _path": json_lines({"_path": "conn"} | row for row in ROWS),
     "JSON wrapped": json_lines({"conn": row} for row in ROWS),
@@ -85,6 +86,8 @@ def test_all_streams_may_share_a_file(tagged, write):
         (tsv([conn(9, src="10.0.0.256")]), "line 11: id_orig_h '10.0.0.256' cannot be read"),
         (tsv([conn(9, port=70000)]), "line 11: id_resp_p '70000' cannot be read"),
         (tsv([conn(9, conn_state="XX")]), "line 11: conn_state 'XX' cannot be read"),
+        (tsv([conn(9, proto=None)]), "line 11: proto '' cannot be read"),
+        (tsv([conn(9, ts="#N/A")]), "line 11: ts '#N/A' cannot be read"),
         (tsv([conn(9, ts=None)]), "line 11: ts '' is missing"),
         (tsv([conn(9, ts="soon")]), "line 11: ts 'soon' cannot be read"),
         (TSV.splitlines()[3][:30] + "\n", "line 8 has 5 cells, not 17"),
@@ -92,7 +95,7 @@ def test_all_streams_may_share_a_file(tagged, write):
         (json.dumps(conn(9))[:90] + json_lines([conn(10)]), "line 8 is not a whole JSON object"),
         ('{"a":' * 10_000 + "\n", "line 8 is not a whole JSON object"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_bad_row_is_skipped_counted_and_named(bad, cause, write):
     rows, _, summary = read_whole(write(TSV + bad + tsv([conn(20)])))
@@ -107,10 +110,12 @@ def test_a_bad_row_is_skipped_counted_and_named(bad, cause, write):
         (tsv([conn(1, ts="soon")]), "no connection could be read: .* line 4: ts 'soon'"),
         (tsv([dns(1, "a.example")], "dns"), "no connections, only rows of dns"),
         (tsv([{"ts": 1, "name": "x"}], "weird"), "Zeek's weird log has no connections"),
+        (tsv([conn(1, proto="unknown_transport")]), "none of its connections is TCP"),
+        (json.dumps(ROWS, indent=2), "one object on each line"),
         (json_lines([{"event_type": "stats"}]), "enable `flow`"),
         (PLAIN.partition("\n")[2], "lack the header .* `zeek-cut -m`"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_log_that_gives_no_connection_fails_and_says_why(text, cause, write):
     with pytest.raises(InputError, match=cause):

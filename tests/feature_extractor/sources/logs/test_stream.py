@@ -1,5 +1,6 @@
 import random
 
+import numpy as np
 import pytest
 
 from flowgauge.feature_extractor.sources.logs import order
@@ -41,13 +42,17 @@ def test_sorting_on_disk_changes_nothing(is_shuffled, monkeypatch):
     rows = day()
     expected = at_once(rows)
     small = {"_RUN_ROWS": 300, "_PIECE_ROWS": 80, "BATCH_ROWS": 150, "_BYTES_IN_MEMORY": 1}
-    for name, value in (small | {"_FIRST_CUTS": (5,)}).items():
+    small |= {"_FIRST_CUTS": (5,), "_MOST_OVERLAPPING_ROWS": 400, "_ROWS_A_SAMPLE": 10}
+    for name, value in small.items():
         monkeypatch.setattr(order, name, value)
     if is_shuffled:
         random.Random(1).shuffle(rows)
     stream, spans = LogStream(), list(order.by_start(chunks_of(rows, 200)))
     assert whole(batch for span in spans for batch in stream.feed_sorted(*span)) == expected
-    assert len(spans) > 3
+    given = np.empty(0)
+    for lot, end in spans:
+        given = np.append(given, LogChunk.concat(lot).starts())
+        assert (given >= end).sum() < len(rows) / 5  # what has to wait in memory
     assert stream.late == 0
 
 
