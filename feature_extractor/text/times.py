@@ -79,21 +79,26 @@ def read_starts(cells: Cells, name: str) -> Floats:
     """
     starts = _as_machines_write(cells, name)
     if starts is None:
-        starts = cells.numbers(name) if cells.is_numeric(name) else read_times(cells, name)[0]
-    if (starts > _LATEST).any():
-        starts = starts / 1000.0 ** sum(starts > _LATEST * 1000**power for power in range(3))
+        is_numeric = cells.is_numeric(name)
+        starts = _in_seconds(cells.numbers(name)) if is_numeric else read_times(cells, name)[0]
     cells.require(~(starts < -86400) & ~(starts > 9e9), name, "is not between 1970 and 2255")
     return starts
 
 
+def _in_seconds(numbers: Floats) -> Floats:
+    if not (numbers > _LATEST).any():
+        return numbers
+    return numbers / 1000.0 ** sum(numbers > _LATEST * 1000**power for power in range(3))
+
+
 def _as_machines_write(cells: Cells, name: str) -> Floats | None:
     """Quickly, if the whole column is numbers or ISO 8601."""
-    if (seconds := cells.floats(name)) is not None:
-        return seconds
+    if (numbers := cells.floats(name)) is not None:
+        return _in_seconds(numbers)
     text = cells.raw(name)
     with contextlib.suppress(pa.ArrowInvalid):
         text[:1].cast(pa.float64())  # a cast that fails is slow, so try one cell first
-        return np.array(text.cast(pa.float64()))
+        return _in_seconds(np.array(text.cast(pa.float64())))
     for kind in (pa.timestamp("us", "UTC"), pa.timestamp("ns", "UTC"), pa.timestamp("us")):
         with contextlib.suppress(pa.ArrowInvalid):
             text[:1].cast(kind)

@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.feature_extractor.sources.logs import order
 from flowgauge.feature_extractor.sources.logs.parser import LogParser
 from flowgauge.feature_extractor.sources.logs.stream import LogStream
