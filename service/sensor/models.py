@@ -28,7 +28,6 @@ class Models(Packable):
     frozen: bool = False
     # What a live run had learned under format version 1. It stands in until the next promotion.
     inherited: bytes | None = None
-    checkpoint_due: float | None = None  # until its reader has gone
 
     @property
     def in_use(self) -> bytes:
@@ -63,11 +62,6 @@ class Models(Packable):
         """So that the promoted version, and with it an idle sensor's status, outlives retention."""
         self.restatement_due = now + _RESTATEMENT_INTERVAL_S
         self._publish(*self.promoted, now, out)
-
-    def restate_if_due(self, now: float, out: Outbox) -> None:
-        """Until its caller has moved."""
-        if now >= self.restatement_due:
-            self.restate(now, out)
 
     def _publish(self, number: int, content: bytes, now: float, out: Outbox) -> None:
         out.put(

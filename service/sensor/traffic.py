@@ -155,7 +155,3 @@ def _score(sensor: Sensor, run: Run, records: Records, out: Outbox) -> None:
         if has_policy and run.history.is_new_minute(clock := int(times.clock[part.start])):
             follow_policies(sensor, run, clock, out)
         take_batch(sensor, run, records[part], times[part], out)
-
-
-def checkpoint(sensor: Sensor, out: Outbox) -> None:
-    """Until its caller has gone."""
