@@ -12,13 +12,13 @@ from flowgauge.service.detector.classifier.inputs import INPUTS, MISSING, WIDTH,
 from flowgauge.service.detector.classifier.model import Fit, Model
 
 
-def trace(looks: Records, model: Model, threshold: float) -> Figures:
-    """`looks` are all those that the scorer had of the connection. The highest one counts."""
-    separate = looks[np.arange(len(looks))]
+def trace(records: Records, model: Model, threshold: float) -> Figures:
+    """`records` are those of one connection, interim and final. The highest score counts."""
+    separate = records[np.arange(len(records))]
     separate.keys["stage"] = WHOLE
     verdicts, _ = Ours(model).score(separate)
     peak = int(verdicts.probabilities.argmax())
-    record = looks[peak : peak + 1]
+    record = records[peak : peak + 1]
     # Out of reach of its normal labels, a model may give its base's score.
     start, credit = min(
         (contributions(fit, encode(record)[0]) for fit in (model.fit, model.base) if fit),
@@ -29,8 +29,8 @@ def trace(looks: Records, model: Model, threshold: float) -> Figures:
     for column, share in zip(INPUTS, credit.tolist(), strict=True):
         by_name[column.name] += share
     return {
-        "connection": identity_of(looks.finished()),
-        "looks": len(looks),
+        "connection": identity_of(records.finished()),
+        "looks": len(records),
         "base_logit": start,
         "logit": start + float(credit.sum()),
         "probability": float(verdicts.probabilities[peak]),

@@ -13,6 +13,7 @@ from flowgauge.service.sensor.sensor import Sensor
 from flowgauge.service.state.documents.learning import Effect, HostEffect, Verdict
 
 _LISTED_HOSTS, _NAMED_HOSTS = 10, 3
+_FEWEST_TO_ESTIMATE = 3  # sampled records of one host
 
 
 class Trial:
@@ -63,8 +64,12 @@ class Trial:
         hosts = format_addresses(keys["src_high"], keys["src_low"]).to_pylist()
         hosts += [finding.host for finding in self._findings]
         removed, added = Counter[str](), Counter[str]()
-        for row in np.flatnonzero(changes):
-            (added if changes[row] > 0 else removed)[hosts[row]] += abs(changes[row])
+        rows = np.flatnonzero(changes)
+        sampled = Counter(hosts[row] for row in rows)
+        for row in rows:
+            # One sampled record of a flood stands for many sources, not for many of its own.
+            if abs(changes[row]) == 1 or sampled[hosts[row]] >= _FEWEST_TO_ESTIMATE:
+                (added if changes[row] > 0 else removed)[hosts[row]] += abs(changes[row])
         return [
             HostEffect(address=host, removed=round(removed[host]), added=round(added[host]))
             for host, _ in (removed + added).most_common()
@@ -74,18 +79,20 @@ class Trial:
 
 def _sentence(effect: Effect) -> str:
     about = "about " if effect.estimated else ""
-    recent = _counted(effect.of, "recent alert")
     phrases = [
-        (effect.removed, f"removed {about}{effect.removed:,} of {recent}"),
-        (effect.added, f"added {about}{effect.added:,} to {recent}"),
+        (
+            effect.removed,
+            f"removed {about}{effect.removed:,} of {_counted(effect.of, 'recent alert')}",
+        ),
+        (effect.added, f"added {about}{_counted(effect.added, 'alert')}"),
         (effect.findings_removed, f"removed {_counted(effect.findings_removed, 'finding')}"),
         (effect.findings_added, f"added {_counted(effect.findings_added, 'finding')}"),
     ]
     if not (changes := " and ".join(phrase for count, phrase in phrases if count)):
         return "It would have changed no recent alert."
     hosts = ", ".join(host.address for host in effect.hosts[:_NAMED_HOSTS])
-    others = " and others" if len(effect.hosts) > _NAMED_HOSTS else ""
-    return f"It would have {changes}{f', from {hosts}{others}' if hosts else ''}."
+    hosts += " and others" if len(effect.hosts) > _NAMED_HOSTS else ""
+    return f"It would have {changes}, from {hosts}." if hosts else f"It would have {changes}."
 
 
 def _counted(count: int, noun: str) -> str:

@@ -7,7 +7,11 @@ from flowgauge.feature_extractor.base.arrow import to_table
 from flowgauge.feature_extractor.base.records import WHOLE, Records
 from flowgauge.feature_extractor.text.label_names import written_label
 from flowgauge.service.detector.classifier.inputs import encode
-from flowgauge.service.detector.classifier.verdicts import EXAMPLES_A_VERDICT, diverse_rows
+from flowgauge.service.detector.classifier.verdicts import (
+    EXAMPLES_A_VERDICT,
+    diverse_rows,
+    evidence_of,
+)
 from flowgauge.service.state.codec import unpack_as
 from flowgauge.service.state.documents.incidents import QUESTION, Incident
 from flowgauge.service.state.documents.learning import Verdict
@@ -16,7 +20,6 @@ from flowgauge.service.state.messages.learning import Judge
 from flowgauge.service.store.kept import COLUMNS, scored_of
 from flowgauge.service.store.store import NotFoundError, Store
 
-_RECORDS_A_VERDICT = 32
 _MOST_READ = 1000  # of an incident's kept connections
 
 
@@ -98,13 +101,11 @@ def _about_incident(store: Store, subject: str) -> dict[str, Any] | None:
     incident = unpack_as(Incident, found[0][0])
     query = f"SELECT {COLUMNS} FROM connections WHERE incident = ? ORDER BY rowid LIMIT ?"
     records = _bare(scored_of(store.rows(query, subject, _MOST_READ)).records)
-    if len(records):
-        records = records[diverse_rows(encode(records), _RECORDS_A_VERDICT)]
     return {
         "sensor": incident.sensor,
         "run": incident.run,
         "description": (incident.summary or f"{incident.activity} from {incident.src}")[:1000],
-        "records": records,
+        "records": evidence_of(records),
         "example": incident.finding.example if incident.finding else None,
         "probability": incident.probability,
         "alert": True,

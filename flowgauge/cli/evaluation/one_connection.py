@@ -106,11 +106,11 @@ def trace(
 
     with output.of("trace", [source], [model]) as result:
         loaded, records = load_model(model), source.records()
-        looks = records[records.keys["id"] == choose_id(records, wanted, Ours(loaded), near=1)]
-        result |= tracing.trace(looks, loaded, threshold)
+        chosen = records[records.keys["id"] == choose_id(records, wanted, Ours(loaded), near=1)]
+        result |= tracing.trace(chosen, loaded, threshold)
         result["model"] = model.name if model else "starter"
         if source.packets and all(path.is_file() or path.is_dir() for path in source.inputs):
             frames = (frames for frames, _ in Reading(source.inputs).frames())
-            result["packets"] = list(islice(dissect(frames, looks.finished()), MOST_PACKETS))
+            result["packets"] = list(islice(dissect(frames, chosen.finished()), MOST_PACKETS))
         elif source.packets:
             source.warnings.append("a pipe cannot be read twice; give a file to see the packets")

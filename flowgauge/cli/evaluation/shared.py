@@ -108,7 +108,7 @@ class Input:
         return name_of(self.inputs)
 
     def records(self) -> "Records":
-        """All of them in memory, with the glimpses of long connections."""
+        """All of them in memory, with the interim records of long connections."""
         from flowgauge.feature_extractor.base.errors import InputError
         from flowgauge.feature_extractor.base.records import Records
         from flowgauge.feature_extractor.reading import Reading

@@ -33,6 +33,8 @@ from flowgauge.service.detector.classifier.schedule import labels_between_refits
 
 HOSTS_TO_WIDEN = 3  # with the same normal verdict, from when it holds for every host
 EXAMPLES_A_VERDICT = 8  # they share the weight of one label
+_RECORDS_A_SOURCE = 32
+_LARGEST_GROUP = 8  # of sources that are each judged on their own; more are a crowd
 
 
 def verdict_number(subject: str) -> int:
@@ -52,12 +54,10 @@ class Judged:
 
     @classmethod
     def of(cls, subject: str, label: str, records: Records) -> Self:
-        """It is about the records' sources or, if many called one host, about that host."""
+        """It is about the records' sources or, if a crowd called one host, about that host."""
         keys, inputs = records.keys, encode(records)
-        sources, targets = (
-            len(np.unique(keys[[f"{side}_high", f"{side}_low"]])) for side in ("src", "dst")
-        )
-        side = "dst" if sources > 1 and targets == 1 else "src"
+        is_crowd = len(_by_host(keys, "src")) > _LARGEST_GROUP and len(_by_host(keys, "dst")) == 1
+        side = "dst" if is_crowd else "src"
         table = Exemption.zeros(len(keys))
         table["high"], table["low"] = keys[f"{side}_high"], keys[f"{side}_low"]
         table["is_target"], table["is_normal"] = side == "dst", label == NORMAL
@@ -114,6 +114,15 @@ def without(model: Model, numbers: Collection[int]) -> Model:
     return replace(model, fit=fit, base=base, before_verdicts=None).with_info(labels_learned=count)
 
 
+def evidence_of(records: Records) -> Records:
+    """Those of an incident's records that a verdict keeps: a variety from each source."""
+    inputs, groups = encode(records), _by_host(records.keys, "src")
+    if len(groups) > _LARGEST_GROUP:
+        groups = [np.arange(len(records))]
+    chosen = [rows[diverse_rows(inputs[rows], _RECORDS_A_SOURCE)] for rows in groups]
+    return records[np.sort(np.concatenate(chosen))] if chosen else records
+
+
 def diverse_rows(inputs: Array, count: int) -> Array:
     """At most so many, each as unlike those before it as can be, in their own order."""
     gaps, chosen = np.full(len(inputs), np.inf), [len(inputs) // 2]
@@ -122,6 +131,12 @@ def diverse_rows(inputs: Array, count: int) -> Array:
         gaps[chosen] = -1
         chosen.append(int(gaps.argmax()))
     return np.sort(chosen)
+
+
+def _by_host(keys: Array, side: str) -> list[Array]:
+    addresses = np.column_stack([keys[f"{side}_high"], keys[f"{side}_low"]])
+    hosts, numbers = np.unique(addresses, axis=0, return_inverse=True)
+    return [np.flatnonzero(numbers == number) for number in range(len(hosts))]
 
 
 def _lessons(verdicts: Sequence[Judged]) -> Lessons:

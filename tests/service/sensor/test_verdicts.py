@@ -6,6 +6,7 @@ import pytest
 from flowgauge.feature_extractor.base.addresses import parse_address
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.service.detector.classifier.model import Model
+from flowgauge.service.detector.classifier.verdicts import evidence_of
 from flowgauge.service.detector.pipeline import Settings
 from flowgauge.service.files.classifiers import load_classifier
 from flowgauge.service.sensor import verdicts
@@ -46,8 +47,9 @@ def scan(traffic):
 
 
 def judge(bench, subject, label, records, **fields):
-    few = records[:: len(records) // 32 + 1]
-    bench.apply(Judge, run="a", subject=subject, label=label, records=few, **fields)
+    bench.apply(
+        Judge, run="a", subject=subject, label=label, records=evidence_of(records), **fields
+    )
     return bench.documents["verdict"][subject]
 
 
@@ -100,6 +102,15 @@ def test_a_crowd_is_one_opinion_about_its_target(bench, traffic):
     judge(bench, "a-1", "normal", flood)
     assert alerts(bench, flood) < raised / 10
     assert alerts(bench, elsewhere) == raised
+
+
+def test_a_few_sources_at_one_target_are_no_crowd(bench, traffic):
+    guessing = of(traffic, "guess_passwd")
+    guessing = guessing[guessing.keys["dst_port"] == 22]
+    first, second, third = (sent_by(f"10.0.0.{host}", guessing) for host in (1, 2, 3))
+    raised = bench.replay(third).alerts
+    judge(bench, "a-1", "normal", Records.concat([first, second]))
+    assert [alerts(bench, records) for records in (first, second, third)] == [0, 0, raised]
 
 
 def test_withdrawing_is_exact_through_refits_promotions_and_restarts(bench, traffic, scan):
