@@ -50,6 +50,7 @@ def _balanced(lesson: Lesson) -> Lesson:
 
 
 def train_starter(recordings: Recordings) -> Model:
+    """From these recordings, and from two synthetic busy links made of them."""
     random = np.random.default_rng(0)
     busy = {
         f"synthetic: the others on one link at {rate} connections a second": [

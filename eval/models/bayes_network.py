@@ -19,6 +19,8 @@ _MOST_CATEGORIES = 200
 
 
 class BayesNetwork(BaseEstimator):  # type: ignore[misc]
+    """Over binned features, each of which depends on the class and on at most one other."""
+
     def __init__(self, is_category: Array, bins: int = 32, smoothing: float = 1.0) -> None:
         self.is_category, self.bins, self.smoothing = is_category, bins, smoothing
 
@@ -26,6 +28,7 @@ class BayesNetwork(BaseEstimator):  # type: ignore[misc]
         return f"BayesNetwork(bins={self.bins}, smoothing={self.smoothing})"
 
     def fit(self, values: Floats, labels: Array) -> Self:
+        """Choose each feature's parent, and count its table."""
         if not (2 <= self.bins <= _MOST_CATEGORIES and self.smoothing > 0):
             raise ValueError(f"bins is from 2 to {_MOST_CATEGORIES}, and smoothing above 0")
         self.classes_, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
@@ -38,6 +41,7 @@ class BayesNetwork(BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, values: Floats) -> Floats:
+        """A column for each of `classes_`."""
         states = self._states(values)
         evidence = sum(
             table[:, states[parent] if parent >= 0 else 0, own]

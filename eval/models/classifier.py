@@ -41,6 +41,8 @@ def as_numbers(is_category: Array) -> Any:
 
 @dataclass(frozen=True)
 class Classifier:
+    """A fitted estimator, with the encoder of its inputs."""
+
     name: str
     estimator: Any
     encoder: Any
@@ -49,12 +51,14 @@ class Classifier:
 
     @classmethod
     def fit(cls, name: str, estimator: Any, encoder: Any, seed: int, data: Dataset) -> "Classifier":
+        """Fit copies of both, and leave the originals as they are."""
         estimator, encoder = clone(estimator), clone(encoder)
         with _blaming(name):
             estimator.fit(encoder.fit_transform(data.values), data.labels)
         return cls(name, estimator, encoder, data, seed)
 
     def predict(self, data: Dataset) -> Verdicts:
+        """Over the features that it was trained on."""
         values = data.over(self.training.features).values
         lots = np.array_split(values, -(-len(values) // _ROWS_AT_ONCE))
         with _blaming(self.name):
@@ -77,6 +81,7 @@ class Classifier:
         return Verdicts(probabilities, attacks), int(drawn.sum())
 
     def describe(self) -> Figures:
+        """For the report."""
         figures: Figures = {"estimator": " ".join(repr(self.estimator).split())}
         if hasattr(self.estimator, "parents_"):
             names = [feature.name for feature in self.training.features]

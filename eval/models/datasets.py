@@ -20,6 +20,7 @@ RENAMINGS: dict[str, Callable[[str], str]] = {
 
 
 def labelled_dataset(name: str, records: Records) -> Dataset:
+    """Of the records that have a label. There must be some."""
     if not records.is_labelled.any():
         raise InputError(name, "no record has a label; give some with --labels")
     return as_dataset(name, records[records.is_labelled])
@@ -46,6 +47,7 @@ def as_dataset(name: str, records: Records, columns: Sequence[Column] = ()) -> D
 
 
 def as_records(data: Dataset) -> Records:
+    """A feature that the data set lacks is missing."""
     records = Records.blank(len(data))
     records.keys[:] = data.identity
     records.features[[ROW[feature.name] for feature in data.features]] = data.values.T

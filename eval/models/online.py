@@ -31,6 +31,7 @@ class Online(BaseEstimator):  # type: ignore[misc]
         return repr(self.learner)
 
     def fit(self, inputs: Array, labels: Array) -> Self:
+        """A binary learner gets one copy for each class, if there are more than two."""
         self.classes_, classes = np.unique(labels, return_inverse=True)
         self._fitted = self.learner.clone()
         if len(self.classes_) > 2 and not self._fitted._multiclass:
@@ -41,6 +42,7 @@ class Online(BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, inputs: Array) -> Array:
+        """A column for each of `classes_`."""
         chances = np.zeros((len(inputs), len(self.classes_)))
         for row, features in zip(chances, _dicts(inputs), strict=True):
             for number, chance in self._chances(features).items():

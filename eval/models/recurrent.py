@@ -28,6 +28,8 @@ class _Network(eqx.Module):  # type: ignore[misc]
 
 
 class Recurrent(BaseEstimator):  # type: ignore[misc]
+    """An LSTM or GRU, which reads one record's features in several steps."""
+
     def __init__(
         self,
         cell: str,
@@ -41,6 +43,7 @@ class Recurrent(BaseEstimator):  # type: ignore[misc]
         self.learning_rate, self.random_state = learning_rate, random_state
 
     def fit(self, inputs: Array, labels: Array) -> Self:
+        """Train a new network."""
         self.classes_, classes = np.unique(labels, return_inverse=True)
         sequences, keys = (
             self._sequences(inputs),
@@ -71,6 +74,7 @@ class Recurrent(BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, inputs: Array) -> Array:
+        """A column for each of `classes_`."""
         return np.asarray(jax.nn.softmax(jax.vmap(self._network)(self._sequences(inputs))))
 
     def _sequences(self, inputs: Array) -> Array:

@@ -15,6 +15,8 @@ Choices = tuple[str, list[Any]]  # a setting, and values to try
 
 @dataclass(frozen=True)
 class Spec:
+    """A model's name and settings."""
+
     name: str
     settings: dict[str, Any]
 
@@ -24,6 +26,7 @@ class Spec:
 
     @classmethod
     def parse(cls, text: str) -> "Spec":
+        """From `name:setting=value,...`."""
         name, _, settings = text.partition(":")
         pairs = map(_assignment, filter(None, _split(settings)))
         return cls(name, {setting: _value(value) for setting, value in pairs})
@@ -35,6 +38,7 @@ class Spec:
 
 
 def parse_choices(text: str) -> Choices:
+    """A setting and the values to try, from `setting=value,...`."""
     name, values = _assignment(text)
     return name, [_value(value) for value in _split(values)]
 

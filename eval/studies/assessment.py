@@ -45,6 +45,7 @@ def scores(data: Dataset, verdicts: Verdicts, terms: Terms) -> Figures:
 
 
 def assess(data: Dataset, verdicts: Verdicts, terms: Terms) -> Figures:
+    """Every figure of one detector on one test set."""
     is_attack, probabilities = data.is_attack, verdicts.probabilities
     alerts = probabilities >= terms.threshold
     counts = Confusion.of(is_attack, alerts)
@@ -85,6 +86,7 @@ def assess_against(training: Dataset, test: Dataset, verdicts: Verdicts, terms: 
 
 
 def overlap_figures(seen: Array, is_attack: Array, alerts: Array) -> Figures:
+    """The share of test rows that were in training, and F1 on the rest."""
     unseen = Confusion.of(is_attack[~seen], alerts[~seen])
     return {"share": float(seen.mean()), "unseen": unseen.total, "unseen_f1": unseen.f1}
 

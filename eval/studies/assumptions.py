@@ -11,6 +11,7 @@ _CRITICAL_GAP = 1.95  # Kolmogorov and Smirnov's, at a level of 0.001
 
 
 def check(assumption: str, value: float) -> Figures:
+    """A measured value beside its limit, and whether it keeps to it."""
     limit = LIMITS[assumption]
     return {assumption: {"value": value, "limit": limit, "holds": value <= limit}}
 

@@ -19,9 +19,11 @@ def choose_id(records: Records, wanted: int | None, detector: Ours, near: float)
 
 
 def fields_of(record: Records) -> Figures:
+    """Of one record, by column name."""
     return dict(to_table(record).to_pylist()[0])
 
 
 def identity_of(record: Records) -> Figures:
+    """The fields that say which connection it is, and its label."""
     fields = fields_of(record)
     return {column.name: fields[column.name] for column in (*IDENTITY, LABEL)}

@@ -21,6 +21,7 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
 def read_costs(path: Path) -> Costs:
+    """A cost matrix, from a table of text."""
     with Source(path) as source:
         lines = [line.lower().lstrip(" \t,;|\"'") for line in head_lines(source)]
         if not (layout := find_layout(source, partial(_recognise, source, lines))):

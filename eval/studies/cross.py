@@ -18,6 +18,8 @@ _ONE_CLASS = "does not have both attacks and normal connections"
 
 @dataclass(frozen=True)
 class Network:
+    """One side of a test across networks, with the public origins that its rows show."""
+
     data: Dataset
     origins: set[str]
 

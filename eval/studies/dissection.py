@@ -24,6 +24,7 @@ _TRANSPORTS = {services.TCP: TCP, services.UDP: UDP, services.ICMP: ICMP, servic
 
 
 def dissect(batches: Iterable[Frames], record: Records) -> Iterator[Figures]:
+    """The packets of this record's connection, each described."""
     fields, first = fields_of(record), 1
     start, end = fields["ts"], fields["ts"] + record.features[DURATION, 0]
     transport = _TRANSPORTS[int(record.keys["ip_protocol"][0])]

@@ -29,15 +29,19 @@ _SCHEMA = pa.schema(
 
 @dataclass(frozen=True)
 class Alerts:
+    """Another detector's alerts, each with the row of the connection that it matches, or NONE."""
+
     signatures: Array
     rows: Array  # each one's connection, or NONE
     warnings: list[str]
 
     def flags(self, connections: int) -> Array:
+        """For each connection, whether an alert matches it."""
         return np.isin(np.arange(connections), self.rows)
 
 
 def match_alerts(path: Path, records: Records) -> Alerts:
+    """Read an EVE file, and find each alert's connection by its ends and time."""
     if np.isnan(records.keys["ts"]).any():
         raise InputError(path, "alerts can only be matched to an input with times and addresses")
     keys, signatures, warnings = _read(path)

@@ -22,6 +22,8 @@ _LOSSES = ("fp_rate", "informational_loss", "mean_cost")  # lower is better, and
 
 @dataclass(frozen=True)
 class Folds:
+    """The settings of a cross-validation."""
+
     count: int = 10
     repeats: int = 1
     seed: int = 0

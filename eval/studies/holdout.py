@@ -13,6 +13,8 @@ from flowgauge.eval.studies.assessment import Terms, assess_against, scores
 
 @dataclass(frozen=True)
 class Split:
+    """How to divide one data set into training, validation and test parts."""
+
     test: float = 0.2
     validation: float = 0
     by_time: bool = False

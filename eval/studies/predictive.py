@@ -10,6 +10,7 @@ from flowgauge.feature_extractor.base.records import Records
 
 
 def compare_detectors(records: Records, activities: Array, other: Alerts) -> Figures:
+    """Our alerts beside another detector's, on the same connections."""
     ours, theirs = activities != NORMAL, other.flags(len(records))
     known, matched = records.is_labelled, other.rows != NONE
     signatures = np.unique(other.signatures[matched]).tolist()

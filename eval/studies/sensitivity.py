@@ -19,6 +19,7 @@ _POINTS, _CATEGORIES = 41, 15
 
 
 def probability_of(record: Dataset, detector: Detector) -> float:
+    """That this one record is an attack."""
     return float(detector.predict(record).probabilities[0])
 
 

@@ -31,6 +31,8 @@ _Lesson = tuple[str, tuple[Feature, ...]]  # a training set's name, and the feat
 
 @dataclass
 class Transfer:
+    """Trains on some data sets and tests on another, perhaps with some attacks withheld."""
+
     method: Method
     terms: Terms
     family_of: Callable[[str], str]
@@ -41,6 +43,7 @@ class Transfer:
     _same_set: dict[_Lesson, float | None] = field(default_factory=dict)
 
     def training_set(self, teachers: Sequence[Dataset]) -> Dataset:
+        """These pooled, without the withheld attacks."""
         data = pooled(teachers)
         withheld = mapped(
             data.labels, lambda name: not self.names_of(name).isdisjoint(self.withheld)
@@ -48,9 +51,11 @@ class Transfer:
         return data[~withheld]
 
     def names_of(self, activity: str) -> set[str]:
+        """Those by which an attack can be withheld: its own, and its family's."""
         return set() if activity == NORMAL else {activity, self.family_of(activity).lower()}
 
     def between(self, training: Dataset, test: Dataset) -> Figures:
+        """Over the features that both have."""
         features = shared_features([training, test])
         training, test = training.over(features), test.over(features)
         if (lesson := (training.name, features)) not in self._detectors:

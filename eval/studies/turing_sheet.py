@@ -25,18 +25,23 @@ _TELLING = ("id", "community_id", "label")  # the truth, or a way to look it up
 
 
 class Case(pydantic.BaseModel):
+    """What the key knows about one row of the sheet."""
+
     connection: int
     shows_ours: bool
     disputed: bool
 
 
 class Key(pydantic.BaseModel):
+    """Whose verdict each case of a sheet shows."""
+
     input: str
     reference: str
     cases: dict[str, Case]
 
     @classmethod
     def load(cls, path: Path) -> "Key":
+        """From its JSON file."""
         with Source(path) as source:
             try:
                 return cls.model_validate_json(source.stream.read())
@@ -71,6 +76,7 @@ def make_sheet(
 
 
 def mark_sheet(path: Path, key: Key) -> Figures:
+    """How often the answers on a filled-in sheet were right."""
     answers = {name: ours for name, ours in _answers(path, key).items() if ours is not None}
     if not answers:
         raise InputError(path, "no case has an answer; write flowgauge or reference under `answer`")

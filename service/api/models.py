@@ -25,25 +25,34 @@ BYTES = "application/octet-stream"
 
 
 class Saved(BaseModel):
+    """The number of the version that was kept."""
+
     version: int | None
 
 
 class Choice(Reasoned):
+    """A version to use."""
+
     version: Count
 
 
 class Rollback(Reasoned):
+    """How far to go back."""
+
     time: Moment | None = Field(
         None, description="Without it, to before the last promotion that stands"
     )
 
 
 class Freezing(Reasoned):
+    """Whether learning is to stop."""
+
     frozen: bool
 
 
 @router.get("/models")
 def list_models(service: TheService, sensor: TheSensor) -> Page[Version]:
+    """The versions that are kept, the latest first."""
     versions = service.store.latest(Version, sensor.sensor, MOST_VERSIONS)
     return Page(items=sorted(versions, key=lambda version: -version.number))
 
@@ -63,6 +72,7 @@ def save_model(
 
 @router.get("/models/{version}", response_class=Response)
 def export_model(service: TheService, sensor: TheSensor, version: Count) -> Response:
+    """A file for `--model`. It holds no address."""
     return Response(sensors.model_file(service.store, sensor.sensor, version), media_type=BYTES)
 
 
@@ -86,6 +96,7 @@ def promote_model(service: TheService, sensor: TheSensor, who: Who, body: Choice
 
 @router.post("/model/rollback")
 def roll_model_back(service: TheService, sensor: TheSensor, who: Who, body: Rollback) -> Status:
+    """Go back to an earlier version. The verdicts stand."""
     version = version_to_roll_back_to(service.store, sensor.sensor, body.time)
     return _use(service, sensor, "rollback", version, who, body.reason)
 
@@ -98,11 +109,13 @@ def start_shadow(service: TheService, sensor: TheSensor, who: Who, body: Choice)
 
 @router.delete("/model/shadow")
 def stop_shadow(service: TheService, sensor: TheSensor, who: Who) -> Status:
+    """End the comparison with a version."""
     return service.change(StopShadow(sensor=sensor.sensor, who=who))
 
 
 @router.put("/model/frozen")
 def freeze_model(service: TheService, sensor: TheSensor, who: Who, body: Freezing) -> Status:
+    """Verdicts that are given while it is frozen are learned when it thaws."""
     return service.change(
         Freeze(sensor=sensor.sensor, who=who, reason=body.reason, frozen=body.frozen)
     )

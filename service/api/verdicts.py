@@ -37,6 +37,8 @@ Subject = Annotated[
 
 
 class NewVerdict(Body):
+    """What an incident or connection is."""
+
     label: str = Field(
         min_length=1, max_length=1000, description="`normal`, `attack`, or `attack:NAME`"
     )
@@ -44,6 +46,8 @@ class NewVerdict(Body):
 
 
 class GivenVerdict(BaseModel):
+    """A verdict, and what it changed."""
+
     id: str
     time: float
     who: str
@@ -55,10 +59,13 @@ class GivenVerdict(BaseModel):
 
     @classmethod
     def of(cls, verdict: Verdict) -> "GivenVerdict":
+        """With the time at which it was given."""
         return cls.model_validate(vars(verdict) | {"time": verdict.given})
 
 
 class UsualFeatures(BaseModel):
+    """By the name of the feature."""
+
     features: dict[str, UsualValues]
 
 

@@ -26,11 +26,14 @@ class Answers(deque[Answer]):
 
     @property
     def next_due(self) -> int:
+        """In records scored."""
         return self[0].due if self else NEVER
 
     def state(self) -> list[dict[str, Any]]:
+        """As plain values."""
         return [vars(answer) for answer in self]
 
     def restore(self, state: list[dict[str, Any]], input_names: list[str]) -> None:
+        """From a `state` whose inputs had these names."""
         for stored in state:
             self.append(replace(Answer(**stored), inputs=aligned(stored["inputs"], input_names)))

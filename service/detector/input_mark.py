@@ -12,10 +12,13 @@ _ROWS = 1000
 
 @dataclass
 class InputMark:
+    """A checksum of an input's first rows."""
+
     rows: int = 0
     checksum: int = 0
 
     def add(self, times: Array, inputs: Array) -> None:
+        """The next rows."""
         if (count := min(len(times), _ROWS - self.rows)) > 0:
             rows = np.column_stack([np.nan_to_num(times[:count]), inputs[:count]])
             self.rows += count

@@ -147,6 +147,7 @@ class Pipeline:
 
     @property
     def has_learned_this_input_before(self) -> bool:
+        """Whether an earlier run of the same input taught its model."""
         return self._mark.checksum in self._inputs_learned
 
     def model(self) -> Model:
@@ -158,6 +159,7 @@ class Pipeline:
         return model.with_info(learned_from=marks[-_REMEMBERED_INPUTS:])
 
     def state(self) -> dict[str, Any]:
+        """All it takes to go on as if never stopped."""
         return {
             "settings": asdict(self.settings),
             "learner": self.learner.state(),
@@ -172,6 +174,7 @@ class Pipeline:
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """From a `state`. A River classifier comes back with `use_river`."""
         learner, budget = Learner.restored(state["learner"]), Budget(**state["settings"]["budget"])
         pipeline = cls(learner, Settings(**state["settings"] | {"budget": budget}))
         pipeline.evaluator.restore(state["evaluator"])
@@ -186,6 +189,7 @@ class Pipeline:
 
     @classmethod
     def from_version1(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """A `state`, from one of format version 1."""
         awaited = [
             {name: a[name] for name in ("due", "inputs", "label")} for a in stored["awaited"]
         ]

@@ -95,6 +95,7 @@ class Sensor(Packable):
 
     @classmethod
     def new(cls, name: str, defaults: Defaults, now: float, out: Outbox) -> "Sensor":
+        """With the default model as its first version."""
         models = Models(sensor=name)
         version = models.keep(defaults.model, "initial", ITSELF, now, out)
         models.promote(version, defaults.model.to_bytes())
@@ -138,14 +139,17 @@ class Sensor(Packable):
 
     @property
     def run(self) -> Run | None:
+        """The current one."""
         return next(reversed(self.runs.values()), None)
 
     @property
     def active_runs(self) -> list[Run]:
+        """Those that may still get traffic."""
         return [run for run in self.runs.values() if not run.is_over]
 
     @property
     def is_live(self) -> bool:
+        """Whether it watches a link or feed, and so takes no replays."""
         return bool(self.run and self.run.state == "live")
 
     @property
@@ -224,6 +228,7 @@ class Sensor(Packable):
         self.totals = _with_run(self.totals, self.runs.pop(run.id))
 
     def report(self, out: Outbox) -> None:
+        """Publish its status and its runs' reports."""
         models, totals = self.models, self.totals
         for run in self.runs.values():
             run.report(self.now, out)

@@ -6,6 +6,7 @@ MOST_A_DAY = 1e9
 
 
 def parse_share(text: str) -> float:
+    """From `0.01` or `1%`."""
     value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     if not 0 <= value <= 1:
         raise ValueError(f"{text} is not between 0 and 1")
@@ -28,6 +29,7 @@ class Budget:
 
     @classmethod
     def parse(cls, text: str) -> "Budget":
+        """From a share, or from `40/day`."""
         if text.endswith("/day"):
             return cls(0, float(text.removesuffix("/day")))
         return cls(parse_share(text))

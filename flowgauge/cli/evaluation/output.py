@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Output:
+    """Where an evaluation's result goes."""
+
     report: Path | None
     as_json: bool
 
@@ -66,6 +68,7 @@ output = shared.bundle("output", Output, shared.report, options.as_json)
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
+    """Show an evaluation that cannot be done as a message, without a traceback."""
     from flowgauge.eval.metrics.dataset import EvaluationError
 
     try:
@@ -82,6 +85,7 @@ def defined(figures: Any) -> Any:
 
 
 def write_page(file: BinaryIO, result: "Figures") -> None:
+    """The result as an HTML report."""
     from importlib.metadata import version
 
     from flowgauge.eval.report.html import render

@@ -28,12 +28,14 @@ MODEL_NAMES = (
 
 
 def proper_share(text: str) -> float:
+    """One that is neither none nor all."""
     if (share := parse_share(text)) in (0, 1):
         raise ValueError("give a share above 0 and below 1")
     return share
 
 
 def share_option(name: str, default: str | None, help: str) -> Decorator:
+    """An option that takes a `proper_share`."""
     return click.option(name, type=proper_share, default=default, metavar="SHARE", help=help)
 
 
@@ -63,14 +65,17 @@ model_file = click.option(
 
 
 def was_given(option: str) -> bool:
+    """Whether the user set this option."""
     return click.get_current_context().get_parameter_source(option) != ParameterSource.DEFAULT
 
 
 def name_of(paths: Iterable[Path]) -> str:
+    """What a report calls these inputs."""
     return ", ".join(path.name or str(path) for path in paths)
 
 
 def terms_of(threshold: float, costs: Path | None, attack_rate: float) -> "Terms":
+    """From the options that say how errors are weighed."""
     from flowgauge.eval.metrics.costs import Costs
     from flowgauge.eval.studies.assessment import Terms
     from flowgauge.eval.studies.cost_file import read_costs
@@ -95,6 +100,8 @@ def bundle(argument: str, kind: type, *declarations: Decorator) -> Decorator:
 
 @dataclass
 class Input:
+    """Files with their labels, and the warnings from reading them."""
+
     inputs: Sequence[Path]
     labels: Path | None = None
     label: str | None = None
@@ -105,6 +112,7 @@ class Input:
 
     @property
     def name(self) -> str:
+        """What a report calls it."""
         return name_of(self.inputs)
 
     def records(self) -> "Records":
@@ -124,6 +132,7 @@ class Input:
         return records
 
     def dataset(self) -> "Dataset":
+        """Its finished connections that have a label."""
         from flowgauge.eval.models.datasets import labelled_dataset
 
         records = self.records().finished()
@@ -137,6 +146,8 @@ class Input:
 
 @dataclass
 class Judging:
+    """The options that every evaluation shares."""
+
     classes: str
     threshold: float
     costs: Path | None
@@ -145,6 +156,7 @@ class Judging:
 
     @functools.cached_property
     def terms(self) -> "Terms":
+        """How errors are weighed."""
         return terms_of(self.threshold, self.costs, self.attack_rate)
 
     def prepared(self, data: "Dataset") -> "Dataset":

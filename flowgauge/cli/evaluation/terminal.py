@@ -14,6 +14,7 @@ _WIDEST = 200  # columns, when no terminal sets them
 
 
 def print_result(result: Figures, to_stderr: bool) -> None:
+    """The report's tables, as text."""
     console, page = Console(stderr=to_stderr), page_of(result)
     if not console.is_terminal:
         console.width = _WIDEST

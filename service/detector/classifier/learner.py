@@ -80,10 +80,12 @@ class Learner:
 
     @property
     def refits_adopted(self) -> int:
+        """How many refits brought new trees."""
         return self.refits["adopted"]
 
     @property
     def refits_refused(self) -> int:
+        """How many left the trees as they were."""
         return self.refits.total() - self.refits_adopted
 
     @property

@@ -51,10 +51,12 @@ class Memory:
 
     @property
     def examples(self) -> Array:
+        """A view of those in use."""
         return self._examples[: self._count]
 
     @property
     def inputs(self) -> Array:
+        """A view of theirs."""
         return self._inputs[: self._count]
 
     def label_rows(self) -> Array:

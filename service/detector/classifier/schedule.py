@@ -28,9 +28,11 @@ class RefitSchedule:
         self._errors_seen = 0
 
     def state(self) -> dict[str, Any]:
+        """As plain values."""
         return {name: getattr(self, f"_{name}") for name in _STORED}
 
     def restore(self, state: dict[str, Any]) -> None:
+        """From a `state`."""
         for name in _STORED:
             setattr(self, f"_{name}", state[name])
 
@@ -44,6 +46,7 @@ class RefitSchedule:
         return self._drifted or self._labels - self._labels_at_refit >= wait
 
     def note_refit(self) -> None:
+        """One has begun."""
         self._labels_at_refit, self._drifted = self._labels, False
 
     @staticmethod

@@ -76,6 +76,7 @@ class Verdict(Document):
 
     @classmethod
     def from_version1(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """It was never published again then."""
         return stored | {"given": stored["time"]}
 
 
