@@ -13,6 +13,10 @@ from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.text.source import Source
 
 
+# Where Zeek and Suricata put files out of the traffic. Anyone could send one that looks like a log.
+CARVED_FILES = ("extract_files", "filestore")
+
+
 class Kind(IntEnum):
     """Of input. In a folder that has several, the earlier is preferred."""
 
@@ -79,7 +83,7 @@ def _files_under(folder: Path, seen: set[Path], warnings: list[str]) -> Iterator
         if entry.name.startswith(".") or (real := Path(os.path.realpath(entry))) in seen:
             continue
         seen.add(real)
-        if entry.is_dir():
+        if entry.is_dir() and entry.name not in CARVED_FILES:
             yield from _files_under(entry, seen, warnings)
         elif entry.is_file():
             yield entry

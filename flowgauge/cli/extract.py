@@ -1,3 +1,5 @@
+"""`flowgauge extract`."""
+
 from dataclasses import asdict
 from pathlib import Path
 
@@ -34,7 +36,8 @@ def extract(
 ) -> None:
     """Turn captures, flow logs or KDD-style tables into connection records.
 
-    INPUT may be compressed, a folder of rotated files, or - for standard input.
+    INPUT may be compressed, a folder as Zeek, Suricata or tcpdump leaves it, or - for
+    standard input.
     """
     from flowgauge.cli.progress import progress_bar
     from flowgauge.cli.summary import show
@@ -46,7 +49,8 @@ def extract(
 
     options.check_outputs([output], [*inputs, labels])
     with progress_bar("Extracting") as on_progress:
-        reading = Reading(inputs, options.open_labeller(labels, label, label_offset), on_progress)
+        labeller = options.open_labeller(labels, label, label_offset)
+        reading = Reading(inputs, labeller, on_progress, names=False)  # no column has one
         with table_writer(output, to_table(Records.blank(0)), layout) as write:
             for records in ahead(reading):
                 write(to_table(records.finished()))

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from numba.core import event
-from rich import progress
-from rich.console import Console
 
 OnProgress = Callable[[int, int | None], None]
 
@@ -25,22 +23,28 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
 
 def compile_notice() -> contextlib.AbstractContextManager[object]:
+    """Within it, the first compilation of a kernel is announced."""
     return event.install_listener("numba:compile", _CompileNotice())  # type: ignore[no-any-return]
 
 
 @contextlib.contextmanager
 def progress_bar(description: str) -> Iterator[OnProgress]:
     """Yields a function of the bytes done and the total. Only a terminal gets the bar."""
-    console = Console(stderr=True)
+    if not sys.stderr.isatty():
+        with compile_notice():
+            yield lambda done, total: None
+        return
+    from rich import progress
+    from rich.console import Console
+
     bar = progress.Progress(
         "{task.description}",
         progress.BarColumn(),
         progress.DownloadColumn(),
         progress.TimeRemainingColumn(),
-        console=console,
+        console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
-        disable=not console.is_terminal,
     )
     with bar, compile_notice():
         task = bar.add_task(description, total=None)

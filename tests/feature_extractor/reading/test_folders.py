@@ -34,6 +34,7 @@ def test_a_folder_is_read_as_zeek_leaves_it(fill):
             "spool/conn.log": tsv(ROWS[4:])[:-40],
             "spool/notice.log": json_lines([{"ts": 1, "id.orig_h": "10.0.0.1", "note": "x"}]),
             "spool/stderr.log": "",
+            "spool/extract_files/extract-1-HTTP-F1": tsv([conn(99)]),
             "spool/.status": "RUNNING",
         }
     )
