@@ -17,8 +17,8 @@ from flowgauge.feature_extractor.text.source import Source
 from flowgauge.feature_extractor.windows.openings import openings_of
 from flowgauge.feature_extractor.windows.sliding import DIVISORS
 from flowgauge.feature_extractor.windows.stage import WindowStage
-from flowgauge.service.detector.classifier.model import Model
 from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.files.models import load_model
 from scripts.data_folder import data_folder
 
 FLUSH_SECONDS = 2
@@ -37,7 +37,7 @@ def _connections(log: Path) -> LogChunk:
 
 
 def _decisions(records: Records) -> Array:
-    scores = Pipeline(Model.load(), Settings()).process(records).rows.scores
+    scores = Pipeline(load_model(), Settings()).process(records).rows.scores
     return np.asarray(scores["probability"] >= 0.5)
 
 

@@ -1,7 +1,7 @@
 """Any inputs, with any labels, as one stream of records. Start at `Reading`.
 
-`inputs` tells what each input is, `readers` has one reader for each kind, and `summary` is what
-they report.
+`inputs` and `kinds` tell what each input is. `captures`, `logs` and `tables` each have the reader
+of one kind, and `summary` is what they report.
 """
 
 from flowgauge.feature_extractor.reading.reading import Reading

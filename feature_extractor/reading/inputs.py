@@ -1,27 +1,18 @@
-"""Tells what each input is, opens it when its time comes, and follows the progress."""
+"""Tells what each input is, opens it when its time comes, and follows the progress.
+
+A capture needs none of the readers of text, so `kinds` is imported only for other inputs.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
 from flowgauge.feature_extractor.reading.summary import ReadingSummary, added
 from flowgauge.feature_extractor.sources.captures import is_capture
-from flowgauge.feature_extractor.sources.data_frames import ArrowStream, DataFrame, open_zeek_frame
-from flowgauge.feature_extractor.sources.flow_logs import LogChunk
-from flowgauge.feature_extractor.sources.flow_tables.opening import open_flow_table
-from flowgauge.feature_extractor.sources.flow_tables.renamed_zeek import open_renamed_frame
+from flowgauge.feature_extractor.sources.data_frames import ArrowStream, DataFrame
 from flowgauge.feature_extractor.sources.folders import Kind, survey
-from flowgauge.feature_extractor.sources.logs.headers import (
-    is_flow_log,
-    is_json_document,
-    lacks_its_header,
-    unread_stream,
-)
-from flowgauge.feature_extractor.sources.logs.report import LogReport
-from flowgauge.feature_extractor.sources.tables import open_table
-from flowgauge.feature_extractor.text.label_names import IgnoredLabels, LabelNames
 from flowgauge.feature_extractor.text.source import STANDARD_INPUT, Source
 
 OnProgress = Callable[[int, int | None], None]  # stored bytes read, and their total if known
@@ -60,9 +51,8 @@ class Inputs:
             self._total_bytes = sum(f.stat().st_size for _, f in found if isinstance(f, Path))
         for kind, group in groupby(found, key=lambda pair: pair[0]):
             files = [file for _, file in group]
-            yield from (
-                (Link(kind, [f]) for f in files) if kind == Kind.TABLE else [Link(kind, files)]
-            )
+            for together in [[file] for file in files] if kind == Kind.TABLE else [files]:
+                yield Link(kind, together)
 
     @contextmanager
     def opened(self, file: Path | Source) -> Iterator[Source]:
@@ -77,73 +67,35 @@ class Inputs:
 
     def _expand(self, path: Path | ArrowStream, alone: bool) -> list[tuple[Kind, Input]]:
         if not isinstance(path, Path):
+            from flowgauge.feature_extractor.reading.kinds import kind_of_frame
+
             frame = DataFrame(path)
-            is_log = open_log_frame(frame, IgnoredLabels(), LogReport())
-            return [(Kind.LOG if is_log else Kind.TABLE, frame)]
+            return [(kind_of_frame(frame), frame)]
         if path != STANDARD_INPUT and path.is_dir():
-            folder = survey(path, kind_of)
+            folder = survey(path, _kind_of)
             self._summary.left_out_files = added(self._summary.left_out_files, folder.left_out)
             self._summary.warnings += folder.warnings
             return [(folder.kind, file) for file in folder.files]
         source = Source(path)
-        if source.is_pipe or path == STANDARD_INPUT:
-            return [(_required_kind(source), source)]
-        with source:
-            if not alone and (what := _what_to_pass_over(source)):
-                self._summary.left_out_files = added(self._summary.left_out_files, {what: 1})
-                return []
-            return [(_required_kind(source), path)]
+        is_kept_open = source.is_pipe or path == STANDARD_INPUT
+        with nullcontext() if is_kept_open else source:
+            if (kind := _kind_of(source)) is not None:
+                return [(kind, source if is_kept_open else path)]
+            from flowgauge.feature_extractor.reading.kinds import refusal, what_to_pass_over
 
-
-def open_log_frame(
-    frame: DataFrame, labels: LabelNames, report: LogReport
-) -> Iterator[LogChunk] | None:
-    """None unless the frame holds Zeek's rows, under Zeek's names or a data set's."""
-    return open_zeek_frame(frame, labels, report) or open_renamed_frame(frame, labels, report)
+            if alone or not (what := what_to_pass_over(source)):
+                raise refusal(source)
+        self._summary.left_out_files = added(self._summary.left_out_files, {what: 1})
+        return []
 
 
 def _is_stored(path: Path) -> bool:
     return path != STANDARD_INPUT and (path.is_file() or path.is_dir())
 
 
-def kind_of(source: Source) -> Kind | None:
-    """None if it is nothing that we read."""
+def _kind_of(source: Source) -> Kind | None:
     if is_capture(source.head):
         return Kind.CAPTURE
-    while not is_flow_log(source.name, source.head.rpartition(b"\n")[0]):
-        if lacks_its_header(source.head) or not source.extend_head():
-            break
-    if is_flow_log(source.name, source.head):
-        return Kind.LOG
-    if source.head.startswith(b"#separator"):
-        return None
-    if open_flow_table(source, IgnoredLabels(), LogReport()):
-        return Kind.LOG
-    return Kind.TABLE if open_table(source) else None
+    from flowgauge.feature_extractor.reading.kinds import kind_of_text
 
-
-def _what_to_pass_over(source: Source) -> str | None:
-    """A pattern such as `*.log` brings Zeek's other logs and fresh files along."""
-    if not source.head and not source.damage:
-        return "empty"
-    return unread_stream(source.name, source.head)
-
-
-def _required_kind(source: Source) -> Kind:
-    if (kind := kind_of(source)) is not None:
-        return kind
-    if not source.head:
-        raise source.error(source.damage or "the file is empty")
-    if stream := unread_stream(source.name, source.head):
-        raise source.error(f"Zeek's {stream} log has no connections; give conn.log or its folder")
-    if is_json_document(source.head):
-        raise source.error("JSON must have one object on each line, as `jq -c '.[]'` writes")
-    if lacks_its_header(source.head):
-        raise source.error(
-            "these rows of a Zeek log lack the header that names their columns; give the log "
-            "itself, or keep its header with `zeek-cut -m` or `tail -n +1`"
-        )
-    raise source.error(
-        "not a pcap or pcapng capture, nor a Zeek conn.log, Suricata EVE log, Argus or nfdump "
-        "output, or KDD-style table in UTF-8"
-    )
+    return kind_of_text(source)

@@ -7,8 +7,8 @@ from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import OPEN, Records
 from flowgauge.feature_extractor.capture.frames import Frames
 from flowgauge.feature_extractor.labels.labeller import Labeller, Replacing
-from flowgauge.feature_extractor.reading.inputs import Inputs, OnProgress
-from flowgauge.feature_extractor.reading.readers import CaptureReader, LogReader, TableReader
+from flowgauge.feature_extractor.reading.captures import CaptureReader
+from flowgauge.feature_extractor.reading.inputs import Inputs, Link, OnProgress
 from flowgauge.feature_extractor.reading.summary import ReadingSummary
 from flowgauge.feature_extractor.sources.data_frames import ArrowStream
 from flowgauge.feature_extractor.sources.folders import Kind
@@ -36,13 +36,8 @@ class Reading:
         self._labeller = labeller or Labeller()
         self.summary = ReadingSummary(label_words=self._labeller.words)
         self._inputs = Inputs(paths, self.summary, on_progress)
-        shared = (self._inputs, self.summary, self._labeller, pacer, names, live)
-        self._captures = CaptureReader(*shared)
-        self._readers = {
-            Kind.CAPTURE: self._captures.records,
-            Kind.LOG: LogReader(*shared).records,
-            Kind.TABLE: TableReader(*shared).records,
-        }
+        self._shared = (self._inputs, self.summary, self._labeller, pacer, names, live)
+        self._captures = CaptureReader(*self._shared)
 
     def __iter__(self) -> Iterator[Records]:
         stream = self._unlabelled()
@@ -72,11 +67,23 @@ class Reading:
                 raise InputError("--packets", "a log or a table has no packets")
             yield from self._captures.frames(link)
 
+    def _records_of(self, link: Link) -> Iterator[Records]:
+        """The other readers are imported only for an input that needs them."""
+        if link.kind == Kind.LOG:
+            from flowgauge.feature_extractor.reading.logs import LogReader
+
+            return LogReader(*self._shared).records(link)
+        if link.kind == Kind.TABLE:
+            from flowgauge.feature_extractor.reading.tables import TableReader
+
+            return TableReader(*self._shared).records(link)
+        return self._captures.records(link)
+
     def _unlabelled(self) -> Iterator[Records]:
         next_id = 0
         for link in self._inputs.links():
             first_id = next_id
-            for records in self._readers[link.kind](link):
+            for records in self._records_of(link):
                 records.keys["id"] += first_id
                 next_id = max(next_id, int(records.keys["id"].max(initial=-1)) + 1)
                 if len(records) or records.dns is not None or self._is_paced:

@@ -7,12 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.base.records import BATCH_ROWS, NAME, SIGNATURE, SOURCE_ID
-from flowgauge.feature_extractor.sources import zeek
-from flowgauge.feature_extractor.sources.flow_logs import LogChunk
-from flowgauge.feature_extractor.sources.logs.headers import stream_of, zeek_name
-from flowgauge.feature_extractor.sources.logs.report import LogReport
 from flowgauge.feature_extractor.text.cells import Cells
-from flowgauge.feature_extractor.text.label_names import LabelNames
 from flowgauge.feature_extractor.text.source import Named
 
 _IN_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -80,17 +75,3 @@ def _takeable(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type):
         return pa.DictionaryArray.from_arrays(column.indices, _takeable(column.dictionary))
     return column.cast(pa.string()) if pa.types.is_string_view(column.type) else column
-
-
-def open_zeek_frame(
-    frame: DataFrame, labels: LabelNames, report: LogReport
-) -> Iterator[LogChunk] | None:
-    """None unless the frame has the columns of one of Zeek's logs."""
-    names = [zeek_name(column) for column in frame.columns]
-    if (name := stream_of("", names)) is None:
-        return None
-    stream = zeek.STREAMS[name]
-    return (
-        report.sound_rows(cells, lambda c: stream.read(c, labels), name, stream.has_connections)
-        for cells in frame.cells(names, stream.columns)
-    )

@@ -17,7 +17,6 @@ from flowgauge.feature_extractor.base.records import (
     ORIGINATOR_UNSEEN,
     SOURCE_ID,
     Key,
-    Records,
     joined_keys,
 )
 from flowgauge.feature_extractor.base.services import FLAGS, ICMP, ICMPV6, IP_PROTOCOLS
@@ -185,13 +184,6 @@ def begin_chunk(
     extra = {name: cells.table[name] for name in cells.extra}
     metadata = pa.table({SOURCE_ID: source_ids(cells, source_id), **extra})
     return cells, LogChunk(keys, LoggedFlow.zeros(len(cells)), metadata)
-
-
-def with_windows(chunks: Sequence[LogChunk]) -> list[Records]:
-    from flowgauge.feature_extractor.sources.logs.stream import LogStream
-
-    ids = pa.table({SOURCE_ID: pa.nulls(len(chunks[0]), pa.string())})
-    return LogStream().feed_sorted([replace(chunks[0], metadata=ids)], np.inf)
 
 
 def _ip_protocol(text: str) -> int:

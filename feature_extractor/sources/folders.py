@@ -12,7 +12,6 @@ from pathlib import Path
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.text.source import Source
 
-
 # Where Zeek and Suricata put files out of the traffic. Anyone could send one that looks like a log.
 CARVED_FILES = ("extract_files", "filestore")
 

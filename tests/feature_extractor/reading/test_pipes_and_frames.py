@@ -7,14 +7,14 @@ import pytest
 
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import Records
-from flowgauge.feature_extractor.reading import Reading, readers
+from flowgauge.feature_extractor.reading import Reading, logs
 from tests.logs import conn, read_whole, tsv
 
 ROWS = [conn(2), conn(0.5, duration=30.0), conn(1, dst="192.0.2.9")]
 
 
 def test_a_log_on_a_quiet_pipe_gives_its_rows_before_the_end(monkeypatch):
-    monkeypatch.setattr(readers, "_QUIET_SECONDS", 0.05)
+    monkeypatch.setattr(logs, "QUIET_SECONDS", 0.05)
     output, feed = os.pipe()
     os.write(feed, tsv(ROWS).encode())
     batches = iter(Reading([Path(f"/dev/fd/{output}")], live=True))
