@@ -32,6 +32,15 @@ def append(name: Name, byte: int) -> bool:
 
 
 @inner
+def digest(name: Name) -> int:
+    """31 bits that tell most names apart."""
+    value = 0
+    for at in range(name.length):
+        value = value * 33 + name.text[at]
+    return value & 0x7FFFFFFF
+
+
+@inner
 def write_escaped(name: Name, text: Bytes, at: int) -> int:
     """Write it as printable ASCII, with other bytes as `\\xNN`. Returns where it ends."""
     for position in range(name.length):

@@ -28,7 +28,12 @@ from flowgauge.feature_extractor.content.dns import (
     DnsMessage,
     read_message,
 )
-from flowgauge.feature_extractor.content.names import LONGEST_ESCAPED_NAME, Name, write_escaped
+from flowgauge.feature_extractor.content.names import (
+    LONGEST_ESCAPED_NAME,
+    Name,
+    digest,
+    write_escaped,
+)
 from flowgauge.feature_extractor.decode.packet import Endpoint, Packet, same_endpoint
 from flowgauge.feature_extractor.flows.chunk import CHUNK_PACKETS, Chunk
 from flowgauge.feature_extractor.flows.flow import MAX_SKEW_NS
@@ -47,6 +52,7 @@ class Query(Struct):
     next: I32
     previous: I32
     id: I32
+    name_digest: I32
     client: Endpoint
     server: Endpoint
     captured_ns: I64
@@ -135,7 +141,8 @@ def _bucket_of(pending: Pending, query: Query, is_response: bool) -> int:
     key, client, server = pending.hash_key, query.client, query.server
     value = keyed(key, 0, client.high) + keyed(key, 1, client.low) + keyed(key, 2, server.high)
     numbers = is_response << 48 | client.port << 32 | query.id << 16 | query.type
-    return scramble(value + keyed(key, 3, server.low) + keyed(key, 4, numbers)) % _BUCKETS
+    value += keyed(key, 3, server.low) + keyed(key, 4, numbers)
+    return scramble(keyed(key, 0, query.name_digest << 32 | scramble(value))) % _BUCKETS
 
 
 @inner
@@ -143,7 +150,7 @@ def _counterpart(pending: Pending, query: Query) -> int:
     number = pending.buckets[_bucket_of(pending, query, not query.is_response)]
     while number != END:
         other = pending.items[number]
-        if other.id == query.id and other.type == query.type:
+        if (other.id, other.type, other.name_digest) == (query.id, query.type, query.name_digest):
             same_ends = same_endpoint(other.client, query.client)
             same_ends &= same_endpoint(other.server, query.server)
             if same_ends and other.is_response != query.is_response:
@@ -169,14 +176,14 @@ def _take_message(pending: Pending, lookups: Lookups, packet: Packet) -> None:
         return
     query.id, query.type, query.is_response = message.id, message.type, message.is_response
     query.captured_ns, query.seen_ns = packet.captured_ns, now_ns
+    query.name_digest = digest(message.name)
     copy(message.name, query.name)
     _expire(pending, lookups, now_ns, MAX_PENDING - 1)
     number = _counterpart(pending, query)
     if message.is_response:
         _add_answered_row(lookups, pending.items[number], now_ns)
-    if number != END and (
-        message.is_response or now_ns - pending.items[number].seen_ns <= MAX_SKEW_NS
-    ):
+    can_pair = message.is_response or now_ns - pending.items[number].seen_ns <= MAX_SKEW_NS
+    if number != END and can_pair:
         unlink(pending, number)
     else:
         add_pending(pending, query)

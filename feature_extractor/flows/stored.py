@@ -112,13 +112,10 @@ def _load_flows(state: State, stored: Stored) -> None:
         pool["used"] += 1
         for name in ("end", "data", "turn"):
             pool["items"][name][pool["used"]] = waiting[name][at]
-        state.flows["session"]["readers"]["stash"][shards[row], slots[row], direction] = pool[
-            "used"
-        ]
-    state.shards["evicted"][0], stashes["overflows"][0] = (
-        stored["evicted"],
-        stored["stash_overflows"],
-    )
+        readers = state.flows["session"]["readers"][shards[row], slots[row]]
+        readers["stash"][direction] = pool["used"]
+    state.shards["evicted"][0] = stored["evicted"]
+    stashes["overflows"][0] = stored["stash_overflows"]
 
 
 @kernel

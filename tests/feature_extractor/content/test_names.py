@@ -148,7 +148,7 @@ ANSWERED = ("a.example", 0, ["192.0.2.7", "2001:db8::7"])
 
 
 def test_every_query_of_a_connection_gives_a_row_with_its_response():
-    asked = [query("A.example"), query("b.example", 2), query("c.example", 3)]
+    asked = [query("A.example"), query("b.example", 2), query("c.example", 2)]
     packets = [*map(over_udp, [*asked, response("b.example", 2, 3), response("a.example")])]
     packets += [(1, packets[2]), over_udp(query("printer.local"), 5353)]
     assert lookups(packets) == [("b.example", 3, []), ANSWERED, *[("c.example", -1, [])] * 2]
