@@ -111,6 +111,7 @@ def _answers(service: Service, capture: Path) -> Iterator[list[str]]:
     incident = service.get("/incidents?sensor=stored")["items"][0]["id"]
     paths = ["/incidents", "/incidents?order=largest&offset=5000", "/incidents?search=10.0.9.9"]
     paths += ["/incidents?search=443", "/incidents?search=nothing", f"/incidents/{incident}"]
+    paths += ["/incidents?order=urgent", "/hosts", "/hosts/10.0.9.9", "/channels?search=10.0.9.9"]
     own = ["", "/preview?threshold=0.7&period=14d", "/timeline", "/quality", "/alerts", "/queue"]
     paths = [f"/api/v1{path}" for path in paths + [f"/sensors/stored{end}" for end in own]]
     times = defaultdict(list)

@@ -54,7 +54,8 @@ def _channels(
             store.rows(
                 f"WITH wanted (indicator, first, last) AS (VALUES {places}) "
                 f"SELECT id, indicator FROM wanted CROSS JOIN channels "
-                f"INDEXED BY channels_by_{side} ON {_TESTS[side]} WHERE sensor = ? LIMIT {_MOST_CHANNELS}",
+                f"INDEXED BY channels_by_{side} ON {_TESTS[side]} "
+                f"WHERE sensor = ? LIMIT {_MOST_CHANNELS}",
                 *(value for row in some for value in row),
                 sensor,
             )
