@@ -1,10 +1,14 @@
 import doctest
+import json
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
 import flowgauge
 from flowgauge import DEMO_CAPTURE, DEMO_LABELS, functions
+
+DOCS = Path(__file__).parent.parent / "docs"
 
 
 def test_the_docstrings_examples_run():
@@ -52,3 +56,15 @@ def test_mistakes_are_named(tmp_path):
         flowgauge.score(tmp_path / "eve.json", alerts=tmp_path / "eve.json")
     with pytest.raises(RuntimeError, match="to its end first"):
         _ = flowgauge.ScoreStream(DEMO_CAPTURE).summary
+
+
+@pytest.mark.filterwarnings("ignore:.*non-interactive")
+def test_the_notebook_runs(monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    notebook = json.loads((DOCS / "notebooks/roc-and-lift.ipynb").read_text())
+    names = {}
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert [run.summary["auc"] > 0.8 for run in names["runs"].values()] == [True, True]
+    assert len(names["roc"].lines) == len(names["lift"].lines) == 2
