@@ -14,6 +14,8 @@ NAMES = (
     "flow_meters",
     "labels",
     "river_peers",
+    "logs",
+    "late_rows",
     "hunts",
     "planted",
     "office",

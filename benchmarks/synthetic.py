@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from flowgauge.feature_extractor.base import records as base
-from flowgauge.feature_extractor.base.addresses import parse_address
+from flowgauge.feature_extractor.base.addresses import address_range, parse_address
 from flowgauge.feature_extractor.base.records import DNS_QUERIES, NAME, OPEN, Records
 from flowgauge.feature_extractor.base.schema import ROW
 from flowgauge.feature_extractor.base.services import FLAGS, TCP, UDP
@@ -49,6 +49,7 @@ class Lookup(NamedTuple):
     name: str
     type: int = 1
     rcode: int = 0
+    answer: str | None = None
 
 
 def records_of(calls: list[Call], lookups: list[Lookup] | None = None) -> Records:
@@ -82,8 +83,8 @@ def with_lookups(records: Records, lookups: list[Lookup]) -> Records:
         for end in ("src", "dst"):
             columns[f"{end}_high"], columns[f"{end}_low"] = map(list, _halves(columns[end]))
         columns |= {"row": [0] * len(lookups), "dst_port": [53] * len(lookups)}
-        known = {name: columns.get(name, [None] * len(lookups)) for name in DNS_QUERIES.names}
-        tables.append(pa.table(known, DNS_QUERIES))
+        columns["answers"] = [[address_range(one)[0]] if one else [] for one in columns["answer"]]
+        tables.append(pa.table({name: columns[name] for name in DNS_QUERIES.names}, DNS_QUERIES))
     if not tables:
         return records
     dns = pa.concat_tables(tables).sort_by("ts")
@@ -120,7 +121,13 @@ class Attacks:
         self.resolver = self.neighbour(250)
 
     def records(self) -> Records:
-        return records_of(self.calls, self.lookups)
+        """Each named server is looked up before its first call."""
+        firsts = {call.dst: call for call in reversed(self.calls) if call.name and self.has_names}
+        lookups = [
+            Lookup(call.ts - 0.1, self.host, self.resolver, call.name or "", answer=call.dst)
+            for call in firsts.values()
+        ]
+        return records_of(self.calls, self.lookups + lookups)
 
     def neighbour(self, number: int) -> str:
         return f"{self.host.rpartition('.')[0]}.{number}"

@@ -32,6 +32,7 @@ def batch_of(records: Records, home: Home, knowledge: Knowledge) -> tuple[Batch,
         name_of=positions[: len(keys)],
         names=names,
         queries=queries,
+        answers=_answers(records, queries),
         to_review=np.empty(0, np.int64),
     )
     return batch, sides
@@ -44,6 +45,19 @@ def _queries(records: Records) -> Array:
     for column in set(records.dns.column_names) & set(Query.dtype.names or ()) - {"name"}:
         queries[column] = records.dns[column].to_numpy()
     return queries
+
+
+def _answers(records: Records, queries: Array) -> Array:
+    """The addresses in all answers. It notes in each query where its own are."""
+    if records.dns is None:
+        return np.empty((0, 2), np.int64)
+    answers = records.dns["answers"].combine_chunks()
+    counts = answers.value_lengths().fill_null(0).to_numpy()
+    queries["answers_end"] = counts.cumsum()
+    queries["answers_start"] = queries["answers_end"] - counts
+    flat = answers.flatten()
+    halves = np.frombuffer(flat.buffers()[1] or b"", ">i8", 2 * len(flat), 16 * flat.offset)
+    return halves.astype(np.int64).reshape(-1, 2)
 
 
 def _names(records: Records, knowledge: Knowledge) -> tuple[Array, Array]:

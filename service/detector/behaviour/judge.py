@@ -26,8 +26,10 @@ _EXPECTED_OF: dict[Role, set[str]] = {
 }
 # Ordinary software does these too, so they wake nobody without a sign of something else.
 _ORDINARY_PATTERNS = {"upload", "long_session"}
-_SIGNS = ("nameless", "odd_port", "unrecognised", "same_peer", "listed")
+_SIGNS = ("nameless", "not_looked_up", "odd_port", "unrecognised", "same_peer", "listed")
 _CONCLUSIVE_INSIDE = {"guessed_login", "lateral_movement"}
+# The signals that a summary mentions, each above this value.
+_TELLING = {"listed": 0, "nameless": 0.3, "not_looked_up": 0.3, "rare_peer": 0, "shared_peer": 0}
 
 
 class _Earlier(NamedTuple):
@@ -187,11 +189,5 @@ def _priority(subject: Subject, example: Example, probability: float) -> Priorit
 
 
 def _summary(match: Match, signals: list[Signal]) -> str:
-    telling = {
-        "listed": 0.0,
-        "nameless": 0.3,
-        "rare_peer": 0.0,
-        "shared_peer": 0.0,
-    }  # from what value
-    texts = {name: text for name, value, text in signals if value > telling.get(name, math.inf)}
-    return "; ".join([match.sentence, *(texts[name] for name in telling if name in texts)])
+    texts = {name: text for name, value, text in signals if value > _TELLING.get(name, math.inf)}
+    return "; ".join([match.sentence, *(texts[name] for name in _TELLING if name in texts)])

@@ -44,6 +44,7 @@ SIGNALS = {
     "shared_peer": -4.0,
     "new_peer": 0.4,
     "nameless": 1.8,
+    "not_looked_up": 1.8,
     "odd_port": 1.5,
     "admin_port": 1.0,
     "unrecognised": 0.7,

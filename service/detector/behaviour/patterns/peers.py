@@ -20,6 +20,7 @@ def peer_signals(candidate: Candidate) -> Iterator[Signal]:
         yield Signal("new_peer", between(watched_s, 4 * 3600, 2 * DAY_S), text)
     if channel.ends.direction == OUTBOUND:
         yield Signal("nameless", _namelessness(candidate), "it was called by address, not by name")
+        yield Signal("not_looked_up", _false_name(candidate), "no DNS answer gave its address")
         yield from _service(candidate)
 
 
@@ -35,6 +36,16 @@ def _namelessness(candidate: Candidate) -> float:
     named = (host.named_peers + _USUALLY_NAMED * _PRIOR_PEERS) / (others + _PRIOR_PEERS)
     # Calls and games learn their UDP peers' addresses from a server.
     return named if channel.ends.protocol == TCP else named / 2
+
+
+def _false_name(candidate: Candidate) -> float:
+    """A name that only the caller claims. It counts as far as this host's other peers were looked
+    up, and once an answer cached before we began would have run out."""
+    channel, host = candidate.channel, candidate.host
+    if not channel.name.domain or channel.was_looked_up or not channel.has_handshake:
+        return 0
+    looked_up = host.looked_up_peers / (host.named_peers + host.nameless_peers + 1)
+    return looked_up * between(channel.activity.last_seen - host.first_seen, 900, 2 * 3600)
 
 
 def _service(candidate: Candidate) -> Iterator[Signal]:

@@ -135,6 +135,7 @@ def add_connection(channel: Channel, connection: Connection, name: DomainName) -
     channel.ends, channel.uses = connection.ends, connection.uses
     channel.is_listed = connection.is_listed
     channel.has_handshake |= connection.has_handshake
+    channel.was_looked_up |= connection.was_looked_up
     note_activity(channel.activity, connection.start, connection.now)
     if not channel.queries:
         _add_name(channel, name)

@@ -35,7 +35,7 @@ COMMON_BITS = 20  # of a peer's bitmap: about 22 hosts
 _SHORTEST_BEACON_S, _SHORTEST_POLLING_S = 360, 120
 _MONITORED_HOSTS = 8  # a source that calls so many home hosts on one port is monitoring them
 _LONGEST_PAUSE_S = 6 * 3600
-_GROWTH = 1.5
+_GROWTH = 2
 
 # The fewest distinct values that make a spread of each kind worth judging.
 _FEWEST_VALUES = (12, 15, 1, 8, 25)
@@ -157,6 +157,8 @@ def _review_channel(tables: Tables, number: int) -> None:
     port_peers = max(on_port.answered + on_port.bits - 1, 0)
     patterns = _patterns(channel, progress.rhythm, port_peers)
     if patterns:
+        # Judging costs far more than a review, so what has been judged twice can wait longer.
+        channel.next_calls = 2 * channel.calls if activity.was_candidate else channel.calls + 3
         establish(tables.channels.lookup, number)
         candidate = _new_candidate(tables, ends, activity)
         candidate.patterns, candidate.port_peers = patterns, port_peers
@@ -176,7 +178,7 @@ def is_spread_due(spread: Spread) -> bool:
 def _review_spread(tables: Tables, number: int) -> None:
     spread: Spread = tables.spreads.rows[number]
     spread.activity.reviewed_at, spread.activity.has_changed = spread.activity.last_seen, False
-    spread.next_bits = spread.bits + max(spread.bits // 4, 1)
+    spread.next_bits = spread.bits + max(spread.bits // 3, 1)
     establish(tables.spreads.lookup, number)
     candidate = _new_candidate(tables, spread.ends, spread.activity)
     candidate.patterns, candidate.spread = 0, spread

@@ -99,6 +99,7 @@ class Channel(Struct):
     addresses: I16  # how often the peer's address changed, up to a few
     has_connected: Flag  # rather than only asked DNS queries
     has_mixed_names: Flag
+    was_looked_up: Flag
     is_peer_named: Flag  # for any host
     has_handshake: Flag
     is_unrecognised: Flag
@@ -117,6 +118,7 @@ class Host(Struct):
     sent: F64  # bytes, outbound
     named_peers: I32
     nameless_peers: I32
+    looked_up_peers: I32
     queries: I64
     domains_asked: Annotated[list[I64], 1]
     domain_bits: I8
@@ -204,6 +206,7 @@ class Connection(Struct):
     is_failed: Flag
     has_handshake: Flag
     is_one_sided: Flag
+    was_looked_up: Flag  # a DNS answer gave the responder's address
     is_listed: Flag
 
 

@@ -38,14 +38,16 @@ from flowgauge.service.detector.behaviour.tracking.rows import (
     Channel,
     Connection,
     DomainName,
+    Ends,
     Host,
     Peer,
     Progress,
     Tables,
 )
-from flowgauge.service.detector.behaviour.tracking.table import claim, establish
+from flowgauge.service.detector.behaviour.tracking.table import claim, establish, search
 
 _BY_DOMAIN = 1 << 24  # in a tag, above the port and protocol
+_ANSWERED = 1 << 25  # the tag of an address that a DNS answer gave
 _NXDOMAIN = 3
 _SHORTEST_PAYLOAD = 8  # characters of subdomain
 _EVERYWHERE_BITS = 70  # of a peer's bitmap: about 100 hosts
@@ -64,6 +66,8 @@ class Query(Struct):
     name: I32  # a position in `Batch.names`
     type: I32
     rcode: I32
+    answers_start: I32  # in `Batch.answers`
+    answers_end: I32
     src_is_home: Flag
     dst_is_home: Flag
 
@@ -77,6 +81,7 @@ class Batch(NamedTuple):
     name_of: Array  # each record's position in `names`, whose first is blank
     names: Array
     queries: Array
+    answers: Array  # addresses, each a row of two halves
     to_review: Array  # channels, and spreads negated, whether they are due or not
 
 
@@ -116,9 +121,10 @@ def _is_common(peer: Peer, connection: Connection) -> bool:
 
 @inner
 def _update_channel(
-    tables: Tables, by_domain: bool, peer: Peer, connection: Connection, name: DomainName
+    tables: Tables, by_domain: bool, is_reviewed: bool, peer: Peer, name: DomainName
 ) -> bool:
     """Whether this is the channel's first connection."""
+    connection: Connection = tables.progress[0].connection
     ends, tag = connection.ends, service_tag(connection.ends) | _BY_DOMAIN * by_domain
     high, low = (0, name.domain) if by_domain else (ends.dst_high, ends.dst_low)
     number = claim(tables.channels, ends.src_high, ends.src_low, high, low, tag, connection.now)
@@ -130,7 +136,7 @@ def _update_channel(
     if channel.calls >= 3:
         establish(tables.channels.lookup, number)
     channel.is_peer_named = by_domain or peer.domain != 0
-    if by_domain or not name.domain or channel.has_mixed_names or ends.port == DNS_PORT:
+    if is_reviewed or channel.has_mixed_names:
         is_news = channel.login != login or channel.is_listed > was_listed
         if is_news or is_channel_due(channel):
             put_up_for_review(tables.progress[0], number)
@@ -161,6 +167,7 @@ def _first_call(
     if ends.direction == OUTBOUND and ends.protocol == TCP and connection.has_handshake:
         host.named_peers += name.domain != 0
         host.nameless_peers += name.domain == 0
+        host.looked_up_peers += connection.was_looked_up
 
 
 @inner
@@ -176,19 +183,34 @@ def _update_target(tables: Tables, peer: Peer, connection: Connection) -> None:
 
 
 @inner
+def _was_looked_up(tables: Tables, ends: Ends) -> bool:
+    return search(tables.peers.lookup, ends.dst_high, ends.dst_low, 0, 0, _ANSWERED) != 0
+
+
+@inner
+def _note_answers(tables: Tables, query: Query, answers: Array) -> None:
+    for at in range(query.answers_start, query.answers_end):
+        number = claim(tables.peers, answers[at, 0], answers[at, 1], 0, 0, _ANSWERED, query.ts)
+        establish(tables.peers.lookup, number)
+
+
+@inner
 def _from_home(tables: Tables, connection: Connection, name: DomainName) -> None:
     ends = connection.ends
     host = _host(tables, ends.src_high, ends.src_low, connection)
     if ends.direction == OUTBOUND:
         _update_host(host, connection)
+    connection.was_looked_up = host.queries > 0 and _was_looked_up(tables, ends)
     is_named, is_first = name.domain != 0 and ends.port != DNS_PORT, False
     if is_named:
         domain = _peer(tables, 0, name.domain, _BY_DOMAIN, connection)
         domain.answered += not connection.is_failed
         if not _is_common(domain, connection):
-            is_first = _update_channel(tables, True, domain, connection, name)
+            is_first = _update_channel(tables, True, True, domain, name)
         elif ends.direction == OUTBOUND:
-            return
+            if connection.was_looked_up or not host.queries:
+                return
+            is_named = False  # anyone can write a well-known name in a Host header
     peer = _peer(tables, ends.dst_high, ends.dst_low, service_tag(ends), connection)
     if is_named:
         peer.has_many_domains |= peer.domain != 0 and peer.domain != name.domain
@@ -198,7 +220,7 @@ def _from_home(tables: Tables, connection: Connection, name: DomainName) -> None
     if _is_common(peer, connection):
         host.dns_servers = max(host.dns_servers, int(ends.port == DNS_PORT))
     elif not is_spoken_for:
-        is_first = _update_channel(tables, False, peer, connection, name)
+        is_first = _update_channel(tables, False, not is_named, peer, name)
     if is_first:
         _first_call(tables, host, peer, connection, name)
     peer.answered += not connection.is_failed
@@ -215,7 +237,7 @@ def _from_outside(tables: Tables, connection: Connection, blank: DomainName) -> 
     elif connection.received:
         _host(tables, ends.dst_high, ends.dst_low, connection)
         peer = _peer(tables, ends.src_high, ends.src_low, -service_tag(ends), connection)
-        _update_channel(tables, False, peer, connection, blank)
+        _update_channel(tables, False, True, peer, blank)
 
 
 @inner
@@ -295,6 +317,7 @@ def update(tables: Tables, batch: Batch) -> bool:
             query = queries[progress.query]
             if query.src_is_home:
                 _take_query(tables, query, batch.names[query.name], progress)
+                _note_answers(tables, query, batch.answers)
             progress.query += 1
         elif progress.record < len(batch.keys):
             if _read_record(batch, progress):

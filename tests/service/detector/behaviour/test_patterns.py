@@ -23,7 +23,7 @@ def browsing(host=HOST):
     sites = [(START + 40 * n, f"www.site{n}.com", f"198.51.100.{n}") for n in range(1, 30)]
     return (
         [Call(ts, host, address, name=name) for ts, name, address in sites],
-        [Lookup(ts - 0.1, host, RESOLVER, name) for ts, name, _ in sites],
+        [Lookup(ts - 0.1, host, RESOLVER, name, answer=address) for ts, name, address in sites],
     )
 
 
@@ -68,6 +68,15 @@ def test_the_summary_holds_the_evidence(hunt):
     )
     assert (finding.priority, finding.connections) == ("high", 289)
     assert finding.calls.starts == [START + 5 * n for n in range(289 - 32, 289)]
+
+
+@pytest.mark.parametrize(("is_looked_up", "priority"), [(True, None), (False, "high")])
+def test_a_well_known_name_hides_nothing_unless_it_was_looked_up(hunt, is_looked_up, priority):
+    calls, lookups = browsing()
+    calls += [Call(START, f"10.0.1.{n}", "198.51.100.200", name="www.big.com") for n in range(60)]
+    lookups += [Lookup(START, HOST, RESOLVER, "www.big.com", answer=SERVER)] * is_looked_up
+    findings = hunt(records_of(calls + every(60, 200, name="www.big.com"), lookups))
+    assert next((finding.priority for finding in findings), None) == priority
 
 
 @pytest.mark.parametrize("period", [2, 45, 3600])
