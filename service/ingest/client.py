@@ -20,9 +20,13 @@ class Client:
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         headers = {b"authorization": f"Bearer {token}".encode()} if token else {}
         try:
-            is_near = is_loopback(httpx.URL(self.url).host)  # then no proxy should see the token
+            parsed = httpx.URL(self.url)
             self._http = httpx.Client(
-                base_url=self.url, headers=headers, timeout=60, trust_env=not is_near
+                base_url=self.url,
+                headers=headers,
+                timeout=60,
+                trust_env=not is_loopback(parsed.host),  # or a proxy would see the token
+                verify=parsed.scheme != "http",  # which has no use for slow-loading certificates
             )
         except httpx.InvalidURL as error:
             raise InputError(url, f"not a URL: {error}") from error

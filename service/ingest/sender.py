@@ -1,11 +1,9 @@
 """Who sends a live feed, and to which sensor."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from flowgauge.feature_extractor.names.stage import Names
-from flowgauge.feature_extractor.sources.flow_logs import SERVER_NAME, LogChunk
 from flowgauge.service.state.messages.traffic import Counts, Live
 
 
@@ -22,7 +20,5 @@ class Sender(NamedTuple):
         message = Live(run=run, sequence=sequence, counts=counts, **content)
         if not self.names:
             message.records = Names(enabled=False).apply(message.records)
-            if (rows := message.rows) is not None:
-                notes = rows.notes.filter(rows.notes["kind"].to_numpy() != SERVER_NAME)
-                message.rows = replace(rows, dns=LogChunk().dns, notes=notes)
+            message.rows = None if message.rows is None else message.rows.without_names()
         return message

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from flowgauge.feature_extractor.sources.folders import CARVED_FILES
+
 ARCHIVES = (".gz", ".xz", ".zst")
 _DAY_FOLDER = re.compile(r"\d{4}-\d\d-\d\d")
 _RECENT_DAYS = 31
@@ -86,7 +88,7 @@ class Lister:
             if is_old and children and all(child.suffix in ARCHIVES for child in children):
                 self._settled[folder] = status.st_mtime_ns, entries
             for child in sorted(set(children) - {entry.path for entry in entries}):
-                if child.is_dir():
+                if child.is_dir() and child.name not in CARVED_FILES:
                     yield from self._walk(child, now, visited)
         yield from entries
 

@@ -9,6 +9,7 @@ import pytest
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import DNS_QUERIES, Records
 from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.files.models import load_model
 from flowgauge.service.ingest import pieces, replay
 from flowgauge.service.ingest.destination import OwnDestination
 from flowgauge.service.ingest.patience import Patience
@@ -16,7 +17,9 @@ from flowgauge.service.ingest.send_buffer import SendBuffer
 from flowgauge.service.log.interface import LogError
 from flowgauge.service.sensor.intake import Intake
 from flowgauge.service.state.codec import pack
+from flowgauge.service.state.messages.base import Wake
 from flowgauge.service.state.messages.traffic import Batch, Begin, End, Live
+from tests.sensing import Bench
 from tests.serving import DEMO, eventually, serving
 from tests.traffic import pcap, syn
 
@@ -74,6 +77,19 @@ def test_a_replay_with_a_silent_input_shows_that_it_is_alive(write, monkeypatch)
     time.sleep(0.05)
     assert [message.sequence for message in sent[1:]] == list(range(len(sent) - 1))
     assert isinstance(sent[-1], End)
+
+
+def test_a_run_whose_sender_is_silent_says_so_until_it_returns():
+    bench = Bench(load_model())
+    bench.apply(Begin, id="a")
+    bench.restart()
+    deadline = bench.shard.sensors["s"].deadline
+    assert deadline < bench.now + 60
+    bench.now = deadline
+    bench.apply(Wake)
+    assert (bench.documents["run"]["a"].state, bench.status.active) == ("stalled", False)
+    bench.apply(Batch, run="a", sequence=0, records=Records.blank(0))
+    assert bench.documents["run"]["a"].state == "running"
 
 
 def test_a_stop_in_the_middle_of_a_send_is_no_loss():

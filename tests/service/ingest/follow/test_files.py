@@ -109,6 +109,12 @@ def test_with_names_off_none_is_sent_or_saved(follow, logs):
     assert [len(m.rows.dns) for m in follow.messages if m.rows is not None] == [1, 0]
 
 
+def test_files_carved_out_of_traffic_are_no_logs(follow, logs):
+    (logs / "extract_files").mkdir()
+    append(logs / "extract_files/conn.log", log(0, 5))
+    assert follow(logs) == []
+
+
 def test_a_named_file_does_not_bring_its_earlier_rotations(follow, logs):
     append(logs / "eve.json.1", json_rows(0, 5))
     append(logs / "eve.json", json_rows(5, 10))
@@ -194,7 +200,7 @@ def test_a_folder_of_captures_resumes_within_a_packet(follow, logs):
     append(logs / "cap9", first[-100:])
     compress(logs / "cap9", logs / "cap9.gz")
     append(logs / "cap10", second)
-    follow(logs)
+    follow(logs, steps=[lambda: None])
     assert follow.ports == numbers(1, 10)
     assert any(10 in m.records.keys["dst_port"] for m in follow.messages)  # shown while open
 
