@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -47,6 +48,7 @@ _CONN_COLUMNS = (
     "orig_bytes", "resp_bytes", "orig_pkts", "resp_pkts", "orig_ip_bytes", "resp_ip_bytes",
     "orig_l2_addr", "resp_l2_addr", "label", "detailed_label",
 )  # fmt: skip
+_MAYBE_DATA, _NO_DATA, _ONLY_RESET = range(3)  # what a side's history shows of its sending
 _LOGINS = {"t": LOGIN_SUCCEEDED, "true": LOGIN_SUCCEEDED, "f": LOGIN_FAILED, "false": LOGIN_FAILED}
 
 
@@ -64,10 +66,10 @@ def conn_chunk(cells: Cells, labels: LabelNames) -> LogChunk:
         return np.array([judge(history) for history in histories], np.int8).take(positions)
 
     flows["half_open"] = by_history(lambda seen: "S" in seen and "A" not in seen)
-    no_data = by_history(lambda seen: ("D" not in seen) + 2 * ("d" not in seen) if seen else 0)
-    for side, prefix, bit in (("src", "orig", 1), ("dst", "resp", 2)):
+    for side, prefix, letters in (("src", "orig", "DFR"), ("dst", "resp", "dfr")):
         packets = flows[f"{side}_packets"] = cells.numbers(f"{prefix}_pkts", whole=True)
-        flows[f"{side}_bytes"] = _payload_bytes(cells, keys, prefix, packets, no_data & bit != 0)
+        sending = by_history(partial(_sending, letters))
+        flows[f"{side}_bytes"] = _payload_bytes(cells, keys, prefix, packets, sending)
         if f"{prefix}_l2_addr" in cells:
             keys[f"{side}_mac"] = cells.mapped(f"{prefix}_l2_addr", hardware_address)
     keys["unseen"] = by_history(_unseen) * (keys["ip_protocol"] == TCP)
@@ -84,6 +86,13 @@ def _state(text: str) -> int:
     if text.upper() not in FLAGS:
         raise ValueError("it is none of Zeek's states")
     return FLAGS.index(text.upper())
+
+
+def _sending(letters: str, history: str) -> int:
+    data, fin, reset = (letter in history for letter in letters)
+    if data or not history:
+        return _MAYBE_DATA
+    return _ONLY_RESET if reset and not fin else _NO_DATA
 
 
 def _unseen(history: str) -> int:
@@ -107,17 +116,22 @@ def _application(service: str) -> int:
 
 
 def _payload_bytes(
-    cells: Cells, keys: Array, prefix: str, packets: Floats, no_data: Array
+    cells: Cells, keys: Array, prefix: str, packets: Floats, sending: Array
 ) -> Floats:
     logged, protocol = cells.numbers(f"{prefix}_bytes", whole=True), keys["ip_protocol"]
     is_tcp = protocol == TCP
+    # Zeek counts bytes by sequence numbers, and that of a stray reset can be anything.
+    is_stray = (sending == _ONLY_RESET) & (logged > 0)
     if (missing := np.isnan(logged)).any():
         headers = packets * np.where(keys["src_high"] == 0, 28, 48)
         datagrams = (cells.numbers(f"{prefix}_ip_bytes", whole=True) - headers).clip(0)
         datagrams[is_tcp] = np.nan
         logged = np.where(
-            missing, np.where(no_data & is_tcp | (packets == 0), 0, datagrams), logged
+            missing,
+            np.where((sending != _MAYBE_DATA) & is_tcp | (packets == 0), 0, datagrams),
+            logged,
         )
+    logged[is_stray] = np.nan
     is_icmp = ~is_tcp & (protocol != UDP)
     logged[is_icmp] += 8 * np.nan_to_num(packets[is_icmp], nan=1)
     return logged

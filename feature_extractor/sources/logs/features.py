@@ -15,10 +15,9 @@ from flowgauge.feature_extractor.base.records import (
 )
 from flowgauge.feature_extractor.base.services import TCP, UDP, is_icmp, protocol_code, service_code
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk, LoggedFlow
-from flowgauge.feature_extractor.windows.sliding import DIVISORS, VALUES
+from flowgauge.feature_extractor.windows.sliding import write_windows
 
 _MOST_EVIDENCE, _ENOUGH_EVIDENCE = 16, 3
-_DIVISORS = np.array(DIVISORS)
 _UNRECOGNISED = APPLICATIONS.index("unrecognised")
 
 
@@ -49,14 +48,9 @@ def _write_basic(key: Key, flow: LoggedFlow, features: Floats, row: int) -> None
 
 @kernel
 def _write_all(keys: Array, flows: Array, values: Array, rows: Array, features: Floats) -> None:
-    # In blocks, so that a block's values stay in the cache while each feature is written.
-    for first in range(0, len(keys), 256):
-        end = min(first + 256, len(keys))
-        for row in range(first, end):
-            _write_basic(keys[row], flows[rows[row]], features, row)
-        for at in range(VALUES):
-            for row in range(first, end):
-                features[schema.FIRST_WINDOW + at, row] = values[rows[row], at] / _DIVISORS[at]
+    for row in range(len(keys)):
+        _write_basic(keys[row], flows[rows[row]], features, row)
+        write_windows(values[rows[row]], features, row)
 
 
 @inner

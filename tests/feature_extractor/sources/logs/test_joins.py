@@ -107,6 +107,12 @@ def test_a_long_connection_is_shown_while_open_and_counts_once(form, folder):
     assert summary.connections == 2
 
 
+def test_the_bytes_that_only_a_resets_number_implies_are_missing(folder):
+    histories = ["ShDgrR", "ShFgf", "ShADadr"]
+    rows = [conn(at, history=history, resp_bytes=10**9) for at, history in enumerate(histories)]
+    assert pick(folder(conn=rows)[0], "dst_bytes") == [None, 10**9, 10**9]
+
+
 def one_sided(at, history, **changes):
     silent = "resp" if history.isupper() else "orig"
     nothing = {f"{silent}_{count}": 0 for count in ("bytes", "pkts", "ip_bytes")}
