@@ -66,6 +66,12 @@ export const get = (path, parameters = {}) =>
 export const find = (path, parameters) =>
   get(path, parameters).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 
+// Half an address matches nothing, and is no reason to take the search field away.
+export const search = (path, parameters) =>
+  get(path, parameters).catch((error) =>
+    error.status === 400 ? { items: [], total: 0, refusal: error.message } : Promise.reject(error),
+  );
+
 export function send(method, path, body, parameters = {}) {
   const isJson = body && !(body instanceof FormData);
   const headers = isJson ? { "content-type": "application/json" } : {};

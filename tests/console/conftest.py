@@ -29,9 +29,15 @@ def page(browser):
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.add_init_script(path=Path(__file__).with_name("slow_answers.js"))
     page.complaints, page.tolerated = [], ()
-    page.on("console", lambda m: m.type in ("error", "warning") and page.complaints.append(m.text))
+    page.on(
+        "console",
+        lambda m: (
+            m.type in ("error", "warning") and page.complaints.append(f"{m.text} {m.location}")
+        ),
+    )
     page.on("pageerror", lambda error: page.complaints.append(error.stack))
     page.on("request", lambda r: "://127.0.0.1:" in r.url or page.complaints.append(r.url))
     yield page
     page.close()
-    assert [c for c in page.complaints if not any(word in c for word in page.tolerated)] == []
+    unexpected = [c for c in page.complaints if not any(word in c for word in page.tolerated)]
+    assert not unexpected, unexpected[0]

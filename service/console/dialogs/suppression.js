@@ -14,15 +14,18 @@ import { reload, state, update } from "../store.js";
 export const title = "Suppress";
 
 // A side with many addresses is given as the network that holds them.
-function narrowest({ src, dst, port, activity, finding, names }) {
+function narrowest({ src, dst, port, activity, activities = {}, finding, names }) {
   const isByName = finding && names.includes(finding.example.peer);
   const given = (network) => (network?.endsWith("/0") ? "" : (network ?? ""));
+  // One pair's alerts may be taken for several activities, of which a rule can name only one.
+  const isPair = [src, dst].every((end) => end && !end.includes("/")) && port !== null;
+  const isMixed = Object.keys(activities).some((name) => name !== activity);
   return {
     from: given(src),
     to: isByName ? "" : given(dst),
     port: String(port ?? ""),
     domain: isByName ? finding.example.peer : "",
-    activity: activity ?? "",
+    activity: isPair && isMixed ? "" : (activity ?? ""),
   };
 }
 

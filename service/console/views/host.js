@@ -97,6 +97,8 @@ function heading(host) {
 
 const PEER_COLUMNS = {
   Peer: ({ address, name }) => html`${searchLink(address)}<small>${name}</small>`,
+  "#Sent": ({ sent_bytes }) => format.bytes(sent_bytes),
+  "~#Received": ({ received_bytes }) => format.bytes(received_bytes),
   "Who else talks to it": ({ others, others_total }) => {
     const more =
       others_total > others.length

@@ -1,6 +1,6 @@
 // Home hosts across sensors, the one that most needs a look first.
 
-import { get } from "../api.js";
+import { get, search } from "../api.js";
 import * as format from "../format.js";
 import { html, nothing } from "../html.js";
 import { incidentTable } from "../parts/incident_table.js";
@@ -16,7 +16,7 @@ export const intervalMs = 2000;
 export async function load({ place, sensors }) {
   const noted = sensors.filter(({ sensor, run }) => run && (!place.site || sensor === place.site));
   const [hosts, urgent, ...runs] = await Promise.all([
-    get("/hosts", { sensor: place.site, search: place.search, ...paging(place) }),
+    search("/hosts", { sensor: place.site, search: place.search, ...paging(place) }),
     get("/incidents", { sensor: place.site, status: "open", order: "urgent", limit: 8 }),
     ...noted
       .slice(0, MOST_NOTED_SENSORS)
@@ -56,7 +56,11 @@ function home({ sensor, home: networks, home_assumed }) {
 export function render({ hosts, urgent, runs }, { place, sensors }) {
   const listed = table(columns(sensors.length > 1), hosts.items, {
     key: ({ sensor, key }) => `${sensor} ${key}`,
-    whenEmpty: place.search ? "No host with an incident matches." : "No home host has an incident.",
+    whenEmpty:
+      hosts.refusal ??
+      (place.search
+        ? "No host with an incident matches. Look back finds any host."
+        : "No home host has an incident."),
   });
   const body = html`
     <div class="row">${searchBox("search", "Address, network or name")}${siteFilter(sensors)}</div>

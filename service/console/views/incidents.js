@@ -1,7 +1,7 @@
 // Incidents, with the evidence for the selected one and all that can be done about it.
 
 import { button } from "../actions.js";
-import { find, get } from "../api.js";
+import { find, get, search } from "../api.js";
 import { offerSuppression } from "../dialogs/suppression.js";
 import * as format from "../format.js";
 import { html, nothing } from "../html.js";
@@ -35,7 +35,7 @@ export const isList = true;
 
 export async function load({ place, status, path, run }) {
   const [found, full, usual] = await Promise.all([
-    get("/incidents", {
+    search("/incidents", {
       sensor: status.sensor,
       run: place.run === "all" ? null : run,
       search: place.search,
@@ -153,7 +153,7 @@ export function render(data, context) {
   const { place } = context;
   const listed = table(COLUMNS, data.found.items, {
     key: ({ id }) => id,
-    whenEmpty: "No incident matches.",
+    whenEmpty: data.found.refusal ?? "No incident matches.",
     selected: ({ id }) => id === place.item,
     select: ({ id }) => lists.select(id),
   });

@@ -1,7 +1,7 @@
 // Look back: who talked to this, and since when?
 
 import { act, button } from "../actions.js";
-import { download, find, get } from "../api.js";
+import { download, find, search } from "../api.js";
 import * as format from "../format.js";
 import { html, nothing } from "../html.js";
 import { CHANNEL_COLUMNS, hourlyCharts } from "../parts/channels.js";
@@ -41,13 +41,13 @@ export async function load({ place }) {
   const query = queryOf(place);
   if (!query.search?.trim()) return { query };
   const [found, incidents, channel] = await Promise.all([
-    // Half an address is no reason to lose the search field.
-    get("/channels", { ...query, ...paging(place) }).catch((error) =>
-      [400, 422].includes(error.status)
-        ? { items: [], refusal: error.message }
-        : Promise.reject(error),
-    ),
-    get("/incidents", { search: query.search, sensor: query.sensor, order: "urgent", limit: 10 }),
+    search("/channels", { ...query, ...paging(place) }),
+    search("/incidents", {
+      search: query.search,
+      sensor: query.sensor,
+      order: "urgent",
+      limit: 10,
+    }),
     place.item && find(`/channels/${encodeURIComponent(place.item)}`),
   ]);
   return { query, found, incidents, channel };
