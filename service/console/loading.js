@@ -27,7 +27,7 @@ export function screenOf({ place, status, run }) {
 export function lackOf({ place, sensors, status, run }) {
   const { needs } = viewAt(place);
   if (!sensors.length && !place.sensor) return "traffic";
-  if (needs && !status) return "sensor";
+  if ((needs || place.sensor) && !status) return "sensor";
   return needs === "run" && !run ? "traffic" : null;
 }
 
@@ -78,7 +78,8 @@ function show(answer, place) {
   const before = contextOf(state.place, state.sensors);
   const after = contextOf(state.place, answer.sensors ?? state.sensors);
   Object.assign(state, answer);
-  if (before.run && after.run !== before.run && viewAt(place).isList) leaveRun();
+  if (before.run && after.run !== before.run && viewAt(place).isList && place.run !== "all")
+    leaveRun();
   else if (place === state.place && answer.shown?.data) settle(after, answer.shown.data);
   update();
 }

@@ -131,9 +131,9 @@ def test_ticked_incidents_are_closed_at_once_with_a_note(page, api):
     page.keyboard.type("xjxe")
     told(page, "Acknowledged the")
     ticked = page.get_by_role("group", name="Ticked incidents")
-    ticked.get_by_label("Note").fill("dealt with")
+    ticked.get_by_label("Note").fill("dealt\u202ewith")
     ticked.get_by_role("button", name="Close").click()
-    expect(region(page, "Evidence")).to_contain_text("local closed it: dealt with")
+    expect(region(page, "Evidence")).to_contain_text(r"local closed it: dealt\u202ewith")
     assert api.get("/incidents", sensor="triaged", status="closed")["total"] == 2
     assert verdicts(api, "triaged") == {}
 

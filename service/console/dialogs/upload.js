@@ -39,7 +39,17 @@ export function offerUpload(files = []) {
   form.set(withDropped(form.values, [...files]));
 }
 
-async function replay({ capture, labels, sensor, answers, meanings }) {
+// A refused upload comes back as it was filled in, with the reason.
+function offerAgain(values, error) {
+  if (error.status === 400 && !state.dialog) {
+    const dialog = { name: "upload", sensor: values.sensor, refusal: error.message };
+    update({ dialog, drafts: { ...state.drafts, upload: values } });
+  }
+  throw error;
+}
+
+async function replay(values) {
+  const { capture, labels, sensor, answers, meanings } = values;
   const body = new FormData();
   body.set("capture", capture);
   if (labels) body.set("labels", labels);
@@ -47,7 +57,9 @@ async function replay({ capture, labels, sensor, answers, meanings }) {
   body.set("label_map", meanings.replaceAll(/\s*;\s*/g, "\n"));
   update({ dialog: null });
   const [waiting, { view }] = [say(`Replaying ${capture.name}…`, "lasting"), state.place];
-  const done = await act("upload", () => send("POST", `/sensors/${sensor}/replays`, body), {
+  const request = () =>
+    send("POST", `/sensors/${sensor}/replays`, body).catch((error) => offerAgain(values, error));
+  const done = await act("upload", request, {
     told: ({ connections }) =>
       `Replayed ${format.plural(connections, "connection")} into ${sensor}.`,
     about: `${capture.name} was not replayed.`,
@@ -73,6 +85,7 @@ export function render() {
   const isNamed = SENSOR_NAME.test(sensor);
   return html`
     <form @submit=${submitted(() => replay(form.values))}>
+      ${problem(state.dialog.refusal)}
       ${field("A capture, a log or a table", file("capture"))}
       ${field("Its labels, if it has any", file("labels"))}
       ${form.text("sensor", "Sensor", { most: 64 })}

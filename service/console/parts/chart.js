@@ -88,6 +88,7 @@ const marks = {
 class ChartElement extends HTMLElement {
   #chart;
   #spec;
+  #drawn; // the spec as text, so that an unchanged chart is left alone
 
   set spec(spec) {
     this.#spec = spec;
@@ -118,6 +119,9 @@ class ChartElement extends HTMLElement {
 
   #draw() {
     const { datasets, x, y, describe, legend = false, drag } = this.#spec;
+    const text = JSON.stringify(this.#spec);
+    if (this.#chart && text === this.#drawn) return;
+    this.#drawn = text;
     const { fontFamily, fontSize } = getComputedStyle(document.body);
     Object.assign(Chart.defaults.font, {
       family: fontFamily,

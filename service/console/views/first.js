@@ -4,13 +4,12 @@ import { get } from "../api.js";
 import { nothing } from "../html.js";
 
 export async function load({ status, path }) {
-  const runs = status?.run ? (await get(`${path}/runs`, { limit: 1 })).items : [];
+  const runs = status.run ? (await get(`${path}/runs`, { limit: 1 })).items : [];
   return { hasLabels: Boolean(runs[0]?.run.figures) };
 }
 
-export const settle = ({ hasLabels }, { place, status }) => ({
-  // Watch is also what says that a named sensor is unknown.
-  view: hasLabels || !status ? "watch" : "hosts",
+export const settle = ({ hasLabels }, { place }) => ({
+  view: hasLabels ? "watch" : "hosts",
   site: hasLabels ? null : place.sensor,
   item: null,
 });

@@ -9,7 +9,16 @@ import { choice } from "../parts/forms.js";
 import { incidentTable } from "../parts/incident_table.js";
 import { runWarnings } from "../parts/run_notes.js";
 import { markKeys, timelines } from "../parts/timelines.js";
-import { card, counted, labelAdvice, periodChoice, table, tile, when } from "../parts/widgets.js";
+import {
+  card,
+  counted,
+  labelAdvice,
+  periodChoice,
+  table,
+  tile,
+  warning,
+  when,
+} from "../parts/widgets.js";
 import { go, linkTo, linkWith } from "../store.js";
 
 const TONES = ["attack", "good", "violet", "amber", "teal"];
@@ -150,7 +159,10 @@ function eachAttack({ attacks, confusion, run }) {
     "~#AUC": (a) => format.decimal(4)(a.auc),
     "~Taken for": (a) => takenFor(a.attack),
   };
-  return card("Each attack", table(columns, attacks), { span: 5 });
+  const words = run.label_words
+    ? html`<p class="muted">Labels were read so: ${run.label_words}</p>`
+    : nothing;
+  return card("Each attack", html`${table(columns, attacks)}${words}`, { span: 5 });
 }
 
 const RUN_COLUMNS = {
@@ -173,7 +185,7 @@ export function render(data, context) {
   });
   return html`
     ${runWarnings(run)}
-    ${run.warning ? html`<p class="note warning"><strong>Not a fair test:</strong> ${run.warning}.</p>` : nothing}
+    ${run.warning ? warning(run.warning) : nothing}
     <div class="toolbar">
       ${periodChoice(context)}${markKeys(data)}
       <span class="muted">Intervals are 95%. Times are the traffic's, in UTC.</span>

@@ -6,7 +6,9 @@ import pytest
 
 from flowgauge.cli.demo import CAPTURE
 from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.state.messages.traffic import Batch, Begin, End
 from flowgauge.service.store.periods import parse_period
+from tests.sensing import connections
 from tests.serving import DEMO, eventually, run, summary
 
 
@@ -132,3 +134,16 @@ def test_a_policy_explains_its_steps_keeps_peoples_changes_in_view_and_ends(api,
     assert "and the goal is 0.20%" in changes[0]["reason"]
     status = command("threshold", "end-policy")
     assert (status["policy"], status["threshold"]) == (None, changes[0]["threshold"])
+
+
+def test_a_clock_that_steps_back_counts_its_traffic_once(api, sensor):
+    seconds = [*range(0, 3600, 2), *range(0, 1800, 2)]  # an hour, and half of it again
+    records = connections(*[(1e9 + s, "10.0.0.1", "10.0.0.2", 80) for s in seconds])
+    begin = Begin(sensor=sensor)
+    run = {"sensor": sensor, "run": begin.id}
+    for message in (begin, Batch(**run, sequence=0, records=records), End(**run, sequence=1)):
+        api.service.feed(message)
+    assert api.get(f"/sensors/{sensor}/preview")["current"]["hours"] == pytest.approx(1.5, abs=0.01)
+    points = api.get(f"/sensors/{sensor}/timeline")["items"]
+    assert len({point["start"] for point in points}) == len(points)
+    assert sum(point["connections"] for point in points) == len(seconds)
