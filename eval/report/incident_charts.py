@@ -42,7 +42,7 @@ def calls_over_time(axes: Any, starts: Sequence[float]) -> None:
 def spread(axes: Any, values: Sequence[float], show: Callable[[float], str], colour: str) -> None:
     """A histogram from 0. Its last bar holds all that lie beyond it."""
     end = _scale_end(np.array(values))
-    axes.hist(np.minimum(values, end), _BINS, (0, end), color=colour, rwidth=0.9)
+    axes.hist(np.minimum(values, end), _BINS, range=(0, end), color=colour, rwidth=0.9)
     axes.set(xlim=(0, end), ylabel="Calls")
     axes.locator_params(axis="x", nbins=4)
     axes.locator_params(axis="y", nbins=4, integer=True)

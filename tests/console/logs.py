@@ -18,7 +18,7 @@ def beacon_log(folder, name):
     later = calls[0] | {"ts": _START + 10_800, "uid": "later", "id.resp_h": "192.0.2.80"}
     logs = {
         "conn.log": [row | sizes | state for row in [*calls, later]],
-        "ssl.log": [row | {"server_name": name} for row in calls],
+        "ssl.log": [row | {"server_name": name, "established": True} for row in calls],
     }
     for file, rows in logs.items():
         (folder / file).write_text("".join(f"{json.dumps(row)}\n" for row in rows))

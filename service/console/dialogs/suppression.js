@@ -71,7 +71,7 @@ function consequences({ refusal, covered, covered_total, touched, touched_total,
   const total = covered_total + touched_total - isOwn(covered) - isOwn(touched);
   const columns = {
     Priority: INCIDENT_COLUMNS.Priority,
-    What: ({ summary }) => summary,
+    "*What": ({ summary }) => summary,
     Status: INCIDENT_COLUMNS.Status,
     Hidden: (incident) => (covered.includes(incident) ? "all of it" : "in part"),
   };

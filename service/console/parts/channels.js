@@ -3,10 +3,10 @@
 import * as format from "../format.js";
 import { html, nothing } from "../html.js";
 import { axis, chart, colour, timeAxis } from "./chart.js";
-import { searchLink, when } from "./widgets.js";
+import { searchLink, table, when } from "./widgets.js";
 
 const HOUR_S = 3600;
-const FEWEST_HOURS = 12; // on an axis, so that one hour looks like a bar
+const FEWEST_HOURS = 3; // that make a chart
 
 export const CHANNEL_COLUMNS = {
   From: ({ src }) => searchLink(src),
@@ -24,16 +24,24 @@ export const CHANNEL_COLUMNS = {
   "~Last, UTC": ({ last_seen }) => when(last_seen),
 };
 
+const HOUR_COLUMNS = {
+  "The hour from, UTC": ({ hour }) => when(hour),
+  "#Connections": ({ connections }) => format.count(connections),
+  "#Sent": CHANNEL_COLUMNS["~#Sent"],
+  "#Received": CHANNEL_COLUMNS["~#Received"],
+};
+
 const MEASURES = {
   "Connections an hour": [({ connections }) => connections, format.count],
   "Bytes an hour": [({ src_bytes, dst_bytes }) => src_bytes + dst_bytes, format.bytes],
 };
 
 export function hourlyCharts(hours) {
-  if (!hours.length) return nothing;
+  if (hours.length < FEWEST_HOURS)
+    return table(HOUR_COLUMNS, hours, { whenEmpty: "None is kept." });
   const starts = hours.map(({ hour }) => hour);
   const end = Math.max(...starts) + HOUR_S;
-  const start = Math.min(...starts, end - FEWEST_HOURS * HOUR_S);
+  const start = Math.min(...starts);
   const figure = ([title, [pick, show]]) => {
     // Each hour is an outline of its own, so that silent hours stay empty.
     const data = hours.flatMap((row) =>

@@ -11,7 +11,7 @@ export const incidentLink = ({ id, sensor }, text) =>
 
 export const INCIDENT_COLUMNS = {
   Priority: (incident) => priority(incident.priority),
-  What: (incident) => incidentLink(incident, incident.summary),
+  "*What": (incident) => incidentLink(incident, incident.summary),
   "~#Alerts": ({ alerts }) => (alerts ? format.count(alerts) : ""),
   "~Last seen, UTC": (incident) => when(incident.last_seen),
   Status: statusOf,

@@ -31,14 +31,16 @@ export function facts(pairs) {
   return html`<dl>${given.map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>`;
 }
 
-// `columns` maps a heading to the function that fills its cell. A heading that begins with # is a
-// number's, and one that begins with ~ is left out on a phone. `key` names a row, so that a click
-// that begins on one row cannot end on another.
+const MARKS = { "~": "minor", "#": "number", "*": "prose" };
+
+// `columns` maps a heading to the function that fills its cell. A heading may begin with marks:
+// ~ is left out on a phone, # is a number, and * is a sentence, which has a line of its own there.
+// `key` names a row, so that a click that begins on one row cannot end on another.
 export function table(columns, rows, { whenEmpty = "None yet.", key, selected, select } = {}) {
   if (!rows.length) return empty(whenEmpty);
   const entries = Object.entries(columns).map(([heading, cell]) => {
-    const [, minor, number, text] = heading.match(/^(~?)(#?)(.*)/);
-    return { text, cell, kind: `${minor && "minor"} ${number && "number"}` };
+    const [, marks, text] = heading.match(/^([~#*]*)(.*)/);
+    return { text, cell, kind: [...marks].map((mark) => MARKS[mark]).join(" ") };
   });
   const clicked = (row) => (event) => event.target.closest("a, button, input") || select?.(row);
   const line = (row) => html`

@@ -125,10 +125,10 @@ export function render(host) {
   return html`
     <div class="grid">
       ${card("Host", heading(host), { span: 5 })}
-      ${card("Traffic", host.hours.length ? hourlyCharts(host.hours) : empty("None is kept."), { span: 7 })}
+      ${card("Traffic", hourlyCharts(host.hours), { span: 7 })}
       ${card("Story", story(host), { span: 12 })}
       ${card("Peers", table(PEER_COLUMNS, host.peers, { whenEmpty: "None is kept." }), { span: 6 })}
       ${card("Names", table(NAME_COLUMNS, host.names, { whenEmpty: "The input had none for this host." }), { span: 6 })}
-      ${card("Latest channels", channels, { span: 12, aside: host.channels_total ? all : nothing })}
+      ${card("Channels", channels, { span: 12, aside: host.channels_total ? all : nothing })}
     </div>`;
 }

@@ -40,7 +40,7 @@ function columns(hasSensors) {
       html`<span class="risk"><meter class=${level} max="100" value=${risk}></meter>${format.count(risk)}</span>`,
     Host: (host) =>
       html`<strong>${hostLink(host.key, host.sensor, host.name ?? host.address)}</strong><small>${about(host)}</small>`,
-    Why: (host) => html`${priority(host.priority)} ${host.summary}`,
+    "*Why": (host) => html`${priority(host.priority)} ${host.summary}`,
     "~Incidents": counts,
     "~Last seen, UTC": (host) => when(host.last_seen),
   };

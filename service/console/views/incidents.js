@@ -81,7 +81,7 @@ const COLUMNS = {
     <input type="checkbox" aria-label="Tick ${incidentName(incident)}" .checked=${state.marked.includes(incident.id)}
       @change=${({ target }) => mark([incident.id], target.checked)} />`,
   ...INCIDENT_COLUMNS,
-  What: ({ summary }) => summary,
+  "*What": ({ summary }) => summary,
   Status: (incident) => html`${statusOf(incident)} ${withdrawButton(targetOf(incident))}`,
 };
 

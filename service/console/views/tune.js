@@ -189,7 +189,7 @@ function nearFindings({ near_findings, proposed }, sensor) {
   const columns = {
     "#Probability": ({ probability }) => probability.toFixed(3),
     Priority: (near) => priority(near.priority),
-    What: ({ summary, host }) => html`${summary} ${hostLink(host, sensor, "Its host")}`,
+    "*What": ({ summary, host }) => html`${summary} ${hostLink(host, sensor, "Its host")}`,
   };
   const selected = ({ probability }) => probability >= proposed.threshold;
   return card(

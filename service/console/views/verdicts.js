@@ -30,9 +30,9 @@ export function render(verdicts, context) {
   const columns = {
     "~When, UTC": ({ time }) => when(time),
     "~Who": ({ who }) => who,
-    On: (verdict) => html`<a href=${link(verdict)}>${nameOf(verdict)}</a>`,
+    "*On": (verdict) => html`<a href=${link(verdict)}>${nameOf(verdict)}</a>`,
     Verdict: ({ label }) => (label ? verdictBadge(label) : badge("muted", "withdrawn")),
-    "What it changed": (verdict) => effectOf(verdict, context.status.sensor),
+    "*What it changed": (verdict) => effectOf(verdict, context.status.sensor),
     "#": (verdict) =>
       withdrawButton({ subject: verdict.id, name: nameOf(verdict), verdict: verdict.label }),
   };

@@ -160,7 +160,7 @@ function eachAttack({ attacks, confusion, run }) {
     "~Taken for": (a) => takenFor(a.attack),
   };
   const words = run.label_words
-    ? html`<p class="muted">Labels were read so: ${run.label_words}</p>`
+    ? html`<p class="muted">How the labels were read. ${format.sentence(run.label_words)}</p>`
     : nothing;
   return card("Each attack", html`${table(columns, attacks)}${words}`, { span: 5 });
 }
@@ -188,7 +188,7 @@ export function render(data, context) {
     ${run.warning ? warning(run.warning) : nothing}
     <div class="toolbar">
       ${periodChoice(context)}${markKeys(data)}
-      <span class="muted">Intervals are 95%. Times are the traffic's, in UTC.</span>
+      <span class="muted">Rates count single connections, not findings. Intervals are 95%. Times are the traffic's, in UTC.</span>
     </div>
     ${tiles(data, context.status)}
     ${underNewThreshold(data, context.status)}
