@@ -10,6 +10,9 @@ from flowgauge.eval.metrics.histogram import Floats
 
 COLOURS = {"high": "#c62839", "medium": "#d98a00", "low": "#8a93a3"}
 _BINS = 25
+_MOST_STEPS = 4
+_LONG_STEPS_S = (1200, 1800, 3600, 7200, 14400, 43200, 86400)
+_DECIMAL_STEPS = tuple(digit * 10.0**power for power in range(-3, 13) for digit in (1, 2, 5))
 
 
 def size(count: float) -> str:
@@ -34,7 +37,7 @@ def calls_over_time(axes: Any, starts: Sequence[float]) -> None:
     axes.plot(times[~is_longer], gaps[~is_longer], ".", color=COLOURS["high"], clip_on=False)
     axes.plot(times[is_longer], np.full(is_longer.sum(), top), "^", color="#333", clip_on=False)
     axes.set(ylim=(0, top), ylabel="Gap before the call")
-    axes.yaxis.set_major_formatter(lambda value, _: duration(value))
+    _round_ticks(axes.yaxis, top, duration)
     ends = times[[0, -1]]
     axes.set_xticks(ends, [text.replace("T", "\n") for text in np.datetime_as_string(ends, "s")])
 
@@ -44,9 +47,8 @@ def spread(axes: Any, values: Sequence[float], show: Callable[[float], str], col
     end = _scale_end(np.array(values))
     axes.hist(np.minimum(values, end), _BINS, range=(0, end), color=colour, rwidth=0.9)
     axes.set(xlim=(0, end), ylabel="Calls")
-    axes.locator_params(axis="x", nbins=4)
     axes.locator_params(axis="y", nbins=4, integer=True)
-    axes.xaxis.set_major_formatter(lambda value, _: show(value))
+    _round_ticks(axes.xaxis, end, show)
 
 
 def incidents_in_time(axes: Any, incidents: Sequence[Figures], labels: Sequence[str]) -> None:
@@ -57,6 +59,14 @@ def incidents_in_time(axes: Any, incidents: Sequence[Figures], labels: Sequence[
     axes.set_yticks(range(len(labels)), labels)
     axes.set(ylim=(len(labels) - 0.5, -0.5))
     axes.set(xlabel="UTC")
+
+
+def _round_ticks(axis: Any, end: float, show: Callable[[float], str]) -> None:
+    """Long times are round in minutes and hours, and all else in tens."""
+    steps = _LONG_STEPS_S if show is duration and end > _LONG_STEPS_S[0] else _DECIMAL_STEPS
+    step = next((step for step in steps if end / step <= _MOST_STEPS), end)
+    ticks = np.arange(0, end, step)
+    axis.set_ticks(ticks, list(map(show, ticks)))
 
 
 def _scale_end(values: Floats) -> float:

@@ -9,7 +9,7 @@ export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 
 export const words = (name) => name.replaceAll("_", " ");
 export const sentence = (text) =>
   text
-    .replace(/^[a-z]+(?= )/, (word) => word[0].toUpperCase() + word.slice(1))
+    .replace(/^[a-z]+(?=[ ,])/, (word) => word[0].toUpperCase() + word.slice(1))
     .replace(/\.?$/, ".");
 
 export const percent = known((share) => {

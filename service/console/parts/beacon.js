@@ -7,12 +7,20 @@ import { axis, chart, colour, line, timeAxis } from "./chart.js";
 
 const FEWEST_CALLS = 6;
 const BINS = 25;
+const LONG_STEPS_S = [1200, 1800, 3600, 7200, 14400, 43200, 86400];
 
 const quantile = (values, share) =>
   values.toSorted((a, b) => a - b)[Math.round(share * (values.length - 1))];
 
 // Scales start at 0, so that a small jitter looks small. A few long pauses do not set them.
 const scaleEnd = (values) => Math.max(2 * quantile(values, 0.5), 1.2 * quantile(values, 0.9)) || 1;
+
+// Long times are round in minutes and hours. Chart.js finds round numbers for all else.
+function ticksTo(max, show) {
+  const isLong = show === format.duration && max > LONG_STEPS_S[0];
+  const stepSize = isLong ? LONG_STEPS_S.find((step) => max / step <= 4) : undefined;
+  return { stepSize, maxTicksLimit: isLong ? 6 : 4, includeBounds: false };
+}
 
 function spread(title, values, show, tone) {
   const max = scaleEnd(values);
@@ -39,7 +47,7 @@ function spread(title, values, show, tone) {
       max,
       offset: false,
       grid: { display: false },
-      ticks: { maxTicksLimit: 4, includeBounds: false },
+      ticks: ticksTo(max, show),
     }),
     y: axis(format.count, { min: 0, ticks: { maxTicksLimit: 3, precision: 0 } }),
     describe: ({ x, y }) => `${range(x)}: ${format.plural(y, "call")}`,
@@ -69,7 +77,7 @@ function overTime(starts, gaps, sizes) {
   const spec = {
     datasets: [line("Call", calls, "attack", dots)],
     x: timeAxis(starts[0], starts.at(-1)),
-    y: axis(format.duration, { min: 0, max, ticks: { maxTicksLimit: 4, includeBounds: false } }),
+    y: axis(format.duration, { min: 0, max, ticks: ticksTo(max, format.duration) }),
     describe: ({ x, gap, size }) =>
       `${format.moment(x)}: after ${format.duration(gap)}, ${format.bytes(size)}`,
   };

@@ -14,7 +14,7 @@ export const CHANNEL_COLUMNS = {
     html`${searchLink(dst)}${name ? html`<small>${searchLink(name)}</small>` : nothing}`,
   Port: ({ port, protocol }) =>
     protocol?.includes("ICMP") ? protocol : `${port ?? ""} ${protocol ?? ""}`,
-  "#Connections": ({ connections, unanswered, queries }) => html`
+  "~#Connections": ({ connections, unanswered, queries }) => html`
     ${connections || queries ? format.count(connections) : "still open"}
     ${unanswered ? html`<small>${format.count(unanswered)} unanswered</small>` : nothing}
     ${queries ? html`<small>${format.count(queries)} DNS ${queries === 1 ? "query" : "queries"}</small>` : nothing}`,

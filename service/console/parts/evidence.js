@@ -14,8 +14,10 @@ const TRIAGE_WORDS = {
   note: "noted",
 };
 
-export const incidentName = ({ activity, src, sources }) =>
-  `the ${format.words(activity)} from ${sources > 1 ? format.plural(sources, "source") : (src ?? "no address")}`;
+export function incidentName({ activity, src, sources, dst, targets }) {
+  const from = sources > 1 ? format.plural(sources, "source") : (src ?? "no address");
+  return `the ${format.words(activity)} from ${from}${dst && targets <= 1 ? ` to ${dst}` : ""}`;
+}
 
 export const connectionName = (c) =>
   `${format.endpoint(c.src_ip, c.src_port)} to ${format.endpoint(c.dst_ip, c.dst_port)}`;
@@ -39,7 +41,7 @@ export const CONNECTION_COLUMNS = {
 function reasons(list, usual) {
   if (!list?.length) return nothing;
   const item = ({ feature, text }) =>
-    html`<li>${text}${usual?.[feature] ? html` <span class="muted">(${usual[feature].text} here)</span>` : nothing}</li>`;
+    html`<li>${text}${usual?.[feature] ? html` <span class="muted">(here ${usual[feature].text})</span>` : nothing}</li>`;
   return html`<h4>Why it alerted</h4><ul>${list.map(item)}</ul>`;
 }
 

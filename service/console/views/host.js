@@ -20,6 +20,7 @@ import {
   when,
 } from "../parts/widgets.js";
 
+const LEVELS = ["high", "medium"];
 const MOST_CHAPTERS = 12; // incidents that are told in full; the less urgent are listed
 
 export const isOneItem = true;
@@ -56,16 +57,20 @@ const chapter = (incident, host) => html`
 
 function story(host) {
   if (!host.story.length) return empty("It has had no incident.");
-  const urgent = ["high", "medium"].flatMap((level) =>
+  const urgent = LEVELS.flatMap((level) =>
     host.story
       .filter((incident) => incident.priority === level)
       .sort((a, b) => b.probability - a.probability),
   );
   const told = new Set(urgent.slice(0, MOST_CHAPTERS));
+  // Each priority in order of time.
+  const chapters = LEVELS.flatMap((level) =>
+    host.story.filter((incident) => told.has(incident) && incident.priority === level),
+  );
   const others = host.story.filter((incident) => !told.has(incident));
   return html`
     ${repeat(
-      host.story.filter((incident) => told.has(incident)),
+      chapters,
       ({ id }) => id,
       (incident) => chapter(incident, host),
     )}

@@ -28,7 +28,7 @@ const exportButton = (text, path, name) =>
 
 function versions(list, { path, status }) {
   const actions = ({ number: version }) => html`
-    <span class="row">
+    <span class="row actions">
       ${changeButton("Promote", () => change(`Version ${version} is promoted.`, "POST", `${path}/model/promote`, { version }), version === status.promoted)}
       ${changeButton("Shadow", () => change(`Version ${version} runs in shadow.`, "PUT", `${path}/model/shadow`, { version }), version === status.shadow)}
       ${exportButton("Export", `${path}/models/${version}`, `${status.sensor}-${version}.model`)}
