@@ -31,8 +31,9 @@ _LONGEST_WAIT_SECONDS = 5  # for the rows of a live pipe that is never quiet
 
 class LogReader(Reader):
     def records(self, link: Link) -> Iterator[Records]:
-        report, stream, before = LogReport(), LogStream(self.names), replace(self.summary)
-        is_live = self._is_live(link)
+        report, before, is_live = LogReport(), replace(self.summary), self._is_live(link)
+        # Once they are sorted, no row is late.
+        stream = LogStream(self.names) if is_live else LogStream(self.names, history_rows=0)
         chunks = self._chunks(link, report, is_live)
         batches = _as_they_come(chunks, stream) if is_live else _sorted(chunks, stream)
         one_sided = shown = 0

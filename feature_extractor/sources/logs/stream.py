@@ -15,7 +15,7 @@ from flowgauge.feature_extractor.sources.logs.joins import Notes, known_at, pair
 from flowgauge.feature_extractor.sources.logs.repeats import LongConnections
 from flowgauge.feature_extractor.windows.openings import SETTLING_SECONDS, openings_of
 from flowgauge.feature_extractor.windows.sliding import VALUES
-from flowgauge.feature_extractor.windows.stage import WindowStage
+from flowgauge.feature_extractor.windows.stage import HISTORY_ROWS, WindowStage
 
 _MOST_UNFINISHED = 500_000  # beyond this, long connections come out before their time
 
@@ -27,10 +27,15 @@ class LogStream:
     it is full. Rows that `order` has sorted go to `feed_sorted`, and get exact features.
     """
 
-    def __init__(self, names: bool = True, buffer_rows: int = 2 * BATCH_ROWS) -> None:
+    def __init__(
+        self,
+        names: bool = True,
+        buffer_rows: int = 2 * BATCH_ROWS,
+        history_rows: int = HISTORY_ROWS,
+    ) -> None:
         self._buffer_rows = buffer_rows
         self._buffer: list[LogChunk] = []
-        self._windows, self._long = WindowStage(), LongConnections()
+        self._windows, self._long = WindowStage(history_rows), LongConnections()
         self._notes, self._names = Notes(), Names(names)
         # Connections that have their windows and wait for their end, and unanswered queries.
         self._unfinished, self._values = LogChunk(), np.empty((0, VALUES), np.int32)
