@@ -18,12 +18,12 @@ VARIABLES = {"$sensor": "replay", "$what_if": "0.7", "$__rate_interval": "1m"}
 def ask(topics, program, tmp_path):
     with serving(tmp_path / "state", kafka=topics.settings, token=TOKEN) as api:
         settings = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
-        settings["global"]["scrape_interval"] = "500ms"
+        settings["global"]["scrape_interval"] = "1s"
         settings["rule_files"] = [str(DEPLOY / "prometheus/rules.yml")]
         (job,) = settings["scrape_configs"]
         job["static_configs"][0]["targets"] = [api.url.removeprefix("http://")]
         job["authorization"] = {"credentials": TOKEN}
-        job["scrape_timeout"] = "500ms"
+        job["scrape_timeout"] = "1s"
         (tmp_path / "prometheus.yml").write_text(yaml.dump(settings))
         address = f"127.0.0.1:{free_port()}"
         prometheus = subprocess.Popen(
@@ -36,10 +36,12 @@ def ask(topics, program, tmp_path):
             cwd=tmp_path,
         )
 
+        moment = {}  # once it is set, a later scrape that times out changes no answer
+
         def ask(query):
             for name, value in VARIABLES.items():
                 query = query.replace(name, value)
-            answer = httpx.get(f"http://{address}/api/v1/query", params={"query": query})
+            answer = httpx.get(f"http://{address}/api/v1/query", params={"query": query} | moment)
             return (
                 []
                 if answer.status_code == 503
@@ -50,7 +52,11 @@ def ask(topics, program, tmp_path):
             run("replay", *DEMO, "--kafka", topics.broker.address, **topics.environment)
             eventually(lambda: ask("flowgauge_run_finished") == [1])
             api.command("threshold", "set", 0.5, FLOWGAUGE_TOKEN=TOKEN)
-            eventually(lambda: ask("flowgauge_threshold_changes_total") == [1])
+            (moment["time"],) = eventually(
+                lambda: ask(
+                    "timestamp(flowgauge_threshold_changes_total) and flowgauge_threshold_changes_total == 1"
+                )
+            )
             yield ask
         finally:
             prometheus.kill()

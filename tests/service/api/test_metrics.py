@@ -58,7 +58,7 @@ def test_an_unknown_rate_has_no_sample(api, command, sensor):
 
 
 def test_labels_are_bounded_however_many_attacks_there_are(api, command, sensor, write):
-    rules = "".join(f'{port},"<b>a""{port}"\n' for port in range(1, 9000))
+    rules = "".join(f'{port},"attack:<b>a""{port}"\n' for port in range(1, 9000))
     command("replay", DEMO[0], "--labels", write(f"dst_port,label\n{rules}"), "--label-budget", 0)
     families = text_string_to_metric_families(api.http.get("/metrics").text)
     samples = [s for family in families for s in family.samples if s.labels.get("sensor") == sensor]

@@ -19,6 +19,7 @@ from flowgauge.service.state.documents.sensors import Change
 from flowgauge.service.state.messages.traffic import Begin
 from flowgauge.service.store.retention import Retention
 from flowgauge.service.store.store import Store
+from tests.service.log.alert_lines import assert_same_alerts
 from tests.serving import DEMO, Process, as_score_gives_them, eventually, serving
 
 
@@ -45,7 +46,7 @@ def test_kills_lose_nothing_and_double_nothing(tmp_path, scored):
             eventually(api.is_ready)
         replaying.result()
         ours = [line for line in api.alerts() if '"host":"replay"' in line]
-        assert as_score_gives_them(ours) == scored.alerts
+        assert_same_alerts(as_score_gives_them(ours), scored.alerts)
         assert api.http.get("/api/v1/sensors/replay/models/2").content == scored.model
         status = api.command("threshold", "undo", *other)
         assert (status["threshold"], status["totals"]["verdicts"]) == (0.7, 3)

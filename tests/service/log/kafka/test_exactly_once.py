@@ -16,6 +16,7 @@ from flowgauge.service.ingest.kafka import KafkaDestination
 from flowgauge.service.ingest.replay import Replay
 from flowgauge.service.log.kafka.topics import shard_of
 from flowgauge.service.state.messages.traffic import Begin
+from tests.service.log.alert_lines import assert_same_alerts
 from tests.serving import as_score_gives_them, eventually
 
 SENSORS = ["north", "west"]
@@ -43,11 +44,12 @@ class Replays:
             for message in islice(messages, count):
                 self.destination.send(message)
 
-    def alerts(self):
+    def check_alerts(self, scored):
         by_sensor = defaultdict(list)
         for record in self.topics.read("alerts"):
             by_sensor[record.key.decode()].append(record.value)
-        return [as_score_gives_them(by_sensor[sensor]) for sensor in SENSORS]
+        for sensor in SENSORS:
+            assert_same_alerts(as_score_gives_them(by_sensor[sensor]), scored.alerts)
 
 
 @pytest.fixture
@@ -67,7 +69,7 @@ def finish(replays, worker, scored):
     for sensor in SENSORS:
         eventually(lambda s=sensor: worker.http.get(f"/api/v1/sensors/{s}/models/2").is_success)
         assert worker.http.get(f"/api/v1/sensors/{sensor}/models/2").content == scored.model
-    assert replays.alerts() == [scored.alerts] * 2
+    replays.check_alerts(scored)
 
 
 def test_a_worker_is_killed_and_one_with_nothing_takes_over(topics, replays, scored):
@@ -99,7 +101,7 @@ def test_a_worker_is_added_and_then_paused_past_its_session(topics, replays, sco
             first.process.send_signal(signal.SIGCONT)
             finish(replays, second, scored)
             eventually(lambda: len(owned(first)) == len(owned(second)) == 1)
-            assert replays.alerts() == [scored.alerts] * 2
+            replays.check_alerts(scored)
 
 
 def test_the_broker_is_restarted(topics, replays, scored):
