@@ -1,5 +1,6 @@
 # In each group the sensor or worker `bad` must alert, and `good` must not.
 rule_files: [rules.yml]
+evaluation_interval: 5m
 tests:
   - interval: 1m
     input_series:

@@ -52,11 +52,8 @@ def ask(topics, program, tmp_path):
             run("replay", *DEMO, "--kafka", topics.broker.address, **topics.environment)
             eventually(lambda: ask("flowgauge_run_finished") == [1])
             api.command("threshold", "set", 0.5, FLOWGAUGE_TOKEN=TOKEN)
-            (moment["time"],) = eventually(
-                lambda: ask(
-                    "timestamp(flowgauge_threshold_changes_total) and flowgauge_threshold_changes_total == 1"
-                )
-            )
+            changes = "flowgauge_threshold_changes_total"
+            (moment["time"],) = eventually(lambda: ask(f"timestamp({changes}) and {changes} == 1"))
             yield ask
         finally:
             prometheus.kill()
