@@ -22,7 +22,7 @@ from flowgauge.feature_extractor.base.services import REJ, S1
 from flowgauge.feature_extractor.base.structs import copy
 from flowgauge.feature_extractor.content.names import LONGEST_ESCAPED_NAME, write_escaped
 from flowgauge.feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow
-from flowgauge.feature_extractor.flows.shard import Departure, Shard, Turn
+from flowgauge.feature_extractor.flows.shard import Departure, Shard, comes_before
 from flowgauge.feature_extractor.windows.sliding import write_windows
 
 # A link is one-sided while over four in five of the connections that can tell say so.
@@ -47,18 +47,13 @@ class Names(Struct):
 
 
 @inner
-def _is_before(a: Turn, b: Turn) -> bool:
-    return a.time_ns < b.time_ns or (a.time_ns == b.time_ns and a.number < b.number)
-
-
-@inner
 def _next_to_settle(shards: Array) -> int:
     first, best = NONE, shards[0].settlements[0].turn
     for number in range(len(shards)):
         shard = shards[number]
         if shard.next_settlement < shard.settlement_count:
             turn = shard.settlements[shard.next_settlement].turn
-            if first == NONE or _is_before(turn, best):
+            if first == NONE or comes_before(turn, best):
                 first, best = number, turn
     return first
 
@@ -70,7 +65,7 @@ def _next_to_depart(shards: Array) -> int:
         shard = shards[number]
         if shard.next_departure < shard.departure_count:
             turn = shard.departures[shard.next_departure].turn
-            if first == NONE or _is_before(turn, best):
+            if first == NONE or comes_before(turn, best):
                 first, best = number, turn
     return first
 
@@ -164,7 +159,7 @@ def write_records(
     totals: Array,
     keys: Array,
     features: Floats,
-    times_ns: Array,
+    turns: Array,
     names: Array,
     row: int,
 ) -> int:
@@ -183,7 +178,8 @@ def write_records(
         totals[0].connections += key.stage != OPEN
         totals[0].one_sided_connections += key.stage != OPEN and key.unseen != BOTH_SEEN
         copy(key, keys[row])
-        keys[row].id, times_ns[row] = flow.id, departure.turn.time_ns
+        keys[row].id = flow.id
+        copy(departure.turn, turns[row])
         _write_features(departure, flow, features, row)
         _write_name(shard, departure, names[0], row)
         row += 1

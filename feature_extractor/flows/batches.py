@@ -9,7 +9,8 @@ from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import BATCH_ROWS, DNS_QUERIES, NAME, Key, Records
 from flowgauge.feature_extractor.base.schema import FEATURES
 from flowgauge.feature_extractor.flows.assembly import Names, write_records
-from flowgauge.feature_extractor.flows.queries import Lookups
+from flowgauge.feature_extractor.flows.queries import Lookups, place_lookups
+from flowgauge.feature_extractor.flows.shard import Turn
 
 
 class Batches:
@@ -20,34 +21,38 @@ class Batches:
         self.label_names: tuple[str, ...] = ("",)
         self.lookups = Lookups.zeros(1)
         self._names = Names.zeros(1)
-        self._times_ns = np.empty(self.rows, np.int64)
+        self._turns = Turn.zeros(self.rows)
         self._written = self._lookups_taken = 0
         self._begin()
 
     def add(self, shards: Array, totals: Array) -> Iterator[Records]:
         """Take all the shards' departures, and yield each batch that fills."""
         while True:
-            batch = self._keys, self._features, self._times_ns, self._names
+            batch = self._keys, self._features, self._turns, self._names
             self._written = write_records(shards, totals, *batch, self._written)
             if self._written < self.rows:
                 break
-            yield self._end(self._times_ns[-1])
+            yield self._end(with_all_queries=False)
         if self.lookups["count"][0] >= self.rows:
             yield from self.flush()
 
     def flush(self) -> Iterator[Records]:
         """Yield the batch so far, if there is anything in it."""
         if self._written or self._lookups_taken < self.lookups["count"][0]:
-            yield self._end(np.iinfo(np.int64).max)
+            yield self._end(with_all_queries=True)
 
     def _begin(self) -> None:
         self._keys, self._features = Key.zeros(self.rows), np.empty((len(FEATURES), self.rows))
         self._written = 0
 
-    def _end(self, until_ns: int) -> Records:
+    def _end(self, with_all_queries: bool) -> Records:
         keys, features = self._keys[: self._written], self._features[:, : self._written]
         records = Records(
-            keys, features, self.label_names, metadata=self._metadata(), dns=self._dns(until_ns)
+            keys,
+            features,
+            self.label_names,
+            metadata=self._metadata(),
+            dns=self._dns(with_all_queries),
         )
         self._begin()
         return records
@@ -58,10 +63,15 @@ class Batches:
             return None
         return pa.table({NAME: _text(offsets, self._names["text"][0], np.diff(offsets) > 0)})
 
-    def _dns(self, until_ns: int) -> pa.Table | None:
+    def _dns(self, with_all_queries: bool) -> pa.Table | None:
         lookups = self.lookups[0]
         rows = lookups["rows"][self._lookups_taken : lookups["count"] + 1]
-        rows = rows[: 1 + np.searchsorted(rows["known_ns"][1:], until_ns, "right")]
+        places = np.empty(len(rows) - 1, np.int32)
+        if len(places):
+            place_lookups(rows[1:], self._turns[: self._written], places)
+        if not with_all_queries:  # those after the last record may have later records before them
+            places = places[places < self._written]
+        rows = rows[: 1 + len(places)]
         self._lookups_taken += len(rows) - 1
         if self._lookups_taken == lookups["count"]:
             lookups["count"] = self._lookups_taken = 0
@@ -69,7 +79,7 @@ class Batches:
             return None
         own = rows[1:]
         columns = {
-            "row": np.searchsorted(self._times_ns[: self._written], own["known_ns"]),
+            "row": places,
             "src_high": own["client"]["high"],
             "src_low": own["client"]["low"],
             "dst_high": own["server"]["high"],

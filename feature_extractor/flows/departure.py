@@ -9,7 +9,13 @@ from flowgauge.feature_extractor.content.server_names import FOUND
 from flowgauge.feature_extractor.content.session import DEPTH
 from flowgauge.feature_extractor.flows.description import describe_opening, describe_record
 from flowgauge.feature_extractor.flows.flow import INTERIM_INTERVAL_NS, LINGER_NS
-from flowgauge.feature_extractor.flows.shard import QUEUE_SLOTS, VACANT, Shard, first_in_queue
+from flowgauge.feature_extractor.flows.shard import (
+    BEFORE_TIMERS,
+    QUEUE_SLOTS,
+    VACANT,
+    Shard,
+    first_in_queue,
+)
 from flowgauge.feature_extractor.flows.timers import (
     drop_first_timer,
     is_before,
@@ -19,7 +25,6 @@ from flowgauge.feature_extractor.flows.timers import (
 
 NEVER = 2**63 - 1
 _FLOWS_AHEAD = 6
-_BEFORE_TIMERS = 1 << 62  # an eviction's turn comes before that of any timer of the same instant
 
 
 @inner
@@ -106,7 +111,7 @@ def pass_time(shard: Shard, now_ns: int, room_for: int, is_last: bool) -> int:
         if is_early and (room_for == NEVER or shard.flow_count < shard.flow_limit):
             return due_ns
         flow = shard.table.items[slot]
-        time_ns, number = (now_ns, room_for - _BEFORE_TIMERS) if is_early else (due_ns, flow.number)
+        time_ns, number = (now_ns, room_for - BEFORE_TIMERS) if is_early else (due_ns, flow.number)
         stage = _stage_at(shard, slot, due_ns, is_early, is_last)
         if not flow.is_settled:
             _settle(shard, slot, time_ns, number)

@@ -37,6 +37,7 @@ from flowgauge.feature_extractor.content.names import (
 from flowgauge.feature_extractor.decode.packet import Endpoint, Packet, same_endpoint
 from flowgauge.feature_extractor.flows.chunk import CHUNK_PACKETS, Chunk
 from flowgauge.feature_extractor.flows.flow import MAX_SKEW_NS
+from flowgauge.feature_extractor.flows.shard import BEFORE_TIMERS, Turn, comes_before
 
 MAX_PENDING = 1 << 16
 TIMEOUT_NS = 5 * SECOND
@@ -78,7 +79,7 @@ class Pending(Struct):
 class Lookup(Struct):
     """A row of `DNS_QUERIES`. Its name and addresses end at the given offsets."""
 
-    known_ns: I64
+    turn: Turn
     ts: F64
     client: Endpoint
     server: Endpoint
@@ -99,10 +100,11 @@ class Lookups(Struct):
 
 
 @inner
-def _add_row(lookups: Lookups, query: Query, known_ns: int) -> Lookup:
+def _add_row(lookups: Lookups, query: Query, time_ns: int, number: int) -> Lookup:
     before, row = lookups.rows[lookups.count], lookups.rows[lookups.count + 1]
     lookups.count += 1
-    row.known_ns, row.type, row.rcode = known_ns, query.type, NONE
+    row.turn.time_ns, row.turn.number = time_ns, number - BEFORE_TIMERS
+    row.type, row.rcode = query.type, NONE
     row.ts = query.captured_ns // SECOND + query.captured_ns % SECOND / SECOND
     copy(query.client, row.client)
     copy(query.server, row.server)
@@ -112,26 +114,28 @@ def _add_row(lookups: Lookups, query: Query, known_ns: int) -> Lookup:
 
 
 @inner
-def _add_answered_row(lookups: Lookups, query: Query, known_ns: int) -> None:
-    row, message = _add_row(lookups, query, known_ns), lookups.message
+def _add_answered_row(lookups: Lookups, query: Query, packet: Packet) -> None:
+    row, message = _add_row(lookups, query, packet.now_ns, packet.number), lookups.message
     for half in range(2 * message.address_count):
         lookups.addresses[2 * row.addresses_end + half] = message.addresses[half]
     row.rcode, row.addresses_end = message.rcode, row.addresses_end + message.address_count
 
 
 @inner
-def _expire(pending: Pending, lookups: Lookups, now_ns: int, keep: int) -> None:
-    """Give up on the queries that are overdue, and on the oldest beyond so many."""
+def _expire(pending: Pending, lookups: Lookups, now_ns: int, room_for: int) -> None:
+    """Give up on overdue queries, and in a full ring on one more for the packet of this number."""
     while pending.oldest < pending.added:
         number = 1 + pending.oldest % MAX_PENDING
         query = pending.items[number]
         if query.bucket != NONE:
             due_ns = query.seen_ns + TIMEOUT_NS
-            if due_ns >= now_ns and pending.added - pending.oldest <= keep:
+            is_early = due_ns >= now_ns
+            if is_early and (room_for == NONE or pending.added - pending.oldest < MAX_PENDING):
                 return
             if not query.is_response:
-                pending.crowded_out += due_ns >= now_ns
-                _add_row(lookups, query, min(due_ns, now_ns))
+                pending.crowded_out += is_early
+                turn = room_for if is_early else BEFORE_TIMERS - 1
+                _add_row(lookups, query, min(due_ns, now_ns), turn)
             unlink(pending, number)
         pending.oldest += 1
 
@@ -178,10 +182,10 @@ def _take_message(pending: Pending, lookups: Lookups, packet: Packet) -> None:
     query.captured_ns, query.seen_ns = packet.captured_ns, now_ns
     query.name_digest = digest(message.name)
     copy(message.name, query.name)
-    _expire(pending, lookups, now_ns, MAX_PENDING - 1)
+    _expire(pending, lookups, now_ns, packet.number)
     number = _counterpart(pending, query)
     if message.is_response:
-        _add_answered_row(lookups, pending.items[number], now_ns)
+        _add_answered_row(lookups, pending.items[number], packet)
     can_pair = message.is_response or now_ns - pending.items[number].seen_ns <= MAX_SKEW_NS
     if number != END and can_pair:
         unlink(pending, number)
@@ -213,4 +217,14 @@ def read_queries(pending: Array, lookups: Array, chunks: Array, data: Bytes) -> 
         for _ in range(0 if packet.is_retransmission else min(packet.times, _MESSAGES_A_SEGMENT)):
             payloads = chunk.reassembled[:] if packet.is_reassembled else data
             _take_packet(pending[0], lookups[0], payloads, packet)
-    _expire(pending[0], lookups[0], chunk.until_ns, MAX_PENDING)
+    _expire(pending[0], lookups[0], chunk.until_ns, NONE)
+
+
+@kernel
+def place_lookups(lookups: Array, turns: Array, rows: Array) -> None:
+    """For each lookup, the row of the record that it comes just before."""
+    row = 0
+    for number in range(len(lookups)):
+        while row < len(turns) and not comes_before(lookups[number].turn, turns[row]):
+            row += 1
+        rows[number] = row

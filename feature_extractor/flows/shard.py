@@ -23,13 +23,14 @@ from flowgauge.feature_extractor.windows.stage import Opening
 MAX_DEPARTURES = 2 * SHARD_SLOTS  # an interim record and a last one
 QUEUE_SLOTS = 2 * SHARD_SLOTS  # a flow whose start is corrected queues again
 VACANT = 0
+BEFORE_TIMERS = 1 << 62
 
 
 class Turn(Struct):
-    """When something happened to a flow. The shards' output is merged in this order."""
+    """When something happened. All output is merged in this order."""
 
     time_ns: I64
-    number: I64
+    number: I64  # of the flow whose timer fired, or of the packet that caused it less BEFORE_TIMERS
 
 
 class Settlement(Struct):
@@ -78,6 +79,11 @@ class Shard(Struct):
     stashes: Stashes
     settlements: Annotated[list[Settlement], SHARD_SLOTS]
     departures: Annotated[list[Departure], MAX_DEPARTURES]
+
+
+@inner
+def comes_before(a: Turn, b: Turn) -> bool:
+    return a.time_ns < b.time_ns or (a.time_ns == b.time_ns and a.number < b.number)
 
 
 @inner

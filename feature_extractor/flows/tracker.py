@@ -51,9 +51,9 @@ def _track_shard(shard: Shard, chunk: Chunk, shard_number: int, data: Bytes) -> 
         if place >= 0:
             packet = chunk.packets[_row(chunk, shard_number, place)]
             payloads = chunk.reassembled[:] if packet.is_reassembled else data
-            for _ in range(packet.times):
+            for time in range(packet.times):
+                packet.number += time > 0
                 due_ns = _take(shard, payloads, packet, due_ns)
-                packet.number += 1
     pass_time(shard, chunk.until_ns, NEVER, chunk.is_last)
 
 

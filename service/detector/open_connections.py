@@ -10,6 +10,7 @@ import numpy as np
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import OPEN, WHOLE
 from flowgauge.feature_extractor.flows.table import MAX_FLOWS
+from flowgauge.service.detector.classifier.inputs import aligned
 
 _MERGED = ("probability", "alert", "activity")
 
@@ -38,6 +39,11 @@ class OpenConnections:
         """For another model, which gives each of the former activities this number."""
         for peak in self._peaks.values():
             peak.activity = numbers[peak.activity]
+
+    def realign(self, input_names: Sequence[str]) -> None:
+        """For a state that was stored when the inputs had these names."""
+        for peak in self._peaks.values():
+            peak.inputs = aligned(np.frombuffer(peak.inputs, np.int16), input_names).tobytes()
 
     def merge(self, keys: Array, inputs: Array, scores: Array, raises: Array) -> dict[int, Array]:
         """Give long connections their highest score yet, and mark the rows that raise an alert.
