@@ -42,7 +42,7 @@ def proposed(page, name):
     return [int(re.sub(r"\D", "", cell)) for cell in row.get_by_role("cell").all_inner_texts()[1:]]
 
 
-def test_false_alarms_rise_fall_after_a_verdict_and_the_threshold_moves(page, demo_url):
+def test_false_alarms_rise_fall_after_a_verdict_and_the_threshold_moves(demo_url, page):
     page.goto(demo_url)
     eventually(lambda: len(false_alarms(page)) > 11)
     before = false_alarms(page)
