@@ -140,7 +140,7 @@ def end_policy(service: Remote, scope: str, reason: str) -> None:
 def _policy(policy: dict[str, Any]) -> str:
     goal = {
         "fp_rate": "a false-positive rate of {target:.2%}",
-        "incidents_an_hour": "{target:g} incidents an hour",
+        "incidents_an_hour": "a budget of {target:g} an hour for incidents above low",
         "least_cost": "least cost at {miss_price:g} a miss and {false_alarm_price:g} a false alarm",
     }[policy["goal"]]
     return (goal + ", between {floor:g} and {ceiling:g}").format(**policy)
@@ -227,6 +227,8 @@ def _preview(preview: dict[str, Any]) -> Iterator[str]:
         yield _BASIS[current["rates"]["basis"]].format(**current["rates"])
     cells = _FINDING_ROWS if scope == "findings" else _ROWS
     rows = [[name, cell(current), cell(proposed)] for name, cell in cells.items()]
+    if scope == "findings":  # verdicts on them are counted only if there are any
+        rows = [row for row in rows if "unknown" not in row]
     yield from ["", *columns([["", "In force", "Proposed"], *rows])]
     added = [
         [f"{near['probability']:.3f}", near["priority"], near["summary"]]

@@ -53,7 +53,7 @@ export function endpoint(address, port) {
 export function policy({ goal, target, miss_price, false_alarm_price, floor, ceiling }) {
   const goals = {
     fp_rate: () => `a false-positive rate of ${percent(target)}`,
-    incidents_an_hour: () => `${target} incidents an hour`,
+    incidents_an_hour: () => `a budget of ${target} an hour for incidents above low`,
     least_cost: () => `least cost, at ${miss_price} a miss and ${false_alarm_price} a false alarm`,
   };
   return `${goals[goal]()}, between ${floor} and ${ceiling}`;

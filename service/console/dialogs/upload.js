@@ -65,10 +65,11 @@ async function replay(values) {
     about: `${capture.name} was not replayed.`,
   });
   dismiss(waiting);
-  for (const text of done?.warnings ?? []) say(format.sentence(text), "warning");
-  // Someone who has gone on to other work meanwhile is left there.
-  if (done && (!view || view === state.place.view) && !state.dialog)
-    go({ view: null, item: null, run: null, page: null, sensor });
+  if (!done) return;
+  // The first screen shows the run's warnings. Someone who has gone on to other work is left there.
+  if ((!view || view === state.place.view) && !state.dialog)
+    go({ view: null, item: null, run: null, page: null, search: null, sensor });
+  else for (const text of done.warnings) say(format.sentence(text), "warning");
 }
 
 function listOf(file) {

@@ -164,8 +164,8 @@ function history(changes, { path, scope, setting }, place) {
     "~Who": (c) => c.who,
     What: (c) =>
       `${ACTIONS[c.action] ?? c.action}${c.expires && c.action !== "step" ? `, until ${format.moment(c.expires)}` : ""}`,
-    Threshold: (c) => `${format.threshold(c.before)} → ${format.threshold(c.threshold)}`,
-    Why: (c) => c.reason,
+    "#Threshold": (c) => `${format.threshold(c.before)} → ${format.threshold(c.threshold)}`,
+    "*Why": (c) => c.reason,
   };
   // A policy's steps since the last other change are shown as the latest of them.
   const isRepeat = (c, at) => c.action === "step" && changes[at - 1]?.action === "step";
