@@ -23,7 +23,7 @@ def default_state(sensor: str, destination: str) -> Path:
     """A folder for each sensor of each service, whatever paths it is fed from."""
     place = destination.split("://")[-1].rstrip("/").replace("localhost", "127.0.0.1")
     name = f"{sensor}-{hashlib.sha256(place.encode()).hexdigest()[:8]}"
-    return platformdirs.user_state_path("flowgauge") / "followers" / name
+    return platformdirs.user_state_path("flowgauge-follow") / name
 
 
 def of_paths(

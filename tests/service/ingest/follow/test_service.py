@@ -27,7 +27,7 @@ def incidents(items):
     )
 
 
-@pytest.mark.parametrize("hunt", ["zetaswitch", "simda"])
+@pytest.mark.parametrize("hunt", ["apt29-day1", "simda"])
 def test_score_replay_and_follow_give_the_same_incidents(hunt, data, tmp_path):
     folder, scored = data / "hunts" / hunt, tmp_path / "incidents.jsonl"
     result = json.loads(run("score", folder, "--incidents", scored, "--json").stdout)
