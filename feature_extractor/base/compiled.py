@@ -1,13 +1,14 @@
 """How kernels are compiled, and how their state is declared.
 
 Kernels never allocate: their state is a `Struct`, passed by reference. That spares them
-reference counting, and makes every table's cap a part of its type.
+reference counting, and makes every table's cap a part of its type. Kernels are called with
+positional arguments. Numba is imported only to compile one that is not in the cache.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Self, TypeVar, cast, get_args, get_origin
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,7 +31,6 @@ NONE = -1  # no slot, no index
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"_nrt": False, "boundscheck": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINED_BYTECODE = 650  # inlining all gains 5%, and takes a third longer to compile
 
 
@@ -81,30 +81,40 @@ def _field_type(hint: Any) -> np.dtype[Any]:
     return np.dtype((_field_type(details[0]), tuple(details[1:])))
 
 
+class _Deferred:
+    """Stands in for a function of Numba's, which is made when a kernel that calls it is compiled."""
+
+    def __init__(self, make: Callable[[Any], Any]) -> None:
+        self._make = make
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        from flowgauge.feature_extractor.base import compiler
+
+        self._made = self._make(compiler)  # its type holds it only weakly
+        return compiler.type_of(self._made)
+
+
 def inner(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return _callee(function, forceinline=len(function.__code__.co_code) <= _INLINED_BYTECODE)
+    inline = len(function.__code__.co_code) <= _INLINED_BYTECODE
+    return cast(Function, _Deferred(lambda numba: numba.callee(function, forceinline=inline)))
 
 
 def hot(function: Function) -> Function:
     """As `inner`, but inlined and without bounds checks. Only for indices of our own making."""
-    return _callee(function, boundscheck=False, forceinline=True)
+    options = {"boundscheck": False, "forceinline": True}
+    return cast(Function, _Deferred(lambda numba: numba.callee(function, **options)))
 
 
-def _callee(function: Function, **options: bool) -> Function:
-    dispatcher = numba.njit(no_cpython_wrapper=True, **_OPTIONS | options)(function)
-    # Left alone, Numba compiles again for every integer width and constant it is called with.
-    template_for = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda args, kws: template_for(tuple(map(_widen, args)), kws)
-    return cast(Function, dispatcher)
+def intrinsic(function: Callable[..., Any]) -> Any:
+    """Numba's `intrinsic`. The function should import what it needs of Numba itself."""
+    return _Deferred(lambda numba: numba.intrinsic(function))
 
 
-def _widen(argument: Any) -> Any:
-    argument = numba.types.unliteral(argument)
-    is_signed = isinstance(argument, numba.types.Integer) and argument.signed
-    return numba.int64 if is_signed else argument
+trailing_zeros: Any = _Deferred(lambda numba: numba.trailing_zeros)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    return cast(Function, cached(numba.njit(nogil=True, **_OPTIONS)(function)))
+    return cast(Function, cached(function))

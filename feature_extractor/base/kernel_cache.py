@@ -1,79 +1,105 @@
-"""Keeps compiled kernels on disk, under a hash of all the source that went into them.
-
-Numba's own key is the date of the kernel's file, which misses a change in what the kernel calls.
-"""
+"""Keeps compiled kernels on disk, under a hash of all the source that went into them."""
 
 import contextlib
 import fcntl
 import functools
 import hashlib
 import os
+import pickle
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any
 
-import numba
+import numpy as np
 import platformdirs
-from numba.core import caching
+
+from flowgauge.feature_extractor.base import machine_code
+from flowgauge.feature_extractor.base.machine_code import MachineCode
 
 _ROOT = Path(__file__).parents[3]  # the folder that holds `flowgauge`
 _OWN_IMPORT = re.compile(r"^from (flowgauge[\w.]*) import (\([^)]*\)|.*)", re.M)
+_COMPILER = "flowgauge.feature_extractor.base.compiler"
+
+on_compile: list[Callable[[], None]] = []  # each is called before a kernel is compiled
 
 
-def cached(dispatcher: Any) -> Any:
-    """The dispatcher, which caches its code if there is a folder that it may write to."""
-    folder = _folder(dispatcher.py_func.__module__)
+def cached(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function as machine code, found or made at the first call with each set of types."""
+    loaded: dict[Hashable, Callable[..., Any]] = {}
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        if (types := _type_of(arguments)) not in loaded:
+            loaded[types] = _code_for(function, types, arguments).loaded()
+        return loaded[types](*arguments)
+
+    return call
+
+
+def _type_of(value: Any) -> Hashable:
+    """It tells apart all that Numba's types do, so no code is ever given the wrong layout."""
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        order = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
+        return value.dtype, value.ndim, order, flags.writeable
+    if isinstance(value, tuple):
+        return type(value), *map(_type_of, value)
+    if isinstance(value, np.generic):
+        return value.dtype
+    return np.dtype(np.uint64) if type(value) is int and value >= 2**63 else type(value)
+
+
+def _code_for(function: Any, types: Hashable, arguments: tuple[Any, ...]) -> MachineCode:
+    folder = _folder(function.__module__)
+    path = folder / f"{function.__name__}-{_digest(f'{function.__module__} {types}')}"
+    if code := _stored(path):
+        return code
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):  # without a folder to write to, every run compiles
+            folder.mkdir(parents=True, exist_ok=True)
+            # A second process waits here, and then loads what the first compiled.
+            fcntl.flock(held.enter_context((folder / "lock").open("w")), fcntl.LOCK_EX)
+        return _stored(path) or _compiled(function, arguments, path)
+
+
+def _stored(path: Path) -> MachineCode | None:
+    """A file that is damaged, or still being written, counts as missing."""
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return None
+    checksum, packed = content[:32], content[32:]
+    return pickle.loads(packed) if checksum == hashlib.sha256(packed).digest() else None
+
+
+def _compiled(function: Any, arguments: tuple[Any, ...], path: Path) -> MachineCode:
+    from flowgauge.feature_extractor.base.compiler import compile_kernel
+
+    for listener in on_compile:
+        listener()
+    packed = pickle.dumps(code := compile_kernel(function, arguments))
     with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    if os.access(folder, os.W_OK):
-        dispatcher._cache = _Cache(dispatcher.py_func)
-        dispatcher.compile = _one_process_at_a_time(dispatcher.compile, folder)
-    return dispatcher
-
-
-def _one_process_at_a_time(compile_or_load: Callable[[Any], Any], folder: Path) -> Any:
-    """A second process then loads what the first compiled."""
-
-    def locked(signature: Any) -> Any:
-        with (folder / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            return compile_or_load(signature)
-
-    return locked
-
-
-class _Locator(caching._CacheLocator):  # type: ignore[misc]
-    def __init__(self, function: Any, file: str) -> None:
-        self._function, self._py_file = function, file
-
-    @classmethod
-    def from_function(cls, function: Any, file: str) -> "_Locator":
-        return cls(function, file)
-
-    def get_cache_path(self) -> str:
-        return str(_folder(self._function.__module__))
-
-    def get_source_stamp(self) -> int:
-        return 0  # the folder's name already stands for the source
-
-    def get_disambiguator(self) -> str:
-        return str(self._function.__code__.co_firstlineno)
-
-
-class _CacheFiles(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    _locator_classes = (_Locator,)
-
-
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    _impl_class = _CacheFiles
+        path.write_bytes(hashlib.sha256(packed).digest() + packed)
+    return code
 
 
 @functools.cache
 def _folder(module: str) -> Path:
-    source = numba.__version__ + "".join(map(_text, sorted(_sources(module))))
-    digest = hashlib.sha256(source.encode()).hexdigest()[:16]
-    return Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir()) / "flowgauge" / digest
+    sources = "".join(map(_text, sorted(_sources(module) | _sources(_COMPILER))))
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir()
+    return Path(root, "flowgauge", _digest(_settings() + sources))
+
+
+@functools.cache
+def _settings() -> str:
+    """Numba's own, such as `NUMBA_CPU_NAME`, change the code too."""
+    names = sorted(name for name in os.environ if re.match("NUMBA_(?!CACHE_DIR)", name))
+    return machine_code.platform() + str([(name, os.environ[name]) for name in names])
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 @functools.cache
@@ -82,11 +108,11 @@ def _sources(module: str) -> frozenset[Path]:
     path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
     if not path.is_file():
         return frozenset()
-    imported = (
-        _sources(package) | _sources(f"{package}.{name}")
-        for package, names in _OWN_IMPORT.findall(_text(path))
-        for name in re.findall(r"\w+", names)
-    )
+    imported = []
+    for package, names in _OWN_IMPORT.findall(_text(path)):
+        # The names are modules only if they come from a package.
+        modules = (_sources(f"{package}.{name}") for name in re.findall(r"\w+", names))
+        imported += [_sources(package)] if _sources(package) else modules
     return frozenset([path]).union(*imported)
 
 
