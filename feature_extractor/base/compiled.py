@@ -82,7 +82,7 @@ def _field_type(hint: Any) -> np.dtype[Any]:
 
 
 class _Deferred:
-    """Stands in for a function of Numba's, which is made when a kernel that calls it is compiled."""
+    """Stands in for a function of Numba's, which is made when a caller is first compiled."""
 
     def __init__(self, make: Callable[[Any], Any]) -> None:
         self._make = make

@@ -37,7 +37,7 @@ def cached(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def _type_of(value: Any) -> Hashable:
+def _type_of(value: Any) -> Any:
     """It tells apart all that Numba's types do, so no code is ever given the wrong layout."""
     if isinstance(value, np.ndarray):
         flags = value.flags
@@ -108,7 +108,7 @@ def _sources(module: str) -> frozenset[Path]:
     path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
     if not path.is_file():
         return frozenset()
-    imported = []
+    imported: list[frozenset[Path]] = []
     for package, names in _OWN_IMPORT.findall(_text(path)):
         # The names are modules only if they come from a package.
         modules = (_sources(f"{package}.{name}") for name in re.findall(r"\w+", names))

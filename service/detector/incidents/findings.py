@@ -1,5 +1,7 @@
 """Gives a behaviour finding its incident, which alerts on the same traffic then join."""
 
+from typing import Any, NamedTuple, Self
+
 from flowgauge.feature_extractor.base.addresses import parse_address
 from flowgauge.feature_extractor.base.compiled import NONE, Array, inner, kernel
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, IP_PROTOCOLS, is_icmp
@@ -12,8 +14,17 @@ from flowgauge.service.detector.incidents.grouping import (
     fold_key,
     keys_of,
 )
-from flowgauge.service.detector.incidents.groups import NO_GROUP, Tables, bind, find, new_group
+from flowgauge.service.detector.incidents.groups import (
+    MOST_OPEN,
+    NO_GROUP,
+    Tables,
+    bind,
+    find,
+    new_group,
+)
 from flowgauge.service.state.priorities import PRIORITIES
+
+_MOST_KEYS = 2 * MOST_OPEN
 
 # Which alerts are about the same thing as a finding.
 _NO_ALERTS, _CHANNEL, _PAIR, _SWEEP, _SENDER = range(5)
@@ -25,8 +36,43 @@ def protocol_of(finding: Finding) -> int:
     return IP_PROTOCOLS.get((finding.protocol or "").lower(), 0)
 
 
-def place(tables: Tables, finding: Finding, number: int, now_ms: int) -> tuple[int, bool]:
-    """The finding's incident, which is `number` if that is still open, and whether it is a fold."""
+class _Latest(NamedTuple):
+    incident: int  # 0 if it was folded
+    last_seen: float
+    rank: int
+
+
+class FindingPlaces:
+    """Remembers where the latest finding of each key went."""
+
+    def __init__(self) -> None:
+        self.latest: dict[str, _Latest] = {}  # the stalest first
+
+    def place(self, tables: Tables, finding: Finding, now_ms: int) -> tuple[int, bool] | None:
+        """Its incident, and whether that is a fold. None if it only repeats one that has ended."""
+        rank, former = PRIORITIES.index(finding.priority), self.latest.get(finding.key)
+        if former and finding.last_seen <= former.last_seen and rank <= former.rank:
+            is_own = tables.groups["number"] == former.incident
+            if not (tables.groups["ends_ms"][is_own] > now_ms).any():
+                return None
+        number, is_fold = _placed(tables, finding, former.incident if former else 0, now_ms)
+        self.latest.pop(finding.key, None)
+        self.latest[finding.key] = _Latest(0 if is_fold else number, finding.last_seen, rank)
+        if len(self.latest) > _MOST_KEYS:
+            del self.latest[next(iter(self.latest))]
+        return number, is_fold
+
+    def state(self) -> dict[str, Any]:
+        return {key: latest._asdict() for key, latest in self.latest.items()}
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        places = cls()
+        places.latest = {key: _Latest(**fields) for key, fields in state.items()}
+        return places
+
+
+def _placed(tables: Tables, finding: Finding, number: int, now_ms: int) -> tuple[int, bool]:
     alerts = Alert.zeros(1)
     alert = Alert.within(alerts)
     alert.src_high, alert.src_low = parse_address(finding.src)

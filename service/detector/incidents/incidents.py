@@ -15,7 +15,7 @@ from flowgauge.service.detector.home import Sides
 from flowgauge.service.detector.incidents.alerts import Alerts
 from flowgauge.service.detector.incidents.case import Case
 from flowgauge.service.detector.incidents.evaluation import IncidentEvaluator
-from flowgauge.service.detector.incidents.findings import place
+from flowgauge.service.detector.incidents.findings import FindingPlaces
 from flowgauge.service.detector.incidents.grouping import assign
 from flowgauge.service.detector.incidents.groups import MINUTE_MS, Tables, new_tables
 from flowgauge.service.detector.incidents.held import HeldAlerts, lines_of
@@ -34,7 +34,7 @@ class Incidents:
         self.counts = Counts()
         self._tables, self._held = new_tables(), HeldAlerts()
         self._cases: dict[int, Case] = {}
-        self._of_findings: dict[str, int] = {}  # each key's incident
+        self._findings = FindingPlaces()
         self._closed: dict[str, int] = {}  # by subject
         self._evaluator: IncidentEvaluator | None = None  # from the first label on
         self._now_ms = 0
@@ -60,7 +60,7 @@ class Incidents:
             until = int(np.searchsorted(alerts.rows["row"], finding.row))
             self._assign(alerts.rows[done:until])
             at_ms, done = int(elapsed_ms[finding.row - 1]) if finding.row else before_ms, until
-            placed.append(self._place(finding, at_ms, terms, step))
+            placed += self._place(finding, at_ms, terms, step)
         self._assign(alerts.rows[done:])
         lines = self._count(alerts, terms, step) if len(alerts.rows) else AlertLines()
         self._now_ms = int(elapsed_ms[-1]) if len(elapsed_ms) else before_ms
@@ -77,7 +77,8 @@ class Incidents:
     def flush(self, findings: Sequence[Finding], terms: Terms) -> Step:
         """At the input's end or a pause: take any last findings, and release what is held."""
         step, heard = Step(), self._heard_findings(findings, terms)
-        placed = [self._place(replace(f, row=0), self._now_ms, terms, step) for f in heard]
+        lasts = (replace(finding, row=0) for finding in heard)
+        placed = [line for f in lasts for line in self._place(f, self._now_ms, terms, step)]
         step.lines = Lines(self._held.release(self._cases, math.inf), placed)
         self._evaluate(step)
         return step
@@ -111,7 +112,7 @@ class Incidents:
             "tables": self._tables._asdict(),
             "held": self._held.lines.state() if self.is_holding else None,
             "cases": [case.state() for case in self._cases.values()],
-            "of_findings": self._of_findings,
+            "findings": self._findings.state(),
             "closed": self._closed,
             "evaluator": self._evaluator and self._evaluator.state(),
             "now_ms": self._now_ms,
@@ -124,7 +125,8 @@ class Incidents:
         incidents.counts, incidents._tables = Counts(**counts | tallied), Tables(**state["tables"])
         incidents._held = HeldAlerts(state["held"] and AlertLines.restored(state["held"]))
         incidents._cases = {case["number"]: Case.restored(case) for case in state["cases"]}
-        incidents._of_findings, incidents._closed = state["of_findings"], state["closed"]
+        incidents._findings = FindingPlaces.restored(state["findings"])
+        incidents._closed = state["closed"]
         incidents._evaluator = state["evaluator"] and IncidentEvaluator.restored(state["evaluator"])
         incidents._now_ms = state["now_ms"]
         return incidents
@@ -145,24 +147,23 @@ class Incidents:
     def _heard_findings(self, findings: Sequence[Finding], terms: Terms) -> list[Finding]:
         likely = [finding for finding in findings if finding.probability >= terms.finding_threshold]
         heard = [finding for finding in likely if not terms.rules or terms.rules.hears(finding)]
-        self.counts.findings += len(heard)
         self.counts.suppressed_findings += len(likely) - len(heard)
         return heard
 
     def _assign(self, rows: Array) -> None:
         if len(rows):
-            assign(self._tables, rows, bool(self._of_findings))
+            assign(self._tables, rows, bool(self._findings.latest))
 
-    def _place(self, finding: Finding, at_ms: int, terms: Terms, step: Step) -> FindingLine:
-        former = self._of_findings.get(finding.key, 0)
-        number, is_fold = place(self._tables, finding, former, at_ms)
-        if not is_fold:
-            self._of_findings[finding.key] = number
+    def _place(self, finding: Finding, at_ms: int, terms: Terms, step: Step) -> list[FindingLine]:
+        if not (placed := self._findings.place(self._tables, finding, at_ms)):
+            return []
+        number, is_fold = placed
         case = self._about_to_change(number, step)
         case.is_fold = is_fold
         case.add_finding(finding)
         self._has_changed(case)
-        return FindingLine(finding, number, terms.finding_threshold, at_ms)
+        self.counts.findings += 1
+        return [FindingLine(finding, number, terms.finding_threshold, at_ms)]
 
     def _count(self, alerts: Alerts, terms: Terms, step: Step) -> AlertLines:
         step.alerts, rows, positions = alerts, alerts.rows, alerts.by_incident()
@@ -212,7 +213,4 @@ class Incidents:
 
     def _forget_ended(self) -> list[Case]:
         over = sorted(self._cases.keys() - self._open_numbers())
-        ended = [self._cases.pop(n) for n in over if not self._cases[n].backoff.waiting]
-        if ended:
-            self._of_findings = {k: n for k, n in self._of_findings.items() if n in self._cases}
-        return ended
+        return [self._cases.pop(n) for n in over if not self._cases[n].backoff.waiting]

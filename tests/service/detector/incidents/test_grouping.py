@@ -161,3 +161,9 @@ def test_a_scanners_next_host_is_an_incident_of_its_own():
         parts += [traffic([(start + n, HOST, target, n) for n in range(99)])]
         parts += [finding(start + 30, dst=target, port=None, **facts)]
     assert Replayed(*parts).shown("dst", "alerts") == [(SERVER, 99), ("10.0.0.10", 99)]
+
+
+@pytest.mark.parametrize(("last_seen", "incidents"), [(1000, 1), (9000, 2)])
+def test_an_ended_incident_has_a_successor_only_if_its_subject_acts_again(last_seen, incidents):
+    findings = finding(1000, quiet_s=600), finding(9000, last_seen=last_seen)
+    assert len(Replayed(calls(activity="normal"), *findings).incidents) == incidents
