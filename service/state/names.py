@@ -8,6 +8,7 @@ SENSOR_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 
 
 def is_loopback(host: str) -> bool:
+    """Whether only this machine can reach it. No name is looked up."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -36,6 +36,7 @@ def _within(values: Array, low: float, high: float) -> bool:
 
 
 def sound_records(records: Records) -> Records:
+    """Returns them, or raises `ValueError`."""
     keys, features = records.keys, records.features
     _require(keys.dtype == Key.dtype and keys.ndim == 1, "keys")
     _require(features.dtype == float and features.shape == (len(FEATURES), len(keys)), "shape")
@@ -67,6 +68,7 @@ def sound_records(records: Records) -> Records:
 
 
 def sound_frames(frames: Frames) -> Frames:
+    """Returns them, or raises `ValueError`."""
     data, index = frames.data, frames.index
     _require(data.dtype == np.uint8 and data.ndim == 1, "packets")
     _require(index.dtype == Frame.dtype and index.ndim == 1, "index")

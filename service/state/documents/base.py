@@ -8,6 +8,8 @@ from flowgauge.service.state.codec import Packable
 
 
 class Document(Packable):
+    """It replaces any earlier one of the same kind, sensor and id."""
+
     kind: ClassVar[str]
 
     sensor: str

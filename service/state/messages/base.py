@@ -22,10 +22,13 @@ Moment = Annotated[float, Field(ge=0, le=LATEST_TIME)]
 
 
 def new_id() -> str:
+    """Random, so that senders need not agree on anything."""
     return secrets.token_hex(6)
 
 
 class BaseMessage(Packable):
+    """A subclass adds `kind`, the name under which it is stored."""
+
     sensor: SensorName
     id: Id = Field(default_factory=new_id)
     who: Text = ""
@@ -46,10 +49,14 @@ class Wake(BaseMessage):
 
 
 class Remove(BaseMessage):
+    """Deletes a sensor, with all that it has stored."""
+
     kind: Literal["remove"] = "remove"
 
 
 class Explained(BaseMessage):
+    """A command that goes into the audit record, with its reason."""
+
     reason: Text = ""
 
     def attribution(self) -> dict[str, str]:
