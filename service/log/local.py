@@ -21,9 +21,10 @@ from flowgauge.service.log.snapshot_files import SLOTS, SnapshotFiles
 from flowgauge.service.outputs.alert_file import AlertFile
 from flowgauge.service.state.codec import pack
 from flowgauge.service.state.documents.alert_plan import AlertPlan
+from flowgauge.service.state.documents.base import Document, Outcome
 from flowgauge.service.state.messages.base import Remove
 from flowgauge.service.state.messages.message import Entry, Message, is_farewell, weight_of
-from flowgauge.service.state.messages.traffic import Packets, Traffic
+from flowgauge.service.state.messages.traffic import End, Packets, Traffic
 from flowgauge.service.state.outbox import Outbox
 from flowgauge.service.state.snapshot import Snapshot
 from flowgauge.service.store.store import Store
@@ -66,6 +67,8 @@ class LocalLog:
         alerts = config.alerts or folder.path / "eve.json"
         self._alerts = AlertFile(alerts, config.alerts_mb << 20, config.alerts_kept)
         self._has_plan = True  # whether the stored one may have lines
+        self._ends: list[tuple[str, str, str]] = []  # the keys of the step's answers to `End`
+        self._held_answers: list[Document] = []
         self._waiting: deque[Entry] = deque()  # the latest appended, which need no reading back
         self._is_claimed = False
         self._failure: str | None = None  # of the last commit
@@ -90,6 +93,7 @@ class LocalLog:
         store = self._store
         with _disk_errors():
             self._alerts.recover(store.find(AlertPlan, "", "last"))
+            self._release_answers()
             taken_at, snapshot = self._sound_snapshot()
             if is_view_lost := store.position("log") < taken_at:
                 self._folder.report_damage(
@@ -148,12 +152,23 @@ class LocalLog:
         with _disk_errors():
             plan = self._alerts.plan((lines for _, lines in outbox.alerts), time.time())
             plans = [plan] if len(plan.lines) or self._has_plan else []  # empty retires the last
-            self._store.write([*outbox.documents.values(), *plans], {"log": self._read})
+            # Whoever hears that a run has ended must find all its lines. After a crash in between,
+            # the sender has had no answer, and asks again.
+            documents = dict(outbox.documents)
+            answers = [documents.pop(key) for key in self._ends if key in documents]
+            self._store.write([*documents.values(), *plans], {"log": self._read})
             self._committed, self._has_plan = self._read, bool(len(plan.lines))
+            self._held_answers += answers
             self._alerts.write(plan)
+            self._release_answers()
             if self._alerts.is_due_to_rotate:
                 self._store.write([self._alerts.plan([], time.time())], {})
                 self._alerts.rotate()
+
+    def _release_answers(self) -> None:
+        if self._held_answers:
+            self._store.write(self._held_answers, {})
+            self._held_answers = []
 
     def _wait_for_room(self) -> None:
         if trouble := self.health().trouble:
@@ -192,6 +207,7 @@ class LocalLog:
     def _handed_out(self, entries: list[Entry]) -> dict[int, list[Entry]]:
         # Payload and removed sensors must not live on for the sake of the earlier snapshot.
         self._must_forget |= any(isinstance(entry.message, Packets | Remove) for entry in entries)
+        self._ends = [(Outcome.kind, m.sensor, m.id) for _, m in entries if isinstance(m, End)]
         return {SHARD: entries} if entries else {}
 
     def _load(self, number: int) -> Entry:

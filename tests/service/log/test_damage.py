@@ -1,6 +1,7 @@
 """A worker on a local log, stepped by hand, so that each test can stop it anywhere."""
 
 import contextlib
+import errno
 import shutil
 import sqlite3
 import tarfile
@@ -13,7 +14,10 @@ from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.config import Config
 from flowgauge.service.log import folder, snapshot_files
 from flowgauge.service.log.backup import back_up
+from flowgauge.service.outputs.alert_file import AlertFile
 from flowgauge.service.server import opened
+from flowgauge.service.state.documents.base import Outcome
+from flowgauge.service.state.messages.traffic import Begin, End
 from flowgauge.service.state.messages.tuning import SetThreshold
 from flowgauge.service.store.sensors import sensor_called
 
@@ -125,6 +129,21 @@ def test_damage_inside_the_view_is_named(state):
         file.write(b"?" * 4096)
     with pytest.raises(InputError, match="view: it is damaged"), recovered(state):
         pass
+
+
+def test_a_run_is_not_said_to_have_ended_until_its_lines_are_written(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with recovered(tmp_path) as service:
+        service.log.append(Begin(sensor="s", id="a"))
+        service.log.append(End(sensor="s", id="b", run="a", sequence=0))
+        with monkeypatch.context() as patch:
+            patch.setattr(AlertFile, "write", full)
+            service.worker.step(0)
+        assert not service.store.find(Outcome, "s", "b")
+        service.log.claim(0)
+        assert service.store.find(Outcome, "s", "b")
 
 
 def test_a_snapshot_rewrites_only_what_changed(state):
