@@ -8,10 +8,12 @@ from river import compose, evaluate, forest, linear_model, metrics, preprocessin
 
 from benchmarks.report import print_table
 from flowgauge.classifier import Classifier
+from flowgauge.feature_extractor.base.schema import VOCABULARY
 from flowgauge.service.detector.classifier.river_model import features_of
 from scripts.public_data import read
 
 ROWS = 5000
+CATEGORIES = list(VOCABULARY)
 STREAMS = {
     "KDDTest+": "records/nsl-kdd/KDDTest+.txt.gz",
     "Kyoto 2015": "records/kyoto/201501_sampled.txt.xz",
@@ -27,11 +29,13 @@ def _linear() -> Any:
 
 MODELS: dict[str, Callable[[], Any]] = {
     "flowgauge.Classifier": Classifier,
-    "ARFClassifier": lambda: forest.ARFClassifier(seed=0),
+    "ARFClassifier": lambda: forest.ARFClassifier(nominal_attributes=CATEGORIES, seed=0),
     "AMFClassifier, numbers only": lambda: (
         compose.SelectType(int, float) | forest.AMFClassifier(seed=0)
     ),
-    "HoeffdingAdaptiveTreeClassifier": lambda: tree.HoeffdingAdaptiveTreeClassifier(seed=0),
+    "HoeffdingAdaptiveTreeClassifier": lambda: tree.HoeffdingAdaptiveTreeClassifier(
+        nominal_attributes=CATEGORIES, seed=0
+    ),
     "LogisticRegression, scaled and one-hot": _linear,
 }
 

@@ -96,11 +96,15 @@ def _mean_over_partitions(by_leaf: Array, leaves: Array) -> float:
 
 
 @inner
-def _interest(asker: Asker, leaves: Array, probability: float, doubt: float, novel: float) -> float:
+def _interest(
+    asker: Asker, leaves: Array, probability: float, disagreement: float, novel: float
+) -> float:
     """Doubt, a kind not asked about, a high score and novelty all count. Copies do not."""
     fresh = _mean_over_partitions(asker.unasked, leaves)
     answered = 1 - _mean_over_partitions(asker.awaited, leaves)
-    return doubt * (answered + 3 * fresh) / 4 + 0.25 * fresh * (1 + probability / 2) + 0.2 * novel
+    doubt = 4 * probability * (1 - probability) * (answered + 3 * fresh) / 4
+    # Where no label reaches, the head and the base may disagree, and only a label can settle it.
+    return max(doubt, disagreement * answered) + 0.25 * fresh * (1 + probability / 2) + 0.2 * novel
 
 
 @inner
@@ -125,7 +129,7 @@ def _forget_by_half(asker: Asker) -> None:
 
 @inner
 def decide(
-    asker: Asker, key: Key, leaves: Array, probability: float, doubt: float, novel: float
+    asker: Asker, key: Key, leaves: Array, probability: float, disagreement: float, novel: float
 ) -> tuple[bool, float]:
     """Whether to ask and, if the record was drawn at random, what its chance was."""
     asker.records += 1
@@ -136,7 +140,7 @@ def decide(
     drawn = random_draw(asker.seed, key.id) < chance
     if not drawn:
         bar = max(_HIGHEST_BAR * math.exp(-asker.tokens), _LOWEST_BAR)
-        if asker.tokens < 1 or _interest(asker, leaves, probability, doubt, novel) < bar:
+        if asker.tokens < 1 or _interest(asker, leaves, probability, disagreement, novel) < bar:
             return False, 0.0
     asker.tokens -= 1
     for tree in range(_FIRST_PARTITION, _FIRST_PARTITION + _PARTITION_COUNT):

@@ -60,7 +60,8 @@ def alerts_on(base: Head, head: Head, inputs: Array) -> Array:
 
 
 @hot
-def _is_near(label: Array, reach: float, inputs: Array, is_attack: int) -> bool:
+def is_near(label: Array, reach: float, inputs: Array, is_attack: int) -> bool:
+    """Whether a label with these inputs and this reach covers a record."""
     # Ordinary traffic on one port varies widely, whereas a scan is seldom on that port for long.
     if not is_attack and label[PORT] == inputs[PORT] and inputs[PORT] != MISSING:
         return distance(label, inputs) <= reach * tuning.SAME_PORT_FACTOR
@@ -72,7 +73,7 @@ def _is_within_reach(reaches: Reaches, labelled: Array, inputs: Array, is_attack
     row = reaches.latest[is_attack]
     for _ in range(reaches.count):
         reach = reaches.of_row[is_attack, row]
-        if reach > 0 and _is_near(labelled[row], reach, inputs, is_attack):
+        if reach > 0 and is_near(labelled[row], reach, inputs, is_attack):
             reaches.latest[is_attack] = row
             return True
         row = row - 1 if row else reaches.count - 1

@@ -160,9 +160,8 @@ def score_rows(
         if key.stage != OPEN:
             _keep_a_sample(scorer, inputs[row])
             score.novelty = novelty(asker, inputs[row])
-            doubt = max(4 * score.probability * (1 - score.probability), cached.disagreement)
             score.asked, score.chance = decide(
-                asker, key, cached.leaves[:], score.probability, doubt, score.novelty
+                asker, key, cached.leaves[:], score.probability, cached.disagreement, score.novelty
             )
             if score.asked:
                 until = min(until, scorer.records + delay)

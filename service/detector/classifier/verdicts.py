@@ -28,11 +28,13 @@ from flowgauge.service.detector.classifier.memory import (
     new_examples,
 )
 from flowgauge.service.detector.classifier.model import Fit, Model
+from flowgauge.service.detector.classifier.reach import is_near
 from flowgauge.service.detector.classifier.refit import misses_known_attacks, new_trees
 from flowgauge.service.detector.classifier.schedule import labels_between_refits
 
 HOSTS_TO_WIDEN = 3  # with the same normal verdict, from when it holds for every host
 EXAMPLES_A_VERDICT = 8  # they share the weight of one label
+_AGREEMENT = tuning.REACHES[0][1]  # two normal verdicts are the same if one would reach the other
 _RECORDS_A_SOURCE = 32
 _LARGEST_GROUP = 8  # of sources that are each judged on their own; more are a crowd
 
@@ -228,7 +230,7 @@ def _find_shared(inputs: Array, hosts: Array, agreeing: Array, is_shared: Array)
             is_new = True
             for known in agreeing[:count]:
                 is_new &= known != hosts[other]
-            if is_new and distance(inputs[row], inputs[other]) <= tuning.EXEMPTION_REACH:
+            if is_new and is_near(inputs[row], _AGREEMENT, inputs[other], 0):
                 agreeing[count], count = hosts[other], count + 1
                 if count == len(agreeing):
                     is_shared[row] = True
