@@ -181,8 +181,10 @@ class Pipeline:
         pipeline.alerts.update(state["alerts"])
         for name in _PROGRESS:
             setattr(pipeline, name, state[name])
-        pipeline._awaited.restore(state["awaited"], state["learner"]["model"]["info"]["inputs"])
         pipeline._open, pipeline._mark = OpenConnections(state["open"]), InputMark(**state["mark"])
+        input_names = state["learner"]["model"]["info"]["inputs"]
+        pipeline._awaited.restore(state["awaited"], input_names)
+        pipeline._open.realign(input_names)
         pipeline._river_labels = state["river_labels"]
         pipeline._inputs_learned = state["inputs_learned"]
         return pipeline

@@ -7,7 +7,6 @@ A record's leaves are what remains when its masks are ANDed: no branches, all SI
 from typing import Annotated
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from flowgauge.feature_extractor.base.compiled import (
     I8,
@@ -19,6 +18,7 @@ from flowgauge.feature_extractor.base.compiled import (
     hot,
     inner,
     kernel,
+    trailing_zeros,
 )
 from flowgauge.service.detector.classifier.inputs import CODES, MISSING, WIDTH
 from flowgauge.service.detector.classifier.trees import MAX_LEAVES, NODES, goes_left

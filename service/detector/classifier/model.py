@@ -1,7 +1,6 @@
 """A model: trees, the examples that weigh their leaves, and where they came from."""
 
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import numpy as np
@@ -18,7 +17,6 @@ from flowgauge.service.detector.classifier.leaves import TREES
 from flowgauge.service.detector.classifier.memory import CAPACITY, EXAMPLES_A_CLASS, Example, Memory
 from flowgauge.service.detector.classifier.trees import NODES, Node, align_trees, are_sound
 
-STARTER = Path(__file__).parents[2] / "data" / "starter.model"  # until callers have moved
 _FITS = ("fit", "base", "before_verdicts")
 
 
@@ -101,11 +99,6 @@ class Model:
     def save(self, file: BinaryIO) -> None:
         """Write its file."""
         file.write(self.to_bytes())
-
-    @classmethod
-    def load(cls, path: Path = STARTER) -> Self:
-        """Until callers have moved to `files.models.load_model`."""
-        return cls.from_bytes(path.read_bytes(), path)
 
     @classmethod
     def from_bytes(cls, content: bytes, name: object = "the model") -> Self:

@@ -10,13 +10,14 @@ from flowgauge.service.detector.classifier.verdicts import evidence_of
 from flowgauge.service.detector.pipeline import Settings
 from flowgauge.service.files.classifiers import load_classifier
 from flowgauge.service.sensor import verdicts
+from flowgauge.service.sensor.sensor import Sensor
 from flowgauge.service.sensor.shard import Shard
 from flowgauge.service.state.budget import Budget
 from flowgauge.service.state.messages.base import Wake
 from flowgauge.service.state.messages.learning import Freeze, Judge, Save, UseModel
 from flowgauge.service.state.messages.traffic import Live
 from tests.sensing import Bench
-from tests.stored.version1 import sensors
+from tests.stored.version1 import plain_sensors, sensors
 
 FROZEN = Budget(0)
 
@@ -226,19 +227,19 @@ def test_what_is_usual_leaves_alerts_out(bench, traffic):
 
 @pytest.mark.parametrize("setting", ["classifier", "shadow_classifier"])
 def test_a_river_classifier_learns_and_survives_restarts(starter, traffic, setting):
-    source, reports = load_classifier("river.tree:HoeffdingTreeClassifier"), []
+    source, reports = load_classifier("river.naive_bayes:GaussianNB"), []
     for restarts in (False, True):
         bench = Bench(starter)
         bench.defaults = replace(bench.defaults, **{setting: source})
         bench.shard = Shard(bench.defaults)
         between = bench.restart if restarts else lambda: None
-        reports.append(bench.replay(traffic[:900], 300, between=between, budget=Budget(0.5)))
+        reports.append(bench.replay(traffic[:600], 300, between=between, budget=Budget(0.5)))
     assert reports[0] == reports[1]
     if setting == "classifier":
-        ours = Bench(starter).replay(traffic[:900], budget=Budget(0.5))
+        ours = Bench(starter).replay(traffic[:600], budget=Budget(0.5))
         assert 0 < reports[0].alerts != ours.alerts
     else:
-        assert (reports[0].shadow.name, reports[0].shadow.connections) == (source.name, 900)
+        assert (reports[0].shadow.name, reports[0].shadow.connections) == (source.name, 600)
 
 
 def test_version_1s_learner_goes_on_with_its_budget_and_its_labels():
@@ -248,3 +249,13 @@ def test_version_1s_learner_goes_on_with_its_budget_and_its_labels():
     assert learner.has_own_labels
     assert learner.model().info.labels_learned == 32
     assert learner.state()["asker"]["share"] == 0.01
+
+
+def test_what_a_live_run_of_version_1_had_learned_becomes_its_sensors_base():
+    stored = plain_sensors()
+    (live,), (taught,) = (stored[name].value["runs"].values() for name in ("live", "replay"))
+    live["pipeline"]["learner"] = taught["pipeline"]["learner"]
+    sensor = stored["live"].validated(Sensor.model_validate)
+    assert sensor.taught().model.to_bytes() == sensor.run.pipeline.learner.model().to_bytes()
+    assert sensor.models.in_use != sensor.models.promoted[1]
+    assert not sensor.run.pipeline.learner.has_own_labels

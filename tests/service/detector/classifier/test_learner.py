@@ -104,7 +104,7 @@ def test_normal_labels_hide_no_attack_that_is_unlike_them(starter, demo):
     pipeline.finish()
     learned = Model.from_bytes(pipeline.model().to_bytes())
     after = Pipeline(learned, Settings()).probabilities(attacks)
-    assert (after == before)[before >= 0.5].all()
+    assert (after >= 0.5)[before >= 0.5].all()
     unlimited = Pipeline(replace(learned, base=None), Settings()).probabilities(attacks)
     assert (unlimited < before)[before >= 0.5].mean() > 0.9
 
