@@ -69,8 +69,13 @@ class Behaviour:
         """The input has ended: judge each candidate once more, with all that is now known."""
         blank, _ = batch_of(Records.blank(0), self.home, self._knowledge)
         channels, spreads = _in_use(self._tables.channels), _in_use(self._tables.spreads)
+        since = self._latest_start - DAY_S / 2  # what stopped before then has had its last word
         is_notable = channels["activity"]["was_candidate"] | (channels["calls"] >= FEWEST_CALLS)
-        numbers = np.flatnonzero(is_notable), -np.flatnonzero(spreads["activity"]["was_candidate"])
+        is_notable &= channels["activity"]["last_seen"] >= since
+        is_active = spreads["activity"]["was_candidate"] & (
+            spreads["activity"]["last_seen"] >= since
+        )
+        numbers = np.flatnonzero(is_notable), -np.flatnonzero(is_active)
         batch = blank._replace(to_review=np.concatenate(numbers))
         return [finding for _, finding in self._findings(batch, learner)]
 
@@ -129,7 +134,7 @@ class Behaviour:
             channels=new_table(rows.Channel, channels, 3 * DAY_S),
             peers=new_table(rows.Peer, channels, 14 * DAY_S),
             hosts=new_table(rows.Host, hosts, 14 * DAY_S),
-            spreads=new_table(rows.Spread, max(channels // 4, 16), 2 * DAY_S),
+            spreads=new_table(rows.Spread, max(channels // 4, 16), 8 * DAY_S),
             progress=Progress.zeros(1),
             candidates=rows.Candidate.zeros(_CANDIDATES),
         )

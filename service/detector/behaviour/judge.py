@@ -25,7 +25,7 @@ _EXPECTED_OF: dict[Role, set[str]] = {
     "backup": {"upload", "lateral_movement", "long_session"},
 }
 # Ordinary software does these too, so they wake nobody without a sign of something else.
-_ORDINARY_PATTERNS = {"upload", "long_session"}
+_ORDINARY_PATTERNS = {"beacon", "polling", "dead_server", "upload", "long_session"}
 _SIGNS = ("nameless", "not_looked_up", "odd_port", "unrecognised", "same_peer", "listed")
 _CONCLUSIVE_INSIDE = {"guessed_login", "lateral_movement"}
 # The signals that a summary mentions, each above this value.

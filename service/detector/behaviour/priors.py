@@ -24,7 +24,7 @@ SIGNALS = {
     # A channel's calls.
     "regular": 1.2,
     "like_sized": 1.8,
-    "jittered": 0.4,
+    "jittered": 0.6,
     "persistent": 0.4,
     "held_open": -1.5,
     "bulky": -1.5,
@@ -35,7 +35,7 @@ SIGNALS = {
     "long": 2.4,
     "retried": 1.5,
     "streaming": -2.0,
-    "volume": 2.7,
+    "volume": 3.6,
     "above_usual": 1.2,
     "rate": 2.0,
     "one_way_udp": -1.5,
@@ -71,7 +71,7 @@ SIGNALS = {
     "web_port": -1.0,
     "usual_port": -5.0,
     "services": 2.2,
-    "new_habit": 0.8,
+    "new_habit": 1.5,
     "from_server": -1.5,
     # Other findings, and the user's own files.
     "same_peer": 1.2,

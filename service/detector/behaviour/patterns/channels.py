@@ -108,7 +108,7 @@ def _exchanges(candidate: Candidate) -> Iterator[Signal]:
 def _beacon(candidate: Candidate, subject: Subject) -> Match:
     rhythm = candidate.rhythm
     every = wording.period(rhythm.period_s, rhythm.jitter_s)
-    jitter = between(rhythm.jitter_s / rhythm.period_s, 0.05, 0.15) * (rhythm.jitter_s > 1)
+    jitter = between(rhythm.jitter_s / rhythm.period_s, 0.05, 0.3) * (rhythm.jitter_s > 1)
     return Match(
         "beacon",
         f"{subject.src} called {_target(subject)} every {every} for {_lasted(subject)}",
@@ -173,7 +173,7 @@ def _upload(candidate: Candidate, subject: Subject) -> Match:
         "upload",
         f"{subject.src} uploaded {wording.size(sent)} to {_target(subject)}",
         [
-            Signal("volume", between(sent, review.SMALLEST_UPLOAD, 1e9), wording.size(sent)),
+            Signal("volume", between(sent, review.SMALLEST_UPLOAD, 1e10), wording.size(sent)),
             Signal(
                 "above_usual",
                 between(sent / (usual + 1e5), 0.5, 20),
@@ -218,7 +218,8 @@ def _dns_commands(candidate: Candidate, subject: Subject) -> Match:
     host, channel, count = candidate.host, candidate.channel, subject.connections
     about = f" about {subject.peer}" if channel.queries and channel.name.domain else ""
     other_domains = between(host.domain_bits - channel.domain_bits, 1, 6)
-    asks_elsewhere = other_domains if channel.queries else host.dns_servers > 1
+    shows_other_queries = host.queries > channel.queries
+    asks_elsewhere = other_domains if shows_other_queries else host.dns_servers > 1
     return Match(
         "dns_commands",
         f"{subject.src} sent {count:,} DNS queries{about} straight to {subject.dst} "

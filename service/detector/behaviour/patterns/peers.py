@@ -8,7 +8,7 @@ from flowgauge.service.detector.behaviour.patterns.match import Signal, between
 from flowgauge.service.detector.behaviour.ports import ADMINISTRATIVE, ORDINARY
 from flowgauge.service.detector.behaviour.tracking.rows import DAY_S, OUTBOUND, Candidate
 
-_NEW_FOR_S = 3 * DAY_S
+_NEW_FOR_S = 7 * DAY_S
 _USUALLY_NAMED, _PRIOR_PEERS = 0.75, 4  # what is assumed of a host until its own peers tell
 
 

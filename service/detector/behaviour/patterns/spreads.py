@@ -102,7 +102,8 @@ def _hosts_administered(candidate: Candidate, subject: Subject) -> None:
     subject.dst = subject.dst if subject.targets == 1 else None
     subject.port = subject.port if len(services) == 1 else None
     hosts = subject.dst or _how_many(spread, "home host")
-    watched_s = subject.first_seen - candidate.host.first_seen
+    is_new = subject.last_seen - spread.began < rows.DAY_S
+    watched_s = (spread.began - candidate.host.first_seen) * is_new
     signals = [
         Signal("targets", between(subject.targets, 1, 12), f"{hosts}, which few others reach"),
         Signal("services", between(len(services), 1, 3), f"it used {over}"),

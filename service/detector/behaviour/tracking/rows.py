@@ -147,6 +147,7 @@ class Spread(Struct):
     activity: Activity
     name: DomainName  # the latest
     kind: I8
+    began: F64  # on any day
     day_end: F64  # when it begins to count anew
     values: Annotated[list[I64], SPREAD_WORDS]
     bits: I32

@@ -30,10 +30,11 @@ def _spread_for(tables: Tables, kind: int, high: int, low: int, event: Connectio
     ends, table = event.ends, tables.spreads
     number = claim(table, ends.src_high, ends.src_low, high, low, spread_tag(kind, ends), event.now)
     if event.now >= table.rows[number].day_end:
-        answered = table.rows[number].answered
+        answered, began = table.rows[number].answered, table.rows[number].began
         table.rows[number] = table.rows[0]
         spread: Spread = table.rows[number]
-        spread.kind, spread.day_end, spread.answered = kind, event.now + DAY_S, answered
+        spread.kind, spread.day_end = kind, event.now + DAY_S
+        spread.answered, spread.began = answered, began or event.start
     return number
 
 
