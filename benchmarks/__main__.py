@@ -16,6 +16,8 @@ NAMES = (
     "river_peers",
     "logs",
     "late_rows",
+    "incidents",
+    "tracking",
     "hunts",
     "planted",
     "office",

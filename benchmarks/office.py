@@ -28,6 +28,7 @@ from flowgauge.feature_extractor.base.services import S0, SF, TCP
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.behaviour.learner import FindingLearner
+from flowgauge.service.detector.hosts import rank_hosts
 
 HOSTS, STEP, HOUR, DAY = 5000, 600, 3600, 86_400
 SITES, VISITS_AN_HOUR, ZIPF = 200_000, 40, 1.15
@@ -157,14 +158,15 @@ def main(days: int = 7) -> None:
             table.append((step * STEP // DAY, f"{connections:,}", peak_mb, len(woken), len(latest)))
     header = ("Day", "Connections", "Peak MB", "False high so far", "Medium or high so far")
     print_table(header, table)
-    by_urgency = sorted(latest.values(), key=lambda f: (f.priority != "high", -f.probability))
-    ranking = list(dict.fromkeys(finding.hosts[0] for finding in by_urgency))
+    incidents = [vars(finding) | {"id": key} for key, finding in latest.items()]
+    ranked = rank_hosts(incidents, {"": START + days * DAY})
+    ranking = [host.address for host in ranked]
     places = [ranking.index(host) + 1 if host in ranking else None for host in sorted(compromised)]
-    print(f"\nPlaces of the compromised hosts, by their strongest finding: {places}")
+    print(f"\nPlaces of the compromised hosts, by risk: {places}")
     print(f"{connections / seconds:,.0f} connections a CPU second")
     print(dict(Counter(finding.activity for finding in latest.values())))
-    for finding in by_urgency[:12]:
-        print(f"{finding.priority} {finding.probability:.2f} {finding.summary}")
+    for host in ranked[:10]:
+        print(host.risk, host.summary)
 
 
 if __name__ == "__main__":
