@@ -4,23 +4,24 @@ import sys
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from flowgauge.feature_extractor.base.compiled import Bytes, inner
+from flowgauge.feature_extractor.base.compiled import Bytes, inner, intrinsic
 
 
 def _loader(bits: int, order: str) -> Any:
     """One unaligned and unchecked load, in place of a load and a shift for each byte."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        from llvmlite import ir
+
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
         address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(bits).as_pointer())
         word = builder.load(address, align=1)
         return builder.zext(word if order == sys.byteorder else builder.bswap(word), ir.IntType(64))
 
     def load(_: Any, data: Any, at: Any) -> Any:
+        from numba import types
+
         return (types.int64(data, types.int64), generate) if data.layout == "C" else None
 
     return intrinsic(load)

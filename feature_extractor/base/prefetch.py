@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from flowgauge.feature_extractor.base.compiled import intrinsic
 
 _FOR_WRITING, _KEEP_CLOSE, _DATA_CACHE = 1, 3, 1
 _LINE, _WORD = 64, 8
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """`prefetch(array, index)`, for the whole item. Only a hint: it cannot fault."""
+    from llvmlite import ir
+    from numba import types
+    from numba.core import cgutils
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data

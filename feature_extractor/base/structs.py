@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from flowgauge.feature_extractor.base.compiled import intrinsic
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def clear(_: Any, struct: Any) -> Any:
     """`clear(struct)` sets every field to zero."""
+    from numba import types
+    from numba.core import cgutils
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         cgutils.memset(builder, arguments[0], cgutils.intp_t(struct.size), 0)
@@ -17,9 +17,11 @@ def clear(_: Any, struct: Any) -> Any:
     return types.void(struct), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def copy(_: Any, source: Any, target: Any) -> Any:
     """`copy(source, target)`, for two structs of one type."""
+    from numba import types
+    from numba.core import cgutils
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         cgutils.raw_memmove(builder, arguments[1], arguments[0], cgutils.intp_t(source.size), 1)
