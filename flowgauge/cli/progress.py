@@ -1,30 +1,24 @@
 """What the user sees on standard error while a command works."""
 
 import contextlib
+import functools
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
 
-from numba.core import event
+from flowgauge.feature_extractor.base.kernel_cache import on_compile
 
 OnProgress = Callable[[int, int | None], None]
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    said = False
-
-    def on_start(self, _: Any) -> None:
-        if not self.said:
-            self.said = True
-            print("Compiling for this machine. Later runs start at once.", file=sys.stderr)
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
-def compile_notice() -> contextlib.AbstractContextManager[object]:
+@contextlib.contextmanager
+def compile_notice() -> Iterator[None]:
     """Within it, the first compilation of a kernel is announced."""
-    return event.install_listener("numba:compile", _CompileNotice())  # type: ignore[no-any-return]
+    notice = "Compiling for this machine. Later runs start at once."
+    on_compile.append(say := functools.cache(lambda: print(notice, file=sys.stderr)))
+    try:
+        yield
+    finally:
+        on_compile.remove(say)
 
 
 @contextlib.contextmanager
