@@ -22,13 +22,12 @@ from flowgauge.eval.metrics.sweep import (
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import OPEN
 from flowgauge.service.detector.behaviour.finding import Finding
-from flowgauge.service.detector.incidents.openings import covering_steps, new_peaks
+from flowgauge.service.detector.incidents.openings import new_peaks, new_recent_steps, opening_steps
 from flowgauge.service.detector.scored import Scored
 from flowgauge.service.sensor.clock import HOUR, MINUTE, Times
 from flowgauge.service.sensor.finding_history import FindingHistory
 from flowgauge.service.state.codec import Packable
 from flowgauge.service.state.documents.sensors import Breakdown, Slice
-from flowgauge.service.state.documents.thresholds import FINDING_THRESHOLD
 
 _POLICY_MINUTES, _POLICY_HOURS = 60, 24
 MOST_LABELS = 64  # further attacks are counted together
@@ -50,6 +49,7 @@ class History(Packable):
     hours: list[Slice] = []
     slices: int = 0  # ever made
     peaks: Array = Field(default_factory=new_peaks)
+    recent_steps: Array = Field(default_factory=new_recent_steps)
     findings: FindingHistory = FindingHistory()
 
     def is_new_minute(self, clock_ms: int) -> bool:
@@ -62,9 +62,9 @@ class History(Packable):
         times: Times,
         raised: Array,
         opened: Array,
-        background: Array | None = None,
-        findings: Sequence[Finding] = (),
-        finding_threshold: float = FINDING_THRESHOLD,
+        background: Array,
+        findings: Sequence[Finding],
+        finding_threshold: float,
     ) -> Iterator[Slice]:
         """Count a batch and all of its findings, and yield each slice that changes.
 
@@ -73,9 +73,13 @@ class History(Packable):
         """
         records, steps = rows.records, step_of(rows.scores["probability"])
         finished, is_attack = records.keys["stage"] != OPEN, records.is_attack
-        opening = steps if background is None else np.where(background, -1, steps)
-        covered = covering_steps(
-            self.peaks, records, rows.scores["activity"], times.elapsed, opening
+        opening, covered = opening_steps(
+            self.peaks,
+            self.recent_steps,
+            records,
+            rows.scores["activity"],
+            times.elapsed,
+            np.where(background, -1, steps),
         )
         judged, opens = finished & records.is_labelled, covered < opening
         flagged = finished & rows.scores["alert"]
@@ -87,7 +91,7 @@ class History(Packable):
             counts[CONNECTIONS] = _by_step(at[finished[part]])
             # An opening counts from its own step down, until the step at which it is covered.
             ends = covered[part][opens[part]]
-            counts[INCIDENTS] = _by_step(at[opens[part]]) - _by_step(ends[ends >= 0])
+            counts[INCIDENTS] = _by_step(opening[part][opens[part]]) - _by_step(ends[ends >= 0])
             counts[NORMAL] = _by_step(at[judged[part] & ~is_attack[part]])
             counts[ATTACKS] = _by_step(at[judged[part] & is_attack[part]])
             for piece in self._slices_at(int(times.clock[part.start])):

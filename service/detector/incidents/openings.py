@@ -1,8 +1,11 @@
-"""Estimates how many incidents every threshold would open, in one pass.
+"""Estimates, in one pass, how many incidents above low priority every threshold would open.
 
-A connection opens an incident at the thresholds that it reaches and that no recent connection
-from its source, or to its target, did.
+An incident leaves `low` by persisting. So a connection counts at the thresholds that enough recent
+ones from its source, or to its target, reached too. It opens an incident at those of them at which
+none before it counted.
 """
+
+import math
 
 import numpy as np
 
@@ -19,9 +22,20 @@ from flowgauge.feature_extractor.base.compiled import (
 )
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.schema import DST_BYTES
+from flowgauge.service.detector.incidents.urgency import PERSISTENT_ALERTS
 
 _SLOT_MS = 5 * 60_000  # an incident is over after a whole slot without an alert
 _PLACES = 1 << 14  # a newcomer takes the place of whoever it collides with
+_RECENT_PLACES = 1 << 12
+_RECENT_SLOTS = 3  # for which an alert counts towards persistence
+
+
+class RecentStep(Struct):
+    """One of the highest steps that a source or a target has lately reached, plus one."""
+
+    signature: I64
+    slot: I32
+    step: I16
 
 
 class Peak(Struct):
@@ -38,12 +52,23 @@ def new_peaks() -> Array:
     return Peak.zeros(2 * _PLACES).reshape(2, _PLACES)
 
 
-def covering_steps(
-    peaks: Array, records: Records, activities: Array, elapsed_ms: Array, steps: Array
-) -> Array:
-    """For each connection, the highest step at which it would join an open incident.
+def new_recent_steps() -> Array:
+    """An empty table for sources, and one for targets."""
+    shape = 2, _RECENT_PLACES, PERSISTENT_ALERTS
+    return RecentStep.zeros(math.prod(shape)).reshape(shape)
 
-    A step under 0 marks a connection that opens none.
+
+def opening_steps(
+    peaks: Array,
+    recent: Array,
+    records: Records,
+    activities: Array,
+    elapsed_ms: Array,
+    steps: Array,
+) -> tuple[Array, Array]:
+    """Each connection opens an incident from the first step down, until the second.
+
+    A connection whose step is under 0 opens none.
     """
     keys, covered = records.keys, np.empty_like(steps)
     # Records without addresses can only be told apart by their activity.
@@ -51,8 +76,10 @@ def covering_steps(
     # A host that answers is being used, not flooded: guessing stays apart from a flood.
     targets = _hash(keys["dst_high"], keys["dst_low"], records.features[DST_BYTES] > 0, activity)
     sources = _hash(keys["src_high"], keys["src_low"], activity)
-    _find_cover(peaks, sources, targets, elapsed_ms // _SLOT_MS, steps, covered)
-    return covered
+    slots, persistent = elapsed_ms // _SLOT_MS, steps.copy()
+    _lower_to_persistent(recent, sources, targets, slots, persistent)
+    _find_cover(peaks, sources, targets, slots, persistent, covered)
+    return persistent, covered
 
 
 def _hash(*parts: Array) -> Array:
@@ -61,6 +88,45 @@ def _hash(*parts: Array) -> Array:
         value = (value + part.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
         value ^= value >> np.uint64(32)
     return value.view(np.int64)
+
+
+@inner
+def _live_step(entry: RecentStep, signature: int, slot: int) -> int:
+    if entry.signature != signature or slot >= entry.slot + _RECENT_SLOTS:
+        return NONE
+    return entry.step - 1
+
+
+@inner
+def _weakest(entries: Array, signature: int, slot: int) -> int:
+    """The position of the lowest step, or of an entry that is stale or another's."""
+    weakest, lowest = 0, _live_step(entries[0], signature, slot)
+    for at in range(1, len(entries)):
+        step = _live_step(entries[at], signature, slot)
+        if step < lowest:
+            weakest, lowest = at, step
+    return weakest
+
+
+@inner
+def _persistent_step(entries: Array, signature: int, slot: int, step: int) -> int:
+    """Note a step, and return the highest that all of the entries reach."""
+    entry = entries[_weakest(entries, signature, slot)]
+    if step >= _live_step(entry, signature, slot):
+        entry.signature, entry.slot, entry.step = signature, slot, step + 1
+    return _live_step(entries[_weakest(entries, signature, slot)], signature, slot)
+
+
+@kernel
+def _lower_to_persistent(
+    recent: Array, sources: Array, targets: Array, slots: Array, steps: Array
+) -> None:
+    for row in range(len(steps)):
+        source, target, slot, step = sources[row], targets[row], slots[row], steps[row]
+        if step >= 0:
+            by_source = _persistent_step(recent[0, source % _RECENT_PLACES], source, slot, step)
+            by_target = _persistent_step(recent[1, target % _RECENT_PLACES], target, slot, step)
+            steps[row] = min(step, max(by_source, by_target))
 
 
 @inner

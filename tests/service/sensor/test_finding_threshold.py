@@ -43,10 +43,11 @@ def finding(key, probability, row, priority="high"):
 
 @pytest.fixture
 def counted(bench):
-    """The history of two hours in which a new host is probed each minute."""
+    """The history of two hours with a probe each minute, by a new source after each `run`."""
 
-    def count(findings=(), is_background=False):
-        records = connections(*[(60 * n, f"192.0.2.{n}", f"10.0.0.{n}", 80) for n in range(121)])
+    def count(findings=(), is_background=False, run=1):
+        probes = [(60 * n, f"192.0.2.{n // run}", f"10.0.0.{n}", 80) for n in range(121)]
+        records = connections(*probes)
         rows = Pipeline(bench.defaults.model, Settings()).process(records).rows
         history, none = History(sensor="s", run="a"), np.zeros(len(records), bool)
         times = RunClock().advance(records.keys["completed"])
@@ -90,9 +91,9 @@ def test_a_subject_that_stopped_counts_again(counted):
 
 
 def test_low_incidents_do_not_count_towards_a_budget(counted):
-    histories = counted(), counted(is_background=True)
+    histories = counted(run=10), counted(run=9), counted(run=10, is_background=True)
     outlooks = [h.recent(Sample.of([])).at(0, Prices()) for h in histories]
-    assert [(o.alerts, o.incidents) for o in outlooks] == [(60, 60), (60, 0)]
+    assert [(o.alerts, o.incidents) for o in outlooks] == [(60, 6), (60, 0), (60, 0)]
 
 
 def test_policies_on_findings_judge_by_their_rate_or_by_verdicts(counted):
