@@ -1,6 +1,6 @@
 """One long run with floods, labels, threshold changes and kills, checked against `score`.
 
-Needs kcat, and 15 GB in the temporary folder. For a shorter run: `--rounds 2 --kills 4`.
+Needs kcat, and 25 GB in the temporary folder. For a shorter run: `--packets 10000000 --kills 4`.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from benchmarks.report import print_table
 from benchmarks.servers import Service, broker, wait_until
 from flowgauge.feature_extractor.base.compiled import Array
 
-MIXED_PACKETS, FLOOD_PACKETS = 9_800_000, 200_000  # in each round
+TRAFFIC = MIXED * 20 + FLOOD  # repeated with new addresses; 2% of the packets are the flood's
 KILLING = (0.1, 0.6)  # of the run; the rest shows whether one process stays the same
 THRESHOLDS = (0.4, 0.5, 0.6)
 SMALL_STORE = {"FLOWGAUGE_STORED_CONNECTIONS": "100000"}  # so that the run reaches the limit
@@ -133,18 +133,15 @@ _ROWS = [
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--packets", type=int, default=100_000_000)
     parser.add_argument("--kills", type=int, default=20)
     size = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        captures = [
-            tile(MIXED, MIXED_PACKETS, folder / "mixed"),
-            tile(FLOOD, FLOOD_PACKETS, folder / "flood"),
-        ]
+        capture = tile(TRAFFIC, size.packets, folder / "capture")
         (folder / "labels").write_text(LABELS)
         arguments = [
-            *map(str, captures * size.rounds),
+            str(capture),
             "--labels",
             f"{folder}/labels",
             "--label-budget",
