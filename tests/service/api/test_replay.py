@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from flowgauge.cli.demo import CAPTURE, LABELS, SEQUEL
-from tests.serving import DEMO, as_score_gives_them, free_port, run, summary
+from tests.serving import DEMO, as_score_gives_them, eventually, free_port, run, summary
 from tests.traffic import pcap, syn
 
 SCHEMA = json.loads((Path(__file__).parents[3] / "docs/schemas/alert.json").read_text())
@@ -30,13 +30,24 @@ def test_alerts_follow_the_published_schema(api, scored):
         validator.validate(alert)
 
 
-def test_a_paced_replay_takes_its_time_and_alerts_in_a_silence(api, command, sensor, write):
+def test_a_paced_replay_takes_its_time_and_alerts_in_a_silence(
+    api, command, sensor, write, monkeypatch
+):
     probes = [(port / 1000, bytes(syn(dport=port))) for port in range(1, 200)]
+    append, sent = api.service.log.append, []
+
+    def watching(message, *packed):
+        if sum(sent) == len(probes):  # the last packet's connection has not come yet
+            eventually(lambda: api.get("/incidents", sensor=sensor)["items"], 30)
+        sent.append(len(message.records.finished()) if message.kind == "batch" else 0)
+        append(message, *packed)
+
+    monkeypatch.setattr(api.service.log, "append", watching)
     began = time.time()
     command("replay", write(pcap([*probes, (60, bytes(syn(src="10.9.9.9")))])), "--speed", 30)
-    first = api.get("/incidents", sensor=sensor, order="largest")["items"][0]
     assert time.time() - began >= 2
-    assert first["time"] < api.get(f"/sensors/{sensor}")["last_traffic"] - 1
+    assert [count for count in sent if count][-1] == 1
+    assert sum(sent) == len(probes) + 1
 
 
 def test_a_table_without_times_or_addresses(api, command, sensor, data):
