@@ -150,6 +150,7 @@ def _briefly(incident: Description) -> Description:
 
 
 def note_overlap(summary: dict[str, Any], pipeline: Pipeline, provenance: Provenance) -> None:
+    """Add to the summary how much of a labelled input the model was trained on."""
     if pipeline.evaluator.run.confusion.total:
         if warning := overlap_warning(provenance.shares(), pipeline):
             summary["warnings"].append(warning)

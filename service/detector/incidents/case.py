@@ -64,12 +64,12 @@ class Case:
         protocols = alerts["ip_protocol"]
         if not self.alerts:
             self.ip_protocol = int(protocols[0])
-            self.is_fold |= bool(alerts["ground"][0] == BACKGROUND)
             if not self.finding:
                 self.direction = DIRECTIONS[alerts["direction"][0]]
         if (protocols != self.ip_protocol).any():
             self.ip_protocol = NONE
         self.alerts, self.ground = self.alerts + len(alerts), int(alerts["ground"][-1])
+        self.is_fold |= bool((alerts["ground"] == BACKGROUND).any())
         self.answered += int(np.count_nonzero(alerts["is_answered"]))
         self.replies += int(np.count_nonzero(alerts["is_reply"]))
         self.one_sided += int(np.count_nonzero(alerts["is_one_sided"]))

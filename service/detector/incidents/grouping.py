@@ -23,7 +23,7 @@ from flowgauge.service.detector.incidents.groups import (
     new_group,
     overflows,
 )
-from flowgauge.service.detector.incidents.urgency import is_exploit, name_plainly, weigh
+from flowgauge.service.detector.incidents.urgency import STRAY, is_exploit, name_plainly, weigh
 
 QUIET_MS = 10 * MINUTE_MS  # ends an incident
 _CHANNEL_QUIET_MS = 6 * HOUR_MS  # ends one whose alerts are all on one channel
@@ -91,10 +91,11 @@ def _of_a_wide_finding(tables: Tables, alert: Alert, keys: Keys) -> int:
 
 @hot
 def active(tables: Tables, key: int, now_ms: int) -> int:
-    """As `find`, but only a group of alerts that has acted lately."""
+    """As `find`, but only a group that has acted lately, and is no fold and no finding's."""
     slot = find(tables, key, now_ms)
     group = tables.groups[slot]
-    return slot if now_ms - group.last_ms < QUIET_MS and not group.finding_rank else NO_GROUP
+    is_plain = not group.finding_rank and not group.is_fold
+    return slot if is_plain and now_ms - group.last_ms < QUIET_MS else NO_GROUP
 
 
 @inner
@@ -116,6 +117,7 @@ def _of_its_source(tables: Tables, alert: Alert, keys: Keys) -> int:
 
 @inner
 def _among_others(tables: Tables, alert: Alert, keys: Keys) -> int:
+    _notice_background(tables, alert, active(tables, keys.target, alert.elapsed_ms))
     rival = active(tables, keys.service, alert.elapsed_ms)
     crowd = _crowd(tables, alert, keys, rival)
     if crowd and not _is_left(tables.groups[crowd], keys):
@@ -130,6 +132,20 @@ def _among_others(tables: Tables, alert: Alert, keys: Keys) -> int:
             tables.groups[slot].rivals = tables.groups[rival].rivals + 1
         _open_to_others(tables, keys, slot)
     return slot
+
+
+@inner
+def _notice_background(tables: Tables, alert: Alert, slot: int) -> None:
+    """Outsiders that trickle in at all sorts of ports are the background: it becomes the fold."""
+    crowd, site = tables.groups[slot], 2 * INBOUND + alert.is_answered
+    is_trickle = crowd.takes_any_port and crowd.ground == STRAY and _is_background(crowd, alert)
+    if is_trickle and not find(tables, mix(_FOLD, site), alert.elapsed_ms):
+        crowd.is_fold, crowd.ends_ms = True, crowd.opened_ms + DAY_MS
+        bind(tables, mix(_FOLD, site), slot)
+        tables.meters[site].level, tables.meters[site].at_ms = (
+            _INBOUND_OPENINGS[0],
+            alert.elapsed_ms,
+        )
 
 
 @inner

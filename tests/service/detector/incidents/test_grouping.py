@@ -25,7 +25,7 @@ def test_background_probing_folds_into_a_few_low_incidents_a_day():
     guesses = [(t + n, outsider(t), SERVER, 22) for t in range(7, 3 * DAY, 900) for n in range(8)]
     run = Replayed(probing(), traffic(guesses, "guess_passwd", dst_bytes=900))
     assert {incident["priority"] for incident in run.incidents} == {"low"}
-    assert len(run.incidents) <= 16
+    assert len(run.incidents) <= 12
     assert all(i["background"] for i in run.incidents if i["first_seen"] > DAY / 2)
 
 
