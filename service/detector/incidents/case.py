@@ -83,7 +83,7 @@ class Case:
         """It replaces the one before."""
         self.finding, self.direction = finding, finding.direction
         self.findings += 1
-        self._span(finding.first_seen, finding.last_seen)
+        self._span(finding.last_seen if self.is_fold else finding.first_seen, finding.last_seen)
         _extend(self.named_addresses, [finding.src, finding.dst, *finding.hosts], MOST_LISTED)
         _extend(self.named_ports, [finding.port], MOST_LISTED)
 

@@ -11,7 +11,7 @@ from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.classifier.families import family_of
 from flowgauge.service.detector.incidents.case import MOST_SHOWN, Case
-from flowgauge.service.detector.incidents.findings import protocol_of
+from flowgauge.service.detector.incidents.findings import protocol_of, target_of
 from flowgauge.service.detector.incidents.sentences import evidence_of, summary_of
 from flowgauge.service.detector.incidents.tally import TARGETS, Tally
 from flowgauge.service.detector.incidents.urgency import FLOOD
@@ -113,7 +113,7 @@ def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Descrip
         unlisted.add("port")
     described = {name: of_alerts[name] or top for name, top in tops.items()} | {
         "src": None if case.is_fold else finding.src,
-        "dst": _holding(case.tallies[TARGETS], finding.dst, "dst" in unlisted),
+        "dst": _holding(case.tallies[TARGETS], target_of(finding), "dst" in unlisted),
         "port": finding.port
         if not of_alerts["ports"] or of_alerts["port"] == finding.port
         else None,

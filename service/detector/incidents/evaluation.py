@@ -13,6 +13,7 @@ from flowgauge.feature_extractor.base.records import Records
 from flowgauge.service.detector.home import Sides
 from flowgauge.service.detector.incidents.alerts import INTERNAL, OUTBOUND
 from flowgauge.service.detector.incidents.case import Case
+from flowgauge.service.detector.incidents.findings import target_of
 from flowgauge.service.detector.incidents.groups import DAY_MS
 from flowgauge.service.detector.incidents.lines import FindingLine
 from flowgauge.service.detector.incidents.truth import OUTSIDE, Truth, host_ids, subject_id
@@ -60,7 +61,9 @@ class IncidentEvaluator:
         """After the batch's records. A finding's labels may come only with later ones."""
         for finding, number, *_ in findings:
             if incident := self._incident(number):
-                incident.subjects.setdefault(subject_id(finding.src, finding.dst), finding.time)
+                incident.subjects.setdefault(
+                    subject_id(finding.src, target_of(finding)), finding.time
+                )
                 incident.last_found = finding.time
                 if finding.direction != "inbound":
                     incident.suspect = subject_id(finding.src)

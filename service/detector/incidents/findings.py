@@ -4,16 +4,10 @@ from typing import Any, NamedTuple, Self
 
 from flowgauge.feature_extractor.base.addresses import parse_address
 from flowgauge.feature_extractor.base.compiled import NONE, Array, inner, kernel
-from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, IP_PROTOCOLS, is_icmp
+from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, IP_PROTOCOLS
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.incidents.alerts import DIRECTIONS, INBOUND, Alert
-from flowgauge.service.detector.incidents.grouping import (
-    Keys,
-    active,
-    fold_at,
-    fold_key,
-    keys_of,
-)
+from flowgauge.service.detector.incidents.grouping import active, fold_at, fold_key
 from flowgauge.service.detector.incidents.groups import (
     MOST_OPEN,
     NO_GROUP,
@@ -22,18 +16,25 @@ from flowgauge.service.detector.incidents.groups import (
     find,
     new_group,
 )
+from flowgauge.service.detector.incidents.keys import Keys, keys_of
 from flowgauge.service.state.priorities import PRIORITIES
 
+_ICMP = (ICMP, ICMPV6)
 _MOST_KEYS = 2 * MOST_OPEN
 
 # Which alerts are about the same thing as a finding.
-_NO_ALERTS, _CHANNEL, _PAIR, _SWEEP, _SENDER = range(5)
+_NO_ALERTS, _CHANNEL, _PAIR, _SENDER = range(4)
 _MANY_TARGETS = ("scan", "flood", "lateral_movement")  # other findings of a host are about names
 
 
 def protocol_of(finding: Finding) -> int:
     """Its IP protocol's number, or 0."""
     return IP_PROTOCOLS.get((finding.protocol or "").lower(), 0)
+
+
+def target_of(finding: Finding) -> str | None:
+    """None if it has many: then any address that it gives is only an example."""
+    return None if finding.activity in _MANY_TARGETS and finding.targets > 1 else finding.dst
 
 
 class _Latest(NamedTuple):
@@ -78,27 +79,26 @@ def _placed(tables: Tables, finding: Finding, number: int, now_ms: int) -> tuple
     alert.src_high, alert.src_low = parse_address(finding.src)
     alert.dst_high, alert.dst_low = parse_address(finding.dst or "")
     alert.ip_protocol = protocol_of(finding)
-    has_no_port = finding.port is None or alert.ip_protocol in (ICMP, ICMPV6)
+    has_no_port = finding.port is None or alert.ip_protocol in _ICMP
     alert.port = NONE if has_no_port else finding.port or 0
     alert.direction, alert.elapsed_ms = DIRECTIONS.index(finding.direction), now_ms
     rank, quiet_ms = PRIORITIES.index(finding.priority) + 1, int(finding.quiet_s * 1000)
-    is_wide = finding.activity in _MANY_TARGETS
-    group = tables.groups[_place(tables, alerts, number, is_wide, not finding.dst, rank, quiet_ms)]
+    group = tables.groups[_place(tables, alerts, number, _reach(finding), rank, quiet_ms)]
     return int(group["number"]), bool(group["is_fold"])
 
 
+def _reach(finding: Finding) -> int:
+    if finding.activity in _MANY_TARGETS and not target_of(finding):
+        return _SENDER
+    if not finding.dst:
+        return _NO_ALERTS
+    return _PAIR if finding.port is None and protocol_of(finding) not in _ICMP else _CHANNEL
+
+
 @kernel
-def _place(
-    tables: Tables,
-    alerts: Array,
-    number: int,
-    is_wide: bool,
-    has_many_targets: bool,
-    rank: int,
-    quiet_ms: int,
-) -> int:
+def _place(tables: Tables, alerts: Array, number: int, reach: int, rank: int, quiet_ms: int) -> int:
     alert = alerts[0]
-    keys, now_ms, reach = keys_of(alert), alert.elapsed_ms, _reach(alert, is_wide, has_many_targets)
+    keys, now_ms = keys_of(alert), alert.elapsed_ms
     own, begun = _still_open(tables, number, now_ms), _begun_by_alerts(tables, keys, reach, now_ms)
     slot = (begun or own) if reach == _PAIR else (own or begun)  # each scanned host has its own
     if not slot and rank == 1 and alert.direction == INBOUND:
@@ -112,16 +112,8 @@ def _place(
     group.finding_rank, group.last_ms = rank, now_ms
     group.ends_ms = max(group.ends_ms, now_ms + quiet_ms + 1)
     if reach != _NO_ALERTS:
-        bind(tables, (keys.channel, keys.pair, keys.sweep, keys.sender)[reach - _CHANNEL], slot)
+        bind(tables, (keys.channel, keys.pair, keys.sender)[reach - _CHANNEL], slot)
     return slot
-
-
-@inner
-def _reach(alert: Alert, is_wide: bool, has_many_targets: bool) -> int:
-    has_service = alert.port != NONE or is_icmp(alert.ip_protocol)
-    if not has_many_targets:
-        return _CHANNEL if has_service else _PAIR
-    return _NO_ALERTS if not is_wide else _SWEEP if has_service else _SENDER
 
 
 @inner

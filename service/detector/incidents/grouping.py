@@ -5,8 +5,6 @@ Failing that it opens one, unless too many have been opened of late: then it joi
 lasts a day. Whatever stands out from a crowd or a fold leaves it, so that neither can hide it.
 """
 
-from typing import NamedTuple
-
 from flowgauge.feature_extractor.base.compiled import Array, hot, inner, kernel
 from flowgauge.service.detector.incidents.alerts import INBOUND, PROBE, UNKNOWN, Alert
 from flowgauge.service.detector.incidents.groups import (
@@ -23,6 +21,7 @@ from flowgauge.service.detector.incidents.groups import (
     new_group,
     overflows,
 )
+from flowgauge.service.detector.incidents.keys import FOLD, OPENINGS, Keys, keys_of
 from flowgauge.service.detector.incidents.urgency import STRAY, is_exploit, name_plainly, weigh
 
 QUIET_MS = 10 * MINUTE_MS  # ends an incident
@@ -37,34 +36,6 @@ _OTHER_OPENINGS = (200, 10_000)  # for each other direction
 _OPENINGS_OF_A_SOURCE = (3, 6 * HOUR_MS)
 _LOUD_OUTSIDER, _LOUD_SOURCE, _LOUD_TARGET = (100, 500), (20, 3000), (200, 250)
 
-_SOURCE, _PAIR, _SWEEP, _TARGET, _FOLD, _OPENINGS = range(6)  # keep the kinds of key apart
-
-
-class Keys(NamedTuple):
-    """Hashes of what alerts may have in common."""
-
-    sender: int
-    pair: int
-    channel: int
-    sweep: int  # the sender and the port, at any host
-    source: int  # this and the rest also hold the direction
-    target: int
-    service: int
-
-
-@hot
-def keys_of(alert: Alert) -> Keys:
-    """Records without addresses can only be told apart by their activity."""
-    stand_in = alert.activity if alert.direction == UNKNOWN else 0
-    sender = mix(mix(mix(_SOURCE, stand_in), alert.src_high), alert.src_low)
-    host = mix(mix(mix(_TARGET, stand_in), alert.dst_high), alert.dst_low)
-    pair, port = mix(mix(sender, _PAIR), host), alert.port << 8 | alert.ip_protocol & 0xFF
-    # A host that answers is being used, not flooded: guessing stays apart from a flood.
-    target = mix(host, 2 * alert.direction + alert.is_answered)
-    source = mix(sender, _OPENINGS + 1 + alert.direction)
-    sweep = mix(mix(sender, _SWEEP), port)
-    return Keys(sender, pair, mix(pair, port), sweep, source, target, mix(target, port))
-
 
 @kernel
 def assign(tables: Tables, alerts: Array, has_findings: bool) -> None:
@@ -78,14 +49,14 @@ def assign(tables: Tables, alerts: Array, has_findings: bool) -> None:
             slot = _of_a_wide_finding(tables, alert, keys)
         slot = slot or _of_its_source(tables, alert, keys) or _among_others(tables, alert, keys)
         _join(tables.groups[slot], alert, keys)
+        _refund_if_loud(tables, tables.groups[slot], alert)
 
 
 @inner
 def _of_a_wide_finding(tables: Tables, alert: Alert, keys: Keys) -> int:
     """What a scanner goes on to do with a host that answers is another matter than its scan."""
     now_ms = alert.elapsed_ms
-    slot = find(tables, keys.pair, now_ms) or find(tables, keys.sweep, now_ms)
-    slot = slot or find(tables, keys.sender, now_ms)
+    slot = find(tables, keys.pair, now_ms) or find(tables, keys.sender, now_ms)
     return NO_GROUP if alert.is_answered and alert.family != PROBE else slot
 
 
@@ -139,9 +110,9 @@ def _notice_background(tables: Tables, alert: Alert, slot: int) -> None:
     """Outsiders that trickle in at all sorts of ports are the background: it becomes the fold."""
     crowd, site = tables.groups[slot], 2 * INBOUND + alert.is_answered
     is_trickle = crowd.takes_any_port and crowd.ground == STRAY and _is_background(crowd, alert)
-    if is_trickle and not find(tables, mix(_FOLD, site), alert.elapsed_ms):
+    if is_trickle and not find(tables, mix(FOLD, site), alert.elapsed_ms):
         crowd.is_fold, crowd.ends_ms = True, crowd.opened_ms + DAY_MS
-        bind(tables, mix(_FOLD, site), slot)
+        bind(tables, mix(FOLD, site), slot)
         tables.meters[site].level, tables.meters[site].at_ms = (
             _INBOUND_OPENINGS[0],
             alert.elapsed_ms,
@@ -181,12 +152,21 @@ def fold_key(tables: Tables, alert: Alert, keys: Keys) -> int:
         site, limit = 2 * INBOUND + alert.is_answered, _INBOUND_OPENINGS
     else:
         site, limit = 2 * (UNKNOWN + 1) + alert.direction, _OTHER_OPENINGS
-        own, meter = mix(keys.source, _FOLD), meter_of(tables, mix(keys.source, _OPENINGS))
+        own, meter = mix(keys.source, FOLD), meter_of(tables, mix(keys.source, OPENINGS))
         if overflows(meter, now_ms, *_OPENINGS_OF_A_SOURCE) and not is_exploit(alert):
             if find(tables, own, now_ms) or not overflows(tables.meters[site], now_ms, *limit):
                 return own
-            return mix(_FOLD, site)
-    return mix(_FOLD, site) if overflows(tables.meters[site], now_ms, *limit) else 0
+            return mix(FOLD, site)
+    return mix(FOLD, site) if overflows(tables.meters[site], now_ms, *limit) else 0
+
+
+@hot
+def _refund_if_loud(tables: Tables, group: Group, alert: Alert) -> None:
+    """What would have left a fold anyway takes no room from the next incident."""
+    is_loud = group.alerts == _LOUD_OUTSIDER[0] and alert.elapsed_ms - group.opened_ms < MINUTE_MS
+    if is_loud and alert.direction == INBOUND and not group.is_fold:
+        meter = tables.meters[2 * INBOUND + alert.is_answered]
+        meter.level = max(meter.level - 1, 0.0)
 
 
 @inner
