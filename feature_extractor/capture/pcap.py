@@ -12,10 +12,13 @@ _VARIANTS = {0xA1B2C3D4: (1000, 16), 0xA1B23C4D: (1, 16), 0xA1B2CD34: (1000, 24)
 
 
 def is_pcap(head: bytes) -> bool:
+    """By the first bytes of a file."""
     return any(int.from_bytes(head[:4], order) in _VARIANTS for order in ("big", "little"))
 
 
 class PcapParser:
+    """Reads one file, from its header on."""
+
     def __init__(self) -> None:
         self._layout: tuple[bool, int, int, int] | None = None
 

@@ -21,6 +21,8 @@ MAX_INTERFACES = 4096
 
 
 class Interface(Struct):
+    """What a section says of one of its interfaces."""
+
     ticks_per_second: I64
     time_offset: I64
     snap_length: I32
@@ -28,10 +30,13 @@ class Interface(Struct):
 
 
 def is_pcapng(head: bytes) -> bool:
+    """By the first bytes of a file."""
     return head[:4] == _SECTION.to_bytes(4)
 
 
 class PcapngParser:
+    """Reads one file, with any number of sections."""
+
     def __init__(self) -> None:
         self._order = "<"
         self._interfaces = Interface.zeros(MAX_INTERFACES)

@@ -44,10 +44,12 @@ class Ring:
 
     @property
     def is_empty(self) -> bool:
+        """Whether no block is ready."""
         return not self._is_ready(0)
 
     @property
     def has_a_full_lot(self) -> bool:
+        """Whether as many blocks are ready as `take` gives at once."""
         return self._is_ready(_MOST_BLOCKS_AT_ONCE - 1)
 
     def take(self) -> Frames:

@@ -35,6 +35,7 @@ class DnsMessage(Struct):
 
 @inner
 def may_be_dns(packet: Packet) -> bool:
+    """By its ports."""
     return DNS_PORT in (packet.src.port, packet.dst.port) and packet.protocol in (TCP, UDP)
 
 

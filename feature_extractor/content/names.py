@@ -18,6 +18,7 @@ class Name(Struct):
 
 @inner
 def lower(byte: int) -> int:
+    """ASCII letters only."""
     return byte | 0x20 if 0x41 <= byte <= 0x5A else byte
 
 

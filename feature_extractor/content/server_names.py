@@ -41,6 +41,7 @@ class NameReader(Struct):
 
 @inner
 def begin_name(reader: NameReader, application: int, name: Name) -> None:
+    """At the client's first byte. Only TLS and HTTP are read on."""
     name.length = 0
     reader.hello_left = 4  # until its length is known
     if application in (TLS, HTTP):

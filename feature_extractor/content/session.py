@@ -90,6 +90,7 @@ class Session(Struct):
 
 @inner
 def begin(session: Session, port: int) -> None:
+    """The responder's port decides what is looked for."""
     session.dialect = _DIALECT[port] if port < len(_DIALECT) else sign.OPAQUE
     for direction in (CLIENT, SERVER):
         session.readers[direction].states = STARTS[session.dialect, direction]
@@ -99,6 +100,7 @@ def begin(session: Session, port: int) -> None:
 
 @inner
 def depth(session: Session) -> int:
+    """How many bytes of each direction are read."""
     return HTTP_DEPTH if session.dialect == HTTP else DEPTH
 
 

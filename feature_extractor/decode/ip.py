@@ -58,6 +58,7 @@ def _ipv6(data: Bytes, packet: Packet) -> int:
 
 @inner
 def ip(data: Bytes, packet: Packet) -> int:
+    """Of either version, whatever the link announced."""
     if not has(packet, 20):
         return TRUNCATED
     version = u8(data, packet.at) >> 4
@@ -68,11 +69,13 @@ def ip(data: Bytes, packet: Packet) -> int:
 
 @inner
 def is_extension(protocol: int) -> bool:
+    """Whether this protocol number is an extension header."""
     return protocol in (HOP_BY_HOP, ROUTING, FRAGMENT_HEADER, AUTHENTICATION, DESTINATION_OPTIONS)
 
 
 @inner
 def extension(data: Bytes, packet: Packet) -> int:
+    """Step over one extension header."""
     if not has(packet, 8):
         return TRUNCATED
     at, kind = packet.at, packet.protocol

@@ -28,11 +28,13 @@ _MAC_BYTES = 6
 
 @inner
 def first_layer(link_type: int) -> int:
+    """By a capture's link type."""
     return int(_FIRST_LAYER[link_type]) if 0 <= link_type < len(_FIRST_LAYER) else OTHER_LINK
 
 
 @inner
 def by_ethertype(ethertype: int) -> int:
+    """The layer that an EtherType announces."""
     if ethertype == 0x0800 or ethertype == 0x86DD:
         return layer.IP
     if ethertype == 0x8100 or ethertype == 0x88A8 or ethertype == 0x9100:
@@ -66,6 +68,7 @@ def _mac(data: Bytes, at: int) -> int:
 
 @inner
 def ethernet(data: Bytes, packet: Packet) -> int:
+    """Ethernet II and 802.3."""
     if has(packet, 14):
         packet.dst_mac, packet.src_mac = _mac(data, packet.at), _mac(data, packet.at + 6)
     return typed_header(data, packet, 14, 12)
@@ -73,6 +76,7 @@ def ethernet(data: Bytes, packet: Packet) -> int:
 
 @inner
 def vlan(data: Bytes, packet: Packet) -> int:
+    """An 802.1Q or 802.1ad tag."""
     if has(packet, 4) and u16(data, packet.at) & 0xFFF:  # VLAN 0 only carries a priority
         add_tag(packet, u16(data, packet.at) & 0xFFF)
     return typed_header(data, packet, 4, 2)
@@ -80,6 +84,7 @@ def vlan(data: Bytes, packet: Packet) -> int:
 
 @inner
 def linux_sll(data: Bytes, packet: Packet) -> int:
+    """What `tcpdump -i any` wrote before libpcap 1.10."""
     if has(packet, 16) and u16(data, packet.at + 4) == _MAC_BYTES:
         packet.src_mac = _mac(data, packet.at + 6)
     return typed_header(data, packet, 16, 14)
@@ -87,6 +92,7 @@ def linux_sll(data: Bytes, packet: Packet) -> int:
 
 @inner
 def linux_sll2(data: Bytes, packet: Packet) -> int:
+    """What it writes since."""
     if has(packet, 20) and u8(data, packet.at + 11) == _MAC_BYTES:
         packet.src_mac = _mac(data, packet.at + 12)
     return typed_header(data, packet, 20, 0)
@@ -94,6 +100,7 @@ def linux_sll2(data: Bytes, packet: Packet) -> int:
 
 @inner
 def snap(data: Bytes, packet: Packet) -> int:
+    """LLC with a SNAP header."""
     if not has(packet, 8) or u16(data, packet.at) != 0xAAAA:
         return NOT_IP
     return typed_header(data, packet, 8, 6)
@@ -101,6 +108,7 @@ def snap(data: Bytes, packet: Packet) -> int:
 
 @inner
 def mpls(data: Bytes, packet: Packet) -> int:
+    """One label. What follows the last is guessed from its first bits."""
     if not has(packet, 5):
         return TRUNCATED
     is_last = u8(data, packet.at + 2) & 1
@@ -116,6 +124,7 @@ def mpls(data: Bytes, packet: Packet) -> int:
 
 @inner
 def ppp(data: Bytes, packet: Packet) -> int:
+    """With or without its address and control bytes."""
     if not has(packet, 4):
         return TRUNCATED
     if u16(data, packet.at) == 0xFF03:
@@ -130,6 +139,7 @@ def ppp(data: Bytes, packet: Packet) -> int:
 
 @inner
 def nflog(data: Bytes, packet: Packet) -> int:
+    """Netfilter's log, whose packet is one of its attributes."""
     packet.at += 4
     while has(packet, 4):
         # Attributes are in the capturing host's byte order, and their types are small.

@@ -36,6 +36,7 @@ def _take_fingerprint(data: Bytes, packet: Packet) -> None:
 
 @inner
 def tcp(data: Bytes, packet: Packet) -> int:
+    """Options are stepped over."""
     if not has(packet, 14):
         return TRUNCATED
     at = packet.at
@@ -52,6 +53,7 @@ def tcp(data: Bytes, packet: Packet) -> int:
 
 @inner
 def udp(data: Bytes, packet: Packet) -> int:
+    """The datagram itself, or the tunnel in it."""
     if not has(packet, 8):
         return TRUNCATED
     at = packet.at

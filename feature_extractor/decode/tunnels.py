@@ -30,12 +30,14 @@ def _enter_between_hosts(packet: Packet, key: int) -> None:
 
 @inner
 def ip_in_ip(packet: Packet) -> int:
+    """IPv4 or IPv6 directly inside either."""
     _enter_between_hosts(packet, 0)
     return layer.IP
 
 
 @inner
 def gre(data: Bytes, packet: Packet) -> int:
+    """Plain, or carrying ERSPAN, NVGRE or PPTP."""
     if not has(packet, 12):
         return TRUNCATED
     flags, protocol = u16(data, packet.at), u16(data, packet.at + 2)
@@ -57,6 +59,7 @@ def gre(data: Bytes, packet: Packet) -> int:
 
 @inner
 def erspan_iii(data: Bytes, packet: Packet) -> int:
+    """With or without its platform's subheader."""
     if not has(packet, 12):
         return TRUNCATED
     carries_ip = (u8(data, packet.at + 10) >> 2) & 0x1F == 2

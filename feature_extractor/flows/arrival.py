@@ -133,6 +133,7 @@ def flow_for(shard: Shard, packet: Packet) -> tuple[int, int]:
 
 @inner
 def add_packet(shard: Shard, slot: int, direction: int, data: Bytes, packet: Packet) -> None:
+    """Count the packet in its flow, read its payload, and set the flow's deadline anew."""
     flow = shard.table.items[slot]
     side, length = flow.sides[direction], packet.wire_end - packet.at
     before = side.sent.total

@@ -19,6 +19,7 @@ class Clock(Struct):
 
 @inner
 def advance(clock: Clock, packet_ns: int) -> None:
+    """Move stream time on by a timestamp."""
     if not clock.started:
         clock.started, clock.offset_ns, clock.former_offset_ns = True, -packet_ns, -packet_ns
     stride = packet_ns + clock.offset_ns - clock.now_ns

@@ -58,6 +58,7 @@ def _if_one_sided(flow: Flow, state: int) -> tuple[int, int]:
 
 @inner
 def describe_opening(flow: Flow, settlement: Settlement) -> None:
+    """Fill in what the windows need: the two ends, and how the connection began."""
     originator, responder = flow.sides[ORIGINATOR], flow.sides[RESPONDER]
     opening, dst, protocol = settlement.opening, responder.endpoint, flow.protocol
     copy_endpoint(originator.endpoint, opening.src)
@@ -95,6 +96,7 @@ def _duration_ns(flow: Flow) -> int:
 
 @inner
 def describe_record(flow: Flow, completed_ns: int, departure: Departure) -> None:
+    """Fill in the key and the flow's own features, as they stand."""
     _write_key(flow, departure.key, completed_ns)
     originator, responder = flow.sides[ORIGINATOR], flow.sides[RESPONDER]
     src, dst = originator.endpoint, responder.endpoint

@@ -19,6 +19,7 @@ _IS_SERVER_PORT[[20, 68, 546]] = False  # FTP data and the DHCP clients call fro
 
 @inner
 def is_reply(packet: Packet) -> bool:
+    """Whether the packet's receiver is the originator."""
     if is_icmp(packet.protocol):
         return False
     if is_group_mac(packet.dst_mac) or is_group_address(packet.dst.high, packet.dst.low):

@@ -137,6 +137,7 @@ def add_fragment(fragments: Fragments, place: int, data: Bytes, packet: Packet) 
 
 @inner
 def is_complete(datagram: Datagram) -> bool:
+    """Whether the last fragment has come, and all before it."""
     return datagram.length != NONE and datagram.received >= datagram.length
 
 

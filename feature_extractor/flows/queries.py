@@ -165,6 +165,7 @@ def _counterpart(pending: Pending, query: Query) -> int:
 
 @inner
 def add_pending(pending: Pending, query: Query) -> None:
+    """Put a copy of the query at the end of the ring, which has room."""
     number = 1 + pending.added % MAX_PENDING
     pending.added += 1
     copy(query, pending.items[number])

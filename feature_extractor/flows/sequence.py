@@ -36,6 +36,7 @@ def position_of(sequence: Sequence, number: int) -> int:
 
 @inner
 def start_at(sequence: Sequence, number: int, from_syn: bool) -> None:
+    """Count positions from this sequence number. The total so far stays."""
     sequence.origin = number & 0xFFFFFFFF
     sequence.low = sequence.whole = sequence.high = sequence.unseen = 0
     sequence.known, sequence.from_syn = True, from_syn
@@ -71,6 +72,7 @@ def add_segment(sequence: Sequence, number: int, length: int) -> int:
 
 @inner
 def acknowledge(sequence: Sequence, number: int) -> None:
+    """Count the bytes that the capture missed, if the peer has had them all."""
     if sequence.unseen and 0 <= position_of(sequence, number) - sequence.high <= 1:  # 1 for a FIN
         sequence.total += sequence.unseen
         sequence.unseen, sequence.whole = 0, sequence.high

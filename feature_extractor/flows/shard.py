@@ -83,11 +83,13 @@ class Shard(Struct):
 
 @inner
 def comes_before(a: Turn, b: Turn) -> bool:
+    """By time, and within one instant by number."""
     return a.time_ns < b.time_ns or (a.time_ns == b.time_ns and a.number < b.number)
 
 
 @inner
 def enqueue(shard: Shard, slot: int) -> None:
+    """Let the flow settle after all that are waiting."""
     shard.queued_at[slot] = shard.queue_end % QUEUE_SLOTS
     shard.queue[shard.queued_at[slot]] = slot
     shard.queue_end += 1

@@ -88,6 +88,7 @@ def follow(flow: Flow, direction: int, packet: Packet) -> int:
 
 @inner
 def is_opening(packet: Packet) -> bool:
+    """Whether it is a SYN that answers nothing."""
     return packet.protocol == TCP and packet.tcp_flags & (SYN | ACK | RST) == SYN
 
 
@@ -129,6 +130,7 @@ def acked_bytes(side: Side) -> int:
 
 @inner
 def is_unanswered(flow: Flow) -> bool:
+    """A SYN, with neither an answer nor a sign of one."""
     originator, responder = flow.sides[ORIGINATOR], flow.sides[RESPONDER]
     is_waiting = originator.tcp_state == SYN_SENT and not originator.is_established
     return is_waiting and responder.tcp_state == SILENT

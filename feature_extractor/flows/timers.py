@@ -30,6 +30,7 @@ class Timers(Struct):
 
 @hot
 def is_before(timer: Timer, time_ns: int, number: int) -> bool:
+    """Whether the timer fires before one of this time and number."""
     return timer.time_ns < time_ns or (timer.time_ns == time_ns and timer.number < number)
 
 
@@ -62,22 +63,26 @@ def _sift(timers: Timers, place: int, time_ns: int, number: int, slot: int) -> N
 
 @hot
 def start_timer(timers: Timers, slot: int, number: int, time_ns: int) -> None:
+    """For a flow that has none."""
     timers.count += 1
     _sift(timers, timers.count - 1, time_ns, number, slot)
 
 
 @hot
 def timer_of(timers: Timers, slot: int) -> Timer:
+    """The timer of the flow in this slot."""
     return timers.heap[timers.place[slot]]
 
 
 @hot
 def move_timer(timers: Timers, slot: int, time_ns: int) -> None:
+    """To an earlier or a later time."""
     _sift(timers, timers.place[slot], time_ns, timer_of(timers, slot).number, slot)
 
 
 @hot
 def drop_first_timer(timers: Timers) -> None:
+    """Remove the one that is due first."""
     timers.count -= 1
     last = timers.heap[timers.count]
     _sift(timers, 0, last.time_ns, last.number, last.slot)

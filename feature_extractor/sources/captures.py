@@ -16,6 +16,7 @@ _CHUNK_FRAMES = 1 << 14
 
 
 def is_capture(head: bytes) -> bool:
+    """Whether a file that starts so is a pcap or pcapng."""
     return is_pcap(head) or is_pcapng(head)
 
 

@@ -54,6 +54,7 @@ class Interface:
         return int(struct.unpack("3I", self._socket.getsockopt(SOL_PACKET, _STATISTICS, 12))[1])
 
     def close(self) -> None:
+        """Stop listening, and free the ring."""
         del self._ring
         self._socket.close()
 

@@ -38,6 +38,7 @@ class Pacer:
             )
 
     def records(self, batches: Iterable[Records]) -> Iterator[Records]:
+        """Each piece when the last of its records was completed."""
         for records in batches:
             times = np.fmax.accumulate(records.keys["completed"])
             yield from (records[rows] for rows, _ in self._pieces(times))
