@@ -8,8 +8,9 @@ from flowgauge.feature_extractor.base.records import NAME, Records
 from flowgauge.service.detector.behaviour.knowledge import Knowledge
 from flowgauge.service.detector.behaviour.names import described, normalised
 from flowgauge.service.detector.behaviour.tracking.connections import FEATURES_READ
+from flowgauge.service.detector.behaviour.tracking.queries import Query
 from flowgauge.service.detector.behaviour.tracking.rows import DomainName
-from flowgauge.service.detector.behaviour.tracking.update import Batch, Query
+from flowgauge.service.detector.behaviour.tracking.update import Batch
 from flowgauge.service.detector.home import Home, Sides
 
 

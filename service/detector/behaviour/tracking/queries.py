@@ -1,0 +1,116 @@
+"""What a DNS query adds to the tables."""
+
+from flowgauge.feature_extractor.base.compiled import (
+    F64,
+    I32,
+    I64,
+    Array,
+    Flag,
+    Struct,
+    inner,
+)
+from flowgauge.feature_extractor.base.services import UDP
+from flowgauge.service.detector.behaviour.ports import DNS_PORT, ORDINARY
+from flowgauge.service.detector.behaviour.tracking import spreads
+from flowgauge.service.detector.behaviour.tracking.channels import add_query
+from flowgauge.service.detector.behaviour.tracking.distinct import mark
+from flowgauge.service.detector.behaviour.tracking.ends import BY_DOMAIN, host_at, peer_at
+from flowgauge.service.detector.behaviour.tracking.review import (
+    COMMON_BITS,
+    is_channel_due,
+    put_up_for_review,
+    service_tag,
+)
+from flowgauge.service.detector.behaviour.tracking.rows import (
+    OUTBOUND,
+    Channel,
+    Connection,
+    DomainName,
+    Ends,
+    Progress,
+    Tables,
+)
+from flowgauge.service.detector.behaviour.tracking.table import claim, establish, search
+
+_ANSWERED = 1 << 25  # the tag of an address that a DNS answer gave
+_NXDOMAIN = 3
+_SHORTEST_PAYLOAD = 8  # characters of subdomain
+
+
+class Query(Struct):
+    row: I32
+    ts: F64
+    src_high: I64
+    src_low: I64
+    dst_high: I64
+    dst_low: I64
+    dst_port: I32
+    name: I32  # a position in `Batch.names`
+    type: I32
+    rcode: I32
+    answers_start: I32  # in `Batch.answers`
+    answers_end: I32
+    src_is_home: Flag
+    dst_is_home: Flag
+
+
+@inner
+def was_looked_up(tables: Tables, ends: Ends) -> bool:
+    return search(tables.peers.lookup, ends.dst_high, ends.dst_low, 0, 0, _ANSWERED) != 0
+
+
+@inner
+def note_answers(tables: Tables, query: Query, answers: Array) -> None:
+    for at in range(query.answers_start, query.answers_end):
+        number = claim(tables.peers, answers[at, 0], answers[at, 1], 0, 0, _ANSWERED, query.ts)
+        establish(tables.peers.lookup, number)
+
+
+@inner
+def _read_query(query: Query, event: Connection) -> None:
+    ends = event.ends
+    ends.src_high, ends.src_low = query.src_high, query.src_low
+    ends.dst_high, ends.dst_low = query.dst_high, query.dst_low
+    ends.port, ends.protocol, ends.direction = DNS_PORT, UDP, OUTBOUND
+    event.start = event.now = query.ts
+    event.is_failed, event.uses = False, ORDINARY
+
+
+@inner
+def _ask_outside(tables: Tables, query: Connection, name: DomainName, is_used: bool) -> None:
+    """The query goes on the channel of its connections, which a tunnel may have only one of."""
+    ends, tag = query.ends, service_tag(query.ends)
+    high, low = ends.dst_high, ends.dst_low
+    number = claim(tables.channels, ends.src_high, ends.src_low, high, low, tag, query.now)
+    channel: Channel = tables.channels.rows[number]
+    add_query(channel, query, name)
+    channel.is_domain_used = is_used
+    if is_channel_due(channel):
+        put_up_for_review(tables.progress[0], number)
+
+
+@inner
+def _ask_about(tables: Tables, query: Query, name: DomainName, event: Connection) -> bool:
+    """Whether any host has connected to the name's domain."""
+    domain = peer_at(tables, 0, name.domain, BY_DOMAIN, event)
+    is_rare = domain.host_bits < COMMON_BITS
+    if is_rare and query.rcode == _NXDOMAIN and not domain.answered:
+        spreads.add_failed_domain(tables, event, name)
+    if name.is_listed or (is_rare and name.subdomain_length >= _SHORTEST_PAYLOAD):
+        spreads.add_subdomain(tables, event, name, query.type, domain)
+    return domain.answered > 0
+
+
+@inner
+def take_query(tables: Tables, query: Query, name: DomainName, progress: Progress) -> None:
+    event, ends = progress.connection, progress.connection.ends
+    _read_query(query, event)
+    progress.now = query.ts
+    host = host_at(tables, ends.src_high, ends.src_low, event)
+    host.queries += 1
+    host.domain_bits += mark(host.domains_asked, 0, name.domain)
+    is_used = name.domain != 0 and _ask_about(tables, query, name, event)
+    if query.dst_is_home:
+        host_at(tables, ends.dst_high, ends.dst_low, event).is_resolver = True
+    else:
+        _ask_outside(tables, event, name, is_used)
