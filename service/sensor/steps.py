@@ -73,7 +73,7 @@ def _add_to_history(
     if step.alerts:
         alerts = step.alerts.rows
         raised[alerts["row"]], opened[alerts["row"]] = True, alerts["leaves_low"]
-    is_low, threshold = would_be_low(rows.records, sides), _terms(sensor).finding_threshold
+    is_low, threshold = would_be_low(rows, sides), _terms(sensor).finding_threshold
     for piece in run.history.add(rows, times, raised, opened, is_low, findings, threshold):
         piece.time, piece.threshold, piece.refits = sensor.now, run.pipeline.threshold, run.refits
         out.put(piece)

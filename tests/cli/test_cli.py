@@ -69,7 +69,8 @@ def test_without_labels_error_rates_are_unknown():
 def test_a_pipe_in_and_out_gives_the_python_interfaces_rows():
     arguments = [sys.executable, "-m", "flowgauge", "extract", "-", "--format", "jsonl"]
     done = subprocess.run(arguments, input=CAPTURE.read_bytes(), capture_output=True, check=True)
-    assert list(map(json.loads, done.stdout.splitlines())) == flowgauge.extract(CAPTURE).to_pylist()
+    table = flowgauge.extract(CAPTURE).select([column.name for column in COLUMNS])
+    assert list(map(json.loads, done.stdout.splitlines())) == table.to_pylist()
     assert b"29,701 read" in done.stderr
 
 

@@ -6,8 +6,8 @@
 import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import Array, inner
-from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.schema import ROW
+from flowgauge.service.detector.classifier.families import family_of
 from flowgauge.service.detector.home import Sides
 from flowgauge.service.detector.incidents.alerts import (
     DOS,
@@ -22,6 +22,7 @@ from flowgauge.service.detector.incidents.alerts import (
     Alert,
 )
 from flowgauge.service.detector.incidents.groups import MINUTE_MS, Group
+from flowgauge.service.detector.scored import Scored
 
 # The grounds for a priority, weakest first, and the rank in `PRIORITIES` that each gives.
 STRAY, BACKGROUND, PERSISTENT, FLOOD, EXPLOIT, ROOT = range(6)
@@ -33,10 +34,12 @@ _DOS_WEIGHT = 3  # what the classifier takes for denial of service needs a third
 _SIGNS_OF_A_FLOOD = ("dst_conn_count", "dst_failure_rate", "src_port_fanout")
 
 
-def would_be_low(records: Records, sides: Sides) -> Array:
+def would_be_low(rows: Scored, sides: Sides) -> Array:
     """For previews of other thresholds: inbound connections, unless their target is flooded."""
-    calls, failing, ports = (records.features[ROW[name]] for name in _SIGNS_OF_A_FLOOD)
-    is_flood = (calls >= FLOOD_A_MINUTE / _DOS_WEIGHT) & (failing > 0.5) & (ports <= 1)
+    calls, failing, ports = (rows.records.features[ROW[name]] for name in _SIGNS_OF_A_FLOOD)
+    weights = [_DOS_WEIGHT if family_of(name) == "DoS" else 1 for name in rows.activities]
+    pressure = calls * np.array(weights, int)[rows.scores["activity"]]
+    is_flood = (pressure >= FLOOD_A_MINUTE) & (failing > 0.5) & (ports <= 1)
     return np.asarray(sides.dst_is_home & ~sides.src_is_home & ~is_flood)
 
 
