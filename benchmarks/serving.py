@@ -79,14 +79,16 @@ def _capture_rate() -> float:
 
 
 def _estimates(service: Service, captures: dict[str, Path]) -> Iterator[list[str]]:
-    """Incidents as a preview from another threshold gives them, and as they then are."""
+    """Incidents above `low` as a preview from another threshold gives them, and as they are."""
     words = ["--url", service.url, "--sensor", "estimated"]
+    run([*FLOWGAUGE, "threshold", "set", 1, "--findings", "--create", *words])
     for name, capture in captures.items():
         run([*FLOWGAUGE, "replay", capture, *words])
         preview = service.get("/sensors/estimated/preview?threshold=0.7")["proposed"]
         run([*FLOWGAUGE, "threshold", "set", 0.7, *words])
         run([*FLOWGAUGE, "replay", capture, *words])
-        opened = service.get("/sensors/estimated/quality")["run"]["incidents"]
+        latest = service.get("/sensors/estimated")["run"]
+        opened = service.get(f"/incidents?run={latest}&priority=high&priority=medium")["total"]
         run([*FLOWGAUGE, "threshold", "undo", *words])
         yield [name, f"{preview['incidents']:,}", f"{opened:,}"]
 
