@@ -57,8 +57,9 @@ def test_volume_is_previewed_without_labels(command):
 def test_a_change_applies_is_recorded_and_is_undone(api, command, sensor):
     command("threshold", "set", "90%", "--create", "--reason", "too noisy")
     command("replay", *DEMO)
-    ours = [json.loads(line) for line in api.alerts() if sensor in line]
-    assert min(alert["flowgauge"]["probability"] for alert in ours) >= 0.9
+    ours = [json.loads(line)["flowgauge"] for line in api.alerts() if sensor in line]
+    assert min(line["probability"] for line in ours if line["kind"] != "finding") >= 0.9
+    assert "finding" in {line["kind"] for line in ours if line["probability"] < 0.9}
     assert command("threshold", "undo")["threshold"] == 0.5
     history = command("threshold", "show")["history"]
     assert [(c["who"], c["before"], c["threshold"], c["reason"]) for c in history] == [
