@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.network_lock import network_lock
 from tests.serving import serving
 
 QUIET = "gpu quic background-networking component-update sync"
@@ -24,7 +25,7 @@ def api(tmp_path_factory):
 
 
 @pytest.fixture
-def page(browser):
+def page(browser, tmp_path_factory):
     """Its answers come late and out of order. It must log no error, and ask no other host."""
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.add_init_script(path=Path(__file__).with_name("slow_answers.js"))
@@ -37,7 +38,8 @@ def page(browser):
     )
     page.on("pageerror", lambda error: page.complaints.append(error.stack))
     page.on("request", lambda r: "://127.0.0.1:" in r.url or page.complaints.append(r.url))
-    yield page
-    page.close()
+    with network_lock(tmp_path_factory, changes_links=False):
+        yield page
+        page.close()
     unexpected = [c for c in page.complaints if not any(word in c for word in page.tolerated)]
     assert not unexpected, unexpected[0]
