@@ -83,7 +83,7 @@ def _incidents(incidents: Sequence[Figures]) -> Section:
 
 def _timeline(incidents: Sequence[Figures]) -> Iterator[Chart]:
     timed = {
-        f"#{place} {_activity(i)}, {(i['hosts'] or [i['src']])[0]}": i
+        f"#{place} {_activity(i)} from {i['src'] or 'many'}": i
         for place, i in enumerate(incidents, 1)
         if i["first_seen"] is not None
     }
