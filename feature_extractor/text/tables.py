@@ -57,13 +57,30 @@ def first_json_object(source: Source) -> dict[str, Any]:
 
 def find_layout(source: Source, recognise: Recogniser) -> Layout | None:
     """Look for the first line of a table, below any title and with any usual separator."""
-    for number, line in enumerate(head_lines(source)[:TITLE_LINES]):
+    lines = head_lines(source)[:TITLE_LINES]
+    for number, line in enumerate(lines):
         for delimiter in DELIMITERS:
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter), [])
             if found := recognise([cell.strip() for cell in cells]):
                 names, is_header = found
-                return Layout(names, delimiter, number + is_header)
+                if is_header:
+                    return Layout(names, delimiter, number + 1)
+                # A damaged row is no title: it gets the checks that any later row would get.
+                rows = (at for at in range(number) if _is_row(lines[at], cells, delimiter))
+                return Layout(names, delimiter, next(rows, number))
     return None
+
+
+def _is_row(line: str, sound_row: list[str], delimiter: str) -> bool:
+    """Whether a line above a table without a header holds values, and not a title or names."""
+    cells = re.findall(r"""[^\s,;|"']+""", line)
+    counting = [str(number) for number in range(len(cells) + 1)]
+    if len(cells) > 3 and cells in (counting[:-1], counting[1:]):
+        return False  # pandas numbers the columns that have no names
+    numbers = sum(cell[0].isdigit() for cell in cells)
+    if line.count(delimiter) == len(sound_row) - 1 and delimiter != " ":
+        return len(cells) > 1 and 2 * numbers >= len(cells)
+    return len(cells) > 2 and 2 * numbers > len(cells)
 
 
 def read_delimited(source: Source, layout: Layout, wanted: Sequence[str]) -> Iterator[Cells]:

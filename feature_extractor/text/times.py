@@ -3,11 +3,13 @@
 import contextlib
 import re
 import warnings
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 import dateutil.parser
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.base.compiled import Floats
 from flowgauge.feature_extractor.text.cells import Cells
@@ -17,6 +19,8 @@ _NUMERIC_DATE = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d{2,4}\b")
 _OFFSET = re.compile(r"(?:utc|gmt)?([+-]?)(\d+(?:\.\d+)?)(?::(\d\d))?\s*([hms]?)", re.I)
 _LATEST = 10**11  # the year 5138; a larger number is not in seconds
 _NO_DATE = datetime(1, 1, 1)
+_DAY_NUMBER = r"^[3-7]\d{4}([.,]\d*)?$"  # a spreadsheet's, for the years 1982 to 2119
+_SMALLER_NUMBER = r"^[12]?\d{1,4}([.,]\d*)?$"
 
 
 def parse_offset(text: str) -> float:
@@ -83,6 +87,24 @@ def read_starts(cells: Cells, name: str) -> Floats:
         starts = _in_seconds(cells.numbers(name)) if is_numeric else read_times(cells, name)[0]
     cells.require(~(starts < -86400) & ~(starts > 9e9), name, "is not between 1970 and 2255")
     return starts
+
+
+def refusing_day_numbers(chunks: Iterable[Cells], name: str) -> Iterator[Cells]:
+    """For a column of dates, which a spreadsheet may have saved as its count of days.
+
+    Such numbers are seconds only in a file that has smaller ones too, as from a clock that started
+    at 1970. They cannot be read as days, since a spreadsheet rounds them to a second or worse.
+    """
+    starts_at_1970 = False
+    for cells in chunks:
+        if not starts_at_1970:
+            text = cells.text(name)
+            starts_at_1970 = pc.any(pc.match_substring_regex(text, _SMALLER_NUMBER)).as_py()
+            row = pc.index(pc.match_substring_regex(text, _DAY_NUMBER), True).as_py()
+            if row >= 0 and not starts_at_1970:
+                advice = "give the file as it was printed, with dates like 2024-03-01 14:30:00"
+                raise cells.error(row, name, f"looks like a spreadsheet's day number; {advice}")
+        yield cells
 
 
 def _in_seconds(numbers: Floats) -> Floats:

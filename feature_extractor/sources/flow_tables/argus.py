@@ -22,6 +22,7 @@ from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.label_names import LabelNames
 from flowgauge.feature_extractor.text.source import Source
 from flowgauge.feature_extractor.text.tables import column_name, find_layout, read_delimited
+from flowgauge.feature_extractor.text.times import refusing_day_numbers
 
 _ENDPOINTS = ("srcaddr", "sport", "dstaddr", "dport")
 _REQUIRED = ("starttime", "dur", "proto", *_ENDPOINTS, "state", "totpkts", "totbytes", "srcbytes")
@@ -48,7 +49,7 @@ def open_argus(source: Source, labels: LabelNames, report: LogReport) -> Iterato
         return None
     if missing := [name for name in _REQUIRED if name not in layout.names]:
         raise source.error(f"these Argus flows lack the column {missing[0]}; use `{_COMMAND}`")
-    chunks = read_delimited(source, layout, _WANTED)
+    chunks = refusing_day_numbers(read_delimited(source, layout, _WANTED), "starttime")
     return connections(sound_parts(chunks, lambda cells: _parts(cells, labels), report))
 
 

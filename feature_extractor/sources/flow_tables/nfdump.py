@@ -23,7 +23,7 @@ from flowgauge.feature_extractor.text.json_fields import pick_fields
 from flowgauge.feature_extractor.text.lines import ROW, Lines, split_cells
 from flowgauge.feature_extractor.text.source import Source
 from flowgauge.feature_extractor.text.tables import LONGEST_LINE, Layout, column_name, find_layout
-from flowgauge.feature_extractor.text.times import read_starts
+from flowgauge.feature_extractor.text.times import read_starts, refusing_day_numbers
 
 # Each column, and its names in the CSV before and since nfdump 1.7.5, and in JSON.
 _NAMES = {
@@ -53,7 +53,7 @@ def open_nfdump(source: Source, report: LogReport) -> Iterator[LogChunk] | None:
     if _JSON.match(source.head):
         chunks = _json(source, report)
     elif layout := find_layout(source, _recognise):
-        chunks = _csv(source, layout, report)
+        chunks = refusing_day_numbers(_csv(source, layout, report), "first")
     else:
         return None
     return connections(sound_parts(chunks, _parts, report))

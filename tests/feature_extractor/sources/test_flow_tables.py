@@ -183,3 +183,23 @@ def test_a_damaged_table_is_read_or_refused(table, write):
         with contextlib.suppress(InputError):
             survived += bool(read(write(mutations.of_text(table.encode(), chance)))[0])
     assert survived
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        nfdump_csv().replace("2023-11-14 22:13:", "45244.925"),
+        nfdump_csv().replace("2023-11-14 22:13:24", "45244"),
+        nfdump_csv().replace(",", ";").replace("2023-11-14 22:13:", "45244,925"),
+        ARGUS.replace(".5,", ",").replace(".0,", ",").replace("2023/11/14 22:13:", "45244.925"),
+    ],
+    ids=["nfdump", "some rows", "decimal comma", "argus"],
+)
+def test_a_spreadsheets_day_numbers_are_refused(text, write):
+    with pytest.raises(InputError, match=r"line \d: \w+ '45244.*spreadsheet's day number"):
+        read(write(text))
+
+
+def test_seconds_from_a_clock_that_started_at_1970_are_no_day_numbers(write):
+    text = ARGUS.replace("2023/11/14 22:13:21", "9").replace("2023/11/14 22:13:", "452")
+    assert len(read(write(text))[0]) == len(read(write(ARGUS))[0])

@@ -19,6 +19,9 @@ FORMS = {
     "nsl-kdd": TABLE.replace(".\n", ",21\n"),
     "header": f"{HEADER},class\n{TABLE}",
     "title and empty rows": f"My export\n\n{HEADER},Label\n\n{TABLE}{',' * 41}\n",
+    "title without a header": f"KDD Cup 1999, 10 percent{',' * 40}\n{TABLE}",
+    "foreign header": ",".join(f"V{n}" for n in range(42)) + f"\n{TABLE}",
+    "numbered columns": ",".join(map(str, range(42))) + f"\n{TABLE}",
     "a row of dashes": f"{HEADER},label\n{'-,' * 41}-\n{TABLE}",
     "full-width letters": TABLE.replace("tcp", "\uff54\uff43\uff50"),
     "windows": "\ufeff" + TABLE.replace("\n", "\r\n"),
@@ -66,6 +69,19 @@ def test_a_few_columns_in_any_order_and_an_unknown_service(write):
 def test_a_bad_row_is_named(bad, cause, write):
     with pytest.raises(InputError, match=cause):
         read(write(f"{TABLE}\n{bad}\n{TABLE}"))
+
+
+@pytest.mark.parametrize("flag", ["", "XX"])
+def test_a_first_row_of_unknown_state_is_no_title(flag, write):
+    odd = f"{ROW.replace('SF', flag)},normal.\n"
+    rows, _ = read(write(f"My export\n{odd}{TABLE}"))
+    assert pick(rows, "flag src_bytes") == [(flag.lower() or None, 181), ("SF", 181), ("SF", 181)]
+
+
+@pytest.mark.parametrize("first", [ROW[:30], ROW[-30:], f"0,0,{ROW},normal"])
+def test_a_damaged_first_row_is_named(first, write):
+    with pytest.raises(InputError, match=r"line 1 has \d+ cells, not 42"):
+        read(write(f"{first}\n{TABLE}"))
 
 
 def convert(source, target, layout=None):
