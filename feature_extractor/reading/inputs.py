@@ -3,6 +3,7 @@
 A capture needs none of the readers of text, so `kinds` is imported only for other inputs.
 """
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -35,8 +36,13 @@ class Inputs:
     """Paths as a user gives them. Nothing is opened before `links` is iterated."""
 
     def __init__(
-        self, paths: Sequence[Path | ArrowStream], summary: ReadingSummary, on_progress: OnProgress
+        self,
+        paths: Sequence[Path | ArrowStream],
+        summary: ReadingSummary,
+        on_progress: OnProgress,
+        stop: threading.Event | None = None,
     ) -> None:
+        self._stop = stop
         self._paths, self._summary, self._on_progress = paths, summary, on_progress
         self.are_files = all(isinstance(path, Path) and _is_stored(path) for path in paths)
         self._total_bytes: int | None = None
@@ -76,7 +82,7 @@ class Inputs:
             self._summary.left_out_files = added(self._summary.left_out_files, folder.left_out)
             self._summary.warnings += folder.warnings
             return [(folder.kind, file) for file in folder.files]
-        source = Source(path)
+        source = Source(path, self._stop)
         is_kept_open = source.is_pipe or path == STANDARD_INPUT
         with nullcontext() if is_kept_open else source:
             if (kind := _kind_of(source)) is not None:

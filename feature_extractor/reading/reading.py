@@ -1,5 +1,6 @@
 """Joins the records of all inputs into one stream, numbers them and labels them."""
 
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -21,6 +22,7 @@ class Reading:
     With a `pacer`, batches come every moment, empty or not, as the recorded time passes.
     Without `names`, no record has a name and there are no DNS queries. If `live`, a log on a pipe
     gives its rows within seconds; otherwise it is sorted when it has ended, as a file is.
+    Setting `stop` ends a pipe, and the connections that are still open follow.
     """
 
     def __init__(
@@ -31,11 +33,12 @@ class Reading:
         pacer: Pacer | None = None,
         names: bool = True,
         live: bool = False,
+        stop: threading.Event | None = None,
     ) -> None:
         self._paths, self._on_progress, self._is_paced = paths, on_progress, pacer is not None
         self._labeller = labeller or Labeller()
         self.summary = ReadingSummary(label_words=self._labeller.words)
-        self._inputs = Inputs(paths, self.summary, on_progress)
+        self._inputs = Inputs(paths, self.summary, on_progress, stop)
         self._shared = (self._inputs, self.summary, self._labeller, pacer, names, live)
         self._captures = CaptureReader(*self._shared)
 

@@ -8,6 +8,7 @@ import os
 import select
 import stat
 import sys
+import threading
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -23,6 +24,8 @@ else:
 STANDARD_INPUT = Path("-")
 HEAD_BYTES = 1 << 18
 _MAGIC_BYTES = 6
+_STOP_CHECK_SECONDS = 0.1
+_LARGEST_PIPE_BYTES = 1 << 20  # that the kernel may hold when the reader is stopped
 _MOST_EXPANSION, _SMALLEST_BOMB = 500, 32 << 20
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"\xfd7zXZ": lzma, b"\x28\xb5\x2f\xfd": zstd}
 _DECOMPRESSION_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zstd.ZstdError)
@@ -73,6 +76,26 @@ class _Layer(io.RawIOBase):
         return filled
 
 
+class _StoppablePipe:
+    """Ends once `stop` is set and what had been written by then is read."""
+
+    def __init__(self, file: io.FileIO, stop: threading.Event) -> None:
+        self._file, self._stop = file, stop
+        self._parting_bytes = 0
+        self.was_stopped = False
+
+    def readinto(self, view: memoryview) -> int | None:
+        while not self.was_stopped:
+            is_stopping = self._stop.is_set()
+            is_ready = select.select([self._file], [], [], _STOP_CHECK_SECONDS)[0]
+            if is_ready and self._parting_bytes < _LARGEST_PIPE_BYTES:
+                count = self._file.readinto(view)
+                self._parting_bytes += (count or 0) * is_stopping
+                return count
+            self.was_stopped = is_stopping
+        return 0
+
+
 class Named:
     """What errors and warnings are said of."""
 
@@ -90,14 +113,20 @@ class Named:
 class Source(Named):
     """A file or a pipe. `head` is the start of `stream`; of a pipe, as much as has come."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, stop: threading.Event | None = None) -> None:
+        """Setting `stop` ends a pipe, as if it were cut off there."""
         super().__init__("standard input" if path == STANDARD_INPUT else str(path))
         try:
-            self._file = io.FileIO(os.dup(0) if path == STANDARD_INPUT else path)
+            # Opening a named pipe would wait for its writer, and not for `stop`.
+            self._file = io.FileIO(
+                os.dup(0) if path == STANDARD_INPUT else path,
+                opener=lambda name, flags: os.open(name, flags | (os.O_NONBLOCK if stop else 0)),
+            )
         except OSError as error:
             raise InputError(path, (error.strerror or "cannot be opened").lower()) from error
         self.is_pipe = not stat.S_ISREG(os.fstat(self._file.fileno()).st_mode)
-        self._layers = [_Layer(self._file.readinto, fills=not self.is_pipe)]
+        self._pipe = _StoppablePipe(self._file, stop) if stop and self.is_pipe else None
+        self._layers = [_Layer((self._pipe or self._file).readinto, fills=not self.is_pipe)]
         for magic, module in _DECOMPRESSORS.items():
             if self._layers[0].magic().startswith(magic):
                 self._add_layer(self._decompressing(module.open(self._layers[0])))
@@ -119,6 +148,8 @@ class Source(Named):
     @property
     def damage(self) -> str:
         """Why the stream ended early, if it did."""
+        if self._pipe and self._pipe.was_stopped:
+            return "reading was stopped"
         return "".join(layer.damage for layer in self._layers)
 
     def extend_head(self) -> bool:

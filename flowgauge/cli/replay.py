@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import stat
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -108,14 +109,26 @@ def replay(
             rules=_as_rules(labeller) if packets else None,
         )
         pacer = None if speed == math.inf else Pacer(speed)
+        # A stop is the usual end of a stream. A recording is interrupted by it.
+        stop = sending.stop_on_signals() if _is_one_pipe(inputs) and not pacer else None
+        if stop:
+            destination.patience.end_with(stop)
         with progress_bar("Replaying") as on_progress:
-            reading = Reading(inputs, labeller, on_progress, pacer, settings.names, live=True)
+            reading = Reading(
+                inputs, labeller, on_progress, pacer, settings.names, live=True, stop=stop
+            )
             run = Replay(destination.send, begin)
             (run.send_packets if packets else run.send_records)(reading)
     summary = asdict(reading.summary) | {"sensor": begin.sensor, "run": begin.id}
     if url and run.receipt:
         summary["top_incidents"] = _top_incidents(url, begin.sensor, begin.id)
     show(_with_result(summary, run.receipt, packets), as_json)
+
+
+def _is_one_pipe(inputs: tuple[Path, ...]) -> bool:
+    if len(inputs) > 1:
+        return False
+    return not stat.S_ISREG(os.fstat(0).st_mode) if str(inputs[0]) == "-" else inputs[0].is_fifo()
 
 
 def _forward(

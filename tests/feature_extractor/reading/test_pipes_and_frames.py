@@ -9,6 +9,7 @@ from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.reading import Reading, logs
 from tests.logs import conn, read_whole, tsv
+from tests.traffic import pcap, syn
 
 ROWS = [conn(2), conn(0.5, duration=30.0), conn(1, dst="192.0.2.9")]
 
@@ -24,6 +25,31 @@ def test_a_log_on_a_quiet_pipe_gives_its_rows_before_the_end(monkeypatch):
     os.close(feed)
     assert not list(batches)
     os.close(output)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [tsv(ROWS).encode() + b"17000", pcap([(n, syn(dport=n)) for n in (1, 2, 3, 4)])[:-9]],
+    ids=["log", "capture"],
+)
+def test_a_stop_ends_a_pipe_after_what_was_written(content):
+    (output, feed), stop = os.pipe(), threading.Event()
+    os.write(feed, content)
+    stop.set()
+    reading = Reading([Path(f"/dev/fd/{output}")], live=True, stop=stop)
+    assert sum(len(records.finished()) for records in reading) == 3
+    (warning,) = reading.summary.warnings
+    assert "reading was stopped" in warning
+    os.close(feed)
+    os.close(output)
+
+
+def test_a_stop_ends_the_wait_for_a_named_pipes_writer(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    stop = threading.Event()
+    threading.Timer(0.05, stop.set).start()
+    with pytest.raises(InputError, match="reading was stopped"):
+        list(Reading([pipe], live=True, stop=stop))
 
 
 def test_a_pipe_that_trickles_gives_the_files_records(write):

@@ -1,3 +1,6 @@
+import json
+import subprocess
+import sys
 import threading
 import time
 from dataclasses import replace
@@ -21,7 +24,7 @@ from flowgauge.service.state.messages.base import Wake
 from flowgauge.service.state.messages.traffic import Batch, Begin, End, Live
 from tests.sensing import Bench
 from tests.serving import DEMO, eventually, serving
-from tests.traffic import pcap, syn
+from tests.traffic import datagram, pcap, syn
 
 
 def test_a_replay_outlasts_a_full_disk(tmp_path, monkeypatch):
@@ -38,6 +41,22 @@ def test_a_replay_outlasts_a_full_disk(tmp_path, monkeypatch):
         result = api.command("replay", DEMO[0], "--home", "10.0.0.0/16")
     assert (result["connections"], result["lost"]) == (6632, 0)
     assert refusals[0][0].home == ["10.0.0.0/16"]
+
+
+def test_sigterm_ends_a_piped_replay_with_its_open_connections(tmp_path):
+    with serving(tmp_path) as api:
+        command = [sys.executable, "-m", "flowgauge", "replay", "-", "--json", "--url", api.url]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as sender:
+            try:
+                sender.stdin.write(pcap([(0, syn()), (600, datagram()), (600.5, datagram())]))
+                sender.stdin.flush()
+                eventually(lambda: api.metric("connections_total", "replay"))
+            finally:
+                sender.terminate()
+            output = sender.stdout.read()
+    assert sender.returncode == 0
+    result = json.loads(output)
+    assert (result["packets"], result["connections"], result["lost"]) == (3, 2, 0)
 
 
 def test_patience_has_an_end():
