@@ -41,8 +41,9 @@ class Inputs:
         summary: ReadingSummary,
         on_progress: OnProgress,
         stop: threading.Event | None = None,
+        extra_columns: bool = False,
     ) -> None:
-        self._stop = stop
+        self._stop, self._extra_columns = stop, extra_columns
         self._paths, self._summary, self._on_progress = paths, summary, on_progress
         self.are_files = all(isinstance(path, Path) and _is_stored(path) for path in paths)
         self._total_bytes: int | None = None
@@ -63,6 +64,7 @@ class Inputs:
     @contextmanager
     def opened(self, file: Path | Source) -> Iterator[Source]:
         with Source(file) if isinstance(file, Path) else file as source:
+            source.keeps_extra_columns = self._extra_columns
             yield source
             self._finished_bytes += source.stored_bytes_read
             self._summary.warnings += source.warnings

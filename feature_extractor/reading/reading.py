@@ -22,7 +22,8 @@ class Reading:
     With a `pacer`, batches come every moment, empty or not, as the recorded time passes.
     Without `names`, no record has a name and there are no DNS queries. If `live`, a log on a pipe
     gives its rows within seconds; otherwise it is sorted when it has ended, as a file is.
-    Setting `stop` ends a pipe, and the connections that are still open follow.
+    Setting `stop` ends a pipe, and the connections that are still open follow. With
+    `extra_columns`, a table file's own columns go into the metadata, as a data frame's always do.
     """
 
     def __init__(
@@ -34,11 +35,12 @@ class Reading:
         names: bool = True,
         live: bool = False,
         stop: threading.Event | None = None,
+        extra_columns: bool = False,
     ) -> None:
         self._paths, self._on_progress, self._is_paced = paths, on_progress, pacer is not None
         self._labeller = labeller or Labeller()
         self.summary = ReadingSummary(label_words=self._labeller.words)
-        self._inputs = Inputs(paths, self.summary, on_progress, stop)
+        self._inputs = Inputs(paths, self.summary, on_progress, stop, extra_columns)
         self._shared = (self._inputs, self.summary, self._labeller, pacer, names, live)
         self._captures = CaptureReader(*self._shared)
 

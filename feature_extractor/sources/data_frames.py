@@ -6,8 +6,8 @@ from typing import Any, Protocol, runtime_checkable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowgauge.feature_extractor.base.records import BATCH_ROWS, NAME, SIGNATURE, SOURCE_ID
-from flowgauge.feature_extractor.text.cells import Cells
+from flowgauge.feature_extractor.base.records import BATCH_ROWS
+from flowgauge.feature_extractor.text.cells import Cells, extra_columns
 from flowgauge.feature_extractor.text.source import Named
 
 _IN_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -36,16 +36,12 @@ class DataFrame(Named):
         if twice := [name for name in used if names.count(name) > 1]:
             raise self.error(f"two columns both mean {twice[0]}")
         read = {name: at for at, name in enumerate(names) if name in used}
-        extra = {
-            f"input_{own}" if own in (SOURCE_ID, NAME, SIGNATURE) else own: at
-            for at, own in enumerate(self.columns)
-            if names[at] not in used
-        }
+        extra = extra_columns(self.columns, names, used)
         rows = 0
         for whole in self._batches:
             for batch in pa.Table.from_batches([whole]).to_batches(BATCH_ROWS):
                 columns = {name: self._plain(name, batch[at]) for name, at in read.items()}
-                columns |= {name: _takeable(batch[at]) for name, at in extra.items()}
+                columns |= {name: takeable(batch[at]) for name, at in extra.items()}
                 lines = range(rows + 1, rows + 1 + len(batch))
                 yield Cells(self, pa.table(columns), lines, extra=tuple(extra))
                 rows += len(batch)
@@ -59,7 +55,7 @@ class DataFrame(Named):
             if pa.types.is_list(kind) or pa.types.is_large_list(kind):
                 return pc.binary_join(column.cast(pa.list_(pa.string())), ",")
             is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
-            return column if is_number else _takeable(column).cast(pa.string())
+            return column if is_number else takeable(column).cast(pa.string())
         except pa.ArrowException as error:
             raise self.error(f"its column {name} is neither numbers nor text") from error
 
@@ -70,8 +66,23 @@ def _seconds(counts: pa.Array, in_a_second: int) -> pa.Array:
     return pc.divide(counts.cast(pa.float64(), safe=False), float(in_a_second))
 
 
-def _takeable(column: pa.Array) -> pa.Array:
+def takeable(column: pa.Array) -> pa.Array:
     """Arrow cannot reorder the views in which Polars gives its text."""
-    if pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type):
-        return pa.DictionaryArray.from_arrays(column.indices, _takeable(column.dictionary))
-    return column.cast(pa.string()) if pa.types.is_string_view(column.type) else column
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return pa.DictionaryArray.from_arrays(
+            column.indices, takeable(column.dictionary), ordered=kind.ordered
+        )
+    return column if (plain := _without_views(kind)) == kind else column.cast(plain)
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in kind])
+    if pa.types.is_large_list(kind):
+        return pa.large_list(_without_views(kind.value_type))
+    if pa.types.is_fixed_size_list(kind):
+        return pa.list_(_without_views(kind.value_type), kind.list_size)
+    if pa.types.is_binary_view(kind):
+        return pa.binary()
+    return pa.string() if pa.types.is_string_view(kind) else kind

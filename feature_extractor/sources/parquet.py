@@ -1,13 +1,14 @@
 """Parquet files as rows of cells."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet
 
 from flowgauge.feature_extractor.base.records import BATCH_ROWS
-from flowgauge.feature_extractor.text.cells import Cells
+from flowgauge.feature_extractor.sources.data_frames import takeable
+from flowgauge.feature_extractor.text.cells import Cells, extra_columns
 from flowgauge.feature_extractor.text.source import Source
 
 
@@ -25,14 +26,25 @@ def parquet_columns(source: Source) -> list[str]:
         return []
 
 
-def read_parquet(source: Source, rename: Callable[[list[str]], Sequence[str]]) -> Iterator[Cells]:
+def read_parquet(
+    source: Source, rename: Callable[[list[str]], Sequence[str]], used: Collection[str]
+) -> Iterator[Cells]:
     """`rename` gives our names for the file's columns."""
     try:
         file = pyarrow.parquet.ParquetFile(source.seekable())
         names, rows = rename(file.schema_arrow.names), 0
+        extra = (
+            extra_columns(file.schema_arrow.names, names, used)
+            if source.keeps_extra_columns
+            else {}
+        )
+        read = [at for at, name in enumerate(names) if name in used]
         for batch in file.iter_batches(BATCH_ROWS):
-            table = pa.Table.from_batches([batch]).rename_columns(names)
-            yield Cells(source, table, range(rows + 1, rows + 1 + len(table)))
+            table = pa.table(
+                [*(batch[at] for at in read), *(takeable(batch[at]) for at in extra.values())],
+                [*(names[at] for at in read), *extra],
+            )
+            yield Cells(source, table, range(rows + 1, rows + 1 + len(table)), extra=tuple(extra))
             rows += len(table)
     except (pa.ArrowException, OSError) as error:
         raise source.error(f"not a sound Parquet file: {error}") from error

@@ -159,7 +159,7 @@ def _parquet(source: Source) -> Iterator[Cells] | None:
         _require_features(source, names)
         return names
 
-    return read_parquet(source, rename) if is_parquet(source) else None
+    return read_parquet(source, rename, _WANTED) if is_parquet(source) else None
 
 
 def _settled(batches: Iterator[Records], labels: LabelNames) -> Iterator[Records]:

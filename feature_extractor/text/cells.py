@@ -1,7 +1,7 @@
 """Turns the cells of a table into values, or into a message that names the bad one."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.base.compiled import NONE, Array, Floats
 from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import NAME, SIGNATURE, SOURCE_ID
 from flowgauge.feature_extractor.text.addresses import dotted_addresses, other_address
 from flowgauge.feature_extractor.text.source import Named
 
@@ -175,6 +176,17 @@ class Cells:
         for side, address, port in (("src", *names[:2]), ("dst", *names[2:])):
             keys[f"{side}_high"], keys[f"{side}_low"] = self.addresses(address)
             keys[f"{side}_port"] = self.ports(port)
+
+
+def extra_columns(
+    titles: Sequence[str], names: Sequence[str], used: Collection[str]
+) -> dict[str, int]:
+    """The positions of a user's own columns, by title. `names` are a reader's for the titles."""
+    return {
+        f"input_{title}" if title in (SOURCE_ID, NAME, SIGNATURE, *used) else title: at
+        for at, title in enumerate(titles)
+        if title and names[at] not in used
+    }
 
 
 def _tidy(text: pa.Array) -> pa.Array:

@@ -134,6 +134,7 @@ class Source(Named):
             self._add_layer(_from_utf16(self._layers[-1]))
         self.stream = io.BufferedReader(self._layers[-1], HEAD_BYTES)
         self.head = self._layers[-1].magic()
+        self.keeps_extra_columns = False  # of a table, in its records' metadata
 
     def __enter__(self) -> Self:
         return self

@@ -5,14 +5,14 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.json
 
-from flowgauge.feature_extractor.text.cells import Cells
+from flowgauge.feature_extractor.text.cells import Cells, extra_columns
 from flowgauge.feature_extractor.text.source import Source
 
 LONGEST_LINE = 1 << 20
@@ -34,6 +34,7 @@ class Layout:
     delimiter: str
     skipped_lines: int
     also_delimiter: str = ""
+    titles: Sequence[str] = ()  # the header as it is written
 
 
 def column_name(text: str) -> str:
@@ -64,7 +65,7 @@ def find_layout(source: Source, recognise: Recogniser) -> Layout | None:
             if found := recognise([cell.strip() for cell in cells]):
                 names, is_header = found
                 if is_header:
-                    return Layout(names, delimiter, number + 1)
+                    return Layout(names, delimiter, number + 1, titles=cells)
                 # A damaged row is no title: it gets the checks that any later row would get.
                 rows = (at for at in range(number) if _is_row(lines[at], cells, delimiter))
                 return Layout(names, delimiter, next(rows, number))
@@ -88,6 +89,10 @@ def read_delimited(source: Source, layout: Layout, wanted: Sequence[str]) -> Ite
     if twice := [name for name in wanted if layout.names.count(name) > 1]:
         raise source.error(f"two columns both mean {twice[0]}")
     present = [name for name in wanted if name in layout.names]
+    extra = extra_columns(layout.titles, layout.names, wanted) if source.keeps_extra_columns else {}
+    titles = {at: title for title, at in extra.items()}
+    layout = replace(layout, names=[titles.get(at, name) for at, name in enumerate(layout.names)])
+    present += extra
     for numbers, lines in _content_lines(source, layout.skipped_lines):
         text = "\n".join(lines) + "\n"
         if layout.also_delimiter:
@@ -96,7 +101,9 @@ def read_delimited(source: Source, layout: Layout, wanted: Sequence[str]) -> Ite
             table = _parse(text, layout, present)
         except pa.ArrowInvalid:
             table = _parse(_evened(source, numbers, text, layout), layout, present)
-        yield Cells(source, table, numbers, decimal_comma=layout.delimiter != ",")
+        yield Cells(
+            source, table, numbers, decimal_comma=layout.delimiter != ",", extra=tuple(extra)
+        )
 
 
 def read_json_lines(source: Source, schema: pa.Schema) -> Iterator[Cells]:

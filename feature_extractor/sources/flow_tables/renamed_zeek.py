@@ -33,7 +33,7 @@ def open_renamed_zeek(
 ) -> Iterator[LogChunk] | None:
     """None unless it is a CSV or Parquet table with Zeek's `conn_state`."""
     if found := _recognise(parquet_columns(source)):
-        names, chunks = found[0], read_parquet(source, lambda _: found[0])
+        names, chunks = found[0], read_parquet(source, lambda _: found[0], _WANTED)
     elif layout := find_layout(source, _recognise):
         names, chunks = layout.names, read_delimited(source, layout, _WANTED)
     else:

@@ -2,7 +2,10 @@ import os
 import threading
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
 import pytest
 
 from flowgauge.feature_extractor.base.errors import InputError
@@ -90,6 +93,29 @@ def test_a_data_frame_gives_the_logs_records_and_keeps_its_own_columns(write):
     }
 
 
+def test_views_inside_a_column_come_through_as_polars_gives_them():
+    kind = pa.struct({"tags": pa.large_list(pa.string_view()), "raw": pa.binary_view()})
+    notes = [{"tags": [tag], "raw": tag.encode()} for tag in "cab"]
+    frame = pa.Table.from_pylist(ROWS).append_column("note", pa.array(notes, kind))
+    records = Records.concat(list(Reading([frame])))
+    assert records.metadata["note"].to_pylist() == [notes[2], notes[0], notes[1]]
+
+
 def test_a_data_frame_of_something_else_is_refused():
     with pytest.raises(InputError, match="Table: its columns have neither"):
         read_whole(pa.table({"a": [1]}))
+
+
+RENAMED_ROWS = [{name.removeprefix("id."): cell for name, cell in row.items()} for row in ROWS]
+KDD_ROWS = [{"flag": "SF", "service": "http", "src_bytes": size} for size in (5, 6, 7)]
+
+
+@pytest.mark.parametrize("save", [pyarrow.csv.write_csv, pyarrow.parquet.write_table])
+@pytest.mark.parametrize(("rows", "order"), [(KDD_ROWS, "cab"), (RENAMED_ROWS, "bca")])
+def test_a_table_file_keeps_its_own_columns_when_asked(save, rows, order, tmp_path):
+    table = pa.Table.from_pylist(rows).append_column("Ticket No.", pa.array(["c", "a", "b"]))
+    save(table, path := tmp_path / "table")
+    kept, plain = (Records.concat(list(Reading([path], extra_columns=on))) for on in (True, False))
+    assert kept.text("Ticket No.").to_pylist() == list(order)
+    assert plain.text("Ticket No.").null_count == 3
+    np.testing.assert_array_equal(kept.features, plain.features)
