@@ -14,6 +14,7 @@ from scapy.layers.inet import IP
 from scapy.layers.l2 import Dot1Q
 
 from flowgauge.feature_extractor.sources.live import Interface
+from tests.network_lock import network_lock
 from tests.traffic import ETHERNET, datagram
 
 NAME = f"fgtest{os.getpid()}"
@@ -23,8 +24,10 @@ FRAME = bytes(datagram(dport=9))  # to another hardware address, so this host ig
 
 
 @pytest.fixture(autouse=True)
-def privileged(needs):
+def privileged(needs, tmp_path_factory):
     needs(os.geteuid() == 0 and CLONE_DEVICE.exists(), "making a link needs root")
+    with network_lock(tmp_path_factory, changes_links=True):
+        yield
 
 
 def set_link(state):
