@@ -8,7 +8,7 @@ demo: $(VENV)/installed
 	$(BIN)/flowgauge demo
 
 test: $(VENV)/has-test
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/has-lint $(VENV)/has-test
 	$(BIN)/ruff check
