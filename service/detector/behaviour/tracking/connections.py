@@ -39,6 +39,7 @@ _FAILED_LOGINS, _LOGGED_IN, SOURCES_A_MINUTE = range(6, len(_NAMES))
 
 _ECHO_REQUEST, _ECHO_REQUEST_V6 = 8, 128
 _LARGEST_NTP_PACKET = 72  # bytes, with authentication
+_LARGEST_PACKET = 65_535
 _FIRST_CLIENT_PORT = 1024
 
 
@@ -108,6 +109,9 @@ def read_connection(key: Key, features: Floats, row: int, connection: Connection
     connection.sent = _known(features[_SRC_BYTES, row])
     connection.received = _known(features[_DST_BYTES, row])
     connection.packets_sent = max(_known(features[_SRC_PACKETS, row]), 1.0)
+    if features[_SRC_PACKETS, row] > 0:
+        # Sensors count bytes by sequence numbers, which one stray packet can move by gigabytes.
+        connection.sent = min(connection.sent, _LARGEST_PACKET * connection.packets_sent)
     connection.uses, connection.application = uses_of(ends.protocol, ends.port), key.application
     connection.is_open, connection.is_one_sided = key.stage == OPEN, key.unseen != BOTH_SEEN
     connection.has_handshake = key.ip_protocol != TCP or flag != OTH

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from benchmarks.synthetic import NXDOMAIN, START, Attacks, Call, Lookup, records_of
+from flowgauge.feature_extractor.base.schema import ROW
 from flowgauge.feature_extractor.base.services import UDP
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.behaviour.context import Context
@@ -136,6 +137,13 @@ ORDINARY = {
 @pytest.mark.parametrize("name", ORDINARY)
 def test_ordinary_traffic_is_no_finding(hunt, name):
     assert hunt(records_of(ORDINARY[name])) == []
+
+
+def test_more_bytes_than_the_packets_could_carry_are_no_upload(hunt):
+    records = records_of(every(1, 1, sent=2e9))
+    assert [finding.activity for finding in hunt(records)] == ["upload"]
+    records.features[ROW["src_packets"]] = 9
+    assert hunt(records) == []
 
 
 def test_ordinary_lookups_are_no_finding(hunt):
