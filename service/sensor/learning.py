@@ -37,9 +37,9 @@ def judge(sensor: Sensor, command: Judge, out: Outbox) -> None:
     verdict = Verdict.model_validate(vars(command) | facts | {"learned": not sensor.models.frozen})
     if sensor.models.frozen:
         verdicts.freeze()  # a sensor of format version 1 may have frozen without
+        verdicts.put(verdict)
     else:
         _learn(sensor, verdict, out)
-    verdicts.put(verdict)
     out.put(verdict)
 
 
@@ -123,6 +123,7 @@ def _learn(sensor: Sensor, verdict: Verdict, out: Outbox) -> None:
     sensor.verdicts.put(verdict)
     _keep_within_limit(sensor, out)
     verdict.effect = trial.effect(_scope(verdict, former, sensor.taught()))
+    sensor.verdicts.note_effect(verdict)
     sensor.totals.labels_learned += bool(verdict.label)
     _follow_verdicts(sensor, former, out)
 

@@ -1,5 +1,7 @@
 """Which model a sensor's runs start from, and the versions that it has kept."""
 
+import functools
+
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.detector.classifier.model import Model
 from flowgauge.service.state.codec import Packable
@@ -9,6 +11,7 @@ from flowgauge.service.state.outbox import Outbox, RefusedError
 _RESTATEMENT_INTERVAL_S = 43200
 
 
+@functools.lru_cache(4)
 def opened(content: bytes) -> Model:
     """A model that came in a message."""
     try:

@@ -1,6 +1,6 @@
 """The verdicts that stand. They belong to the sensor, and its learners are a function of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,6 +61,12 @@ class Verdicts(Packable):
         self._finding_learner, self._is_current = None, False
         if verdict.label:
             self.standing[verdict.id] = pack(verdict)
+
+    def note_effect(self, verdict: Verdict) -> None:
+        """Of one that was just put, and whose effect has been measured since."""
+        if before := self.standing.get(verdict.id):
+            self.standing[verdict.id] = packed = pack(verdict)
+            self._opened[packed] = replace(self._open(before), verdict=verdict)
 
     def excess(self) -> Verdict | None:
         """If too many stand, the one to go: the oldest on a single connection, if there is any."""
