@@ -57,11 +57,11 @@ def test_an_absurd_length_keeps_what_came_before(write):
     assert "damaged" in summary.warnings[0]
 
 
-def test_a_zeek_log_of_other_protocols_alone_gives_no_rows(write):
+def test_a_zeek_log_of_other_protocols_alone_is_refused(write):
     fields = "#fields ts id.orig_h id.orig_p id.resp_h id.resp_p proto conn_state"
     log = f"{fields}\n1 10.0.0.1 0 10.0.0.2 0 unknown_transport OTH\n".replace(" ", "\t")
-    rows, summary = read(write(log))
-    assert (rows, sum(summary.skipped_rows.values())) == ([], 1)
+    with pytest.raises(InputError, match="none of its connections is TCP, UDP or ICMP"):
+        read(write(log))
 
 
 def test_endless_fragments_are_all_accounted_for():
