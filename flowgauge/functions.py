@@ -192,7 +192,7 @@ def _reading(inputs: Sequence[Input], options: ReadOptions) -> Reading:
     else:
         labeller = OneLabel(given_label(label)) if label else Labeller(mapping)
     sources = [one if isinstance(one, ArrowStream) else Path(one) for one in inputs]
-    return Reading(sources, labeller, names=options.get("names", True))
+    return Reading(sources, labeller, names=options.get("names", True), extra_columns=True)
 
 
 def _run(options: ScoreOptions, explains: bool) -> FileRun:
