@@ -6,13 +6,16 @@ from flowgauge.feature_extractor.base.arrow import to_table
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.schema import IDENTITY, LABEL
+from flowgauge.service.outputs.flow_ids import flow_ids
 
 
 def choose_id(records: Records, wanted: int | None, detector: Ours, near: float) -> int:
-    """By default, the one whose probability is nearest to `near`."""
+    """From an id or an alert's `flow_id`. By default, the one that scores nearest to `near`."""
     ids = records.finished().keys["id"]
     if wanted is None:
         return int(ids[abs(detector.score(records)[0].probabilities - near).argmin()])
+    if len(named := ids[flow_ids(records.finished().keys) == wanted]):
+        return int(named[0])
     if wanted not in ids:
         raise InputError("--id", f"no connection {wanted}; ids go from {ids.min()} to {ids.max()}")
     return wanted

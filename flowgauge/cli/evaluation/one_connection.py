@@ -17,7 +17,7 @@ def _connection(default: str) -> shared.Decorator:
         "--id",
         "wanted",
         type=click.IntRange(0, 2**62),
-        help=f"The connection's id, as `extract` and `score` give it.  [default: {default}]",
+        help=f"The connection's id from `extract`, or its alert's flow_id.  [default: {default}]",
     )
 
 
