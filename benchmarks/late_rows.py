@@ -1,5 +1,9 @@
-"""How far a live feed's decisions differ from those on the same log once it is sorted."""
+"""How far a live feed's decisions differ from those on the same log once it is sorted.
 
+An argument gives the seconds for which the reorder buffer gathers rows.
+"""
+
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,14 +45,14 @@ def _decisions(records: Records) -> Array:
     return np.asarray(scores["probability"] >= 0.5)
 
 
-def _row(log: Path, rows: LogChunk) -> list[object]:
+def _row(log: Path, rows: LogChunk, flush_seconds: float) -> list[object]:
     """A flush gives the windows stage a poll's rows in order of start. So does this."""
     lines = pa.table({SOURCE_ID: pa.nulls(len(rows), pa.string()), "line": np.arange(len(rows))})
     (exact,) = LogStream().feed_sorted([replace(rows, metadata=lines)], np.inf)
     # A log does not say when a row was written: no sooner than the latest end so far.
     clock = np.maximum.accumulate(rows.keys["ts"] + np.nan_to_num(rows.flows["duration"]))
     line = exact.text("line").to_numpy()
-    order = np.lexsort([exact.keys["id"], clock[line] // FLUSH_SECONDS])
+    order = np.lexsort([exact.keys["id"], clock[line] // flush_seconds])
     live, stage = exact[order], WindowStage()
     values = stage.answer(openings_of(live.keys, rows.flows[line[order]]))
     live.features[FIRST_WINDOW:SRC_PACKETS] = (values / DIVISORS).T
@@ -59,11 +63,12 @@ def _row(log: Path, rows: LogChunk) -> list[object]:
 
 
 def main() -> None:
+    flush_seconds = float(sys.argv[1]) if sys.argv[1:] else FLUSH_SECONDS
     logs = [log for pattern in LOGS for log in sorted(data_folder().glob(pattern))]
     read = ((log, _connections(log)) for log in logs if log.suffix != ".tsv")
     print_table(
         ["Log", "Connections", "Late", "Decision differs", "Alerts gained", "Alerts lost"],
-        (_row(log, rows) for log, rows in read if len(rows)),
+        (_row(log, rows, flush_seconds) for log, rows in read if len(rows)),
     )
 
 
