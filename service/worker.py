@@ -19,7 +19,8 @@ from flowgauge.service.state.messages.message import Entry
 from flowgauge.service.state.messages.traffic import Begin, End
 from flowgauge.service.state.outbox import Outbox
 
-_SNAPSHOT_WORK_SECONDS = 5  # which is then also the most that a recovery must do again
+_SNAPSHOT_WORK_SECONDS = 5  # between snapshots; a recovery does that work again
+_WORK_PER_SNAPSHOT_TIME = 5  # a large state waits longer, so that snapshots never take most of it
 _LONGEST_UNSAVED_SECONDS = 60
 _RETRY_SECONDS = 3
 _WAKE_SECONDS = 5
@@ -32,12 +33,14 @@ class _Owned:
     shard: Shard
     configured_by: Defaults | None = None
     work_seconds: float = 0  # since the last snapshot
+    snapshot_seconds: float = 0  # that the last one took
     saved_at: float = field(default_factory=time.monotonic)
 
     @property
     def is_due_a_snapshot(self) -> bool:
         is_old = time.monotonic() - self.saved_at > _LONGEST_UNSAVED_SECONDS
-        return self.work_seconds > (0 if is_old else _SNAPSHOT_WORK_SECONDS)
+        enough = max(_SNAPSHOT_WORK_SECONDS, _WORK_PER_SNAPSHOT_TIME * self.snapshot_seconds)
+        return self.work_seconds > (0 if is_old else enough)
 
 
 class Worker:
@@ -140,9 +143,10 @@ class Worker:
             self._snapshot(number)
 
     def _snapshot(self, number: int) -> None:
-        owned = self._owned[number]
+        owned, began = self._owned[number], time.monotonic()
         self._log.snapshot(number, owned.shard.snapshot())
         owned.work_seconds, owned.saved_at = 0, time.monotonic()
+        owned.snapshot_seconds = owned.saved_at - began
 
     def _hand_over(self, numbers: set[int]) -> None:
         for number in numbers:
