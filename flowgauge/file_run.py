@@ -99,8 +99,8 @@ class FileRun:
             "home": home.networks,
             "home_assumed": not home.given,
             "events": summary["events"] | self.behaviour.events,
-            "top_incidents": [_briefly(incident) for incident in incidents[:_TOP]],
-            "top_hosts": [{name: getattr(h, name) for name in _OF_A_HOST} for h in hosts[:_TOP]],
+            "top_incidents": [_briefly(incident, _OF_AN_INCIDENT) for incident in incidents[:_TOP]],
+            "top_hosts": [_briefly(vars(host), _OF_A_HOST) for host in hosts[:_TOP]],
         }
         return Result(summary, incidents)
 
@@ -145,8 +145,9 @@ def scored_files(
         yield result
 
 
-def _briefly(incident: Description) -> Description:
-    return {name: incident[name] for name in _OF_AN_INCIDENT}
+def _briefly(fields: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    """In a summary, what is unknown is absent."""
+    return {name: fields[name] for name in names if fields[name] is not None}
 
 
 def note_overlap(summary: dict[str, Any], pipeline: Pipeline, provenance: Provenance) -> None:

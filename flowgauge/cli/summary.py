@@ -49,7 +49,7 @@ def _incidents(summary: Summary) -> Iterator[Line]:
     if shown and (more := summary["incidents"] - len(shown)):
         yield "", f"and {more:,} more; --incidents writes them all"
     if hosts := [host for host in summary.get("top_hosts", []) if host["priority"] != "low"]:
-        named = (f"{h['name'] or h['address']} (risk {h['risk']})" for h in hosts[:_SHOWN_HOSTS])
+        named = (f"{h.get('name', h['address'])} (risk {h['risk']})" for h in hosts[:_SHOWN_HOSTS])
         yield "Look at", ", ".join(named)
     if shown:
         yield "", ""

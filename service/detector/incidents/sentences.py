@@ -22,8 +22,8 @@ def summary_of(case: Case, incident: dict[str, Any]) -> str:
     """Who did what to whom, for how long, and what came of it."""
     activity, span = incident["activity"], _span(case.last_seen - case.first_seen)
     guess = "" if activity in PLAIN_ACTIVITIES else f"; likely {activity}"
-    if not incident["src"]:
-        return f"{_count(case.alerts, 'connection')} without addresses{guess}"
+    if not incident["src"] or not incident["dst"]:
+        return f"{_count(case.alerts, 'connection')} without both addresses{guess}"
     who = _hosts(incident["src"], incident["sources"], incident["top_sources"], case.alerts)
     whom = _target(incident)
     if 2 * case.replies > case.alerts:
