@@ -158,7 +158,7 @@ def _rates(summary: Summary) -> Iterator[Line]:
 def _by_incident(summary: Summary) -> Iterator[Line]:
     if not (figures := summary.get("by_incident")):
         return
-    hosts, rate = figures["hosts"], figures["false_above_low_a_day"]
+    hosts, rate = figures["hosts"], figures.get("false_above_low_a_day")
     yield "", ""
     yield "Attacks", _caught(figures["attacks"], "labelled")
     yield (
@@ -175,7 +175,7 @@ def _by_incident(summary: Summary) -> Iterator[Line]:
 
 
 def _caught(outcomes: Summary, which: str) -> str:
-    seconds = outcomes["median_seconds_to_detect"]
+    seconds = outcomes.get("median_seconds_to_detect")
     delay = "" if seconds is None else f", after a median of {seconds:,.0f} s"
     total = outcomes["caught"] + outcomes["missed"]
     return (

@@ -17,7 +17,7 @@ export function screenOf({ place, status, run }) {
   return JSON.stringify([
     place.view,
     view.isOneItem && place.item,
-    status?.sensor,
+    status?.sensor ?? place.sensor,
     run,
     place.scope,
   ]);

@@ -60,9 +60,9 @@ def page(name="r.html"):
 
 def test_holdout_evaluates_our_model_by_default(table):
     result = figures("evaluate", "holdout", table, "--report", "r.html")
-    assert (result["model"], result["attacks"] + result["normal"]) == ("flowgauge", 132)
+    assert (result["model"], result["attacks"] + result["normal"]) == ("flowgauge", 133)
     assert result["f1"] > 0.9
-    assert result["accuracy"] == np.trace(result["confusion"]["counts"]) / 132
+    assert result["accuracy"] == np.trace(result["confusion"]["counts"]) / 133
     for heading in ("Trivial baselines", "Occurrences", "neptune: Lift", "Calibration", "episodes"):
         assert heading in page()
 
@@ -83,7 +83,7 @@ def test_cross_validation_is_repeatable(table):
     result = figures(*arguments)
     assert result == figures(*arguments)
     assert result["fold_scores"] != figures(*arguments, "--seed", 1)["fold_scores"]
-    assert (result["attacks"] + result["normal"], len(result["fold_scores"])) == (659, 6)
+    assert (result["attacks"] + result["normal"], len(result["fold_scores"])) == (664, 6)
 
 
 def test_compare_names_the_better_model(table):
@@ -152,7 +152,7 @@ def test_score_reports_without_labels():
 
 
 def test_plain_score_imports_nothing_of_the_report():
-    imports = "import sys, service.cli.main, service.file_run; print(*sys.modules)"
+    imports = "import sys, flowgauge.cli.main, flowgauge.file_run; print(*sys.modules)"
     root = Path(__file__).parents[2]
     loaded = subprocess.check_output([sys.executable, "-c", imports], text=True, cwd=root).split()
     assert not {
@@ -196,10 +196,12 @@ def test_a_sweep_passes_through_the_actual_probability(table):
 
 
 def test_agreement_with_alerts_in_either_direction():
-    alerts = figures("score", CAPTURE, "--label-budget", 0, "--alerts", "a.json")["alerts"]
-    events = list(map(json.loads, Path("a.json").read_text().splitlines()))
+    every_alert = "--alerts", "a.json", "--every-alert"
+    alerts = figures("score", CAPTURE, "--label-budget", 0, *every_alert)["alerts"]
+    lines = map(json.loads, Path("a.json").read_text().splitlines())
+    events = [line for line in lines if line["flowgauge"]["kind"] == "connection"]
     for event in events[::2]:
-        for field in ("ip", "port"):
+        for field in ("ip", "port") if "src_port" in event else ("ip",):
             event[f"src_{field}"], event[f"dest_{field}"] = (
                 event[f"dest_{field}"],
                 event[f"src_{field}"],

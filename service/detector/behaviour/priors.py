@@ -12,7 +12,7 @@ PATTERNS = {
     "upload": -2.2,
     "flood": 2.5,
     "guessed_login": 0.0,
-    "dns_commands": -2.8,
+    "dns_commands": -2.1,
     "dns_tunnel": -0.5,
     "dga": -2.5,
     "scan": -0.5,
@@ -56,7 +56,7 @@ SIGNALS = {
     "from_outside": 0.8,
     # DNS.
     "one_domain": 1.0,
-    "other_resolver": 2.8,
+    "other_resolver": 2.2,
     "subdomains": 2.2,
     "long_names": 1.5,
     "data_types": 1.5,

@@ -95,7 +95,7 @@ class IncidentEvaluator:
             "true_incidents": true,
             "false_incidents": len(false),
             "false_above_low": len(loud),
-            "false_above_low_a_day": len(loud) * DAY_MS / elapsed_ms if elapsed_ms else None,
+            **({"false_above_low_a_day": len(loud) * DAY_MS / elapsed_ms} if elapsed_ms else {}),
             "is_whole": truth.is_whole and len(self._incidents) < _MOST_INCIDENTS,
         }
 
@@ -141,8 +141,7 @@ class IncidentEvaluator:
 
 
 def _outcomes(total: int, delays_s: list[float]) -> dict[str, Any]:
-    return {
-        "caught": len(delays_s),
-        "missed": total - len(delays_s),
-        "median_seconds_to_detect": round(max(median(delays_s), 0), 3) if delays_s else None,
-    }
+    counts = {"caught": len(delays_s), "missed": total - len(delays_s)}
+    if not delays_s:
+        return counts
+    return counts | {"median_seconds_to_detect": round(max(median(delays_s), 0), 3)}

@@ -98,4 +98,5 @@ def test_a_snapshot_changes_only_in_the_components_that_did():
     after = split("replay", sensor)
     assert len(after) > 2
     assert dict(digests_of(after).items() - digests_of(before).items()).keys() == {"replay"}
-    assert pack(join(after)["replay"].validated(type(sensor).model_validate)) == pack(sensor)
+    joined = join(after)["replay"].validated(type(sensor).model_validate)
+    assert pack(joined) == pack(unpack_as(type(sensor), pack(sensor)))

@@ -159,6 +159,9 @@ def _review_channel(tables: Tables, number: int) -> None:
     if patterns:
         # Judging costs far more than a review, so what has been judged twice can wait longer.
         channel.next_calls = 2 * channel.calls if activity.was_candidate else channel.calls + 3
+        period_s = progress.rhythm.period_s
+        if 0 < period_s * channel.calls < _SHORTEST_BEACON_S:
+            channel.next_calls = min(channel.next_calls, int(1.1 * _SHORTEST_BEACON_S / period_s))
         establish(tables.channels.lookup, number)
         candidate = _new_candidate(tables, ends, activity)
         candidate.patterns, candidate.port_peers = patterns, port_peers

@@ -85,7 +85,8 @@ def test_a_beacon_is_reported_within_15_calls_or_10_minutes(period):
     attacks = Attacks()
     attacks.beacon(period, jitter=0.3, calls=400)
     findings = Behaviour().observe(attacks.records(), FindingLearner()).findings
-    first = next(finding for finding in findings if finding.priority != "low")
+    first = next(finding for finding in findings if finding.activity == "beacon")
+    assert first.priority == "medium"
     assert first.time <= max(attacks.calls[14].ts + 1, START + 600)
 
 
