@@ -1,8 +1,6 @@
 """The service without Kafka: its speed beside `score`, time to an alert, and the API under load."""
 
 import contextlib
-import os
-import socket
 import subprocess
 import tempfile
 import time
@@ -20,7 +18,6 @@ from flowgauge.cli.demo import CAPTURE
 from flowgauge.feature_extractor.base.addresses import IPV4_PREFIX
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.reading import Reading
-from flowgauge.feature_extractor.sources.live import Interface
 from flowgauge.service.ingest.client import Client
 from flowgauge.service.state.budget import Budget
 from flowgauge.service.state.codec import pack
@@ -63,19 +60,6 @@ def _time_to_alert(service: Service) -> float:
         seconds = wait_until(lambda: (service.state / "eve.json").stat().st_size)
         replay.terminate()
     return seconds
-
-
-def _capture_rate() -> float:
-    """Packets a second that live capture can read: harmless datagrams to ourselves. Needs root."""
-    with socket.socket(type=socket.SOCK_DGRAM) as own:
-        own.bind(("127.0.0.1", 0))
-        with contextlib.closing(Interface("lo", f"udp port {own.getsockname()[1]}")) as interface:
-            packets, began = 0, time.process_time()
-            for _ in range(1000):
-                for _ in range(50):
-                    own.sendto(bytes(100), own.getsockname())
-                packets += len(interface.read(0.001)[0])
-            return packets / (time.process_time() - began)
 
 
 def _estimates(service: Service, captures: dict[str, Path]) -> Iterator[list[str]]:
@@ -133,8 +117,6 @@ def _answers(service: Service, capture: Path) -> Iterator[list[str]]:
 
 
 def main() -> None:
-    if os.geteuid() == 0:
-        print_table(["Live capture, packets a CPU second"], [[f"{_capture_rate():,.0f}"]])
     with (
         tempfile.TemporaryDirectory() as name,
         contextlib.closing(Service(Path(name, "state"))) as service,
