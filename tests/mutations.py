@@ -1,7 +1,11 @@
+"""Seeded damage to sound inputs. FLOWGAUGE_FUZZ_ROUNDS makes a long run of it."""
+
+import os
 import re
 
 import numpy as np
 
+ROUNDS = int(os.environ.get("FLOWGAUGE_FUZZ_ROUNDS", "40"))
 WORDS = [
     b"\x00" * 4,
     b"\xff" * 4,

@@ -6,14 +6,16 @@ import pyarrow as pa
 import pytest
 
 import flowgauge
-from flowgauge import DEMO_CAPTURE, DEMO_LABELS, functions
+from flowgauge import DEMO_CAPTURE, DEMO_LABELS, classifier, functions
+from flowgauge.feature_extractor.text import label_words
 
 DOCS = Path(__file__).parent.parent / "docs"
 
 
-def test_the_docstrings_examples_run():
-    result = doctest.testmod(functions)
-    assert (result.failed, result.attempted > 5) == (0, True)
+@pytest.mark.parametrize("module", [functions, classifier, label_words], ids=lambda m: m.__name__)
+def test_the_docstrings_examples_run(module):
+    result = doctest.testmod(module)
+    assert (result.failed, result.attempted > 0) == (0, True)
 
 
 def test_score_gives_what_the_command_gives(scored):

@@ -83,7 +83,7 @@ def follow(
         if topics:
             follower = opening.of_topics(topics, settings, sender, state, since)
         else:
-            follower = opening.of_paths(paths, sender, state, since)
+            follower = opening.of_paths(paths, sender, state, since, settings.max_flows)
         followed = ", ".join(topics or map(click.format_filename, paths))
         click.echo(f"Following {followed} as sensor {sender.sensor}. Ctrl-C ends it.", err=True)
         follower.run(destination, stop)

@@ -20,7 +20,7 @@ from flowgauge.service.state.messages.message import Message, is_answered
 def following(config: Config, state: Path) -> Feeder:
     """Opens the paths at once, so that a mistake stops the start."""
     sender = Sender(config.sensor, "follower", names=config.names)
-    follower = opening.of_paths(config.follow, sender, state)
+    follower = opening.of_paths(config.follow, sender, state, max_flows=config.max_flows)
 
     def feed(service: Service, stop: threading.Event) -> None:
         def append(message: Message) -> None:

@@ -1,9 +1,8 @@
-"""Seeded mutations of sound inputs. FLOWGAUGE_FUZZ_ROUNDS makes a long run of it."""
-
-import os
 import random
 
 import pytest
+
+from tests.mutations import ROUNDS
 
 
 @pytest.fixture
@@ -11,7 +10,7 @@ def rounds():
     """A generator for each round, so that a failing one can be had again from its number."""
 
     def rounds():
-        for number in range(int(os.environ.get("FLOWGAUGE_FUZZ_ROUNDS", "40"))):
+        for number in range(ROUNDS):
             print("round", number)
             yield random.Random(number)
 

@@ -20,7 +20,10 @@ from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.writers import json_objects
 from flowgauge.feature_extractor.labels.files import open_labels
 from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.context.files import ContextFiles
+from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.classifier.model import Model
+from flowgauge.service.detector.identities import Site
 from flowgauge.service.detector.pipeline import Pipeline, Settings
 from flowgauge.service.files.models import STARTER
 from flowgauge.service.log.kafka.decoding import Decoded, Decoder
@@ -127,6 +130,31 @@ def test_labels(kind, rounds, write):
             read_whole(
                 capture, open_labels(write(mutations.of_text(encoded(LABEL_FILES[kind]), chance)))
             )
+
+
+CONTEXT_FILES = {
+    "assets": "address,name,role,sensor\n10.0.0.53 fd00::53,ns1,resolver,\n10.0.9.0/24,,proxy,hq\n",
+    "list": "#\n192.0.2.1\n198.51.100.0/24 ; x\nhxxp://bad[.]example/\n0.0.0.0 bücher.example\n",
+    "intel": "#fields\tmeta.source\tindicator\tindicator_type\n"
+    "feed\t2001:db8::/32\tIntel::SUBNET\nfeed\tbad.example\tIntel::DOMAIN\n",
+}
+
+
+@pytest.mark.parametrize("kind", CONTEXT_FILES)
+def test_asset_and_indicator_files(kind, rounds, write):
+    def context(content):
+        path = write(content)
+        files = (path, []) if kind == "assets" else (None, [path])
+        known = ContextFiles().read(*files, strict=True)
+        Site(known.assets_at("hq"))
+        behaviour.set_context(known.context_for("hq"))
+        return known.files[0].entries
+
+    behaviour = Behaviour([])
+    assert context(CONTEXT_FILES[kind]) > 1
+    for chance in rounds:
+        with contextlib.suppress(InputError):
+            context(mutations.of_text(encoded(CONTEXT_FILES[kind]), chance))
 
 
 def test_models(rounds, demo):

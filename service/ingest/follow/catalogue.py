@@ -16,6 +16,7 @@ from flowgauge.service.state.codec import Packable
 _HOUR_SECONDS, _DAY_SECONDS = 3600, 86400
 _FORGOTTEN_AFTER_SECONDS = 30 * _DAY_SECONDS  # without its file, which may be on a lost mount
 _POSITIONS, _ROOTS = "file/", "path/"
+_CAPTURES_LEFT_OUT = "its captures are left out, since its logs show the same traffic"
 
 logger = logging.getLogger(__name__)
 
@@ -23,9 +24,11 @@ logger = logging.getLogger(__name__)
 class _Root(Packable):
     """A path that the user named."""
 
-    began: float
-    since: float
+    # Times are seconds since 1970.
+    began: float  # when it was first followed
+    since: float  # older rows in its backlog are left out
     caught_up_at: float = 0
+    began_with_logs: bool | None = None  # None until it has had a log or a capture
 
     def passes_over(self, entry: Entry, read_folders: Collection[str]) -> bool:
         """Whether the file needs no look. So years of archives do not slow a restart."""
@@ -45,7 +48,7 @@ class Catalogue:
         self.files: dict[str, Found] = {}  # by identity, as of the last scan
         self._paths, self._since = paths, since
         self._roots = checkpoint.load(_Root, _ROOTS)
-        self._strays: list[Path] = []  # files that were renamed to something unforeseen
+        self._renamed: list[Path] = []  # files that were renamed to something unforeseen
         self._lister, self._survey = Lister(), Survey()
         self._changes: Changes = {}
         self._looked_at: set[Path] = set()
@@ -58,8 +61,8 @@ class Catalogue:
         plain = (position for position in self.positions.values() if not position.is_compressed)
         self._headers = {(position.name, position.inode): position.header for position in plain}
         for found in self._search(now):
-            rival = self.files.get(found.identity)
-            self.files[found.identity] = max(filter(None, (rival, found)), key=self._merit)
+            other = self.files.get(found.identity)
+            self.files[found.identity] = max(filter(None, (other, found)), key=self._preference)
         for identity, position in list(self.positions.items()):
             if not (
                 identity in self.files or identity in held or position.name in self._passed_over
@@ -81,17 +84,18 @@ class Catalogue:
         self._changes[_POSITIONS + identity] = self.positions.get(identity)
 
     def changes(self) -> Changes:
+        """What must be saved since the last call."""
         changes, self._changes = self._changes, {}
         return changes
 
     def _search(self, now: float) -> Iterator[Found]:
-        self._looked_at, self._passed_over = set(self._strays), set()
+        self._looked_at, self._passed_over = set(self._renamed), set()
         folders = {position.name.rpartition("/")[0] for position in self.positions.values()}
         for path in self._paths:
             yield from self._search_under(path, now, folders)
-        strays = filter(None, map(self._survey.identify, entries_for(self._strays)))
-        known = [found for found in strays if found.identity in self.positions]
-        self._strays = [found.entry.path for found in known]
+        renamed = filter(None, map(self._survey.identify, entries_for(self._renamed)))
+        known = [found for found in renamed if found.identity in self.positions]
+        self._renamed = [found.entry.path for found in known]
         yield from known
         self._survey.keep_only(self._looked_at)
 
@@ -100,17 +104,32 @@ class Catalogue:
         if is_new := name not in self._roots:
             self._changes[_ROOTS + name] = self._roots[name] = _Root(began=now, since=self._since)
         root = self._roots[name]
+        files = list(self._identified(path, root, now, folders))
+        if root.began_with_logs is None and any(f.is_log or f.is_capture for f in files):
+            root.began_with_logs = any(found.is_log for found in files)
+            self._changes[_ROOTS + name] = root
+        for found in files:
+            if found.identity in self.positions:
+                yield found
+            elif found.is_capture and root.began_with_logs:
+                self._survey.warn_once(path, _CAPTURES_LEFT_OUT)
+            elif self._admit(found, root, is_new):
+                yield found
+            elif found.entry.path == path:
+                self._survey.warn_once(path, "not a Zeek or EVE log of connections, nor a capture")
+        if is_new and root.began_with_logs is None and path.is_dir():
+            logger.warning("%s has no Zeek log, EVE log or capture to read yet", name)
+
+    def _identified(
+        self, path: Path, root: _Root, now: float, folders: Collection[str]
+    ) -> Iterator[Found]:
         for entry in self._lister.under(path, now):
             if root.passes_over(entry, folders):
                 self._passed_over.add(str(entry.path))
                 continue
             self._looked_at.add(entry.path)
-            if not (found := self._survey.identify(entry)):
-                continue
-            if found.identity in self.positions or self._admit(found, root, is_new):
+            if found := self._survey.identify(entry):
                 yield found
-            elif entry.path == path:
-                self._survey.warn_once(path, "not a Zeek or EVE log of connections, nor a capture")
 
     def _admit(self, found: Found, root: _Root, was_there: bool) -> bool:
         entry, name = found.entry, printable(str(found.entry.path))
@@ -134,7 +153,7 @@ class Catalogue:
         self.note(found.identity)
         return True
 
-    def _merit(self, found: Found) -> tuple[bool, bool, int]:
+    def _preference(self, found: Found) -> tuple[bool, bool, int]:
         """Of two files with one content, the other is a copy that may not be whole yet."""
         is_original = found.entry.stamp.inode == self.positions[found.identity].inode
         return not found.is_compressed, is_original, found.entry.stamp.size
@@ -142,7 +161,7 @@ class Catalogue:
     def _miss(self, identity: str, position: Position, now: float) -> None:
         if position.missing_since is None:
             if not position.is_compressed and (found := self._find_beside(identity, position)):
-                self._strays.append(found.entry.path)
+                self._renamed.append(found.entry.path)
                 self.files[identity] = found
                 return
             if self._may_have_grown(position):

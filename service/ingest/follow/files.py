@@ -18,8 +18,8 @@ from flowgauge.service.ingest.follow.tail import CaptureTail, ChangedError, LogT
 
 _SCAN_SECONDS = 1  # between scans, during a backlog
 _QUICK_SCAN_SECONDS, _LONGEST_REST_SECONDS = 0.1, 5  # a large tree is scanned less often
-_NAMELESS_SECONDS = 60  # for which a file that was moved or deleted is still read
-_MOST_OPEN = 100
+_UNLINKED_SECONDS = 60  # for which a file that was moved or deleted is still read
+_MOST_OPEN = 100  # files
 _LINK = "link"
 
 logger = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class FileFeed:
     """Reads the oldest first, so that the logs of one folder go roughly in step."""
 
     def __init__(
-        self, paths: Sequence[Path], checkpoint: Checkpoint, since: float = -math.inf
+        self, paths: Sequence[Path], checkpoint: Checkpoint, since: float, max_flows: int
     ) -> None:
         paths = [path.absolute() for path in paths]
         for path in paths:
@@ -38,7 +38,8 @@ class FileFeed:
             if not path.exists():
                 logger.warning("%s is not there yet; waiting for it", printable(str(path)))
         self._catalogue = Catalogue(paths, checkpoint, since)
-        self._link = checkpoint.load(CapturedLink, _LINK).get("")
+        saved = checkpoint.load(CapturedLink, _LINK).get("")
+        self._link, self._max_flows = saved and saved.limited_to(max_flows), max_flows
         self._link_has_changed = self._link_is_shown = False
         self._tails: dict[str, LogTail | CaptureTail] = {}  # the last was read most recently
         self._named_at: dict[str, float] = {}
@@ -117,7 +118,7 @@ class FileFeed:
                 self._catalogue.note(identity)
                 return True
         except ChangedError as error:
-            return self._after_a_change(identity, has_shrunk=error.args[0])
+            return self._after_a_change(identity, error.has_shrunk)
         except (OSError, InputError) as error:
             logger.warning("%s cannot be read: %s", position.name, printable(str(error)))
             self._close(identity)
@@ -127,7 +128,7 @@ class FileFeed:
                 self._catalogue.note(identity)
             if found.is_compressed:
                 self._close(identity)
-        elif time.time() - self._named_at.get(identity, 0) > _NAMELESS_SECONDS:
+        elif time.time() - self._named_at.get(identity, 0) > _UNLINKED_SECONDS:
             position.missing_since = time.time()
             self._catalogue.note(identity)
             self._close(identity)
@@ -145,7 +146,7 @@ class FileFeed:
             elif isinstance(tail := self._tails[identity], CaptureTail) and tail is not first:
                 until_ns = min(until_ns, int(tail.times_ns[-1]))
                 tails.append(tail)
-        self._link = self._link or CapturedLink()
+        self._link = self._link or CapturedLink().limited_to(self._max_flows)
         parts = [tail.take(until_ns) for tail in tails if tail.times_ns[0] <= until_ns]
         self._link.feed(poll, in_order(parts))
 

@@ -27,7 +27,7 @@ from flowgauge.service.state.messages.traffic import Counts, Live
 
 PAUSE_SECONDS = 1.0  # between polls, once it has caught up
 _HEARTBEAT_SECONDS = 10
-_REVIEW_SECONDS = 60  # at least, between two
+_REVIEW_SECONDS = 60  # at least, between two requests to judge every channel now
 _UNSENT = "unsent"
 
 logger = logging.getLogger(__name__)

@@ -9,6 +9,7 @@ from pathlib import Path
 import platformdirs
 
 from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.flows.table import MAX_FLOWS
 from flowgauge.feature_extractor.text.source import STANDARD_INPUT
 from flowgauge.service.config import Config
 from flowgauge.service.ingest.follow.checkpoint import Checkpoint
@@ -27,14 +28,18 @@ def default_state(sensor: str, destination: str) -> Path:
 
 
 def of_paths(
-    paths: Sequence[Path], sender: Sender, state: Path, since: float = -math.inf
+    paths: Sequence[Path],
+    sender: Sender,
+    state: Path,
+    since: float = -math.inf,
+    max_flows: int = MAX_FLOWS,
 ) -> Follower:
     """Of files and folders, or of one pipe, which has no position to keep."""
     if not (pipes := [path for path in paths if path == STANDARD_INPUT or path.is_fifo()]):
-        return _follower(lambda checkpoint: FileFeed(paths, checkpoint, since), sender, state)
+        return _follower(lambda saved: FileFeed(paths, saved, since, max_flows), sender, state)
     if len(paths) > 1:
         raise InputError(pipes[0], "a pipe is followed alone; start another follower for the rest")
-    return _follower(lambda _: PipeFeed(pipes[0]), sender, None)
+    return _follower(lambda _: PipeFeed(pipes[0], max_flows), sender, None)
 
 
 def of_topics(

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -50,7 +50,13 @@ class CapturedLink(Packable):
     # So that a follower which starts afresh gives no id twice.
     first_id: int = Field(default_factory=lambda: time.time_ns() // 1000)
 
+    def limited_to(self, max_flows: int) -> Self:
+        """With the setting in force now, whatever it was when the link was saved."""
+        self.extractor.configure(max_flows, names=True)  # the sender drops unwanted names
+        return self
+
     def feed(self, poll: Poll, frames: Frames) -> None:
+        """Add the connections that these frames complete."""
         self._add(poll, lambda: self.extractor.feed(frames))
 
     def flush(self, poll: Poll) -> None:
@@ -62,6 +68,7 @@ class CapturedLink(Packable):
         self._add(poll, self.extractor.show_open)
 
     def finish(self, poll: Poll) -> None:
+        """No more packets will come: end every connection."""
         self._add(poll, self.extractor.finish)
 
     def _add(self, poll: Poll, extract: Callable[[], Iterable[Records]]) -> None:

@@ -26,7 +26,8 @@ logger = logging.getLogger(__name__)
 class PipeFeed:
     """Ends with standard input. A named pipe is kept open, for whoever writes to it next."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, max_flows: int) -> None:
+        self._max_flows = max_flows
         is_standard = path == STANDARD_INPUT
         self._name = "standard input" if is_standard else str(path)
         self._descriptor = os.dup(0) if is_standard else _open_named(path)
@@ -77,7 +78,8 @@ class PipeFeed:
     def _take(self, poll: Poll, block: bytes) -> None:
         data, self._rest = self._rest + block, b""
         if not self._is_recognised and len(data) >= _MAGIC_BYTES:
-            self._capture = (FrameCutter(data), CapturedLink()) if is_capture(data) else None
+            if is_capture(data):
+                self._capture = FrameCutter(data), CapturedLink().limited_to(self._max_flows)
             self._is_recognised = True
         if self._capture:
             self._take_packets(poll, data, *self._capture)

@@ -45,9 +45,12 @@ class Position(Packable):
 class ChangedError(Exception):
     """The file no longer holds what was read from it."""
 
+    def __init__(self, has_shrunk: bool) -> None:
+        self.has_shrunk = has_shrunk
+
 
 class LogTail:
-    """Takes whole lines only, since the last may still be in the writing."""
+    """Takes whole lines only, since the last may be half written."""
 
     def __init__(self, content: Content, position: Position) -> None:
         self.content, self._position = content, position
@@ -60,7 +63,7 @@ class LogTail:
         checked = min(position.offset, _CHECKED_BYTES)
         data = self.content.read_at(position.offset - checked, checked + BLOCK_BYTES)
         if len(data) < checked or zlib.crc32(data[:checked]) != position.checksum:
-            raise ChangedError(len(data) < checked)
+            raise ChangedError(has_shrunk=len(data) < checked)
         block, since = data[checked:], -math.inf
         backlog = int(min(max(position.backlog_bytes - position.offset, 0), len(block)))
         if cut := block.rfind(b"\n", 0, backlog) + 1:
@@ -95,20 +98,20 @@ class LogTail:
 
 
 class CaptureTail:
-    """Starts from the first byte, for the headers, and passes over the packets that were had."""
+    """Reads from the first byte, for the headers, and skips the packets that were sent before."""
 
     def __init__(self, content: Content, position: Position) -> None:
         self.content, self._position = content, position
-        self.times_ns: Array = np.empty(0, np.int64)  # of the frames in hand, never falling
+        self.times_ns: Array = np.empty(0, np.int64)  # of the buffered frames, never falling
         self._frames, self._cutter = Frames.quiet(), FrameCutter(content.head)
         self._offset = self._packets = 0
         self._is_damaged = False
 
     def read(self, poll: Poll) -> bool:
-        """Have some frames in hand. False if there are none."""
+        """Fill the buffer if it is empty. False if there are no more frames."""
         content = self.content
         if not content.is_compressed and content.read_at(0, len(content.head)) != content.head:
-            raise ChangedError(True)
+            raise ChangedError(has_shrunk=True)
         while not len(self.times_ns):
             if self._is_damaged or not (block := content.read_at(self._offset, BLOCK_BYTES)):
                 return False
@@ -119,7 +122,7 @@ class CaptureTail:
         return True
 
     def take(self, until_ns: int) -> tuple[Frames, Array]:
-        """Those in hand up to this time, and their times."""
+        """The buffered frames up to this time, and their times."""
         count = int(np.searchsorted(self.times_ns, until_ns, "right"))
         taken = self._frames[:count], self.times_ns[:count]
         self._position.packets += count

@@ -179,7 +179,7 @@ def test_the_real_meters_agree_with_the_packets(write, tmp_path, program):
 @pytest.mark.parametrize("table", [ARGUS, UWF, NFDUMP["csv"], NFDUMP["json"]], ids=range(4))
 def test_a_damaged_table_is_read_or_refused(table, write):
     chance, survived = random.Random(1), 0
-    for _ in range(25):
+    for _ in range(mutations.ROUNDS):
         with contextlib.suppress(InputError):
             survived += bool(read(write(mutations.of_text(table.encode(), chance)))[0])
     assert survived

@@ -32,12 +32,16 @@ STREAMS = {
     "open_conn": conn(2),
     "dns": dns(0, "a.example", [SERVER, "2001:db8::1"]),
     "http": beside(conn(1), host="a.example:80"),
+    "ssl": beside(conn(1), server_name="a.example", established=True),
+    "quic": beside(conn(1), server_name="a.example", client_initial_dcid="0a"),
     "ssh": beside(conn(1), auth_success=True),
     "dhcp": {"ts": START, "mac": "00:01:02:03:04:05", "assigned_addr": SERVER},
 }
 EVENTS = [
     flow_event(1),
     event(1, "alert", alert={"signature": "x", "severity": 2}),
+    event(1, "tls", tls={"sni": "a.example"}),
+    event(1, "http", http={"hostname": "a.example"}),
     event(1, "dns", dns={"type": "answer", "id": 1, "rrname": "a", "answers": [{"rdata": SERVER}]}),
 ]
 LOGS = [

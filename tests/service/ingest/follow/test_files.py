@@ -205,6 +205,23 @@ def test_a_folder_of_captures_resumes_within_a_packet(follow, logs):
     assert any(10 in m.records.keys["dst_port"] for m in follow.messages)  # shown while open
 
 
+def test_a_folder_gives_logs_or_captures_but_not_the_same_traffic_twice(follow, logs, caplog):
+    follow(logs)
+    assert "has no Zeek log, EVE log or capture to read yet" in caplog.text
+    append(logs / "conn.log", log(1, 4))
+    assert follow(logs) == numbers(1, 4)
+    append(logs / "log.pcap", pcap([(10 * n, syn(dport=n)) for n in range(1, 5)]))
+    append(logs / "conn.log", rows(4, 5))
+    assert follow(logs) == [4]
+    assert "its captures are left out" in caplog.text
+
+
+def test_max_flows_holds_for_followed_captures(follow, logs):
+    append(logs / "cap", pcap([syn(dport=n) for n in range(50)]))
+    follow.run(opening.of_paths([logs], Sender("s", ""), follow.state, max_flows=8))
+    assert follow.counts.events["connections ended early by a full flow table"] >= 42
+
+
 def test_the_two_files_of_a_tap_are_merged(follow, logs):
     packets = [
         (20 * port + n / 100, p)
@@ -244,11 +261,29 @@ def test_a_state_serves_one_follower_of_one_sensor(follow, logs):
 
 
 def test_no_damaged_file_ends_a_follower(follow, logs):
-    chance = random.Random(1)
+    chance, folders = random.Random(1), [logs, logs.with_name("captures")]
+    folders[1].mkdir()
     samples = [log(0, 9).encode(), json_rows(0, 9).encode(), pcap([syn(dport=n) for n in range(9)])]
     for number in range(90):
         content = mutations.of_bytes(samples[number % 3], chance)
         packed = mutations.of_bytes(gzip.compress(content), chance) if number % 5 == 0 else content
-        append(logs / f"conn.{number}.log", packed)
+        append(folders[number % 3 == 2] / f"conn.{number}.log", packed)
     append(logs / "conn.log", log(500, 505))
-    assert set(follow(logs)) >= set(numbers(500, 505))
+    assert set(follow(*folders)) >= set(numbers(500, 505))
+
+
+def test_a_damaged_checkpoint_is_refused_in_words_or_loses_no_row(follow, logs):
+    append(logs / "conn.log", log(0, 5))
+    follow(logs)
+    append(logs / "conn.log", rows(5, 9))
+    file, chance, refused = follow.state / "follow.sqlite", random.Random(1), 0
+    sound = file.read_bytes()
+    used = [at for at, byte in enumerate(sound) if byte]
+    for _ in range(mutations.ROUNDS):
+        at = chance.choice(used)
+        file.write_bytes(sound[:at] + chance.randbytes(1) + sound[at + 1 :])
+        try:
+            assert set(follow(logs)) >= set(numbers(5, 9))
+        except InputError:
+            refused += 1
+    assert refused
