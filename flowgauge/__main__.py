@@ -1,3 +1,5 @@
+"""`python -m flowgauge`."""
+
 from flowgauge.cli.main import main
 
 main()

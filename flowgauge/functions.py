@@ -3,15 +3,17 @@
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, BinaryIO, TypedDict, Unpack
 
 import pyarrow as pa
 
 from flowgauge.feature_extractor.base.arrow import to_table
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.writers import replacing
 from flowgauge.feature_extractor.labels.files import open_labels
 from flowgauge.feature_extractor.labels.labeller import Labeller, OneLabel
 from flowgauge.feature_extractor.reading import Reading
@@ -56,7 +58,7 @@ class ScoreOptions(ReadOptions, total=False):
 
     home: str | Sequence[str] | None
     assets: PathLike | None
-    indicators: Sequence[PathLike]
+    indicators: PathLike | Sequence[PathLike] | None
     model: PathLike | None
     classifier: Any
     threshold: float
@@ -99,13 +101,17 @@ def extract(*inputs: Input, **options: Unpack[ReadOptions]) -> pa.Table:
 
 def score(
     *inputs: Input,
+    scores: PathLike | None = None,
     alerts: PathLike | None = None,
+    incidents: PathLike | None = None,
     save_model: PathLike | None = None,
+    report: PathLike | None = None,
     **options: Unpack[ScoreOptions],
 ) -> Scores:
     """Score files, folders, Arrow tables or data frames, as `flowgauge score` does.
 
-    Columns of a table that flowgauge does not read come through in `records`.
+    Columns of a table that flowgauge does not read come through in `records`. `scores`, `alerts`,
+    `incidents`, `save_model` and `report` are files to write.
 
     >>> import flowgauge
     >>> found = flowgauge.score(flowgauge.DEMO_CAPTURE, home="10.0.0.0/16")
@@ -114,18 +120,19 @@ def score(
     >>> len(found.records) == found.summary["connections"]
     True
     """
-    paths = Paths(alerts=_path(alerts), model=_path(save_model))
-    read = {Path(one).resolve() for one in inputs if not isinstance(one, ArrowStream)}
-    if clash := next((path for path in paths if path and path.resolve() in read), None):
-        raise InputError(clash, "it is an input, and would be overwritten")
-    if save_model and options.get("classifier") is not None:
-        raise InputError("save_model", "a River classifier has no model file")
-    run, tables = _run(options, explains=bool(alerts)), [_table(NOTHING_SCORED)]
-    with scored_files(
-        _reading(inputs, options), run, paths, lambda s: tables.append(_table(s))
-    ) as result:
-        _warn(result.summary["warnings"])
-    return Scores(_joined(tables), _incidents(result), result.summary)
+    paths = Paths(*map(_path, (scores, alerts, incidents, save_model)))
+    _check_outputs([*paths, _path(report)], inputs, options)
+    if (save_model or report) and options.get("classifier") is not None:
+        raise InputError("classifier", "save_model and report cannot be used with it")
+    run, batches = _run(options, explains=bool(alerts)), [NOTHING_SCORED]
+    with ExitStack() as outputs:
+        page = report and outputs.enter_context(replacing(Path(report)))
+        reading = _reading(inputs, options)
+        result = outputs.enter_context(scored_files(reading, run, paths, batches.append))
+        if page:
+            _write_report(page, inputs, options, batches[1:], result)
+    _warn(result.summary["warnings"])
+    return Scores(_joined(list(map(_table, batches))), _incidents(result), result.summary)
 
 
 class ScoreStream:
@@ -177,11 +184,49 @@ def _check_names(options: Mapping[str, object], known: type) -> None:
         raise TypeError(f"unknown option {min(unknown)!r}")
 
 
+def _check_outputs(
+    outputs: Sequence[Path | None], inputs: Sequence[Input], options: ScoreOptions
+) -> None:
+    read = [*inputs, options.get("labels"), options.get("assets"), *_indicators(options)]
+    taken = {Path(one).resolve() for one in read if isinstance(one, str | os.PathLike)}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(path, "it is an input or another output, and would be overwritten")
+        taken.add(path.resolve())
+
+
+def _write_report(
+    file: BinaryIO,
+    inputs: Sequence[Input],
+    options: ScoreOptions,
+    batches: Sequence[Scored],
+    result: Result,
+) -> None:
+    from flowgauge.score_report import ScoreReport  # it imports scikit-learn and Matplotlib
+
+    model = _path(options.get("model"))
+    page = ScoreReport(file, load_model(model), result.summary["threshold"])
+    for batch in batches:
+        page.scored.append(batch)
+    names = (type(i).__name__ if isinstance(i, ArrowStream) else Path(i).name for i in inputs)
+    page.write(result, ", ".join(names), model.name if model else "starter", "flowgauge.score()")
+
+
+def _indicators(options: ScoreOptions) -> list[Path]:
+    given = options.get("indicators") or ()
+    return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
+
+
 def _path(given: PathLike | None) -> Path | None:
     return Path(given) if given else None
 
 
 def _reading(inputs: Sequence[Input], options: ReadOptions) -> Reading:
+    if not inputs:
+        raise TypeError("give at least one path or table")
+    for one in inputs:
+        if not isinstance(one, str | os.PathLike | ArrowStream):
+            raise TypeError(f"an input is a path or a table, not a {type(one).__name__}")
     pairs = (options.get("label_map") or {}).items()
     mapping = dict(parse_mapping(f"{word}={meaning}") for word, meaning in pairs)
     labels, label = options.get("labels"), options.get("label")
@@ -214,8 +259,7 @@ def _run(options: ScoreOptions, explains: bool) -> FileRun:
         parse_share(str(options.get("finding_threshold", 0.5))),
         options.get("every_alert", False),
     )
-    indicators = [Path(one) for one in options.get("indicators", ())]
-    known = ContextFiles().read(_path(options.get("assets")), indicators, strict=True)
+    known = ContextFiles().read(_path(options.get("assets")), _indicators(options), strict=True)
     run.set_context(known.context_for(), known.assets_at(None))
     return run
 

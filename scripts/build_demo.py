@@ -27,14 +27,18 @@ Exchange = Sequence[tuple[bool, bytes]]  # whether the client speaks, and what i
 
 
 class Network:
+    """Gathers packets. Times are seconds from the capture's start."""
+
     def __init__(self, seed: int) -> None:
         self.random = random.Random(seed)
         self.packets: list[tuple[float, bytes]] = []
 
     def times(self, first_minute: float, last_minute: float, count: int) -> list[float]:
+        """So many random moments, in order."""
         return sorted(60 * self.random.uniform(first_minute, last_minute) for _ in range(count))
 
     def send(self, time: float, src: str, dst: str, transport: Any) -> None:
+        """Add one packet."""
         link = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
         packet = link / IP(src=src, dst=dst, id=len(self.packets) & 0xFFFF) / transport
         self.packets.append((START + time, bytes(packet)))
@@ -48,6 +52,7 @@ class Network:
         script: Sequence[tuple[bool, str, bytes]],
         pace: float = 0.02,
     ) -> None:
+        """Each step says whether the client sends, the flags and the payload."""
         ends = {True: (client, self.random.randrange(32768, 61000)), False: (server, port)}
         seq = {side: self.random.getrandbits(31) for side in ends}
         for side, flags, payload in script:
@@ -67,15 +72,18 @@ class Network:
         exchange: Exchange,
         pace: float = 0.05,
     ) -> None:
+        """A whole TCP connection, from handshake to close."""
         opening = [(True, "S", b""), (False, "SA", b""), (True, "A", b"")]
         closing = [(True, "FA", b""), (False, "FA", b""), (True, "A", b"")]
         talk = [(side, "PA", payload) for side, payload in exchange]
         self.tcp(time, client, server, port, opening + talk + closing, pace)
 
-    def knock(self, time: float, client: str, server: str, port: int, refused: bool) -> None:
+    def probe(self, time: float, client: str, server: str, port: int, refused: bool) -> None:
+        """A SYN that is refused or ignored."""
         self.tcp(time, client, server, port, [(True, "S", b""), (False, "RA", b"")][: 1 + refused])
 
     def lookup(self, time: float, client: str) -> None:
+        """A DNS-sized question and answer."""
         port, size = self.random.randrange(32768, 61000), self.random.randrange(28, 50)
         self.send(time, client, RESOLVER, UDP(sport=port, dport=53) / bytes(size))
         answer = bytes(size + self.random.randrange(16, 150))
@@ -90,11 +98,13 @@ class Network:
 
 
 def ftp_login(password: str, reply: bytes) -> Exchange:
+    """One attempt, which the server ends with `reply`."""
     lines = [b"220 ready", b"USER office", b"331 password?", f"PASS {password}".encode(), reply]
     return [(turn % 2 == 1, line + b"\r\n") for turn, line in enumerate(lines)]
 
 
 def ordinary_traffic(net: Network) -> None:
+    """Browsing, the intranet, FTP and SSH."""
     pick = net.random.choice
     for time in net.times(0, MINUTES, 1500):
         desk = pick(DESKS)
@@ -114,10 +124,11 @@ def ordinary_traffic(net: Network) -> None:
 
 
 def attacks(net: Network) -> None:
+    """Scans, a ping sweep, SYN floods and password guessing."""
     for time, port in zip(
         net.times(2, 2.1, 400), net.random.sample(range(1, 9000), 400), strict=True
     ):
-        net.knock(time, SCANNER, INTRANET, port, refused=True)
+        net.probe(time, SCANNER, INTRANET, port, refused=True)
     for host, time in enumerate(net.times(4, 4.1, 150), start=1):
         net.send(time, SWEEPER, f"10.0.1.{host}", ICMP(seq=host))
     for attempt, time in enumerate(net.times(6, 7, 120)):
@@ -125,7 +136,7 @@ def attacks(net: Network) -> None:
     for time in net.times(8, 8.05, 300) + net.times(18, 18.05, 300):
         octets = [net.random.randrange(*span) for span in [(64, 128), (256,), (1, 255)]]
         spoofed = "100.{}.{}.{}".format(*octets)
-        net.knock(time, spoofed, INTRANET, 80, refused=False)
+        net.probe(time, spoofed, INTRANET, 80, refused=False)
     for time in net.times(14, 15.5, 90):
         net.session(
             time, SSH_GUESSER, SHELL_HOST, 22, net.opaque(700, 1100, *[130, 250] * 5), pace=0.4
@@ -133,7 +144,7 @@ def attacks(net: Network) -> None:
     for time, port in zip(
         net.times(16.5, 16.6, 300), net.random.sample(range(1, 9000), 300), strict=True
     ):
-        net.knock(time, SCANNER, FILES, port, refused=False)
+        net.probe(time, SCANNER, FILES, port, refused=False)
 
 
 def monitoring(net: Network, first_minute: int) -> None:
@@ -143,7 +154,7 @@ def monitoring(net: Network, first_minute: int) -> None:
             net.random.choice(SERVERS + DESKS),
             net.random.choice([5666, 9100, 9182, 10050]),
         )
-        net.knock(time, MONITOR, host, port, refused=True)
+        net.probe(time, MONITOR, host, port, refused=True)
 
 
 def beacon(net: Network) -> None:
@@ -155,6 +166,7 @@ def beacon(net: Network) -> None:
 
 
 def rules() -> Iterator[str]:
+    """The lines of the label file."""
     yield "src_ip,dst_ip,label"
     yield from (f"{SCANNER},,portsweep", f"{SWEEPER},,ipsweep", f"{SPOOFED},,neptune")
     yield from (f"{GUESSER},,guess_passwd", f"{SSH_GUESSER},,guess_passwd")

@@ -8,6 +8,7 @@ import pytest
 import flowgauge
 from flowgauge import DEMO_CAPTURE, DEMO_LABELS, classifier, functions
 from flowgauge.feature_extractor.text import label_words
+from tests.logs import CLIENT, SERVER, conn
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -49,7 +50,19 @@ def test_a_tables_own_columns_come_through():
     assert flowgauge.score(pa.table(rows).slice(0, 1)).incidents["priority"].to_pylist() == []
 
 
+def test_it_writes_the_commands_files_and_takes_one_list_of_indicators(tmp_path, write):
+    files = {name: tmp_path / f"{name}.jsonl" for name in ("scores", "incidents", "report")}
+    table = pa.Table.from_pylist([conn(1)])
+    found = flowgauge.score(table, indicators=str(write(SERVER)), home=CLIENT, **files)
+    assert found.incidents["activity"].to_pylist() == ["indicator"]
+    assert json.loads(files["incidents"].read_text())["dst"] == SERVER
+    assert json.loads(files["scores"].read_text())["dst_ip"] == SERVER
+    assert SERVER in files["report"].read_text()
+
+
 def test_mistakes_are_named(tmp_path):
+    with pytest.raises(TypeError, match="not a list"):
+        flowgauge.score([DEMO_CAPTURE])
     with pytest.raises(TypeError, match="treshold"):
         flowgauge.score(DEMO_CAPTURE, treshold=0.5)
     with pytest.raises(ValueError, match="70 is not between 0 and 1"):

@@ -85,6 +85,13 @@ class Dataset:
         }
 
 
+def defined(figures: Any) -> Any:
+    """Without the figures that are None, at any depth: in a result, what is undefined is absent."""
+    if isinstance(figures, dict):
+        return {name: defined(value) for name, value in figures.items() if value is not None}
+    return list(map(defined, figures)) if isinstance(figures, list) else figures
+
+
 def mapped(names: Array, convert: Callable[[str], object]) -> Array:
     """Convert each distinct name once."""
     distinct, positions = np.unique(names, return_inverse=True)

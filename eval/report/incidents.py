@@ -113,8 +113,8 @@ def _card(place: int, incident: Figures) -> IncidentCard:
         priority=incident["priority"],
         summary=printable(incident["summary"]),
         facts={name: printable(value) for name, value in facts.items() if value},
-        evidence=[text for text, is_innocent in evidence if not is_innocent],
-        innocent=[text for text, is_innocent in evidence if is_innocent],
+        evidence=[text for text, is_harmless in evidence if not is_harmless],
+        harmless=[text for text, is_harmless in evidence if is_harmless],
         charts=list(_calls(**finding["calls"])) if finding else [],
     )
 

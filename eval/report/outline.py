@@ -1,5 +1,10 @@
 """Which page a result gets."""
 
+import shlex
+import sys
+from importlib.metadata import version
+from typing import BinaryIO
+
 from flowgauge.eval.metrics.dataset import Figures
 from flowgauge.eval.report import across, validations, within
 from flowgauge.eval.report.page import Page
@@ -21,3 +26,12 @@ _PAGES = {
 def page_of(result: Figures) -> Page:
     """By the result's `method`."""
     return _PAGES[result["method"]](result)
+
+
+def write_page(file: BinaryIO, result: Figures, command: str = "") -> None:
+    """The result as HTML. The page shows `command`, which by default is this process's."""
+    from flowgauge.eval.report.html import render  # the terminal's tables need no Matplotlib
+
+    command = command or shlex.join(["flowgauge", *sys.argv[1:]])
+    html = render(page_of(result), command, f"flowgauge {version('flowgauge')}")
+    file.write(html.encode(errors="replace"))

@@ -56,7 +56,7 @@ class IncidentCard:
     summary: str
     facts: Mapping[str, str]
     evidence: Sequence[str]
-    innocent: Sequence[str]  # what speaks for the host
+    harmless: Sequence[str]  # the evidence against it
     charts: Sequence[Chart]
 
 

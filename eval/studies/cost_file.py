@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from flowgauge.eval.metrics.costs import Costs
+from flowgauge.eval.studies.assessment import Terms
 from flowgauge.feature_extractor.base.compiled import Floats
 from flowgauge.feature_extractor.base.schema import NORMAL
 from flowgauge.feature_extractor.text.cells import Cells
@@ -18,6 +19,11 @@ from flowgauge.service.detector.classifier.families import family_of
 
 _SIDE = "actual class"
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+
+
+def terms_of(threshold: float, costs: Path | None, attack_rate: float) -> Terms:
+    """How errors are weighed: by the matrix in a file, or else by KDD Cup 99's."""
+    return Terms(read_costs(costs) if costs else Costs.kdd_cup(family_of), threshold, attack_rate)
 
 
 def read_costs(path: Path) -> Costs:

@@ -16,7 +16,7 @@ from flowgauge.feature_extractor.text.source import Source
 from flowgauge.feature_extractor.text.tables import first_json_object, read_json_lines
 from flowgauge.feature_extractor.text.times import read_times
 
-_PATIENCE = 60  # seconds from a connection within which an alert is still about it
+_MATCH_SECONDS = 60  # from a connection within which an alert is still about it
 _SCHEMA = pa.schema(
     {
         **dict.fromkeys(["timestamp", "event_type", "src_ip", "dest_ip", "proto"], pa.string()),
@@ -55,7 +55,7 @@ def match_alerts(path: Path, records: Records) -> Alerts:
     for at, (flow, time) in enumerate(zip(_flows(keys), keys["ts"], strict=True)):
         if (rows := candidates.get(flow)) is not None:
             gaps = np.maximum(starts[rows] - time, time - ends[rows]).clip(0)
-            matched[at] = rows[gaps.argmin()] if gaps.min() <= _PATIENCE else NONE
+            matched[at] = rows[gaps.argmin()] if gaps.min() <= _MATCH_SECONDS else NONE
     if len(keys) and (matched == NONE).all():
         raise InputError(
             path, f"none of its {len(keys):,} alerts has the hosts, ports and time of a connection"
@@ -76,7 +76,7 @@ def _read(path: Path) -> tuple[Array, Array, list[str]]:
                 cells.fill_endpoints(new, ("src_ip", "src_port", "dest_ip", "dest_port"))
                 # An alert can be written long after its packet, when the flow times out.
                 (raised,), (began,) = (read_times(cells, n) for n in ("timestamp", "flow.start"))
-                new["ts"] = np.where(raised - began > _PATIENCE, began, raised)
+                new["ts"] = np.where(raised - began > _MATCH_SECONDS, began, raised)
                 new["ip_protocol"] = cells.mapped("proto", lambda n: IP_PROTOCOLS.get(n.lower(), 0))
                 signatures.append(cells.mapped("alert.signature", str))
     return np.concatenate(keys), np.concatenate(signatures), source.warnings

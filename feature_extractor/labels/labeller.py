@@ -30,12 +30,15 @@ class Labeller:
         """Look through the whole input first, if these labels need to."""
 
     def mark(self, frames: Frames) -> Frames:
+        """Label packets, before they become records."""
         return frames
 
     def apply(self, records: Records) -> Records:
+        """Label a batch of records."""
         return records
 
     def summary(self, labelled_packets: int) -> LabelSummary | None:
+        """After the last batch: how many labels matched. None without a label file."""
         return None
 
 

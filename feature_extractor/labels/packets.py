@@ -17,6 +17,7 @@ _FRAME_HEADERS = {"frame", "frame_number", "packet", "packet_number", "no", "no_
 
 
 def recognise_packet_labels(cells: list[str]) -> tuple[Sequence[str], bool] | None:
+    """A `Recogniser` of two columns, with or without a header."""
     names = ["frame" if name in _FRAME_HEADERS else name for name in map(column_name, cells)]
     if set(_COLUMNS) <= set(names):
         return names, True

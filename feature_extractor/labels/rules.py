@@ -45,12 +45,14 @@ MOST_RULES = 100_000
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]*)?(e\+?[0-9]+)?", re.I)  # pandas writes 6 as 6.0
 _ANY = ("", "*", "any", "all")
 _CLOCK = re.compile(r"\d:\d\d(?P<seconds>:\d\d(?P<fraction>[.,]\d+)?)?")
-_DAY, _INSTANT = 86400, 1e-6  # seconds
+_DAY_S, _INSTANT_S = 86400, 1e-6
 _ETHER_TYPES = (0x0800, 0x86DD)  # which some flow meters write for the protocol
 _YEAR_1973 = 1e8
 
 
 class Network(Struct):
+    """An address and its mask, each in two halves. A mask of 0 fits any address."""
+
     high: I64
     low: I64
     high_mask: I64
@@ -58,11 +60,15 @@ class Network(Struct):
 
 
 class Ports(Struct):
+    """A range, with both ends included."""
+
     first: I64
     last: I64
 
 
 class Rule(Struct):
+    """One row. Times are seconds since 1970, and protocol 0 is any."""
+
     start: F64  # NaN for no bound
     end: F64
     protocol: I64
@@ -76,10 +82,12 @@ class Rule(Struct):
 
 
 def header_names(cells: Sequence[str]) -> list[str]:
+    """Our names for a header's cells."""
     return [ALIASES.get(name, name) for name in map(column_name, cells)]
 
 
 def recognise_rules(cells: list[str]) -> tuple[Sequence[str], bool] | None:
+    """A `Recogniser` of a header with `label` and a condition, or with `label` alone."""
     names = header_names(cells)
     is_header = "label" in names and (len(set(names) & set(COLUMNS)) > 1 or len(names) == 1)
     return (names, True) if is_header else None
@@ -106,6 +114,7 @@ class Rules(Replacing):
 
     @classmethod
     def read(cls, source: Source, layout: Layout, names: LabelNames, offset: float | None) -> Self:
+        """From a table that `recognise_rules` found. `offset` is in seconds."""
         # Ignoring a misspelt column would widen every rule in silence.
         if unknown := set(layout.names) - set(COLUMNS) - _REMARKS:
             raise source.error(f"unknown column {min(unknown)!r}; rules have {', '.join(COLUMNS)}")
@@ -119,6 +128,7 @@ class Rules(Replacing):
 
     @classmethod
     def for_all(cls, label: str) -> Self:
+        """One rule that gives every connection this label."""
         rules = Rule.zeros(1)
         rules["start"], rules["end"], rules["label"] = np.nan, np.nan, 1
         for column in ("src_port", "dst_port", "port"):
@@ -126,10 +136,12 @@ class Rules(Replacing):
         return cls(label, rules, ("", label), None)
 
     def state(self) -> dict[str, Any]:
+        """For a message or a snapshot."""
         return {"name": self._name, "rules": self._rules, "names": self._names, "used": self._used}
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """The reverse of `state`. Raises `ValueError` for damaged rules."""
         rules, used, names = state["rules"], state["used"], checked_names(state["names"])
         is_shaped = rules.dtype == Rule.dtype and rules.ndim == 1 and used.shape == rules.shape
         if not is_shaped or ((rules["label"] < 0) | (rules["label"] >= len(names))).any():
@@ -182,8 +194,8 @@ def _seconds_covered(end: str) -> float:
     if end.replace(",", "").replace(".", "", 1).isdigit() or _NUMBER.fullmatch(end):
         return 0
     if not (clock := _CLOCK.search(end)):
-        return _DAY - _INSTANT
-    return 0 if clock["fraction"] else (1 if clock["seconds"] else 60) - _INSTANT
+        return _DAY_S - _INSTANT_S
+    return 0 if clock["fraction"] else (1 if clock["seconds"] else 60) - _INSTANT_S
 
 
 def _fit_anything(rules: Array) -> Array:

@@ -11,12 +11,11 @@ from flowgauge.feature_extractor.base.compiled import Array, Floats
 from flowgauge.feature_extractor.base.records import Key
 from flowgauge.feature_extractor.base.services import ICMP, TCP, UDP
 from flowgauge.feature_extractor.labels.rules import header_names, parse_protocol
-from flowgauge.feature_extractor.text.cells import Cells
-from flowgauge.feature_extractor.text.endpoints import ENDPOINTS
+from flowgauge.feature_extractor.text.cells import ENDPOINTS, Cells
 from flowgauge.feature_extractor.text.label_names import LabelNames
 from flowgauge.feature_extractor.text.source import Source
 from flowgauge.feature_extractor.text.tables import Layout, head_lines, read_delimited
-from flowgauge.feature_extractor.text.times import day_orders, parse_time
+from flowgauge.feature_extractor.text.times import day_orders, parse_clock_duration, parse_time
 
 _DARPA = [
     "id", "date", "time", "duration", "darpa_service", "src_port", "dst_port", "src_ip", "dst_ip",
@@ -51,14 +50,15 @@ class SessionList:
     """The rows of a list, and what its times leave open."""
 
     keys: Array  # protocol 0 is any
-    durations: Floats
+    durations: Floats  # seconds
     readings: list[Floats]  # start times; more than one if day and month may be swapped
-    resolution: float  # a start may be up to this much later than written
+    resolution_seconds: float  # a start may be up to this much later than written
     twelve_hour: bool  # every hour is from 1 to 12, with no AM or PM
     label_names: tuple[str, ...]
 
 
 def recognise_sessions(cells: list[str]) -> tuple[Sequence[str], bool] | None:
+    """A `Recogniser` of a header with both ends and a time, or of a DARPA or UNSW-NB15 row."""
     fields = cells
     if cells[:1] == ["#fields"]:
         fields = [field for cell in cells[1:] for field in cell.split(_IOT_23_DELIMITER)]
@@ -76,6 +76,7 @@ def recognise_sessions(cells: list[str]) -> tuple[Sequence[str], bool] | None:
 
 
 def read_sessions(source: Source, layout: Layout, names: LabelNames) -> SessionList:
+    """The whole list, in memory."""
     if "label" not in layout.names and "attack_name" not in layout.names:
         raise source.error("it lists sessions but has no label column")
     header = head_lines(source)[layout.skipped_lines - 1]
@@ -90,11 +91,12 @@ def read_sessions(source: Source, layout: Layout, names: LabelNames) -> SessionL
     if not (orders := day_orders(texts)):
         raise source.error("some dates have the day first and others the month")
     clocks = [_CLOCK.search(text) for text in texts]
+    is_by_the_minute = all(clock and not clock[2] for clock in clocks)
     return SessionList(
         keys=np.concatenate([_keys(cells, names) for cells in chunks], dtype=Key.dtype),
         durations=np.nan_to_num(np.concatenate([_durations(cells) for cells in chunks])),
         readings=[np.concatenate([_starts(cells, order) for cells in chunks]) for order in orders],
-        resolution=60 if all(c and not c[2] for c in clocks) else 0 if "." in texts[0][-7:] else 1,
+        resolution_seconds=60 if is_by_the_minute else 0 if "." in texts[0][-7:] else 1,
         twelve_hour=all(clock and 1 <= int(clock[1]) <= 12 for clock in clocks),
         label_names=names.names,
     )
@@ -118,12 +120,7 @@ def _durations(cells: Cells) -> Floats:
         return cells.mapped("flow_duration", lambda text: max(float(text or 0), 0) / 1e6)
     if "last_time" in cells:
         return (cells.numbers("last_time") - cells.numbers("time")).clip(0)
-    return cells.mapped("duration", _seconds)
-
-
-def _seconds(text: str) -> float:
-    parts = (text.replace(",", ".") or "0").split(":")
-    return sum(float(part) * 60.0**power for power, part in enumerate(reversed(parts)))
+    return cells.mapped("duration", parse_clock_duration)
 
 
 def _keys(cells: Cells, names: LabelNames) -> Array:

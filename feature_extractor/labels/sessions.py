@@ -13,11 +13,11 @@ from flowgauge.feature_extractor.base.services import ICMP, ICMPV6
 from flowgauge.feature_extractor.labels.labeller import LabelSummary, Replacing
 from flowgauge.feature_extractor.labels.session_lists import SessionList
 
-_HOUR, _HALF_DAY = 3600, 12 * 3600
-_OFFSETS = sorted(range(-14 * _HOUR, 14 * _HOUR + 1, _HOUR // 4), key=abs)
-_SLACK = 2.0  # seconds by which two tools may differ about a start
-_CLEAR_MARGIN = 2  # the winning offset matches this many times more than any other
-_VOTERS = 100_000  # connections; more would not change the winner
+_HOUR_S, _HALF_DAY_S = 3600, 12 * 3600
+_OFFSETS_S = sorted(range(-14 * _HOUR_S, 14 * _HOUR_S + 1, _HOUR_S // 4), key=abs)
+_SLACK_SECONDS = 2.0  # by which two tools may differ about a start
+_CLEAR_MARGIN = 2  # the best offset matches this many times more than any other
+_MOST_SAMPLED = 100_000  # connections; more would not change the best offset
 
 
 def _conversation(keys: Array) -> Array:
@@ -37,14 +37,14 @@ def _conversation(keys: Array) -> Array:
     return (total >> np.uint64(12)).astype(float)
 
 
-class _Timetable:
+class _Index:
     """One reading of the list, sorted by conversation and then start."""
 
     def __init__(self, sessions: SessionList, conversations: Array, starts: Floats) -> None:
         rows = np.arange(len(starts))
         if sessions.twelve_hour:  # each session stands twice: in the morning and after noon
-            mornings = starts - _HALF_DAY * (starts // _HALF_DAY % 2)
-            rows, starts = np.tile(rows, 2), np.concatenate([mornings, mornings + _HALF_DAY])
+            mornings = starts - _HALF_DAY_S * (starts // _HALF_DAY_S % 2)
+            rows, starts = np.tile(rows, 2), np.concatenate([mornings, mornings + _HALF_DAY_S])
         # NumPy orders complex numbers by real and then imaginary part.
         places = conversations[rows] + 1j * starts
         order = np.argsort(places, kind="stable")
@@ -61,12 +61,16 @@ class _Timetable:
         for step in (-1, 0, -2, 1):  # two each way, as TCP and UDP may share their ports
             place = (after + step).clip(0, len(self.rows) - 1)
             rows, lead = self.rows[place], times - self._places[place].imag
-            latest = sessions.resolution + _SLACK + (sessions.durations[rows] if lasting else 0)
+            latest = (
+                sessions.resolution_seconds
+                + _SLACK_SECONDS
+                + (sessions.durations[rows] if lasting else 0)
+            )
             protocol = sessions.keys["ip_protocol"][rows]
             same_protocol = (protocol <= ICMP) & (protocol >= 0) | (protocol == keys["ip_protocol"])
-            distance = np.abs(lead - sessions.resolution / 2)
+            distance = np.abs(lead - sessions.resolution_seconds / 2)
             better = (self._places[place].real == conversations) & same_protocol
-            better &= (lead >= -_SLACK) & (lead <= latest) & (distance < least)
+            better &= (lead >= -_SLACK_SECONDS) & (lead <= latest) & (distance < least)
             best[better], least[better] = rows[better], distance[better]
         return best
 
@@ -75,7 +79,7 @@ class _Timetable:
 class _Candidate:
     matches: int
     offset: float
-    timetable: _Timetable
+    index: _Index
 
 
 class Sessions(Replacing):
@@ -85,41 +89,42 @@ class Sessions(Replacing):
         super().__init__()
         self._name, self._sessions, self._given_offset = name, sessions, offset
         self._conversations = _conversation(sessions.keys)
-        self._timetables = [
-            _Timetable(sessions, self._conversations, starts) for starts in sessions.readings
+        self._indexes = [
+            _Index(sessions, self._conversations, starts) for starts in sessions.readings
         ]
-        self._chosen = _Candidate(0, offset or 0, self._timetables[0])
+        self._chosen = _Candidate(0, offset or 0, self._indexes[0])
         self._note = "as given"
         self._matched = np.zeros(len(sessions.keys), bool)
 
     def prepare(self, connections: Callable[[], Iterable[Records]]) -> None:
-        if self._given_offset is not None and len(self._timetables) == 1:
+        """Find the offset, and the order of day and month, at which most sessions match."""
+        if self._given_offset is not None and len(self._indexes) == 1:
             return
-        best, *others = self._ranked(self._voters(connections()))
-        rivals = [other for other in others if not self._labels_alike(best, other)]
+        best, *rest = self._ranked(self._sample(connections()))
+        others = [other for other in rest if not self._labels_alike(best, other)]
         if not best.matches:
             self._note = "no offset matches any session"
             return
-        if rivals and best.matches < _CLEAR_MARGIN * rivals[0].matches:
-            raise self._ambiguous(best, rivals[0])
+        if others and best.matches < _CLEAR_MARGIN * others[0].matches:
+            raise self._ambiguous(best, others[0])
         self._chosen = best
         if self._given_offset is None:
             self._note = (
-                f"found: {best.matches:,} sessions match, {rivals[0].matches:,} at the next best"
+                f"found: {best.matches:,} sessions match, {others[0].matches:,} at the next best"
             )
 
     def apply(self, records: Records) -> Records:
-        keys, timetable = records.keys, self._chosen.timetable
+        keys, index = records.keys, self._chosen.index
         conversations, starts = _conversation(keys), keys["ts"] + self._chosen.offset
         labels = self._sessions.keys["label"]
-        rows = timetable.nearest(keys, conversations, starts, lasting=True)
+        rows = index.nearest(keys, conversations, starts, lasting=True)
         codes = np.where(rows == NONE, UNLABELLED, labels[rows])
         self._matched[rows[rows != NONE]] = True
         # Other tools cut a long connection into several sessions. An attack in any one counts.
         ends = starts + np.nan_to_num(records.features[DURATION])
-        first, last = timetable.place(conversations, starts), timetable.place(conversations, ends)
+        first, last = index.place(conversations, starts), index.place(conversations, ends)
         for record in np.flatnonzero((last > first) & (keys["stage"] != OPEN)):
-            within = timetable.rows[first[record] : last[record]]
+            within = index.rows[first[record] : last[record]]
             self._matched[within] = True
             if codes[record] <= 1:
                 codes[record] = max(codes[record], labels[within].max())
@@ -131,48 +136,47 @@ class Sessions(Replacing):
             "sessions", len(self._matched), unmatched, self._chosen.offset, self._note
         )
 
-    def _voters(self, connections: Iterable[Records]) -> Array:
+    def _sample(self, connections: Iterable[Records]) -> Array:
         listed = np.unique(self._conversations)
-        voters = [Records.blank(0).keys]
+        sample = [Records.blank(0).keys]
         for records in connections:
             conversations = _conversation(records.keys)
             nearest = listed.take(np.searchsorted(listed, conversations), mode="clip")
-            voters.append(
+            sample.append(
                 records.keys[(nearest == conversations) & (records.keys["stage"] != OPEN)]
             )
-            if sum(map(len, voters)) >= _VOTERS:
+            if sum(map(len, sample)) >= _MOST_SAMPLED:
                 break
-        return np.concatenate(voters)
+        return np.concatenate(sample)
 
-    def _ranked(self, voters: Array) -> list[_Candidate]:
-        conversations = _conversation(voters)
+    def _ranked(self, sample: Array) -> list[_Candidate]:
+        conversations = _conversation(sample)
         candidates = []
-        for offset in _OFFSETS if self._given_offset is None else [self._given_offset]:
-            for timetable in self._timetables:
-                rows = timetable.nearest(
-                    voters, conversations, voters["ts"] + offset, lasting=False
-                )
-                candidates.append(_Candidate(len(np.unique(rows[rows != NONE])), offset, timetable))
+        for offset in _OFFSETS_S if self._given_offset is None else [self._given_offset]:
+            for index in self._indexes:
+                rows = index.nearest(sample, conversations, sample["ts"] + offset, lasting=False)
+                candidates.append(_Candidate(len(np.unique(rows[rows != NONE])), offset, index))
         return sorted(candidates, key=lambda candidate: -candidate.matches)
 
     def _labels_alike(self, a: _Candidate, b: _Candidate) -> bool:
-        half_days_apart = (a.offset - b.offset) % _HALF_DAY == 0
-        return self._sessions.twelve_hour and half_days_apart and a.timetable is b.timetable
+        half_days_apart = (a.offset - b.offset) % _HALF_DAY_S == 0
+        return self._sessions.twelve_hour and half_days_apart and a.index is b.index
 
-    def _ambiguous(self, best: _Candidate, rival: _Candidate) -> InputError:
-        if best.timetable is not rival.timetable:
+    def _ambiguous(self, best: _Candidate, second: _Candidate) -> InputError:
+        if best.index is not second.index:
             return InputError(
                 self._name, "its dates fit day first and month first; write 2024-03-01"
             )
         return InputError(
             self._name,
             f"its time zone is ambiguous: {best.matches:,} sessions match at "
-            f"{format_offset(best.offset)} and {rival.matches:,} at {format_offset(rival.offset)}. "
-            "Choose with --label-offset",
+            f"{format_offset(best.offset)} and {second.matches:,} at "
+            f"{format_offset(second.offset)}. Choose with --label-offset",
         )
 
 
 def format_offset(seconds: float) -> str:
+    """Such as `UTC-05:00`, or `+90s`."""
     if seconds % 60:
         return f"{seconds:+g}s"
     hours, minutes = divmod(abs(int(seconds)) // 60, 60)

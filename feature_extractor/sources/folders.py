@@ -24,6 +24,8 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Folder:
+    """The files to read, all of one kind, and what was left out."""
+
     kind: Kind
     files: list[Path]
     left_out: Counter[str]  # by what they are called, without dates and numbers
@@ -63,7 +65,7 @@ def survey(folder: Path, kind_of: Callable[[Source], Kind | None]) -> Folder:
     best = kinds[min(kinds, key=lambda f: (kinds[f] == Kind.TABLE, len(f.parts), kinds[f]))]
     others = [file for file, kind in kinds.items() if kind != best]
     left_out.update(map(_family, others))
-    # Zeek leaves many other logs beside ours. Among captures or tables, a stranger is news.
+    # Zeek leaves many other logs beside ours. Elsewhere an unknown file is worth a warning.
     if others := others + unknown * (best != Kind.LOG):
         more = f" with {len(others) - 1:,} more like it" * (len(others) > 1)
         warnings.append(f"{others[0]}: not a {best.name.lower()}; left out{more}")

@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 _ADD_MEMBERSHIP, _STATISTICS, _IGNORE_OUTGOING = 1, 6, 23  # options, from linux/if_packet.h
 _PROMISCUOUS, _ALL_PROTOCOLS = 1, 3
-_NAP_SECONDS = 0.01  # in which the ring would not fill at 40 Gbit/s
+_POLL_SECONDS = 0.01  # in which the ring would not fill at 40 Gbit/s
 
 
 class Interface:
@@ -44,7 +44,7 @@ class Interface:
         """What arrives within so long, and whether nothing more was waiting."""
         deadline = time.monotonic() + seconds
         while not self._ring.has_a_full_lot and (left := deadline - time.monotonic()) > 0:
-            time.sleep(min(left, _NAP_SECONDS))
+            time.sleep(min(left, _POLL_SECONDS))
         if self._ring.is_empty:
             self._watch_link()
         return self._ring.take(), self._ring.is_empty

@@ -13,6 +13,7 @@ from flowgauge.feature_extractor.text.source import Source
 
 
 def is_parquet(source: Source) -> bool:
+    """By its first bytes."""
     return source.head.startswith(b"PAR1")
 
 

@@ -21,8 +21,7 @@ from flowgauge.feature_extractor.base.schema import (
 from flowgauge.feature_extractor.base.services import FLAGS, PROTOCOLS, service_code
 from flowgauge.feature_extractor.sources.data_frames import DataFrame
 from flowgauge.feature_extractor.sources.parquet import is_parquet, read_parquet
-from flowgauge.feature_extractor.text.cells import Cells
-from flowgauge.feature_extractor.text.endpoints import ENDPOINTS
+from flowgauge.feature_extractor.text.cells import ENDPOINTS, Cells
 from flowgauge.feature_extractor.text.flow_meters import refuse_cicflowmeter
 from flowgauge.feature_extractor.text.label_names import LabelNames
 from flowgauge.feature_extractor.text.label_words import ATTACK, LONGEST_NAME
@@ -102,7 +101,7 @@ def _header(cells: Sequence[str]) -> list[str] | None:
 
 
 def _require_features(source: Named, names: Sequence[str]) -> None:
-    """A few KDD names among foreign columns are namesakes in another format."""
+    """A few KDD names among foreign columns are a coincidence: it is another format."""
     known = [name for name in names if name in ROW]
     foreign = [name for name in names if name and name not in _WANTED]
     if len(known) < _FEWEST_AMONG_FOREIGN and len(foreign) > 1:

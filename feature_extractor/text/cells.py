@@ -16,11 +16,12 @@ from flowgauge.feature_extractor.text.addresses import dotted_addresses, other_a
 from flowgauge.feature_extractor.text.source import Named
 
 Value = TypeVar("Value")
+ENDPOINTS = ("src_ip", "src_port", "dst_ip", "dst_port")  # the usual names, for `fill_endpoints`
 
 _MISSING = pa.array(
     ["", "-", "?", "(empty)", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None"]
 )
-_LARGEST, _LONGEST_DURATION = 2**62, 1e10
+_LARGEST, _LONGEST_SECONDS = 2**62, 1e10
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = r"^[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -50,6 +51,7 @@ class Cells:
         return bool(self.table.schema.get_all_field_indices(name))
 
     def where(self, keep: Array) -> "Cells":
+        """The rows that `keep` marks."""
         if keep.all():
             return self
         lines = np.asarray(self.lines)[: len(keep)][keep]
@@ -61,9 +63,11 @@ class Cells:
         return replace(self, table=pa.table(known | columns))
 
     def error(self, row: int, name: str, cause: str) -> InputError:
+        """Names a cell by its line and column. `cause` goes on from its text: "is missing"."""
         return self.source.error(self._fault(row, name, cause))
 
     def require(self, sound: Array, name: str, cause: str) -> None:
+        """Raise `BadCellsError` unless every row is `sound`."""
         if not sound.all():
             lines = np.asarray(self.lines)[: len(sound)][~sound]
             fault = self._fault(int(sound.argmin()), name, cause)
@@ -92,6 +96,7 @@ class Cells:
         return _tidy(self.raw(name))
 
     def is_numeric(self, name: str) -> bool:
+        """Whether every cell is a number or missing."""
         return bool(pc.all(pc.match_substring_regex(self.text(name), _NUMBER), min_count=0).as_py())
 
     def numbers(self, name: str, whole: bool = False) -> Floats:
@@ -104,7 +109,7 @@ class Cells:
             except pa.ArrowInvalid:
                 column = self._numerals(name, whole)
             values = np.array(column.to_numpy(zero_copy_only=False), float)
-        most = _LONGEST_DURATION if name == "duration" else _LARGEST
+        most = _LONGEST_SECONDS if name == "duration" else _LARGEST
         self.require(~((values < 0) | (values > most)), name, "is negative or too large")
         if whole:
             self.require(~(values > np.floor(values)), name, "is not a whole number")
@@ -149,6 +154,7 @@ class Cells:
         return values, positions, spellings
 
     def mapped(self, name: str, convert: Callable[[str], object]) -> Array:
+        """By row. `convert` is called once for each distinct text, with "" where it is missing."""
         values, of_spelling, spellings = self._converted(name, convert)
         # With no rows there is no type to go by, and booleans mix with every other.
         return np.array(values, None if values else bool)[of_spelling].take(spellings, axis=0)
@@ -195,6 +201,7 @@ def _tidy(text: pa.Array) -> pa.Array:
 
 
 def parse_port(text: str) -> int:
+    """NONE for no text. Raises `ValueError` for what is no port."""
     if not text:
         return NONE
     port = int(text, 16) if text.lower().startswith("0x") else float(text)  # UNSW-NB15 has both

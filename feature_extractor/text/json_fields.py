@@ -42,6 +42,8 @@ class Level(Struct):
 
 
 class Picker(Struct):
+    """A hash table of the wanted fields, and the stack of the line being read."""
+
     written: I64
     paths: Annotated[list[I64], _SLOTS]  # of the wanted fields; 0 is a free slot
     columns: Annotated[list[I32], _SLOTS]

@@ -95,13 +95,16 @@ class LabelNames:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """By code."""
         return tuple(self._codes)
 
     @property
     def is_unsettled(self) -> bool:
+        """Whether this file has had an unfamiliar word, and no word for normal yet."""
         return bool(self._unfamiliar) and not self._has_normal
 
     def code(self, name: str) -> int:
+        """Of a stored name. A new one gets the next code."""
         if name not in self._codes and len(self._codes) > MOST_NAMES:
             raise ValueError(f"there are over {MOST_NAMES:,} different labels")
         return self._codes.setdefault(name, len(self._codes))

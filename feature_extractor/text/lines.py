@@ -32,6 +32,7 @@ class Lines:
 
     @classmethod
     def of(cls, text: bytes) -> "Lines":
+        """Find the lines of a block, and their kinds."""
         data = np.frombuffer(text, np.uint8)
         ends = np.flatnonzero(data == ord("\n"))
         if text and not text.endswith(b"\n"):
@@ -41,9 +42,11 @@ class Lines:
         return cls(data, starts, ends, kinds)
 
     def replaced(self, old: str, new: str) -> "Lines":
+        """With `new` wherever `old` stood."""
         return Lines.of(self.data.tobytes().replace(old.encode(), new.encode()))
 
     def text(self, line: int) -> str:
+        """One line, without its ending."""
         return self.data[self.starts[line] : self.ends[line]].tobytes().decode()
 
 

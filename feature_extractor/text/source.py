@@ -81,32 +81,34 @@ class _StoppablePipe:
 
     def __init__(self, file: io.FileIO, stop: threading.Event) -> None:
         self._file, self._stop = file, stop
-        self._parting_bytes = 0
+        self._bytes_since_stop = 0
         self.was_stopped = False
 
     def readinto(self, view: memoryview) -> int | None:
         while not self.was_stopped:
             is_stopping = self._stop.is_set()
             is_ready = select.select([self._file], [], [], _STOP_CHECK_SECONDS)[0]
-            if is_ready and self._parting_bytes < _LARGEST_PIPE_BYTES:
+            if is_ready and self._bytes_since_stop < _LARGEST_PIPE_BYTES:
                 count = self._file.readinto(view)
-                self._parting_bytes += (count or 0) * is_stopping
+                self._bytes_since_stop += (count or 0) * is_stopping
                 return count
             self.was_stopped = is_stopping
         return 0
 
 
 class Named:
-    """What errors and warnings are said of."""
+    """An input that has a name for messages, and gathers its warnings."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.warnings: list[str] = []
 
     def error(self, cause: str) -> InputError:
+        """To raise. Its message begins with the name."""
         return InputError(self.name, cause)
 
     def warn(self, message: str) -> None:
+        """Keep a warning for the run's summary."""
         self.warnings.append(f"{self.name}: {message}")
 
 
@@ -144,6 +146,7 @@ class Source(Named):
 
     @property
     def stored_bytes_read(self) -> int:
+        """Before decompression, so that progress can be told from the file's size."""
         return self._layers[0].position
 
     @property

@@ -30,6 +30,8 @@ Recogniser = Callable[[list[str]], tuple[Sequence[str], bool] | None]
 
 @dataclass(frozen=True)
 class Layout:
+    """How a delimited table is laid out."""
+
     names: Sequence[str]
     delimiter: str
     skipped_lines: int
@@ -38,10 +40,12 @@ class Layout:
 
 
 def column_name(text: str) -> str:
+    """A title in lower case with underscores: `Src IP` and `src.ip` are `src_ip`."""
     return re.sub(r"[\s.\-]+", "_", text.strip(" \t'\"#").lower())
 
 
 def head_lines(source: Source) -> list[str]:
+    """The lines of the source's head, which stay to be read. The last may be cut off."""
     while source.extend_head():
         pass
     return list(_decoded(io.BytesIO(source.head)))

@@ -32,6 +32,12 @@ def parse_offset(text: str) -> float:
     return (-1 if sign == "-" else 1) * (float(number) * scale + 60 * int(minutes or 0))
 
 
+def parse_clock_duration(text: str) -> float:
+    """Seconds from `12.5`, `01:30` or `00:01:30.5`; 0 for no text."""
+    parts = (text.replace(",", ".") or "0").split(":")
+    return sum(float(part) * 60.0**power for power, part in enumerate(reversed(parts)))
+
+
 def parse_time(text: str, day_first: bool, offset: float = 0) -> float:
     """Seconds since 1970; NaN for no text. `offset` is taken off a time that names no zone."""
     if not text:

@@ -1,3 +1,5 @@
+"""`flowgauge backup`."""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""`flowgauge demo`."""
+
 import sys
 import tempfile
 

@@ -20,7 +20,7 @@ from flowgauge.service.state.budget import Budget
 from flowgauge.service.state.messages.message import Message
 from flowgauge.service.state.messages.traffic import Begin
 
-_HEAD_START = 9 * 60  # recorded seconds: the change comes a minute later
+_HEAD_START_SECONDS = 9 * 60  # replayed at once; the monitoring server starts a minute later
 
 
 class _StoppedError(Exception):
@@ -30,6 +30,8 @@ class _StoppedError(Exception):
 def replaying(
     captures: list[Path], labels: Path, speed: float, on_start: Callable[[], None]
 ) -> Feeder:
+    """Feeds the captures to the sensor `demo`. The labels only measure."""
+
     def feed(service: Service, stop: threading.Event) -> None:
         def send(message: Message) -> None:
             if stop.is_set():
@@ -42,7 +44,7 @@ def replaying(
             pass
         while service.worker.trouble and not stop.wait(0.1):
             pass
-        reading = Reading(captures, open_labels(labels), pacer=Pacer(speed, _HEAD_START))
+        reading = Reading(captures, open_labels(labels), pacer=Pacer(speed, _HEAD_START_SECONDS))
         begin = Begin(sensor="demo", who="demo", name="synthetic office", answers=False)
         with contextlib.suppress(_StoppedError):
             Replay(send, begin).send_records(reading)
@@ -51,6 +53,7 @@ def replaying(
 
 
 def frozen_and_learning(captures: list[Path], labels: Path) -> dict[str, Any]:
+    """`score`'s summary, with the rates of a model that learns nothing under `frozen`."""
     reading = Reading(captures, open_labels(labels))
     records, model = Records.concat(list(reading)), load_model()
     frozen, learning = Pipeline(model, Settings(budget=Budget(0))), Pipeline(model, Settings())

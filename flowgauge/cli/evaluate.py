@@ -1,3 +1,5 @@
+"""`flowgauge evaluate`. Its subcommands are in `evaluation`."""
+
 import click
 
 from flowgauge.cli.evaluation.across import cross

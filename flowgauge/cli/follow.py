@@ -3,24 +3,11 @@
 import contextlib
 import logging
 import math
-import time
 from pathlib import Path
 
 import click
 
 from flowgauge.cli import options, remote, sending
-
-
-def _since(text: str) -> float:
-    from flowgauge.service.store.periods import parse_duration, parse_moment
-
-    if text.strip().lower() in ("now", "0"):
-        return time.time()
-    with contextlib.suppress(ValueError):
-        return time.time() - parse_duration(text)
-    with contextlib.suppress(ValueError):
-        return parse_moment(text)
-    raise ValueError("write a duration like 2h, a time like 2024-03-01 14:30+01:00, or now")
 
 
 @click.command(short_help="Feed a live sensor from logs or captures that keep growing.")
@@ -41,7 +28,7 @@ def _since(text: str) -> float:
 )
 @click.option(
     "--since",
-    type=_since,
+    type=options.past_moment,
     metavar="WHEN",
     help="At the first start, leave out what is older: 2h, a time, or now.",
 )

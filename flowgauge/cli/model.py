@@ -1,4 +1,5 @@
-import time
+"""`flowgauge model`: a running sensor's versions, shadow and rollback."""
+
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,16 +10,6 @@ from flowgauge.cli import options, remote
 from flowgauge.cli.remote import Remote, columns, figure, rate, when
 
 _BYTES = {"content-type": "application/octet-stream"}
-
-
-def past_moment(text: str) -> float:
-    """From a time, or from how long ago it was."""
-    from flowgauge.service.store.periods import parse_duration, parse_moment
-
-    try:
-        return time.time() - parse_duration(text.removesuffix("ago"))
-    except ValueError:
-        return parse_moment(text)
 
 
 @click.group(short_help="Freeze, shadow, promote, roll back or export a sensor's model.")
@@ -84,7 +75,7 @@ def promote(service: Remote, candidate: str | None, reason: str) -> None:
 
 
 @model.command()
-@click.argument("moment", metavar="[TIME]", type=past_moment, required=False)
+@click.argument("moment", metavar="[TIME]", type=options.past_moment, required=False)
 @remote.reason
 @remote.connected
 def rollback(service: Remote, moment: float | None, reason: str) -> None:

@@ -1,7 +1,9 @@
 """Arguments that several commands share."""
 
+import contextlib
 import signal
 import sys
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -40,12 +42,27 @@ home = click.option(
 
 
 def duration(text: str) -> float:
+    """Seconds, from text such as `2h`."""
     from flowgauge.service.store.periods import parse_duration
 
     return parse_duration(text)
 
 
+def past_moment(text: str) -> float:
+    """Seconds since 1970, from a time, from how long ago it was, or from `now`."""
+    from flowgauge.service.store.periods import parse_duration, parse_moment
+
+    if text.strip().lower() in ("now", "0"):
+        return time.time()
+    with contextlib.suppress(ValueError):
+        return time.time() - parse_duration(text.removesuffix("ago"))
+    with contextlib.suppress(ValueError):
+        return parse_moment(text)
+    raise ValueError("write a duration like 2h, a time like 2024-03-01 14:30+01:00, or now")
+
+
 def learning(command: Command) -> Command:
+    """Gives a command --label-budget, --label-delay and --seed."""
     return _all(
         command,
         click.option(
@@ -93,6 +110,7 @@ def _mapping(text: str) -> tuple[str, str]:
 
 
 def labels(command: Command) -> Command:
+    """Gives a command the options that `open_labeller` reads."""
     return _all(
         command,
         click.option(
@@ -121,6 +139,7 @@ def labels(command: Command) -> Command:
 
 
 def open_labeller(labels: Path | None, label: str | None, offset: float | None) -> "Labeller":
+    """From the label options of the running command."""
     from flowgauge.feature_extractor.labels.files import open_labels
     from flowgauge.feature_extractor.labels.labeller import Labeller, OneLabel
 
@@ -135,6 +154,7 @@ def open_labeller(labels: Path | None, label: str | None, offset: float | None) 
 
 
 def check_outputs(outputs: Iterable[Path | None], read: Iterable[Path | None]) -> None:
+    """Refuse an output that would overwrite an input or another output."""
     taken = {path.resolve() for path in read if path and str(path) != "-"}
     for output in filter(None, outputs):
         if output.resolve() in taken and not output.is_char_device():

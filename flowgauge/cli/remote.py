@@ -58,10 +58,12 @@ class Remote:
 
     @functools.cached_property
     def sensors(self) -> Any:
+        """The service's list of them, asked for once."""
         return self.client.get("/sensors")
 
     @property
     def has_no_sensor(self) -> bool:
+        """Whether none was named and none exists."""
         return not self.named and not self.sensors["items"]
 
     @property
@@ -75,12 +77,15 @@ class Remote:
         return names[0] if names else DEFAULT_SENSOR
 
     def get(self, path: str = "", **parameters: Any) -> Any:
+        """A route under the sensor's."""
         return self.client.get(f"/sensors/{self.sensor}{path}", **parameters)
 
     def change(self, method: str, path: str, **body: Any) -> Any:
+        """Send a change to a route under the sensor's, and wait until it has applied."""
         return self.client.change(method, f"/sensors/{self.sensor}{path}", **body)
 
     def show(self, answer: Any, lines: Callable[[Any], Iterable[str]]) -> None:
+        """Print the answer as JSON, or as the `lines` made of it."""
         for line in [json.dumps(answer)] if self.as_json else map(printable, lines(answer)):
             click.echo(line)
 

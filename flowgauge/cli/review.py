@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import count
+from itertools import count, product
 from typing import Any
 from urllib.parse import quote
 
@@ -99,20 +99,28 @@ def labels(service: Remote, run: str | None) -> None:
         for offset in count(0, _PAGE):
             page = service.client.get("/incidents", status=status, offset=offset, **query)
             for incident in page["items"]:
-                if all(incident[name] for name in ("verdict", "src", "dst", "first_seen")):
-                    click.echo(
-                        ",".join(
-                            [*_conditions(incident), csv_cell(written_label(incident["verdict"]))]
-                        )
-                    )
+                for conditions in _rules(incident) if incident["verdict"] else ():
+                    click.echo(f"{conditions},{csv_cell(written_label(incident['verdict']))}")
             if offset + _PAGE >= page["total"]:
                 break
 
 
-def _conditions(incident: dict[str, Any]) -> list[str]:
+def _rules(incident: dict[str, Any]) -> Iterator[str]:
+    """Without their label. An incident without addresses or times has none."""
+    if any(incident[name] is None for name in ("src", "dst", "first_seen")):
+        return
     port = "any" if incident["port"] is None else str(incident["port"])
     span = math.floor(incident["first_seen"]), math.ceil(incident["last_seen"])
-    return [incident["src"], incident["dst"], port, *map(when, span)]
+    ends = _addresses(incident, "src", "sources"), _addresses(incident, "dst", "targets")
+    for src, dst in product(*ends):
+        yield ",".join([src, dst, port, *map(when, span)])
+
+
+def _addresses(incident: dict[str, Any], side: str, total: str) -> list[str]:
+    """The network around them also holds bystanders, so it stands only for a scan or a flood."""
+    listed = [top["address"] for top in incident[f"top_{total}"]]
+    is_wide = incident["basis"] == "connections" or incident["activity"] in ("scan", "flood")
+    return [incident[side]] if not listed or (is_wide and len(listed) < incident[total]) else listed
 
 
 def _end(incident: dict[str, Any], side: str, count: str) -> str:

@@ -1,11 +1,12 @@
 """`flowgauge search`: look back through the hourly summaries."""
 
 from collections.abc import Iterator
-from typing import IO, Any
+from pathlib import Path
+from typing import Any
 
 import click
 
-from flowgauge.cli import remote
+from flowgauge.cli import options, remote
 from flowgauge.cli.remote import Remote, columns, size, when
 
 
@@ -21,7 +22,7 @@ from flowgauge.cli.remote import Remote, columns, size, when
 @click.option(
     "-o",
     "--output",
-    type=click.File("wb", lazy=True),
+    type=options.PATH,
     help="Export every match: as JSON with --json or to a .json file, or else as CSV.",
 )
 @remote.limit
@@ -29,7 +30,7 @@ from flowgauge.cli.remote import Remote, columns, size, when
 def search(
     service: Remote,
     terms: tuple[str, ...],
-    output: IO[bytes] | None,
+    output: Path | None,
     order: str,
     limit: int,
     **period: str | None,
@@ -42,10 +43,11 @@ def search(
     if not output:
         service.show(service.client.get("/channels", order=order, limit=limit, **query), _found)
         return
-    is_json = service.as_json or output.name.lower().endswith(".json")
-    service.client.download(
-        "/channels/export", output, format="json" if is_json else "csv", **query
-    )
+    from flowgauge.feature_extractor.base.writers import replacing
+
+    layout = "json" if service.as_json or output.suffix.lower() == ".json" else "csv"
+    with replacing(output) as file:
+        service.client.download("/channels/export", file, format=layout, **query)
 
 
 def channel_lines(channels: list[dict[str, Any]]) -> Iterator[str]:

@@ -39,10 +39,12 @@ def destination(
 
 
 def url_is_typed() -> bool:
+    """Whether --url came from the command line, and not from FLOWGAUGE_URL."""
     return click.get_current_context().get_parameter_source("url") == ParameterSource.COMMANDLINE
 
 
 def sender(sensor: str | None, home: list[str] | None) -> "Sender":
+    """For a live sensor, in the name of the user who runs the command."""
     from flowgauge.service.ingest.sender import Sender
 
     return Sender(sensor or "live", os.environ.get("USER", ""), home or ())

@@ -1,3 +1,5 @@
+"""`flowgauge suppress`: a running sensor's suppression rules."""
+
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote

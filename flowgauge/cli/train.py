@@ -1,3 +1,5 @@
+"""`flowgauge train`."""
+
 from dataclasses import asdict
 from pathlib import Path
 

@@ -6,8 +6,7 @@ from urllib.parse import quote
 
 import click
 
-from flowgauge.cli import remote
-from flowgauge.cli.model import past_moment
+from flowgauge.cli import options, remote
 from flowgauge.cli.remote import Remote, columns, when
 
 _PAGE = 1000
@@ -27,7 +26,7 @@ def verdict(service: Remote, subject: str, label: str) -> None:
 @click.argument("subject", required=False)
 @click.option(
     "--since",
-    type=past_moment,
+    type=options.past_moment,
     metavar="TIME",
     help="Instead, all that were given since 2024-03-01T14:30Z, or in the last 2h.",
 )

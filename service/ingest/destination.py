@@ -22,7 +22,8 @@ class Destination(Protocol):
     def peers(self) -> list[tuple[str, int]]:
         """The hosts and ports that sending talks to."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release its connections."""
 
 
 class HttpDestination:

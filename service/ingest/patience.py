@@ -12,7 +12,7 @@ from flowgauge.service.log.interface import BusyError, LogError
 
 REPLAY_SECONDS = 300  # for which a replay outlasts a fault
 _PAUSE_SECONDS, _REMINDER_SECONDS = 0.5, 60
-_PARTING_TRIES = 10  # at a service that is only busy
+_FINAL_TRIES = 10  # after a stop, at a service that is only busy
 
 Result = TypeVar("Result")
 
@@ -39,17 +39,18 @@ class Patience:
         self._ended.set()
 
     def end_with(self, stop: threading.Event) -> None:
+        """As if `end` were called when `stop` is set."""
         self._ended = stop
 
     def retry(self, attempt: Callable[[], Result]) -> Result:
         """Repeat something that is safe to repeat, as sending traffic is, until it succeeds."""
-        failed_at, warned_at, parting_tries = math.inf, -math.inf, 0
+        failed_at, warned_at, final_tries = math.inf, -math.inf, 0
         while True:
             try:
                 result = attempt()
             except BusyError as error:  # the log has waited for room already
-                parting_tries += self._ended.is_set()
-                if parting_tries > _PARTING_TRIES:
+                final_tries += self._ended.is_set()
+                if final_tries > _FINAL_TRIES:
                     raise GaveUpError("gave up", "the service has a backlog") from error
             except LogError as error:
                 if not isinstance(error, UnreachableError):

@@ -8,6 +8,7 @@ from flowgauge.service.detector.scored import Scored
 
 
 def scores_table(scored: Scored) -> pa.Table:
+    """The records' columns, and then the six of their scores."""
     scores = scored.scores
     learned = scores["asked"] & scored.records.is_labelled
     columns = {

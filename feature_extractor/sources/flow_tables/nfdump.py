@@ -18,12 +18,16 @@ from flowgauge.feature_extractor.sources.flow_tables.parts import (
 )
 from flowgauge.feature_extractor.sources.logs.files import line_blocks
 from flowgauge.feature_extractor.sources.logs.report import LogReport
-from flowgauge.feature_extractor.text.cells import Cells
+from flowgauge.feature_extractor.text.cells import ENDPOINTS, Cells
 from flowgauge.feature_extractor.text.json_fields import pick_fields
 from flowgauge.feature_extractor.text.lines import ROW, Lines, split_cells
 from flowgauge.feature_extractor.text.source import Source
 from flowgauge.feature_extractor.text.tables import LONGEST_LINE, Layout, column_name, find_layout
-from flowgauge.feature_extractor.text.times import read_starts, refusing_day_numbers
+from flowgauge.feature_extractor.text.times import (
+    parse_clock_duration,
+    read_starts,
+    refusing_day_numbers,
+)
 
 # Each column, and its names in the CSV before and since nfdump 1.7.5, and in JSON.
 _NAMES = {
@@ -36,8 +40,7 @@ _NAMES = {
     "icmp_type": "icmp_type", "icmp_code": "icmp_code",
 }  # fmt: skip
 _FIELDS = [field for fields in _NAMES.values() for field in fields.split()]
-_ENDPOINTS = ("src_ip", "src_port", "dst_ip", "dst_port")
-_REQUIRED = ("first", "proto", *_ENDPOINTS, "in_packets", "in_bytes")
+_REQUIRED = ("first", "proto", *ENDPOINTS, "in_packets", "in_bytes")
 _PROTOCOLS = {TCP: "tcp", UDP: "udp", ICMP: "icmp", ICMPV6: "icmp", "icmp6": "icmp"}
 _BINARY_MAGIC = (b"\x0c\xa5", b"\xa5\x0c")
 _JSON = re.compile(rb'\s*\[?\s*\{[^{}]*"(t_)?first"\s*:[^{}]*"src[46]_addr"')
@@ -127,7 +130,7 @@ def _parts(cells: Cells) -> Parts:
     protocols = pa.array(names, pa.string()).take(positions)
     ports = _ports(cells, pc.equal(protocols, "icmp"))
     cells = cells.with_columns(proto=protocols, src_port=ports[0], dst_port=ports[1])
-    cells, chunk = begin_chunk(cells, "first", _ENDPOINTS)
+    cells, chunk = begin_chunk(cells, "first", ENDPOINTS)
     keys, parts = chunk.keys, Part.zeros(len(cells))
     parts["end"] = keys["ts"] + cells.mapped("duration", _seconds)
     if cells.raw("duration").null_count:
@@ -166,8 +169,7 @@ def _type_and_code(port: str) -> tuple[int, int]:
 
 
 def _seconds(text: str) -> float:
-    parts = (text.replace(",", ".") or "0").split(":")
-    seconds = sum(float(part) * 60.0**power for power, part in enumerate(reversed(parts)))
+    seconds = parse_clock_duration(text)
     return seconds if 0 <= seconds < 1e9 else 0  # an end before the start wraps round
 
 

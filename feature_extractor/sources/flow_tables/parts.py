@@ -19,7 +19,7 @@ from flowgauge.feature_extractor.sources.logs.report import LogReport
 from flowgauge.feature_extractor.text.cells import Cells
 
 _TCP_IDLE_SECONDS, _UDP_IDLE_SECONDS = 300, 60  # as for packets
-_CLOSING_SECONDS = 5  # after a FIN or a reset, within which stragglers still belong
+_CLOSING_SECONDS = 5  # after a FIN or a reset, within which late packets still belong
 _PARTS_AT_ONCE = 400_000
 _FTP_DATA_PORT = 20  # the one low port that opens connections
 _LONGEST_BARE_SEGMENT = 80  # IPv6 and TCP headers with options
@@ -44,6 +44,7 @@ class Parts(NamedTuple):
     parts: Array
 
     def take(self, rows: Array) -> "Parts":
+        """These rows, by position."""
         return Parts(self.chunk.connections(rows), self.parts.take(rows))
 
 
@@ -68,12 +69,12 @@ def sound_parts(
         converted.clear()
 
 
-def connections(lots: Iterable[Parts]) -> Iterator[LogChunk]:
+def connections(batches: Iterable[Parts]) -> Iterator[LogChunk]:
     """In flat memory: parts of a connection that stand very far apart in the file stay apart."""
     held: list[Parts] = []
-    for lot in lots:
-        held.append(lot)
-        if sum(len(lot.parts) for lot in held) >= _PARTS_AT_ONCE:
+    for batch in batches:
+        held.append(batch)
+        if sum(len(batch.parts) for batch in held) >= _PARTS_AT_ONCE:
             chunk, carried = _join(held, _PARTS_AT_ONCE // 2)
             held = [carried]
             yield chunk
@@ -81,11 +82,11 @@ def connections(lots: Iterable[Parts]) -> Iterator[LogChunk]:
         yield _join(held, 0)[0]
 
 
-def _join(lots: list[Parts], most_carried: int) -> tuple[LogChunk, Parts]:
+def _join(batches: list[Parts], most_carried: int) -> tuple[LogChunk, Parts]:
     """The connections, less those of the last parts, which may go on."""
     given = Parts(
-        LogChunk.concat([lot.chunk for lot in lots]),
-        np.concatenate([lot.parts for lot in lots], dtype=Part.dtype),
+        LogChunk.concat([batch.chunk for batch in batches]),
+        np.concatenate([batch.parts for batch in batches], dtype=Part.dtype),
     )
     keys, parts = given.chunk.keys.copy(), given.parts.copy()
     is_turned = _has_higher_source(keys) & np.isin(keys["ip_protocol"], (TCP, UDP))
@@ -138,15 +139,15 @@ def _mark_new_connections(keys: Array, parts: Array, begins: Array) -> None:
         end, sent, received = max(end, part.end), sent | part.flags[0], received | part.flags[1]
 
 
-def _summed(lot: Parts, was_turned: Array, firsts: Array) -> LogChunk:
+def _summed(batch: Parts, was_turned: Array, firsts: Array) -> LogChunk:
     """One connection from each of `firsts` up to the next."""
-    chunk, parts = lot.take(firsts)
+    chunk, parts = batch.take(firsts)
     keys, flows = chunk.keys, chunk.flows
-    keys["label"] = np.maximum.reduceat(lot.chunk.keys["label"], firsts)
+    keys["label"] = np.maximum.reduceat(batch.chunk.keys["label"], firsts)
     joined = {"end": np.maximum, "packets": np.add, "ip_bytes": np.add, "flags": np.bitwise_or}
     for name, join in joined.items():
-        parts[name] = join.reduceat(lot.parts[name], firsts)
-    starts = np.where(lot.parts["packets"] > 0, lot.chunk.keys["ts"][:, None], np.inf)
+        parts[name] = join.reduceat(batch.parts[name], firsts)
+    starts = np.where(batch.parts["packets"] > 0, batch.chunk.keys["ts"][:, None], np.inf)
     lead = np.minimum.reduceat(starts, firsts)
     _turn(keys, parts, _is_from_the_responder(keys, parts, lead, was_turned[firsts]))
     flows["duration"] = (parts["end"] - keys["ts"]).round(6).clip(0)

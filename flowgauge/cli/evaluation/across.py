@@ -63,8 +63,8 @@ def cross(
     trained, tested = dict.fromkeys([*both, *train]), dict.fromkeys([*both, *test])
     label_files = dict(labels)
     sources = {path: Input([path], label_files.get(path)) for path in trained | tested}
-    if strays := label_files.keys() - sources.keys():
-        raise click.UsageError(f"--labels names {strays.pop()}, which is not among the data sets.")
+    if unknown := label_files.keys() - sources.keys():
+        raise click.UsageError(f"--labels names {unknown.pop()}, which is not among the data sets.")
     from flowgauge.eval.models.catalogue import method_for
     from flowgauge.eval.studies import cross as study
     from flowgauge.eval.studies.transfer import Transfer
@@ -72,12 +72,12 @@ def cross(
 
     with output.of("cross", list(sources.values()), [judging.costs]) as result:
         method, networks = method_for(model, judging.seed), {}
-        namesakes = Counter(source.name for source in sources.values())
+        name_counts = Counter(source.name for source in sources.values())
         for path, source in sources.items():
-            name = source.name if namesakes[source.name] == 1 else str(path)
+            name = source.name if name_counts[source.name] == 1 else str(path)
             data = judging.prepared(replace(source.dataset(), name=name))
             networks[path] = study.Network(data, source.origins)
-        # A copy is not recognised as its own teacher, so --train and --test may be one file.
+        # A data set is not tested on itself. A copy is, so --train and --test may be one file.
         tests = [networks[path] if path in both else replace(networks[path]) for path in tested]
         withheld = {name.lower() for name in withhold}
         transfer = Transfer(method, judging.terms, family_of, label_budget, judging.seed, withheld)

@@ -56,7 +56,7 @@ export function evidenceList(evidence) {
       evidence.filter(({ weight }) => !(weight < 0)),
     )}
     ${part(
-      "What speaks for it",
+      "Signs that it is harmless",
       evidence.filter(({ weight }) => weight < 0),
     )}`;
 }

@@ -68,6 +68,8 @@ class Checkpoint:
                         database.execute("REPLACE INTO saved VALUES (?, ?, ?)", row)
         except sqlite3.OperationalError as error:
             raise LogError(f"{self.path} cannot be written: {error}") from error
+        except sqlite3.DatabaseError as error:
+            raise self._unreadable(error) from error
 
     def close(self) -> None:
         """Let another follower use it."""

@@ -40,6 +40,7 @@ class Content:
 
     @property
     def size(self) -> int:
+        """In bytes, as stored just now."""
         return os.fstat(self._descriptor).st_size
 
     def read_at(self, offset: int, size: int) -> bytes:
@@ -54,6 +55,7 @@ class Content:
             self._window += block
 
     def close(self) -> None:
+        """Release the file."""
         self._opened.close()
 
 

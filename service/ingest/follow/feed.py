@@ -25,6 +25,7 @@ class Poll:
 
     @property
     def is_full(self) -> bool:
+        """Whether it should be sent before more is read."""
         rows = sum(chunk.rows for chunk in self.chunks) + sum(map(len, self.records))
         return rows >= ROWS_A_POLL or self.bytes_read >= 64 * BLOCK_BYTES
 
@@ -41,4 +42,5 @@ class Feed(Protocol):
     def acknowledge(self) -> None:
         """All that was polled has reached the sensor."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release its files or connections."""

@@ -85,7 +85,7 @@ class Follower:
         self.counts.lag_seconds = max(now - poll.behind_at, 0) if poll.behind_at else 0
         if poll.counts.rows or poll.counts.packets:
             self.counts.last_read_at = now
-        messages = [self._message(records=part) for lot in poll.records for part in pieces(lot)]
+        messages = [self._message(records=part) for batch in poll.records for part in pieces(batch)]
         if poll.chunks or (is_caught_up and self._sensor_holds_rows):
             rows = LogChunk.concat(poll.chunks) if poll.chunks else None
             messages.append(self._message(rows=rows, is_caught_up=is_caught_up))

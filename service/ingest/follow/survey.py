@@ -34,6 +34,7 @@ class Survey:
         self._warned: set[Path] = set()
 
     def identify(self, entry: Entry) -> Found | None:
+        """None for a file that cannot be read, or has no row or packet yet."""
         stamp, found = self._known.get(entry.path, (None, None))
         if stamp != entry.stamp:
             try:
@@ -52,6 +53,7 @@ class Survey:
         self._known = {path: self._known[path] for path in paths if path in self._known}
 
     def warn_once(self, path: Path, trouble: str) -> None:
+        """Log only the first trouble of each path."""
         if path not in self._warned:
             logger.warning("%s", printable(f"{path}: {trouble}"))
         self._warned.add(path)

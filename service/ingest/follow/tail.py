@@ -131,14 +131,14 @@ class CaptureTail:
         return taken
 
     def _new_frames(self, block: bytes) -> Frames:
-        position, lots = self._position, []
+        position, batches = self._position, []
         try:
-            for lot in self._cutter.feed(block):
-                lots.append(lot.trimmed())
+            for batch in self._cutter.feed(block):
+                batches.append(batch.trimmed())
         except DamagedCaptureError as error:
             logger.warning("%s is damaged, so the rest of it is lost: %s", position.name, error)
             self._is_damaged = True
-        frames = Frames.concat(lots) if lots else Frames.quiet()
+        frames = Frames.concat(batches) if batches else Frames.quiet()
         if self._offset < position.backlog_bytes:
             is_recent = np.append(frames.index["time"] >= position.since * SECOND, True)
             position.packets = max(position.packets, self._packets + int(is_recent.argmax()))
