@@ -50,7 +50,8 @@ def _hosts(result: Figures, incidents: Sequence[Figures]) -> Section:
             str(host.risk),
             host.priority or "",
             printable(host.summary),
-            ", ".join(f"#{place}" for place in sorted(places[i] for i in host.incidents[:5])),
+            ", ".join(f"#{place}" for place in sorted(places[i] for i in host.incidents[:5]))
+            + " and more" * (len(host.incidents) > 5),
         ]
         for host in hosts[:_MOST_HOSTS]
     ]

@@ -58,7 +58,7 @@ def channel_lines(channels: list[dict[str, Any]]) -> Iterator[str]:
             c["sensor"],
             c["src"],
             c["dst"],
-            "/".join(str(part).lower() for part in (c["port"], c["protocol"]) if part is not None),
+            _port(c),
             c["name"] or "",
             _count(c),
             *(size(c[f"{end}_bytes"]) if c["connections"] else "" for end in ("src", "dst")),
@@ -69,6 +69,12 @@ def channel_lines(channels: list[dict[str, Any]]) -> Iterator[str]:
     ]
     first = 0 if len({c["sensor"] for c in channels}) > 1 else 1
     yield from columns([row[first:] for row in [header, *rows]])
+
+
+def _port(channel: dict[str, Any]) -> str:
+    protocol = (channel["protocol"] or "").lower()
+    has_port = channel["port"] is not None and "icmp" not in protocol
+    return f"{channel['port']}/{protocol}".rstrip("/") if has_port else protocol
 
 
 def _count(channel: dict[str, Any]) -> str:

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from flowgauge.cli.demo import CAPTURE
 from flowgauge.service.state.messages.traffic import Batch, Begin
 from tests.console.browsing import button, holding, press, refreshed, region, selected, told
+from tests.console.logs import beacon_log
 from tests.serving import DEMO, eventually, serving, summary
 
 
@@ -122,6 +123,19 @@ def test_a_rule_starts_narrow_and_shows_what_else_it_would_hide(page, api):
     page.get_by_role("link", name="Suppression rules").click()
     press(page, "Remove", "Removed the rule")
     assert api.get("/incidents", sensor="noisy", status="suppressed")["total"] == 0
+
+
+def test_a_named_beacon_is_suppressed_by_its_domain(page, api, tmp_path):
+    api.command("replay", beacon_log(tmp_path, "sync.example.net"), "--sensor", "named")
+    page.goto(f"{api.url}/#/incidents?sensor=named")
+    button(page, "Suppress").click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog.get_by_label("Domain, with its subdomains")).to_have_value("sync.example.net")
+    expect(dialog.get_by_label("To", exact=True)).to_have_value("")
+    press(page, "Add the rule", "The rule is added")
+    expect(region(page, "Evidence")).to_contain_text("suppressed")
+    page.get_by_role("link", name="Suppression rules").click()
+    expect(region(page, "Suppression rules")).to_contain_text("sync.example.net")
 
 
 def test_ticked_incidents_are_closed_at_once_with_a_note(page, api):

@@ -13,18 +13,25 @@ import { reload, state, update } from "../store.js";
 
 export const title = "Suppress";
 
+// A finding's peer that is known by name changes its address, so the rule must name it.
+function domainOf(finding, names) {
+  const peer = finding?.example.peer;
+  const own = names.filter((name) => `.${name}`.endsWith(`.${peer}`));
+  return own.length > 1 ? peer : (own[0] ?? "");
+}
+
 // A side with many addresses is given as the network that holds them.
-function narrowest({ src, dst, port, activity, activities = {}, finding, names }) {
-  const isByName = finding && names.includes(finding.example.peer);
+function narrowest({ src, dst, port, activity, activities = {}, finding, names = [] }) {
+  const domain = domainOf(finding, names);
   const given = (network) => (network?.endsWith("/0") ? "" : (network ?? ""));
   // One pair's alerts may be taken for several activities, of which a rule can name only one.
   const isPair = [src, dst].every((end) => end && !end.includes("/")) && port !== null;
   const isMixed = Object.keys(activities).some((name) => name !== activity);
   return {
     from: given(src),
-    to: isByName ? "" : given(dst),
+    to: domain ? "" : given(dst),
     port: String(port ?? ""),
-    domain: isByName ? finding.example.peer : "",
+    domain,
     activity: isPair && isMixed ? "" : (activity ?? ""),
   };
 }

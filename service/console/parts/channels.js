@@ -15,11 +15,12 @@ export const CHANNEL_COLUMNS = {
   Port: ({ port, protocol }) =>
     protocol?.includes("ICMP") ? protocol : `${port ?? ""} ${protocol ?? ""}`,
   "~#Connections": ({ connections, unanswered, queries }) => html`
-    ${connections || queries ? format.count(connections) : "still open"}
+    ${connections ? format.count(connections) : queries ? "" : "still open"}
     ${unanswered ? html`<small>${format.count(unanswered)} unanswered</small>` : nothing}
     ${queries ? html`<small>${format.count(queries)} DNS ${queries === 1 ? "query" : "queries"}</small>` : nothing}`,
-  "~#Sent": ({ src_bytes }) => format.bytes(src_bytes),
-  "~#Received": ({ dst_bytes }) => format.bytes(dst_bytes),
+  // Bytes count when a connection ends, and a row of DNS queries has none of its own.
+  "~#Sent": ({ connections, src_bytes }) => (connections ? format.bytes(src_bytes) : ""),
+  "~#Received": ({ connections, dst_bytes }) => (connections ? format.bytes(dst_bytes) : ""),
   "First, UTC": ({ first_seen }) => when(first_seen),
   "~Last, UTC": ({ last_seen }) => when(last_seen),
 };

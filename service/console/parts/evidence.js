@@ -136,8 +136,8 @@ export function connectionDetails(connection, usual) {
     address ? searchLink(address, format.endpoint(address, port)) : null;
   const columns = {
     Feature: ([name]) => name,
-    "#Value": ([, value]) => value,
-    Here: ([name]) => html`<span class="muted">${usual?.[name]?.text}</span>`,
+    "#Value": ([, value]) => value.toLocaleString("en"),
+    "On this sensor": ([name]) => html`<span class="muted">${usual?.[name]?.text}</span>`,
   };
   return html`
     ${facts([

@@ -2,7 +2,7 @@
 
 import { find, get } from "../api.js";
 import * as format from "../format.js";
-import { html, nothing } from "../html.js";
+import { html } from "../html.js";
 import { CONNECTION_COLUMNS, connectionDetails, connectionName } from "../parts/evidence.js";
 import { takeBackButton, verdictBadge, verdictButtons, withdrawButton } from "../parts/judging.js";
 import * as lists from "../parts/lists.js";
@@ -11,6 +11,12 @@ import { card, empty, table } from "../parts/widgets.js";
 const WHEN_EMPTY = {
   queue: "The learner has no questions now. More come with more traffic.",
   "near-misses": "Nothing has come within half of the threshold.",
+};
+
+const ADVICE = {
+  queue: "Answer in order. Some were drawn at random, and error rates rest on those.",
+  "near-misses":
+    "A sample of the connections that scored over half the threshold, and raised no alert.",
 };
 
 export const needs = "run";
@@ -64,11 +70,11 @@ export function render(data, context) {
       select: ({ subject }) => lists.select(subject),
     },
   );
-  const advice = html`<p class="muted">Answer in order. Some were drawn at random, and error rates rest on those.</p>`;
+  const advice = html`<p class="muted">${ADVICE[place.view]}</p>`;
   return html`
     ${lists.reviewTabs(context, html`<kbd>J</kbd> <kbd>K</kbd> move`)}
     <div class="grid review">
-      ${card(lists.REVIEW_LISTS[place.view], html`${isQueue ? advice : nothing}${listed}`, { span: 7, aside: lists.pager(data.found, place) })}
+      ${card(lists.REVIEW_LISTS[place.view], html`${advice}${listed}`, { span: 7, aside: lists.pager(data.found, place) })}
       ${card("Evidence", details(data, place), { span: 5, aside: takeBackButton() })}
     </div>`;
 }

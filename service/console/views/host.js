@@ -21,7 +21,8 @@ import {
 } from "../parts/widgets.js";
 
 const LEVELS = ["high", "medium"];
-const MOST_CHAPTERS = 12; // incidents that are told in full; the less urgent are listed
+const MOST_IN_FULL = 12; // incidents; the less urgent are only listed
+const HARMLESS = ["normal", "suppressed"];
 
 export const isOneItem = true;
 export const intervalMs = 5000;
@@ -59,10 +60,10 @@ function story(host) {
   if (!host.story.length) return empty("It has had no incident.");
   const urgent = LEVELS.flatMap((level) =>
     host.story
-      .filter((incident) => incident.priority === level)
+      .filter((incident) => incident.priority === level && !HARMLESS.includes(incident.status))
       .sort((a, b) => b.probability - a.probability),
   );
-  const told = new Set(urgent.slice(0, MOST_CHAPTERS));
+  const told = new Set(urgent.slice(0, MOST_IN_FULL));
   // Each priority in order of time.
   const chapters = LEVELS.flatMap((level) =>
     host.story.filter((incident) => told.has(incident) && incident.priority === level),
@@ -74,7 +75,7 @@ function story(host) {
       ({ id }) => id,
       (incident) => chapter(incident, host),
     )}
-    ${others.length ? html`<h4>Less urgent</h4>${incidentTable(others)}` : nothing}`;
+    ${others.length ? html`<h4>Less urgent, or found harmless</h4>${incidentTable(others)}` : nothing}`;
 }
 
 function heading(host) {

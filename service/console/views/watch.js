@@ -22,6 +22,7 @@ import {
 import { go, linkTo, linkWith } from "../store.js";
 
 const TONES = ["attack", "good", "violet", "amber", "teal"];
+const NOT_HARMLESS = ["open", "acknowledged", "closed", "attack"];
 
 export const needs = "run";
 
@@ -35,16 +36,21 @@ export async function load({ path, period, run, status }) {
     get(`${path}/runs`, { limit: 100 }),
   ]);
   const { start: since, end: until } = summary;
-  const urgent = await get("/incidents", {
-    sensor: status.sensor,
-    run,
-    since,
-    until,
-    order: "urgent",
-    limit: 6,
-  });
+  const within = { sensor: status.sensor, run, since, until };
+  const [all, urgent] = await Promise.all([
+    get("/incidents", { ...within, limit: 1 }),
+    get("/incidents", { ...within, status: NOT_HARMLESS, order: "urgent", limit: 6 }),
+  ]);
   const lists = { points: timeline.items, changes: changes.items, runs: runs.items };
-  return { ...quality, ...lists, summary, scores, urgent, inForce: preview.current };
+  return {
+    ...quality,
+    ...lists,
+    summary,
+    scores,
+    urgent,
+    incidents: all.total,
+    inForce: preview.current,
+  };
 }
 
 function thresholdTile({ thresholds }, status) {
@@ -58,14 +64,14 @@ function thresholdTile({ thresholds }, status) {
   return tile("Threshold", used, used === now ? kind : `in this period; now ${now}`);
 }
 
-function tiles({ run, summary, urgent }, status) {
+function tiles({ run, summary, incidents }, status) {
   const { rates, auc } = summary;
   const ceiling = rates.lift == null ? "" : `of at most ${rates.lift_ceiling.toFixed(2)}`;
   return html`
     <div class="tiles">
       ${thresholdTile(summary, status)}
       ${tile("Connections", format.count(summary.connections), format.plural(summary.alerts, "alert"))}
-      ${tile("Incidents", format.count(urgent.total), "of any priority")}
+      ${tile("Incidents", format.count(incidents), "of any priority")}
       ${tile("True-positive rate", format.percent(rates.tp_rate), format.interval(rates.tp_interval), "good")}
       ${tile("False-positive rate", format.percent(rates.fp_rate), format.interval(rates.fp_interval), "attack")}
       ${tile("Lift", format.decimal(2)(rates.lift), ceiling)}
@@ -129,11 +135,10 @@ function confusionCard(rates) {
 
 function attackingCard({ urgent }) {
   const aside = html`<a href=${linkTo({ view: "incidents" })}>Review them</a>`;
-  return card(
-    "What is attacking",
-    incidentTable(urgent.items, "There was no incident in this period."),
-    { span: 12, aside },
-  );
+  return card("What is attacking", incidentTable(urgent.items, "Nothing, in this period."), {
+    span: 12,
+    aside,
+  });
 }
 
 function eachAttack({ attacks, confusion, run }) {
