@@ -94,9 +94,14 @@ def list_runs(service: TheService, sensor: TheSensor, limit: Limit = 20) -> Page
 
 
 @router.get("/{sensor}/quality")
-def get_quality(service: TheService, run: TheRun) -> RunQuality:
-    """Counted from the run's labels or, without any, estimated from verdicts."""
+def get_quality(service: TheService, run: TheRun, period: PeriodName = "run") -> RunQuality:
+    """Counted from the run's labels or, without any, estimated from verdicts.
+
+    `period` narrows `attacks` and `confusion`.
+    """
     breakdown = service.store.find(Breakdown, run.sensor, run.id)
+    if breakdown and period != "run":
+        breakdown = Period(service.store, run, period).breakdown()
     return RunQuality(
         run=run,
         overall=overall_quality(service.store, run),

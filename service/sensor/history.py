@@ -95,6 +95,8 @@ class History(Packable):
             counts[NORMAL] = _by_step(at[judged[part] & ~is_attack[part]])
             counts[ATTACKS] = _by_step(at[judged[part] & is_attack[part]])
             for piece in self._slices_at(int(times.clock[part.start])):
+                if judged[part].any():
+                    break_down(piece, Scored(records[part], rows.scores[part], rows.activities))
                 piece.counts += counts
                 piece.outcomes += np.bincount(outcome[part][judged[part]], minlength=4)
                 piece.seconds += int(times.strides[part].sum()) / 1000
@@ -146,7 +148,7 @@ class History(Packable):
         )
 
 
-def break_down(breakdown: Breakdown, rows: Scored) -> bool:
+def break_down(breakdown: Breakdown | Slice, rows: Scored) -> bool:
     """Add the labelled connections among the rows, and say whether there were any."""
     keys = rows.records.keys
     judged = rows.records.is_labelled & (keys["stage"] != OPEN)

@@ -1,6 +1,7 @@
 """A run's past: counts to sweep thresholds over, points in time, and changes of threshold."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +17,7 @@ from flowgauge.eval.metrics.sweep import CONNECTIONS, NORMAL, SHAPE, Sweep, swee
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.state.codec import unpack_as
 from flowgauge.service.state.documents.learning import Verdict
-from flowgauge.service.state.documents.sensors import Change, RunReport, Slice
+from flowgauge.service.state.documents.sensors import Breakdown, Change, RunReport, Slice
 from flowgauge.service.state.documents.thresholds import (
     MOST_NEAR_FINDINGS,
     STEP_PREFIX,
@@ -109,6 +110,15 @@ class Period:
             rates=rates,
             auc=sweep.auc(),
         )
+
+    def breakdown(self) -> Breakdown:
+        """Its labelled connections, by their label."""
+        total = Breakdown(sensor=self._run.sensor, id=self._run.id, time=0)
+        for piece in self._covering:
+            for label, steps in piece.steps.items():
+                total.steps[label] = total.steps.get(label, 0) + steps
+                total.named[label] = Counter(total.named.get(label)) + Counter(piece.named[label])
+        return total
 
     def near_findings(self, threshold: float) -> list[NearFinding]:
         """The likeliest of those that stayed under this threshold, each as it last was."""

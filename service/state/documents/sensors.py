@@ -130,6 +130,8 @@ class Slice(Document):
     findings: Array | None = None  # as `counts`, of behaviour findings; None if there were none
     near_findings: dict[str, NearFinding] = {}  # by key; only an hour's slice has them
     outcomes: Array  # tp, fp, fn, tn
+    steps: dict[str, Array] = {}  # by label, as in `Breakdown`
+    named: dict[str, dict[str, int]] = {}
     alerts: int = 0
     flagged: int = 0  # finished connections that reached the threshold, suppressed or not
     incidents: int = 0  # opened above low priority

@@ -102,3 +102,14 @@ def test_an_upload_is_replayed_and_then_deleted(api, sensor):
     refusal = api.http.post(f"/api/v1/sensors/{sensor}/replays", files=files)
     assert (refusal.status_code, refusal.json()["detail"][:8]) == (400, "mine.csv")
     assert list((api.state / "scratch").iterdir()) == []
+
+
+def test_each_attack_is_counted_over_the_period(api, command, sensor):
+    command("replay", *DEMO, "--label-budget", 0)
+    whole, day, late = (
+        api.get(f"/sensors/{sensor}/quality", period=period) for period in ("run", "1d", "2m")
+    )
+    assert (day["attacks"], day["confusion"]) == (whole["attacks"], whole["confusion"])
+    rates = api.get(f"/sensors/{sensor}/summary", period="2m")["rates"]
+    assert sum(attack["caught"] for attack in late["attacks"]) == rates["tp"]
+    assert [attack["attack"] for attack in late["attacks"]] == ["neptune", "beacon"]
