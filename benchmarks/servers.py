@@ -51,7 +51,7 @@ class Service:
         with self.state.with_suffix(".log").open("a") as log:
             command = [*FLOWGAUGE, "serve", *self._options]
             self._process = subprocess.Popen(command, stderr=log, env=self._environment)
-        wait_until(lambda: self.http.get("/readyz").is_success)
+        wait_until(self._is_ready)
 
     def close(self) -> None:
         self._process.kill()
@@ -69,6 +69,11 @@ class Service:
     def has_finished(self, sensor: str) -> bool:
         status = self.get(f"/sensors/{sensor}")
         return bool(status["run"] and not status["active"])
+
+    def _is_ready(self) -> bool:
+        if self._process.poll() is not None:
+            sys.exit(f"the service ended:\n{self.state.with_suffix('.log').read_text()[-2000:]}")
+        return self.http.get("/readyz").is_success
 
 
 @contextlib.contextmanager

@@ -228,7 +228,7 @@ tests:
         eval_time: 10m
         exp_alerts:
           - exp_labels: { sensor: bad, severity: info }
-            exp_annotations: { summary: "A sensor's oldest alert lines were deleted to make room" }
+            exp_annotations: { summary: "Some of a sensor's alert lines were dropped for lack of room" }
 
   - interval: 1m
     input_series:

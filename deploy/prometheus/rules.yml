@@ -126,7 +126,7 @@ groups:
       - alert: FlowgaugeAlertsDropped
         expr: sum by (sensor) (increase(flowgauge_dropped_alert_lines_total[1h])) > 0
         labels: { severity: info }
-        annotations: { summary: "A sensor's oldest alert lines were deleted to make room" }
+        annotations: { summary: "Some of a sensor's alert lines were dropped for lack of room" }
 
       - alert: FlowgaugeNotificationsFailing
         expr: max by (recipient) (flowgauge_notifications_failing) == 1

@@ -21,7 +21,7 @@ _OPERATION: Declared = {
     "connections_total": ((), "Connections scored"),
     "one_sided_connections_total": ((), "Those of which only one direction was seen"),
     "alerts_total": ((), "Connections that alerted, however few lines stand for them"),
-    "dropped_alert_lines_total": ((), "Lines deleted from the alert files to make room"),
+    "dropped_alert_lines_total": ((), "Lines for which the alert files or topic had no room"),
     "findings_total": ((), "Behaviour findings that reached their threshold"),
     "suppressed_alerts_total": ((), "Alerts silenced by a rule"),
     "incidents_total": ((), "Incidents opened"),

@@ -37,7 +37,7 @@ class Health:
     is_view_current: bool = True
     expired: int = 0  # messages that were gone before this process could read them
     dead_letters: int = 0
-    dropped_lines: dict[str, int] = field(default_factory=dict)  # from the alert files, by sensor
+    dropped_lines: dict[str, int] = field(default_factory=dict)  # of alerts, by sensor
 
 
 class Log(Protocol):

@@ -9,6 +9,7 @@ from kafka import OffsetAndMetadata
 from kafka.errors import KafkaError
 
 from flowgauge.service.log.kafka import parts, stored_state
+from flowgauge.service.log.kafka.allowances import Allowances
 from flowgauge.service.log.kafka.cluster import (
     PATIENCE_SECONDS,
     Cluster,
@@ -18,7 +19,7 @@ from flowgauge.service.log.kafka.cluster import (
 from flowgauge.service.log.kafka.publications import Publication
 from flowgauge.service.log.kafka.steps import Step
 from flowgauge.service.log.kafka.stored_state import Recalled, snapshot_records
-from flowgauge.service.log.kafka.topics import STATE
+from flowgauge.service.log.kafka.topics import ALERTS, STATE
 from flowgauge.service.state.codec import pack
 from flowgauge.service.state.snapshot import Snapshot, digests_of, sensors_in
 
@@ -37,8 +38,9 @@ class Journal:
             batch_size=1 << 19,
             linger_ms=100,  # a commit does not wait for it
         )
+        self.allowances = Allowances()
         self._stored: set[str] = set()  # the digests in the last snapshot
-        self._sensors: set[str] = set()
+        self.sensors: set[str] = set()  # in it
         self._size_bytes = 0  # of all that the partition holds
 
     def take_over(self, consumer: Any) -> tuple[Recalled, bool]:
@@ -57,7 +59,7 @@ class Journal:
                 break
             if record.value:
                 recalled.add(record)
-        self._size_bytes = recalled.size_bytes
+        self._size_bytes, self.allowances = recalled.size_bytes, recalled.allowances
         return recalled, first > 0
 
     def commit(
@@ -68,19 +70,24 @@ class Journal:
             self._own(stored_state.STEP, *map(pack, steps)),
             self._own(stored_state.POSITIONS, pack(positions)),
         ]
+        if alerting := {p.key.decode() for p in publications if p.topic == ALERTS and p.key}:
+            changed = Allowances(sensors={name: self.allowances.sensors[name] for name in alerting})
+            own.append(self._own(stored_state.ALLOWANCES, pack(changed)))
         futures = self._transact(publications + own, positions)
         return {topic: last.get(PATIENCE_SECONDS).offset for topic, (_, last) in futures.items()}
 
     def snapshot(self, state: Snapshot, positions: dict[str, int]) -> int | None:
         """If it wrote every component, returns the offset before which nothing is needed."""
         size_bytes = sum(len(component.content) for component in state.values())
-        if self._size_bytes > _MOST_GROWTH * size_bytes or self._sensors - sensors_in(state):
+        if self._size_bytes > _MOST_GROWTH * size_bytes or self.sensors - sensors_in(state):
             self._stored = set()
         if is_whole := not self._stored:
             self._size_bytes = 0
+        self.allowances.keep_only(sensors_in(state))
         records = snapshot_records(state, positions, self._stored)
+        records.append((stored_state.ALLOWANCES, pack(self.allowances)))
         first, _ = self._transact([self._own(*record) for record in records])[STATE]
-        self._stored, self._sensors = set(digests_of(state).values()), sensors_in(state)
+        self._stored, self.sensors = set(digests_of(state).values()), sensors_in(state)
         return first.get(PATIENCE_SECONDS).offset if is_whole else None
 
     def close(self) -> None:

@@ -116,6 +116,11 @@ class KafkaLog:
             self._follower.has_passed(shard, needed, _VIEW_WAIT_SECONDS)
         incidents = restated(self._store, outbox.documents.values())
         partitions = self._cluster.layout.partitions
+        admit, share_bytes = claimed.journal.allowances.admit, self._alert_share_bytes(claimed)
+        outbox.alerts = [
+            (sensor, admit(sensor, lines, share_bytes, time.time()))
+            for sensor, lines in outbox.alerts
+        ]
         publications = publications_for(shard, outbox, incidents, decoded, partitions)
         positions = {topic: self._inbox.queue(topic, shard).position for topic in topics.INPUTS}
         with self._cluster.errors():
@@ -146,7 +151,10 @@ class KafkaLog:
             backlog[partition.partition] = backlog.get(partition.partition, 0) + waiting
         trouble = self._follower.trouble or self._membership.trouble
         is_current = self._follower.has_caught_up
-        return Health(trouble, backlog, is_current, self._expired, self._dead_letters)
+        dropped: dict[str, int] = {}
+        for claimed in list(self._claimed.values()):
+            dropped |= claimed.journal.allowances.dropped_lines
+        return Health(trouble, backlog, is_current, self._expired, self._dead_letters, dropped)
 
     def tasks(self) -> list[Callable[[threading.Event], None]]:
         return [self._follower.run, self._membership.run]
@@ -156,6 +164,13 @@ class KafkaLog:
         self._inbox.close()
         for client in filter(None, [self._reader, self._admin]):
             client.close()
+
+    def _alert_share_bytes(self, claimed: _Claimed) -> float:
+        """Less than the setting, if the cluster's owner has limited the topic."""
+        sensors = max(len(claimed.journal.sensors), 1)
+        # A bucket gives its size at once, and as much again before the topic's week is over.
+        fair_bytes = self._cluster.layout.alerts_limit_bytes / sensors / 2
+        return min(self._cluster.settings.sensor_alerts_mb << 20, fair_bytes)
 
     def _group_offsets(self, shard: int) -> dict[str, int]:
         group = self._cluster.settings.prefix

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +13,13 @@ from kafka.admin import ConfigResource, OffsetSpec
 
 from flowgauge.service.config import Config
 from flowgauge.service.log.interface import LogError
-from flowgauge.service.log.kafka.topics import STATE, TOPICS, topic_settings, unsafe_settings
+from flowgauge.service.log.kafka.topics import (
+    ALERTS,
+    STATE,
+    TOPICS,
+    topic_settings,
+    unsafe_settings,
+)
 
 _SIMPLEST = ("cleanup.policy", "retention.ms")  # for a managed cluster that refuses the others
 
@@ -26,6 +33,7 @@ class Layout:
     partitions: int
     identity: int  # changes if the topics are made anew
     brokers: list[tuple[str, int]]
+    alerts_limit_bytes: float  # of a partition; infinite unless somebody else has set one
 
 
 class Provisioning:
@@ -34,6 +42,7 @@ class Provisioning:
     def __init__(self, admin: Any, config: Config, topics: Sequence[str]) -> None:
         self._admin, self._settings, self._topics = admin, config.kafka, topics
         self._wanted = topic_settings(config.retention_days, config.kafka.partition_mb)
+        self._alerts_limit_bytes = math.inf
 
     def prepare(self) -> Layout:
         """Raises `LogError`, saying what to change, if the topics cannot be made safe."""
@@ -54,7 +63,7 @@ class Provisioning:
         if len(set(counts.values())) > 1 or 0 in counts.values():
             raise LogError(f"the topics must all have as many partitions, and have {counts}")
         identity = zlib.crc32(str([topic["topic_id"] for topic in described]).encode())
-        return Layout(max(counts.values()), identity, brokers)
+        return Layout(max(counts.values()), identity, brokers, self._alerts_limit_bytes)
 
     def _name(self, topic: str) -> str:
         return f"{self._settings.prefix}.{topic}"
@@ -128,6 +137,10 @@ class Provisioning:
             }
             if better and (refusal := self._alter(name, better)):
                 logger.warning("%s should have %s (%s)", name, _listed(better), refusal)
+            else:
+                values |= better
+            if topic == ALERTS and (limit := int(values.get("retention.bytes", -1))) >= 0:
+                self._alerts_limit_bytes = limit
 
     def _alter(self, name: str, settings: dict[str, str]) -> str | None:
         """Returns Kafka's refusal, if there is one."""

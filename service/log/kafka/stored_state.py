@@ -4,19 +4,15 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from flowgauge.service.log.kafka.allowances import Allowances
 from flowgauge.service.log.kafka.parts import cut
 from flowgauge.service.log.kafka.steps import Step
-from flowgauge.service.state.codec import pack, unpack
+from flowgauge.service.state.codec import pack, unpack, unpack_as
 from flowgauge.service.state.snapshot import Component, Snapshot, digests_of, from_version1
 
 # The keys. A component's pieces are `component/DIGEST/0` and so on, and a manifest ends a snapshot.
-CLAIM, COMPONENT, MANIFEST, STEP, POSITIONS = (
-    b"claim",
-    b"component",
-    b"manifest",
-    b"step",
-    b"positions",
-)
+CLAIM, COMPONENT, MANIFEST = b"claim", b"component", b"manifest"
+STEP, POSITIONS, ALLOWANCES = b"step", b"positions", b"allowances"
 _VERSION1_SNAPSHOT, _VERSION1_CHUNK = b"snapshot", b"chunk"
 
 
@@ -39,6 +35,7 @@ class Recalled:
 
     steps: list[Step] = field(default_factory=list)
     positions: dict[str, int] | None = None  # in the input topics
+    allowances: Allowances = field(default_factory=Allowances)
     size_bytes: int = 0
     _digests: dict[str, str] | None = None
     _pieces: dict[str, dict[int, bytes]] = field(default_factory=lambda: defaultdict(dict))
@@ -58,6 +55,8 @@ class Recalled:
             self.steps.append(unpack(record.value))
         elif kind == POSITIONS:
             self.positions = unpack(record.value)
+        elif kind == ALLOWANCES:  # a step has only those that changed
+            self.allowances.sensors |= unpack_as(Allowances, record.value).sensors
         elif kind == _VERSION1_SNAPSHOT:
             self._version1_chunks, self.positions, self.steps = [], unpack(record.value), []
         elif kind == _VERSION1_CHUNK and self._version1_chunks is not None:

@@ -33,18 +33,19 @@ def topic_settings(retention_days: int, partition_mb: int) -> dict[str, dict[str
             "message.timestamp.type": "LogAppendTime",  # no sender's clock can expire anything
         }
 
-    long, bounded = retention_days * _DAY_MS, {"retention.bytes": str(partition_mb << 20)}
+    long = retention_days * _DAY_MS
+    bounded, unbounded = {"retention.bytes": str(partition_mb << 20)}, {"retention.bytes": "-1"}
     return {
         TRAFFIC: kept(6 * _HOUR_MS),  # it may hold packets, and so passwords
         RECORDS: kept(min(7 * _DAY_MS, long)),
         LABELS: kept(long),
         COMMANDS: kept(long),
-        ALERTS: kept(min(7 * _DAY_MS, long)) | bounded,
+        ALERTS: kept(min(7 * _DAY_MS, long)) | unbounded,  # each sensor has an allowance
         INCIDENTS: kept(long, "compact,delete"),
         SCORES: kept(_DAY_MS) | bounded,
         DEAD_LETTERS: kept(min(7 * _DAY_MS, long)) | bounded,
         VIEWS: kept(long, "compact,delete"),
-        STATE: kept(-1) | {"retention.bytes": "-1"},  # the worker trims it
+        STATE: kept(-1) | unbounded,  # the worker trims it
     }
 
 

@@ -50,7 +50,8 @@ def test_unsafe_topics_are_mended_and_chosen_settings_kept(topics):
     eventually(lambda: setting(topics, "state", "retention.ms") == "-1")
     assert setting(topics, "records", "cleanup.policy") == "delete"
     assert setting(topics, "records", "retention.ms") == "60000"
-    assert setting(topics, "alerts", "retention.bytes") == str(2048 << 20)
+    assert setting(topics, "scores", "retention.bytes") == str(2048 << 20)
+    assert setting(topics, "alerts", "retention.bytes") == "-1"
 
 
 def test_a_topic_that_cannot_be_mended_is_refused(topics, monkeypatch):
