@@ -69,6 +69,8 @@ class ContextFiles:
 
         def read_one(path: Path, reader: Callable[[Path], Any], empty: Any) -> Any:
             try:
+                if self._last_good.get(path) and path.is_file() and not path.stat().st_size:
+                    raise InputError(path, "it has no bytes, as after a failed download")
                 content = self._last_good[path] = reader(path)
                 problems = getattr(content, "problems", [])
             except InputError as error:

@@ -1,11 +1,14 @@
-"""Indicator lists: addresses, networks and domains, one a line, or as a Zeek intel file."""
+"""Indicator lists: addresses, networks and domains, one a line, in a table or as Zeek intel."""
 
+import csv
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from flowgauge.feature_extractor.text.source import Source
+from flowgauge.feature_extractor.text.tables import Layout, column_name, find_layout
 from flowgauge.service.context.spelling import network_text
 from flowgauge.service.detector.home import PRIVATE, Networks
 
@@ -13,6 +16,8 @@ MOST_INDICATORS = 100_000  # in all lists together
 
 _MOST_LINES, _LONGEST_LINE, _NAMED_PROBLEMS = 1_000_000, 1 << 16, 5
 _ZEEK_TYPES = ("intel::addr", "intel::subnet", "intel::domain")
+# What the column of indicators may be called. Of several, the earlier here is read.
+_TITLES = ("indicator", "ioc", "ioc_value", "ip", "ip_address", "address", "domain", "value")
 _CELL = re.compile(r"""[^\s,;|"']+""")
 _COMMENT = re.compile(r"""\s*"?(#|;|//|!|%)|[\s,;|"-]*$""")
 _DEFANGED = re.compile(r"[\[({](?:\.|dot)[\])}]")
@@ -38,16 +43,16 @@ class IndicatorList:
 
 def read_indicators(path: Path) -> IndicatorList:
     """A line that cannot be used is named and left out, so that one does not cost a whole feed."""
-    found, left_out, column = IndicatorList(), 0, 0
+    found, left_out = IndicatorList(), 0
     with Source(path) as source:
+        layout = find_layout(source, _header) or Layout([_TITLES[0]], "\t", skipped_lines=0)
+        column = layout.names.index(next(title for title in _TITLES if title in layout.names))
         text = io.TextIOWrapper(source.stream, "utf-8-sig", "replace")
         for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
-            if line.startswith("#fields") and "indicator" in line.split():
-                column = line.split().index("indicator") - 1
             try:
-                if not _COMMENT.match(line):
-                    _add(found, line.lower(), column)
-            except ValueError as error:
+                if number != layout.skipped_lines and not _COMMENT.match(line):
+                    _add(found, line.lower(), layout.delimiter, column)
+            except (ValueError, csv.Error) as error:
                 if (left_out := left_out + 1) <= _NAMED_PROBLEMS:
                     found.problems.append(f"line {number} was left out: {error}")
             if len(found) > MOST_INDICATORS or number > _MOST_LINES:
@@ -61,9 +66,18 @@ def read_indicators(path: Path) -> IndicatorList:
     return found
 
 
-def _add(found: IndicatorList, line: str, column: int) -> None:
+def _header(cells: list[str]) -> tuple[Sequence[str], bool] | None:
+    if cells[:1] == ["#fields"]:
+        return (cells[1:], True) if "indicator" in cells else None
+    names = list(map(column_name, cells))
+    # A comment or a row may have such a word too, as in `192.0.2.1,ip`.
+    is_header = not _COMMENT.match("".join(cells)) and not re.search(r"[.:]\w", "".join(cells))
+    return (names, True) if is_header and set(names) & set(_TITLES) else None
+
+
+def _add(found: IndicatorList, line: str, delimiter: str, column: int) -> None:
     kind = next((cell for cell in _CELL.findall(line) if cell.startswith("intel::")), None)
-    rest = line.split("\t", column)[-1]
+    rest = " ".join(next(csv.reader([line], delimiter=delimiter))[column:]) if column else line
     word, *others = _CELL.findall(_DEFANGED.sub(".", rest)) or [""]
     if kind and kind not in _ZEEK_TYPES:
         raise ValueError(f"{kind:.40} cannot be seen in connections")

@@ -28,8 +28,7 @@ export const needs = "run";
 
 export async function load({ path, period, run, status }) {
   const [quality, summary, preview, timeline, scores, changes, runs] = await Promise.all([
-    get(`${path}/quality`, { run }),
-    ...["summary", "preview", "timeline", "scores"].map((what) =>
+    ...["quality", "summary", "preview", "timeline", "scores"].map((what) =>
       get(`${path}/${what}`, { run, period }),
     ),
     get(`${path}/threshold/changes`),
@@ -97,10 +96,9 @@ function underNewThreshold({ summary, inForce: { threshold, alerts, rates } }, s
     </p>`;
 }
 
-// Counts by label are kept only for the whole run.
-function curveCards({ scores, attacks, summary }, place) {
+function curveCards({ scores, attacks }, place) {
   if (!scores.curves) return nothing;
-  const drawable = summary.period === "run" ? attacks.filter(({ curves }) => curves) : [];
+  const drawable = attacks.filter(({ curves }) => curves);
   const picked = drawable.filter(({ attack }) => attack === place.attack);
   const series = [
     { name: "all attacks", curves: scores.curves, tone: "normal" },
@@ -141,16 +139,17 @@ function attackingCard({ urgent }) {
   });
 }
 
-function eachAttack({ attacks, confusion, run }) {
-  if (!attacks.length) {
-    const columns = {
-      Likely: ([name]) => format.words(name),
-      "#Alerts": ([, n]) => format.count(n),
-    };
-    return card("Alerts by activity", table(columns, Object.entries(run.alerts_by_activity)), {
-      span: 5,
-    });
-  }
+function activitiesCard({ alerts_by_activity }) {
+  const columns = {
+    Likely: ([name]) => format.words(name),
+    "#Alerts": ([, n]) => format.count(n),
+  };
+  return card("Alerts by activity", table(columns, Object.entries(alerts_by_activity)), {
+    span: 5,
+  });
+}
+
+function eachAttack({ attacks, confusion, run, summary }) {
   const takenFor = (label) =>
     Object.entries(confusion[label] ?? {})
       .sort(([, a], [, b]) => b - a)
@@ -167,7 +166,12 @@ function eachAttack({ attacks, confusion, run }) {
   const words = run.label_words
     ? html`<p class="muted">How the labels were read. ${format.sentence(run.label_words)}</p>`
     : nothing;
-  return card("Each attack", html`${table(columns, attacks)}${words}`, { span: 5 });
+  const whenEmpty =
+    summary.rates.tp + summary.rates.fn
+      ? "This run is from an earlier release, which counted each attack only over the whole run."
+      : "No attack is labelled in this period.";
+  const listed = table(columns, attacks, { whenEmpty });
+  return card("Each attack", html`${listed}${words}`, { span: 12 });
 }
 
 const RUN_COLUMNS = {
@@ -205,8 +209,8 @@ export function render(data, context) {
     <div class="grid">
       ${curveCards(data, context.place)}
       ${confusionCard(summary.rates)}
-      ${hasLabels ? attackingCard(data) : nothing}
+      ${hasLabels ? [eachAttack(data), attackingCard(data)] : nothing}
     </div>
     <h4>Whole runs, whatever the period</h4>
-    <div class="grid">${eachAttack(data)}${card("Runs", runs, { span: 7 })}</div>`;
+    <div class="grid">${activitiesCard(run)}${card("Runs", runs, { span: 7 })}</div>`;
 }

@@ -63,6 +63,30 @@ def test_a_zeek_intel_file_gives_the_types_that_connections_show(write):
     assert (listed.networks, listed.domains) == ({"192.0.2.1"}, {"evil.example"})
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "indicator\n192.0.2.1\nbad.example\n",
+        'Added;Source;IOC\n2024-01-02;"a; b";192.0.2.1\n2024-01-03;c;"bad.example"\n',
+        "# by ip or domain\n192.0.2.1,ip\nbad.example,domain\n",
+    ],
+)
+def test_a_table_of_indicators_is_read_by_its_header(write, text):
+    listed = read_indicators(write(text))
+    assert (listed.networks, listed.domains, listed.problems) == (
+        {"192.0.2.1"},
+        {"bad.example"},
+        [],
+    )
+
+
+def test_a_failed_download_empties_no_list(write):
+    files = ContextFiles()
+    for text in ("192.0.2.1\n", ""):
+        assert list(files.read(None, [write(text)]).bad_networks) == ["192.0.2.1"]
+    assert not files.read(None, [write("# none today\n")]).bad_networks
+
+
 def test_files_are_read_again_on_change_and_a_bad_one_keeps_its_entries(tmp_path):
     files, path = ContextFiles(), tmp_path / "bad.txt"
     with pytest.raises(InputError, match="no such file"):
