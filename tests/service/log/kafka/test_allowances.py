@@ -34,7 +34,7 @@ def test_a_flood_loses_only_its_own_lines_and_a_new_worker_knows_it(topics, tmp_
     settings = {"kafka": topics.settings | {"sensor_alerts_mb": 1}, "every_alert": True}
     destination = KafkaDestination(Config.load(kafka=topics.settings), is_live=True)
     for turn in (1, 2):
-        with serving(tmp_path / str(turn), threshold=0, **settings) as api:
+        with serving(tmp_path / str(turn), threshold=0, finding_threshold=1, **settings) as api:
             with contextlib.closing(destination):
                 for sensor, batch in (("west", records), ("office", records[:30])):
                     destination.send(Live(sensor=sensor, run="a", sequence=turn, records=batch))
