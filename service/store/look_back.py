@@ -7,6 +7,7 @@ import numpy as np
 from flowgauge.feature_extractor.base.addresses import packed_addresses
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.state.documents.channels import FIGURES, Channels, Omissions, Sightings
+from flowgauge.service.store.bulk import insert_columns
 from flowgauge.service.store.terms import backwards
 
 _KEY = "src, dst, port, protocol, name"
@@ -21,6 +22,8 @@ _ADD = ", ".join([_WIDEN, *(f"{name} = {name} + excluded.{name}" for name in FIG
 _WAITING_TABLE = (
     f"CREATE TEMP TABLE IF NOT EXISTS arriving ({_KEY}, hour, {', '.join(_SPAN_AND_FIGURES)})"
 )
+_LAST_ROWS = """SELECT (SELECT ifnull(max(id), 0) FROM channels),
+    (SELECT ifnull(max(rowid), 0) FROM hours)"""
 _MERGE = (
     f"""INSERT INTO channels
         SELECT NULL, :sensor, {_KEY}, :run, {_VALUES}, round(last_seen - hour + 1) FROM arriving
@@ -28,6 +31,10 @@ _MERGE = (
     f"""INSERT INTO hours SELECT id, hour, :time, {_VALUES}
         FROM arriving CROSS JOIN channels INDEXED BY channels_by_src USING ({_KEY})
         WHERE run = :run ON CONFLICT DO UPDATE SET {_ADD}""",
+    # The triggers in schema.sql take the same sizes off again.
+    """UPDATE look_back_size SET bytes = bytes
+        + (SELECT 70 * count(*) FROM hours WHERE rowid > :last_hour)
+        + (SELECT total(210 + 4 * length(name)) FROM channels WHERE id > :last_channel)""",
     "INSERT OR IGNORE INTO names SELECT name FROM arriving WHERE name > ''",
     "DELETE FROM arriving",
 )
@@ -44,24 +51,26 @@ def add_channels(more: Channels, database: Connection) -> None:
         *(rows[name].tolist() for name in ("hour", *_SPAN_AND_FIGURES)),
     )
     database.execute(_WAITING_TABLE)
-    places = ", ".join("?" * len(columns))
-    database.executemany(f"INSERT INTO arriving VALUES ({places})", zip(*columns, strict=True))
+    insert_columns(database, "INSERT INTO arriving", columns)
+    values = {"sensor": more.sensor, "run": more.run, "time": int(more.time)}
+    values["last_channel"], values["last_hour"] = database.execute(_LAST_ROWS).fetchone()
     for statement in _MERGE:
-        database.execute(
-            statement, {"sensor": more.sensor, "run": more.run, "time": int(more.time)}
-        )
+        database.execute(statement, values)
 
 
 def add_sightings(more: Sightings, database: Connection) -> None:
     """Widens the span in which each address was seen with each hardware address."""
     rows = more.sightings
-    addresses = packed_addresses(rows["high"], rows["low"]).tolist()
-    spans = rows[["mac", "first_seen", "last_seen"]].tolist()
-    database.executemany(
-        "INSERT INTO sightings VALUES (?1, ?3, ?4, ?2, ?5, ?6) "
-        f"ON CONFLICT DO UPDATE SET time = excluded.time, {_WIDEN}",
-        ((more.sensor, more.time, a, *span) for a, span in zip(addresses, spans, strict=True)),
+    columns = (
+        [more.sensor] * len(rows),
+        packed_addresses(rows["high"], rows["low"]).tolist(),
+        rows["mac"].tolist(),
+        [more.time] * len(rows),
+        rows["first_seen"].tolist(),
+        rows["last_seen"].tolist(),
     )
+    update = f"ON CONFLICT DO UPDATE SET time = excluded.time, {_WIDEN}"
+    insert_columns(database, "INSERT INTO sightings", columns, update)
 
 
 def add_omissions(more: Omissions, database: Connection) -> None:

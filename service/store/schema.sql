@@ -91,16 +91,10 @@ CREATE TABLE sightings (
     sensor, address, mac, time, first_seen, last_seen, UNIQUE (sensor, address, mac)
 );
 
--- About how much of the file the look-back tables take, with their indexes.
+-- About how much of the file the look-back tables take, with their indexes. look_back.py adds to it.
 CREATE TABLE look_back_size (bytes);
 INSERT INTO look_back_size VALUES (0);
 
-CREATE TRIGGER hour_added AFTER INSERT ON hours BEGIN
-    UPDATE look_back_size SET bytes = bytes + 70;
-END;
-CREATE TRIGGER channel_added AFTER INSERT ON channels BEGIN
-    UPDATE look_back_size SET bytes = bytes + 210 + 4 * length(new.name);
-END;
 CREATE TRIGGER hour_deleted AFTER DELETE ON hours BEGIN
     UPDATE look_back_size SET bytes = bytes - 70;
     UPDATE channels SET

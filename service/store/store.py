@@ -40,6 +40,7 @@ class Store:
             self._writer = sqlite3.connect(path, check_same_thread=False)
             self._writer.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864; "
+                "PRAGMA wal_autocheckpoint = 8192; "  # pages; an index's are rewritten often
                 "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -32768"  # KiB
             )
             self._writer.create_function("status_of", 3, status_of)

@@ -27,6 +27,7 @@ from flowgauge.service.state.documents.triage import Action, Notice
 from flowgauge.service.state.messages.learning import connection_subject
 from flowgauge.service.state.priorities import PRIORITIES
 from flowgauge.service.store import look_back
+from flowgauge.service.store.bulk import insert_columns
 from flowgauge.service.store.kept import LAYOUT, rows_of
 from flowgauge.service.store.status import STATUS_FACTS
 
@@ -132,6 +133,7 @@ def _connections(kept: Connections, database: Connection) -> None:
     keys, run = kept.records.keys, kept.run
     columns = (
         [connection_subject(run, connection) for connection in keys["id"].tolist()],
+        *([shared] * len(keys) for shared in (kept.role, kept.sensor, run, kept.time)),
         [incident_id(run, n) if kept.role == ALERT else None for n in kept.incidents.tolist()],
         *look_back.packed_ends(keys),
         keys["dst_port"].tolist(),
@@ -139,12 +141,8 @@ def _connections(kept: Connections, database: Connection) -> None:
         [LAYOUT.id] * len(keys),
         flow_ids(keys).tolist(),
     )
-    shared = kept.role, kept.sensor, run, kept.time
     LAYOUT.save(database)
-    database.executemany(
-        f"REPLACE INTO connections VALUES (?{', ?' * 12})",
-        ((subject, *shared, *rest) for subject, *rest in zip(*columns, strict=True)),
-    )
+    insert_columns(database, "REPLACE INTO connections", columns)
 
 
 _write.register(Channels, look_back.add_channels)
@@ -172,5 +170,4 @@ def _update_status(database: Connection, incidents: Iterable[str]) -> None:
 
 
 def _add_participants(database: Connection, incidents: list[str], values: Sequence[object]) -> None:
-    query = "INSERT OR IGNORE INTO participants VALUES (?, ?)"
-    database.executemany(query, zip(incidents, values, strict=True))
+    insert_columns(database, "INSERT OR IGNORE INTO participants", [incidents, values])
