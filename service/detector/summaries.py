@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
 from flowgauge.feature_extractor.base.compiled import Array
@@ -51,20 +50,20 @@ class Cap(Packable):
 
     def admit(self, hashes: Array, times: Array, most: int) -> Array:
         """Which rows have an admitted subject."""
-        hours, short = (times // HOUR_S).astype(np.int64), (hashes >> 32).astype(np.uint32)
+        hours, short = _hours(times), (hashes >> 32).astype(np.uint32)
         is_admitted = np.ones(len(hashes), bool)
-        for hour in np.unique(hours).tolist():
-            rows = np.flatnonzero(hours == hour)
-            known = self.admitted.pop(hour, short[:0])
-            distinct, first, inverse = np.unique(short[rows], True, True)
-            places = np.searchsorted(known, distinct)
-            new = np.flatnonzero(places == np.searchsorted(known, distinct, "right"))
-            refused = new[np.argsort(first[new])[max(most - len(known), 0) :]]
-            is_taken = np.ones(len(distinct), bool)
-            is_taken[refused] = False
-            new = new[is_taken[new]]
-            self.admitted[hour] = np.insert(known, places[new], distinct[new])
-            is_admitted[rows] = is_taken[inverse]
+        for hour in _distinct(hours).tolist():
+            own, known = short[hours == hour], self.admitted.pop(hour, short[:0])
+            new = _distinct(own)
+            new = new[~_is_among(new, known)]
+            room = max(most - len(known), 0)
+            if is_short_of_room := len(new) > room:
+                new = _first_to_come(own[_is_among(own, new)], room)
+            if len(new):
+                known = np.insert(known, np.searchsorted(known, new), new)
+            if is_short_of_room:
+                is_admitted[hours == hour] = _is_among(own, known)
+            self.admitted[hour] = known
         self.admitted = dict(list(self.admitted.items())[-_HOURS_REMEMBERED:])
         return is_admitted
 
@@ -97,23 +96,24 @@ class Summaries(Packable):
 
     def _connections(
         self, records: Records, sides: Sides, omitted: Counter[int]
-    ) -> tuple[Array, pa.Array] | None:
+    ) -> tuple[Array, list[str]] | None:
         """A connection that is still open marks its channel as active, and is counted later."""
         keys, features = records.keys, records.features
         if not (is_placed := (keys["src_high"] != NO_ADDRESS) & ~np.isnan(keys["ts"])).any():
             return None
         is_over = keys["stage"] != OPEN
         is_unanswered = (features[DST_BYTES] == 0) & (keys["unseen"] != RESPONDER_UNSEEN)
+        duration_s, src_bytes, dst_bytes = np.fmax(features[[DURATION, SRC_BYTES, DST_BYTES]], 0)
         columns = {end: keys[end] for end in _ENDS} | {
             "port": keys["dst_port"],
             "protocol": keys["ip_protocol"],
             "first_seen": keys["ts"],
-            "last_seen": keys["ts"] + np.nan_to_num(features[DURATION]),
+            "last_seen": keys["ts"] + duration_s,
             "connections": is_over,
             "unanswered": is_over & is_unanswered,
-            "src_bytes": is_over * np.nan_to_num(features[SRC_BYTES]),
-            "dst_bytes": is_over * np.nan_to_num(features[DST_BYTES]),
-            "duration_s": is_over * np.nan_to_num(features[DURATION]),
+            "src_bytes": is_over * src_bytes,
+            "dst_bytes": is_over * dst_bytes,
+            "duration_s": is_over * duration_s,
         }
         names, hashes = _identify(columns, records.text(NAME))
         is_kept = np.zeros(len(keys), bool)
@@ -122,12 +122,12 @@ class Summaries(Packable):
             "unanswered from home": is_unanswered & sides.src_is_home,
             "unanswered from outside": is_unanswered & ~sides.src_is_home,
         }.items():
-            rows = np.flatnonzero(is_placed & is_of_kind)
-            is_kept[rows] = self._admit(kind, hashes[rows], columns["last_seen"][rows])
-        omitted.update(_counts(columns["hour"][is_placed & is_over & ~is_kept]))
+            if len(rows := np.flatnonzero(is_placed & is_of_kind)):
+                is_kept[rows] = self._admit(kind, hashes[rows], columns["last_seen"][rows])
+        omitted.update(columns["hour"][is_placed & is_over & ~is_kept].tolist())
         return _sums(HourlySummary.dtype, columns, hashes, is_kept), names
 
-    def _queries(self, records: Records, omitted: Counter[int]) -> tuple[Array, pa.Array] | None:
+    def _queries(self, records: Records, omitted: Counter[int]) -> tuple[Array, list[str]] | None:
         if not (dns := records.dns):
             return None
         times = dns["ts"].to_numpy()
@@ -138,9 +138,9 @@ class Summaries(Packable):
             "last_seen": times,
             "queries": np.ones(len(dns), np.int64),
         }
-        names, hashes = _identify(columns, dns["name"])
+        names, hashes = _identify(columns, dns["name"].combine_chunks())
         is_kept = self._admit("queries", hashes, times)
-        omitted.update(_counts(columns["hour"][~is_kept]))
+        omitted.update(columns["hour"][~is_kept].tolist())
         return _sums(HourlySummary.dtype, columns, hashes, is_kept), names
 
     def _sightings(self, records: Records, sides: Sides) -> Array:
@@ -164,15 +164,41 @@ class Summaries(Packable):
         return self.caps.setdefault(kind, Cap()).admit(hashes, times, CAPS[kind])
 
 
-def _identify(columns: dict[str, Array], text: Any) -> tuple[pa.Array, Array]:
+def _hours(times: Array) -> Array:
+    return np.asarray(np.floor(times / HOUR_S), np.int64)
+
+
+def _distinct(values: Array) -> Array:
+    """As `np.unique`, which is several times slower on small batches."""
+    ordered = np.sort(values)
+    return ordered[_run_starts(ordered)]
+
+
+def _run_starts(ordered: Array) -> Array:
+    is_start = np.ones(len(ordered), bool)
+    is_start[1:] = ordered[1:] != ordered[:-1]
+    return is_start.nonzero()[0]
+
+
+def _is_among(values: Array, ordered: Array) -> Array:
+    return np.asarray(ordered.searchsorted(values) != ordered.searchsorted(values, "right"))
+
+
+def _first_to_come(values: Array, count: int) -> Array:
+    """So many distinct ones, sorted."""
+    first_rows = np.unique(values, return_index=True)[1]
+    return np.sort(values[np.sort(first_rows)[:count]])
+
+
+def _identify(columns: dict[str, Array], text: pa.Array) -> tuple[list[str], Array]:
     """Adds the columns `hour` and `name`. Returns the names, and a hash of each row's summary."""
-    cut = pc.utf8_slice_codeunits(pc.utf8_lower(text.fill_null("")), 0, _LONGEST_NAME)
-    encoded = pa.chunked_array(cut).combine_chunks().dictionary_encode()
+    encoded = text.dictionary_encode(null_encoding="encode")
+    names = [(name or "").lower()[:_LONGEST_NAME] for name in encoded.dictionary.to_pylist()]
     columns["name"] = encoded.indices.to_numpy()
-    columns["hour"] = (np.nan_to_num(columns["first_seen"]) // HOUR_S).astype(np.int64) * HOUR_S
-    digests = np.fromiter(map(zlib.crc32, encoded.dictionary.cast("binary").to_pylist()), np.int64)
+    columns["hour"] = _hours(np.nan_to_num(columns["first_seen"])) * HOUR_S
+    digests = np.array([zlib.crc32(name.encode()) for name in names])
     parts = (columns[name] for name in (*_ENDS, "port", "protocol", "hour"))
-    return encoded.dictionary, _hashed(*parts, digests[columns["name"]])
+    return names, _hashed(*parts, digests[columns["name"]])
 
 
 def _hashed(*parts: Array) -> Array:
@@ -186,26 +212,22 @@ def _hashed(*parts: Array) -> Array:
 def _sums(dtype: Any, columns: dict[str, Array], hashes: Array, is_kept: Array) -> Array:
     """One row for each distinct hash among those kept."""
     order = np.flatnonzero(is_kept)
-    order = order[np.argsort(hashes[order], kind="stable")]
-    starts = np.flatnonzero(np.diff(hashes[order], prepend=~hashes[order[:1]]))
-    sums = np.zeros(len(starts), dtype)
+    order = order[np.argsort(hashes[order])]
+    starts = _run_starts(hashes[order])
+    sums, firsts = np.zeros(len(starts), dtype), order[starts]
     merges = {"first_seen": np.minimum, "last_seen": np.maximum} | dict.fromkeys(FIGURES, np.add)
     for name, values in columns.items():
         if merge := merges.get(name):
             sums[name] = merge.reduceat(values[order], starts, dtype=dtype[name])
         else:
-            sums[name] = values[order[starts]]
+            sums[name] = values[firsts]
     return sums
 
 
-def _counts(hours: Array) -> dict[int, int]:
-    return dict(zip(*(part.tolist() for part in np.unique(hours, return_counts=True)), strict=True))
-
-
-def _pieces(summaries: Array, names: pa.Array) -> Iterator[dict[str, Any]]:
+def _pieces(summaries: Array, names: list[str]) -> Iterator[dict[str, Any]]:
     """In order of time, which is the order in which the store lets them go."""
-    summaries = summaries[np.argsort(summaries["first_seen"], kind="stable")]
+    summaries = summaries.take(np.argsort(summaries["first_seen"], kind="stable"))
     for start in range(0, len(summaries), _SUMMARIES_A_DOCUMENT):
         piece = summaries[start : start + _SUMMARIES_A_DOCUMENT]
         used, piece["name"] = np.unique(piece["name"], return_inverse=True)
-        yield {"summaries": piece, "names": names.take(used).to_pylist()}
+        yield {"summaries": piece, "names": [names[at] for at in used.tolist()]}

@@ -56,7 +56,10 @@ class Log(Protocol):
         """The next entries of claimed shards. Each list must be committed before the next read."""
 
     def commit(self, shard: int, outbox: Outbox) -> None:
-        """Publish the outbox and mark what was read as applied: both, or neither."""
+        """Publish the outbox and mark what was read as applied: both, or neither.
+
+        With a backlog it may return early, and the next commit or snapshot raises its failure.
+        """
 
     def snapshot(self, shard: int, state: Snapshot) -> None:
         """Keep the state as of the last commit, and let go of what came before."""

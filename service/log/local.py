@@ -4,24 +4,21 @@ The view's database holds the number of the last message applied, so outputs and
 together.
 """
 
-import contextlib
 import logging
-import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.config import Config
+from flowgauge.service.log.commits import Commits, disk_errors
 from flowgauge.service.log.folder import StateFolder
 from flowgauge.service.log.interface import BusyError, Claim, Health, LogError
 from flowgauge.service.log.message_files import MessageFiles
 from flowgauge.service.log.snapshot_files import SLOTS, SnapshotFiles
 from flowgauge.service.outputs.alert_file import AlertFile
 from flowgauge.service.state.codec import pack
-from flowgauge.service.state.documents.alert_plan import AlertPlan
-from flowgauge.service.state.documents.base import Document, Outcome
 from flowgauge.service.state.messages.base import Remove
 from flowgauge.service.state.messages.message import Entry, Message, is_farewell, weight_of
 from flowgauge.service.state.messages.traffic import End, Packets, Traffic
@@ -36,15 +33,6 @@ _PATIENCE_SECONDS = 0.5
 logger = logging.getLogger(__name__)
 
 
-@contextlib.contextmanager
-def _disk_errors() -> Iterator[None]:
-    try:
-        yield
-    except (OSError, sqlite3.OperationalError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise LogError(f"the state cannot be written: {cause}") from error
-
-
 class LocalLog:
     """A `Log` with one shard, in the state folder."""
 
@@ -55,30 +43,28 @@ class LocalLog:
         self._messages, self._snapshots = MessageFiles(folder), SnapshotFiles(folder)
         for partial in self._files.glob("*.partial"):
             partial.unlink()
-        self._committed = self._read = store.position("log")
-        if self._committed and not was_there:
+        self._read = store.position("log")
+        if self._read and not was_there:
             folder.report_damage(
                 f"{self._files} is gone, so every sensor starts afresh, without its thresholds, "
                 "rules and what it had learned; the incidents are kept"
             )
-            self._snapshots.write(self._committed, {})
-        self._last = max([self._committed, *self._messages.numbers(), *self._snapshots.positions()])
+            self._snapshots.write(self._read, {})
+        self._last = max([self._read, *self._messages.numbers(), *self._snapshots.positions()])
         self._must_forget = self._is_disk_full = False
         alerts = config.alerts or folder.path / "eve.json"
         self._alerts = AlertFile(alerts, config.alerts_mb << 20, config.alerts_kept)
-        self._has_plan = True  # whether the stored one may have lines
-        self._ends: list[tuple[str, str, str]] = []  # the keys of the step's answers to `End`
-        self._held_answers: list[Document] = []
+        self._commits = Commits(store, self._alerts)
+        self._ends: set[str] = set()  # the ids of the step's `End` messages
         self._waiting: deque[Entry] = deque()  # the latest appended, which need no reading back
         self._is_claimed = False
-        self._failure: str | None = None  # of the last commit
         self._appending, self._changed = threading.Lock(), threading.Condition()
 
     def append(self, message: Message, packed: bytes | None = None) -> None:
         if isinstance(message, Traffic) and not is_farewell(message):
             self._wait_for_room()
         packed = packed or pack(message)
-        with self._appending, _disk_errors():
+        with self._appending, disk_errors():
             now = time.time()
             self._messages.write(self._last + 1, now, packed)
             with self._changed:
@@ -91,18 +77,17 @@ class LocalLog:
 
     def claim(self, shard: int) -> Claim:
         store = self._store
-        with _disk_errors():
-            self._alerts.recover(store.find(AlertPlan, "", "last"))
-            self._release_answers()
+        with disk_errors():
+            self._commits.recover()
             taken_at, snapshot = self._sound_snapshot()
             if is_view_lost := store.position("log") < taken_at:
                 self._folder.report_damage(
                     f"the view in {self._folder.path / 'view'} was lost, and with it past "
                     "incidents, history and model versions; the sensors go on as they were"
                 )
-        self._committed = self._read = max(store.position("log"), taken_at)
+        self._commits.position = self._read = max(store.position("log"), taken_at)
         self._is_claimed = self._must_forget = True
-        history = ([self._load(number + 1)] for number in range(taken_at, self._committed))
+        history = ([self._load(number + 1)] for number in range(taken_at, self._read))
         return Claim(str(self._files), snapshot, history, is_view_lost)
 
     def read(self, timeout: float) -> dict[int, list[Entry]]:
@@ -120,17 +105,14 @@ class LocalLog:
         return self._handed_out([self._load(self._read)])
 
     def commit(self, shard: int, outbox: Outbox) -> None:
-        try:
-            self._publish(outbox)
-        except LogError as error:
-            self._failure = str(error)
-            raise
-        self._failure = None
+        is_last = self._read == self._last  # or else another commit follows at once
+        self._commits.commit(outbox, self._read, self._ends, waits=is_last)
 
     def snapshot(self, shard: int, state: Snapshot) -> None:
-        with _disk_errors():
+        self._commits.wait()
+        with disk_errors():
             for _ in range(len(SLOTS) if self._must_forget else 1):
-                self._snapshots.write(self._committed, state)
+                self._snapshots.write(self._commits.position, state)
             self._messages.discard_through(self._snapshots.positions()[0])
         self._must_forget = False
 
@@ -138,37 +120,15 @@ class LocalLog:
         self._is_claimed = False
 
     def health(self) -> Health:
-        trouble, backlog = self._lack_of_space() or self._failure, self._last - self._committed
+        trouble = self._lack_of_space() or self._commits.failure
+        backlog = self._last - self._commits.position
         return Health(trouble, {SHARD: backlog}, dropped_lines=dict(self._alerts.dropped))
 
     def tasks(self) -> list[Callable[[threading.Event], None]]:
         return []
 
     def close(self) -> None:
-        pass
-
-    def _publish(self, outbox: Outbox) -> None:
-        """The lines are committed before they are written, so a recovery need not make them."""
-        with _disk_errors():
-            plan = self._alerts.plan((lines for _, lines in outbox.alerts), time.time())
-            plans = [plan] if len(plan.lines) or self._has_plan else []  # empty retires the last
-            # Whoever hears that a run has ended must find all its lines. After a crash in between,
-            # the sender has had no answer, and asks again.
-            documents = dict(outbox.documents)
-            answers = [documents.pop(key) for key in self._ends if key in documents]
-            self._store.write([*documents.values(), *plans], {"log": self._read})
-            self._committed, self._has_plan = self._read, bool(len(plan.lines))
-            self._held_answers += answers
-            self._alerts.write(plan)
-            self._release_answers()
-            if self._alerts.is_due_to_rotate:
-                self._store.write([self._alerts.plan([], time.time())], {})
-                self._alerts.rotate()
-
-    def _release_answers(self) -> None:
-        if self._held_answers:
-            self._store.write(self._held_answers, {})
-            self._held_answers = []
+        self._commits.close()
 
     def _wait_for_room(self) -> None:
         if trouble := self.health().trouble:
@@ -207,9 +167,9 @@ class LocalLog:
     def _handed_out(self, entries: list[Entry]) -> dict[int, list[Entry]]:
         # Payload and removed sensors must not live on for the sake of the earlier snapshot.
         self._must_forget |= any(isinstance(entry.message, Packets | Remove) for entry in entries)
-        self._ends = [(Outcome.kind, m.sensor, m.id) for _, m in entries if isinstance(m, End)]
+        self._ends = {message.id for _, message in entries if isinstance(message, End)}
         return {SHARD: entries} if entries else {}
 
     def _load(self, number: int) -> Entry:
-        with _disk_errors():
+        with disk_errors():
             return self._messages.read(number)

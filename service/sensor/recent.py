@@ -1,9 +1,9 @@
 """A sample of a run's recent records: to try a verdict on, and to say what is usual."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from flowgauge.eval.metrics.overlap import fingerprints
 from flowgauge.feature_extractor.base.arrow import to_table
@@ -33,11 +33,14 @@ class Reservoir(Packable):
         draws = fingerprints([numbers, numbers]) % (numbers + 1).astype(np.uint64)
         places = np.where(numbers < SAMPLE_SIZE, numbers, draws.astype(int))
         self.seen += len(rows)
-        if (is_taken := places < SAMPLE_SIZE).any():
-            taken = replace(records, metadata=None)[rows[is_taken]].relabelled(0, [""])
-            order = np.arange(min(self.seen, SAMPLE_SIZE))
-            order[places[is_taken]] = len(self.records) + np.arange(len(taken))
-            self.records = Records.concat([self.records, taken])[order]
+        if not (is_taken := places < SAMPLE_SIZE).any():
+            return
+        taken = replace(records, metadata=None)[rows[is_taken]].relabelled(0, [""])
+        if growth := min(self.seen, SAMPLE_SIZE) - len(self.records):
+            self.records = Records.concat([self.records, Records.blank(growth)])
+        self.records.keys[places[is_taken]] = taken.keys
+        self.records.features[:, places[is_taken]] = taken.features
+        self.records.category_names.update(taken.category_names)
 
 
 class Recent(Packable):
@@ -77,14 +80,16 @@ class Recent(Packable):
         self.usual_at = seen, now
         table = to_table(Records.concat([part.records for part in quiet]))
         columns = ((column, table[column.name].drop_null()) for column in INPUTS)
-        return {column.name: _usual(column, v.to_pylist()) for column, v in columns if len(v)}
+        return {column.name: _usual(column, v) for column, v in columns if len(v)}
 
 
-def _usual(column: Column, values: list[float]) -> UsualValues:
+def _usual(column: Column, values: pa.ChunkedArray) -> UsualValues:
     if column.kind == "category":
-        ((commonest, count),) = Counter(map(str, sorted(values))).most_common(1)
+        distinct, counts = np.unique(values.to_numpy(), return_counts=True)
+        commonest, count = str(distinct[counts.argmax()]), counts.max()
         text = f"most often {commonest} ({count / len(values):.0%})"
         return UsualValues(text=text, commonest=commonest)
-    low, median, high = np.percentile(values, (5, 50, 95), method="nearest").tolist()
+    ranks = np.rint(np.array([0.05, 0.5, 0.95]) * (len(values) - 1)).astype(int)
+    low, median, high = np.sort(values.to_numpy())[ranks].tolist()
     ends = dict.fromkeys(f"{round(end, 2):,.12g}" for end in (low, high))
     return UsualValues(text=f"usually {' to '.join(ends)}", low=low, median=median, high=high)

@@ -43,7 +43,7 @@ class Run(Packable):
     breakdown: Breakdown
     behaviour: Annotated[Behaviour, ByState] = Field(default_factory=Behaviour)
     summaries: Summaries = Summaries()
-    intake: Intake = Intake()
+    intake: Intake = Field(default_factory=Intake)  # a copied default would fill its empty tables
     clock: RunClock = RunClock()
     shadow: Shadow | None = None
     drawn: dict[str, tuple[float, bool, bool, float]] = {}  # verdicts on random questions

@@ -68,8 +68,8 @@ class RunIncidents(Packable):
         addresses, ports = [], []
         for number, case in step.changed.items():
             new_addresses, new_ports = case.newcomers()
-            addresses += [[number, *halves] for halves in new_addresses]
-            ports += [[number, port] for port in new_ports]
+            addresses += [value for halves in new_addresses for value in (number, *halves)]
+            ports += [value for port in new_ports for value in (number, port)]
         if addresses or ports:
             self.announcements += 1
             participants = Participants(

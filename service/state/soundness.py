@@ -32,7 +32,9 @@ def _require(holds: object, what: str) -> None:
 
 def _within(values: Array, low: float, high: float) -> bool:
     """NaN, which is missing, passes."""
-    return not ((values < low).any() or (values > high).any())
+    return not values.size or not (
+        np.fmin.reduce(values, axis=None) < low or np.fmax.reduce(values, axis=None) > high
+    )
 
 
 def sound_records(records: Records) -> Records:
