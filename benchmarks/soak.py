@@ -10,8 +10,10 @@ import random
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pyarrow.parquet
@@ -27,20 +29,50 @@ KILLING = (0.1, 0.6)  # of the run; the rest shows whether one process stays the
 THRESHOLDS = (0.4, 0.5, 0.6)
 SMALL_STORE = {"FLOWGAUGE_STORED_CONNECTIONS": "100000"}  # so that the run reaches the limit
 LABELS = "dst_port,label\n21,guess_passwd\n25565,neptune\nany,normal\n"  # synthetic, and rough
+_EVENT = ("timestamp", "src_ip", "dest_ip", "dest_port", "proto")  # with these, a finding
+_FINDING = ("activity", "priority", "probability", "summary", "connections")
+
+
+@dataclass
+class Lines:
+    """What some alert lines say."""
+
+    record_ids: list[int] = field(default_factory=list)  # of the lines about connections
+    counted: int = 0  # the sum of their counts
+    findings: Counter[tuple[Any, ...]] = field(default_factory=Counter)
+
+    @classmethod
+    def printed_by(cls, command: list[str]) -> Self:
+        lines = cls()
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as reader:
+            for event in map(json.loads, reader.stdout or ()):
+                ours = event["flowgauge"]
+                if ours["kind"] == "finding":
+                    lines.findings[*map(event.get, _EVENT), *map(ours.get, _FINDING)] += 1
+                else:
+                    lines.record_ids.append(ours["record_id"])
+                    lines.counted += ours["count"]
+        return lines
 
 
 @dataclass(frozen=True)
 class Expected:
+    """What `score` makes of the same input."""
+
     ids: Array
     probabilities: Array
     model: bytes
+    findings: Counter[tuple[Any, ...]]
 
 
 def _expected(arguments: list[str], folder: Path) -> Expected:
-    scores, model = folder / "scores.parquet", folder / "model"
-    run([*FLOWGAUGE, "score", *arguments, "--scores", scores, "--save-model", model])
+    scores, model, alerts = (folder / name for name in ("scores.parquet", "model", "eve.json"))
+    outputs = ["--scores", scores, "--save-model", model, "--alerts", alerts]
+    run([*FLOWGAUGE, "score", *arguments, *outputs])
     table = pyarrow.parquet.read_table(scores, columns=["id", "probability"])
-    return Expected(table["id"].to_numpy(), table["probability"].to_numpy(), model.read_bytes())
+    ids, probabilities = (column.to_numpy() for column in table.columns)
+    findings = Lines.printed_by(["cat", str(alerts)]).findings
+    return Expected(ids, probabilities, model.read_bytes(), findings)
 
 
 def _megabytes(folder: Path, pattern: str = "*") -> float:
@@ -70,15 +102,6 @@ def _disturb(service: Service, connections: int, kill_count: int) -> tuple[Array
     return np.array(samples), changes if not kills else -1
 
 
-def _alert_lines(command: list[str]) -> tuple[Array, int]:
-    """The record that each line about connections shows, and the sum of their counts."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as reader:
-        lines = (json.loads(line)["flowgauge"] for line in reader.stdout or ())
-        found = [(line["record_id"], line["count"]) for line in lines if line["count"]]
-    ids, counts = np.array(found).T
-    return ids, int(counts.sum())
-
-
 def _soak(
     service: Service, replay: list[str], reading: list[str], expected: Expected, kills: int
 ) -> list[str]:
@@ -86,9 +109,13 @@ def _soak(
         [*FLOWGAUGE, "replay", *replay], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ):
         samples, changes = _disturb(service, len(expected.ids), kills)
-    totals, (ids, counted) = service.get("/sensors/replay")["totals"], _alert_lines(reading)
+    totals, lines = service.get("/sensors/replay")["totals"], Lines.printed_by(reading)
+    ids, found, wanted = lines.record_ids, lines.findings, expected.findings
     must, may = (expected.ids[expected.probabilities >= bar(THRESHOLDS)] for bar in (max, min))
     faults = len(ids) - len(np.unique(ids)), len(np.setdiff1d(ids, may))
+    surplus = found - wanted
+    doubled = sum(count for finding, count in surplus.items() if finding in wanted)
+    finding_faults = doubled, (wanted - found).total(), surplus.total() - doubled
     model = service.http.get("/api/v1/sensors/replay/models/2")
 
     def spread(column: int, start: float, end: float) -> str:
@@ -101,10 +128,12 @@ def _soak(
     return [
         f"{totals['counts']['packets']:,}",
         f"{totals['connections']:,} of {len(expected.ids):,}",
-        f"{counted:,} of {totals['alerts']:,}",
+        f"{lines.counted:,} of {totals['alerts']:,}",
         f"{len(must):,} to {len(may):,}",
         f"{len(ids):,}",
         ", ".join(map(str, faults)),
+        f"{found.total():,} of {totals['findings']:,} and {wanted.total():,}",
+        ", ".join(map(str, finding_faults)),
         f"{totals['threshold_changes']} of {changes}",
         "yes" if model.content == expected.model else "**no**",
         f"{seconds(0, 0.1)}, {seconds(0.9, 1)}",
@@ -119,8 +148,10 @@ _ROWS = [
     "Connections, of `score`'s",
     "The lines' counts, of the alerts counted",
     "`score`'s alerts at the highest and lowest threshold",
-    "Lines",
-    "Lines doubled, unexpected",
+    "Lines about connections",
+    "Of those: doubled, unexpected",
+    "Lines about findings, of those counted and of `score`'s",
+    "Of those: doubled, missing, unexpected",
     "Threshold changes, of those accepted",
     "The model is `score`'s, byte for byte",
     "Seconds for the first and last tenth",

@@ -131,7 +131,7 @@ def _participants(joined: Participants, database: Connection) -> None:
 @_write.register
 def _connections(kept: Connections, database: Connection) -> None:
     keys, run = kept.records.keys, kept.run
-    columns = (
+    columns: tuple[Sequence[object], ...] = (
         [connection_subject(run, connection) for connection in keys["id"].tolist()],
         *([shared] * len(keys) for shared in (kept.role, kept.sensor, run, kept.time)),
         [incident_id(run, n) if kept.role == ALERT else None for n in kept.incidents.tolist()],
