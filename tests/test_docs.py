@@ -9,7 +9,7 @@ import click
 import pytest
 
 from flowgauge.cli.main import flowgauge
-from tests.serving import serving
+from tests.serving import serving, summary
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -19,7 +19,9 @@ def blocks(page, kinds="sh"):
     return re.findall(rf"^```(?:{kinds})\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
-def test_the_tutorial_brings_false_alarms_under_half_a_percent(tmp_path):
+def test_the_tutorials_verdict_quiets_the_demo_and_hides_nothing_elsewhere(tmp_path, data):
+    # A real bot whose calls are refused, as the monitoring server's are. No model has seen it.
+    elsewhere = data / "records/ctu-other/ctu-sme-11-win-excerpt.conn.log.labeled.gz"
     with serving(tmp_path) as api:
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         environment = os.environ | {"PATH": path, "FLOWGAUGE_URL": api.url}
@@ -30,6 +32,12 @@ def test_the_tutorial_brings_false_alarms_under_half_a_percent(tmp_path):
         last, _, first = (
             run["overall"]["rates"] for run in api.get("/sensors/replay/runs")["items"]
         )
+        tuned = api.command("replay", elsewhere, "--review")
+        api.command("threshold", "undo")
+        taught = api.command("replay", elsewhere, "--review")
+    untaught = summary("score", elsewhere, "--label-budget", 0)
+    assert (taught["tp"], taught["fp"]) == (untaught["tp"], untaught["fp"])
+    assert 0 < tuned["tp"] < taught["tp"]  # what the page says of a threshold from another network
     assert first["fp_rate"] == pytest.approx(1 / 6, abs=0.02)
     assert (last["fp_rate"] < 0.005, last["tp_rate"] >= first["tp_rate"] - 0.03) == (True, True)
 

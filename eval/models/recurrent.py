@@ -22,9 +22,13 @@ class _Network(eqx.Module):  # type: ignore[misc]
         is_lstm = isinstance(self.cell, eqx.nn.LSTMCell)
         blank = jax.numpy.zeros(self.cell.hidden_size)
         state = (blank, blank) if is_lstm else blank
-        for step in sequence:
-            state = self.cell(step, state)
+        state, _ = jax.lax.scan(lambda state, step: (self.cell(step, state), None), state, sequence)
         return self.output(state[0] if is_lstm else state)
+
+
+@jax.jit  # type: ignore[untyped-decorator]
+def _probabilities(network: _Network, sequences: Any) -> Any:
+    return jax.nn.softmax(jax.vmap(network)(sequences))
 
 
 class Recurrent(BaseEstimator):  # type: ignore[misc]
@@ -75,7 +79,7 @@ class Recurrent(BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, inputs: Array) -> Array:
         """A column for each of `classes_`."""
-        return np.asarray(jax.nn.softmax(jax.vmap(self._network)(self._sequences(inputs))))
+        return np.asarray(_probabilities(self._network, self._sequences(inputs)))
 
     def _sequences(self, inputs: Array) -> Array:
         padded = np.pad(inputs, ((0, 0), (0, -inputs.shape[1] % self.steps)))

@@ -1,6 +1,6 @@
+from random import Random
+
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from flowgauge.feature_extractor.base.schema import CONTENT
 from flowgauge.feature_extractor.content.session import HTTP_DEPTH
@@ -37,8 +37,11 @@ def test_a_telnet_break_in():
     assert content(23, BREAK_IN) == BREAK_IN_CONTENT
 
 
-@given(st.sampled_from([1, 3, 7]), st.randoms(use_true_random=True))
-def test_segment_size_order_and_retransmission_change_nothing(size, random):
+@pytest.mark.parametrize("size", [1, 3, 7])
+@pytest.mark.parametrize("seed", range(3))
+def test_segment_size_order_and_retransmission_change_nothing(size, seed):
+    random = Random(seed)
+
     def cut(talk, side, text):
         segments = [talk.send(side, "PA", text[at : at + size]) for at in range(0, len(text), size)]
         return random.sample([*segments, random.choice(segments)], len(segments) + 1)

@@ -1,4 +1,5 @@
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from flowgauge.cli.demo import CAPTURE
 from tests.serving import DEMO, run, summary
@@ -51,8 +52,12 @@ def test_rates_from_the_queue_are_corrected_for_selection(api, command, sensor):
     queue = api.get(f"/sensors/{sensor}/queue", limit=1000)["items"]
     assert api.get(f"/sensors/{sensor}/quality")["overall"]["rates"]["fp_rate"] is None
     is_attack = [question["src_ip"].startswith(("203.", "100.")) for question in queue]
-    for question, attack in zip(queue, is_attack, strict=True):
+
+    def answer(question, attack):
         api("PUT", f"/verdicts/{question['subject']}", label="attack" if attack else "normal")
+
+    with ThreadPoolExecutor(16) as pool:  # so that they share commits
+        list(pool.map(answer, queue, is_attack))
     rates = api.get(f"/sensors/{sensor}/quality")["overall"]["rates"]
     normal = [q["alert"] for q, attack in zip(queue, is_attack, strict=True) if not attack]
     low, high = rates["fp_interval"]

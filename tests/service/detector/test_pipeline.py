@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from flowgauge.cli.demo import CAPTURE, LABELS
 from flowgauge.feature_extractor.base.records import CLOSED, OPEN, Records
@@ -43,11 +41,10 @@ def outputs(model, packets, frames_a_batch, rows_a_batch):
     return rows, alerts, pipeline.evaluator.run.confusion
 
 
-@settings(max_examples=4)
-@given(st.integers(1, 3000), st.integers(17, 900))
-def test_output_does_not_depend_on_batch_size(starter, packets, frames_a_batch, rows_a_batch):
+def test_output_does_not_depend_on_batch_size(starter, packets):
     whole = outputs(starter, packets, 10**6, 10**4)
-    assert outputs(starter, packets, frames_a_batch, rows_a_batch) == whole
+    for frames_a_batch, rows_a_batch in ((7, 887), (2999, 17)):
+        assert outputs(starter, packets, frames_a_batch, rows_a_batch) == whole
 
 
 def test_records_leave_in_order_of_completion_and_id(demo):

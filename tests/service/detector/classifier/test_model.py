@@ -4,12 +4,8 @@ import pickle
 import numpy as np
 import pytest
 
-from flowgauge.cli.demo import CAPTURE, LABELS
 from flowgauge.feature_extractor.base import schema
 from flowgauge.feature_extractor.base.errors import InputError
-from flowgauge.feature_extractor.base.records import Records
-from flowgauge.feature_extractor.labels.files import open_labels
-from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.detector.classifier import archive
 from flowgauge.service.detector.classifier.inputs import INPUT_NAMES
 from flowgauge.service.detector.classifier.model import Model
@@ -17,6 +13,7 @@ from flowgauge.service.detector.classifier.training import Lesson, train
 from flowgauge.service.detector.pipeline import Pipeline, Settings
 from flowgauge.service.files.models import load_model
 from flowgauge.service.state.budget import Budget
+from scripts.public_data import read
 
 
 def saved(model):
@@ -42,16 +39,21 @@ def test_a_saved_model_keeps_what_it_learned(starter, demo, write):
     assert (frozen_scores(loaded, demo)["alert"] == demo.finished().is_attack).mean() > 0.99
 
 
-def test_training_is_repeatable_and_does_well_on_other_records(demo):
-    first, second = (train([Lesson.of("demo", [demo])]) for _ in range(2))
+def test_training_is_repeatable(demo):
+    first, second = (train([Lesson.of("demo", [demo.finished()[::4]])]) for _ in range(2))
     assert saved(first) == saved(second)
     assert first.info.trained_on[0].name == "demo"
-    sequel = Reading([CAPTURE.with_name("demo-sequel.pcap.xz")], open_labels(LABELS))
-    unseen = Records.concat(list(sequel))
-    named = np.take(first.info.activities, frozen_scores(first, unseen)["activity"])
-    labels = unseen.finished().labels
-    for name in set(labels):
-        assert (named[labels == name] == name).mean() > 0.9, name
+
+
+def test_a_model_of_one_real_computers_day_does_well_on_anothers(data):
+    taught, unseen = (
+        read(f"records/ctu-50/ctu-normal-{number}-day1.conn.log.labeled.gz") for number in (40, 43)
+    )
+    model = train([Lesson.of("one computer", [taught])])
+    scores, unseen = frozen_scores(model, unseen), unseen.finished()
+    named = np.take(model.info.activities, scores["activity"])
+    assert (named == unseen.labels)[unseen.is_attack].mean() > 0.95
+    assert scores["alert"][unseen.labels == "normal"].mean() < 0.01
 
 
 def test_training_on_a_handful_of_records(demo, write):
