@@ -19,8 +19,8 @@ from flowgauge.feature_extractor.sources.logs.parser import LogParser
 from flowgauge.feature_extractor.sources.logs.stream import LogStream
 from flowgauge.feature_extractor.text.source import Source
 from flowgauge.feature_extractor.windows.openings import openings_of
-from flowgauge.feature_extractor.windows.sliding import DIVISORS
 from flowgauge.feature_extractor.windows.stage import WindowStage
+from flowgauge.feature_extractor.windows.values import DIVISORS
 from flowgauge.service.detector.pipeline import Pipeline, Settings
 from flowgauge.service.files.models import load_model
 from scripts.data_folder import data_folder

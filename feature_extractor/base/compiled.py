@@ -58,16 +58,6 @@ class Struct:
         return cast(Self, array.view(np.recarray)[0])
 
 
-def with_zeroed_padding(array: Array) -> Array:
-    """A copy fit to be stored. NumPy leaves stray memory between the fields of its own copies."""
-    if not array.dtype.names:
-        return np.ascontiguousarray(array)
-    clean = np.zeros(array.shape, array.dtype)
-    for name in array.dtype.names:
-        clean[name] = array[name]
-    return clean
-
-
 def _field_type(hint: Any) -> np.dtype[Any]:
     if get_origin(hint) is not Annotated:
         return cast(np.dtype[Any], hint.dtype)
@@ -99,6 +89,11 @@ def inner(function: Function) -> Function:
     """Compile a function that only kernels call."""
     inline = len(function.__code__.co_code) <= _INLINED_BYTECODE
     return cast(Function, _Deferred(lambda numba: numba.callee(function, forceinline=inline)))
+
+
+def inlined(function: Function) -> Function:
+    """As `inner`, but inlined however long it is. For one that is called for every packet."""
+    return cast(Function, _Deferred(lambda numba: numba.callee(function, forceinline=True)))
 
 
 def hot(function: Function) -> Function:

@@ -62,6 +62,9 @@ class _CalleeLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)  # nor a place for that
 
+    def _optimize_final_module(self) -> None:
+        """The kernel is optimised as a whole. Numba would do it again at every depth of calls."""
+
     def _finalize_final_module(self) -> None:
         self._finalized = True
 

@@ -4,9 +4,11 @@ import struct
 
 from flowgauge.feature_extractor.base.compiled import Array, Bytes, kernel
 from flowgauge.feature_extractor.base.octets import u32_ordered
+from flowgauge.feature_extractor.base.prefetch import prefetch
 from flowgauge.feature_extractor.capture.frames import LONGEST_FRAME, SECOND, DamagedCaptureError
 
 _FILE_HEADER = 24
+_LINES_AHEAD = 64  # of the processor's cache
 # Nanoseconds in a tick, and the size of a packet's header.
 _VARIANTS = {0xA1B2C3D4: (1000, 16), 0xA1B23C4D: (1, 16), 0xA1B2CD34: (1000, 24)}
 
@@ -46,6 +48,8 @@ def _index_frames(
 ) -> tuple[int, int, bool]:
     count = 0
     while count < len(index) and at + header <= len(data):
+        for line in range(_LINES_AHEAD, _LINES_AHEAD + 4):  # or each header waits for the last
+            prefetch(data, at + 64 * line)
         captured = u32_ordered(data, at + 8, big_endian)
         if captured > LONGEST_FRAME:
             return count, at, True

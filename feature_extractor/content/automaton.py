@@ -7,7 +7,7 @@ from collections import deque
 
 import numpy as np
 
-from flowgauge.feature_extractor.base.compiled import Array, Bytes, inner
+from flowgauge.feature_extractor.base.compiled import Array, Bytes, hot, inner
 from flowgauge.feature_extractor.base.octets import u8
 from flowgauge.feature_extractor.content.patterns import PATTERNS, Patterns
 
@@ -52,38 +52,57 @@ def _automaton(patterns: Patterns) -> tuple[Array, list[int]]:
     return moves, signs
 
 
-def _joined() -> tuple[Array, Array, Array]:
+def _joined() -> tuple[Array, Array, Array, Array]:
     moves: list[Array] = []
     signs: list[int] = []
+    roots: list[int] = []  # by state: that of its automaton in which nothing has matched
     starts = np.zeros((len(PATTERNS), 2), np.int16)
-    roots: dict[int, int] = {}  # dialects that share their patterns share their states
+    known: dict[int, int] = {}  # dialects that share their patterns share their states
     for dialect, directions in PATTERNS.items():
         for direction, patterns in enumerate(directions):
-            if id(patterns) not in roots:
+            if id(patterns) not in known:
                 own_moves, own_signs = _automaton(patterns)
                 begun = own_moves[own_moves[0, _SYMBOL[_STREAM_START]], _SYMBOL["\n"]]
-                roots[id(patterns)] = len(signs) + begun
+                known[id(patterns)] = len(signs) + begun
                 moves.append(own_moves + len(signs))
+                roots += [len(signs)] * len(own_signs)
                 signs += own_signs
-            starts[dialect, direction] = roots[id(patterns)]
-    return np.concatenate(moves), np.array(signs, np.int16), starts
+            starts[dialect, direction] = known[id(patterns)]
+    return np.concatenate(moves), np.array(signs, np.int16), starts, np.array(roots, np.int16)
+
+
+def _beginnings(roots: Array) -> Array:
+    """For two bytes, a bit for each root from which they begin a pattern."""
+    bits = np.zeros((len(_ALPHABET), len(_ALPHABET)), np.int16)
+    for number, root in enumerate(roots.tolist()):
+        bits[MOVES[MOVES[root]] != MOVES[root]] |= 1 << number
+    return np.asarray(bits[SYMBOLS][:, SYMBOLS].ravel())
 
 
 SYMBOLS = _symbols_by_byte()
 NEWLINE = _SYMBOL["\n"]
-MOVES, SIGNS, STARTS = _joined()
-# Each byte waits for the one before, so a step is one look-up: a move is where its state's row
-# starts, and is inverted if that state has a sign.
-_ROW = len(_ALPHABET)
-_ROW_STARTS = MOVES.astype(np.int32) * _ROW
-_STEPS = np.where(SIGNS[MOVES], ~_ROW_STARTS, _ROW_STARTS).ravel()
+MOVES, SIGNS, STARTS, _ROOTS = _joined()
+_DISTINCT_ROOTS, _ROOT_NUMBERS = np.unique(_ROOTS, return_inverse=True)
+_BEGINNINGS = _beginnings(_DISTINCT_ROOTS)
+
+
+@hot
+def _next_beginning(bit: int, data: Bytes, start: int) -> int:
+    """Or the last byte. Each move waits for the one before, but these look-ups do not."""
+    for at in range(start, len(data) - 1):
+        if _BEGINNINGS[np.uint64(u8(data, at) << 8 | data[np.uint64(at + 1)])] & bit:
+            return at
+    return len(data) - 1
 
 
 @inner
 def scan(state: int, data: Bytes, at: int, end: int) -> tuple[int, int]:
     """Read to the end, or just past the first match. Returns the state, and where to go on."""
-    row = state * _ROW
-    while at < end and row >= 0:
-        row = _STEPS[np.uint64(row + SYMBOLS[u8(data, at)])]
-        at += 1
-    return max(row, ~row) // _ROW, at
+    root, bit, data = _ROOTS[state], 1 << _ROOT_NUMBERS[state], data[:end]
+    while at < len(data):
+        if state == root:
+            at = _next_beginning(bit, data, at)
+        state, at = MOVES[state, SYMBOLS[u8(data, at)]], at + 1
+        if SIGNS[state]:
+            break
+    return state, at

@@ -1,7 +1,7 @@
 """What to look for in each kind of clear-text session.
 
 Case is ignored. `\\n` stands for CR, LF or NUL, and `^` for the start of the stream, which is
-followed by a `\\n`.
+followed by a `\\n`. A pattern has at least two characters.
 """
 
 from collections.abc import Iterable

@@ -130,9 +130,12 @@ def _read_host(reader: NameReader, name: Name, byte: int) -> None:
 
 
 @inner
-def _read_http(reader: NameReader, name: Name, data: Bytes, start: int, end: int) -> None:
-    for at in range(start, end):
-        byte = u8(data, at)
+def _read_http(reader: NameReader, name: Name, data: Bytes, at: int, end: int) -> None:
+    while at < end:
+        if reader.step == HEADERS and not reader.matched:  # in another line, so go to its end
+            while at + 1 < end and u8(data, at) != _LF:
+                at += 1
+        byte, at = u8(data, at), at + 1
         if reader.step == HOST:
             _read_host(reader, name, byte)
         elif reader.step != HEADERS:

@@ -13,7 +13,6 @@ from flowgauge.feature_extractor.decode.packet import (
 from flowgauge.feature_extractor.decode.tunnels import udp_tunnel
 
 FIN, SYN, RST, PSH, ACK, URG = 0x01, 0x02, 0x04, 0x08, 0x10, 0x20
-_FINGERPRINTED_BYTES = 32
 
 
 @inner
@@ -24,14 +23,16 @@ def _mixed(value: int, word: int) -> int:
 
 @inner
 def _take_fingerprint(data: Bytes, packet: Packet) -> None:
-    """From the addresses, the IP id, the length and the first bytes, which hold the checksum."""
+    """From the addresses, the IP id, the length and the first 32 bytes, which hold the checksum."""
     value = packet.ip_id << 29 ^ packet.protocol << 21 ^ packet.wire_end - packet.at
     value = _mixed(_mixed(value, packet.src.low + packet.dst.high), packet.dst.low)
-    end = min(packet.at + _FINGERPRINTED_BYTES, packet.end)
-    for at in range(packet.at, end - 8, 8):
-        value = _mixed(value, i64(data, at))
-    last = i64(data, end - 8) if end - packet.at >= 8 else u16(data, packet.at)
-    packet.fingerprint = _mixed(_mixed(value, last), packet.src.high)
+    at, last = packet.at, packet.end - 8
+    if last >= at:  # in a short packet the words overlap, which spares a branch
+        front = _mixed(_mixed(packet.src.high, i64(data, at)), i64(data, min(at + 8, last)))
+        back = _mixed(_mixed(front, i64(data, min(at + 16, last))), i64(data, min(at + 24, last)))
+    else:
+        back = _mixed(packet.src.high, u16(data, at))
+    packet.fingerprint = _mixed(value, back)
 
 
 @inner

@@ -2,5 +2,6 @@
 
 Each chunk of frames passes three stages. `decoding` makes packets of them, in stream time and
 without copies. `tracker` follows their connections, in shards that share nothing. `assembly` merges
-what the shards found by time, and `queries` adds DNS. `stored` saves and restores all this.
+what the shards found by time, and `queries` adds DNS. `stages` is the loop over the three, and
+`stored` saves and restores their state.
 """

@@ -1,7 +1,7 @@
 """Adds a decoded packet to its flow."""
 
 from flowgauge.feature_extractor.base.chains import allocate, link, unlink
-from flowgauge.feature_extractor.base.compiled import NONE, Bytes, inner
+from flowgauge.feature_extractor.base.compiled import NONE, Bytes, inlined, inner
 from flowgauge.feature_extractor.base.prefetch import prefetch
 from flowgauge.feature_extractor.base.services import TCP, UDP, is_icmp
 from flowgauge.feature_extractor.base.structs import clear, copy
@@ -131,7 +131,7 @@ def flow_for(shard: Shard, packet: Packet) -> tuple[int, int]:
     return slot, direction
 
 
-@inner
+@inlined
 def add_packet(shard: Shard, slot: int, direction: int, data: Bytes, packet: Packet) -> None:
     """Count the packet in its flow, read its payload, and set the flow's deadline anew."""
     flow = shard.table.items[slot]

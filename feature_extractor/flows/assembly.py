@@ -1,6 +1,6 @@
 """The third stage: the shards' output is merged by time, and made into records."""
 
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -8,13 +8,12 @@ from flowgauge.feature_extractor.base import schema
 from flowgauge.feature_extractor.base.compiled import (
     I32,
     I64,
-    NONE,
     Array,
     Bytes,
     Floats,
     Struct,
+    hot,
     inner,
-    kernel,
 )
 from flowgauge.feature_extractor.base.prefetch import prefetch
 from flowgauge.feature_extractor.base.records import BATCH_ROWS, BOTH_SEEN, OPEN, RESPONDER_UNSEEN
@@ -22,12 +21,13 @@ from flowgauge.feature_extractor.base.services import REJ, S1
 from flowgauge.feature_extractor.base.structs import copy
 from flowgauge.feature_extractor.content.names import LONGEST_ESCAPED_NAME, write_escaped
 from flowgauge.feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow
-from flowgauge.feature_extractor.flows.shard import Departure, Shard, comes_before
-from flowgauge.feature_extractor.windows.sliding import write_windows
+from flowgauge.feature_extractor.flows.shard import NEVER, Departure, Shard, comes_before
+from flowgauge.feature_extractor.windows.values import VALUES, write_windows
 
 # A link is one-sided while over four in five of the connections that can tell say so.
 _FOR_ONE_SIDED, _AGAINST_ONE_SIDED, _ENOUGH_EVIDENCE, _MOST_EVIDENCE = 1, 4, 2, 64
-_AHEAD = 4  # how early memory is fetched
+_AHEAD = 4  # how early memory is fetched; after a burst, more flows leave than a cache holds
+_PER_LINE = 8  # features in a line of the processor's cache
 
 
 class Totals(Struct):
@@ -46,28 +46,33 @@ class Names(Struct):
     text: Annotated[Bytes, BATCH_ROWS * LONGEST_ESCAPED_NAME]
 
 
-@inner
-def _next_to_settle(shards: Array) -> int:
-    first, best = NONE, shards[0].settlements[0].turn
-    for number in range(len(shards)):
-        shard = shards[number]
-        if shard.next_settlement < shard.settlement_count:
-            turn = shard.settlements[shard.next_settlement].turn
-            if first == NONE or comes_before(turn, best):
-                first, best = number, turn
+class Batch(NamedTuple):
+    """Where records are written."""
+
+    written: Array  # one number: how many rows are filled
+    keys: Array
+    features: Floats
+    turns: Array
+    names: Array
+    lookups: Array
+
+
+@hot
+def _earliest(shards: Array) -> int:
+    """The shard whose `next_turn` comes first."""
+    first = 0
+    for number in range(1, len(shards)):
+        first = number if comes_before(shards[number].next_turn, shards[first].next_turn) else first
     return first
 
 
-@inner
-def _next_to_depart(shards: Array) -> int:
-    first, best = NONE, shards[0].departures[0].turn
-    for number in range(len(shards)):
-        shard = shards[number]
-        if shard.next_departure < shard.departure_count:
-            turn = shard.departures[shard.next_departure].turn
-            if first == NONE or comes_before(turn, best):
-                first, best = number, turn
-    return first
+@hot
+def _note_next_turn(shard: Shard, events: list[Any], number: int, count: int) -> None:
+    prefetch(events, number + _AHEAD)
+    if number < count:
+        copy(events[number].turn, shard.next_turn)
+    else:
+        shard.next_turn.time_ns = NEVER
 
 
 @inner
@@ -78,45 +83,47 @@ def _weigh_sides(totals: Totals, sides_seen: int) -> None:
         totals.one_sided_evidence = max(-_MOST_EVIDENCE, min(evidence, _MOST_EVIDENCE))
 
 
-@kernel
-def merge_openings(shards: Array, totals: Array, openings: Array) -> int:
+@inner
+def merge_openings(shards: Array, totals: Totals, openings: Array) -> int:
     """Put the flows that have settled in order of start. Returns how many they are."""
     count = 0
     for shard in shards:
         count += shard.settlement_count
+        _note_next_turn(shard, shard.settlements, 0, shard.settlement_count)
     for row in range(count):
-        shard = shards[_next_to_settle(shards)]
+        shard = shards[_earliest(shards)]
         settlement = shard.settlements[shard.next_settlement]
         shard.next_settlement += 1
-        prefetch(shard.settlements, shard.next_settlement + _AHEAD)
-        _weigh_sides(totals[0], settlement.sides_seen)
+        _note_next_turn(shard, shard.settlements, shard.next_settlement, shard.settlement_count)
+        _weigh_sides(totals, settlement.sides_seen)
         settlement.row = row
-        settlement.link_is_one_sided = totals[0].one_sided_evidence >= _ENOUGH_EVIDENCE
+        settlement.link_is_one_sided = totals.one_sided_evidence >= _ENOUGH_EVIDENCE
         copy(settlement.opening, openings[row])
         if settlement.link_is_one_sided:
             openings[row].outcome = settlement.outcome_if_one_sided
     return count
 
 
-@inner
+@hot
 def _give_windows(shard: Shard, first_id: int, values: Array) -> None:
     for number in range(shard.settlement_count):
         prefetch(shard.settlements, number + 2 * _AHEAD)
         coming = shard.settlements[min(number + _AHEAD, shard.settlement_count - 1)]
-        prefetch(values, coming.row)
+        prefetch(values[coming.row], VALUES // 2)
         prefetch(shard.table.items, coming.slot)
         settlement = shard.settlements[number]
         flow = shard.table.items[settlement.slot]
         flow.id, flow.link_is_one_sided = first_id + settlement.row, settlement.link_is_one_sided
-        copy(values[settlement.row], flow.windows)
+        for at in range(VALUES):
+            flow.windows.values[at] = values[settlement.row, at]
 
 
-@kernel
-def give_windows(shards: Array, totals: Array, values: Array) -> None:
-    """Give the flows that have settled their ids, and their rows of `WindowValues`."""
+@inner
+def give_windows(shards: Array, totals: Totals, values: Array) -> None:
+    """Give the flows that have settled their ids, and their rows of window values."""
     for shard in shards:
-        _give_windows(shard, totals[0].next_id, values)
-    totals[0].next_id += len(values)
+        _give_windows(shard, totals.next_id, values)
+    totals.next_id += len(values)
 
 
 @inner
@@ -129,8 +136,10 @@ def _judge_as_one_sided(departure: Departure) -> None:
         departure.values[schema.SRC_BYTES + side] = np.nan
 
 
-@inner
+@hot
 def _write_features(departure: Departure, flow: Flow, features: Floats, column: int) -> None:
+    for row in range(column % _PER_LINE, len(features), _PER_LINE):  # too many for the processor
+        prefetch(features[row], column + 2 * _PER_LINE)
     for row in range(schema.FIRST_WINDOW):
         features[row, column] = departure.values[row]
     write_windows(flow.windows.values, features, column)
@@ -147,40 +156,32 @@ def _write_name(shard: Shard, departure: Departure, names: Names, row: int) -> N
 
 
 @inner
-def _look_ahead(shard: Shard) -> None:
-    prefetch(shard.departures, shard.next_departure + _AHEAD)
-    coming = shard.departures[min(shard.next_departure + _AHEAD // 2, shard.departure_count - 1)]
-    prefetch(shard.table.items, coming.slot)
+def _write_record(shard: Shard, departure: Departure, totals: Totals, batch: Batch) -> None:
+    key, flow, row = departure.key, shard.table.items[departure.slot], batch.written[0]
+    if flow.link_is_one_sided and key.unseen == BOTH_SEEN != departure.unseen_if_one_sided:
+        _judge_as_one_sided(departure)
+    totals.connections += key.stage != OPEN
+    totals.one_sided_connections += key.stage != OPEN and key.unseen != BOTH_SEEN
+    copy(key, batch.keys[row])
+    batch.keys[row].id = flow.id
+    copy(departure.turn, batch.turns[row])
+    _write_features(departure, flow, batch.features, row)
+    _write_name(shard, departure, batch.names[0], row)
+    batch.written[0] += 1
 
 
-@kernel
-def write_records(
-    shards: Array,
-    totals: Array,
-    keys: Array,
-    features: Floats,
-    turns: Array,
-    names: Array,
-    row: int,
-) -> int:
-    """Write departures from this row on, until none is left or the batch is full."""
-    while row < len(keys):
-        number = _next_to_depart(shards)
-        if number == NONE:
-            break
-        shard = shards[number]
-        departure = shard.departures[shard.next_departure]
+@inner
+def write_records(shards: Array, totals: Totals, batch: Batch) -> bool:
+    """Write the shards' departures in order. Returns whether the batch is full."""
+    waiting = 0
+    for shard in shards:
+        waiting += shard.departure_count - shard.next_departure
+        _note_next_turn(shard, shard.departures, shard.next_departure, shard.departure_count)
+    for _ in range(min(waiting, len(batch.keys) - batch.written[0])):
+        shard = shards[_earliest(shards)]
+        coming = min(shard.next_departure + _AHEAD // 2, shard.departure_count - 1)
+        prefetch(shard.table.items, shard.departures[coming].slot)
+        _write_record(shard, shard.departures[shard.next_departure], totals, batch)
         shard.next_departure += 1
-        _look_ahead(shard)
-        key, flow = departure.key, shard.table.items[departure.slot]
-        if flow.link_is_one_sided and key.unseen == BOTH_SEEN != departure.unseen_if_one_sided:
-            _judge_as_one_sided(departure)
-        totals[0].connections += key.stage != OPEN
-        totals[0].one_sided_connections += key.stage != OPEN and key.unseen != BOTH_SEEN
-        copy(key, keys[row])
-        keys[row].id = flow.id
-        copy(departure.turn, turns[row])
-        _write_features(departure, flow, features, row)
-        _write_name(shard, departure, names[0], row)
-        row += 1
-    return row
+        _note_next_turn(shard, shard.departures, shard.next_departure, shard.departure_count)
+    return bool(max(batch.written[0], batch.lookups[0].count) >= len(batch.keys))

@@ -8,7 +8,7 @@ import pyarrow as pa
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import BATCH_ROWS, DNS_QUERIES, NAME, Key, Records
 from flowgauge.feature_extractor.base.schema import FEATURES
-from flowgauge.feature_extractor.flows.assembly import Names, write_records
+from flowgauge.feature_extractor.flows.assembly import Batch, Names
 from flowgauge.feature_extractor.flows.queries import Lookups, place_lookups
 from flowgauge.feature_extractor.flows.shard import Turn
 
@@ -19,42 +19,36 @@ class Batches:
     def __init__(self, rows: int) -> None:
         self.rows = min(rows, BATCH_ROWS)
         self.label_names: tuple[str, ...] = ("",)
-        self.lookups = Lookups.zeros(1)
-        self._names = Names.zeros(1)
-        self._turns = Turn.zeros(self.rows)
-        self._written = self._lookups_taken = 0
-        self._begin()
+        self._names, self._lookups = Names.zeros(1), Lookups.zeros(1)
+        self._turns, self._lookups_taken = Turn.zeros(self.rows), 0
+        self.current = self._blank()
 
-    def add(self, shards: Array, totals: Array) -> Iterator[Records]:
-        """Take all the shards' departures, and yield each batch that fills."""
-        while True:
-            batch = self._keys, self._features, self._turns, self._names
-            self._written = write_records(shards, totals, *batch, self._written)
-            if self._written < self.rows:
-                break
-            yield self._end(with_all_queries=False)
-        if self.lookups["count"][0] >= self.rows:
-            yield from self.flush()
+    def take_full(self) -> Records:
+        """End the batch that `write_records` found to be full."""
+        return self._end(with_all_queries=self._written < self.rows)
 
     def flush(self) -> Iterator[Records]:
         """Yield the batch so far, if there is anything in it."""
-        if self._written or self._lookups_taken < self.lookups["count"][0]:
+        if self._written or self._lookups_taken < self._lookups["count"][0]:
             yield self._end(with_all_queries=True)
 
-    def _begin(self) -> None:
-        self._keys, self._features = Key.zeros(self.rows), np.empty((len(FEATURES), self.rows))
-        self._written = 0
+    @property
+    def _written(self) -> int:
+        return int(self.current.written[0])
+
+    def _blank(self) -> Batch:
+        keys, features = Key.zeros(self.rows), np.empty((len(FEATURES), self.rows))
+        return Batch(np.zeros(1, np.int64), keys, features, self._turns, self._names, self._lookups)
 
     def _end(self, with_all_queries: bool) -> Records:
-        keys, features = self._keys[: self._written], self._features[:, : self._written]
         records = Records(
-            keys,
-            features,
+            self.current.keys[: self._written],
+            self.current.features[:, : self._written],
             self.label_names,
             metadata=self._metadata(),
             dns=self._dns(with_all_queries),
         )
-        self._begin()
+        self.current = self._blank()
         return records
 
     def _metadata(self) -> pa.Table | None:
@@ -64,7 +58,7 @@ class Batches:
         return pa.table({NAME: _text(offsets, self._names["text"][0], np.diff(offsets) > 0)})
 
     def _dns(self, with_all_queries: bool) -> pa.Table | None:
-        lookups = self.lookups[0]
+        lookups = self._lookups[0]
         rows = lookups["rows"][self._lookups_taken : lookups["count"] + 1]
         places = np.empty(len(rows) - 1, np.int32)
         if len(places):

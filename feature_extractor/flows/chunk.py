@@ -8,13 +8,16 @@ from flowgauge.feature_extractor.flows.fragments import DATAGRAM_BYTES
 
 # Fixed, and not the number of cores, so that no output depends on the machine.
 SHARDS = 4
-CHUNK_PACKETS = 8192
+CHUNK_PACKETS = 8192  # enough to be worth handing to threads
+CACHED_PACKETS = 512  # few enough to stay in the processor's cache from one stage to the next
 REASSEMBLED_BYTES = 1 << 20
 
 
 class Chunk(Struct):
     """Payloads stay in the frames' buffer, but for those that came in fragments."""
 
+    is_for_threads: Flag
+    awaits_assembly: Flag
     count: I64
     until_ns: I64  # stream time at its end
     is_last: Flag

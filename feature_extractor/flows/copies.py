@@ -7,7 +7,8 @@ on a link that has just shown proven ones as late. A run that goes on too long w
 
 from typing import Annotated
 
-from flowgauge.feature_extractor.base.compiled import I8, I16, I32, I64, Struct, inner
+from flowgauge.feature_extractor.base.compiled import I8, I16, I32, I64, Array, Struct, hot, inner
+from flowgauge.feature_extractor.base.prefetch import prefetch
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, TCP, UDP
 from flowgauge.feature_extractor.capture.frames import SECOND
 from flowgauge.feature_extractor.decode.packet import UNTAGGED, Packet, is_group_mac
@@ -34,16 +35,15 @@ class Sighting(Struct):
     copies: I8
 
 
-class SightingSet(Struct):
-    """Those whose fingerprints end alike. The oldest makes room."""
-
-    ways: Annotated[list[Sighting], WAYS]
-
-
 class Copies(Struct):
-    """The hash has no secret key, so that what is forgotten is the same in every run."""
+    """The hash has no secret key, so that what is forgotten is the same in every run.
 
-    sets: Annotated[list[SightingSet], SETS]
+    Sightings whose fingerprints end alike are a set, in which the oldest makes room. On most links
+    a set is idle when its turn comes again, and only its first way is ever touched.
+    """
+
+    sightings: Annotated[Array, Sighting, WAYS, SETS]
+    busy_until_ns: Annotated[list[I64], SETS]  # none of the set's sightings expires later
     proven_until_ns: I64
     proven_gap_ns: I64  # the longest that a proven copy has lately been behind
 
@@ -97,13 +97,21 @@ def _seen_again(copies: Copies, sighting: Sighting, packet: Packet) -> int:
     return 0
 
 
-@inner
+@hot
+def expect_sighting(copies: Copies, packet: Packet) -> None:
+    """Have the memory fetched that `times_to_count` will need."""
+    prefetch(copies.busy_until_ns, packet.fingerprint % SETS)
+    prefetch(copies.sightings[0], packet.fingerprint % SETS)
+
+
+@hot
 def times_to_count(copies: Copies, packet: Packet) -> int:
     """0 for a copy, and more than 1 if the ones before it turn out to have been none."""
-    ways = copies.sets[packet.fingerprint % SETS].ways
-    oldest = ways[0]
-    for way in range(WAYS):
-        sighting = ways[way]
+    number = packet.fingerprint % SETS
+    oldest, is_idle = copies.sightings[0, number], copies.busy_until_ns[number] <= packet.now_ns
+    copies.busy_until_ns[number] = packet.now_ns + LONGEST_GAP_NS
+    for way in range(0 if is_idle else WAYS):
+        sighting = copies.sightings[way, number]
         if _is_sighting_of(sighting, packet):
             return _seen_again(copies, sighting, packet)
         if (sighting.expires_ns, sighting.fingerprint) < (oldest.expires_ns, oldest.fingerprint):

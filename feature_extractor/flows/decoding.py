@@ -9,8 +9,8 @@ from flowgauge.feature_extractor.base.compiled import (
     Bytes,
     Flag,
     Struct,
+    inlined,
     inner,
-    kernel,
 )
 from flowgauge.feature_extractor.base.prefetch import prefetch
 from flowgauge.feature_extractor.capture.frames import Frame
@@ -30,6 +30,7 @@ from flowgauge.feature_extractor.decode.packet import (
     Packet,
 )
 from flowgauge.feature_extractor.flows.chunk import (
+    CACHED_PACKETS,
     CHUNK_PACKETS,
     REASSEMBLED_BYTES,
     SHARDS,
@@ -37,7 +38,7 @@ from flowgauge.feature_extractor.flows.chunk import (
     shard_of,
 )
 from flowgauge.feature_extractor.flows.clock import Clock, advance
-from flowgauge.feature_extractor.flows.copies import SETS, Copies, times_to_count
+from flowgauge.feature_extractor.flows.copies import Copies, expect_sighting, times_to_count
 from flowgauge.feature_extractor.flows.fragments import (
     Fragments,
     add_fragment,
@@ -87,7 +88,7 @@ def _keep_payload(chunk: Chunk, data: Bytes, packet: Packet) -> None:
     packet.wire_end += shift
 
 
-@inner
+@inlined
 def _take(link: Link, chunk: Chunk, data: Bytes, layer: int, is_overdue: bool) -> None:
     """See the next packet into the chunk, a datagram or the count of the skipped."""
     packet, fragments = chunk.packets[chunk.count], link.fragments
@@ -112,8 +113,7 @@ def _take(link: Link, chunk: Chunk, data: Bytes, layer: int, is_overdue: bool) -
     if packet.is_reassembled:
         _keep_payload(chunk, data, packet)
     chunk.count += 1
-    prefetch(link.copies.sets, packet.fingerprint % SETS)
-    prefetch(chunk.packets, chunk.count + _FRAMES_AHEAD)
+    expect_sighting(link.copies, packet)
 
 
 @inner
@@ -136,14 +136,13 @@ def _deal(link: Link, chunk: Chunk, row: int) -> None:
 
 @inner
 def _has_room(chunk: Chunk) -> bool:
-    return chunk.count < CHUNK_PACKETS and chunk.reassembled_bytes < REASSEMBLED_BYTES
+    most = CHUNK_PACKETS if chunk.is_for_threads else CACHED_PACKETS
+    return chunk.count < most and chunk.reassembled_bytes < REASSEMBLED_BYTES
 
 
-@kernel
-def decode_frames(links: Array, chunks: Array, data: Bytes, frames: Array) -> int:
+@inner
+def decode_frames(link: Link, chunk: Chunk, data: Bytes, frames: Array) -> int:
     """Fill the chunk anew. Returns how many frames were taken."""
-    link: Link = links[0]
-    chunk: Chunk = chunks[0]
     taken = dealt = chunk.count = chunk.dns_count = chunk.reassembled_bytes = 0
     for shard in range(SHARDS):
         chunk.shard_counts[shard] = 0

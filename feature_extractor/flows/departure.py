@@ -11,6 +11,7 @@ from flowgauge.feature_extractor.flows.description import describe_opening, desc
 from flowgauge.feature_extractor.flows.flow import INTERIM_INTERVAL_NS, LINGER_NS
 from flowgauge.feature_extractor.flows.shard import (
     BEFORE_TIMERS,
+    NEVER,
     QUEUE_SLOTS,
     VACANT,
     Shard,
@@ -23,7 +24,6 @@ from flowgauge.feature_extractor.flows.timers import (
     start_timer,
 )
 
-NEVER = 2**63 - 1
 _FLOWS_AHEAD = 6
 
 

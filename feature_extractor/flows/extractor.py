@@ -11,24 +11,28 @@ from flowgauge.feature_extractor.base.compiled import Bytes
 from flowgauge.feature_extractor.base.records import BATCH_ROWS, OPEN, Records
 from flowgauge.feature_extractor.capture.frames import SECOND, Frame, Frames
 from flowgauge.feature_extractor.decode.packet import SKIP_REASONS
-from flowgauge.feature_extractor.flows.assembly import give_windows, merge_openings
 from flowgauge.feature_extractor.flows.batches import Batches
 from flowgauge.feature_extractor.flows.chunk import CHUNK_PACKETS, SHARDS, Chunk
-from flowgauge.feature_extractor.flows.decoding import TICK, decode_frames
-from flowgauge.feature_extractor.flows.flow import WindowValues
+from flowgauge.feature_extractor.flows.decoding import TICK
 from flowgauge.feature_extractor.flows.interim import mark_for_showing
-from flowgauge.feature_extractor.flows.queries import read_queries
+from flowgauge.feature_extractor.flows.stages import (
+    AWAITS_THREADS,
+    OUT_OF_FRAMES,
+    Stages,
+    run_stages,
+)
 from flowgauge.feature_extractor.flows.state import State
 from flowgauge.feature_extractor.flows.stored import load, save
 from flowgauge.feature_extractor.flows.table import MAX_FLOWS, SHARD_SLOTS
 from flowgauge.feature_extractor.flows.tracker import track
 from flowgauge.feature_extractor.flows.version1 import from_version1
-from flowgauge.feature_extractor.windows.stage import Opening
+from flowgauge.feature_extractor.windows.openings import Opening
+from flowgauge.feature_extractor.windows.values import VALUES
 
 CLOCK_STEPS = "steps back of the clock"
 ONE_SIDED = "connections with one direction not captured"
 _WORTH_A_WARNING = 0.1  # of connections; fewer are the odd lost packet or asymmetric route
-_WORTH_THREADS = CHUNK_PACKETS // 4  # packets in a chunk
+_WORTH_THREADS = CHUNK_PACKETS // 4  # frames
 _HELPERS = ThreadPoolExecutor(SHARDS - 1, "shard")
 
 
@@ -52,7 +56,7 @@ class Extractor:
         self.configure(max_flows, names)
         self._threads = min(threads or (os.cpu_count() or 1) // 2 or 1, SHARDS)
         self._batches = Batches(batch_rows)
-        self._chunk, self._openings = Chunk.zeros(1), Opening.zeros(SHARDS * SHARD_SLOTS)
+        self._stages = _stages_of(self._state)
         self._shown_until_ns = 0
 
     def configure(self, max_flows: int, names: bool) -> None:
@@ -161,21 +165,28 @@ class Extractor:
         return int(self._state.link["labelled_frames"][0])
 
     def _track(self, frames: Frames) -> Iterator[Records]:
-        state, index = self._state, frames.index
-        while len(index):
-            index = index[decode_frames(state.link, self._chunk, frames.data, index) :]
-            self._run_shards(frames.data)
-            if self._names:
-                read_queries(state.queries, self._batches.lookups, self._chunk, frames.data)
-            if settled := merge_openings(state.shards, state.totals, self._openings):
-                values = state.windows.answer(self._openings[:settled])
-                give_windows(state.shards, state.totals, values.view(WindowValues.dtype)[:, 0])
-            yield from self._batches.add(state.shards, state.totals)
+        stages, index = self._stages, frames.index
+        stages.chunk["is_for_threads"] = self._threads > 1 and len(index) >= _WORTH_THREADS
+        while True:
+            taken, reason = run_stages(stages, self._batches.current, frames.data, index)
+            index = index[taken:]
+            if reason == OUT_OF_FRAMES:
+                return
+            if reason == AWAITS_THREADS:
+                self._track_in_threads(frames.data)
+            else:
+                yield self._batches.take_full()
 
-    def _run_shards(self, data: Bytes) -> None:
-        threads = self._threads if self._chunk["count"][0] >= _WORTH_THREADS else 1
-        work = self._state.shards, self._chunk, data
+    def _track_in_threads(self, data: Bytes) -> None:
+        work, threads = (self._stages.shards, self._stages.chunk, data), self._threads
         others = [_HELPERS.submit(track, *work, first, threads) for first in range(1, threads)]
         track(*work, 0, threads)
         for other in others:
             other.result()
+
+
+def _stages_of(state: State) -> Stages:
+    most = SHARDS * SHARD_SLOTS  # flows that can settle in one chunk
+    room = Chunk.zeros(1), Opening.zeros(most), np.empty((most, VALUES), np.int32)
+    tables = state.windows.tables
+    return Stages(state.link, state.shards, state.totals, state.queries, tables, *room)

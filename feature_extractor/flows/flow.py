@@ -8,12 +8,13 @@ from flowgauge.feature_extractor.content.server_names import NameReader
 from flowgauge.feature_extractor.content.session import Session
 from flowgauge.feature_extractor.decode.packet import Endpoint
 from flowgauge.feature_extractor.flows.sequence import Sequence
-from flowgauge.feature_extractor.windows.sliding import SETTLING_TIME, VALUES
+from flowgauge.feature_extractor.windows.outcome import SETTLING_NS
+from flowgauge.feature_extractor.windows.values import VALUES
 
 ORIGINATOR, RESPONDER = 0, 1
 
 # Zeek's time-outs. None is shorter than the settling time, so a flow settles before it leaves.
-LINGER_NS, UDP_IDLE_NS, TCP_IDLE_NS = SETTLING_TIME, 60 * SECOND, 300 * SECOND
+LINGER_NS, UDP_IDLE_NS, TCP_IDLE_NS = SETTLING_NS, 60 * SECOND, 300 * SECOND
 INTERIM_INTERVAL_NS = 60 * SECOND
 MAX_SKEW_NS = 3 * SECOND // 4  # between the clocks of the two directions
 

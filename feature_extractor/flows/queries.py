@@ -17,7 +17,6 @@ from flowgauge.feature_extractor.base.compiled import (
 )
 from flowgauge.feature_extractor.base.hashing import KEY_WORDS, keyed, scramble
 from flowgauge.feature_extractor.base.octets import u16
-from flowgauge.feature_extractor.base.prefetch import prefetch
 from flowgauge.feature_extractor.base.records import BATCH_ROWS
 from flowgauge.feature_extractor.base.services import TCP
 from flowgauge.feature_extractor.base.structs import copy
@@ -138,6 +137,7 @@ def _expire(pending: Pending, lookups: Lookups, now_ns: int, room_for: int) -> N
                 _add_row(lookups, query, min(due_ns, now_ns), turn)
             unlink(pending, number)
         pending.oldest += 1
+    pending.oldest = pending.added = 0  # so that a quiet link never touches the rest of the ring
 
 
 @inner
@@ -208,17 +208,15 @@ def _take_packet(pending: Pending, lookups: Lookups, data: Bytes, packet: Packet
         at = after
 
 
-@kernel
-def read_queries(pending: Array, lookups: Array, chunks: Array, data: Bytes) -> None:
+@inner
+def read_queries(pending: Pending, lookups: Lookups, chunk: Chunk, data: Bytes) -> None:
     """After the chunk has been tracked, which tells the retransmissions."""
-    chunk: Chunk = chunks[0]
     for number in range(chunk.dns_count):
-        prefetch(chunk.packets, chunk.dns_rows[min(number + 4, chunk.dns_count - 1)])
         packet = chunk.packets[chunk.dns_rows[number]]
         for _ in range(0 if packet.is_retransmission else min(packet.times, _MESSAGES_A_SEGMENT)):
             payloads = chunk.reassembled[:] if packet.is_reassembled else data
-            _take_packet(pending[0], lookups[0], payloads, packet)
-    _expire(pending[0], lookups[0], chunk.until_ns, NONE)
+            _take_packet(pending, lookups, payloads, packet)
+    _expire(pending, lookups, chunk.until_ns, NONE)
 
 
 @kernel

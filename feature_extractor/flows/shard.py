@@ -17,13 +17,14 @@ from flowgauge.feature_extractor.content.names import Name
 from flowgauge.feature_extractor.content.ordering import Stashes
 from flowgauge.feature_extractor.flows.table import SHARD_SLOTS, FlowTable
 from flowgauge.feature_extractor.flows.timers import Timers
-from flowgauge.feature_extractor.windows.stage import Opening
+from flowgauge.feature_extractor.windows.openings import Opening
 
 # Sized for the worst chunk. Memory is taken only as far as they fill.
 MAX_DEPARTURES = 2 * SHARD_SLOTS  # an interim record and a last one
 QUEUE_SLOTS = 2 * SHARD_SLOTS  # a flow whose start is corrected queues again
 VACANT = 0
 BEFORE_TIMERS = 1 << 62
+NEVER = 2**63 - 1
 
 
 class Turn(Struct):
@@ -72,6 +73,7 @@ class Shard(Struct):
     departure_count: I64
     next_settlement: I64  # to be merged
     next_departure: I64
+    next_turn: Turn  # of whichever of those two is being merged
     queue: Annotated[list[I32], QUEUE_SLOTS]  # a ring of slots, in order of start
     queued_at: Annotated[list[I32], SHARD_SLOTS + 1]  # by slot
     timers: Timers

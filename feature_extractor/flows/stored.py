@@ -130,7 +130,7 @@ def _insert_flows(shards: Array, flows: Array, numbers: Array, slots: Array) -> 
         copy(flow, shard.table.items[slot])
         shard.flow_count += 1
         if flow.bucket != NONE:
-            link(shard.table, slot, bucket_of(shard.table, a, b, flow.protocol))
+            link(shard.table, slot, bucket_of(shard.table, a, b))
         if flow.is_settled:
             due_ns = min(flow.deadline_ns, flow.next_interim_ns)
             start_timer(shard.timers, slot, flow.number, due_ns)
@@ -172,7 +172,7 @@ def _load_fragments(state: State, stored: Stored) -> None:
 
 def _save_copies(state: State) -> Stored:
     copies = state.link["copies"][0]
-    sightings = copies["sets"]["ways"]
+    sightings = copies["sightings"].T
     recent = sightings[sightings["expires_ns"] > state.link["clock"]["now_ns"][0]]
     rows = named_columns(recent[np.argsort(recent["fingerprint"], kind="stable")])
     return {"rows": rows} | {name: int(copies[name]) for name in _PROOF}
@@ -181,7 +181,8 @@ def _save_copies(state: State) -> Stored:
 def _load_copies(state: State, stored: Stored) -> None:
     copies, rows = state.link["copies"][0], named_rows(stored["rows"], Sighting.dtype)
     rows = rows[np.argsort(rows["fingerprint"] % SETS, kind="stable")]
-    copies["sets"]["ways"][rows["fingerprint"] % SETS, np.arange(len(rows)) % WAYS] = rows
+    copies["sightings"][np.arange(len(rows)) % WAYS, rows["fingerprint"] % SETS] = rows
+    np.maximum.at(copies["busy_until_ns"], rows["fingerprint"] % SETS, rows["expires_ns"])
     for name in _PROOF:
         copies[name] = stored[name]
 

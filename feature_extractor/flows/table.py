@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from flowgauge.feature_extractor.base.chains import END
-from flowgauge.feature_extractor.base.compiled import I32, I64, NONE, Struct, inner
+from flowgauge.feature_extractor.base.compiled import I32, I64, NONE, Struct, hot, inner
 from flowgauge.feature_extractor.base.hashing import KEY_WORDS, keyed, scramble
 from flowgauge.feature_extractor.base.services import TCP
 from flowgauge.feature_extractor.decode.packet import (
@@ -39,15 +39,16 @@ class FlowTable(Struct):
     items: Annotated[list[Flow], SHARD_SLOTS + 1]
 
 
-@inner
-def bucket_of(table: FlowTable, a: Endpoint, b: Endpoint, protocol: int) -> int:
-    """The same in both directions."""
+@hot
+def _hash(table: FlowTable, end: Endpoint) -> int:
     key = table.hash_key
-    if (a.low, a.port, a.high) > (b.low, b.port, b.high):
-        a, b = b, a
-    value = keyed(key, 0, a.high) + keyed(key, 1, a.low) + keyed(key, 2, b.high)
-    value += keyed(key, 3, b.low) + keyed(key, 4, protocol << 32 | a.port << 16 | b.port)
-    return scramble(value) % BUCKETS
+    return scramble(keyed(key, 0, end.high) + keyed(key, 1, end.low) + keyed(key, 2, end.port))
+
+
+@hot
+def bucket_of(table: FlowTable, a: Endpoint, b: Endpoint) -> int:
+    """The same in both directions."""
+    return (_hash(table, a) + _hash(table, b)) % BUCKETS
 
 
 @inner

@@ -1,31 +1,28 @@
 """The second stage: each shard follows the connections of its own packets."""
 
-from flowgauge.feature_extractor.base.compiled import Array, Bytes, inner, kernel
+from flowgauge.feature_extractor.base.compiled import Array, Bytes, hot, inner, kernel
 from flowgauge.feature_extractor.base.prefetch import prefetch
 from flowgauge.feature_extractor.decode.packet import Packet
 from flowgauge.feature_extractor.flows.arrival import add_packet, flow_for, open_flow
 from flowgauge.feature_extractor.flows.chunk import CHUNK_PACKETS, Chunk
-from flowgauge.feature_extractor.flows.departure import NEVER, forget_departed, pass_time
+from flowgauge.feature_extractor.flows.departure import forget_departed, pass_time
 from flowgauge.feature_extractor.flows.flow import LINGER_NS
-from flowgauge.feature_extractor.flows.shard import Shard
+from flowgauge.feature_extractor.flows.shard import NEVER, Shard
 from flowgauge.feature_extractor.flows.table import NO_FLOW, bucket_of
 
-_PACKETS_AHEAD = 8
+
+@hot
+def _packet(chunk: Chunk, shard_number: int, place: int) -> Packet:
+    return chunk.packets[chunk.shard_rows[shard_number * CHUNK_PACKETS + place]]
 
 
-@inner
-def _row(chunk: Chunk, shard_number: int, place: int) -> int:
-    place = min(place, chunk.shard_counts[shard_number] - 1)
-    return chunk.shard_rows[shard_number * CHUNK_PACKETS + place]
-
-
-@inner
-def _look_ahead(shard: Shard, chunk: Chunk, shard_number: int, place: int) -> None:
-    """Hash a coming packet, and have its bucket fetched by the time that it is needed."""
-    prefetch(chunk.packets, _row(chunk, shard_number, place + 2 * _PACKETS_AHEAD))
-    packet = chunk.packets[_row(chunk, shard_number, place + _PACKETS_AHEAD)]
-    packet.bucket = bucket_of(shard.table, packet.src, packet.dst, packet.protocol)
-    prefetch(shard.table.buckets, packet.bucket)
+@hot
+def _find_buckets(shard: Shard, chunk: Chunk, shard_number: int) -> None:
+    """All at once, so that each bucket has been fetched by the time that it is needed."""
+    for place in range(chunk.shard_counts[shard_number]):
+        packet = _packet(chunk, shard_number, place)
+        packet.bucket = bucket_of(shard.table, packet.src, packet.dst)
+        prefetch(shard.table.buckets, packet.bucket)
 
 
 @inner
@@ -43,17 +40,17 @@ def _take(shard: Shard, data: Bytes, packet: Packet, due_ns: int) -> int:
 
 
 @inner
-def _track_shard(shard: Shard, chunk: Chunk, shard_number: int, data: Bytes) -> None:
+def track_shard(shard: Shard, chunk: Chunk, shard_number: int, data: Bytes) -> None:
+    """Take the shard's packets, and let its time pass to the end of the chunk."""
     forget_departed(shard)
-    count, due_ns = chunk.shard_counts[shard_number], 0
-    for place in range(-_PACKETS_AHEAD if count else 0, count):
-        _look_ahead(shard, chunk, shard_number, place)
-        if place >= 0:
-            packet = chunk.packets[_row(chunk, shard_number, place)]
-            payloads = chunk.reassembled[:] if packet.is_reassembled else data
-            for time in range(packet.times):
-                packet.number += time > 0
-                due_ns = _take(shard, payloads, packet, due_ns)
+    _find_buckets(shard, chunk, shard_number)
+    due_ns = 0
+    for place in range(chunk.shard_counts[shard_number]):
+        packet = _packet(chunk, shard_number, place)
+        payloads = chunk.reassembled[:] if packet.is_reassembled else data
+        for time in range(packet.times):
+            packet.number += time > 0
+            due_ns = _take(shard, payloads, packet, due_ns)
     pass_time(shard, chunk.until_ns, NEVER, chunk.is_last)
 
 
@@ -61,4 +58,4 @@ def _track_shard(shard: Shard, chunk: Chunk, shard_number: int, data: Bytes) -> 
 def track(shards: Array, chunks: Array, data: Bytes, first: int, step: int) -> None:
     """Run every `step`th shard. Other threads may run the others meanwhile."""
     for number in range(first, len(shards), step):
-        _track_shard(shards[number], chunks[0], number, data)
+        track_shard(shards[number], chunks[0], number, data)

@@ -10,7 +10,8 @@ import numpy as np
 from flowgauge.feature_extractor.base.compiled import NONE, Array
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6
 from flowgauge.feature_extractor.flows.stored import Stored, named_columns, save_fragments
-from flowgauge.feature_extractor.windows.stage import Opening, WindowStage
+from flowgauge.feature_extractor.windows.openings import Opening
+from flowgauge.feature_extractor.windows.stage import WindowStage
 
 _FLOWS, _HISTORY, _PAGE_WORDS = 600_000, 1 << 19, 512
 _SKIP_REASONS = (

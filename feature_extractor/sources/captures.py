@@ -11,8 +11,8 @@ from flowgauge.feature_extractor.capture.pcapng import PcapngParser, is_pcapng
 from flowgauge.feature_extractor.decode.link import LINK_TYPES
 from flowgauge.feature_extractor.text.source import HEAD_BYTES, Source
 
-_CHUNK_BYTES = 1 << 20  # small enough to be still in the processor's cache when it is decoded
-_CHUNK_FRAMES = 1 << 14
+_CHUNK_BYTES = 1 << 22  # small enough to be still in the processor's cache when it is decoded
+_CHUNK_FRAMES = 1 << 16
 
 
 def is_capture(head: bytes) -> bool:

@@ -1,4 +1,4 @@
 """Features that describe a connection by its recent neighbours. Start at `stage`.
 
-`openings` is what goes in, `sliding` defines the windows, and `tallies` holds their counters.
+`openings` is what goes in and `values` what comes out. `kdd` and `minute` are the windows.
 """

@@ -14,10 +14,9 @@ from flowgauge.feature_extractor.base.compiled import (
 from flowgauge.feature_extractor.base.records import BOTH_SEEN, Key
 from flowgauge.feature_extractor.capture.frames import SECOND
 from flowgauge.feature_extractor.decode.packet import Endpoint
-from flowgauge.feature_extractor.windows.outcome import outcome_of
-from flowgauge.feature_extractor.windows.sliding import SETTLING_TIME
+from flowgauge.feature_extractor.windows.outcome import SETTLING_NS, outcome_of
 
-SETTLING_SECONDS = SETTLING_TIME / SECOND
+SETTLING_SECONDS = SETTLING_NS / SECOND
 
 
 class Opening(Struct):

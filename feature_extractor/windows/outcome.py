@@ -4,8 +4,11 @@ from flowgauge.feature_extractor.base import services as flag
 from flowgauge.feature_extractor.base.addresses import is_group_address
 from flowgauge.feature_extractor.base.compiled import inner
 from flowgauge.feature_extractor.base.services import UDP, is_icmp
+from flowgauge.feature_extractor.capture.frames import SECOND
 from flowgauge.feature_extractor.decode.packet import Endpoint
-from flowgauge.feature_extractor.windows.sliding import FAILED, REJ_ERROR, SYN_ERROR
+
+SYN_ERROR, REJ_ERROR, FAILED = 1, 2, 4  # an outcome's bits
+SETTLING_NS = 5 * SECOND  # after its first packet, a connection's outcome is fixed
 
 
 @inner

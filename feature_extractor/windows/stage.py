@@ -4,37 +4,49 @@ The stage keeps recent connections sorted by start. While new ones come in order
 slide on. For a late one they are emptied, and filled again from the history around its start.
 """
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from flowgauge.feature_extractor.base import schema, services
-from flowgauge.feature_extractor.base.compiled import I64, NONE, Array, Struct, inner, kernel
+from flowgauge.feature_extractor.base.compiled import I32, I64, NONE, Array, Struct, inner, kernel
 from flowgauge.feature_extractor.base.hashing import rekey
 from flowgauge.feature_extractor.base.records import Records
-from flowgauge.feature_extractor.windows.openings import LoggedFlow, openings_of
-from flowgauge.feature_extractor.windows.openings import Opening as Opening
-from flowgauge.feature_extractor.windows.sliding import (
-    DIVISORS,
-    HISTORY,
+from flowgauge.feature_extractor.base.structs import copy
+from flowgauge.feature_extractor.windows.kdd import MOST_BY_COUNT, KddWindows, add_to_kdd, empty_kdd
+from flowgauge.feature_extractor.windows.minute import (
     MINUTE_NS,
-    MOST_BY_COUNT,
-    VALUES,
-    Windows,
-    empty,
+    MOST_IN_A_MINUTE,
+    MinuteWindow,
+    add_to_minute,
+    empty_minute,
     expect,
-    observe,
 )
+from flowgauge.feature_extractor.windows.openings import LoggedFlow, Opening, openings_of
+from flowgauge.feature_extractor.windows.values import DIVISORS, VALUES
 
 HISTORY_ROWS = 1 << 18
 _TRIM_EVERY = 1 << 17
+_ROWS_AHEAD = 6
 
 
-class Progress(Struct):
+class Windows(Struct):
+    """The windows, and where in the history they stand."""
+
     kept: I64  # rows of the history in use
     next_row: I64  # the row of the history that the windows would take next
     answered: I64
     late: I64
+    kdd: KddWindows
+    minute: MinuteWindow
+
+
+class WindowTables(NamedTuple):
+    """All that `answer` works on."""
+
+    windows: Array
+    history: Array  # of `Opening`, sorted by start
+    history_rows: int
 
 
 class WindowStage:
@@ -46,25 +58,26 @@ class WindowStage:
 
     def __init__(self, history_rows: int = HISTORY_ROWS) -> None:
         self._history_rows = history_rows
-        self._history = Opening.zeros(max(history_rows, HISTORY) + _TRIM_EVERY)
-        self._progress = Progress.zeros(1)
+        self._history = Opening.zeros(max(history_rows, MOST_IN_A_MINUTE) + _TRIM_EVERY)
         self._windows = Windows.zeros(1)
-        rekey(Windows.within(self._windows).tallies.hash_key)
+        for window in ("kdd", "minute"):
+            rekey(self._windows[window]["hash_key"][0])
+        self.tables = WindowTables(self._windows, self._history, history_rows)
 
     @property
     def late(self) -> int:
         """Connections that began before one that had been answered already."""
-        return int(self._progress["late"][0])
+        return int(self._windows["late"][0])
 
     @property
     def crowded_out(self) -> int:
         """Connections that left the minute window early because it was full."""
-        return int(self._windows["crowded_out"][0])
+        return int(self._windows["minute"]["crowded_out"][0])
 
     def answer(self, openings: Array) -> Array:
         """A row of `VALUES` for each opening. Long runs in order of start are quickest."""
         values = np.empty((len(openings), VALUES), np.int32)
-        _answer(self._windows, self._progress, self._history, self._history_rows, openings, values)
+        _answer(self.tables, openings, values)
         return values
 
     def fill(self, records: Records) -> None:
@@ -79,7 +92,7 @@ class WindowStage:
 
     def state(self) -> dict[str, Any]:
         """The history alone: the windows are filled from it again when they are next needed."""
-        first, kept = 0, int(self._progress["kept"][0])
+        first, kept = 0, int(self._windows["kept"][0])
         if kept and not self._history_rows:
             minute_ago = self._history["time_ns"][kept - 1] - MINUTE_NS
             in_minute = int(np.searchsorted(self._history["time_ns"][:kept], minute_ago))
@@ -87,7 +100,7 @@ class WindowStage:
         return {
             "history_rows": self._history_rows,
             "history": self._history[first:kept],
-            "answered": int(self._progress["answered"][0]),
+            "answered": int(self._windows["answered"][0]),
             "late": self.late,
             "crowded_out": self.crowded_out,
         }
@@ -96,9 +109,9 @@ class WindowStage:
     def restored(cls, state: dict[str, Any]) -> Self:
         stage, history = cls(state["history_rows"]), state["history"]
         stage._history[: len(history)] = history
-        stage._progress["kept"], stage._progress["late"] = len(history), state["late"]
-        stage._progress["answered"] = state["answered"]
-        stage._windows["crowded_out"] = state["crowded_out"]
+        stage._windows["kept"], stage._windows["late"] = len(history), state["late"]
+        stage._windows["answered"] = state["answered"]
+        stage._windows["minute"]["crowded_out"] = state["crowded_out"]
         return stage
 
 
@@ -118,68 +131,76 @@ def _first_at(history: Array, end: int, time_ns: int) -> int:
 @inner
 def _first_needed(history: Array, row: int) -> int:
     """The first row that any window of this one holds."""
-    in_minute = max(_first_at(history, row, history[row].time_ns - MINUTE_NS), row - HISTORY + 1)
+    minute_ago = _first_at(history, row, history[row].time_ns - MINUTE_NS)
+    in_minute = max(minute_ago, row - MOST_IN_A_MINUTE + 1)
     return max(min(in_minute, row - MOST_BY_COUNT + 1), 0)
 
 
 @inner
-def _forget_oldest(progress: Progress, history: Array, history_rows: int) -> None:
-    first = min(_first_needed(history, progress.kept - 1), max(progress.kept - history_rows, 0))
-    for row in range(first, progress.kept):
-        history[row - first] = history[row]
-    is_at_end = progress.next_row == progress.kept
-    progress.kept -= first
-    progress.next_row = progress.kept if is_at_end else NONE
+def _forget_oldest(windows: Windows, history: Array, history_rows: int) -> None:
+    first = min(_first_needed(history, windows.kept - 1), max(windows.kept - history_rows, 0))
+    for row in range(first, windows.kept):
+        copy(history[row], history[row - first])
+    is_at_end = windows.next_row == windows.kept
+    windows.kept -= first
+    windows.next_row = windows.kept if is_at_end else NONE
 
 
 @inner
-def _insert(progress: Progress, history: Array, run: Array, values: Array) -> None:
+def _insert(windows: Windows, history: Array, run: Array, values: Array) -> None:
     """Merge a sorted run into the history. Until each is answered, its values hold its row."""
-    old = progress.kept
+    old = windows.kept
     for new in range(len(run) - 1, -1, -1):
         while old and history[old - 1].time_ns > run[new].time_ns:
             old -= 1
-            history[old + new + 1] = history[old]
-        history[old + new] = run[new]
+            copy(history[old], history[old + new + 1])
+        copy(run[new], history[old + new])
         values[new, 0] = old + new
-        progress.late += old < progress.kept
-    progress.kept += len(run)
-    progress.answered += len(run)
+        windows.late += old < windows.kept
+    windows.kept += len(run)
+    windows.answered += len(run)
 
 
 @inner
-def _slide_to(windows: Windows, progress: Progress, history: Array, row: int, out: Any) -> None:
+def _slide_to(windows: Windows, history: Array, row: int, values: list[I32]) -> None:
     """Bring the windows to a row of the history, and write its values."""
-    crowded_out = windows.crowded_out
-    if row != progress.next_row:
+    crowded_out = windows.minute.crowded_out
+    if row != windows.next_row:
         first = _first_needed(history, row)
-        if not first <= progress.next_row < row:
-            empty(windows)
-            progress.next_row = first
-    for at in range(progress.next_row, row + 1):
-        windows.crowded_out = crowded_out  # rows that are only taken again do not count
-        expect(windows, history[min(at + 2, progress.kept - 1)].src)
+        if not first <= windows.next_row < row:
+            empty_kdd(windows.kdd)
+            empty_minute(windows.minute)
+            windows.next_row = first
+    for at in range(windows.next_row, row + 1):
+        windows.minute.crowded_out = crowded_out  # rows that are only taken again do not count
+        expect(windows.minute, history[min(at + _ROWS_AHEAD, windows.kept - 1)])
         new = history[at]
-        observe(windows, new.time_ns, new.src, new.dst, new.protocol, new.outcome, out)
-    progress.next_row = row + 1
+        port = new.protocol << 16 | services.service_port(new.protocol, new.src.port, new.dst.port)
+        add_to_kdd(windows.kdd, new, port, values)
+        add_to_minute(windows.minute, new, port, values)
+    windows.next_row = row + 1
 
 
-@kernel
-def _answer(
-    windows: Array, state: Array, history: Array, history_rows: int, openings: Array, values: Array
-) -> None:
-    progress, start = state[0], 0
+@inner
+def answer(tables: WindowTables, openings: Array, values: Array) -> None:
+    """`WindowStage.answer`, for kernels."""
+    windows, history, start = tables.windows[0], tables.history, 0
     while start < len(openings):
         # The history is cut back at fixed counts, so that batches have no say in it.
-        room = _TRIM_EVERY - progress.answered % _TRIM_EVERY
+        room = _TRIM_EVERY - windows.answered % _TRIM_EVERY
         end = start + 1
         while end < min(len(openings), start + room):
             if openings[end].time_ns < openings[end - 1].time_ns:
                 break
             end += 1
-        _insert(progress, history, openings[start:end], values[start:end])
+        _insert(windows, history, openings[start:end], values[start:end])
         for row in range(start, end):
-            _slide_to(windows[0], progress, history, values[row, 0], values[row])
+            _slide_to(windows, history, values[row, 0], values[row])
         if end - start == room:
-            _forget_oldest(progress, history, history_rows)
+            _forget_oldest(windows, history, tables.history_rows)
         start = end
+
+
+@kernel
+def _answer(tables: WindowTables, openings: Array, values: Array) -> None:
+    answer(tables, openings, values)

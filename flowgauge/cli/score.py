@@ -106,11 +106,10 @@ def score(
         reading = Reading(inputs, labeller, on_progress, names=names)
         first_model, page = load_model(model), None
         if report:
-            from flowgauge.cli.evaluation.run_report import RunReport
+            from flowgauge.score_report import ScoreReport
 
-            terms = shared.terms_of(threshold, costs, attack_rate)
             file = stack.enter_context(replacing(report))
-            page = RunReport(file, first_model, terms, trained_on)
+            page = ScoreReport(file, first_model, threshold, costs, attack_rate, trained_on)
         pipeline = Pipeline(first_model, settings, load_classifier(classifier))
         run = FileRun(pipeline, home or (), finding_threshold, every_alert)
         if assets or indicators:
@@ -123,5 +122,5 @@ def score(
             summary = result.summary
             if page:
                 model_name = model.name if model else "starter"
-                page.write(summary, shared.name_of(inputs), model_name, result.incidents)
+                page.write(result, shared.name_of(inputs), model_name)
     show(summary, as_json, to_stderr=STANDARD_OUTPUT in (*outputs, report))

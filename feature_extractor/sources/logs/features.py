@@ -15,7 +15,7 @@ from flowgauge.feature_extractor.base.records import (
 )
 from flowgauge.feature_extractor.base.services import TCP, UDP, is_icmp, protocol_code, service_code
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk, LoggedFlow
-from flowgauge.feature_extractor.windows.sliding import write_windows
+from flowgauge.feature_extractor.windows.values import write_windows
 
 _MOST_EVIDENCE, _ENOUGH_EVIDENCE = 16, 3
 _UNRECOGNISED = APPLICATIONS.index("unrecognised")

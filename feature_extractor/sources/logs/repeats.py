@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import CLOSED, OPEN, SOURCE_ID
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
-from flowgauge.feature_extractor.windows.sliding import VALUES
+from flowgauge.feature_extractor.windows.values import VALUES
 
 MOST_OPEN = 100_000
 

@@ -14,8 +14,8 @@ from flowgauge.feature_extractor.sources.logs.features import judge_one_sided, r
 from flowgauge.feature_extractor.sources.logs.joins import Notes, known_at, paired, with_queries
 from flowgauge.feature_extractor.sources.logs.repeats import LongConnections
 from flowgauge.feature_extractor.windows.openings import SETTLING_SECONDS, openings_of
-from flowgauge.feature_extractor.windows.sliding import VALUES
 from flowgauge.feature_extractor.windows.stage import HISTORY_ROWS, WindowStage
+from flowgauge.feature_extractor.windows.values import VALUES
 
 _MOST_UNFINISHED = 500_000  # beyond this, long connections come out before their time
 

@@ -1,13 +1,11 @@
 """A result on the terminal, as JSON and as a page."""
 
 import json
-import shlex
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING
 
 import click
 
@@ -37,6 +35,7 @@ class Output:
         """Yields a result for the command to fill. A report that cannot be written fails first."""
         from rich.console import Console
 
+        from flowgauge.eval.metrics.dataset import defined
         from flowgauge.feature_extractor.base.writers import STANDARD_OUTPUT, replacing
 
         inputs = [path for source in sources for path in (*source.inputs, source.labels)]
@@ -49,6 +48,8 @@ class Output:
             warnings = [warning for source in sources for warning in source.warnings]
             result = defined(result | {"warnings": warnings + result.get("warnings", [])})
             if file:
+                from flowgauge.eval.report.outline import write_page
+
                 write_page(file, result)
         self._show(result, to_stderr=STANDARD_OUTPUT in (self.report, *written))
 
@@ -75,22 +76,3 @@ def plain_errors() -> Iterator[None]:
         yield
     except EvaluationError as error:
         raise click.ClickException(printable(str(error))) from error
-
-
-def defined(figures: Any) -> Any:
-    """An undefined figure is absent."""
-    if isinstance(figures, dict):
-        return {name: defined(value) for name, value in figures.items() if value is not None}
-    return list(map(defined, figures)) if isinstance(figures, list) else figures
-
-
-def write_page(file: BinaryIO, result: "Figures") -> None:
-    """The result as an HTML report."""
-    from importlib.metadata import version
-
-    from flowgauge.eval.report.html import render
-    from flowgauge.eval.report.outline import page_of
-
-    command = shlex.join(["flowgauge", *sys.argv[1:]])
-    html = render(page_of(result), command, f"flowgauge {version('flowgauge')}")
-    file.write(html.encode(errors="replace"))

@@ -74,16 +74,6 @@ def name_of(paths: Iterable[Path]) -> str:
     return ", ".join(path.name or str(path) for path in paths)
 
 
-def terms_of(threshold: float, costs: Path | None, attack_rate: float) -> "Terms":
-    """From the options that say how errors are weighed."""
-    from flowgauge.eval.metrics.costs import Costs
-    from flowgauge.eval.studies.assessment import Terms
-    from flowgauge.eval.studies.cost_file import read_costs
-    from flowgauge.service.detector.classifier.families import family_of
-
-    return Terms(read_costs(costs) if costs else Costs.kdd_cup(family_of), threshold, attack_rate)
-
-
 def bundle(argument: str, kind: type, *declarations: Decorator) -> Decorator:
     """Declares some options, and hands them to the command as one dataclass."""
 
@@ -157,6 +147,8 @@ class Judging:
     @functools.cached_property
     def terms(self) -> "Terms":
         """How errors are weighed."""
+        from flowgauge.eval.studies.cost_file import terms_of
+
         return terms_of(self.threshold, self.costs, self.attack_rate)
 
     def prepared(self, data: "Dataset") -> "Dataset":

@@ -5,7 +5,8 @@ from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.schema import FIRST_WINDOW, ROW, SRC_PACKETS
 from flowgauge.feature_extractor.base.services import TCP
 from flowgauge.feature_extractor.reading import Reading
-from flowgauge.feature_extractor.windows.stage import Opening, WindowStage
+from flowgauge.feature_extractor.windows.openings import Opening
+from flowgauge.feature_extractor.windows.stage import WindowStage
 from flowgauge.service.state.codec import pack, unpack
 from tests.traffic import Conversation, datagram, pcap, syn
 
