@@ -1,7 +1,9 @@
 """Addresses as two 64-bit halves, and as text."""
 
+import functools
 import ipaddress
 import re
+import socket
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,7 +30,9 @@ def halves(value: int) -> tuple[int, int]:
     return int.from_bytes(raw[:8], signed=True), int.from_bytes(raw[8:], signed=True)
 
 
+@functools.lru_cache(1 << 12)
 def parse_address(text: str) -> tuple[int, int]:
+    """The two halves; those of no address if the text is empty."""
     return halves(parse_network(text)[0]) if text else (NO_ADDRESS, NO_ADDRESS)
 
 
@@ -45,16 +49,16 @@ def address_range(network: str | None) -> tuple[bytes | None, bytes | None]:
     return address.to_bytes(16), (address + 2**128 - 1 - mask).to_bytes(16)
 
 
-def enclosing_network(address: Sequence[int], differing: Sequence[int]) -> str:
+def enclosing_network(address: Sequence[int], differing: Sequence[int] = (0, 0)) -> str:
     """The smallest network that holds an address and any that differs from it in these bits."""
     number, varying = ((high % 2**64) << 64 | low % 2**64 for high, low in (address, differing))
     free_bits = varying.bit_length()
-    network: ipaddress.IPv4Network | ipaddress.IPv6Network
+    first = number >> free_bits << free_bits
     if number >> 32 == 0xFFFF and free_bits <= 32:
-        network = ipaddress.IPv4Network((number % 2**32, 32 - free_bits), False)
+        text, bits = socket.inet_ntoa(first.to_bytes(16)[12:]), 32
     else:
-        network = ipaddress.IPv6Network((number, 128 - free_bits), False)
-    return str(network if free_bits else network.network_address)
+        text, bits = str(ipaddress.IPv6Address(first)), 128
+    return f"{text}/{bits - free_bits}" if free_bits else text
 
 
 def format_addresses(high: Array, low: Array) -> pa.Array:

@@ -1,5 +1,7 @@
 """Records as an Arrow table, with the columns of the schema."""
 
+from collections.abc import Container
+
 import numpy as np
 import pyarrow as pa
 
@@ -7,11 +9,11 @@ from flowgauge.feature_extractor.base.addresses import format_addresses
 from flowgauge.feature_extractor.base.community_id import community_ids
 from flowgauge.feature_extractor.base.compiled import Array, Floats
 from flowgauge.feature_extractor.base.records import Records
-from flowgauge.feature_extractor.base.schema import COLUMNS, FEATURES, VOCABULARY, Column
+from flowgauge.feature_extractor.base.schema import COLUMNS, FEATURES, ROW, VOCABULARY, Column
 
 
-def to_table(records: Records) -> pa.Table:
-    """Missing values are null. Categories and labels are dictionary-encoded."""
+def to_table(records: Records, features: Container[str] = ROW) -> pa.Table:
+    """With these features. Missing values are null. Categories and labels are dictionaries."""
     keys = records.keys
     columns = {
         "id": pa.array(np.ascontiguousarray(keys["id"])),
@@ -23,8 +25,9 @@ def to_table(records: Records) -> pa.Table:
         columns[f"{side}_ip"] = format_addresses(keys[f"{side}_high"], keys[f"{side}_low"])
         columns[f"{side}_port"] = _nullable(keys[f"{side}_port"], keys[f"{side}_port"] < 0)
     for column, values in zip(FEATURES, records.features, strict=True):
-        columns[column.name] = _feature(column, values, records.category_names)
-    return pa.table({column.name: columns[column.name] for column in COLUMNS})
+        if column.name in features:
+            columns[column.name] = _feature(column, values, records.category_names)
+    return pa.table({c.name: columns[c.name] for c in COLUMNS if c.name in columns})
 
 
 def named(codes: Array, names: list[str | None]) -> pa.DictionaryArray:

@@ -69,6 +69,7 @@ def flowgauge() -> None:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on our second core
+    sys.setswitchinterval(0.0002)  # or a thread waits 5 ms for the GIL after each kernel
     gc.set_threshold(100_000)  # imports make many objects and little garbage
     atexit.register(gc.freeze)  # nor is there any point in collecting it on the way out
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that partial outputs are removed

@@ -1,5 +1,6 @@
 """Which addresses are ours: the networks that the user names, or else what the traffic suggests."""
 
+import functools
 import ipaddress
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,7 +14,7 @@ from flowgauge.feature_extractor.base.addresses import (
     halves,
     parse_network,
 )
-from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.compiled import Array, hot, kernel
 
 PRIVATE = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
 _LINK_LOCAL = ("169.254.0.0/16", "fe80::/10")  # never routed, so ours whatever the user names
@@ -32,6 +33,8 @@ class Networks:
 
     def __init__(self, networks: Iterable[str]) -> None:
         self._parsed = [parse_network(network) for network in networks]
+        words = [(*halves(base), *halves(mask)) for base, mask in self._parsed]
+        self._words = np.array(words, np.int64).reshape(-1, 4)
 
     def __contains__(self, address: str) -> bool:
         """True also of a network that lies within one of these."""
@@ -39,11 +42,23 @@ class Networks:
         return any(number & mask == base and mask <= own_mask for base, mask in self._parsed)
 
     def hold(self, high: Array, low: Array) -> Array:
+        """Marks the addresses that lie in one of them."""
         held = np.zeros(len(low), bool)
-        for base, mask in self._parsed:
-            (base_high, base_low), (mask_high, mask_low) = halves(base), halves(mask)
-            held |= (high & mask_high == base_high) & (low & mask_low == base_low)
+        _mark_held(self._words, np.require(high, None, "CW"), np.require(low, None, "CW"), held)
         return held
+
+
+@kernel
+def _mark_held(networks: Array, high: Array, low: Array, held: Array) -> None:
+    for network in range(len(networks)):
+        _mark_network(networks[network], high, low, held)
+
+
+@hot
+def _mark_network(network: Array, high: Array, low: Array, held: Array) -> None:
+    base_high, base_low, mask_high, mask_low = network[0], network[1], network[2], network[3]
+    for row in range(len(held)):
+        held[row] |= (high[row] & mask_high == base_high) & (low[row] & mask_low == base_low)
 
 
 class Sides(NamedTuple):
@@ -95,8 +110,8 @@ class Home:
         self._known_from = {}
         while not self.given and len(self.inferred) < _MOST_INFERRED:
             foreign = start + np.flatnonzero(~(sides.src_is_home | sides.dst_is_home)[start:])
-            foreign = foreign[_are_hosts(ends[:, foreign])]
-            if (settled := self._infer(ends[:, foreign].T)) is None:
+            foreign = foreign[_are_hosts(ends.take(foreign, axis=1))]
+            if (settled := self._infer(ends.take(foreign, axis=1).T)) is None:
                 break
             start = self._known_from[self.inferred[-1]] = int(foreign[settled]) + 1
             sides.src_is_home[start:] = self.hold(*ends[:2, start:])
@@ -146,8 +161,13 @@ def checked_networks(text: str | Sequence[str]) -> list[str]:
     return [str(ipaddress.ip_network(word, strict=False)) for word in words]
 
 
+@functools.cache
+def _networks_of_no_host() -> Networks:
+    return Networks(_NOT_A_HOST)
+
+
 def _are_hosts(ends: Array) -> Array:
-    others = Networks(_NOT_A_HOST)
+    others = _networks_of_no_host()
     is_missing = (ends[0] == NO_ADDRESS) | (ends[2] == NO_ADDRESS)
     return np.asarray(~(is_missing | others.hold(*ends[:2]) | others.hold(*ends[2:])))
 

@@ -1,80 +1,189 @@
 """Makes the interim records of a long connection add up to one score and at most one alert."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice
-from typing import Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 
-from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.chains import END, allocate, link, remove
+from flowgauge.feature_extractor.base.compiled import (
+    F64,
+    I16,
+    I32,
+    I64,
+    NONE,
+    Array,
+    Flag,
+    Struct,
+    inner,
+    kernel,
+)
 from flowgauge.feature_extractor.base.records import OPEN, WHOLE
 from flowgauge.feature_extractor.flows.table import MAX_FLOWS
-from flowgauge.service.detector.classifier.inputs import aligned
+from flowgauge.service.detector.classifier.inputs import WIDTH, aligned
+from flowgauge.service.detector.classifier.scoring import Score
 
-_MERGED = ("probability", "alert", "activity")
+_BUCKETS = 262_139
+_DROPPED_AT_ONCE = MAX_FLOWS // 16
+_STORED = ("id", "probability", "activity", "alerted", "inputs")
 
 
-@dataclass(slots=True)
-class _Peak:
+class Peak(Struct):
     """A connection's highest score so far, and the inputs that gave it."""
 
-    probability: float
-    activity: int
-    alerted: bool
-    inputs: bytes
+    id: I64
+    updated: I64  # the table's `updates` at its latest record
+    probability: F64
+    bucket: I32
+    next: I32
+    previous: I32
+    activity: I16
+    alerted: Flag
+    inputs: Annotated[list[I16], WIDTH]
+
+
+class Peaks(Struct):
+    """A hash table by id."""
+
+    count: I64
+    updates: I64
+    used: I64
+    free: I64
+    buckets: Annotated[list[I32], _BUCKETS]
+    items: Annotated[list[Peak], MAX_FLOWS + 2]
 
 
 class OpenConnections:
     """Holds as many as a flow table. A sender that died leaves some, and the stalest go."""
 
-    def __init__(self, state: Sequence[Sequence[Any]] = ()) -> None:
-        self._peaks = {connection: _Peak(*peak) for connection, *peak in state}
+    def __init__(self) -> None:
+        self._table = Peaks.zeros(1)
 
-    def state(self) -> list[tuple[Any, ...]]:
-        peaks = self._peaks.items()
-        return [(key, p.probability, p.activity, p.alerted, p.inputs) for key, p in peaks]
+    def state(self) -> dict[str, Array]:
+        """Named columns, the stalest first."""
+        peaks = self._in_use()
+        live = np.flatnonzero(peaks["bucket"] != NONE)
+        order = live[np.argsort(peaks["updated"][live])]
+        return {name: peaks[name][order] for name in _STORED}
+
+    @classmethod
+    def restored(cls, state: dict[str, Array], input_names: Sequence[str]) -> Self:
+        """From a `state` whose inputs had these names."""
+        connections = cls()
+        connections._load(state | {"inputs": aligned(state["inputs"], input_names)})
+        return connections
+
+    @staticmethod
+    def from_version1(rows: Sequence[Sequence[Any]], width: int) -> dict[str, Array]:
+        """A `state`, from a list of rows whose inputs were bytes."""
+        state = {
+            name: np.array([row[at] for row in rows], Peak.dtype[name])
+            for at, name in enumerate(_STORED[:-1])
+        }
+        inputs = np.frombuffer(b"".join(row[-1] for row in rows), np.int16)
+        return state | {"inputs": inputs.reshape(-1, width)}
 
     def rename_activities(self, numbers: Sequence[int]) -> None:
         """For another model, which gives each of the former activities this number."""
-        for peak in self._peaks.values():
-            peak.activity = numbers[peak.activity]
-
-    def realign(self, input_names: Sequence[str]) -> None:
-        """For a state that was stored when the inputs had these names."""
-        for peak in self._peaks.values():
-            peak.inputs = aligned(np.frombuffer(peak.inputs, np.int16), input_names).tobytes()
+        activities = self._in_use()["activity"]
+        activities[:] = np.take(numbers, activities, mode="clip")
 
     def merge(self, keys: Array, inputs: Array, scores: Array, raises: Array) -> dict[int, Array]:
         """Give long connections their highest score yet, and mark the rows that raise an alert.
 
         Returns, by row, the inputs behind each asked-about score that an interim record gave.
         """
-        raises[:] = scores["alert"]
-        rows = np.flatnonzero(keys["stage"] != WHOLE)
-        if not len(rows):
-            return {}
-        # As plain lists, since one field of a NumPy record takes longer to read than all this.
-        columns = [keys[name][rows].tolist() for name in ("id", "stage")]
-        columns += [scores[name][rows].tolist() for name in (*_MERGED, "asked")]
-        earlier, merged = {}, []
-        for row, connection, stage, probability, alert, activity, asked in zip(
-            rows.tolist(), *columns, strict=True
-        ):
-            peak = self._peaks.pop(connection, None) or _Peak(-1, activity, False, b"")
-            if peak.alerted:
-                raises[row] = False
-            elif alert:
-                peak.alerted, peak.activity = True, activity
-            if probability >= peak.probability:
-                peak.probability, peak.inputs = probability, inputs[row].tobytes()
-            elif asked:
-                earlier[row] = np.frombuffer(peak.inputs, inputs.dtype)
-            if stage == OPEN:
-                self._peaks[connection] = peak
-            merged.append((peak.probability, peak.alerted, peak.activity))
-        for stalest in list(islice(self._peaks, max(len(self._peaks) - MAX_FLOWS, 0))):
-            del self._peaks[stalest]
-        for name, values in zip(_MERGED, zip(*merged, strict=True), strict=True):
-            scores[name][rows] = values
-        return earlier
+        asked, row = np.flatnonzero(scores["asked"]), 0
+        earlier = np.full((len(asked), WIDTH), NONE, np.int16)
+        batch = keys, inputs, scores, raises, asked, earlier
+        while (row := _merge(self._table, *batch, row)) < len(keys):
+            self._load({name: column[_DROPPED_AT_ONCE:] for name, column in self.state().items()})
+        return {int(asked[at]): earlier[at] for at in np.flatnonzero(earlier[:, 0] != NONE)}
+
+    def _in_use(self) -> Array:
+        return np.asarray(self._table["items"][0, 1 : self._table["used"][0] + 1])
+
+    def _load(self, columns: dict[str, Array]) -> None:
+        self._table, count = Peaks.zeros(1), len(columns["id"])
+        for name, column in columns.items():
+            self._table["items"][name][0, 1 : count + 1] = column
+        if count:
+            _link_all(self._table, count)
+
+
+@inner
+def _add(table: Peaks, connection: int) -> int:
+    number = allocate(table)
+    table.count += 1
+    table.items[number].id = connection
+    link(table, number, connection % _BUCKETS)
+    return number
+
+
+@kernel
+def _link_all(tables: Array, count: int) -> None:
+    table: Peaks = tables[0]
+    for number in range(1, count + 1):
+        _add(table, table.items[number].id)
+        table.items[number].updated = table.updates = number
+
+
+@inner
+def _find_or_add(table: Peaks, connection: int, activity: int) -> int:
+    number = table.buckets[connection % _BUCKETS]
+    while number != END and table.items[number].id != connection:
+        number = table.items[number].next
+    if number == END:
+        number = _add(table, connection)
+        peak = table.items[number]
+        peak.probability, peak.activity, peak.alerted = -1, activity, False
+    table.updates += 1
+    table.items[number].updated = table.updates
+    return number
+
+
+@inner
+def _share_peak(peak: Peak, score: Score, inputs: Array) -> None:
+    if score.alert and not peak.alerted:
+        peak.alerted, peak.activity = True, score.activity
+    if score.probability >= peak.probability:
+        peak.probability = score.probability
+        for feature in range(WIDTH):
+            peak.inputs[feature] = inputs[feature]
+    score.probability, score.alert, score.activity = peak.probability, peak.alerted, peak.activity
+
+
+@kernel
+def _merge(
+    tables: Array,
+    keys: Array,
+    inputs: Array,
+    scores: Array,
+    raises: Array,
+    asked: Array,
+    earlier: Array,
+    start: int,
+) -> int:
+    """Returns the row that it reached: the end, unless the table is full."""
+    table: Peaks = tables[0]
+    question = 0
+    for row in range(start, len(keys)):
+        key, score = keys[row], scores[row]
+        raises[row] = score.alert
+        if key.stage == WHOLE:
+            continue
+        if table.count > MAX_FLOWS:
+            return row
+        number = _find_or_add(table, key.id, score.activity)
+        peak = table.items[number]
+        raises[row] &= not peak.alerted
+        if score.asked and score.probability < peak.probability:
+            while asked[question] < row:
+                question += 1
+            for feature in range(WIDTH):
+                earlier[question, feature] = peak.inputs[feature]
+        _share_peak(peak, score, inputs[row])
+        if key.stage != OPEN:
+            remove(table, number)
+            table.count -= 1
+    return len(keys)

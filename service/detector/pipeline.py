@@ -59,6 +59,7 @@ class _Batch:
         self.features = features_of(records) if for_river else []
         self.scores, self.raises = Score.zeros(len(records)), np.zeros(len(records), bool)
         self.scores["reasons"] = NONE
+        self.has_labels = bool(records.is_labelled.any())
         self.scored = self.explained = 0  # rows
         self.explainer: Explainer | None = None  # of the rows between those two
 
@@ -107,7 +108,10 @@ class Pipeline:
             batch.explain()
             batch.explainer = None
         scores, activities = batch.scores, tuple(self.learner.activities)
-        if (judged := records.is_labelled & (records.keys["stage"] != OPEN)).any():
+        if (
+            batch.has_labels
+            and (judged := records.is_labelled & (records.keys["stage"] != OPEN)).any()
+        ):
             truth = records.is_attack[judged]
             self.evaluator.add(scores["probability"][judged], scores["alert"][judged], truth)
         counts = np.bincount(scores["activity"][batch.raises]).tolist()
@@ -181,10 +185,10 @@ class Pipeline:
         pipeline.alerts.update(state["alerts"])
         for name in _PROGRESS:
             setattr(pipeline, name, state[name])
-        pipeline._open, pipeline._mark = OpenConnections(state["open"]), InputMark(**state["mark"])
+        pipeline._mark = InputMark(**state["mark"])
         input_names = state["learner"]["model"]["info"]["inputs"]
         pipeline._awaited.restore(state["awaited"], input_names)
-        pipeline._open.realign(input_names)
+        pipeline._open = OpenConnections.restored(state["open"], input_names)
         pipeline._river_labels = state["river_labels"]
         pipeline._inputs_learned = state["inputs_learned"]
         return pipeline
@@ -199,7 +203,9 @@ class Pipeline:
         # What a live run had learned now belongs to its sensor.
         has_own_labels = bool(progress["answers"] and stored["settings"]["answers"])
         learner = version1.learner_state(stored["learner"], has_own_labels)
+        width = len(learner["model"]["info"]["inputs"])
         new = {
+            "open": OpenConnections.from_version1(stored["open"], width),
             "river_labels": [],
             "inputs_learned": learner["model"]["info"].get("learned_from", []),
         }
@@ -224,16 +230,19 @@ class Pipeline:
             rows = slice(batch.scored, batch.scored + min(delay + 1, until - before))
             batch.scores["probability"][rows] = self.river.probabilities(batch.features[rows])
         arrays = batch.records.keys[rows], batch.inputs[rows], batch.scores[rows]
-        count = self.learner.score(*arrays, self.threshold, until, delay, bool(self.river))
+        gets_answers = batch.has_labels and self.settings.answers
+        count = self.learner.score(
+            *arrays, self.threshold, until, delay if gets_answers else NEVER, bool(self.river)
+        )
         if self.settings.explains and not self.river:
             if self.learner.explainer is not batch.explainer:
                 batch.explain()
             batch.explainer = self.learner.explainer
         keys, inputs, scores = (array[:count] for array in arrays)
         peaks = self._open.merge(keys, inputs, scores, batch.raises[rows][:count])
-        for row in np.flatnonzero(scores["asked"]).tolist():
-            self.questions += 1
-            if (label := batch.records.label_names[keys["label"][row]]) and self.settings.answers:
+        self.questions += len(asked := np.flatnonzero(scores["asked"]).tolist())
+        for row in asked if gets_answers else ():
+            if label := batch.records.label_names[keys["label"][row]]:
                 due = before + int((keys["stage"][: row + 1] != OPEN).sum()) + delay
                 examples = np.stack([inputs[row], peaks[row]] if row in peaks else [inputs[row]])
                 features: Features | None = (

@@ -20,6 +20,7 @@ from flowgauge.feature_extractor.base.records import NAME, SOURCE_ID
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, PROTOCOL_NAMES
 from flowgauge.feature_extractor.base.writers import decimals, json_objects
 from flowgauge.service.detector.classifier.families import family_of
+from flowgauge.service.detector.classifier.inputs import INPUTS
 from flowgauge.service.detector.incidents.findings import protocol_of
 from flowgauge.service.detector.incidents.lines import AlertLines, FindingLine, Lines
 from flowgauge.service.outputs.flow_ids import flow_ids
@@ -31,6 +32,7 @@ _SEVERITY_OF_FAMILY = {"U2R": 1, "R2L": 1, "DoS": 2, "other": 2, "probe": 3}
 _SEVERITY_OF_PRIORITY = {"high": 1, "medium": 2, "low": 3}
 _FIRST_SIGNATURE, _SIGNATURES = 1_000_000, 1_000_000  # the range set aside for local rules
 _COMPACT = (",", ":")
+_VOLUMES = {"src_packets", "dst_packets", "src_bytes", "dst_bytes"}
 
 
 class Origin(NamedTuple):
@@ -50,10 +52,11 @@ def eve_lines(lines: Lines, origin: Origin | None = None) -> pa.Array:
 def _of_alerts(lines: AlertLines, origin: Origin | None) -> pa.Array:
     connections, notes = lines.connections, lines.notes
     records, scores = connections.records, connections.scores
-    table, started = to_table(records), _timestamps(records.keys["ts"])
+    reasons = {INPUTS[reason].name for reason in set(scores["reasons"].ravel().tolist())}
+    table, started = to_table(records, reasons | _VOLUMES), _timestamps(records.keys["ts"])
+    codes, positions = np.unique(scores["activity"], return_inverse=True)
 
     def by_activity(describe: Callable[[str], object]) -> pa.Array:
-        codes, positions = np.unique(scores["activity"], return_inverse=True)
         names = (connections.activities[code] for code in codes)
         described = [json.dumps(describe(name), separators=_COMPACT) for name in names]
         return pa.array(described, pa.binary()).take(positions)

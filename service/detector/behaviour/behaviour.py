@@ -1,11 +1,12 @@
 """The behaviour detector: records in, findings out, however they are cut into batches."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, replace
-from types import SimpleNamespace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
 from flowgauge.feature_extractor.base.compiled import NONE, Array
 from flowgauge.feature_extractor.base.records import SOURCE_ID, Records
@@ -31,9 +32,7 @@ from flowgauge.service.detector.home import Home, Sides
 
 STATE_VERSION = 1
 _CANDIDATES = 256
-_LOGGING_DELAY_S = (
-    900  # by so much may one log's first rows precede the last rows of the one before
-)
+_LOGGING_DELAY_S = 900  # by so much may a log's first rows precede the last of the one before
 
 
 class Observation(NamedTuple):
@@ -59,15 +58,11 @@ class Behaviour:
     def observe(self, records: Records, learner: FindingLearner) -> Observation:
         self._note_times(records.keys["ts"], records.keys["completed"])
         batch, sides = batch_of(records, self.home, self._knowledge)
-        source_ids, findings = records.text(SOURCE_ID), []
-        for cause, finding in self._findings(batch, learner):
-            source_id = None if cause == NONE else source_ids[cause].as_py()
-            findings.append(replace(finding, source_id=source_id))
-        return Observation(findings, sides)
+        return Observation(list(self._findings(batch, learner, records.text(SOURCE_ID))), sides)
 
     def finish(self, learner: FindingLearner) -> list[Finding]:
         """The input has ended: judge each candidate once more, with all that is now known."""
-        blank, _ = batch_of(Records.blank(0), self.home, self._knowledge)
+        blank, _ = batch_of(nothing := Records.blank(0), self.home, self._knowledge)
         channels, spreads = _in_use(self._tables.channels), _in_use(self._tables.spreads)
         since = self._latest_start - DAY_S / 2  # what stopped before then has had its last word
         is_notable = channels["activity"]["was_candidate"] | (channels["calls"] >= FEWEST_CALLS)
@@ -77,7 +72,7 @@ class Behaviour:
         )
         numbers = np.flatnonzero(is_notable), -np.flatnonzero(is_active)
         batch = blank._replace(to_review=np.concatenate(numbers))
-        return [finding for _, finding in self._findings(batch, learner)]
+        return list(self._findings(batch, learner, nothing.text(SOURCE_ID)))
 
     def continued(self, home: Sequence[str]) -> "Behaviour":
         """A copy for the next input. If that goes back in time, the copy starts afresh."""
@@ -157,39 +152,41 @@ class Behaviour:
             self._is_continuing, self._first_start = False, float(starts[0])
         self._latest_start = max(self._latest_start, float(np.nanmax(starts)))
 
-    def _findings(self, batch: Batch, learner: FindingLearner) -> Iterator[tuple[int, Finding]]:
-        """Each with the record that brought it about."""
+    def _findings(
+        self, batch: Batch, learner: FindingLearner, source_ids: pa.Array
+    ) -> Iterator[Finding]:
         progress, is_done = self._progress, False
         progress.record = progress.query = progress.reviewed = 0
         while not is_done:
             progress.candidates = 0
             is_done = update(self._tables, batch)
-            for row in self._tables.candidates[: progress.candidates].tolist():
-                candidate = _read_candidate(row)
+            for candidate in map(
+                _CandidateView, self._tables.candidates[: progress.candidates].tolist()
+            ):
                 subject = (channel_subject if candidate.patterns else spread_subject)(candidate)
-                when = {"row": candidate.row, "time": candidate.time}
+                source_id = None if candidate.cause == NONE else source_ids[candidate.cause].as_py()
+                when = {"row": candidate.row, "time": candidate.time, "source_id": source_id}
                 if subject.matches and (
                     finding := self._judge.finding(subject, learner, self._knowledge, **when)
                 ):
-                    yield candidate.cause, finding
+                    yield finding
 
 
 def _in_use(table: Table) -> Array:
     return table.rows[: table.lookup.header["used"][0] + 1]
 
 
-def _reader(dtype: np.dtype[Any]) -> Callable[[tuple[Any, ...]], Any]:
+def _view_type(dtype: np.dtype[Any]) -> Any:
     """Names the fields of what `tolist` makes of a struct: far quicker to read than NumPy's own."""
-    names = dtype.names or ()
-    nested = [(name, _reader(dtype[name])) for name in names if dtype[name].names]
 
-    def read(values: tuple[Any, ...]) -> Any:
-        fields = dict(zip(names, values, strict=True))
-        for name, read_field in nested:
-            fields[name] = read_field(fields[name])
-        return SimpleNamespace(**fields)
+    def field(at: int, kind: np.dtype[Any]) -> property:
+        if not kind.names:
+            return property(itemgetter(at))
+        nested = _view_type(kind)
+        return property(lambda values: nested(values[at]))
 
-    return read
+    fields = {name: field(at, dtype[name]) for at, name in enumerate(dtype.names or ())}
+    return type("View", (tuple,), {"__slots__": (), **fields})
 
 
-_read_candidate = _reader(rows.Candidate.dtype)
+_CandidateView = _view_type(rows.Candidate.dtype)

@@ -27,15 +27,17 @@ _DOT = ord(".")
 
 
 @functools.cache
-def _public_suffixes() -> Any:
+def _public_suffixes(in_punycode: bool) -> Any:
+    """Spelling them all in Punycode takes most of the time to load, and few names need it."""
     from publicsuffixlist import PublicSuffixList
 
-    return PublicSuffixList(accept_unknown=False)
+    return PublicSuffixList(accept_unknown=False, accept_encoded_idn=in_punycode)
 
 
+@functools.lru_cache(1 << 12)
 def registered_domain(name: str) -> str | None:
     """`example.co.uk` for `www.example.co.uk`. None for a local name or a reverse lookup."""
-    return None if name.endswith(".arpa") else _public_suffixes().privatesuffix(name)
+    return None if name.endswith(".arpa") else _public_suffixes("xn--" in name).privatesuffix(name)
 
 
 def normalised(names: pa.Array) -> pa.Array:

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from flowgauge.feature_extractor.base.compiled import Array, inner
 from flowgauge.service.detector.incidents.groups import HOUR_MS, MINUTE_MS
 
@@ -39,16 +37,15 @@ class Backoff:
 
     def lines(self, alerts: Array) -> Iterator[Due]:
         """For the incident's next alerts."""
-        times, first_rank, at = alerts["elapsed_ms"], int(alerts["rank"][0]), 0
-        news = [*np.flatnonzero(alerts["is_news"] | alerts["has_risen"]).tolist(), len(alerts)][
-            ::-1
-        ]
+        times, first_rank, at = alerts["elapsed_ms"].copy(), int(alerts["rank"][0]), 0
+        is_news = alerts["is_news"] | alerts["has_risen"]
+        news = [len(alerts), *is_news.nonzero()[0][::-1].tolist()]
         while at < len(alerts):
             if not self.waiting:
                 self.deadline_ms = int(times[at]) + self.patience_ms
             wanted = max(min(self.next_rank - first_rank, news[-1]), at)
             if times[min(wanted, len(alerts) - 1)] >= self.deadline_ms:
-                overdue = int(np.searchsorted(times, self.deadline_ms))
+                overdue = int(times.searchsorted(self.deadline_ms))
                 self.waiting, at = self.waiting + overdue - at, overdue
                 yield self.release(overdue - 1)
             elif wanted < len(alerts):

@@ -74,14 +74,13 @@ class FindingPlaces:
 
 
 def _placed(tables: Tables, finding: Finding, number: int, now_ms: int) -> tuple[int, bool]:
-    alerts = Alert.zeros(1)
-    alert = Alert.within(alerts)
-    alert.src_high, alert.src_low = parse_address(finding.src)
-    alert.dst_high, alert.dst_low = parse_address(finding.dst or "")
-    alert.ip_protocol = protocol_of(finding)
-    has_no_port = finding.port is None or alert.ip_protocol in _ICMP
-    alert.port = NONE if has_no_port else finding.port or 0
-    alert.direction, alert.elapsed_ms = DIRECTIONS.index(finding.direction), now_ms
+    alerts, protocol = Alert.zeros(1), protocol_of(finding)
+    alert = alerts[0]
+    alert["src_high"], alert["src_low"] = parse_address(finding.src)
+    alert["dst_high"], alert["dst_low"] = parse_address(finding.dst or "")
+    alert["ip_protocol"] = protocol
+    alert["port"] = NONE if finding.port is None or protocol in _ICMP else finding.port
+    alert["direction"], alert["elapsed_ms"] = DIRECTIONS.index(finding.direction), now_ms
     rank, quiet_ms = PRIORITIES.index(finding.priority) + 1, int(finding.quiet_s * 1000)
     group = tables.groups[_place(tables, alerts, number, _reach(finding), rank, quiet_ms)]
     return int(group["number"]), bool(group["is_fold"])

@@ -1,6 +1,5 @@
 """What the patterns have in common."""
 
-import functools
 import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -56,12 +55,9 @@ class Subject:
 
 
 def addresses_of(ends: Ends) -> tuple[str, str]:
-    return _address(ends.src_high, ends.src_low), _address(ends.dst_high, ends.dst_low)
-
-
-@functools.lru_cache(1 << 14)
-def _address(high: int, low: int) -> str:
-    return enclosing_network((high, low), (0, 0))
+    """The source and the target, as text."""
+    src, dst = (ends.src_high, ends.src_low), (ends.dst_high, ends.dst_low)
+    return enclosing_network(src), enclosing_network(dst)
 
 
 def between(value: float, low: float, high: float) -> float:
