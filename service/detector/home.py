@@ -44,7 +44,8 @@ class Networks:
     def hold(self, high: Array, low: Array) -> Array:
         """Marks the addresses that lie in one of them."""
         held = np.zeros(len(low), bool)
-        _mark_held(self._words, *(np.require(half, None, ["C", "W"]) for half in (high, low)), held)
+        high, low = (np.require(half, requirements=["C", "W"]) for half in (high, low))
+        _mark_held(self._words, high, low, held)
         return held
 
 
