@@ -49,18 +49,17 @@ def _balanced(lesson: Lesson) -> Lesson:
     return replace(lesson, weights=weights[position])
 
 
-def train_starter(recordings: Recordings) -> Model:
+def train_starter(recordings: Recordings, seed: int = 0) -> Model:
     """From these recordings, and from two synthetic busy links made of them."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     busy = {
         f"synthetic: the others on one link at {rate} connections a second": [
             _busy_link(recordings, rate, random)
         ]
         for rate in _BUSY_RATES
     }
-    return train(
-        [_balanced(Lesson.of(name, each)) for name, each in {**recordings, **busy}.items()]
-    )
+    lessons = [_balanced(Lesson.of(name, each)) for name, each in {**recordings, **busy}.items()]
+    return train(lessons, seed)
 
 
 @functools.cache
@@ -68,7 +67,7 @@ def _recordings() -> Recordings:
     return {name: load() for name, load in SOURCES.items()}
 
 
-def starter_without(*sources: str) -> Path:
+def starter_without(*sources: str, seed: int = 0) -> Path:
     """The file of a model with the starter's recipe that never saw these `SOURCES`.
 
     It is trained once and kept in the user's cache until the shipped starter changes.
@@ -77,13 +76,13 @@ def starter_without(*sources: str) -> Path:
         raise KeyError(f"the starter has no source {unknown.pop()!r}")
     shipped = zlib.crc32(load_model().forest["cut"].tobytes())
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    name = f"without {' and '.join(sorted(sources))}.model"
+    name = f"without {' and '.join(sorted(sources))}, seed {seed}.model"
     path = cache / "flowgauge-starters" / f"{shipped:08x}" / name
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         kept = {name: each for name, each in _recordings().items() if name not in sources}
         with replacing(path) as file:
-            train_starter(kept).save(file)
+            train_starter(kept, seed).save(file)
     return path
 
 

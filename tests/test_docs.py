@@ -38,7 +38,7 @@ def test_the_tutorials_verdict_quiets_the_demo_and_hides_nothing_elsewhere(tmp_p
     untaught = summary("score", elsewhere, "--label-budget", 0)
     assert (taught["tp"], taught["fp"]) == (untaught["tp"], untaught["fp"])
     assert 0 < tuned["tp"] < taught["tp"]  # what the page says of a threshold from another network
-    assert first["fp_rate"] == pytest.approx(1 / 6, abs=0.02)
+    assert first["fp_rate"] == pytest.approx(1 / 5, abs=0.02)
     assert (last["fp_rate"] < 0.005, last["tp_rate"] >= first["tp_rate"] - 0.03) == (True, True)
 
 

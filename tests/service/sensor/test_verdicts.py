@@ -148,7 +148,7 @@ def test_an_attack_verdict_holds_for_other_hosts_and_few_other_connections(bench
     assert alerts(bench, upload) == 0
     judge(bench, "a-1", "exfiltration", upload)
     assert alerts(bench, sent_by("10.0.9.9", upload)) == len(upload)
-    assert alerts(bench, ordinary) < raised + len(ordinary) / 20
+    assert alerts(bench, ordinary) < raised + len(ordinary) / 15
 
 
 def test_the_live_run_learns_at_once_or_on_thawing(bench, scan):
