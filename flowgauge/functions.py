@@ -19,6 +19,7 @@ from flowgauge.feature_extractor.labels.labeller import Labeller, OneLabel
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.feature_extractor.sources.data_frames import ArrowStream
 from flowgauge.feature_extractor.text.label_names import given_label, parse_mapping
+from flowgauge.feature_extractor.text.times import parse_offset
 from flowgauge.file_run import NOTHING_SCORED, FileRun, Paths, Result, note_overlap, scored_files
 from flowgauge.service.context.files import ContextFiles
 from flowgauge.service.detector.home import checked_networks
@@ -44,11 +45,11 @@ _NO_INCIDENTS = pa.schema(
 
 
 class ReadOptions(TypedDict, total=False):
-    """As the commands' options of the same names. `label_offset` is in seconds."""
+    """As the commands' options of the same names. A `label_offset` that is a number is seconds."""
 
     labels: PathLike | None
     label: str | None
-    label_offset: float | None
+    label_offset: float | str | None
     label_map: Mapping[str, str] | None
     names: bool
 
@@ -80,6 +81,9 @@ class Scores:
     records: pa.Table
     incidents: pa.Table
     summary: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"<Scores: {len(self.records):,} records, {len(self.incidents):,} incidents>"
 
 
 def extract(*inputs: Input, **options: Unpack[ReadOptions]) -> pa.Table:
@@ -124,7 +128,7 @@ def score(
     _check_outputs([*paths, _path(report)], inputs, options)
     if (save_model or report) and options.get("classifier") is not None:
         raise InputError("classifier", "save_model and report cannot be used with it")
-    run, batches = _run(options, explains=bool(alerts)), [NOTHING_SCORED]
+    run, batches = _run(inputs, options, explains=bool(alerts)), [NOTHING_SCORED]
     with ExitStack() as outputs:
         page = report and outputs.enter_context(replacing(Path(report)))
         reading = _reading(inputs, options)
@@ -148,7 +152,8 @@ class ScoreStream:
 
     def __init__(self, *inputs: Input, **options: Unpack[ScoreOptions]) -> None:
         self._result: Result | None = None
-        self._batches = self._scored(_run(options, explains=False), _reading(inputs, options))
+        run = _run(inputs, options, explains=False)
+        self._batches = self._scored(run, _reading(inputs, options))
 
     def __iter__(self) -> Iterator[pa.Table]:
         return self._batches
@@ -222,8 +227,6 @@ def _path(given: PathLike | None) -> Path | None:
 
 
 def _reading(inputs: Sequence[Input], options: ReadOptions) -> Reading:
-    if not inputs:
-        raise TypeError("give at least one path or table")
     for one in inputs:
         if not isinstance(one, str | os.PathLike | ArrowStream):
             raise TypeError(f"an input is a path or a table, not a {type(one).__name__}")
@@ -233,19 +236,25 @@ def _reading(inputs: Sequence[Input], options: ReadOptions) -> Reading:
     if labels and label:
         raise InputError("label", "give labels or label, not both")
     if labels:
-        labeller = open_labels(Path(labels), options.get("label_offset"), mapping)
+        offset = options.get("label_offset")
+        offset_seconds = parse_offset(offset) if isinstance(offset, str) else offset
+        labeller = open_labels(Path(labels), offset_seconds, mapping)
     else:
         labeller = OneLabel(given_label(label)) if label else Labeller(mapping)
     sources = [one if isinstance(one, ArrowStream) else Path(one) for one in inputs]
     return Reading(sources, labeller, names=options.get("names", True), extra_columns=True)
 
 
-def _run(options: ScoreOptions, explains: bool) -> FileRun:
+def _run(inputs: Sequence[Input], options: ScoreOptions, explains: bool) -> FileRun:
     _check_names(options, ScoreOptions)
+    if not inputs:  # as from a pattern that matched nothing, which must not look like a quiet day
+        raise TypeError("give at least one path or table")
+    if (label_delay := options.get("label_delay", Settings.label_delay)) < 0:
+        raise ValueError("label_delay is a number of records, 0 or more")
     settings = Settings(
         threshold=parse_share(str(options.get("threshold", Settings.threshold))),
         budget=Budget.parse(str(options.get("label_budget", Budget.share))),
-        label_delay=max(options.get("label_delay", Settings.label_delay), 0),
+        label_delay=label_delay,
         seed=options.get("seed", Settings.seed),
         explains=explains,
     )
