@@ -108,8 +108,7 @@ class Worker:
             fault = first_fault(error) if isinstance(error, ValidationError) else str(error)
             raise InputError(claim.source, f"the sensors cannot be read: {fault}") from error
         self._owned[number] = _Owned(shard)
-        for entries in claim.history:
-            shard.apply(entries, Outbox(wants_alerts=False))
+        shard.redo(claim.history)
         if claim.is_view_lost:
             shard.restate(outbox := Outbox())
             self._log.commit(number, outbox)

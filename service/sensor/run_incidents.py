@@ -42,6 +42,11 @@ class RunIncidents(Packable):
         detector = Incidents.continuing(counts, opened + UPGRADE_GAP)
         return cls(sensor=run["sensor"], run=run["id"], detector=detector)
 
+    def forget_open_ones(self) -> None:
+        """With the lines that they hold back. Whatever still acts opens a new one."""
+        last_number = self.detector.counts.incidents.total() + UPGRADE_GAP
+        self.detector = Incidents.continuing(self.detector.counts, last_number)
+
     def publish(self, step: Step, now: float, out: Outbox) -> None:
         """The incidents that changed, who has joined them, and the lines."""
         out.put(*(self._document(case, now) for case in step.changed.values()))

@@ -1,11 +1,12 @@
 """The sensors that share one log, and are snapshotted and handed over together."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from flowgauge.service.sensor import commands, context, learning, traffic, triage
 from flowgauge.service.sensor.sensor import Defaults, Sensor
+from flowgauge.service.state.codec import FORMAT_VERSION
 from flowgauge.service.state.documents.base import Outcome, Removal
 from flowgauge.service.state.messages.base import Gap, Remove, Wake
 from flowgauge.service.state.messages.context import SetContext
@@ -61,8 +62,17 @@ class Shard:
         self._packed: dict[str, Snapshot] = {}  # of sensors that have not changed since
         stored = join(snapshot or {})
         self.sensors = {name: one.validated(Sensor.model_validate) for name, one in stored.items()}
+        self._is_upgraded = any(one.version < FORMAT_VERSION for one in stored.values())
         for sensor in self.sensors.values():
             sensor.attach(defaults)
+
+    def redo(self, history: Iterable[Sequence[Entry]]) -> None:
+        """Apply what was committed after the snapshot. Its outputs have been published."""
+        for entries in history:
+            self.apply(entries, Outbox(wants_alerts=False))
+        if self._is_upgraded:  # the earlier release has put those alerts in incidents of its own
+            for run in (run for sensor in self.sensors.values() for run in sensor.active_runs):
+                run.incidents.forget_open_ones()
 
     def configure(self, defaults: Defaults) -> None:
         """Settings are not journalled, so a snapshot must follow before the next message."""

@@ -35,6 +35,11 @@ _MERGE = (
     """UPDATE look_back_size SET bytes = bytes
         + (SELECT 70 * count(*) FROM hours WHERE rowid > :last_hour)
         + (SELECT total(210 + 4 * length(name)) FROM channels WHERE id > :last_channel)""",
+    """INSERT INTO channel_ids SELECT :sensor, min(id), max(id) FROM channels
+        WHERE id > :last_channel GROUP BY NULL
+        ON CONFLICT DO UPDATE SET
+            first = min(first, excluded.first), last = max(last, excluded.last)
+    """,
     "INSERT OR IGNORE INTO names SELECT name FROM arriving WHERE name > ''",
     "DELETE FROM arriving",
 )
@@ -80,6 +85,16 @@ def add_omissions(more: Omissions, database: Connection) -> None:
         "ON CONFLICT DO UPDATE SET count = count + excluded.count",
         ((more.sensor, hour, more.time, count) for hour, count in more.counts.items()),
     )
+
+
+def remove_channels(sensor: str, database: Connection) -> None:
+    """A channel goes with its last hour."""
+    database.execute(
+        "DELETE FROM hours WHERE channel IN (SELECT id FROM channel_ids CROSS JOIN channels "
+        "USING (sensor) WHERE sensor = ? AND id BETWEEN first AND last)",
+        (sensor,),
+    )
+    database.execute("DELETE FROM channel_ids WHERE sensor = ?", (sensor,))
 
 
 def packed_ends(rows: Array) -> list[list[bytes]]:

@@ -75,6 +75,8 @@ CREATE UNIQUE INDEX channels_by_src ON channels (src, dst, port, protocol, name,
 CREATE INDEX channels_by_dst ON channels (dst);
 CREATE INDEX channels_by_port ON channels (port);
 CREATE INDEX channels_by_name ON channels (name) WHERE name > '';
+-- A sensor's channels lie between these ids. That spares an index, which only a removal would use.
+CREATE TABLE channel_ids (sensor PRIMARY KEY, first, last);
 -- Each name once, which is far less to read for a part of one.
 CREATE TABLE names (name PRIMARY KEY) WITHOUT ROWID;
 

@@ -61,8 +61,7 @@ def write_document(database: Connection, document: Document) -> None:
 def _removal(removal: Removal, database: Connection) -> None:
     for table in _TABLES_BY_SENSOR:
         database.execute(f"DELETE FROM {table} WHERE sensor = ?", (removal.sensor,))
-    own = "SELECT id FROM channels WHERE sensor = ?"
-    database.execute(f"DELETE FROM hours WHERE channel IN ({own})", (removal.sensor,))
+    look_back.remove_channels(removal.sensor, database)
     _write.dispatch(Document)(removal, database)
 
 

@@ -7,10 +7,14 @@ from flowgauge.service.sensor.sensor import Sensor
 from flowgauge.service.state.snapshot import from_version1, join
 
 
-def plain_sensors():
+def snapshot():
     with tarfile.open(Path(__file__).parent / "1/state.tar.xz") as archive:
         (name,) = (name for name in archive.getnames() if name.endswith(".snapshot"))
-        return join(from_version1(archive.extractfile(name).read()))
+        return from_version1(archive.extractfile(name).read())
+
+
+def plain_sensors():
+    return join(snapshot())
 
 
 def sensors():

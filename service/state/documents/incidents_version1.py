@@ -1,6 +1,15 @@
 """Reads an incident of version 1, which knew no home network and listed no participants."""
 
+from ipaddress import ip_network
 from typing import Any
+
+# Taken for its home network.
+_PRIVATE = [*map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"))]
+_DIRECTIONS = {  # by whether the source and the target are at home
+    (True, True): "internal",
+    (True, False): "outbound",
+    (False, True): "inbound",
+}
 
 
 def upgraded_incident(old: dict[str, Any]) -> dict[str, Any]:
@@ -10,7 +19,10 @@ def upgraded_incident(old: dict[str, Any]) -> dict[str, Any]:
     only = {end: [old[end]] if count == 1 else [] for end, count in counts.items()}
     ends = f" from {_some(old['src'], counts['src'])} to {_some(old['dst'], counts['dst'])}"
     connections = f"{alerts:,} connection{'s' * (alerts != 1)}{ends if old['src'] else ''}"
+    at_home = {end: _is_private(old[end]) for end in ("src", "dst")}
     return old | {
+        "direction": _DIRECTIONS.get((at_home["src"], at_home["dst"]), "unknown"),
+        "hosts": [address for end in at_home if at_home[end] for address in only[end]],
         "version": 2,
         "priority": "low" if old["family"] == "probe" else "medium",
         "summary": f"{connections} looked like {old['activity']}",
@@ -19,6 +31,13 @@ def upgraded_incident(old: dict[str, Any]) -> dict[str, Any]:
         "top_ports": [{"port": port, "count": alerts} for port in only["port"] if port is not None],
         "unlisted": [end for end, count in counts.items() if count > 1],
     }
+
+
+def _is_private(text: str | None) -> bool:
+    if not text:
+        return False
+    network = ip_network(text, strict=False)
+    return any(network[0] in private and network[-1] in private for private in _PRIVATE)
 
 
 def _some(network: str | None, count: int) -> str:

@@ -120,3 +120,20 @@ def test_old_data_is_deleted(tmp_path):
     facts = {"sensor": "s", "subject": "model", "action": "start", "who": ""}
     store.write([Change(id=str(days), time=now - days * 86400, **facts) for days in (13, 15)], {})
     assert store.rows("SELECT id FROM documents") == [("13",)]
+
+
+def test_a_retention_of_one_day_keeps_only_what_is_in_force(tmp_path, monkeypatch):
+    with serving(tmp_path, retention_days=1) as api:
+        api.command("replay", CAPTURE)
+        judged = api.get("/incidents")["items"][0]["id"]
+        api.command("review", "verdict", judged, "normal")
+        api.command("threshold", "set", 0.7)
+        model = api.http.get("/api/v1/sensors/replay/models/1").content
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 1.1 * 86400)
+    with serving(tmp_path, retention_days=1) as api:
+        eventually(lambda: not api.get("/incidents")["total"])
+        assert not api.get("/channels")["total"]
+        eventually(lambda: api.http.get("/api/v1/sensors/replay/models/1").content == model)
+        assert api.get("/sensors/replay")["threshold"] == 0.7
+        assert api("DELETE", f"/verdicts/{judged}")["learned"]
+        assert api.command("replay", CAPTURE)["connections"]

@@ -9,7 +9,9 @@ import pytest
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import Key
 from flowgauge.feature_extractor.base.schema import ROW
+from flowgauge.service.context.files import Known
 from flowgauge.service.store import connections, migration
+from flowgauge.service.store.hosts import ranked_hosts
 from flowgauge.service.store.incidents import IncidentQuery, search
 from flowgauge.service.store.kept import Layout
 from flowgauge.service.store.retention import Retention
@@ -48,6 +50,8 @@ def test_a_migration_that_fails_changes_nothing_and_the_next_loses_nothing(versi
             (flood.dst, flood.port, "S0")
         }
         assert all(c.reasons and c.probability >= 0.5 for c in kept)
+        assert (flood.direction, flood.hosts) == ("inbound", [flood.dst])
+        assert flood.dst in [host.address for host in ranked_hosts(store, Known())]
         assert flood in search(store, IncidentQuery(search=kept[-1].src_ip)).items
 
 
