@@ -82,6 +82,7 @@ def _store_alerts(service: Service) -> None:
     client, demo = Client(service.url), Records.concat(list(Reading([CAPTURE]))).finished()
     client.change("PUT", "/sensors/stored")
     client.change("PUT", "/sensors/stored/threshold", threshold=0)
+    client.change("PUT", "/sensors/stored/threshold", threshold=1, scope="findings")
     client.send(pack(begin := Begin(sensor="stored", budget=Budget(0.001))))
     for sequence, ids in enumerate(batches := np.split(np.arange(STORED), 100)):
         records, source = demo[ids % len(demo)], ids // ALERTS_AN_INCIDENT

@@ -55,6 +55,13 @@ def _networks(texts: list[str]) -> list[str]:
     return [str(ipaddress.ip_network(item, strict=False)) for item in items]
 
 
+def _expanded(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError as error:
+        raise ValueError(f"there is no home folder for {path}") from error
+
+
 def _web_address(text: str) -> str:
     parts = urlsplit(text)
     if parts.scheme not in ("http", "https") or not parts.hostname:
@@ -62,7 +69,8 @@ def _web_address(text: str) -> str:
     return text.rstrip("/")
 
 
-Paths = Annotated[list[Path], NoDecode, BeforeValidator(_listed)]
+UserPath = Annotated[Path, AfterValidator(_expanded)]
+Paths = Annotated[list[UserPath], NoDecode, BeforeValidator(_listed)]
 Networks = Annotated[list[str], NoDecode, BeforeValidator(_listed), AfterValidator(_networks)]
 
 
@@ -107,9 +115,9 @@ class KafkaSettings(_Section):
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
     username: str | None = None
     password: SecretStr | None = None
-    ca_file: Path | None = None
-    certificate_file: Path | None = None
-    key_file: Path | None = None
+    ca_file: UserPath | None = None
+    certificate_file: UserPath | None = None
+    key_file: UserPath | None = None
 
     @model_validator(mode="after")
     def _credentials_are_used(self) -> Self:
@@ -132,24 +140,24 @@ class Config(BaseSettings):
     token: Secret | None = None  # with every right
     tokens: list[Token] = []
     metric_hosts: Annotated[int, Field(ge=0, le=100)] = 10  # of each sensor, by address
-    tls_certificate: Path | None = None
-    tls_key: Path | None = None
-    state: Path | None = None
+    tls_certificate: UserPath | None = None
+    tls_key: UserPath | None = None
+    state: UserPath | None = None
     retention_days: Annotated[int, Field(ge=1, le=3650)] = 30
     stored_connections: Annotated[int, Field(ge=100)] = 2_000_000
     summaries_mb: Annotated[int, Field(ge=1)] = 2048
     least_free_mb: Annotated[int, Field(ge=0)] = 256
     upload_mb: Annotated[int, Field(ge=1)] = 1024
-    alerts: Path | None = None
+    alerts: UserPath | None = None
     alerts_mb: Annotated[int, Field(ge=1)] = 256
     alerts_kept: Annotated[int, Field(ge=1, le=1000)] = 8
     every_alert: bool = False
     notify: Annotated[list[Recipient], NoDecode, BeforeValidator(_listed)] = []
     home: Networks = []  # none means the private ranges, and what the traffic shows
     names: bool = True
-    assets: Path | None = None
+    assets: UserPath | None = None
     indicators: Paths = []
-    model: Path | None = None
+    model: UserPath | None = None
     classifier: ImportPath | None = None
     shadow_classifier: ImportPath | None = None
     threshold: Probability = 0.5

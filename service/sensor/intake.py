@@ -32,6 +32,7 @@ _MOST_REASONS = 32
 class _Sender(Packable):
     next_sequence: int = 0
     counts: Counts = Counts()
+    home: list[str] = []
 
 
 def grown(total: Counts, new: Counts, old: Counts) -> Counts:
@@ -88,7 +89,9 @@ class Intake(Packable):
 
     def take(self, message: Batch | Packets | End | Live) -> list[Records]:
         """The records that the message completes; none if it has come before."""
-        sender = self.senders[message.run] = self.senders.pop(message.run, _Sender())
+        sender = self.senders[message.run] = self.senders.pop(message.run, None) or _Sender()
+        if isinstance(message, Live):
+            sender.home = message.home
         if len(self.senders) > _REMEMBERED_SENDERS:
             del self.senders[next(iter(self.senders))]
         if message.sequence < sender.next_sequence:
@@ -102,7 +105,12 @@ class Intake(Packable):
             self.counts, sender.counts = grown(self.counts, counts, sender.counts), counts
         return batches
 
+    def home_of(self, sender: str) -> list[str]:
+        """The networks that its last message named."""
+        return self.senders[sender].home if sender in self.senders else []
+
     def next_sequence(self, sender: str) -> int:
+        """The number that its next message should have."""
         return self.senders.get(sender, _Sender()).next_sequence
 
     def complete(self, message: Observed, now: float) -> Records:

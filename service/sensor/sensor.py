@@ -17,6 +17,7 @@ from flowgauge.service.detector.scored import Output
 from flowgauge.service.sensor.intake import grown
 from flowgauge.service.sensor.models import Models, opened
 from flowgauge.service.sensor.recent import Recent
+from flowgauge.service.sensor.reconfiguring import with_home, with_room_for
 from flowgauge.service.sensor.run import Run
 from flowgauge.service.sensor.shadow import Shadow
 from flowgauge.service.sensor.silencer import Silencer
@@ -122,11 +123,16 @@ class Sensor(Packable):
 
     def configure(self, defaults: Defaults) -> None:
         """Follow the settings, which may have changed since the sensor was stored."""
+        limits = {"max_channels": defaults.max_channels, "max_hosts": defaults.max_hosts}
+        if defaults.max_channels > self.max_channels or defaults.max_hosts > self.max_hosts:
+            self.behaviour = self.behaviour and with_room_for(self.behaviour, **limits)
+            for run in self.runs.values():
+                run.behaviour = with_room_for(run.behaviour, **limits)
         for run in self.active_runs:
             run.intake.configure(defaults.names, defaults.max_flows)
             # A run that was sent networks of its own keeps them.
             if defaults.home != self.home and run.behaviour.home.given == list(self.home):
-                run.behaviour = run.behaviour.continued(defaults.home)
+                run.behaviour = with_home(run.behaviour, defaults.home, self.name)
         self.home, self.every_alert = defaults.home, defaults.every_alert
         self.names, self.max_flows = defaults.names, defaults.max_flows
         self.max_channels, self.max_hosts = defaults.max_channels, defaults.max_hosts

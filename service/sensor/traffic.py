@@ -13,6 +13,7 @@ from flowgauge.service.sensor.clock import MINUTE
 from flowgauge.service.sensor.history import spans
 from flowgauge.service.sensor.intake import Intake
 from flowgauge.service.sensor.recent import Recent
+from flowgauge.service.sensor.reconfiguring import with_home
 from flowgauge.service.sensor.run import Run
 from flowgauge.service.sensor.sensor import ABANDONED_S, STALLED_S, Sensor
 from flowgauge.service.sensor.steps import end_run, flush_quiet_runs, take_batch
@@ -84,6 +85,9 @@ def live(sensor: Sensor, message: Live | Observed, out: Outbox) -> None:
     if isinstance(message, Observed):
         batches = [run.intake.complete(message, sensor.now)]
     else:
+        # Only when this sender's changes, so that two which disagree do not take turns.
+        if message.home and message.home != run.intake.home_of(message.run):
+            run.behaviour = with_home(run.behaviour, message.home, sensor.name)
         batches = run.intake.take(message)
     for records in batches:
         _score(sensor, run, records, out)

@@ -95,7 +95,7 @@ class HostChannels:
         return [HostHour(*row) for row in reversed(rows)]
 
     def domains(self) -> list[Domain]:
-        """Without reverse look-ups, under `arpa`."""
+        """Without reverse look-ups, under `arpa`, which is stored backwards."""
         ((listed,),) = self._store.rows(
             f"""SELECT json_group_array(json(row)) FROM (
                 SELECT json_array(
@@ -146,6 +146,7 @@ class HostChannels:
             f"""SELECT json_group_array(DISTINCT hex(other)) FROM (
                 SELECT src AS other FROM channels WHERE dst = {at} AND sensor = ?1
                 UNION ALL SELECT dst FROM channels WHERE src = {at} AND sensor = ?1
+                    AND unanswered < connections + queries  -- no broadcasts
                 LIMIT {_MOST_READ}) WHERE other NOT IN ({self._own})""",
             *values,
         )

@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from flowgauge.feature_extractor.base.addresses import address_range
 from flowgauge.service.context.files import Known
 from flowgauge.service.detector.hosts import UNRESOLVED, Host, rank_hosts
 from flowgauge.service.detector.identities import MOST_ADDRESSES, Sighting, Site
 from flowgauge.service.state.documents.sensors import RunReport
 from flowgauge.service.store.store import Store
-from flowgauge.service.store.terms import address_text
+from flowgauge.service.store.terms import address_bytes, address_text
 
 MOST_RANKED = 5000  # incidents, the most urgent first
 
@@ -63,7 +62,7 @@ def site_of(
     if addresses is not None:
         named = {asset.address for asset in assets if asset.name}
         wanted = json.dumps(
-            [(address_range(a)[0] or b"").hex().upper() for a in {*addresses, *named}]
+            [address_bytes(a).hex().upper() for a in {*addresses, *named} if "/" not in a]
         )
     ((listed,),) = store.rows(
         f"""SELECT json_group_array(json_array(first_seen, last_seen, hex(address), mac))

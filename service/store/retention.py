@@ -4,12 +4,18 @@ import sqlite3
 from dataclasses import dataclass
 
 from flowgauge.service.state.documents.learning import MOST_VERSIONS
+from flowgauge.service.state.priorities import PRIORITIES
 
-_MOST_ROWS = {"incidents": 500_000, "slices": 5_000_000, "sightings": 200_000}
+_MOST_INCIDENTS = 500_000
+_MOST_ROWS = {"slices": 5_000_000, "sightings": 200_000}
 _AT_A_TIME = 50_000
 _HOURS_A_STEP = 500
 _OUTCOME_LIFE_S = 86400
 _FIRST_ROWS = "DELETE FROM {0} WHERE rowid IN (SELECT rowid FROM {0} ORDER BY rowid LIMIT ?)"
+
+_OLDEST_OF_A_PRIORITY = """DELETE FROM incidents WHERE rowid IN (
+    SELECT rowid FROM incidents INDEXED BY incidents_latest WHERE priority = ? ORDER BY time LIMIT ?
+)"""
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,7 @@ class Retention:
 
 def prune(database: sqlite3.Connection, now: float, retention: Retention) -> None:
     """The oldest go first."""
+    _limit_incidents(database)
     oldest = now - retention.days * 86400
     most_rows = _MOST_ROWS | {"connections": retention.connections}
     for table in ("connections", "incidents", "slices", "verdicts", "silences", "sightings"):
@@ -39,6 +46,15 @@ def make_room(database: sqlite3.Connection, retention: Retention) -> None:
         if size <= retention.summaries_mb << 20:
             break
         database.execute(_FIRST_ROWS.format("hours"), (_HOURS_A_STEP,))
+
+
+def _limit_incidents(database: sqlite3.Connection) -> None:
+    """No number of incidents can push out a more urgent one."""
+    ((count,),) = database.execute("SELECT count(*) FROM incidents")
+    excess = min(count - _MOST_INCIDENTS, _AT_A_TIME)
+    for rank in range(len(PRIORITIES)):
+        if excess > 0:
+            excess -= database.execute(_OLDEST_OF_A_PRIORITY, (rank, excess)).rowcount
 
 
 def _prune_table(database: sqlite3.Connection, table: str, oldest: float, most: int | None) -> None:

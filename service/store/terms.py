@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import socket
 import time
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -79,6 +80,11 @@ def backwards(name: str) -> str:
 def forwards(stored: str) -> str | None:
     """The inverse of `backwards`."""
     return stored[-2::-1] or None
+
+
+def address_bytes(text: str) -> bytes:
+    """As the store has one address. Far quicker than `ipaddress`, which counts when ranking."""
+    return socket.inet_pton(socket.AF_INET6, text if ":" in text else f"::ffff:{text}")
 
 
 def address_text(packed: bytes) -> str:

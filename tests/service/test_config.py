@@ -36,3 +36,9 @@ def test_recipients_are_urls_or_tables_and_stay_secret(monkeypatch):
     with pytest.raises(InputError, match="notify") as refusal:
         Config.load()
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_tilde_is_the_home_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    config = Config.load(state="~/state", follow="~/logs")
+    assert (config.state, config.follow) == (tmp_path / "state", [tmp_path / "logs"])

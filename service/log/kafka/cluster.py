@@ -74,6 +74,7 @@ class Cluster:
             "auto_offset_reset": "none",  # a reset would skip expired data in silence
             "allow_auto_create_topics": False,
             "fetch_max_wait_ms": 100,
+            "metrics_enabled": False,
             "max_poll_records": 100_000,
         }
         return KafkaConsumer(**self._options() | ours | options)
@@ -83,6 +84,7 @@ class Cluster:
         return KafkaProducer(
             **self._options(),
             allow_auto_create_topics=False,
+            metrics_enabled=False,
             max_request_size=LARGEST_RECORD_BYTES,
             max_block_ms=PATIENCE_SECONDS * 1000,
             delivery_timeout_ms=DELIVERY_SECONDS * 1000,

@@ -18,6 +18,7 @@ from flowgauge.service.state.documents.kinds import KINDS
 from flowgauge.service.store.store import Store
 
 _PROBE_SECONDS = 3
+_FETCH_WAIT_MS = 500  # a record ends the wait at once, and each empty answer costs CPU
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ class Follower:
                 layout = self._cluster.layout
                 self._store.belong_to(layout.identity)
                 with self._cluster.errors():
-                    consumer = self._cluster.consumer()
+                    consumer = self._cluster.consumer(fetch_max_wait_ms=_FETCH_WAIT_MS)
                     try:
                         self._follow(consumer, layout.partitions, stop)
                     finally:

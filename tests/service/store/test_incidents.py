@@ -99,3 +99,9 @@ def test_what_belongs_to_an_incident_goes_with_it(store):
     store.write([incident(1), action("close", "a-1")], {})
     store.write([Removal(sensor="s", id="x", time=time.time(), who="")], {})
     assert store.rows("SELECT * FROM actions") == []
+
+
+def test_low_incidents_go_first_when_there_are_too_many(store, monkeypatch):
+    monkeypatch.setattr("flowgauge.service.store.retention._MOST_INCIDENTS", 3)
+    store.write([incident(0), *(incident(n, priority="low") for n in range(1, 6))], {})
+    assert sorted(i.id for i in search(store, IncidentQuery()).items) == ["a-0", "a-4", "a-5"]
