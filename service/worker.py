@@ -153,7 +153,7 @@ class Worker:
                 if self._owned[number].work_seconds:
                     self._snapshot(number)
             except LogError as error:
-                logger.info("no parting snapshot, so the next owner will redo more: %s", error)
+                logger.info("no last snapshot, so the next owner will redo more: %s", error)
             self._let_go(number)
 
     def _let_go(self, number: int) -> None:

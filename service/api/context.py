@@ -22,7 +22,7 @@ from flowgauge.service.store.sensors import run_of, sensor_called
 from flowgauge.service.store.store import NotFoundError, Store
 from flowgauge.service.worker import Worker
 
-PATIENCE = 50  # seconds that a request waits for its command to be applied
+_WAIT_SECONDS = 50  # of a request, for its command to be applied
 
 Item = TypeVar("Item")
 
@@ -69,7 +69,7 @@ class Service:
 
     def _outcome(self, message: Message) -> Outcome:
         outcome = self.store.wait_for(
-            lambda: self.store.find(Outcome, message.sensor, message.id), PATIENCE
+            lambda: self.store.find(Outcome, message.sensor, message.id), _WAIT_SECONDS
         )
         if not outcome:
             raise PendingError(message)

@@ -35,12 +35,16 @@ _PATIENCE_SECONDS = 30  # for which an upload outlasts a full disk
 
 
 class Receipt(BaseModel):
+    """The message is safe."""
+
     run: RunReport | None = Field(
         default=None, description="The result, after a replay's last message"
     )
 
 
 class Uploaded(BaseModel):
+    """The run that an upload began."""
+
     run: str
     connections: int
     warnings: list[str]

@@ -34,16 +34,20 @@ class Client:
 
     @property
     def peer(self) -> tuple[str, int]:
+        """The host and port that it talks to."""
         url = self._http.base_url
         return url.host, url.port or (443 if url.scheme == "https" else 80)
 
     def get(self, path: str, **parameters: Any) -> Any:
+        """The JSON answer. A parameter that is None is left out."""
         return self.request("GET", path, params=_given(parameters)).json()
 
     def change(self, method: str, path: str, **body: Any) -> Any:
+        """Sends the fields as JSON, and returns the answer."""
         return self.applied(method, path, json=_given(body))
 
     def applied(self, method: str, path: str, **options: Any) -> Any:
+        """The JSON answer. A change that is only logged so far is an error."""
         answer = self.request(method, path, **options)
         if answer.status_code == httpx.codes.ACCEPTED:
             raise InputError(
@@ -52,6 +56,7 @@ class Client:
         return answer.json()
 
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """`path` is under `/api/v1`."""
         try:
             return self._checked(self._http.request(method, f"/api/v1{path}", **options))
         except httpx.TransportError as error:

@@ -8,7 +8,7 @@ from flowgauge.service.log.kafka.publisher import Publisher
 from flowgauge.service.log.kafka.topics import RECORDS, TRAFFIC
 from flowgauge.service.state.messages.message import Message, is_farewell
 
-_FIRST_PATIENCE = 20  # seconds for which a replay waits for a broker's first answer
+_FIRST_WAIT_SECONDS = 20  # of a replay, for a broker's first answer
 
 
 class KafkaDestination:
@@ -17,7 +17,7 @@ class KafkaDestination:
     def __init__(self, config: Config, is_live: bool) -> None:
         self._cluster = Cluster(config, [RECORDS if is_live else TRAFFIC])
         self._publisher = Publisher(self._cluster)
-        self.patience = Patience() if is_live else Patience(_FIRST_PATIENCE, REPLAY_SECONDS)
+        self.patience = Patience() if is_live else Patience(_FIRST_WAIT_SECONDS, REPLAY_SECONDS)
 
     def send(self, message: Message) -> None:
         if is_farewell(message):

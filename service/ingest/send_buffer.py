@@ -12,7 +12,7 @@ from flowgauge.service.state.messages.message import read_message
 from flowgauge.service.state.messages.traffic import Live
 
 MOST_BYTES = 64 << 20  # of packed messages
-_PARTING_SECONDS = 10  # for delivering what is left at a stop
+_DRAIN_SECONDS = 10  # for delivering what is left at a stop
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class SendBuffer:
         with self._changed:
             self._is_closing = True
             self._changed.notify()
-        self._sender.join(_PARTING_SECONDS)
+        self._sender.join(_DRAIN_SECONDS)
         self._destination.patience.end()
         self._sender.join()
         if unsent := sum(count for _, count in self._waiting):
@@ -45,6 +45,7 @@ class SendBuffer:
 
     @property
     def is_empty(self) -> bool:
+        """Whether nothing waits. One message may still be on its way."""
         return not self._waiting
 
     def put(self, message: Live) -> None:

@@ -16,6 +16,7 @@ class Sender(NamedTuple):
     names: bool = True
 
     def message(self, run: str, sequence: int, counts: Counts, **content: Any) -> Live:
+        """`content` has the message's other fields."""
         content |= {"sensor": self.sensor, "who": self.who, "home": list(self.home)}
         message = Live(run=run, sequence=sequence, counts=counts, **content)
         if not self.names:

@@ -73,6 +73,7 @@ class Intake(Packable):
 
     @classmethod
     def of(cls, begin: Begin) -> "Intake":
+        """For the replay that this message begins."""
         return cls(
             rules=begin.rules,
             extractor=Extractor(batch_rows=RECORDS_A_MESSAGE) if begin.packets else None,
@@ -89,7 +90,7 @@ class Intake(Packable):
 
     def take(self, message: Batch | Packets | End | Live) -> list[Records]:
         """The records that the message completes; none if it has come before."""
-        sender = self.senders[message.run] = self.senders.pop(message.run, None) or _Sender()
+        sender = self.senders[message.run] = self.senders.pop(message.run, _Sender())
         if isinstance(message, Live):
             sender.home = message.home
         if len(self.senders) > _REMEMBERED_SENDERS:

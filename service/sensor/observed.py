@@ -51,6 +51,7 @@ class Observations(Packable):
     windows: Annotated[WindowStage, ByState] | None = None
 
     def counts(self) -> Counts:
+        """The records that were repeats, and those that came late."""
         late = self.windows.late if self.windows else 0
         return Counts(skipped_rows={"sent before": self.repeats}, late_rows=late)
 

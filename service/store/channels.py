@@ -50,10 +50,12 @@ class Term(NamedTuple):
 
     @property
     def all_values(self) -> tuple[object, ...]:
+        """The parameters of `sql` and of `ids`."""
         return self.values * len(self.alternatives)
 
     @property
     def sql(self) -> str:
+        """The condition, to ask of one row."""
         return self.direct or f"({' OR '.join(self.alternatives)})"
 
     def ids(self, most: int = -1) -> str:

@@ -71,19 +71,23 @@ class HostChannels:
             LIMIT {MOST_EXAMINED})"""
 
     def exist(self) -> bool:
+        """Whether there are any."""
         return bool(self._store.rows(f"SELECT 1 FROM {self._source} LIMIT 1", *self._values))
 
     def span(self) -> tuple[float | None, float | None, int]:
+        """When they began and ended, and how many there are."""
         columns = "min(first_seen), max(last_seen), count(*) FILTER (WHERE NOT queries)"
         query = f"SELECT {columns} FROM {self._source}"
         return tuple(self._store.rows(query, *self._values)[0])
 
     def latest(self) -> list[Channel]:
+        """Unanswered calls from others come last."""
         order = "NOT is_out AND unanswered AND unanswered = connections, last_seen DESC"
         source = f"{self._source} WHERE NOT queries ORDER BY {order} LIMIT {_MOST_LISTED}"
         return channels_from(self._store, source, *self._values)
 
     def hours(self) -> list[HostHour]:
+        """The last month of those with traffic, the earliest first."""
         rows = self._store.rows(
             f"""SELECT hour, sum(hours.connections),
                 total(iif(is_out, hours.src_bytes, hours.dst_bytes)),

@@ -20,7 +20,7 @@ from flowgauge.service.store.writing import UNLISTED_BITS
 MOST_COUNTED = 10_000
 MOST_POSSIBLE = 20  # listed
 
-_AFTERMATH_S = 300  # after its last connection began; no later incident is that near
+_FILTER_MARGIN_S = 300  # after its last connection began; no later incident is that near
 _ORDERS = {
     "latest": "time DESC, seen DESC",
     "largest": "alerts DESC, seen DESC",
@@ -228,7 +228,7 @@ def verdict_fields(verdict: Verdict | None) -> dict[str, Any]:
 def packet_filter(incident: Incident) -> str | None:
     """Picks its packets out of a capture."""
     ends, until = [incident.src, incident.dst], incident.last_seen
-    ports, until = [incident.port], until and until + _AFTERMATH_S
+    ports, until = [incident.port], until and until + _FILTER_MARGIN_S
     return display_filter(ends, incident.protocol, ports, incident.first_seen, until)
 
 

@@ -39,19 +39,23 @@ class Layout:
 
     @classmethod
     def of(cls, row: np.dtype[Any], features: list[str], inputs: list[str]) -> Self:
+        """From the type of a row in memory."""
         names, formats, offsets = map(list, zip(*_flat_fields(row), strict=True))
         dtype = {"names": names, "formats": formats, "offsets": offsets, "itemsize": row.itemsize}
         return cls(dtype, features, inputs)
 
     @functools.cached_property
     def description(self) -> str:
+        """As the table `layouts` has it."""
         return json.dumps(asdict(self))
 
     @functools.cached_property
     def id(self) -> int:
+        """The same for the same layout, in every store."""
         return int.from_bytes(hashlib.sha256(self.description.encode()).digest()[:5])
 
     def save(self, database: sqlite3.Connection) -> None:
+        """Unless it is there already."""
         database.execute("INSERT OR IGNORE INTO layouts VALUES (?, ?)", (self.id, self.description))
 
     def read(self, bodies: Sequence[bytes]) -> Array:

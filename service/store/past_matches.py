@@ -18,7 +18,7 @@ _MOST_CHANNELS = 20_000  # read for each such group of indicators
 _TESTS = {
     "dst": "dst BETWEEN first AND last",
     "name": "name > '' AND name >= first AND name < last",
-    # A listed address that only knocked is the Internet's usual noise.
+    # A listed address whose calls went unanswered is the Internet's usual noise.
     "src": "src BETWEEN first AND last AND unanswered < connections",
 }
 

@@ -1,6 +1,6 @@
-"""Tells each recipient of the incidents that have opened or risen since it was last told.
+"""Notifies each recipient of the incidents that have opened or risen since its last message.
 
-What is owed follows from the store, and each delivery is logged. So a restart or another worker
+What is pending follows from the store, and each delivery is logged. So a restart or another worker
 goes on where this one stopped, and at worst repeats the one message that was under way.
 """
 
@@ -28,7 +28,7 @@ from flowgauge.service.tasks.pacing import Backlogs, Pace
 
 POLL_S = 1.0
 _MOST_IN_A_DIGEST = 10_000  # incidents
-_OWED = """priority >= ?1 AND status IN ('open', 'acknowledged')
+_PENDING = """priority >= ?1 AND status IN ('open', 'acknowledged')
     AND instr(?2, ' ' || sensor || ' ') AND NOT EXISTS (
         SELECT 1 FROM notices WHERE incident = id AND recipient = ?3
         AND notices.priority >= incidents.priority)"""
@@ -49,7 +49,7 @@ class Notifier:
     def __call__(self, service: Service, stop: threading.Event) -> None:
         while not stop.wait(POLL_S):
             try:
-                self._meet_recipients(service)
+                self._check_recipients(service)
                 if self._recipients and service.log.health().is_view_current:
                     self._step(service, stop)
             except (LogError, sqlite3.OperationalError) as error:
@@ -60,24 +60,24 @@ class Notifier:
         runs = (_current_run(service.store, sensor) for sensor in service.worker.sensors)
         behind = self._backlogs.sensors(filter(None, runs), time.time())
         for position, recipient in enumerate(self._recipients):
-            label, owed = recipient_label(position, recipient), self._owed(service, recipient)
+            label, pending = recipient_label(position, recipient), self._pending(service, recipient)
             pace, tally = self._paces[label], service.deliveries[label]
-            tally.waiting = len(owed)
-            is_backlog = bool(owed) and all(incident["sensor"] in behind for incident in owed)
-            ids = frozenset(incident["id"] for incident in owed)
+            tally.waiting = len(pending)
+            is_backlog = bool(pending) and all(incident["sensor"] in behind for incident in pending)
+            ids = frozenset(incident["id"] for incident in pending)
             if stop.is_set() or not pace.is_due(ids, time.monotonic(), is_backlog):
                 continue
-            if failure := self._deliver(service, recipient, owed):
+            if failure := self._deliver(service, recipient, pending):
                 logger.warning("a notification failed: %s", failure, extra={"recipient": label})
                 tally.failed, tally.is_failing = tally.failed + 1, True
                 pace.failed(time.monotonic())
             else:
-                logger.info("notified", extra={"recipient": label, "incidents": len(owed)})
+                logger.info("notified", extra={"recipient": label, "incidents": len(pending)})
                 tally.sent, tally.waiting, tally.is_failing = tally.sent + 1, 0, False
                 pace.delivered(time.monotonic())
                 self._record(service)
 
-    def _meet_recipients(self, service: Service) -> None:
+    def _check_recipients(self, service: Service) -> None:
         """A URL that cannot be read shows at once, and not only when there is news for it."""
         if self._recipients == (recipients := service.config.notify):
             return
@@ -91,27 +91,33 @@ class Notifier:
             if fault:
                 logger.error("it cannot be notified: %s", fault, extra={"recipient": label})
 
-    def _owed(self, service: Service, recipient: Recipient) -> list[dict[str, Any]]:
+    def _pending(self, service: Service, recipient: Recipient) -> list[dict[str, Any]]:
         key = recipient_id(recipient)
         sensors = [s for s in service.worker.sensors if s in (recipient.sensors or [s])]
         values = PRIORITIES.index(recipient.priority), f" {' '.join(sensors)} ", key
-        told = {i for sent in self._unrecorded if sent.recipient == key for i in sent.incidents}
-        owed = [i for i in briefs(service.store, _OWED, *values) if i["id"] not in told]
+        delivered = {
+            i for sent in self._unrecorded if sent.recipient == key for i in sent.incidents
+        }
+        pending = [i for i in briefs(service.store, _PENDING, *values) if i["id"] not in delivered]
         if recipient.hosts:
             wanted = Networks(recipient.hosts)
-            owed = [
-                i | {"hosts": own} for i in owed if (own := [a for a in i["hosts"] if a in wanted])
+            pending = [
+                i | {"hosts": own}
+                for i in pending
+                if (own := [a for a in i["hosts"] if a in wanted])
             ]
-        return owed[-_MOST_IN_A_DIGEST:]
+        return pending[-_MOST_IN_A_DIGEST:]
 
-    def _deliver(self, service: Service, to: Recipient, owed: list[dict[str, Any]]) -> str | None:
-        sites = sites_of(service.store, service.known(), owed)
-        hosts = rank_hosts([i for i in owed if i["hosts"]], sites=sites)
-        hosts += rank_hosts(i | {"hosts": [""]} for i in owed if not i["hosts"])
-        message = notifications.about(hosts, len(owed), service.config.public_url or self._url)
+    def _deliver(
+        self, service: Service, to: Recipient, pending: list[dict[str, Any]]
+    ) -> str | None:
+        sites = sites_of(service.store, service.known(), pending)
+        hosts = rank_hosts([i for i in pending if i["hosts"]], sites=sites)
+        hosts += rank_hosts(i | {"hosts": [""]} for i in pending if not i["hosts"])
+        message = notifications.about(hosts, len(pending), service.config.public_url or self._url)
         if not (failure := notifications.deliver(to, message)):
             by_sensor: dict[str, dict[str, Any]] = defaultdict(dict)
-            for incident in owed:
+            for incident in pending:
                 by_sensor[incident["sensor"]][incident["id"]] = incident["priority"]
             self._unrecorded += [
                 Notified(sensor=sensor, recipient=recipient_id(to), incidents=own)

@@ -11,8 +11,8 @@ PAUSE_S = 30.0  # between two messages to one recipient
 _LONGEST_WAIT_S, _LONGEST_BACKLOG_WAIT_S = 60, 600
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 2, 300
 _OLD_S = 300  # traffic that is no older is current
-_RACING_S = 20  # of traffic, from one look to the next
-_SETTLING_S = {"live": 10, "running": 60}  # after racing, by the run's state
+_CATCHING_UP_S = 20  # of traffic, from one look to the next
+_SETTLING_S = {"live": 10, "running": 60}  # after it has caught up, by the run's state
 
 
 @dataclass
@@ -50,16 +50,16 @@ class Backlogs:
     """Notices sensors that are reading old traffic far faster than it happened."""
 
     def __init__(self) -> None:
-        self._runs: dict[str, tuple[float, float]] = {}  # each one's clock, and when it last raced
+        self._runs: dict[str, tuple[float, float]] = {}  # each one's clock, and when it last leapt
 
     def sensors(self, runs: Iterable[RunReport], now: float) -> set[str]:
         """Call it about once a second, with each sensor's current run."""
         behind, earlier, self._runs = set(), self._runs, {}
         for run in runs:
             if run.clock and run.state in _SETTLING_S and now - run.clock > _OLD_S:
-                before, raced_at = earlier.get(run.id, (run.clock, now))
-                raced_at = now if run.clock - before > _RACING_S else raced_at
-                self._runs[run.id] = run.clock, raced_at
-                if now - raced_at < _SETTLING_S[run.state]:
+                before, behind_at = earlier.get(run.id, (run.clock, now))
+                behind_at = now if run.clock - before > _CATCHING_UP_S else behind_at
+                self._runs[run.id] = run.clock, behind_at
+                if now - behind_at < _SETTLING_S[run.state]:
                     behind.add(run.sensor)
         return behind

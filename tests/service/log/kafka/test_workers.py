@@ -146,7 +146,7 @@ def test_a_refit_longer_than_the_session_causes_no_rebalance(topics, tmp_path, m
 
 def test_an_unreachable_broker_is_named_and_retried(tmp_path, monkeypatch, caplog):
     address = f"127.0.0.1:{free_port()}"
-    monkeypatch.setattr("flowgauge.service.ingest.kafka._FIRST_PATIENCE", 5)
+    monkeypatch.setattr("flowgauge.service.ingest.kafka._FIRST_WAIT_SECONDS", 5)
     with serving(tmp_path, ready=False, kafka={"bootstrap": address}) as api:
         said = run("replay", CAPTURE, "--kafka", address, exit_code=1).output
         assert f"Kafka at {address} is unreachable" in said
