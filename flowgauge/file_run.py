@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.threads import ahead, behind
-from flowgauge.feature_extractor.base.writers import replacing, table_writer, write_lines
+from flowgauge.feature_extractor.base.writers import replacing, table_writer
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.behaviour.context import Context
@@ -25,7 +25,7 @@ from flowgauge.service.detector.origins import overlap_warning
 from flowgauge.service.detector.pipeline import Pipeline
 from flowgauge.service.detector.scored import Output, Scored
 from flowgauge.service.files.provenance import Provenance
-from flowgauge.service.outputs.eve import eve_lines
+from flowgauge.service.outputs.eve import eve_writer
 from flowgauge.service.outputs.scores import scores_table
 from flowgauge.service.sensor.clock import RunClock
 
@@ -122,12 +122,14 @@ def scored_files(
             path and outputs.enter_context(replacing(path)) for path in paths[1:]
         )
 
+        write_alerts = alert_file and outputs.enter_context(eve_writer(alert_file))
+
         def write(batch: tuple[Output | None, Lines]) -> None:
             output, lines = batch
             if write_scores and output:
                 write_scores(scores_table(output.connections))
-            if alert_file and len(lines):
-                write_lines(alert_file, eve_lines(lines))
+            if write_alerts:
+                write_alerts(lines)
 
         with behind(write) as write_later:
             for records in ahead(provenance.watching(reading)):

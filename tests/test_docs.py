@@ -48,7 +48,7 @@ def test_commands_parse_and_links_lead_somewhere(page):
     for line in re.findall(r"(?:^|\| |sudo )flowgauge ([^|>#&\n]*)", text, re.M):
         command, words = flowgauge, shlex.split(line)
         while isinstance(command, click.Group):
-            command = command.commands[words.pop(0)]
+            command = command.get_command(None, words.pop(0))
         command.make_context(command.name, words)
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page

@@ -31,6 +31,8 @@ NONE = -1  # no slot, no index
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+CACHE_LINE = 64  # bytes
+_LARGE_BYTES = 1 << 16
 _INLINED_BYTECODE = 650  # inlining all gains 5%, and takes a third longer to compile
 
 
@@ -49,8 +51,11 @@ class Struct:
 
     @classmethod
     def zeros(cls, count: int) -> Array:
-        """Pages take memory only once they are used."""
-        return np.zeros(count, cls.dtype)
+        """Pages take memory only once they are used. A large struct starts on a cache line."""
+        if cls.dtype.itemsize < _LARGE_BYTES:
+            return np.zeros(count, cls.dtype)
+        memory = np.zeros(count * cls.dtype.itemsize + CACHE_LINE, np.uint8)
+        return np.frombuffer(memory, cls.dtype, count, -memory.ctypes.data % CACHE_LINE)
 
     @classmethod
     def within(cls, array: Array) -> Self:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from flowgauge.feature_extractor.base.compiled import intrinsic
+from flowgauge.feature_extractor.base.compiled import CACHE_LINE, intrinsic
 
 _FOR_WRITING, _KEEP_CLOSE, _DATA_CACHE = 1, 3, 1
-_LINE, _WORD = 64, 8
+_WORD = 8
 
 
 @intrinsic
@@ -23,7 +23,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         hints = [cgutils.int32_t(hint) for hint in (_FOR_WRITING, _KEEP_CLOSE, _DATA_CACHE)]
         size = context.get_abi_sizeof(context.get_data_type(array.dtype))
         last = [size - 1] if size > _WORD else []  # the item may straddle one more line
-        for offset in [*range(0, size, _LINE), *last]:
+        for offset in [*range(0, size, CACHE_LINE), *last]:
             builder.call(function, [builder.gep(address, [cgutils.intp_t(offset)]), *hints])
 
     return types.void(array, types.int64), generate

@@ -2,7 +2,7 @@
 
 import struct
 
-from flowgauge.feature_extractor.base.compiled import Array, Bytes, kernel
+from flowgauge.feature_extractor.base.compiled import CACHE_LINE, Array, Bytes, kernel
 from flowgauge.feature_extractor.base.octets import u32_ordered
 from flowgauge.feature_extractor.base.prefetch import prefetch
 from flowgauge.feature_extractor.capture.frames import LONGEST_FRAME, SECOND, DamagedCaptureError
@@ -49,7 +49,7 @@ def _index_frames(
     count = 0
     while count < len(index) and at + header <= len(data):
         for line in range(_LINES_AHEAD, _LINES_AHEAD + 4):  # or each header waits for the last
-            prefetch(data, at + 64 * line)
+            prefetch(data, at + CACHE_LINE * line)
         captured = u32_ordered(data, at + 8, big_endian)
         if captured > LONGEST_FRAME:
             return count, at, True

@@ -41,6 +41,7 @@ def extract(
     """
     from flowgauge.cli.progress import progress_bar
     from flowgauge.cli.summary import show
+    from flowgauge.feature_extractor.base.allocator import reuse_freed_memory
     from flowgauge.feature_extractor.base.arrow import to_table
     from flowgauge.feature_extractor.base.records import Records
     from flowgauge.feature_extractor.base.threads import ahead
@@ -48,6 +49,7 @@ def extract(
     from flowgauge.feature_extractor.reading import Reading
 
     options.check_outputs([output], [*inputs, labels])
+    reuse_freed_memory()
     with progress_bar("Extracting") as on_progress:
         labeller = options.open_labeller(labels, label, label_offset)
         reading = Reading(inputs, labeller, on_progress, names=False)  # no column has one

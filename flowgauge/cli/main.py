@@ -6,31 +6,31 @@ import os
 import signal
 import sys
 import warnings
+from importlib import import_module
 from typing import Any
 
 import click
 
-from flowgauge.cli.backup import backup
-from flowgauge.cli.demo import demo
-from flowgauge.cli.evaluate import evaluate
-from flowgauge.cli.extract import extract
-from flowgauge.cli.follow import follow
-from flowgauge.cli.hosts import hosts
-from flowgauge.cli.model import model
-from flowgauge.cli.notify import notify
-from flowgauge.cli.replay import replay
-from flowgauge.cli.review import review
-from flowgauge.cli.score import score
-from flowgauge.cli.search import search
-from flowgauge.cli.sensor import sensor
-from flowgauge.cli.serve import serve
-from flowgauge.cli.suppress import suppress
-from flowgauge.cli.threshold import threshold
-from flowgauge.cli.train import train
 from flowgauge.feature_extractor.base.errors import InputError, printable
+
+# Each is a function of that name, in a module of that name.
+_COMMANDS = [
+    "backup", "demo", "evaluate", "extract", "follow", "hosts", "model", "notify", "replay",
+    "review", "score", "search", "sensor", "serve", "suppress", "threshold", "train",
+]  # fmt: skip
 
 
 class _Commands(click.Group):
+    """Imports only the command that is run."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return _COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:  # all, to suggest one
+            self.add_command(getattr(import_module(f"flowgauge.cli.{name}"), name))
+        return self.commands.get(cmd_name)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -40,28 +40,7 @@ class _Commands(click.Group):
             raise click.ClickException(printable(str(error))) from error
 
 
-@click.group(
-    cls=_Commands,
-    commands=[
-        backup,
-        demo,
-        evaluate,
-        extract,
-        follow,
-        hosts,
-        model,
-        notify,
-        replay,
-        review,
-        score,
-        search,
-        sensor,
-        serve,
-        suppress,
-        threshold,
-        train,
-    ],
-)
+@click.group(cls=_Commands)
 @click.version_option(package_name="flowgauge")
 def flowgauge() -> None:
     """Turn captures into connection records, score them, and measure the error rates."""

@@ -86,6 +86,7 @@ def score(
     """
     from flowgauge.cli.progress import progress_bar
     from flowgauge.cli.summary import show
+    from flowgauge.feature_extractor.base.allocator import reuse_freed_memory
     from flowgauge.feature_extractor.base.writers import STANDARD_OUTPUT, replacing
     from flowgauge.feature_extractor.reading import Reading
     from flowgauge.file_run import FileRun, Paths, scored_files
@@ -100,6 +101,7 @@ def score(
         raise click.UsageError("--costs, --attack-rate and --trained-on need --report.")
     if classifier and (save_model or report):
         raise click.UsageError("--save-model and --report cannot be used with --classifier.")
+    reuse_freed_memory()
     settings = Settings(threshold, label_budget, label_delay, seed, explains=bool(alerts))
     with progress_bar("Scoring") as on_progress, ExitStack() as stack:
         labeller = options.open_labeller(labels, label, label_offset)

@@ -6,9 +6,10 @@ fields from the first line that it sees.
 
 import json
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +19,7 @@ from flowgauge.feature_extractor.base.arrow import named, to_table
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import NAME, SOURCE_ID
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, PROTOCOL_NAMES
-from flowgauge.feature_extractor.base.writers import decimals, json_objects
+from flowgauge.feature_extractor.base.writers import decimals, json_objects, write_lines
 from flowgauge.service.detector.classifier.families import family_of
 from flowgauge.service.detector.classifier.inputs import INPUTS
 from flowgauge.service.detector.incidents.findings import protocol_of
@@ -32,6 +33,7 @@ _SEVERITY_OF_FAMILY = {"U2R": 1, "R2L": 1, "DoS": 2, "other": 2, "probe": 3}
 _SEVERITY_OF_PRIORITY = {"high": 1, "medium": 2, "low": 3}
 _FIRST_SIGNATURE, _SIGNATURES = 1_000_000, 1_000_000  # the range set aside for local rules
 _COMPACT = (",", ":")
+_WORDED_AT_ONCE = 5000  # lines
 _VOLUMES = {"src_packets", "dst_packets", "src_bytes", "dst_bytes"}
 
 
@@ -47,6 +49,21 @@ def eve_lines(lines: Lines, origin: Origin | None = None) -> pa.Array:
     findings = pa.array([_of_finding(line, origin) for line in lines.findings], pa.string())
     alerts = [_of_alerts(lines.alerts, origin)] if len(lines.alerts) else []
     return pa.concat_arrays([*alerts, findings]).take(lines.order())
+
+
+@contextmanager
+def eve_writer(file: BinaryIO) -> Iterator[Callable[[Lines], None]]:
+    """Wording one line costs nearly as much as a thousand, so only a pipe gets each at once."""
+    held, enough = list[Lines](), _WORDED_AT_ONCE if file.seekable() else 1
+
+    def write(lines: Lines, is_last: bool = False) -> None:
+        held.extend([lines] if len(lines) else [])
+        if held and (is_last or sum(map(len, held)) >= enough):
+            write_lines(file, eve_lines(Lines.concat(held)))
+            held.clear()
+
+    yield write
+    write(Lines(AlertLines()), is_last=True)
 
 
 def _of_alerts(lines: AlertLines, origin: Origin | None) -> pa.Array:

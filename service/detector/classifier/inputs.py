@@ -30,12 +30,14 @@ IS_CATEGORY = np.array([column.kind == "category" for column in INPUTS])
 CATEGORY_DISTANCE = 6 * OCTAVE  # what a different category is worth, as is a rate from 0 to 1
 _IS_RATE = np.array([column.kind == "rate" for column in INPUTS])
 _EXACT_CATEGORIES = 1024
+_BLOCK = 1056  # records encoded together, which stay in the processor's cache
 
 
 def encode(records: Records) -> Array:
     """The inputs of each record, one row a record."""
     inputs = np.empty((len(records), WIDTH), np.int16)
-    _encode(records.keys, np.ascontiguousarray(records.features), inputs)
+    codes = np.empty((len(FEATURES), _BLOCK), np.int16)
+    _encode(records.keys, np.ascontiguousarray(records.features), codes, inputs)
     return inputs
 
 
@@ -75,28 +77,35 @@ def _category(code: int) -> int:
 
 
 @hot
-def _code(feature: int, value: float) -> int:
-    if np.isnan(value):
-        return MISSING
+def _encode_column(feature: int, values: Floats, codes: Array) -> None:
+    """A loop for each kind, with no branch inside, so that it is SIMD."""
     if IS_CATEGORY[feature]:
-        return _category(int(value))
-    if _IS_RATE[feature]:
-        return int(min(value, 1.0) * CATEGORY_DISTANCE + 0.5)
-    return _amount(np.floor(value))
+        for row in range(len(values)):
+            codes[row] = MISSING if np.isnan(values[row]) else _category(int(values[row]))
+    elif _IS_RATE[feature]:
+        for row in range(len(values)):
+            rate = int(min(values[row], 1.0) * CATEGORY_DISTANCE + 0.5)
+            codes[row] = MISSING if np.isnan(values[row]) else rate
+    else:
+        for row in range(len(values)):
+            amount = _amount(np.floor(values[row]))
+            codes[row] = MISSING if np.isnan(values[row]) else amount
 
 
 @hot
-def _encode_column(feature: int, values: Floats, inputs: Array) -> None:
-    for row in range(len(values)):
-        inputs[row, feature] = _code(feature, values[row])
+def _transpose(codes: Array, inputs: Array) -> None:
+    for row in range(len(inputs)):
+        for feature in range(EXACT_DURATION):
+            inputs[row, feature] = codes[feature, row]
 
 
 @kernel
-def _encode(keys: Array, features: Floats, inputs: Array) -> None:
-    for block in range(0, len(keys), 256):  # so that the rows being written stay in the cache
-        end = min(block + 256, len(keys))
+def _encode(keys: Array, features: Floats, codes: Array, inputs: Array) -> None:
+    for block in range(0, len(keys), _BLOCK):
+        end = min(block + _BLOCK, len(keys))
         for feature in range(len(features)):
-            _encode_column(feature, features[feature, block:end], inputs[block:end])
+            _encode_column(feature, features[feature, block:end], codes[feature])
+        _transpose(codes, inputs[block:end])
         for row in range(block, end):
             seconds, port = features[DURATION, row], keys[row].dst_port
             inputs[row, EXACT_DURATION] = (

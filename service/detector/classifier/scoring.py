@@ -65,12 +65,12 @@ class Cached(Struct):
 class Scorer(Struct):
     """The loop's state."""
 
+    search: LeafSearch  # first, so that its masks start on a cache line
     threshold: F64
     records: I64  # finished ones
     generation: I64  # grows whenever the weights change, which empties the cache
     has_labels: Flag  # or else the head is the base
     is_given: Flag  # the scores come with another classifier's probabilities
-    search: LeafSearch
     reaches: Reaches
     sample: Annotated[Array, I16, SAMPLE_SIZE, WIDTH]  # of recent traffic
     cache: Annotated[list[Cached], 1 << _CACHE_BITS]

@@ -93,6 +93,18 @@ class Lines:
     def __len__(self) -> int:
         return len(self.alerts) + len(self.findings)
 
+    @classmethod
+    def concat(cls, parts: Sequence["Lines"]) -> "Lines":
+        """Of several batches, to be worded at once. Their places in order replace their times."""
+        alerts, findings, before = list[AlertLines](), list[FindingLine](), 0
+        for part in parts:
+            places, notes = before + np.argsort(part.order()), part.alerts.notes.copy()
+            notes["at_ms"], before = places[: len(notes)], before + len(part)
+            alerts.append(replace(part.alerts, notes=notes))
+            later = zip(part.findings, places[len(notes) :].tolist(), strict=True)
+            findings += [line._replace(at_ms=place) for line, place in later]
+        return cls(AlertLines.concat(alerts), findings)
+
     def order(self) -> Array:
         """Positions among the alerts and then the findings. It does not depend on batches."""
         times = np.r_[self.alerts.notes["at_ms"], [line.at_ms for line in self.findings]]
