@@ -15,7 +15,7 @@ from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.behaviour.context import Context
 from flowgauge.service.detector.behaviour.learner import FindingLearner
 from flowgauge.service.detector.classifier.scoring import Score
-from flowgauge.service.detector.hosts import rank_hosts
+from flowgauge.service.detector.hosts import Host, rank_hosts
 from flowgauge.service.detector.identities import Asset, Site
 from flowgauge.service.detector.incidents.description import Description, describe, urgency
 from flowgauge.service.detector.incidents.incidents import Incidents
@@ -50,6 +50,7 @@ class Result:
 
     summary: dict[str, Any]
     incidents: list[Description]  # the most urgent first
+    hosts: list[Host]  # the riskiest first
 
 
 class FileRun:
@@ -96,13 +97,14 @@ class FileRun:
         summary |= self._incidents.counts.figures() | self._incidents.evaluation()
         summary |= {
             "finding_threshold": self._terms.finding_threshold,
+            "warnings": [*summary["warnings"], *home.warnings],
             "home": home.networks,
             "home_assumed": not home.given,
             "events": summary["events"] | self.behaviour.events,
             "top_incidents": [_briefly(incident, _OF_AN_INCIDENT) for incident in incidents[:_TOP]],
             "top_hosts": [_briefly(vars(host), _OF_A_HOST) for host in hosts[:_TOP]],
         }
-        return Result(summary, incidents)
+        return Result(summary, incidents, hosts)
 
 
 @contextmanager

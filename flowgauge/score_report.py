@@ -48,7 +48,8 @@ class ScoreReport:
             if (share := figures["overlap"]["share"]) >= MANY_ROWS:
                 reason = f"{share:.1%} of the input's rows are also in {self._training.name}"
                 summary["warnings"].append(flattered(reason))
-        write_page(self._file, defined(figures) | {"all_incidents": result.incidents}, command)
+        found = {"all_incidents": result.incidents, "all_hosts": result.hosts}
+        write_page(self._file, defined(figures) | found, command)
 
 
 def _training_data(paths: Sequence[Path]) -> Dataset:

@@ -10,7 +10,7 @@ from flowgauge.eval.metrics.dataset import Figures
 from flowgauge.eval.report import incident_charts as charts
 from flowgauge.eval.report.page import Block, Chart, IncidentCard, Panel, Section, Table, count
 from flowgauge.feature_extractor.base.errors import printable
-from flowgauge.service.detector.hosts import rank_hosts
+from flowgauge.service.detector.hosts import Host
 from flowgauge.service.state.priorities import PRIORITIES
 
 _MOST_HOSTS = 50
@@ -36,8 +36,7 @@ def incident_sections(result: Figures, incidents: Sequence[Figures]) -> Iterator
 
 
 def _hosts(result: Figures, incidents: Sequence[Figures]) -> Section:
-    ends = [incident["last_seen"] for incident in incidents if incident["last_seen"]]
-    hosts = rank_hosts(incidents, {"": max(ends, default=0)})
+    hosts: Sequence[Host] = result["all_hosts"]
     text = f"Home is {', '.join(result['home'])}."
     if result["home_assumed"]:
         text += " That was assumed from the traffic; --home sets it."
@@ -46,7 +45,7 @@ def _hosts(result: Figures, incidents: Sequence[Figures]) -> Section:
     places = {incident["id"]: place for place, incident in enumerate(incidents, 1)}
     rows = [
         [
-            host.address,
+            printable(f"{host.address} ({host.name})") if host.name else host.address,
             str(host.risk),
             host.priority or "",
             printable(host.summary),

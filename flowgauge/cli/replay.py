@@ -176,6 +176,6 @@ def _with_result(summary: dict[str, Any], receipt: Any, extracted_there: bool) -
         labelled = figures.get("attacks", 0) + figures.get("normal", 0)
         result |= {"skipped_packets": run["counts"]["skipped"], "events": run["counts"]["events"]}
         result |= {"unlabelled_connections": run["connections"] - labelled}
-    if run["warning"]:
-        result["warnings"] = [*summary["warnings"], run["warning"]]
+    warnings = [*summary["warnings"], *run["warnings"], run["warning"]]
+    result["warnings"] = list(dict.fromkeys(filter(None, warnings)))
     return summary | result

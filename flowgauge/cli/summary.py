@@ -47,7 +47,8 @@ def _incidents(summary: Summary) -> Iterator[Line]:
     for incident in (shown := top[: max(len(urgent), _SHOWN_AT_LEAST)]):
         yield f"  {incident['priority']}", incident["summary"]
     if shown and (more := summary["incidents"] - len(shown)):
-        yield "", f"and {more:,} more; --incidents writes them all"
+        how = "`flowgauge review incidents` lists" if "run" in summary else "--incidents writes"
+        yield "", f"and {more:,} more; {how} them all"
     if hosts := [host for host in summary.get("top_hosts", []) if host["priority"] != "low"]:
         named = (f"{h.get('name', h['address'])} (risk {h['risk']})" for h in hosts[:_SHOWN_HOSTS])
         yield "Look at", ", ".join(named)

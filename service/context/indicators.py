@@ -10,7 +10,7 @@ from pathlib import Path
 from flowgauge.feature_extractor.text.source import Source
 from flowgauge.feature_extractor.text.tables import Layout, column_name, find_layout
 from flowgauge.service.context.spelling import network_text
-from flowgauge.service.detector.home import PRIVATE, Networks
+from flowgauge.service.detector.home import NOT_HOSTS, PRIVATE, Networks
 
 MOST_INDICATORS = 100_000  # in all lists together
 
@@ -26,7 +26,6 @@ _DOMAIN = re.compile(r"(?=.{,253}$)(?:[a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]+")
 _SINKHOLES = ("0.0.0.0", "127.0.0.1", "::", "::1")  # as the first column of a hosts file
 # Blocklists for firewalls often have these, which would match all of a home network's traffic.
 _UNROUTED = (*PRIVATE, "0.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16")
-_UNROUTED_HOSTS = Networks(["0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3", "::/127", "ff00::/8"])
 
 
 @dataclass
@@ -105,6 +104,6 @@ def _domain(word: str) -> str:
 
 def _routed(network: str) -> str:
     holds_a_block = "/" in network and any(block in Networks([network]) for block in _UNROUTED)
-    if holds_a_block or network in _UNROUTED_HOSTS:
+    if holds_a_block or network in NOT_HOSTS:
         raise ValueError(f"{network} would match ordinary local traffic")
     return network

@@ -1,6 +1,5 @@
 """Which addresses are ours: the networks that the user names, or else what the traffic suggests."""
 
-import functools
 import ipaddress
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -18,10 +17,10 @@ from flowgauge.feature_extractor.base.compiled import Array, hot, kernel
 
 PRIVATE = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
 _LINK_LOCAL = ("169.254.0.0/16", "fe80::/10")  # never routed, so ours whatever the user names
-_NOT_A_HOST = ("0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3", "::/127", "ff00::/8")
 
 _FIRST_SAMPLE, _LARGEST_SAMPLE, _LONGEST_WAIT = 16, 512, 65_536  # connections
 _MOST_INFERRED = 16
+_MUCH_FOREIGN = 0.1  # the share of connections with no home end that is worth a warning
 _LEAST_SHARE = 0.4  # of the connections that have no home end
 _LEAST_PEER_NETWORKS = 3  # a scanner also has many peers, but all in one network
 _HOST_BITS_V4, _HOST_BITS_V6 = (0, 8, 16), (64, 80)  # the sizes of network to try
@@ -62,6 +61,9 @@ def _mark_network(network: Array, high: Array, low: Array, held: Array) -> None:
         held[row] |= (high[row] & mask_high == base_high) & (low[row] & mask_low == base_low)
 
 
+NOT_HOSTS = Networks(["0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3", "::/127", "ff00::/8"])
+
+
 class Sides(NamedTuple):
     """For each connection."""
 
@@ -78,6 +80,8 @@ class Home:
         self._sample = np.empty((0, len(_ENDS)), np.int64)  # connections with no home end
         self._waited, self._wait = 0, _FIRST_SAMPLE
         self._networks = self._all_networks()
+        self._connections = self._foreign = 0  # all, and those with no home end; only if given
+        self._likely_home: tuple[int, str | None] = 0, None  # the sample's size, and its network
         self._known_from: dict[str, int] = {}  # networks inferred in the last batch, and their rows
 
     def __contains__(self, address: str) -> bool:
@@ -85,16 +89,25 @@ class Home:
 
     @property
     def networks(self) -> list[str]:
+        """Those given, or else those assumed so far."""
         return self.given or [*PRIVATE, *self.inferred]
 
-    def describe(self) -> str:
-        """What is taken to be ours, and on what grounds."""
-        if self.given:
-            return ", ".join(self.given)
-        inferred = f" and {', '.join(self.inferred)}" if self.inferred else ""
-        return f"assumed to be the private ranges{inferred}; set it with --home"
+    @property
+    def warnings(self) -> list[str]:
+        """One if the networks that the user named leave much of the traffic out."""
+        if self._foreign < max(_FIRST_SAMPLE, _MUCH_FOREIGN * self._connections):
+            return []
+        if self._likely_home[0] != len(self._sample):
+            self._likely_home = len(self._sample), _common_network(self._sample)
+        network = self._likely_home[1]
+        return [
+            f"{self._foreign / self._connections:.0%} of the connections have neither end in home "
+            f"({', '.join(self.given)}), so their hosts are not watched"
+            + (f"; if {network} is yours, add it" if network else "")
+        ]
 
     def hold(self, high: Array, low: Array) -> Array:
+        """Marks the addresses that are at home."""
         return self._networks.hold(high, low)
 
     def held_at(self, high: Array, low: Array, rows: Array) -> Array:
@@ -109,6 +122,8 @@ class Home:
         ends = np.stack([keys[name] for name in _ENDS])
         sides, start = Sides(self.hold(*ends[:2]), self.hold(*ends[2:])), 0
         self._known_from = {}
+        if self.given:
+            self._count_foreign(ends, sides)
         while not self.given and len(self.inferred) < _MOST_INFERRED:
             foreign = start + np.flatnonzero(~(sides.src_is_home | sides.dst_is_home)[start:])
             foreign = foreign[_are_hosts(ends.take(foreign, axis=1))]
@@ -120,24 +135,37 @@ class Home:
         return sides
 
     def state(self) -> dict[str, Any]:
+        """As plain values and arrays, for a snapshot."""
         return {
             "given": self.given,
             "inferred": self.inferred,
             "sample": self._sample,
             "waited": self._waited,
             "wait": self._wait,
+            "connections": self._connections,
+            "foreign": self._foreign,
         }
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """The reverse of `state`."""
         home = cls(state["given"])
         home.inferred, home._sample = list(state["inferred"]), state["sample"]
         home._waited, home._wait = state["waited"], state["wait"]
+        home._connections, home._foreign = state["connections"], state["foreign"]
         home._networks = home._all_networks()
         return home
 
     def _all_networks(self) -> Networks:
         return Networks([*self.networks, *_LINK_LOCAL])
+
+    def _count_foreign(self, ends: Array, sides: Sides) -> None:
+        self._connections += ends.shape[1]
+        if len(rows := np.flatnonzero(~(sides.src_is_home | sides.dst_is_home))):
+            rows = rows[_are_hosts(ends.take(rows, axis=1))]
+            self._foreign += len(rows)
+            if len(first := rows[: _LARGEST_SAMPLE - len(self._sample)]):
+                self._sample = np.concatenate([self._sample, ends.take(first, axis=1).T])
 
     def _infer(self, foreign: Array) -> int | None:
         """The position of the connection with which a network was inferred, if one was."""
@@ -162,15 +190,9 @@ def checked_networks(text: str | Sequence[str]) -> list[str]:
     return [str(ipaddress.ip_network(word, strict=False)) for word in words]
 
 
-@functools.cache
-def _networks_of_no_host() -> Networks:
-    return Networks(_NOT_A_HOST)
-
-
 def _are_hosts(ends: Array) -> Array:
-    others = _networks_of_no_host()
     is_missing = (ends[0] == NO_ADDRESS) | (ends[2] == NO_ADDRESS)
-    return np.asarray(~(is_missing | others.hold(*ends[:2]) | others.hold(*ends[2:])))
+    return np.asarray(~(is_missing | NOT_HOSTS.hold(*ends[:2]) | NOT_HOSTS.hold(*ends[2:])))
 
 
 def _common_network(sample: Array) -> str | None:

@@ -15,6 +15,7 @@ from flowgauge.service.detector.home import Home, Sides
 
 
 def batch_of(records: Records, home: Home, knowledge: Knowledge) -> tuple[Batch, Sides]:
+    """It also shows the records to `home`, which may infer a network from them."""
     keys, queries = records.keys, _queries(records)
     sides = home.observe(keys)
     for end in ("src", "dst"):

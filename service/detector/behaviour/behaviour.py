@@ -36,6 +36,8 @@ _LOGGING_DELAY_S = 900  # by so much may a log's first rows precede the last of 
 
 
 class Observation(NamedTuple):
+    """What a batch gave: its findings in order, and which ends of its records are at home."""
+
     findings: list[Finding]
     sides: Sides
 
@@ -53,9 +55,11 @@ class Behaviour:
         self._forget()
 
     def set_context(self, context: Context) -> None:
+        """Judge by these roles and indicators from now on."""
         self._knowledge = Knowledge(context)
 
     def observe(self, records: Records, learner: FindingLearner) -> Observation:
+        """Take the next batch. `learner` gives the findings their probabilities."""
         self._note_times(records.keys["ts"], records.keys["completed"])
         batch, sides = batch_of(records, self.home, self._knowledge)
         return Observation(list(self._findings(batch, learner, records.text(SOURCE_ID))), sides)
@@ -64,7 +68,7 @@ class Behaviour:
         """The input has ended: judge each candidate once more, with all that is now known."""
         blank, _ = batch_of(nothing := Records.blank(0), self.home, self._knowledge)
         channels, spreads = _in_use(self._tables.channels), _in_use(self._tables.spreads)
-        since = self._latest_start - DAY_S / 2  # what stopped before then has had its last word
+        since = self._latest_start - DAY_S / 2  # what stopped earlier is not judged again
         is_notable = channels["activity"]["was_candidate"] | (channels["calls"] >= FEWEST_CALLS)
         is_notable &= channels["activity"]["last_seen"] >= since
         is_active = spreads["activity"]["was_candidate"] & (
@@ -75,13 +79,17 @@ class Behaviour:
         return list(self._findings(batch, learner, nothing.text(SOURCE_ID)))
 
     def continued(self, home: Sequence[str]) -> "Behaviour":
-        """A copy for the next input. If that goes back in time, the copy starts afresh."""
-        if list(home) != self.home.given:
+        """A copy for the next input.
+
+        It starts afresh if that goes back in time, or if a network is no longer at home.
+        """
+        is_same, wanted = list(home) == self.home.given, Home(home)
+        if not (is_same or (self.home.given and all(old in wanted for old in self.home.given))):
             fresh = Behaviour(home, **self._limits)
             fresh._knowledge = self._knowledge
             return fresh
         copy = self.restored(self.state())
-        copy._is_continuing = True
+        copy.home, copy._is_continuing = copy.home if is_same else wanted, True
         return copy
 
     @property
@@ -92,9 +100,11 @@ class Behaviour:
 
     @property
     def sizes(self) -> dict[str, int]:
+        """The rows in use, by table."""
         return {name: int(table.lookup.header["used"][0]) for name, table in self._named()}
 
     def state(self) -> dict[str, Any]:
+        """As plain values and arrays, for a snapshot."""
         return {
             "version": STATE_VERSION,
             "limits": self._limits,
@@ -110,6 +120,7 @@ class Behaviour:
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """The reverse of `state`."""
         behaviour = cls(**state["limits"])
         behaviour.home = Home.restored(state["home"])
         behaviour.set_context(Context(**state["context"]))

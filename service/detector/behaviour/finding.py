@@ -13,7 +13,7 @@ class Evidence:
 
     name: str
     text: str
-    weight: float  # what it added to the log odds; negative if it speaks for the host
+    weight: float  # what it added to the log odds; negative if it suggests no harm
 
 
 @dataclass(frozen=True)
@@ -60,5 +60,6 @@ class Finding:
     name: str | None  # the peer's, or the registered domain that was asked about
     connections: int  # or DNS queries
     targets: int = 1
+    has_other_addresses: bool = False  # the peer is a domain, and `dst` only its latest address
     source_id: str | None = None  # of a recent connection
     calls: Calls = field(default_factory=Calls)

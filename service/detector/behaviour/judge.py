@@ -14,7 +14,7 @@ from flowgauge.service.detector.behaviour.tracking.rows import DAY_S
 
 LEAST_PROBABILITY, MEDIUM_PROBABILITY, HIGH_PROBABILITY = 0.1, 0.5, 0.9
 _CORROBORATES_PEER, _CORROBORATES_HOST = -1.0, 2.0  # log odds, without corroboration
-_FRESHNESS = 0.3  # log odds by which an earlier match must be the stronger, to be kept
+_MARGIN = 0.3  # log odds by which an earlier match must be the stronger, to be kept
 _MOST_HOSTS, _MOST_A_HOST = 10_000, 16
 _LEAST_WEIGHT = 0.05  # of evidence that is worth showing
 
@@ -24,12 +24,12 @@ _EXPECTED_OF: dict[Role, set[str]] = {
     "proxy": {"dga"},
     "backup": {"upload", "lateral_movement", "long_session"},
 }
-# Ordinary software does these too, so they wake nobody without a sign of something else.
+# Ordinary software does these too, so they are `high` only with a further sign.
 _ORDINARY_PATTERNS = {"beacon", "polling", "dead_server", "upload", "long_session"}
 _SIGNS = ("nameless", "not_looked_up", "odd_port", "unrecognised", "same_peer", "listed")
 _CONCLUSIVE_INSIDE = {"guessed_login", "lateral_movement"}
 # The signals that a summary mentions, each above this value.
-_TELLING = {"listed": 0, "nameless": 0.3, "not_looked_up": 0.3, "rare_peer": 0, "shared_peer": 0}
+_IN_SUMMARY = {"listed": 0, "nameless": 0.3, "not_looked_up": 0.3, "rare_peer": 0, "shared_peer": 0}
 
 
 class _Earlier(NamedTuple):
@@ -42,12 +42,15 @@ class _Earlier(NamedTuple):
 
 
 class Judge:
+    """Makes findings. It remembers each host's recent matches, which corroborate each other."""
+
     def __init__(self) -> None:
         self._earlier: dict[str, dict[str, _Earlier]] = {}  # by host, then by key; oldest first
 
     def finding(
         self, subject: Subject, learner: FindingLearner, knowledge: Knowledge, **when: Any
     ) -> Finding | None:
+        """For its strongest match, unless that is improbable. `when` is its row and time."""
         match = self._strongest(subject, learner, knowledge)
         signals = [*_signals(subject, match, knowledge), *self._corroboration(subject, match)]
         example = _example(subject, match, signals)
@@ -81,11 +84,13 @@ class Judge:
             name=subject.name,
             connections=subject.connections,
             targets=subject.targets,
+            has_other_addresses=subject.has_other_addresses,
             calls=subject.calls,
             **when,
         )
 
     def state(self) -> list[dict[str, Any]]:
+        """As plain values and arrays, for a snapshot."""
         return [
             {"host": host, "key": key, **earlier._asdict(), "match": earlier.match._asdict()}
             for host, by_key in self._earlier.items()
@@ -93,6 +98,7 @@ class Judge:
         ]
 
     def restore(self, state: list[dict[str, Any]]) -> None:
+        """Take back what `state` gave."""
         for stored in state:
             signals = [Signal(*signal) for signal in stored["match"]["signals"]]
             match = Match(**stored["match"] | {"signals": signals})
@@ -113,11 +119,11 @@ class Judge:
         # A listed peer is evidence for any other pattern, which says more.
         matches = [m for m in subject.matches if m.pattern != "indicator"]
         options = [weighed(match, subject.last_seen) for match in subject.matches]
-        best = max(options, key=lambda one: one.log_odds + _FRESHNESS * (one.match in matches))
+        best = max(options, key=lambda one: one.log_odds + _MARGIN * (one.match in matches))
         recent = self._recent(subject)
         if earlier := recent.pop(subject.key, None):
             earlier = weighed(earlier.match, earlier.time)
-            best = earlier if earlier.log_odds > best.log_odds + _FRESHNESS else best
+            best = earlier if earlier.log_odds > best.log_odds + _MARGIN else best
         if best.log_odds >= _CORROBORATES_PEER and not _is_background(subject, best.match.pattern):
             recent[subject.key] = best
         self._remember(subject.host, recent)
@@ -146,7 +152,8 @@ class Judge:
             value = min(2 / (1 + math.exp(-other.log_odds)), 1)
             yield Signal("same_peer", value, f"also, {other.match.sentence}")
         elif strong := [one for one in others if one.log_odds >= _CORROBORATES_HOST]:
-            yield Signal("same_host", 1, f"also, {strong[-1].match.sentence}")
+            activity = strong[-1].match.pattern.replace("_", " ")
+            yield Signal("same_host", 1, f"the host also has a strong finding of {activity}")
 
 
 def _signals(subject: Subject, match: Match, knowledge: Knowledge) -> list[Signal]:
@@ -189,5 +196,5 @@ def _priority(subject: Subject, example: Example, probability: float) -> Priorit
 
 
 def _summary(match: Match, signals: list[Signal]) -> str:
-    texts = {name: text for name, value, text in signals if value > _TELLING.get(name, math.inf)}
-    return "; ".join([match.sentence, *(texts[name] for name in _TELLING if name in texts)])
+    texts = {name: text for name, value, text in signals if value > _IN_SUMMARY.get(name, math.inf)}
+    return "; ".join([match.sentence, *(texts[name] for name in _IN_SUMMARY if name in texts)])

@@ -42,12 +42,15 @@ def _hashed(high: Array, low: Array) -> Array:
 
 
 class Knowledge:
+    """The user's roles and indicators, indexed by address and name."""
+
     def __init__(self, context: Context) -> None:
         self.context = context
         self._roles = _ByNetwork(context.roles)
         self._bad_networks = _ByNetwork(context.bad_networks)
 
     def roles_of(self, address: str | None) -> set[Role]:
+        """Its own, and those of any network that holds it."""
         return (
             set().union(*self._roles.values_for(address))
             if address and self.context.roles
@@ -55,12 +58,15 @@ class Knowledge:
         )
 
     def may_be_listed(self, high: Array, low: Array) -> Array:
+        """By hash, for a whole batch. `list_with_address` settles it."""
         return self._bad_networks.hold(high, low)
 
     def list_with_address(self, address: str | None) -> str | None:
+        """The name of an indicator list that has it."""
         return next(iter(self._bad_networks.values_for(address)), None) if address else None
 
     def list_with_name(self, name: str | None) -> str | None:
+        """The name of an indicator list that has it, or a domain above it."""
         while name and name not in self.context.bad_domains:
             name = name.partition(".")[2]
         return self.context.bad_domains[name] if name else None

@@ -29,6 +29,7 @@ class FindingLearner:
         self._is_fitted = True
 
     def teach(self, subject: str, example: Example, is_attack: bool) -> None:
+        """Add a verdict, in place of any on the same subject."""
         self._verdicts.pop(subject, None)
         self._verdicts[subject] = example, is_attack
         if len(self._verdicts) > MOST_VERDICTS:
@@ -36,13 +37,16 @@ class FindingLearner:
         self._is_fitted = False
 
     def withdraw(self, subject: str) -> None:
+        """As if this subject had never had a verdict."""
         self._verdicts.pop(subject, None)
         self._is_fitted = False
 
     def probability(self, example: Example) -> float:
+        """That it is an attack."""
         return 1 / (1 + math.exp(-self.log_odds(example)))
 
     def log_odds(self, example: Example) -> float:
+        """From the pattern's weights, and from verdicts on this host or peer."""
         return self._general_log_odds(example) + self.verdict_shift(example)
 
     def verdict_shift(self, example: Example) -> float:
@@ -53,6 +57,7 @@ class FindingLearner:
         return next((self._shifts[scope] for scope in scopes if scope in self._shifts), 0.0)
 
     def state(self) -> dict[str, Any]:
+        """As plain values and arrays, for a snapshot."""
         verdicts = self._verdicts.items()
         return {
             "verdicts": [
@@ -63,6 +68,7 @@ class FindingLearner:
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """The reverse of `state`."""
         learner = cls()
         for verdict in state["verdicts"]:
             learner.teach(verdict["subject"], Example(**verdict["example"]), verdict["is_attack"])

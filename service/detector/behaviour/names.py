@@ -57,6 +57,7 @@ def described(names: pa.Array) -> Array:
 
 
 def text_of(name: DomainName) -> str:
+    """As much of the name's end as its row holds."""
     return bytes(name.text).rstrip(b"\0").decode(errors="ignore")
 
 

@@ -40,6 +40,7 @@ _USES, _SERVICES = _tables()
 
 @inner
 def uses_of(protocol: int, port: int) -> int:
+    """The bits ORDINARY, LOGIN and HOUSEKEEPING."""
     if protocol not in (TCP, UDP):
         return ORDINARY
     return int(_USES[0 if protocol == TCP else 1, port])

@@ -5,10 +5,11 @@ _SIZES = ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"))
 
 
 def span(seconds: float) -> str:
+    """Such as `24 minutes`, in the largest unit of which there are two."""
     for unit_s, unit in _SPANS:
         if seconds >= 2 * unit_s:
             return f"{seconds / unit_s:.0f} {unit}"
-    return f"{seconds:.0f} s"
+    return counted(round(seconds), "second")
 
 
 def period(seconds: float, jitter_s: float) -> str:
@@ -19,11 +20,13 @@ def period(seconds: float, jitter_s: float) -> str:
 
 
 def size(count: float) -> str:
+    """Of bytes, such as `2.9 MB`."""
     for unit_bytes, unit in _SIZES:
         if count >= unit_bytes:
             return f"{count / unit_bytes:.{int(count < 10 * unit_bytes)}f} {unit}"
     return f"{count:.0f} bytes"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Such as `1 host` or `1,200 hosts`."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -20,13 +20,13 @@ MOST_SHOWN = 5  # of its sources, targets, ports, hosts, names and source ids
 
 @dataclass
 class Case:
-    """The figures of an incident's alerts, and its latest finding."""
+    """An open incident: the figures of its alerts, and its latest finding."""
 
     number: int
     direction: Direction = "unknown"
     follows: int | None = None  # the closed incident whose subject this is
     is_fold: bool = False
-    ground: int = STRAY
+    ground: int = STRAY  # the strongest reason for its alerts' priority; see `urgency`
     first_seen: float = np.nan
     last_seen: float = np.nan
     alerts: int = 0
@@ -104,6 +104,7 @@ class Case:
         return addresses, [*ports[:, 1].tolist(), *named_ports]
 
     def state(self) -> dict[str, Any]:
+        """As plain values and arrays, for a snapshot."""
         return vars(self) | {
             "activities": dict(self.activities),
             "finding": self.finding and asdict(self.finding) | {"row": 0},
@@ -113,6 +114,7 @@ class Case:
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """The reverse of `state`."""
         parts: dict[str, Any] = {
             "activities": Counter(state["activities"]),
             "finding": state["finding"] and _restored_finding(state["finding"]),

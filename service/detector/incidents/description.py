@@ -20,6 +20,7 @@ from flowgauge.service.state.priorities import PRIORITIES
 Description = dict[str, Any]
 
 _MOST_ACTIVITIES = 16
+_OF_A_FINDING = ("key", "subject", "activity", "probability", "connections")
 
 
 def describe(case: Case, prefix: str = "") -> Description:
@@ -97,17 +98,15 @@ def _activities(case: Case) -> Counter[str]:
 
 def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Description:
     """The finding names the subject. Alerts fill in what it leaves open."""
-    count, latest = (
-        finding.connections,
-        ("key", "subject", "activity", "probability", "connections"),
-    )
+    count = finding.connections
     tops = {
         "top_sources": [{"address": finding.src, "count": count}],
         "top_targets": [{"address": finding.dst, "count": count}] if finding.dst else [],
         "top_ports": [] if finding.port is None else [{"port": finding.port, "count": count}],
     }
     unlisted = set(of_alerts["unlisted"])
-    if finding.targets > max(of_alerts["targets"], 1):  # it saw targets that raised no alert
+    # It may have seen targets that raised no alert.
+    if finding.has_other_addresses or finding.targets > max(of_alerts["targets"], 1):
         unlisted.add("dst")
     if finding.port is None and not finding.name:
         unlisted.add("port")
@@ -120,11 +119,9 @@ def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Descrip
         "protocol": PROTOCOL_NAMES.get(protocol_of(finding)),
         "unlisted": sorted(unlisted),
     }
-    folded = f"; {case.findings - 1:,} more such findings are folded in" * (case.findings > 1)
-    is_outdone = case.ground >= FLOOD and case.priority != finding.priority
     return described | {
         "basis": "finding",
-        "summary": of_alerts["summary"] if is_outdone else finding.summary + folded * case.is_fold,
+        "summary": _summary(case, finding, of_alerts),
         "hosts": list(dict.fromkeys([*finding.hosts, *of_alerts["hosts"]]))[:MOST_SHOWN],
         "probability": finding.probability,
         "activity": finding.activity,
@@ -133,9 +130,19 @@ def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Descrip
         "ports": max(of_alerts["ports"], int(finding.port is not None)),
         "names": _first(finding.name, case.names),
         "source_ids": _first(finding.source_id, case.source_ids),
-        "finding": {name: getattr(finding, name) for name in latest}
+        "finding": {name: getattr(finding, name) for name in _OF_A_FINDING}
         | {"example": asdict(finding.example), "calls": dict(vars(finding.calls))},
     }
+
+
+def _summary(case: Case, finding: Finding, of_alerts: Description) -> str:
+    if case.ground >= FLOOD and case.priority != finding.priority:  # the alerts are the more urgent
+        return str(of_alerts["summary"])
+    if case.is_fold and case.findings > 1:
+        return f"{finding.summary}; {case.findings - 1:,} more such findings are folded in"
+    if finding.port is not None and of_alerts["ports"] > 1:
+        return f"{finding.summary}; its alerts are on {of_alerts['ports']:,} ports"
+    return finding.summary
 
 
 def _holding(targets: Tally, dst: str | None, has_unknown_ones: bool) -> str | None:

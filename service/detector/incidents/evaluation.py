@@ -100,11 +100,13 @@ class IncidentEvaluator:
         }
 
     def state(self) -> dict[str, Any]:
+        """As plain values and arrays, for a snapshot."""
         incidents = {number: vars(incident) for number, incident in self._incidents.items()}
         return {"truth": self._truth.state(), "incidents": incidents}
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """The reverse of `state`."""
         evaluator = cls()
         evaluator._truth = Truth.restored(state["truth"])
         evaluator._incidents = {n: _Reported(**fields) for n, fields in state["incidents"].items()}

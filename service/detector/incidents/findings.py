@@ -64,10 +64,12 @@ class FindingPlaces:
         return number, is_fold
 
     def state(self) -> dict[str, Any]:
+        """As plain values and arrays, for a snapshot."""
         return {key: latest._asdict() for key, latest in self.latest.items()}
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """The reverse of `state`."""
         places = cls()
         places.latest = {key: _Latest(**fields) for key, fields in state.items()}
         return places

@@ -54,9 +54,11 @@ class Incidents:
     ) -> Step:
         """`elapsed_ms` is each row's time on a clock that never steps back."""
         before_ms, step = self._now_ms, Step()
-        alerts = self._heard(Alerts.of(output.rows, output.raises, sides, elapsed_ms), terms.rules)
+        alerts = self._unsuppressed(
+            Alerts.of(output.rows, output.raises, sides, elapsed_ms), terms.rules
+        )
         placed, done = [], 0
-        for finding in self._heard_findings(findings, terms):
+        for finding in self._raised_findings(findings, terms):
             until = int(np.searchsorted(alerts.rows["row"], finding.row))
             self._assign(alerts.rows[done:until])
             at_ms, done = int(elapsed_ms[finding.row - 1]) if finding.row else before_ms, until
@@ -76,7 +78,7 @@ class Incidents:
 
     def flush(self, findings: Sequence[Finding], terms: Terms) -> Step:
         """At the input's end or a pause: take any last findings, and release what is held."""
-        step, heard = Step(), self._heard_findings(findings, terms)
+        step, heard = Step(), self._raised_findings(findings, terms)
         lasts = (replace(finding, row=0) for finding in heard)
         placed = [line for f in lasts for line in self._place(f, self._now_ms, terms, step)]
         step.lines = Lines(self._held.release(self._cases, math.inf), placed)
@@ -105,6 +107,7 @@ class Incidents:
         return list(self._cases.values())
 
     def state(self) -> dict[str, Any]:
+        """As plain values and arrays, for a snapshot."""
         counts = self.counts
         return {
             "counts": vars(counts)
@@ -120,6 +123,7 @@ class Incidents:
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """The reverse of `state`."""
         incidents, counts = cls(), state["counts"]
         tallied = {name: Counter(counts[name]) for name in ("alerts", "incidents")}
         incidents.counts, incidents._tables = Counts(**counts | tallied), Tables(**state["tables"])
@@ -138,13 +142,13 @@ class Incidents:
         incidents.counts, incidents._tables.counters[0] = counts, last_number
         return incidents
 
-    def _heard(self, alerts: Alerts, rules: Rules | None) -> Alerts:
+    def _unsuppressed(self, alerts: Alerts, rules: Rules | None) -> Alerts:
         if not rules or not len(alerts.rows) or (heard := rules.heard(alerts)).all():
             return alerts
         self.counts.suppressed_alerts += int(np.count_nonzero(~heard))
         return replace(alerts, rows=alerts.rows[heard])
 
-    def _heard_findings(self, findings: Sequence[Finding], terms: Terms) -> list[Finding]:
+    def _raised_findings(self, findings: Sequence[Finding], terms: Terms) -> list[Finding]:
         likely = [finding for finding in findings if finding.probability >= terms.finding_threshold]
         heard = [finding for finding in likely if not terms.rules or terms.rules.hears(finding)]
         self.counts.suppressed_findings += len(likely) - len(heard)

@@ -65,6 +65,7 @@ class AlertLines:
         return cls(Scored(records, scores, tuple(codes)), notes)
 
     def state(self) -> dict[str, Any]:
+        """As plain values and arrays, for a snapshot."""
         connections = self.connections
         return {
             "records": vars(connections.records),
@@ -76,6 +77,7 @@ class AlertLines:
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """The reverse of `state`."""
         stored = Records(**state["records"])
         features = np.full((len(FEATURES), len(stored)), np.nan)
         features[[ROW[name] for name in state["feature_names"]]] = stored.features

@@ -3,6 +3,7 @@
 from typing import Any
 
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6
+from flowgauge.service.detector.behaviour import wording
 from flowgauge.service.detector.incidents import urgency
 from flowgauge.service.detector.incidents.alerts import PLAIN_ACTIVITIES
 from flowgauge.service.detector.incidents.case import Case
@@ -14,7 +15,6 @@ _GROUNDS = {
     urgency.EXPLOIT: "A connection looked like a way to root, and was answered",
     urgency.ROOT: "An alerting connection reached a root prompt",
 }
-_UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
 _MOST = 0.8  # a share that is worth naming one address or port for
 
 
@@ -23,16 +23,16 @@ def summary_of(case: Case, incident: dict[str, Any]) -> str:
     activity, span = incident["activity"], _span(case.last_seen - case.first_seen)
     guess = "" if activity in PLAIN_ACTIVITIES else f"; likely {activity}"
     if not incident["src"] or not incident["dst"]:
-        return f"{_count(case.alerts, 'connection')} without both addresses{guess}"
+        return f"{wording.counted(case.alerts, 'connection')} without both addresses{guess}"
     who = _hosts(incident["src"], incident["sources"], incident["top_sources"], case.alerts)
     whom = _target(incident)
     if 2 * case.replies > case.alerts:
-        replies = _count(case.alerts, "unsolicited reply", "unsolicited replies")
+        replies = wording.counted(case.alerts, "unsolicited reply", "unsolicited replies")
         return f"{who} sent {replies} to {whom}{span}{guess}"
     if activity == "icmp_errors":
         whom = whom.partition(" over ")[0]
         return f"{who} sent ICMP errors to {whom}{span}, as a host does when it is probed"
-    connections = _count(case.alerts, "connection")
+    connections = wording.counted(case.alerts, "connection")
     if case.is_fold:
         made = f"Background: {who} made {connections} to {whom}"
         return f"{made}{span}{_outcome(case)}"
@@ -58,15 +58,11 @@ def evidence_of(case: Case) -> list[dict[str, Any]]:
     return evidence + said
 
 
-def _count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
 def _hosts(network: str, count: int, top: list[dict[str, Any]], alerts: int) -> str:
     if count == 1:
         return network
     if top[0]["count"] >= _MOST * alerts:
-        return f"{top[0]['address']} and {_count(count - 1, 'other host')}"
+        return f"{top[0]['address']} and {wording.counted(count - 1, 'other host')}"
     host_bits = (128 if ":" in network else 32) - int(network.rpartition("/")[2])
     is_telling = host_bits <= (80 if ":" in network else 16)
     return f"{count:,} hosts" + f" in {network}" * is_telling
@@ -87,10 +83,7 @@ def _target(incident: dict[str, Any]) -> str:
 
 
 def _span(seconds: float) -> str:
-    for length, unit in _UNITS:
-        if seconds >= 2 * length:
-            return f" in {round(seconds / length):,} {unit}s"
-    return ""
+    return f" in {wording.span(seconds)}" if seconds >= 2 else ""
 
 
 def _outcome(case: Case) -> str:

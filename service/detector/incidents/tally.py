@@ -69,12 +69,14 @@ class Tally:
         return list(values[np.argsort(-values[:, _COUNT], kind="stable")[:count]].tolist())
 
     def state(self) -> dict[str, Any]:
+        """As plain values and arrays, for a snapshot."""
         state = {"facet": self._facet, "values": self._values[: self._head[_USED]]}
         state["differing"] = self.differing
         return state if self.is_whole else state | {"late": self._late, "sketch": self._registers}
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """The reverse of `state`."""
         tally = cls(state["facet"])
         tally._values, tally._head[:] = state["values"], [*state["differing"], len(state["values"])]
         tally._make_room(max(1 << (len(tally._values) - 1).bit_length(), 2))

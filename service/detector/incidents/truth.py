@@ -86,6 +86,7 @@ class Truth:
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """The reverse of `state`."""
         truth = cls()
         truth.attacks = [Attack(**attack) for attack in state["attacks"]]
         truth._latest = {(a.label, a.attacker): n for n, a in enumerate(truth.attacks)}

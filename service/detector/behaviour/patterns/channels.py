@@ -31,6 +31,7 @@ _CERTAIN_TIMER = 10  # the log likelihood ratio past which more regularity says 
 
 
 def channel_subject(candidate: Candidate) -> Subject:
+    """With a match for each pattern that the review found in the channel."""
     channel, ends = candidate.channel, candidate.channel.ends
     src, dst = addresses_of(ends)
     name = None if channel.name.is_address else text_of(channel.name) or None
@@ -50,6 +51,7 @@ def channel_subject(candidate: Candidate) -> Subject:
         first_seen=channel.activity.first_seen,
         last_seen=channel.activity.last_seen,
         connections=max(channel.connections, channel.queries, 1),
+        has_other_addresses=channel.addresses > 1,
         calls=_calls(channel),
         rarity=rarity(channel.peer_bits, candidate.hosts_watched),
     )
@@ -72,6 +74,7 @@ def _target(subject: Subject) -> str:
         place = f"{dst} by ICMP"
     else:
         place = f"[{dst}]:{subject.port}" if ":" in dst else f"{dst}:{subject.port}"
+    place += " and other addresses" if subject.has_other_addresses else ""
     return f"{subject.name} ({place})" if subject.name else place
 
 
@@ -89,7 +92,8 @@ def _regular(candidate: Candidate) -> Iterator[Signal]:
 
 def _persistent(candidate: Candidate) -> Signal:
     calls = candidate.channel.calls
-    return Signal("persistent", between(calls, review.FEWEST_CALLS, 300), f"{calls:,} calls")
+    text = f"it has called {calls:,} times"
+    return Signal("persistent", between(calls, review.FEWEST_CALLS, 300), text)
 
 
 def _exchanges(candidate: Candidate) -> Iterator[Signal]:
@@ -148,14 +152,13 @@ def _dead_server(candidate: Candidate, subject: Subject) -> Match:
 def _long_session(candidate: Candidate, subject: Subject) -> Match:
     channel, lasted = candidate.channel, wording.span(candidate.channel.longest_s)
     rate = f"{wording.size(channel.longest_rate)} a second each way, as a call or VPN does"
+    length = between(channel.longest_s, review.SHORTEST_SESSION_S, 12 * 3600)
     retries = between(channel.failures, 2, 10) * channel.failures / max(channel.connections, 1)
     return Match(
         "long_session",
         f"{subject.src} kept a session with {_target(subject)} open for {lasted}",
         [
-            Signal(
-                "long", between(channel.longest_s, review.SHORTEST_SESSION_S, 12 * 3600), lasted
-            ),
+            Signal("long", length, f"it stayed open for {lasted}"),
             Signal("streaming", between(channel.longest_rate, 500, 5000), f"it carries {rate}"),
             Signal("retried", retries, f"{channel.failures:,} other calls to it failed"),
             Signal("internal", subject.direction == "internal", "both ends are home hosts"),
@@ -173,7 +176,11 @@ def _upload(candidate: Candidate, subject: Subject) -> Match:
         "upload",
         f"{subject.src} uploaded {wording.size(sent)} to {_target(subject)}",
         [
-            Signal("volume", between(sent, review.SMALLEST_UPLOAD, 1e10), wording.size(sent)),
+            Signal(
+                "volume",
+                between(sent, review.SMALLEST_UPLOAD, 1e10),
+                f"it sent {wording.size(sent)}",
+            ),
             Signal(
                 "above_usual",
                 between(sent / (usual + 1e5), 0.5, 20),
@@ -192,7 +199,7 @@ def _flood(candidate: Candidate, subject: Subject) -> Match:
         "flood",
         f"{subject.src} sent {_target(subject)} {rate}, and got no answer",
         [
-            Signal("rate", between(packets, review.FLOOD_PACKETS, 60_000), rate),
+            Signal("rate", between(packets, review.FLOOD_PACKETS, 60_000), f"it sent {rate}"),
             Signal("one_way_udp", is_media, "audio, video and logs are also sent one way over UDP"),
             Signal("internal", subject.direction == "internal", "both ends are home hosts"),
         ],
@@ -207,7 +214,7 @@ def _guessed_login(candidate: Candidate, subject: Subject) -> Match:
         "guessed_login",
         f"{subject.src} {got_in} {_target(subject)} after {guesses}",
         [
-            Signal("guesses", between(channel.guesses, 5, 30), guesses),
+            Signal("guesses", between(channel.guesses, 5, 30), f"{guesses} came first"),
             Signal("logged", channel.is_login_logged, "the traffic or its log shows the success"),
             Signal("from_outside", subject.direction == "inbound", "it came from outside"),
         ],

@@ -22,6 +22,8 @@ class Signal(NamedTuple):
 
 
 class Match(NamedTuple):
+    """A pattern that a subject shows, with a sentence for its summary."""
+
     pattern: str
     sentence: str
     signals: list[Signal]
@@ -44,6 +46,7 @@ class Subject:
     last_seen: float
     connections: int
     targets: int = 1
+    has_other_addresses: bool = False  # than `dst`, under the peer's domain
     calls: Calls = field(default_factory=Calls)
     matches: list[Match] = field(default_factory=list)
     rarity: list[Signal] = field(default_factory=list)  # holds for every match

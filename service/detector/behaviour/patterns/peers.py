@@ -13,6 +13,7 @@ _USUALLY_NAMED, _PRIOR_PEERS = 0.75, 4  # what is assumed of a host until its ow
 
 
 def peer_signals(candidate: Candidate) -> Iterator[Signal]:
+    """Newness and, for an outbound channel, its name, port and protocol."""
     channel = candidate.channel
     watched_s = channel.peer_first_seen - candidate.host.first_seen
     if channel.activity.last_seen - channel.peer_first_seen < _NEW_FOR_S:

@@ -142,7 +142,7 @@ def _subdomains(candidate: Candidate, subject: Subject) -> None:
     used = between(spread.peer_answered / spread.bits, 0.02, 0.3)
     is_relayed = candidate.host.is_resolver and spread.peer_bits > 1
     signals = [
-        Signal("subdomains", between(_distinct(spread), 20, 500), names),
+        Signal("subdomains", between(_distinct(spread), 20, 500), f"it asked for {names}"),
         Signal("long_names", between(length, 15, 80), f"subdomains of {length:.0f} characters"),
         Signal("data_types", spread.data_queries / spread.events, "it asks for text or raw data"),
         Signal("answers_used", used, "it connects to what the names resolve to"),

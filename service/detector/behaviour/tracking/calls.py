@@ -1,16 +1,12 @@
 """Which channels and counts a connection goes on."""
 
-from flowgauge.feature_extractor.base.compiled import (
-    inner,
-)
+from flowgauge.feature_extractor.base.compiled import inner
 from flowgauge.feature_extractor.base.services import TCP
 from flowgauge.service.detector.behaviour.ports import DNS_PORT, LOGIN, ORDINARY, administrative_bit
 from flowgauge.service.detector.behaviour.tracking import spreads
 from flowgauge.service.detector.behaviour.tracking.channels import add_connection
 from flowgauge.service.detector.behaviour.tracking.ends import BY_DOMAIN, host_at, peer_at
-from flowgauge.service.detector.behaviour.tracking.queries import (
-    was_looked_up,
-)
+from flowgauge.service.detector.behaviour.tracking.queries import was_looked_up
 from flowgauge.service.detector.behaviour.tracking.review import (
     COMMON_BITS,
     is_channel_due,
@@ -110,6 +106,7 @@ def _update_target(tables: Tables, peer: Peer, connection: Connection) -> None:
 
 @inner
 def from_home(tables: Tables, connection: Connection, name: DomainName) -> None:
+    """A home host's call goes on the channel of its peer's domain, or else of its address."""
     ends = connection.ends
     host = host_at(tables, ends.src_high, ends.src_low, connection)
     if ends.direction == OUTBOUND:
@@ -129,11 +126,11 @@ def from_home(tables: Tables, connection: Connection, name: DomainName) -> None:
     if is_named:
         peer.has_many_domains |= peer.domain != 0 and peer.domain != name.domain
         peer.domain = name.domain
-    # While an address goes by one domain, the domain's channel speaks for it.
-    is_spoken_for = is_named and not peer.has_many_domains and ends.direction == OUTBOUND
+    # While an address goes by one domain, it needs no channel beside the domain's.
+    is_covered = is_named and not peer.has_many_domains and ends.direction == OUTBOUND
     if _is_common(tables, peer, connection):
         host.dns_servers = max(host.dns_servers, int(ends.port == DNS_PORT))
-    elif not is_spoken_for:
+    elif not is_covered:
         is_first = _update_channel(tables, False, not is_named, peer, name)
     if is_first:
         _first_call(tables, host, peer, connection, name)

@@ -33,6 +33,7 @@ _MOST_ADDRESSES = 100
 
 @inner
 def note_activity(activity: Activity, start: float, end: float) -> None:
+    """Widen the span, and mark the subject as changed since its review."""
     if not activity.has_changed and not activity.reviewed_at:
         activity.first_seen = activity.reviewed_at = start
     activity.first_seen = min(activity.first_seen, start)
@@ -130,6 +131,7 @@ def _add_finished(channel: Channel, connection: Connection) -> None:
 
 @inner
 def add_connection(channel: Channel, connection: Connection, name: DomainName) -> None:
+    """One that is still open counts towards length, upload and flood, and not yet as a call."""
     if channel.ends.dst_low != connection.ends.dst_low:
         channel.addresses = min(channel.addresses + 1, _MOST_ADDRESSES)
     channel.ends, channel.uses = connection.ends, connection.uses
@@ -158,6 +160,7 @@ def add_connection(channel: Channel, connection: Connection, name: DomainName) -
 
 @inner
 def add_query(channel: Channel, query: Connection, name: DomainName) -> None:
+    """One that was sent straight to an outside server."""
     channel.ends, channel.uses, channel.name = query.ends, query.uses, name
     note_activity(channel.activity, query.start, query.now)
     channel.queries += 1

@@ -1,8 +1,6 @@
 """Finds the rows of an event's home host and of its peer."""
 
-from flowgauge.feature_extractor.base.compiled import (
-    inner,
-)
+from flowgauge.feature_extractor.base.compiled import inner
 from flowgauge.service.detector.behaviour.tracking.distinct import mark
 from flowgauge.service.detector.behaviour.tracking.rows import (
     INBOUND,
@@ -18,6 +16,7 @@ BY_DOMAIN = 1 << 24  # in a tag, above the port and protocol
 
 @inner
 def host_at(tables: Tables, high: int, low: int, event: Connection) -> Host:
+    """It is made if it is new, and established once a call has not failed."""
     number = claim(tables.hosts, high, low, 0, 0, 0, event.now)
     host: Host = tables.hosts.rows[number]
     host.first_seen = host.first_seen or event.start

@@ -38,6 +38,8 @@ _SHORTEST_PAYLOAD = 8  # characters of subdomain
 
 
 class Query(Struct):
+    """A DNS query of the batch, which comes just before the record `row`."""
+
     row: I32
     ts: F64
     src_high: I64
@@ -56,11 +58,13 @@ class Query(Struct):
 
 @inner
 def was_looked_up(tables: Tables, ends: Ends) -> bool:
+    """Whether a DNS answer to any host gave the responder's address."""
     return search(tables.peers.lookup, ends.dst_high, ends.dst_low, 0, 0, _ANSWERED) != 0
 
 
 @inner
 def note_answers(tables: Tables, query: Query, answers: Array) -> None:
+    """Remember the addresses in its answer, for `was_looked_up`."""
     for at in range(query.answers_start, query.answers_end):
         number = claim(tables.peers, answers[at, 0], answers[at, 1], 0, 0, _ANSWERED, query.ts)
         establish(tables.peers.lookup, number)
@@ -103,6 +107,7 @@ def _ask_about(tables: Tables, query: Query, name: DomainName, event: Connection
 
 @inner
 def take_query(tables: Tables, query: Query, name: DomainName, progress: Progress) -> None:
+    """Count it for its host and its domain, and for its server if that is outside."""
     event, ends = progress.connection, progress.connection.ends
     _read_query(query, event)
     progress.now = query.ts

@@ -44,11 +44,13 @@ _FEWEST_FROM_OUTSIDE = 100
 
 @inner
 def service_tag(ends: Ends) -> int:
+    """The port and protocol, as part of a table's key."""
     return ends.port << 8 | ends.protocol
 
 
 @inner
 def spread_tag(kind: int, ends: Ends) -> int:
+    """The kind and direction, and for a sweep its service, as part of a table's key."""
     return (service_tag(ends) if kind == rows.HOSTS_PROBED else 0) << 8 | ends.direction << 4 | kind
 
 
@@ -70,12 +72,14 @@ def _is_stale(activity: Activity) -> bool:
 
 @inner
 def put_up_for_review(progress: Progress, number: int) -> None:
+    """A channel by its row's number, or a spread by the negative of that."""
     progress.due[progress.due_count] = number
     progress.due_count += 1
 
 
 @inner
 def is_channel_due(channel: Channel) -> bool:
+    """Whether it has grown enough, or gone on long enough, since its last review."""
     extent, activity = _extent(channel), channel.activity
     if channel.calls >= max(channel.next_calls, FEWEST_CALLS):
         return True
@@ -170,6 +174,7 @@ def _review_channel(tables: Tables, number: int) -> None:
 
 @inner
 def is_spread_due(spread: Spread) -> bool:
+    """The same for a spread, once it has enough distinct values."""
     is_inbound = spread.ends.direction == INBOUND
     fewest = _FEWEST_FROM_OUTSIDE if is_inbound else _FEWEST_VALUES[spread.kind]
     if spread.bits < fewest and not spread.is_listed:
@@ -189,6 +194,7 @@ def _review_spread(tables: Tables, number: int) -> None:
 
 @inner
 def review_due(tables: Tables, progress: Progress) -> None:
+    """Review those that were put up, and copy any worth judging to `tables.candidates`."""
     for at in range(progress.due_count):
         if progress.due[at] > 0:
             _review_channel(tables, progress.due[at])

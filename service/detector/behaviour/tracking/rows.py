@@ -38,6 +38,8 @@ HOSTS_PROBED, PORTS_PROBED, HOSTS_ADMINISTERED, FAILED_DOMAINS, SUBDOMAINS = ran
 
 
 class DomainName(Struct):
+    """A name in a form that kernels can compare."""
+
     hash: I64
     domain: I64  # a hash of the registered domain; 0 if it has none
     subdomain_length: I16
@@ -48,6 +50,8 @@ class DomainName(Struct):
 
 
 class Ends(Struct):
+    """Who called whom. Each address is two halves, and the port is the responder's."""
+
     src_high: I64
     src_low: I64
     dst_high: I64
@@ -96,7 +100,7 @@ class Channel(Struct):
     domain_bits: I8
     is_domain_used: Flag  # some host has connected to the domain last asked about
     peer_bits: I16  # home hosts that share the peer, as bits of its bitmap
-    addresses: I16  # how often the peer's address changed, up to a few
+    addresses: I16  # 1, and one more each time that the peer's address changed, up to 100
     has_connected: Flag  # rather than only asked DNS queries
     has_mixed_names: Flag
     was_looked_up: Flag
@@ -114,6 +118,8 @@ class Channel(Struct):
 
 
 class Host(Struct):
+    """A home host's habits, against which its channels are judged."""
+
     first_seen: F64
     sent: F64  # bytes, outbound
     named_peers: I32
@@ -212,15 +218,16 @@ class Connection(Struct):
 
 
 class Progress(Struct):
+    """Where the loop over a batch stands, and room for its working values."""
+
     record: I64  # how many of the batch's records, queries and reviews are done
     query: I64
     reviewed: I64
     row: I64  # the record at hand, or that follows the query at hand
     candidates: I64
     cause: I64
-    due: Annotated[
-        list[I32], MOST_DUE
-    ]  # for review after this record: channels, and spreads negated
+    # For review after this record: channels, and spreads negated.
+    due: Annotated[list[I32], MOST_DUE]
     due_count: I64
     now: F64
     connection: Connection
@@ -230,6 +237,8 @@ class Progress(Struct):
 
 
 class Tables(NamedTuple):
+    """All that the kernels read and write."""
+
     channels: Table
     peers: Table
     hosts: Table

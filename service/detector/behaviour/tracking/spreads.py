@@ -73,6 +73,7 @@ def add_answer(tables: Tables, connection: Connection) -> None:
 
 @inner
 def add_administration(tables: Tables, connection: Connection) -> None:
+    """An answered call to another home host's SSH, SMB, RDP or the like."""
     ends = connection.ends
     number = _spread_for(tables, rows.HOSTS_ADMINISTERED, 0, 0, connection)
     spread: Spread = tables.spreads.rows[number]
@@ -84,6 +85,7 @@ def add_administration(tables: Tables, connection: Connection) -> None:
 
 @inner
 def add_failed_domain(tables: Tables, query: Connection, name: DomainName) -> None:
+    """A lookup of a registered domain that does not exist."""
     number = _spread_for(tables, rows.FAILED_DOMAINS, 0, 0, query)
     spread: Spread = tables.spreads.rows[number]
     if spread.name.domain != name.domain:  # A and AAAA are asked for together
@@ -97,6 +99,7 @@ def add_failed_domain(tables: Tables, query: Connection, name: DomainName) -> No
 def add_subdomain(
     tables: Tables, query: Connection, name: DomainName, query_type: int, domain: Peer
 ) -> None:
+    """A lookup whose subdomain is long enough to carry data, or whose name is listed."""
     number = _spread_for(tables, rows.SUBDOMAINS, 0, name.domain, query)
     spread: Spread = tables.spreads.rows[number]
     spread.name, spread.is_listed = name, name.is_listed

@@ -39,6 +39,8 @@ class Slot(Struct):
 
 
 class Header(Struct):
+    """A table's secret hash key and its counters."""
+
     hash_key: Annotated[list[I64], KEY_WORDS]
     expiry_s: F64  # of established rows
     used: I64
@@ -48,17 +50,22 @@ class Header(Struct):
 
 
 class Index(NamedTuple):
+    """From a key to the number of its row, by chained hashing."""
+
     header: Array
     buckets: Array
     slots: Array
 
 
 class Table(NamedTuple):
+    """Row `n` belongs to the key in `lookup.slots[n]`."""
+
     lookup: Index
     rows: Array
 
 
 def new_table(row: type[Struct], limit: int, expiry_s: float) -> Table:
+    """With room for `limit` rows."""
     header = Header.zeros(1)
     rekey(header["hash_key"][0])
     header["expiry_s"] = expiry_s
@@ -67,6 +74,7 @@ def new_table(row: type[Struct], limit: int, expiry_s: float) -> Table:
 
 
 def table_state(table: Table) -> dict[str, Any]:
+    """The rows in use and their keys, for a snapshot."""
     header = Header.within(table.lookup.header)
     slots = table.lookup.slots[: header.used + 1].copy()
     slots["next"] = 0  # the chains depend on the secret hash key
@@ -79,6 +87,7 @@ def table_state(table: Table) -> dict[str, Any]:
 
 
 def restore_table(table: Table, state: dict[str, Any]) -> None:
+    """Fill a new table from `table_state`, and rebuild its index."""
     header, count = Header.within(table.lookup.header), len(state["slots"])
     table.lookup.slots[:count], table.rows[:count] = state["slots"], state["rows"]
     header.used, header.cursor, header.evicted = count - 1, state["cursor"], state["evicted"]
@@ -190,6 +199,7 @@ def claim(table: Table, a: int, b: int, c: int, d: int, tag: int, now: float) ->
 
 @inner
 def establish(index: Index, number: int) -> None:
+    """End the row's probation, unless three quarters of the table are established."""
     header, slot = index.header[0], index.slots[number]
     if not slot.is_established and header.established + 2 < _ESTABLISHED_SHARE * len(index.slots):
         slot.is_established = True

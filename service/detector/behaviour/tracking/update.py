@@ -2,29 +2,14 @@
 
 from typing import NamedTuple
 
-from flowgauge.feature_extractor.base.compiled import (
-    NONE,
-    Array,
-    Floats,
-    inner,
-    kernel,
-)
-from flowgauge.service.detector.behaviour.tracking.calls import (
-    from_home,
-    from_outside,
-)
+from flowgauge.feature_extractor.base.compiled import NONE, Array, Floats, inner, kernel
+from flowgauge.service.detector.behaviour.tracking.calls import from_home, from_outside
 from flowgauge.service.detector.behaviour.tracking.connections import (
     SOURCES_A_MINUTE,
     read_connection,
 )
-from flowgauge.service.detector.behaviour.tracking.queries import (
-    note_answers,
-    take_query,
-)
-from flowgauge.service.detector.behaviour.tracking.review import (
-    put_up_for_review,
-    review_due,
-)
+from flowgauge.service.detector.behaviour.tracking.queries import note_answers, take_query
+from flowgauge.service.detector.behaviour.tracking.review import put_up_for_review, review_due
 from flowgauge.service.detector.behaviour.tracking.rows import (
     INBOUND,
     INTERNAL,
@@ -38,6 +23,8 @@ _SPOOFED_SOURCES = 200  # in a minute, at one target
 
 
 class Batch(NamedTuple):
+    """Records and DNS queries, laid out for `update`."""
+
     keys: Array
     features: Floats  # only `FEATURES_READ`
     src_is_home: Array

@@ -67,3 +67,11 @@ def test_a_later_input_adds_to_the_last_and_the_same_one_starts_afresh(second_st
         attacks.beacon(60, calls=20)
         behaviour.observe(attacks.records(), learner)
     assert [finding.connections for finding in behaviour.finish(learner)] == [connections]
+
+
+def test_adding_a_network_to_home_keeps_the_channels():
+    behaviour = Behaviour(["10.0.0.0/16"], max_channels=1000)
+    behaviour.observe(records_of([Call(START, "10.0.0.7", "192.0.2.4")]), FindingLearner())
+    wider = behaviour.continued(["10.0.0.0/8", "fd00::/8"])
+    assert (wider.sizes["channels"], "fd00::1" in wider.home) == (1, True)
+    assert behaviour.continued(["10.1.0.0/16"]).sizes["channels"] == 0
