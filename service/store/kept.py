@@ -88,20 +88,18 @@ def rows_of(kept: Connections) -> tuple[list[str], list[bytes]]:
     records, rows = kept.records, np.zeros(len(kept.records), _ROW)
     rows["key"], rows["score"], rows["features"] = records.keys, kept.scores, records.features.T
 
+    metadata = {} if records.metadata is None else records.metadata.to_pydict()
+
     @functools.cache
-    def names(activity: int, label: int, *categories: float) -> str:
+    def text(activity: int, label: int, codes: tuple[float, ...], *values: str | None) -> str:
         known = records.category_names
-        rare = {int(code): known[int(code)] for code in categories if code in known}
-        return json.dumps([kept.activities[activity], records.label_names[label], rare])
+        rare = {int(code): known[int(code)] for code in codes if code in known}
+        more = {name: value for name, value in zip(metadata, values, strict=True) if value}
+        return json.dumps([kept.activities[activity], records.label_names[label], rare, more])
 
     categories = np.nan_to_num(records.features[[ROW[name] for name in VOCABULARY]]).tolist()
-    codes = kept.scores["activity"].tolist(), records.keys["label"].tolist(), *categories
-    texts = list(map(names, *codes))
-    if records.metadata is not None:
-        known = ({k: v for k, v in row.items() if v} for row in records.metadata.to_pylist())
-        texts = [
-            f"{text[:-1]},{json.dumps(more)}]" for text, more in zip(texts, known, strict=True)
-        ]
+    kinds = kept.scores["activity"].tolist(), records.keys["label"].tolist()
+    texts = list(map(text, *kinds, zip(*categories, strict=True), *metadata.values()))
     return texts, rows.view(f"V{rows.itemsize}").tolist()
 
 
