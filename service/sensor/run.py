@@ -146,7 +146,7 @@ class Run(Packable):
             home=self.behaviour.home.networks,
             home_assumed=not self.behaviour.home.given,
             warning=self.warning,
-            warnings=[*self.warnings, *self._one_sidedness()],
+            warnings=[*self.warnings, *self._one_sidedness(), *self.behaviour.home.warnings],
             label_words=self.label_words,
             figures=self._current_figures(),
             shadow=self.shadow.compare(pipeline.threshold, self.drawn) if self.shadow else None,

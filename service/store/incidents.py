@@ -227,7 +227,9 @@ def verdict_fields(verdict: Verdict | None) -> dict[str, Any]:
 
 def packet_filter(incident: Incident) -> str | None:
     """Picks its packets out of a capture."""
-    ends, until = [incident.src, incident.dst], incident.last_seen
+    # Of a domain's changing addresses only the latest is given.
+    is_one_of_many = "dst" in incident.unlisted and "/" not in (incident.dst or "")
+    ends, until = [incident.src, None if is_one_of_many else incident.dst], incident.last_seen
     ports, until = [incident.port], until and until + _FILTER_MARGIN_S
     return display_filter(ends, incident.protocol, ports, incident.first_seen, until)
 
