@@ -1,6 +1,7 @@
 """Runs the classifier and the behaviour detector over files, and gathers their incidents."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from json import dumps
@@ -67,7 +68,7 @@ class FileRun:
         self._terms = Terms(pipeline.threshold, finding_threshold, every_alert)
         self._learner, self._clock, self._incidents = FindingLearner(), RunClock(), Incidents()
         self._ended: list[Description] = []
-        self._site = Site()
+        self._site, self._second_thread = Site(), ThreadPoolExecutor(1, "behaviour")
 
     def set_context(self, context: Context, assets: Sequence[Asset]) -> None:
         """Roles and indicators to judge by, and the assets whose names the hosts take."""
@@ -76,8 +77,9 @@ class FileRun:
 
     def take(self, records: Records) -> tuple[Output, Step]:
         """The next batch."""
+        observed = self._second_thread.submit(self.behaviour.observe, records, self._learner)
         output = self.pipeline.process(records)
-        findings, sides = self.behaviour.observe(records, self._learner)
+        findings, sides = observed.result()
         elapsed_ms = self._clock.advance(records.keys["completed"]).elapsed
         step = self._incidents.observe(output, sides, findings, elapsed_ms, self._terms)
         self._ended += map(describe, step.ended)

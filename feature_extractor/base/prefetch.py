@@ -2,15 +2,20 @@
 
 from typing import Any
 
-from flowgauge.feature_extractor.base.compiled import CACHE_LINE, intrinsic
+from flowgauge.feature_extractor.base.compiled import CACHE_LINE, Array, hot, intrinsic
 
 _FOR_WRITING, _KEEP_CLOSE, _DATA_CACHE = 1, 3, 1
 _WORD = 8
+_FLOATS_A_LINE = CACHE_LINE // _WORD
+ROWS_AHEAD = 12
 
 
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """`prefetch(array, index)`, for the whole item. Only a hint: it cannot fault."""
+    """`prefetch(array, index)`, for the whole item. Only a hint: it cannot fault.
+
+    The index counts items from the array's first, whatever its shape.
+    """
     from llvmlite import ir
     from numba import types
     from numba.core import cgutils
@@ -27,3 +32,23 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
             builder.call(function, [builder.gep(address, [cgutils.intp_t(offset)]), *hints])
 
     return types.void(array, types.int64), generate
+
+
+@hot
+def prefetch_later(rows: Array, row: int) -> None:
+    """In a loop over a batch: a row that it will reach soon."""
+    prefetch(rows, row + ROWS_AHEAD)
+
+
+@hot
+def prefetch_row(table: Array, row: int) -> None:
+    """A row of a table in C order."""
+    for at in range(0, table.shape[1], CACHE_LINE // table.itemsize):
+        prefetch(table, row * table.shape[1] + at)
+
+
+@hot
+def prefetch_columns(table: Array, column: int) -> None:
+    """In a loop over the columns of a table of floats, which has too many rows for a processor."""
+    for row in range(column % _FLOATS_A_LINE, len(table), _FLOATS_A_LINE):
+        prefetch(table[row], column + 2 * _FLOATS_A_LINE)

@@ -15,7 +15,12 @@ from flowgauge.feature_extractor.base.compiled import (
     hot,
     inner,
 )
-from flowgauge.feature_extractor.base.prefetch import prefetch
+from flowgauge.feature_extractor.base.prefetch import (
+    prefetch,
+    prefetch_columns,
+    prefetch_later,
+    prefetch_row,
+)
 from flowgauge.feature_extractor.base.records import BATCH_ROWS, BOTH_SEEN, OPEN, RESPONDER_UNSEEN
 from flowgauge.feature_extractor.base.services import REJ, S1
 from flowgauge.feature_extractor.base.structs import copy
@@ -27,7 +32,6 @@ from flowgauge.feature_extractor.windows.values import VALUES, write_windows
 # A link is one-sided while over four in five of the connections that can tell say so.
 _FOR_ONE_SIDED, _AGAINST_ONE_SIDED, _ENOUGH_EVIDENCE, _MOST_EVIDENCE = 1, 4, 2, 64
 _AHEAD = 4  # how early memory is fetched; after a burst, more flows leave than a cache holds
-_PER_LINE = 8  # features in a line of the processor's cache
 
 
 class Totals(Struct):
@@ -109,7 +113,7 @@ def _give_windows(shard: Shard, first_id: int, values: Array) -> None:
     for number in range(shard.settlement_count):
         prefetch(shard.settlements, number + 2 * _AHEAD)
         coming = shard.settlements[min(number + _AHEAD, shard.settlement_count - 1)]
-        prefetch(values[coming.row], VALUES // 2)
+        prefetch_row(values, coming.row)
         prefetch(shard.table.items, coming.slot)
         settlement = shard.settlements[number]
         flow = shard.table.items[settlement.slot]
@@ -138,8 +142,7 @@ def _judge_as_one_sided(departure: Departure) -> None:
 
 @hot
 def _write_features(departure: Departure, flow: Flow, features: Floats, column: int) -> None:
-    for row in range(column % _PER_LINE, len(features), _PER_LINE):  # too many for the processor
-        prefetch(features[row], column + 2 * _PER_LINE)
+    prefetch_columns(features, column)
     for row in range(schema.FIRST_WINDOW):
         features[row, column] = departure.values[row]
     write_windows(flow.windows.values, features, column)
@@ -162,6 +165,7 @@ def _write_record(shard: Shard, departure: Departure, totals: Totals, batch: Bat
         _judge_as_one_sided(departure)
     totals.connections += key.stage != OPEN
     totals.one_sided_connections += key.stage != OPEN and key.unseen != BOTH_SEEN
+    prefetch_later(batch.keys, row)
     copy(key, batch.keys[row])
     batch.keys[row].id = flow.id
     copy(departure.turn, batch.turns[row])

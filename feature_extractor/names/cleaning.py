@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from flowgauge.feature_extractor.base.compiled import Array, Bytes, kernel
+from flowgauge.feature_extractor.base.compiled import Array, Bytes, hot, kernel
 from flowgauge.feature_extractor.text.lines import buffers_of, strings
 
 LONGEST_TEXT = 253  # as long as a domain name may be
@@ -37,10 +37,15 @@ def _translated(column: pa.Array, table: bytes) -> pa.Array:
     return strings(text[: offsets[-1]], offsets)
 
 
+@hot
+def _translate_one(source: Bytes, table: Bytes, text: Bytes) -> None:
+    for at in range(min(len(source), len(text))):
+        text[at] = table[source[at]]
+
+
 @kernel
 def _translate(source: Bytes, bounds: Array, table: Bytes, text: Bytes, offsets: Array) -> None:
     for row in range(len(bounds) - 1):
         length = min(bounds[row + 1] - bounds[row], LONGEST_TEXT)
-        for at in range(length):
-            text[offsets[row] + at] = table[source[bounds[row] + at]]
+        _translate_one(source[bounds[row] : bounds[row] + length], table, text[offsets[row] :])
         offsets[row + 1] = offsets[row] + length

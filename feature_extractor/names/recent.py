@@ -19,6 +19,7 @@ from flowgauge.feature_extractor.base.compiled import (
     kernel,
 )
 from flowgauge.feature_extractor.base.hashing import KEY_WORDS, keyed, rekey, scramble
+from flowgauge.feature_extractor.base.structs import copy
 from flowgauge.feature_extractor.names.cleaning import LONGEST_TEXT
 from flowgauge.feature_extractor.text.lines import buffers_of, strings
 
@@ -185,7 +186,8 @@ def _add(ring: Ring, seen: Sighting, text: Bytes) -> None:
         _entry(ring, before).next = _entry(ring, older).next
     ring.added += 1
     entry = _entry(ring, ring.added)
-    entry.sighting, entry.text_at, entry.length = seen, ring.written, len(text)
+    copy(seen, entry.sighting)
+    entry.text_at, entry.length = ring.written, len(text)
     entry.older, entry.next, ring.buckets[bucket] = older, ring.buckets[bucket], ring.added
     for at in range(len(text)):
         ring.text[(ring.written + at) % _TEXT_BYTES] = text[at]

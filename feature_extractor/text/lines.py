@@ -10,7 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from flowgauge.feature_extractor.base.compiled import Array, Bytes, inner, kernel
+from flowgauge.feature_extractor.base.compiled import (
+    CACHE_LINE,
+    Array,
+    Bytes,
+    hot,
+    inner,
+    kernel,
+    trailing_zeros,
+)
+from flowgauge.feature_extractor.base.octets import MASK_BYTES, copy_bytes, mask_of
+from flowgauge.feature_extractor.base.prefetch import ROWS_AHEAD, prefetch, prefetch_row
 
 # A ROW has a cell that begins with a digit. WORDS has none: it is a comment, a title or a header.
 BLANK, WORDS, ROW, JSON = range(4)
@@ -19,6 +29,7 @@ _QUOTE, _SPACE, _DASH, _HASH, _BRACE, _ZERO, _NINE = b'" -#{09'
 _FILLERS = tuple(b',;|"-')
 _POWERS_OF_TEN = 10.0 ** np.arange(19)
 _ZEEK_EMPTY = tuple(b"(empty)")
+_BOUNDS_A_LINE = CACHE_LINE // 8
 
 
 @dataclass(frozen=True)
@@ -131,6 +142,7 @@ def _kind(data: Bytes, start: int, end: int) -> int:
 @kernel
 def _classify(data: Bytes, starts: Array, ends: Array, kinds: Array) -> None:
     for line in range(len(starts)):
+        prefetch(data, ends[min(line + ROWS_AHEAD, len(ends) - 1)])
         while ends[line] > starts[line] and data[ends[line] - 1] == ord("\r"):
             ends[line] -= 1
         kinds[line] = _kind(data, starts[line], ends[line])
@@ -167,19 +179,54 @@ def _cell(data: Bytes, at: int, end: int, delimiter: int) -> tuple[int, int, int
     return at, last, after + 1
 
 
+@inner
+def _split_line(data: Bytes, at: int, end: int, delimiter: int, bounds: Array) -> int:
+    """Returns its width."""
+    column = width = 0
+    while at <= end:
+        first, last, at = _cell(data, at, end, delimiter)
+        if column < len(bounds):
+            bounds[column, 0], bounds[column, 1] = first, last
+        column += 1
+        width = column if column <= len(bounds) or last > first else width
+    return width
+
+
+@inner
+def _split_plain_line(data: Bytes, start: int, end: int, delimiter: int, bounds: Array) -> bool:
+    """As machines write it: no quote, no space, and a cell for each column. False for any other."""
+    column, first = 0, start
+    for at in range(start, end, MASK_BYTES):
+        in_line = -1 if end - at >= MASK_BYTES else (1 << end - at) - 1
+        if (
+            at + MASK_BYTES > len(data)
+            or (mask_of(data, at, _SPACE) | mask_of(data, at, _QUOTE)) & in_line
+        ):
+            return False
+        prefetch(data, at + ROWS_AHEAD * (end - start))
+        delimiters = mask_of(data, at, delimiter) & in_line
+        while delimiters:
+            if column + 1 == len(bounds):
+                return False
+            last = at + trailing_zeros(delimiters)
+            bounds[column, 0], bounds[column, 1] = first, last
+            column, first, delimiters = column + 1, last + 1, delimiters & delimiters - 1
+    bounds[column, 0], bounds[column, 1] = first, end
+    return column + 1 == len(bounds)
+
+
 @kernel
 def _split(
     data: Bytes, starts: Array, ends: Array, delimiter: int, bounds: Array, widths: Array
 ) -> None:
     for row in range(len(starts)):
-        at, column = starts[row], 0
-        while at <= ends[row]:
-            first, last, at = _cell(data, at, ends[row], delimiter)
-            if column < len(bounds):
-                bounds[column, row, 0], bounds[column, row, 1] = first, last
-            column += 1
-            if column <= len(bounds) or last > first:
-                widths[row] = column
+        start, end, cells = starts[row], ends[row], bounds[:, row]
+        for column in range(row % _BOUNDS_A_LINE, len(bounds), _BOUNDS_A_LINE):
+            prefetch_row(bounds[column], row + 2 * _BOUNDS_A_LINE)
+        if _split_plain_line(data, start, end, delimiter, cells):
+            widths[row] = len(bounds)
+        else:
+            widths[row] = _split_line(data, start, end, delimiter, cells)
 
 
 @inner
@@ -208,10 +255,17 @@ def _number(data: Bytes, start: int, end: int, whole: bool) -> float:
     return digits / _POWERS_OF_TEN[end - 1 - point] if is_exact else -1.0
 
 
+@hot
+def _bounds_at(data: Bytes, bounds: Array, rows: Array, place: int) -> tuple[int, int]:
+    """A column's cells lie far apart, so this also has a later one fetched."""
+    prefetch(data, bounds[rows[min(place + 2 * ROWS_AHEAD, len(rows) - 1)], 0])
+    return bounds[rows[place], 0], bounds[rows[place], 1]
+
+
 @kernel
 def _read_numbers(data: Bytes, bounds: Array, rows: Array, whole: bool, values: Array) -> bool:
     for place in range(len(rows)):
-        start, end = bounds[rows[place], 0], bounds[rows[place], 1]
+        start, end = _bounds_at(data, bounds, rows, place)
         is_unset = start == end or (end - start == 1 and data[start] == _DASH)
         values[place] = np.nan if is_unset else _number(data, start, end, whole)
         if values[place] < 0:
@@ -222,13 +276,12 @@ def _read_numbers(data: Bytes, bounds: Array, rows: Array, whole: bool, values: 
 @kernel
 def _measure(data: Bytes, bounds: Array, rows: Array, offsets: Array) -> None:
     for place in range(len(rows)):
-        start, end = bounds[rows[place], 0], bounds[rows[place], 1]
+        start, end = _bounds_at(data, bounds, rows, place)
         offsets[place + 1] = offsets[place] + (0 if _is_unset(data, start, end) else end - start)
 
 
 @kernel
 def _copy(data: Bytes, bounds: Array, rows: Array, offsets: Array, text: Bytes) -> None:
     for place in range(len(rows)):
-        shift = bounds[rows[place], 0] - offsets[place]
-        for at in range(offsets[place], offsets[place + 1]):
-            text[np.uint64(at)] = data[np.uint64(at + shift)]
+        start = _bounds_at(data, bounds, rows, place)[0]
+        copy_bytes(data, start, text, offsets[place], offsets[place + 1] - offsets[place])

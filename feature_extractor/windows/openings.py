@@ -11,6 +11,7 @@ from flowgauge.feature_extractor.base.compiled import (
     inner,
     kernel,
 )
+from flowgauge.feature_extractor.base.prefetch import prefetch_later
 from flowgauge.feature_extractor.base.records import BOTH_SEEN, Key
 from flowgauge.feature_extractor.capture.frames import SECOND
 from flowgauge.feature_extractor.decode.packet import Endpoint
@@ -65,6 +66,7 @@ def _was_answered(key: Key, flow: LoggedFlow) -> bool:
 @kernel
 def _write_openings(keys: Array, flows: Array, openings: Array) -> None:
     for row in range(len(keys)):
+        prefetch_later(keys, row)
         key, flow, opening = keys[row], flows[row], openings[row]
         src, dst = opening.src, opening.dst
         src.high, src.low, src.port = key.src_high, key.src_low, key.src_port

@@ -11,6 +11,7 @@ import numpy as np
 from flowgauge.feature_extractor.base import schema, services
 from flowgauge.feature_extractor.base.compiled import I32, I64, NONE, Array, Struct, inner, kernel
 from flowgauge.feature_extractor.base.hashing import rekey
+from flowgauge.feature_extractor.base.prefetch import ROWS_AHEAD, prefetch_later, prefetch_row
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.structs import copy
 from flowgauge.feature_extractor.windows.kdd import MOST_BY_COUNT, KddWindows, add_to_kdd, empty_kdd
@@ -27,7 +28,6 @@ from flowgauge.feature_extractor.windows.values import DIVISORS, VALUES
 
 HISTORY_ROWS = 1 << 18
 _TRIM_EVERY = 1 << 17
-_ROWS_AHEAD = 6
 
 
 class Windows(Struct):
@@ -173,7 +173,8 @@ def _slide_to(windows: Windows, history: Array, row: int, values: list[I32]) -> 
             windows.next_row = first
     for at in range(windows.next_row, row + 1):
         windows.minute.crowded_out = crowded_out  # rows that are only taken again do not count
-        expect(windows.minute, history[min(at + _ROWS_AHEAD, windows.kept - 1)])
+        prefetch_later(history, at)
+        expect(windows.minute, history[min(at + ROWS_AHEAD // 2, windows.kept - 1)])
         new = history[at]
         port = new.protocol << 16 | services.service_port(new.protocol, new.src.port, new.dst.port)
         add_to_kdd(windows.kdd, new, port, values)
@@ -195,6 +196,7 @@ def answer(tables: WindowTables, openings: Array, values: Array) -> None:
             end += 1
         _insert(windows, history, openings[start:end], values[start:end])
         for row in range(start, end):
+            prefetch_row(values, row + ROWS_AHEAD)
             _slide_to(windows, history, values[row, 0], values[row])
         if end - start == room:
             _forget_oldest(windows, history, tables.history_rows)

@@ -18,6 +18,7 @@ from flowgauge.feature_extractor.base.compiled import (
     inner,
     kernel,
 )
+from flowgauge.feature_extractor.base.prefetch import prefetch_later
 from flowgauge.feature_extractor.base.records import OPEN, WHOLE
 from flowgauge.feature_extractor.flows.table import MAX_FLOWS
 from flowgauge.service.detector.classifier.inputs import WIDTH, aligned
@@ -168,6 +169,7 @@ def _merge(
     table: Peaks = tables[0]
     question = 0
     for row in range(start, len(keys)):
+        prefetch_later(keys, row)
         key, score = keys[row], scores[row]
         raises[row] = score.alert
         if key.stage == WHOLE:

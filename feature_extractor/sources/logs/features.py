@@ -5,6 +5,13 @@ import numpy as np
 from flowgauge.feature_extractor.base import schema, services
 from flowgauge.feature_extractor.base.addresses import is_group_address
 from flowgauge.feature_extractor.base.compiled import Array, Floats, inner, kernel
+from flowgauge.feature_extractor.base.prefetch import (
+    ROWS_AHEAD,
+    prefetch,
+    prefetch_columns,
+    prefetch_later,
+    prefetch_row,
+)
 from flowgauge.feature_extractor.base.records import (
     APPLICATIONS,
     BOTH_SEEN,
@@ -24,7 +31,6 @@ _UNRECOGNISED = APPLICATIONS.index("unrecognised")
 def records_of(chunk: LogChunk, values: Array, rows: Array) -> Records:
     """Of these rows of the chunk, whose windows are `values`. What no log tells is missing."""
     keys, features = chunk.keys.take(rows), np.empty((len(schema.FEATURES), len(rows)))
-    features[schema.WRONG_FRAGMENT : schema.FIRST_WINDOW] = np.nan
     _write_all(keys, chunk.flows, values, rows, features)
     return Records(keys, features, chunk.label_names, metadata=chunk.metadata.take(rows))
 
@@ -49,6 +55,13 @@ def _write_basic(key: Key, flow: LoggedFlow, features: Floats, row: int) -> None
 @kernel
 def _write_all(keys: Array, flows: Array, values: Array, rows: Array, features: Floats) -> None:
     for row in range(len(keys)):
+        prefetch_later(keys, row)
+        coming = rows[min(row + ROWS_AHEAD, len(rows) - 1)]
+        prefetch(flows, coming)
+        prefetch_row(values, coming)
+        prefetch_columns(features, row)
+        for unknown in range(schema.WRONG_FRAGMENT, schema.FIRST_WINDOW):
+            features[unknown, row] = np.nan
         _write_basic(keys[row], flows[rows[row]], features, row)
         write_windows(values[rows[row]], features, row)
 
@@ -75,6 +88,8 @@ def judge_one_sided(keys: Array, flows: Array, evidence: int) -> int:
     sensor only while most recent TCP connections are one-sided.
     """
     for row in range(len(keys)):
+        prefetch_later(keys, row)
+        prefetch_later(flows, row)
         key, flow = keys[row], flows[row]
         if key.ip_protocol == TCP and key.unseen != BOTH_SEEN:
             evidence = min(evidence + 1, _MOST_EVIDENCE)

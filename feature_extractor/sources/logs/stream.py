@@ -1,6 +1,6 @@
 """Rows of logs in, whole records out: with windows, names and notes, in order of completion."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -126,7 +126,7 @@ class LogStream:
         """The connections that were complete before `end`, and all else that was known by then."""
         held, values = self._unfinished, self._values
         completed = np.ascontiguousarray(held.keys["completed"])
-        order = np.argsort(completed, kind="stable")
+        order = _sorted_order(completed, lambda tied: [])
         count = max(int((completed < end).sum()), len(held) - _MOST_UNFINISHED)
         ready, rest = order[:count], order[count:]
         queries = paired(held.dns)
@@ -166,13 +166,22 @@ class LogStream:
         return stream
 
 
+def _sorted_order(times: Array, tie_breakers: Callable[[Array], list[Array]]) -> Array:
+    """A stable sort, at a fraction of its cost. The last of the `tie_breakers` counts most."""
+    order = np.argsort(times)
+    is_tie = np.diff(times[order]) == 0
+    places = np.flatnonzero(np.append(is_tie, False) | np.append(False, is_tie))
+    tied = order[places]
+    order[places] = tied[np.lexsort([tied, *tie_breakers(tied), times[tied]])]
+    return order
+
+
 def _start_order(chunk: LogChunk, starts: Array) -> Array:
     """Ties are broken by content, so that the order of the files does not matter."""
-    order = np.argsort(starts, kind="stable")
-    is_tie = np.diff(starts[order]) == 0
-    tied = np.flatnonzero(np.append(is_tie, False) | np.append(False, is_tie))
-    keys, flows = chunk.keys.take(order[tied]), chunk.flows.take(order[tied])
-    ends = [keys[name] for name in ("dst_port", "src_port", "dst_low", "src_low")]
-    by_content = np.lexsort([keys["stage"] != OPEN, flows["duration"], *ends, keys["ts"]])
-    order[tied] = order[tied][by_content]
-    return order
+
+    def content(tied: Array) -> list[Array]:
+        keys, flows = chunk.keys.take(tied), chunk.flows.take(tied)
+        ends = [keys[name] for name in ("dst_port", "src_port", "dst_low", "src_low")]
+        return [keys["stage"] != OPEN, flows["duration"], *ends]
+
+    return _sorted_order(starts, content)

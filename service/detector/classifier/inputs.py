@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import Array, Floats, hot, inner, kernel
+from flowgauge.feature_extractor.base.prefetch import prefetch_later
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.schema import DURATION, FEATURES, Column
 
@@ -93,8 +94,12 @@ def _encode_column(feature: int, values: Floats, codes: Array) -> None:
 
 
 @hot
-def _transpose(codes: Array, inputs: Array) -> None:
+def _write_rows(keys: Array, seconds_of: Floats, codes: Array, inputs: Array) -> None:
     for row in range(len(inputs)):
+        prefetch_later(keys, row)
+        seconds, port = seconds_of[row], keys[row].dst_port
+        inputs[row, EXACT_DURATION] = MISSING if np.isnan(seconds) else _amount(20 * seconds) // 2
+        inputs[row, PORT] = MISSING if port < 0 else _category(port)
         for feature in range(EXACT_DURATION):
             inputs[row, feature] = codes[feature, row]
 
@@ -105,13 +110,7 @@ def _encode(keys: Array, features: Floats, codes: Array, inputs: Array) -> None:
         end = min(block + _BLOCK, len(keys))
         for feature in range(len(features)):
             _encode_column(feature, features[feature, block:end], codes[feature])
-        _transpose(codes, inputs[block:end])
-        for row in range(block, end):
-            seconds, port = features[DURATION, row], keys[row].dst_port
-            inputs[row, EXACT_DURATION] = (
-                MISSING if np.isnan(seconds) else _amount(20 * seconds) // 2
-            )
-            inputs[row, PORT] = MISSING if port < 0 else _category(port)
+        _write_rows(keys[block:end], features[DURATION, block:end], codes, inputs[block:end])
 
 
 def for_fitting(inputs: Array) -> Array:

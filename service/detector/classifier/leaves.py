@@ -14,6 +14,7 @@ from flowgauge.feature_extractor.base.compiled import (
     I32,
     NONE,
     Array,
+    Flag,
     Struct,
     hot,
     inner,
@@ -26,7 +27,7 @@ from flowgauge.service.detector.classifier.trees import MAX_LEAVES, NODES, goes_
 # The trees that score, in this order: one stump for the bias, the trained trees, random
 # partitions of the traffic, and trees fitted to this network's labels.
 TRAINED, PARTITIONS, LOCAL = slice(1, 96), slice(96, 160), slice(160, 192)
-TREES = LOCAL.stop
+TREES, _FIRST_LOCAL = LOCAL.stop, LOCAL.start
 _MAX_MASKS = TREES * NODES + 2 * WIDTH + 1
 _GROUP = 6  # features whose masks are combined in one pass
 _GROUPS = -(-WIDTH // _GROUP)
@@ -37,14 +38,15 @@ class LeafIndex(Struct):
 
     masks: Annotated[Array, I32, _MAX_MASKS, TREES]  # row 0 rules nothing out
     mask_row: Annotated[Array, I16, WIDTH, CODES]
-    leaf_node: Annotated[Array, I8, TREES, MAX_LEAVES]
+    leaf_node: Annotated[list[I8], TREES * MAX_LEAVES]  # by tree, and then from left to right
+    has_local_trees: Flag  # or else they are all root, as they are until there are labels
 
 
 class LeafSearch(Struct):
     """What is kept from one record to the next. It belongs to one index, and starts as zeros."""
 
     by_group: Annotated[Array, I32, _GROUPS, TREES]
-    remaining: Annotated[list[I32], TREES]
+    places: Annotated[list[I32], TREES]  # in `leaf_node`
     last_rows: Annotated[list[I16], _GROUPS * _GROUP]
 
 
@@ -63,6 +65,7 @@ def index_leaves(trees: Array) -> Array:
         first_rows.append(first_rows[-1] + len(codes[-1]))
     ranks = np.zeros((2, NODES), np.int64)
     _fill_masks(index, trees, np.array(first_rows), np.concatenate(codes), ranks)
+    index["has_local_trees"] = (trees[LOCAL]["feature"] != NONE).any()
     return index
 
 
@@ -84,27 +87,37 @@ def _group_is_unchanged(index: LeafIndex, search: LeafSearch, inputs: Array, gro
 
 
 @hot
-def _combine_group(index: LeafIndex, search: LeafSearch, group: int) -> None:
+def _combine_group(index: LeafIndex, search: LeafSearch, group: int, trees: int) -> None:
     rows, masks = search.last_rows[_GROUP * group :], index.masks
     a, b, c, d, e, f = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5]
-    for tree in range(TREES):
+    for tree in range(trees):
         first_half = masks[a, tree] & masks[b, tree] & masks[c, tree]
         search.by_group[group, tree] = first_half & masks[d, tree] & masks[e, tree] & masks[f, tree]
 
 
 @hot
-def find_leaves(index: LeafIndex, search: LeafSearch, inputs: Array, leaves: Array) -> None:
-    """Neighbouring features seldom change from record to record, so their masks are kept."""
+def _find(index: LeafIndex, search: LeafSearch, inputs: Array, leaves: Array, trees: int) -> None:
     for group in range(_GROUPS):
         if not _group_is_unchanged(index, search, inputs, group):
-            _combine_group(index, search, group)
-    for tree in range(TREES):
+            _combine_group(index, search, group, trees)
+    for tree in range(trees):
         remaining = search.by_group[0, tree]
         for group in range(1, _GROUPS):
             remaining &= search.by_group[group, tree]
-        search.remaining[tree] = remaining
-    for tree in range(TREES):
-        leaves[tree] = index.leaf_node[tree, np.uint8(trailing_zeros(search.remaining[tree]))]
+        search.places[tree] = MAX_LEAVES * tree + trailing_zeros(np.int32(remaining))
+    for tree in range(trees):
+        leaves[tree] = index.leaf_node[np.uint32(search.places[tree])]
+    for tree in range(trees, TREES):
+        leaves[tree] = 0
+
+
+@hot
+def find_leaves(index: LeafIndex, search: LeafSearch, inputs: Array, leaves: Array) -> None:
+    """Neighbouring features seldom change from record to record, so their masks are kept."""
+    if index.has_local_trees:
+        _find(index, search, inputs, leaves, TREES)
+    else:
+        _find(index, search, inputs, leaves, _FIRST_LOCAL)
 
 
 @kernel
@@ -143,4 +156,4 @@ def _fill_masks(state: Array, trees: Array, first_rows: Array, codes: Array, ran
                     if not goes_left(node, codes[row]):
                         index.masks[row, tree] &= ~left_leaves
             elif first[number] != NONE:
-                index.leaf_node[tree, first[number]] = number
+                index.leaf_node[MAX_LEAVES * tree + first[number]] = number

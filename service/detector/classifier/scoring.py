@@ -20,6 +20,7 @@ from flowgauge.feature_extractor.base.compiled import (
     inner,
     kernel,
 )
+from flowgauge.feature_extractor.base.prefetch import ROWS_AHEAD, prefetch_later, prefetch_row
 from flowgauge.feature_extractor.base.records import OPEN, Key
 from flowgauge.service.detector.classifier.activities import NORMAL_ACTIVITY, name_activity
 from flowgauge.service.detector.classifier.asking import decide, novelty, random_draw
@@ -149,6 +150,8 @@ def score_rows(
     for row in range(len(keys)):
         if scorer.records >= until:
             return row
+        prefetch_later(keys, row)
+        prefetch_row(inputs, row + ROWS_AHEAD)
         key, score, cached = keys[row], scores[row], _look_up(scorer, tables, inputs[row])
         probability = score.probability if scorer.is_given else cached.probability
         score.probability = _after_exemptions(exemptions, key, inputs[row], probability)

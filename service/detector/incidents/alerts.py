@@ -20,6 +20,7 @@ from flowgauge.feature_extractor.base.compiled import (
     inner,
     kernel,
 )
+from flowgauge.feature_extractor.base.prefetch import ROWS_AHEAD, prefetch, prefetch_later
 from flowgauge.feature_extractor.base.records import ORIGINATOR_UNSEEN, RESPONDER_UNSEEN, Key
 from flowgauge.feature_extractor.base.schema import (
     DST_BYTES,
@@ -146,6 +147,8 @@ def _draw_up(
     families: Array,
 ) -> None:
     for position, row in enumerate(chosen):
+        prefetch_later(alerts, position)
+        prefetch(keys, chosen[min(position + ROWS_AHEAD, len(chosen) - 1)])
         alert, key = alerts[position], keys[row]
         alert.row, alert.ts, alert.elapsed_ms = row, key.ts, elapsed_ms[row]
         alert.probability = scores[row].probability

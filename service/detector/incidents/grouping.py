@@ -6,6 +6,7 @@ lasts a day. Whatever stands out from a crowd or a fold leaves it, so that neith
 """
 
 from flowgauge.feature_extractor.base.compiled import Array, hot, inner, kernel
+from flowgauge.feature_extractor.base.prefetch import prefetch_later
 from flowgauge.service.detector.incidents.alerts import INBOUND, PROBE, UNKNOWN, Alert
 from flowgauge.service.detector.incidents.groups import (
     DAY_MS,
@@ -40,7 +41,8 @@ _LOUD_OUTSIDER, _LOUD_SOURCE, _LOUD_TARGET = (100, 500), (20, 3000), (200, 250)
 @kernel
 def assign(tables: Tables, alerts: Array, has_findings: bool) -> None:
     """Fill in each alert's incident, its rank there, and the ground for the priority."""
-    for alert in alerts:
+    for position, alert in enumerate(alerts):
+        prefetch_later(alerts, position)
         keys, now_ms = keys_of(alert), alert.elapsed_ms
         slot = find(tables, keys.channel, now_ms)
         if tables.groups[slot].has_many_channels and not tables.groups[slot].finding_rank:

@@ -18,6 +18,7 @@ from flowgauge.feature_extractor.base.compiled import (
     hot,
     inner,
 )
+from flowgauge.feature_extractor.base.structs import clear
 
 MOST_OPEN = 1 << 13
 NO_GROUP = 0  # the slot that is never used
@@ -136,7 +137,7 @@ def new_group(tables: Tables, now_ms: int) -> int:
             break
         if chosen == NO_GROUP or _is_worth_less(groups[slot], groups[chosen]):
             chosen = slot
-    groups[chosen] = groups[NO_GROUP]
+    clear(groups[chosen])
     tables.counters[0] += 1
     groups[chosen].number, groups[chosen].opened_ms = tables.counters[0], now_ms
     return chosen

@@ -8,6 +8,7 @@ from flowgauge.feature_extractor.base.records import (
     NO_LOGIN,
 )
 from flowgauge.feature_extractor.base.services import TCP
+from flowgauge.feature_extractor.base.structs import copy
 from flowgauge.service.detector.behaviour.ports import LOGIN
 from flowgauge.service.detector.behaviour.tracking.distinct import mark
 from flowgauge.service.detector.behaviour.tracking.rows import (
@@ -113,7 +114,7 @@ def _add_name(channel: Channel, name: DomainName) -> None:
     if channel.connections:
         channel.has_mixed_names |= name.domain != channel.name.domain
     if name.hash and (name.domain or not channel.name.domain):
-        channel.name = name
+        copy(name, channel.name)
 
 
 @inner
@@ -134,7 +135,8 @@ def add_connection(channel: Channel, connection: Connection, name: DomainName) -
     """One that is still open counts towards length, upload and flood, and not yet as a call."""
     if channel.ends.dst_low != connection.ends.dst_low:
         channel.addresses = min(channel.addresses + 1, _MOST_ADDRESSES)
-    channel.ends, channel.uses = connection.ends, connection.uses
+    copy(connection.ends, channel.ends)
+    channel.uses = connection.uses
     channel.is_listed = connection.is_listed
     channel.has_handshake |= connection.has_handshake
     channel.was_looked_up |= connection.was_looked_up
@@ -161,7 +163,9 @@ def add_connection(channel: Channel, connection: Connection, name: DomainName) -
 @inner
 def add_query(channel: Channel, query: Connection, name: DomainName) -> None:
     """One that was sent straight to an outside server."""
-    channel.ends, channel.uses, channel.name = query.ends, query.uses, name
+    copy(query.ends, channel.ends)
+    copy(name, channel.name)
+    channel.uses = query.uses
     note_activity(channel.activity, query.start, query.now)
     channel.queries += 1
     channel.domain_bits += mark(channel.domains_asked, 0, name.domain)

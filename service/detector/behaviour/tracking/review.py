@@ -6,6 +6,7 @@ Reviews come as a subject's figures grow by a share, so a busy one costs little 
 from flowgauge.feature_extractor.base.compiled import inner
 from flowgauge.feature_extractor.base.records import LOGIN_SUCCEEDED
 from flowgauge.feature_extractor.base.services import TCP
+from flowgauge.feature_extractor.base.structs import copy
 from flowgauge.service.detector.behaviour.ports import DNS_PORT
 from flowgauge.service.detector.behaviour.tracking import rows
 from flowgauge.service.detector.behaviour.tracking.channels import FEWEST_GUESSES
@@ -96,7 +97,7 @@ def _call_patterns(channel: Channel, rhythm: Rhythm) -> int:
     if ends.direction == INBOUND and channel.guesses >= FEWEST_GUESSES:
         return 0  # guessing is periodic too
     if channel.failure_rate > 0.8 and ends.protocol == TCP:
-        return rows.DEAD_SERVER if span_s >= _SHORTEST_POLLING_S else 0
+        return rows.DEAD_SERVER * (span_s >= _SHORTEST_POLLING_S and not channel.is_part_of_scan)
     has_lasted = rhythm.period_s * channel.calls >= _SHORTEST_BEACON_S
     if rhythm.evidence >= LEAST_EVIDENCE and has_lasted:
         return rows.BEACON
@@ -141,9 +142,23 @@ def _new_candidate(tables: Tables, ends: Ends, activity: Activity) -> Candidate:
     candidate.row, candidate.cause, candidate.time = progress.row, progress.cause, progress.now
     high = ends.dst_high if ends.direction == INBOUND else ends.src_high
     low = ends.dst_low if ends.direction == INBOUND else ends.src_low
-    candidate.host = tables.hosts.rows[search(tables.hosts.lookup, high, low, 0, 0, 0)]
+    copy(tables.hosts.rows[search(tables.hosts.lookup, high, low, 0, 0, 0)], candidate.host)
     candidate.hosts_watched = tables.hosts.lookup.header[0].established
     return candidate
+
+
+@inner
+def _is_part_of_scan(tables: Tables, ends: Ends, on_port: Spread) -> bool:
+    """A scan that is repeated is one finding, and not a dead server at each port or home host.
+
+    A bot may sweep the Internet on its own server's port, so that excuses nothing.
+    """
+    tag = spread_tag(rows.PORTS_PROBED, ends)
+    at = search(
+        tables.spreads.lookup, ends.src_high, ends.src_low, ends.dst_high, ends.dst_low, tag
+    )
+    is_sweep = ends.direction == INTERNAL and on_port.bits >= _FEWEST_VALUES[rows.HOSTS_PROBED]
+    return bool(is_sweep or tables.spreads.rows[at].bits >= _FEWEST_VALUES[rows.PORTS_PROBED])
 
 
 @inner
@@ -158,6 +173,7 @@ def _review_channel(tables: Tables, number: int) -> None:
     on_port = tables.spreads.rows[
         search(tables.spreads.lookup, ends.src_high, ends.src_low, 0, 0, tag)
     ]
+    channel.is_part_of_scan |= _is_part_of_scan(tables, ends, on_port)
     port_peers = max(on_port.answered + on_port.bits - 1, 0)
     patterns = _patterns(channel, progress.rhythm, port_peers)
     if patterns:
@@ -169,7 +185,8 @@ def _review_channel(tables: Tables, number: int) -> None:
         establish(tables.channels.lookup, number)
         candidate = _new_candidate(tables, ends, activity)
         candidate.patterns, candidate.port_peers = patterns, port_peers
-        candidate.channel, candidate.rhythm = channel, progress.rhythm
+        copy(channel, candidate.channel)
+        copy(progress.rhythm, candidate.rhythm)
 
 
 @inner
@@ -189,7 +206,8 @@ def _review_spread(tables: Tables, number: int) -> None:
     spread.next_bits = spread.bits + max(spread.bits // 3, 1)
     establish(tables.spreads.lookup, number)
     candidate = _new_candidate(tables, spread.ends, spread.activity)
-    candidate.patterns, candidate.spread = 0, spread
+    candidate.patterns = 0
+    copy(spread, candidate.spread)
 
 
 @inner

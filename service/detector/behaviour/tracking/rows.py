@@ -106,6 +106,7 @@ class Channel(Struct):
     was_looked_up: Flag
     is_peer_named: Flag  # for any host
     has_handshake: Flag
+    is_part_of_scan: Flag
     is_unrecognised: Flag
     is_recognised: Flag
     is_listed: Flag

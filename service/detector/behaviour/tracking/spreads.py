@@ -1,6 +1,7 @@
 """Counts the different targets and names that a source tries."""
 
 from flowgauge.feature_extractor.base.compiled import inner
+from flowgauge.feature_extractor.base.structs import clear, copy
 from flowgauge.service.detector.behaviour.ports import administrative_bit
 from flowgauge.service.detector.behaviour.tracking import rows
 from flowgauge.service.detector.behaviour.tracking.channels import note_activity
@@ -31,7 +32,7 @@ def _spread_for(tables: Tables, kind: int, high: int, low: int, event: Connectio
     number = claim(table, ends.src_high, ends.src_low, high, low, spread_tag(kind, ends), event.now)
     if event.now >= table.rows[number].day_end:
         answered, began = table.rows[number].answered, table.rows[number].began
-        table.rows[number] = table.rows[0]
+        clear(table.rows[number])
         spread: Spread = table.rows[number]
         spread.kind, spread.day_end = kind, event.now + DAY_S
         spread.answered, spread.began = answered, began or event.start
@@ -41,7 +42,7 @@ def _spread_for(tables: Tables, kind: int, high: int, low: int, event: Connectio
 @inner
 def _count(tables: Tables, number: int, high: int, low: int, event: Connection) -> None:
     spread: Spread = tables.spreads.rows[number]
-    spread.ends = event.ends
+    copy(event.ends, spread.ends)
     spread.events += 1
     spread.bits += mark(spread.values, high, low)
     note_activity(spread.activity, event.start, event.now)
@@ -89,7 +90,7 @@ def add_failed_domain(tables: Tables, query: Connection, name: DomainName) -> No
     number = _spread_for(tables, rows.FAILED_DOMAINS, 0, 0, query)
     spread: Spread = tables.spreads.rows[number]
     if spread.name.domain != name.domain:  # A and AAAA are asked for together
-        spread.name = name
+        copy(name, spread.name)
         spread.randomness += name.randomness
         spread.bare_names += name.subdomain_length <= len("www")
         _count(tables, number, 0, name.domain, query)
@@ -102,7 +103,8 @@ def add_subdomain(
     """A lookup whose subdomain is long enough to carry data, or whose name is listed."""
     number = _spread_for(tables, rows.SUBDOMAINS, 0, name.domain, query)
     spread: Spread = tables.spreads.rows[number]
-    spread.name, spread.is_listed = name, name.is_listed
+    copy(name, spread.name)
+    spread.is_listed = name.is_listed
     spread.subdomain_bytes += name.subdomain_length
     spread.data_queries += query_type in _DATA_TYPES
     spread.peer_bits, spread.peer_answered = domain.host_bits, domain.answered

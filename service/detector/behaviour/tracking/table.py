@@ -20,6 +20,7 @@ from flowgauge.feature_extractor.base.compiled import (
     kernel,
 )
 from flowgauge.feature_extractor.base.hashing import KEY_WORDS, keyed, rekey, scramble
+from flowgauge.feature_extractor.base.structs import clear
 
 PROBATION_S = 13 * 3600  # a four-hour beacon, with jitter, may miss one call
 _ESTABLISHED_SHARE = 0.75
@@ -193,7 +194,7 @@ def claim(table: Table, a: int, b: int, c: int, d: int, tag: int, now: float) ->
     """The number of the row with this key, which is blank if it is new."""
     number = _claim(table.lookup, a, b, c, d, tag, now)
     if number < 0:
-        table.rows[-number] = table.rows[0]
+        clear(table.rows[-number])
     return abs(number)
 
 

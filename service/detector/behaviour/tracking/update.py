@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from flowgauge.feature_extractor.base.compiled import NONE, Array, Floats, inner, kernel
+from flowgauge.feature_extractor.base.prefetch import prefetch_columns, prefetch_later
 from flowgauge.service.detector.behaviour.tracking.calls import from_home, from_outside
 from flowgauge.service.detector.behaviour.tracking.connections import (
     SOURCES_A_MINUTE,
@@ -41,6 +42,8 @@ class Batch(NamedTuple):
 def _read_record(batch: Batch, progress: Progress) -> bool:
     """False if it is nothing to track."""
     row, connection = progress.row, progress.connection
+    prefetch_later(batch.keys, row)
+    prefetch_columns(batch.features, row)
     src_is_home, dst_is_home = batch.src_is_home[row], batch.dst_is_home[row]
     if not src_is_home and not dst_is_home:
         return False
