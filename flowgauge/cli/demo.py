@@ -27,6 +27,7 @@ def demo(listen: str, speed: float, as_json: bool) -> None:
     give a verdict.
     """
     from flowgauge.cli.demo_run import frozen_and_learning, replaying
+    from flowgauge.cli.precompile import compiling_beside, tracker
     from flowgauge.cli.progress import compile_notice
     from flowgauge.cli.summary import show
     from flowgauge.service.config import Config
@@ -46,6 +47,7 @@ def demo(listen: str, speed: float, as_json: bool) -> None:
     options.exit_quietly_on_signals()
     with (
         compile_notice(),
+        compiling_beside(tracker),
         tempfile.TemporaryDirectory(prefix="flowgauge-demo-") as state,
         opened(Config.checked(listen=listen, state=state)) as service,
     ):

@@ -84,6 +84,7 @@ def score(
 
     A connection is scored before the learner can see its label. Error rates use all the labels.
     """
+    from flowgauge.cli.precompile import compiling_beside, detector
     from flowgauge.cli.progress import progress_bar
     from flowgauge.cli.summary import show
     from flowgauge.feature_extractor.base.allocator import reuse_freed_memory
@@ -103,7 +104,7 @@ def score(
         raise click.UsageError("--save-model and --report cannot be used with --classifier.")
     reuse_freed_memory()
     settings = Settings(threshold, label_budget, label_delay, seed, explains=bool(alerts))
-    with progress_bar("Scoring") as on_progress, ExitStack() as stack:
+    with progress_bar("Scoring") as on_progress, compiling_beside(detector), ExitStack() as stack:
         labeller = options.open_labeller(labels, label, label_offset)
         reading = Reading(inputs, labeller, on_progress, names=names)
         first_model, page = load_model(model), None

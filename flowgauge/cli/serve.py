@@ -45,10 +45,11 @@ def serve(config: Path | None, kafka: str | None, **given: Any) -> None:
     _log_as_json()
     options.exit_quietly_on_signals()
 
+    from flowgauge.cli.precompile import compiling_beside, tracker
     from flowgauge.service.server import Server, opened
 
     feeders = []
-    with opened(settings) as service:
+    with compiling_beside(tracker), opened(settings) as service:
         if settings.interface:
             from flowgauge.cli.capturing import capturing
 

@@ -67,3 +67,15 @@ def test_bare_records_get_the_windows_of_their_packets(write):
     WindowStage().fill(bare)
     assert bare.features[ROW["src_port_fanout"]].max() > 9
     np.testing.assert_array_equal(bare.features, expected)
+
+
+def test_the_minute_counts_exactly_while_its_table_grows():
+    made, random = openings(60_000, 150), np.random.default_rng(2)
+    made["src"]["low"] = random.integers(1, 20_000, len(made))
+    values = WindowStage().answer(made)[:, ROW["src_conn_count"] - FIRST_WINDOW :]
+    for row in range(0, len(made), 997):
+        past, new = made[: row + 1], made[row]
+        minute = past[past["time_ns"] >= new["time_ns"] - 60 * 10**9]
+        own, target = (minute[minute[end]["low"] == new[end]["low"]] for end in ("src", "dst"))
+        expected = len(own), len(set(own["dst"]["low"])), len(set(target["src"]["low"]))
+        assert tuple(values[row, [0, 1, 5]]) == expected

@@ -190,3 +190,13 @@ def test_one_call_to_a_listed_peer_is_a_finding(hunt, context):
     (finding,) = hunt(records_of(every(1, 1, name="WWW.Bad.net:443") + browsing()[0]), context)
     assert (finding.activity, finding.priority) == ("indicator", "high")
     assert finding.summary.endswith("the peer is listed in feed.txt")
+
+
+@pytest.mark.parametrize("across", ["ports", "hosts"])
+def test_a_scan_that_is_repeated_for_days_is_no_dead_server(hunt, across):
+    def probe(ts, n):
+        target = ("10.0.1.9", 2000 + n) if across == "ports" else (f"10.0.1.{n + 1}", 2000)
+        return Call(ts + n / 10, HOST, *target, sent=0, received=0, flag="S0")
+
+    calls = [probe(START + 3000 * turn, n) for turn in range(70) for n in range(30)]
+    assert {finding.activity for finding in hunt(records_of(calls))} == {"scan"}
