@@ -96,9 +96,10 @@ def _weight(incident: IncidentFields, clocks: Mapping[str, float]) -> float:
 
 def _risk(weightiest_first: Sequence[_Weighed]) -> int:
     """Different activities add up as independent chances do. The same subject counts once."""
-    harmless, subjects, repeats = 1.0, set(), Counter[tuple[str, str]]()
+    harmless, subjects = 1.0, set()
+    repeats: dict[tuple[str, str], int] = defaultdict(int)
     for weight, incident in weightiest_first:
-        subject = tuple(incident[field] for field in ("activity", "src", "dst", "port"))
+        subject = incident["activity"], incident["src"], incident["dst"], incident["port"]
         if subject not in subjects:
             # Background is one kind, whatever its activities, so it cannot add up to much.
             kind = incident["priority"], incident["activity"] * (incident["priority"] != "low")
@@ -111,7 +112,7 @@ def _risk(weightiest_first: Sequence[_Weighed]) -> int:
 def _host(sensor: str, identity: Identity, weighed: list[_Weighed]) -> Host:
     weighed.sort(key=lambda pair: (-pair.weight, pair.incident["id"]))
     incidents = [incident for _, incident in weighed]
-    counts = Counter(incident["priority"] for incident in incidents)
+    priorities = [incident["priority"] for incident in incidents]
     return Host(
         sensor=sensor,
         key=identity.key,
@@ -121,9 +122,9 @@ def _host(sensor: str, identity: Identity, weighed: list[_Weighed]) -> Host:
         roles=list(identity.roles),
         basis=identity.basis,
         risk=_risk(weighed),
-        priority=max(counts, key=PRIORITIES.index, default=None),
+        priority=max(priorities, key=PRIORITIES.index, default=None),
         summary=_summary(incidents),
-        counts={priority: counts[priority] for priority in reversed(PRIORITIES)},
+        counts={priority: priorities.count(priority) for priority in reversed(PRIORITIES)},
         incidents=[incident["id"] for incident in incidents[:_LISTED_INCIDENTS]],
         last_seen=max(filter(None, (i["last_seen"] for i in incidents)), default=None),
     )

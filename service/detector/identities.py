@@ -61,6 +61,8 @@ class Site:
     def host_at(self, address: str, time: float | None = None) -> Identity:
         """The host that had the address at that time, or else the last one to have it."""
         holders = self._holders.get(address, [])
+        if not (holders or self._networks or address in self._assets):
+            return Identity(address, (address,))
         by_then = [seen for seen in holders if time is None or seen.first_seen <= time]
         if holders:
             return self._described(self._by_hardware((by_then or holders[:1])[-1].mac))

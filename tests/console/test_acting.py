@@ -136,6 +136,8 @@ def test_a_named_beacon_is_suppressed_by_its_domain(page, api, tmp_path):
     expect(region(page, "Evidence")).to_contain_text("suppressed")
     page.get_by_role("link", name="Suppression rules").click()
     expect(region(page, "Suppression rules")).to_contain_text("sync.example.net")
+    page.goto("about:blank")
+    api.command("sensor", "remove", "--sensor", "named", "--yes")  # other tests search for its peer
 
 
 def test_ticked_incidents_are_closed_at_once_with_a_note(page, api):
