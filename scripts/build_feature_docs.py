@@ -17,6 +17,7 @@ def _table(match: re.Match[str]) -> str:
 
 
 def current_page() -> str:
+    """The page as it should be, with each marked table written anew."""
     return _TABLE.sub(_table, PAGE.read_text())
 
 

@@ -49,6 +49,7 @@ def _metrics_page(present: str) -> str:
 
 
 def generated() -> dict[Path, str]:
+    """The text of each file, by its path."""
     documents = {
         f"docs/schemas/{name}.json": kind.model_json_schema() for name, kind in _SCHEMAS.items()
     }

@@ -14,10 +14,10 @@ def corrected_mean(values: Sequence[float], folds: int) -> Figures:
     Folds share most of their training rows. Nadeau and Bengio's correction allows for that, by
     adding the ratio of test rows to training rows to the usual 1/n.
     """
-    mean, freedom = float(np.mean(values)), len(values) - 1
+    mean, degrees_of_freedom = float(np.mean(values)), len(values) - 1
     error = float(np.sqrt(np.var(values, ddof=1) * (1 / len(values) + 1 / (folds - 1))))
-    margin = float(stats.t.ppf(0.975, freedom)) * error
-    p = float(2 * stats.t.sf(abs(mean) / error, freedom)) if error else float(mean == 0)
+    margin = float(stats.t.ppf(0.975, degrees_of_freedom)) * error
+    p = float(2 * stats.t.sf(abs(mean) / error, degrees_of_freedom)) if error else float(mean == 0)
     return {"mean": mean, "interval": [mean - margin, mean + margin], "p": p}
 
 

@@ -19,7 +19,7 @@ from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.schema import DURATION
 from flowgauge.feature_extractor.capture.frames import SECOND, Frames
 
-_SLACK = 1e-5  # seconds, for the rounding of a record's times
+_SLACK_S = 1e-5  # for the rounding of a record's times
 _TRANSPORTS = {services.TCP: TCP, services.UDP: UDP, services.ICMP: ICMP, services.ICMPV6: _ICMPv6}
 
 
@@ -35,7 +35,7 @@ def dissect(batches: Iterable[Frames], record: Records) -> Iterator[Figures]:
     ways = [_Way("sent", source, target, transport), _Way("received", target, source, transport)]
     for frames in batches:
         times = frames.index["time"] / SECOND
-        for at in np.flatnonzero((times >= start - _SLACK) & (times <= end + _SLACK)).tolist():
+        for at in np.flatnonzero((times >= start - _SLACK_S) & (times <= end + _SLACK_S)).tolist():
             frame = frames.index[at]
             data = frames.data[frame["start"] :][: frame["captured"]].tobytes()
             if found := next(

@@ -38,7 +38,7 @@ class Folds:
             n_splits=self.count, n_repeats=self.repeats, random_state=self.seed
         )
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The least populated class")  # rare attacks are
+            warnings.filterwarnings("ignore", "The least populated class")  # as a rare attack is
             return list(splitter.split(data.values, data.labels))
 
 

@@ -26,7 +26,7 @@ from flowgauge.eval.studies.holdout import Split
 LEAST_F1 = 0.5  # below it a model has not transferred
 _BUDGET_MULTIPLES = (0.1, 0.3, 1, 3)  # the points of the label curve
 
-_Lesson = tuple[str, tuple[Feature, ...]]  # a training set's name, and the features used
+_Trained = tuple[str, tuple[Feature, ...]]  # a training set's name, and the features used
 
 
 @dataclass
@@ -39,8 +39,8 @@ class Transfer:
     label_budget: float = 0.01
     seed: int = 0
     withheld: Collection[str] = ()  # attacks or families, in lower case
-    _detectors: dict[_Lesson, Detector] = field(default_factory=dict)
-    _same_set: dict[_Lesson, float | None] = field(default_factory=dict)
+    _detectors: dict[_Trained, Detector] = field(default_factory=dict)
+    _same_set: dict[_Trained, float | None] = field(default_factory=dict)
 
     def training_set(self, teachers: Sequence[Dataset]) -> Dataset:
         """These pooled, without the withheld attacks."""
@@ -58,9 +58,9 @@ class Transfer:
         """Over the features that both have."""
         features = shared_features([training, test])
         training, test = training.over(features), test.over(features)
-        if (lesson := (training.name, features)) not in self._detectors:
-            self._detectors[lesson] = self.method.train(training)
-        detector, at_home = self._detectors[lesson], self.same_set_f1(training)
+        if (key := (training.name, features)) not in self._detectors:
+            self._detectors[key] = self.method.train(training)
+        detector, at_home = self._detectors[key], self.same_set_f1(training)
         verdicts = detector.predict(test)
         figures = assess_against(training, test, verdicts, self.terms)
         f1 = figures["f1"] if figures["attacks"] else None
@@ -81,12 +81,12 @@ class Transfer:
 
     def same_set_f1(self, data: Dataset) -> float | None:
         """What the usual evaluation would claim: F1 on a random fifth that was held out."""
-        if (lesson := (data.name, data.features)) not in self._same_set:
+        if (key := (data.name, data.features)) not in self._same_set:
             training, _, test = Split(seed=self.seed).parts(data)
             if not training.has_both_classes:
                 return None
-            self._same_set[lesson] = self._f1(test, self.method.train(training).predict(test))
-        return self._same_set[lesson]
+            self._same_set[key] = self._f1(test, self.method.train(training).predict(test))
+        return self._same_set[key]
 
     def _f1(self, test: Dataset, verdicts: Verdicts) -> float | None:
         counts = Confusion.of(test.is_attack, verdicts.probabilities >= self.terms.threshold)

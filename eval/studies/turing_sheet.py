@@ -21,7 +21,7 @@ _MEANS_OURS = {
     **dict.fromkeys(["flowgauge", "model", "f"], True),
     **dict.fromkeys(["reference", "ref", "r"], False),
 }
-_TELLING = ("id", "community_id", "label")  # the truth, or a way to look it up
+_HIDDEN_COLUMNS = ("id", "community_id", "label")  # the truth, or a way to look it up
 
 
 class Case(pydantic.BaseModel):
@@ -64,7 +64,7 @@ def make_sheet(
         "answer": pa.nulls(len(rows), pa.string()),
         "verdict": np.where(np.where(shows_ours, ours[rows], theirs[rows]), "attack", "normal"),
     }
-    table = to_table(records[rows]).drop_columns(list(_TELLING))
+    table = to_table(records[rows]).drop_columns(list(_HIDDEN_COLUMNS))
     known = {n: table[n] for n in table.column_names if table[n].null_count < len(rows)}
     cases = {
         name: Case(
