@@ -66,6 +66,16 @@ class Service:
             float(line.split()[-1]) for line in lines if line.startswith(f"flowgauge_{series}")
         )
 
+    def megabytes(self) -> float:
+        """Resident now. A scrape would cost the service far more than this."""
+        pages = Path(f"/proc/{self._process.pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+    def cpu_seconds(self) -> float:
+        """Used so far."""
+        fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def has_finished(self, sensor: str) -> bool:
         status = self.get(f"/sensors/{sensor}")
         return bool(status["run"] and not status["active"])

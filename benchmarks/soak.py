@@ -88,7 +88,7 @@ def _disturb(service: Service, connections: int, kill_count: int) -> tuple[Array
     wait_until(lambda: service.get("/sensors/replay")["run"])
     while (status := service.get("/sensors/replay"))["active"]:
         done = status["totals"]["connections"] / connections
-        memory = service.metric("process_resident_memory_bytes") / 2**20
+        memory = service.megabytes()
         disk = (_megabytes(service.state / name) for name in ("log", "view"))
         samples.append((done, time.monotonic(), memory, *disk))
         if chance.random() < 0.2:

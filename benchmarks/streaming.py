@@ -23,16 +23,15 @@ from flowgauge.service.state.messages.traffic import Live
 
 PACKETS, LEAST_RATE, MOST_RECOVERY = 10_000_000, 500_000, 30
 SENSORS, SECONDS, RECORDS_A_SECOND = 10, 30, 100
-_CPU, _MEMORY = "process_cpu_seconds_total", "process_resident_memory_bytes"
 
 
 def _speed(worker: Service, address: str, capture: Path) -> Iterator[list[str]]:
     for sensor, options in {"records": [], "packets": ["--packets"]}.items():
-        began, used = time.perf_counter(), worker.metric(_CPU)
+        began, used = time.perf_counter(), worker.cpu_seconds()
         run([*FLOWGAUGE, "replay", capture, "--kafka", address, "--sensor", sensor, *options])
         wait_until(functools.partial(worker.has_finished, sensor))
         rate = PACKETS / (time.perf_counter() - began)
-        cost = 1e6 * (worker.metric(_CPU) - used) / PACKETS
+        cost = 1e6 * (worker.cpu_seconds() - used) / PACKETS
         yield [
             sensor,
             f"{rate:,.0f}",
@@ -59,18 +58,18 @@ def _recovery(worker: Service, address: str, capture: Path) -> float:
 
 def _live_cost(worker: Service, address: str, capture: Path) -> list[str]:
     destination = KafkaDestination(Config.load(kafka={"bootstrap": address}), is_live=True)
-    records, memory = next(iter(Reading([capture]))), worker.metric(_MEMORY)
+    records, memory = next(iter(Reading([capture]))), worker.megabytes()
     began = used = 0.0
     for second in range(SECONDS + 5):
         if second == 5:  # the sensors exist by now
-            began, used = time.monotonic(), worker.metric(_CPU)
+            began, used = time.monotonic(), worker.cpu_seconds()
         batch = records[second * RECORDS_A_SECOND : (second + 1) * RECORDS_A_SECOND]
         for number in range(SENSORS):
             destination.send(Live(sensor=f"live-{number}", run="a", sequence=second, records=batch))
             time.sleep(1 / SENSORS)
     destination.close()
-    each = 1000 * (worker.metric(_CPU) - used) / (SENSORS * SECONDS)
-    megabytes = (worker.metric(_MEMORY) - memory) / SENSORS / 2**20
+    each = 1000 * (worker.cpu_seconds() - used) / (SENSORS * SECONDS)
+    megabytes = (worker.megabytes() - memory) / SENSORS
     return [str(SENSORS), f"{time.monotonic() - began:.0f}", f"{each:.0f}", f"{megabytes:.0f}"]
 
 
