@@ -1,6 +1,7 @@
 """Prometheus metrics of the sensors that this worker owns. An unknown figure has no sample."""
 
 import re
+import time
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
@@ -39,6 +40,7 @@ _CAP_REACHED = re.compile("a full|for want of")  # how the extractor words such 
 class _ServiceCollector(Collector):
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._latest: dict[str, tuple[object, list[Sample]]] = {}  # by sensor
 
     def collect(self) -> Iterable[Metric]:
         families = {
@@ -57,6 +59,9 @@ class _ServiceCollector(Collector):
         if not health.is_view_current:  # while it is being rebuilt, counters would seem to leap
             return
         service, counts = self._service, open_counts(self._service.store)
+        self._latest = {
+            s: own for s, own in self._latest.copy().items() if s in service.worker.sensors
+        }
         for sensor, shard in service.worker.sensors.items():
             if not (status := service.store.find(Status, sensor, sensor)):
                 continue
@@ -64,10 +69,18 @@ class _ServiceCollector(Collector):
             yield "dropped_alert_lines_total", health.dropped_lines.get(sensor, 0), (sensor,)
             for priority in PRIORITIES:
                 yield "open_incidents", counts.get((sensor, priority), 0), (sensor, priority)
-            for name, value, labels in chain(
-                _hosts(service, sensor), _samples(service.store, status)
-            ):
+            for name, value, labels in self._from_the_view(status):
                 yield name, value, (sensor, *labels)
+
+    def _from_the_view(self, status: Status) -> list[Sample]:
+        """Worked out again only if the sensor has had a message, or a minute has begun."""
+        service, sensor = self._service, status.sensor
+        basis = status, service.known(), service.config.metric_hosts, time.time() // 60
+        earlier_basis, samples = self._latest.get(sensor, (None, []))
+        if earlier_basis != basis:
+            samples = [*_hosts(service, sensor), *_samples(service.store, status)]
+            self._latest[sensor] = basis, samples
+        return samples
 
     def _of_worker(self, health: Health) -> Iterator[Sample]:
         yield "ready", not self._service.trouble(), ()
@@ -87,7 +100,7 @@ def _family(name: str, meaning: str, *labels: str) -> CounterMetricFamily | Gaug
 
 
 def registry_for(service: Service) -> CollectorRegistry:
-    """Everything is read from the view at each scrape."""
+    """Its figures are read from the view when it is scraped."""
     registry = CollectorRegistry()
     registry.register(_ServiceCollector(service))
     ProcessCollector(namespace="flowgauge", registry=registry)
