@@ -5,6 +5,7 @@ import signal
 import stat
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,8 +13,10 @@ from flowgauge.cli.demo import CAPTURE, LABELS
 from flowgauge.feature_extractor.labels.files import open_labels
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.feature_extractor.sources.pacing import Pacer
+from flowgauge.service.config import Config
 from flowgauge.service.ingest.client import Client
 from flowgauge.service.ingest.replay import Replay
+from flowgauge.service.server import opened
 from flowgauge.service.state.codec import pack
 from flowgauge.service.state.documents.sensors import Change
 from flowgauge.service.state.messages.traffic import Begin
@@ -82,6 +85,31 @@ def test_a_replay_rides_out_a_failing_commit_without_an_alert_twice(tmp_path, mo
         is_full.clear()
         replaying.result()
         assert as_score_gives_them(api.alerts()) == scored.alerts
+
+
+def test_a_commit_that_fails_beside_the_next_step_loses_nothing(tmp_path, monkeypatch, scored):
+    with opened(Config.load(state=tmp_path)) as service:  # leaves a backlog in the journal
+        service.worker.step(0)
+        reading = Reading([CAPTURE], open_labels(LABELS))
+        monkeypatch.setattr("flowgauge.service.ingest.replay.RECORDS_A_MESSAGE", 500)
+        Replay(service.log.append, Begin(sensor="replay")).send_records(reading)
+    write, calls = Store.write, []
+
+    def failing_once(store, documents, positions):
+        if threading.current_thread().name.startswith("commits"):
+            calls.append(positions)
+            if len(calls) == 4:
+                raise OSError(errno.ENOSPC, "No space left on device")
+        write(store, documents, positions)
+
+    monkeypatch.setattr(Store, "write", failing_once)
+    monkeypatch.setattr("flowgauge.service.worker._RETRY_SECONDS", 0)
+    with serving(tmp_path) as api:
+        eventually(lambda: api.http.get("/api/v1/sensors/replay/models/2").is_success)
+        hours = api.service.store.rows("SELECT sum(connections) FROM hours")
+        assert hours == [(api.get("/sensors/replay")["totals"]["connections"],)]
+    assert calls[4] == calls[3]  # that step was read again
+    assert as_score_gives_them(api.alerts()) == scored.alerts
 
 
 def test_an_interrupted_replay_ends_its_run(tmp_path):
