@@ -60,9 +60,9 @@ class Classifier:
     def predict(self, data: Dataset) -> Verdicts:
         """Over the features that it was trained on."""
         values = data.over(self.training.features).values
-        lots = np.array_split(values, -(-len(values) // _ROWS_AT_ONCE))
+        batches = np.array_split(values, -(-len(values) // _ROWS_AT_ONCE))
         with _blaming(self.name):
-            chances = np.concatenate([self._chances(self.encoder.transform(lot)) for lot in lots])
+            chances = np.concatenate([self._chances(self.encoder.transform(b)) for b in batches])
         if np.isnan(chances).any():
             raise InputError(self.name, "its probabilities are not numbers")
         is_attack = self.estimator.classes_ != NORMAL

@@ -152,7 +152,7 @@ def test_score_reports_without_labels():
 
 
 def test_plain_score_imports_nothing_of_the_report():
-    imports = "import sys, flowgauge.cli.main, flowgauge.file_run; print(*sys.modules)"
+    imports = "import sys, flowgauge.cli.score, flowgauge.file_run; print(*sys.modules)"
     root = Path(__file__).parents[2]
     loaded = subprocess.check_output([sys.executable, "-c", imports], text=True, cwd=root).split()
     assert not {

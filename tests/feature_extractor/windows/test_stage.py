@@ -5,6 +5,7 @@ from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.schema import FIRST_WINDOW, ROW, SRC_PACKETS
 from flowgauge.feature_extractor.base.services import TCP
 from flowgauge.feature_extractor.reading import Reading
+from flowgauge.feature_extractor.windows.minute import MOST_IN_A_MINUTE
 from flowgauge.feature_extractor.windows.openings import Opening
 from flowgauge.feature_extractor.windows.stage import WindowStage
 from flowgauge.service.state.codec import pack, unpack
@@ -79,3 +80,14 @@ def test_the_minute_counts_exactly_while_its_table_grows():
         own, target = (minute[minute[end]["low"] == new[end]["low"]] for end in ("src", "dst"))
         expected = len(own), len(set(own["dst"]["low"])), len(set(target["src"]["low"]))
         assert tuple(values[row, [0, 1, 5]]) == expected
+
+
+def test_a_full_minute_drops_its_oldest_and_counts_them():
+    made = openings(MOST_IN_A_MINUTE + 5000, 50)
+    for end in ("src", "dst"):  # each connection has hosts of its own, and so takes the most room
+        made[end]["low"] = np.arange(len(made))
+    made["dst"]["low"][[0, 10_000, -1]] = -1
+    stage = WindowStage()
+    counts = stage.answer(made)[:, ROW["dst_conn_count"] - FIRST_WINDOW]
+    assert counts[[0, 10_000, -1]].tolist() == [1, 2, 2]
+    assert (counts.sum(), stage.crowded_out) == (len(made) + 2, 5000)

@@ -26,7 +26,9 @@ def test_a_replay_gives_what_score_gives(api, command, sensor, scored, options):
 
 def test_alerts_follow_the_published_schema(api, scored):
     validator = jsonschema.Draft202012Validator(SCHEMA)
-    for alert in [*map(json.loads, alerts_of(api, "demo")[::20]), *scored.alerts[::100]]:
+    served, written = alerts_of(api, "demo")[::20], scored.alerts[::100]
+    assert min(len(served), len(written)) > 0
+    for alert in [*map(json.loads, served), *written]:
         validator.validate(alert)
 
 
