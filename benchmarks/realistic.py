@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from benchmarks.report import print_table
+from benchmarks.starter import SEEDS, spread
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.schema import FIRST_WINDOW
 from flowgauge.service.detector.classifier.model import Model
 from flowgauge.service.detector.pipeline import Pipeline, Settings
 from flowgauge.service.detector.scored import Scored
+from flowgauge.service.files.models import load_model
 from flowgauge.service.state.budget import Budget
-from scripts.build_starter import scenes_of, train_starter
+from scripts.build_starter import scenes_of, starter_without
 from scripts.overlay import background, moved, on_one_link
 from scripts.public_data import SOURCES
 
@@ -22,7 +24,6 @@ LEFT_OUT = [
 DAY, DAYS = 86400, 7
 OVERLAY_SECONDS = 120
 WEEK_RATE, ATTACK_SHARE, ATTACKS_A_DAY, VERDICTS_A_DAY = 3, 1e-4, 2, 40
-SEEDS = range(3)
 
 
 def _false_incidents(scored: Scored) -> int:
@@ -41,7 +42,7 @@ def _repeated(records: Records) -> float:
 
 
 def _overlay(
-    model: Model, normal: Sequence[Records], attacks: Sequence[Records], rate: int
+    models: Sequence[Model], normal: Sequence[Records], attacks: Sequence[Records], rate: int
 ) -> list[str]:
     random = np.random.default_rng(0)
     parts = background(normal, rate, OVERLAY_SECONDS, random)
@@ -49,14 +50,15 @@ def _overlay(
         minute = attack[: int(np.searchsorted(attack.keys["ts"], 60))]
         parts.append(moved(minute, random.uniform(0, OVERLAY_SECONDS - 60), 0xFFFF - site))
     link = on_one_link(parts)
-    scored = Pipeline(model, Settings(budget=Budget(0))).process(link).connections
-    alerts, is_attack = scored.scores["alert"], link.is_attack
-    sizes = [f"{rate:,}", f"{len(link):,}", f"{_repeated(link):.1%}"]
+    frozen = Settings(budget=Budget(0))
+    runs = [Pipeline(model, frozen).process(link).connections for model in models]
     return [
-        *sizes,
-        f"{alerts[is_attack].mean():.1%}",
-        f"{alerts[~is_attack].mean():.2%}",
-        f"{_false_incidents(scored):,}",
+        f"{rate:,}",
+        f"{len(link):,}",
+        f"{_repeated(link):.1%}",
+        spread([run.scores["alert"][link.is_attack].mean() for run in runs], ".1%"),
+        spread([run.scores["alert"][~link.is_attack].mean() for run in runs], ".2%"),
+        spread([_false_incidents(run) for run in runs], ",.0f"),
     ]
 
 
@@ -99,9 +101,8 @@ def _week(
 
 
 def main() -> None:
-    recordings = {name: load() for name, load in SOURCES.items()}
-    model = train_starter({name: each for name, each in recordings.items() if name not in LEFT_OUT})
-    normal, attacks = scenes_of({name: recordings[name] for name in LEFT_OUT})
+    models = [load_model(starter_without(*LEFT_OUT, seed=seed)) for seed in SEEDS]
+    normal, attacks = scenes_of({name: SOURCES[name]() for name in LEFT_OUT})
     print_table(
         [
             "Connections/s",
@@ -111,9 +112,9 @@ def main() -> None:
             "FP rate",
             "False incidents",
         ],
-        (_overlay(model, normal, attacks, rate) for rate in (100, 5000)),
+        (_overlay(models, normal, attacks, rate) for rate in (100, 5000)),
     )
-    days = np.mean([list(_week(model, normal, attacks, seed)) for seed in SEEDS], axis=0)
+    days = np.mean([list(_week(models[seed], normal, attacks, seed)) for seed in SEEDS], axis=0)
     styles = [".1%", *[".0%", ".0%", ".0f"] * 2]
     print_table(
         [

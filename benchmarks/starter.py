@@ -1,8 +1,11 @@
 """The starter's recipe, frozen, on each source in turn with that source left out of training."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from benchmarks.report import print_table
+from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.service.detector.classifier.model import Model
 from flowgauge.service.detector.pipeline import Pipeline, Settings
@@ -11,16 +14,28 @@ from flowgauge.service.state.budget import Budget
 from scripts.build_starter import starter_without
 from scripts.public_data import EVALUATED_SOURCES, UNSEEN_SOURCES
 
+SEEDS = range(3)  # of training, which alone can move a faint attack's row by tens of points
 _MOST_NAMED = 6  # attacks of one source; more are pooled
 
 
-def _row(name: str, model: Model, recordings: list[Records]) -> list[str]:
+def spread(values: Sequence[float], style: str) -> str:
+    """The mean, with the least and the greatest if they differ."""
+    mean, low, high = (format(of(values), style) for of in (np.mean, np.min, np.max))
+    return mean if low == high else f"{mean} ({low} to {high})"
+
+
+def _alerts(model: Model, recordings: list[Records]) -> Array:
     runs = [Pipeline(model, Settings(budget=Budget(0))).process(r).connections for r in recordings]
-    labels = np.concatenate([run.records.labels for run in runs])
-    alerts = np.concatenate([run.scores["alert"] for run in runs])
+    return np.concatenate([run.scores["alert"] for run in runs])
+
+
+def _row(name: str, models: list[Model], recordings: list[Records]) -> list[str]:
+    labels = np.concatenate([records.finished().labels for records in recordings])
+    alerts = np.array([_alerts(model, recordings) for model in models])
 
     def share(label: str) -> str:
-        return f"{alerts[labels == label].mean():.1%} of {(labels == label).sum():,}"
+        rates = alerts[:, labels == label].mean(axis=1)
+        return f"{spread(rates, '.1%')} of {(labels == label).sum():,}"
 
     attacks = sorted(set(labels) - {"", "normal"})
     if len(attacks) > _MOST_NAMED:
@@ -32,11 +47,12 @@ def _row(name: str, model: Model, recordings: list[Records]) -> list[str]:
 def main() -> None:
     header = ["Source", "Attacks caught", "False alarms"]
     left_out = (
-        _row(name, load_model(starter_without(name)), load())
+        _row(name, [load_model(starter_without(name, seed=seed)) for seed in SEEDS], load())
         for name, load in EVALUATED_SOURCES.items()
     )
     print_table(header, left_out)
-    print_table(header, (_row(name, load_model(), load()) for name, load in UNSEEN_SOURCES.items()))
+    shipped = [load_model()]
+    print_table(header, (_row(name, shipped, load()) for name, load in UNSEEN_SOURCES.items()))
 
 
 if __name__ == "__main__":

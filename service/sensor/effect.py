@@ -8,6 +8,7 @@ import numpy as np
 from flowgauge.feature_extractor.base.addresses import format_addresses
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.detector.behaviour.finding import Example
+from flowgauge.service.detector.behaviour.wording import counted
 from flowgauge.service.detector.pipeline import Settings
 from flowgauge.service.sensor.sensor import Sensor
 from flowgauge.service.state.documents.learning import Effect, HostEffect, Verdict
@@ -79,21 +80,21 @@ class Trial:
 
 def _sentence(effect: Effect) -> str:
     about = "about " if effect.estimated else ""
-    phrases = [
-        (
-            effect.removed,
-            f"removed {about}{effect.removed:,} of {_counted(effect.of, 'recent alert')}",
-        ),
-        (effect.added, f"added {about}{_counted(effect.added, 'alert')}"),
-        (effect.findings_removed, f"removed {_counted(effect.findings_removed, 'finding')}"),
-        (effect.findings_added, f"added {_counted(effect.findings_added, 'finding')}"),
+    removed = [
+        (effect.removed, f"{about}{effect.removed:,} of {counted(effect.of, 'recent alert')}"),
+        (effect.findings_removed, counted(effect.findings_removed, "finding")),
     ]
-    if not (changes := " and ".join(phrase for count, phrase in phrases if count)):
+    added = [
+        (effect.added, about + counted(effect.added, "alert")),
+        (effect.findings_added, counted(effect.findings_added, "finding")),
+    ]
+    changes = ", and ".join(
+        f"{verb} {what}"
+        for verb, phrases in (("removed", removed), ("added", added))
+        if (what := " and ".join(phrase for count, phrase in phrases if count))
+    )
+    if not changes:
         return "It would have changed no recent alert."
     hosts = ", ".join(host.address for host in effect.hosts[:_NAMED_HOSTS])
     hosts += " and others" if len(effect.hosts) > _NAMED_HOSTS else ""
     return f"It would have {changes}, from {hosts}." if hosts else f"It would have {changes}."
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -27,7 +27,7 @@ def judge(sensor: Sensor, command: Judge, out: Outbox) -> None:
     if verdicts.knows(subject) and (refusal := conflict(verdicts.find(subject), command.expected)):
         raise RefusedError(refusal)
     if run := sensor.runs.get(command.run):
-        _tell_its_run(run, command)
+        _note_in_run(run, command)
     if command.example and sensor.run:
         sensor.run.history.findings.note_verdict(subject, command.probability, command.label)
     sensor.totals.verdicts += 1
@@ -36,7 +36,7 @@ def judge(sensor: Sensor, command: Judge, out: Outbox) -> None:
     facts = {"id": subject, "time": sensor.now, "given": sensor.now, "moment": moment}
     verdict = Verdict.model_validate(vars(command) | facts | {"learned": not sensor.models.frozen})
     if sensor.models.frozen:
-        verdicts.freeze()  # a sensor of format version 1 may have frozen without
+        verdicts.freeze()  # format version 1 froze only the model
         verdicts.put(verdict)
     else:
         _learn(sensor, verdict, out)
@@ -103,7 +103,7 @@ def stop_shadow(sensor: Sensor, command: StopShadow, out: Outbox) -> None:
     sensor.record(out, subject="model", action="unshadow", **command.attribution())
 
 
-def _tell_its_run(run: Run, verdict: Judge) -> None:
+def _note_in_run(run: Run, verdict: Judge) -> None:
     run.drawn.pop(verdict.subject, None)
     if verdict.chance and verdict.label:
         is_attack = verdict.label != NORMAL
@@ -146,7 +146,7 @@ def _keep_within_limit(sensor: Sensor, out: Outbox) -> None:
 def _follow_verdicts(sensor: Sensor, former: Taught, out: Outbox) -> None:
     """A run that has learned labels of its own keeps its model, and takes only the exemptions."""
     taught = sensor.taught()
-    if taught.kept_its_trees and not former.kept_its_trees:
+    if taught.refit_was_refused and not former.refit_was_refused:
         sensor.record(out, subject="model", action="guard", detail=BLIND_REFIT)
     for run in sensor.active_runs:
         learning = [run.pipeline]

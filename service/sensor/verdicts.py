@@ -15,7 +15,7 @@ from flowgauge.service.detector.classifier.verdicts import (
     Taught,
     taught,
     verdict_number,
-    without,
+    without_verdicts,
 )
 from flowgauge.service.detector.origins import row_hashes
 from flowgauge.service.sensor.models import opened
@@ -90,13 +90,13 @@ class Verdicts(Packable):
 
     def teach(self, model: Model) -> Taught:
         """Any model, with these verdicts in place of what it already holds of them."""
-        return taught(without(model, self._superseding()), self._judged())
+        return taught(without_verdicts(model, self._numbers_judged()), self._judged())
 
     def taught_to(self, content: bytes) -> Taught:
         """As `teach`, for the file of the model in use, with which it seldom starts afresh."""
         if self._latest and self._is_current and self._latest[0][0] == content:
             return self._latest[1]
-        model, self._is_current = without(opened(content), self._superseding()), True
+        model, self._is_current = without_verdicts(opened(content), self._numbers_judged()), True
         key = content, len(model.fit.examples)
         former = self._latest[1] if self._latest and self._latest[0] == key else None
         self._latest = key, taught(model, self._judged(), former)
@@ -120,7 +120,7 @@ class Verdicts(Packable):
     def _in_force(self) -> dict[str, bytes]:
         return self.frozen[0] if self.frozen else self.standing
 
-    def _superseding(self) -> list[int]:
+    def _numbers_judged(self) -> list[int]:
         return self.frozen[1] if self.frozen else self.judged
 
     def _all_in_force(self) -> list[_Opened]:

@@ -204,7 +204,10 @@ class Learner:
         )
         learner._scorer["sample"] = aligned(state["traffic"], names)
         for name, value in state["asker"].items():
-            learner._asker[name] = aligned(value, names, absent=0).T if name == "seen" else value
+            if name == "seen":
+                learner._asker[name] = aligned(value, names, absent=0).T
+            else:
+                learner._asker[name] = aligned(value, names) if name == "alerts" else value
         learner._awaited = dict.fromkeys(row.tobytes() for row in aligned(state["awaited"], names))
         if state["exemptions"]:
             learner.exemptions = restored_exemptions(state["exemptions"], names)

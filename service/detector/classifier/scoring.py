@@ -164,7 +164,13 @@ def score_rows(
             _keep_a_sample(scorer, inputs[row])
             score.novelty = novelty(asker, inputs[row])
             score.asked, score.chance = decide(
-                asker, key, cached.leaves[:], score.probability, cached.disagreement, score.novelty
+                asker,
+                key,
+                inputs[row],
+                cached.leaves[:],
+                score.probability,
+                cached.disagreement,
+                score.novelty,
             )
             if score.asked:
                 until = min(until, scorer.records + delay)

@@ -17,7 +17,7 @@ POOL = (0.45, 0.5, 0.05)
 
 # How far from a label scores may move, as an `inputs.distance`. Rows are for a normal label and an
 # attack, and columns for whether the base had it right or wrong.
-REACHES = ((3.0, 6.0), (4.0, 12.0))
+REACHES = ((1.5, 6.0), (4.0, 12.0))
 SAME_PORT_FACTOR = 2.5  # on a normal label's own port
 # How far from the records of a normal verdict their host's other connections are exempt.
 EXEMPTION_REACH = 4.0

@@ -78,7 +78,7 @@ class Taught:
     model: Model
     exemptions: Array
     lessons: Lessons
-    kept_its_trees: bool = False  # since new ones would have missed known attacks
+    refit_was_refused: bool = False  # since the new trees would have missed known attacks
 
 
 def taught(model: Model, verdicts: Sequence[Judged], former: Taught | None = None) -> Taught:
@@ -92,16 +92,16 @@ def taught(model: Model, verdicts: Sequence[Judged], former: Taught | None = Non
         return Taught(model, table, lessons)
     activities = list(model.info.activities)
     memory = _memory_with(model, lessons, activities)
-    head, kept_its_trees = _fitted(model, memory, len(lessons))
+    head, refit_was_refused = _fitted(model, memory, len(lessons))
     count = model.info.labels_learned + len(lessons)
     model = replace(
         model, fit=Fit.of(head), base=model.base or model.fit, before_verdicts=model.fit
     )
     model = model.with_info(activities=activities, labels_learned=count)
-    return Taught(model, table, lessons, kept_its_trees)
+    return Taught(model, table, lessons, refit_was_refused)
 
 
-def without(model: Model, numbers: Collection[int]) -> Model:
+def without_verdicts(model: Model, numbers: Collection[int]) -> Model:
     """The model as it would be without what it holds of the verdicts with these numbers."""
     held = model.fit.examples["verdict"]
     dropped = np.isin(held, np.fromiter(numbers, np.int64))

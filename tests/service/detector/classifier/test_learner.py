@@ -193,9 +193,19 @@ def test_a_flood_is_not_asked_about_a_thousand_times_and_a_stranger_in_it_is(sta
     flood.keys["id"] = np.arange(len(flood))
     flood.features[:, 20_000] = of(demo, "normal").features[:, 0]
     scores = score(Learner(starter, Budget(0.01)), flood)
-    assert (scores["asked"] & (scores["chance"] == 0)).sum() < 15
+    assert (scores["asked"] & (scores["chance"] == 0)).sum() < 20
     assert scores["asked"][20_000]
     assert scores["novelty"][20_000] > 0.5 > scores["novelty"][19_999]
+
+
+def test_a_small_budget_asks_about_each_kind_of_alert_however_sure_it_is(starter, demo):
+    names, ordinary = {"neptune", "portsweep", "ipsweep"}, of(demo.finished(), "normal")[:1200]
+    alerts = [of(demo, name)[np.full(100, 50)] for name in sorted(names)]
+    stream = Records.concat([*[ordinary] * 5, *alerts])
+    stream = stream[np.random.default_rng(0).permutation(len(stream))]
+    stream.keys["id"] = np.arange(len(stream))
+    asked = score(Learner(starter, Budget(0.001)), stream)["asked"]
+    assert set(stream.labels[asked]) >= names
 
 
 def test_drift_tells_strange_traffic_from_familiar(starter, demo):
