@@ -30,10 +30,12 @@ def gauge(name: str, by: str = "sensor", only: str = "") -> str:
 
 
 def rate(name: str, by: str = "sensor") -> str:
+    """Of a counter, each second."""
     return f'sum by ({by}) (rate(flowgauge_{name}_total{{sensor=~"$sensor"}}[$__rate_interval]))'
 
 
 def board(uid: str, title: str, many_sensors: bool) -> dashboard.Dashboard:
+    """A dashboard without panels: its variables, its links and the marks of threshold changes."""
     sensors = (
         dashboard.QueryVariable("sensor")
         .datasource(SOURCE)
@@ -56,6 +58,8 @@ def board(uid: str, title: str, many_sensors: bool) -> dashboard.Dashboard:
         .step("15s")
         .title_format("The threshold of {{sensor}} changed")
     )
+    # The console takes one sensor's name, and Grafana would give it a list.
+    view = "hosts" if many_sensors else "watch?sensor=${sensor}"
     to_console = dashboard.DashboardLink("Console").type(models.DashboardLinkType.LINK)
     to_others = dashboard.DashboardLink("Dashboards").type(models.DashboardLinkType.DASHBOARDS)
     return (
@@ -69,7 +73,7 @@ def board(uid: str, title: str, many_sensors: bool) -> dashboard.Dashboard:
         .with_variable(sensors)
         .with_variable(console.hide(models.VariableHide.HIDE_VARIABLE))
         .annotation(marks)
-        .link(to_console.url("${console:raw}/?sensor=${sensor}").target_blank(True))
+        .link(to_console.url("${console:raw}/#/" + view).target_blank(True))
         .link(to_others.tags(["flowgauge"]))
     )
 
@@ -89,6 +93,7 @@ def figure(
 
 
 def over_time(title: str, queries: Queries, unit: str = "short", span: int = 8) -> Any:
+    """A line for each series of each query."""
     panel = _panel(timeseries.Panel(), title, span).unit(unit).min(0).no_value("unknown")
     for number, (legend, query) in enumerate(queries.items()):
         panel.with_target(
