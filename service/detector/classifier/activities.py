@@ -92,6 +92,7 @@ def _trained_name(namer: Namer, forest: Array, inputs: Array) -> tuple[int, floa
             node = forest[tree, child_for(node, inputs)]
         activity = namer.voted[tree] = int(node.value)
         namer.votes[activity] += node.cover
+        # It has a majority of the forest, or all trees so far are certain of it.
         if namer.votes[activity] > min(len(forest) / 2, tree + 0.99) and tree >= _FEWEST_VOTERS - 1:
             return _count_votes(namer, tree + 1)
     return _count_votes(namer, len(forest))

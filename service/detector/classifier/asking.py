@@ -127,8 +127,10 @@ def _interest(
 @inner
 def _earn(asker: Asker, time: float) -> float:
     """Pay one record's budget into the bucket, and return it."""
-    gap = time - asker.time_s if time > asker.time_s else 0.0
-    asker.time_s = asker.time_s if time < asker.time_s else time
+    # A stray timestamp must neither pay out years at once nor stop the clock until its date.
+    gap = min(time - asker.time_s, _DAY_S) if time > asker.time_s else 0.0
+    if not asker.time_s - _DAY_S < time < asker.time_s:
+        asker.time_s = time
     asker.mean_gap_s += (gap - asker.mean_gap_s) / 64
     income = asker.share + asker.per_second * asker.mean_gap_s
     repaid = min(income, asker.owed)

@@ -23,7 +23,7 @@ from flowgauge.service.detector.classifier.memory import CAPACITY, Example, Memo
 
 _FIRST_STEPS = 12
 _NOTICEABLE = 0.05  # a change of a logit
-_NEIGHBOURS, _STRANGERS = 96, 384  # rehearsed after a label
+_NEIGHBOURS, _RANDOM_OTHERS = 96, 384  # rehearsed after a label
 _EPOCHS = 12
 
 
@@ -81,8 +81,8 @@ class Head:
         shared = np.empty(len(self.memory), np.int32)
         _count_shared_leaves(self.leaves, self.leaves[row], shared)
         neighbours = np.argsort(-shared.astype(np.int16), kind="stable")[:_NEIGHBOURS]
-        strangers = random.permutation(len(self.memory))[:_STRANGERS]
-        self._rehearse(np.concatenate([neighbours, strangers, neighbours, neighbours[::-1]]))
+        others = random.permutation(len(self.memory))[:_RANDOM_OTHERS]
+        self._rehearse(np.concatenate([neighbours, others, neighbours, neighbours[::-1]]))
 
     def rehearse_all(self, rows: Array, random: np.random.Generator) -> None:
         """Fit these examples together."""

@@ -53,6 +53,7 @@ def strangeness(inputs: Array, prototypes: Array) -> Floats:
 
 @hot
 def _distance(first: Array, second: Array) -> float:
+    """Unlike `inputs.distance` it is a mean, and no gap is capped."""
     total = shared = np.int32(0)
     for feature in range(WIDTH):  # without branches, so that it is SIMD
         a, b = first[feature], second[feature]

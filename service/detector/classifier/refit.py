@@ -30,7 +30,7 @@ BLIND_REFIT = (
 def refit(
     trees: Array, memory: Memory, base: Head, traffic: Array, random: np.random.Generator
 ) -> Array | Refusal:
-    """New trees, or why there are none. Runs on another thread, and spoils its `memory`."""
+    """New trees, or why there are none. Runs on another thread, and overwrites its `memory`."""
     present, recent = Head(trees, Memory(memory.examples, memory.inputs)), _recent_rows(memory)
     older = np.setdiff1d(memory.label_rows(), recent)
     trees = new_trees(trees, memory, older, traffic, random)

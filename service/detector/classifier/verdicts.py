@@ -68,7 +68,7 @@ class Judged:
         return cls(verdict_number(subject), label, records, inputs, table[has_address])
 
 
-Lessons = list[tuple[Judged, Array]]  # verdicts, each with the rows of it that hold for every host
+Widened = list[tuple[Judged, Array]]  # verdicts, each with the rows of it that hold for every host
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Taught:
 
     model: Model
     exemptions: Array
-    lessons: Lessons
+    lessons: Widened
     refit_was_refused: bool = False  # since the new trees would have missed known attacks
 
 
@@ -141,7 +141,7 @@ def _by_host(keys: Array, side: str) -> list[Array]:
     return [np.flatnonzero(numbers == number) for number in range(len(hosts))]
 
 
-def _lessons(verdicts: Sequence[Judged]) -> Lessons:
+def _lessons(verdicts: Sequence[Judged]) -> Widened:
     narrow = [v for v in verdicts if v.label == NORMAL and len(v.exemptions)]
     sizes = [len(verdict.inputs) for verdict in narrow]
     is_shared = np.zeros(sum(sizes), bool)
@@ -162,11 +162,11 @@ def _lessons(verdicts: Sequence[Judged]) -> Lessons:
     return lessons
 
 
-def _outline(lessons: Lessons) -> list[tuple[Judged, list[int]]]:
+def _outline(lessons: Widened) -> list[tuple[Judged, list[int]]]:
     return [(verdict, rows.tolist()) for verdict, rows in lessons]
 
 
-def _memory_with(model: Model, lessons: Lessons, activities: list[str]) -> Memory:
+def _memory_with(model: Model, lessons: Widened, activities: list[str]) -> Memory:
     """If a class overflows, the model's least used labels go, and then the oldest verdicts."""
     tables, inputs = [model.fit.examples], [model.fit.inputs]
     for arrival, (verdict, rows) in enumerate(lessons, _last_arrival(model) + 1):

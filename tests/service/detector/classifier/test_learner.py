@@ -188,6 +188,14 @@ def test_questions_stay_within_the_budget_and_the_random_ones_weigh_up(
     assert (1 / chances).sum() == pytest.approx(len(scores), rel=3 / np.sqrt(len(chances)))
 
 
+def test_a_stray_timestamp_does_not_stop_a_daily_budget(starter, long_stream):
+    stream = long_stream[np.arange(len(long_stream))]
+    stream.keys["completed"][100] = 4e9
+    asked = score(Learner(starter, Budget(0, 40)), stream)["asked"]
+    assert asked[20_000:].sum() > 40
+    assert asked.sum() <= 5 * 40 + 2
+
+
 def test_a_flood_is_not_asked_about_a_thousand_times_and_a_stranger_in_it_is(starter, demo):
     flood = of(demo, "neptune")[np.full(30_000, 200)]
     flood.keys["id"] = np.arange(len(flood))
