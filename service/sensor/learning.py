@@ -37,9 +37,13 @@ def judge(sensor: Sensor, command: Judge, out: Outbox) -> None:
     verdict = Verdict.model_validate(vars(command) | facts | {"learned": not sensor.models.frozen})
     if sensor.models.frozen:
         verdicts.freeze()  # format version 1 froze only the model
-        verdicts.put(verdict)
+        with verdicts.as_if_thawed():
+            _put_and_measure(sensor, verdict, out)
     else:
-        _learn(sensor, verdict, out)
+        former = sensor.taught()
+        _put_and_measure(sensor, verdict, out)
+        sensor.totals.labels_learned += bool(verdict.label)
+        _follow_verdicts(sensor, former, out)
     out.put(verdict)
 
 
@@ -117,15 +121,12 @@ def _note_in_run(run: Run, verdict: Judge) -> None:
         run.pipeline.learner.note_answer(inputs)
 
 
-def _learn(sensor: Sensor, verdict: Verdict, out: Outbox) -> None:
-    """Put it in force, and note its effect in it."""
+def _put_and_measure(sensor: Sensor, verdict: Verdict, out: Outbox) -> None:
     former, trial = sensor.taught(), Trial(sensor, verdict)
     sensor.verdicts.put(verdict)
     _keep_within_limit(sensor, out)
     verdict.effect = trial.effect(_scope(verdict, former, sensor.taught()))
     sensor.verdicts.note_effect(verdict)
-    sensor.totals.labels_learned += bool(verdict.label)
-    _follow_verdicts(sensor, former, out)
 
 
 def _scope(verdict: Verdict, *states: Taught) -> Literal["source", "everyone"]:

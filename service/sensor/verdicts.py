@@ -1,5 +1,7 @@
 """The verdicts that stand. They belong to the sensor, and its learners are a function of them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -58,7 +60,7 @@ class Verdicts(Packable):
         if not self.knows(verdict.id):
             self.judged = [*self.judged[1 - _MOST_SUBJECTS :], verdict_number(verdict.id)]
         self.standing.pop(verdict.id, None)
-        self._finding_learner, self._is_current = None, False
+        self._note_change()
         if verdict.label:
             self.standing[verdict.id] = pack(verdict)
 
@@ -81,8 +83,20 @@ class Verdicts(Packable):
     def thaw(self, now: float, out: Outbox) -> None:
         """Those given meanwhile come into force."""
         waiting = [s for s in self.standing if self.standing[s] != self._in_force().get(s)]
-        self.frozen, self._finding_learner, self._is_current = None, None, False
+        self.frozen = None
+        self._note_change()
         out.put(*(self._restated(subject, now) for subject in waiting))
+
+    @contextmanager
+    def as_if_thawed(self) -> Iterator[None]:
+        """Meanwhile all that stand are in force, so that the effect of one more can be measured."""
+        frozen, self.frozen = self.frozen, None
+        self._note_change()
+        try:
+            yield
+        finally:
+            self.frozen = frozen
+            self._note_change()
 
     def restate(self, now: float, out: Outbox) -> None:
         """Publish them again, so that they outlive retention."""
@@ -116,6 +130,9 @@ class Verdicts(Packable):
         """Whether a verdict in force was given on one of these very connections."""
         hashes = [each.hashes for each in self._all_in_force()]
         return bool(hashes and np.isin(np.concatenate(hashes), row_hashes(records)).any())
+
+    def _note_change(self) -> None:
+        self._finding_learner, self._is_current = None, False
 
     def _in_force(self) -> dict[str, bytes]:
         return self.frozen[0] if self.frozen else self.standing

@@ -159,7 +159,9 @@ def test_the_live_run_learns_at_once_or_on_thawing(bench, scan):
 
     raised = raised_by(0)
     bench.apply(Freeze, frozen=True)
-    assert not judge(bench, "a-1", "normal", scan).learned
+    waiting = judge(bench, "a-1", "normal", scan)
+    assert (waiting.learned, waiting.effect.removed > 0.9 * raised) == (False, True)
+    assert alerts(bench, scan) == raised
     bench.restart()
     assert raised_by(1) == raised > 0
     bench.apply(Freeze, frozen=False)
