@@ -50,9 +50,9 @@ def _recovery(worker: Service, address: str, capture: Path) -> float:
         worker.close()
         began = time.perf_counter()
         with contextlib.closing(
-            Service(worker.state.with_name("heir"), "--kafka", address)
-        ) as heir:
-            wait_until(lambda: heir.metric(series) > reached)
+            Service(worker.state.with_name("successor"), "--kafka", address)
+        ) as successor:
+            wait_until(lambda: successor.metric(series) > reached)
             return time.perf_counter() - began
 
 

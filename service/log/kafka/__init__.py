@@ -1,5 +1,5 @@
 """The log in Kafka. Start at `log`, which is the worker's side, and at `topics`.
 
 Input goes through `publisher`, `inbox` and `decoding`. A step is committed by `journal`, and
-`follower` copies the documents into each worker's view. `provisioning` prepares the topics.
+`view_copier` copies the documents into each worker's view. `provisioning` prepares the topics.
 """

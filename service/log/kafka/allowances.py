@@ -15,7 +15,8 @@ from flowgauge.service.state.codec import Packable
 
 _REFILL_S = 7 * 86400  # from empty to full
 _FRAMING_BYTES = 100  # that Kafka adds to a line, with its key
-_HIGH_PRIORITY = '"priority":"high"'  # text from the network cannot spell this: it is escaped
+_HIGH_PRIORITY = '"priority":"high"'  # as eve.py writes it; in any text the quotes are escaped
+_RESERVED_SHARE = 0.1  # of a bucket, which only lines of high priority may use
 _WARNING_PAUSE_S = 60
 
 logger = logging.getLogger(__name__)
@@ -30,15 +31,16 @@ class Allowance(Packable):
     warned_at: float = 0
 
     def take(self, lines: pa.Array, full_bytes: float, now: float) -> pa.Array:
-        """The lines that fit, in their order. Those of high priority have the first claim."""
+        """The lines that fit, in their order."""
         refilled = max(now - self.time, 0) * full_bytes / _REFILL_S
         self.used_bytes, self.time = max(min(self.used_bytes, full_bytes) - refilled, 0), now
         sizes = pc.binary_length(lines).to_numpy() + _FRAMING_BYTES
         fits = np.ones(len(lines), bool)
-        if sizes.sum() > (left := full_bytes - self.used_bytes):
+        left, reserved = full_bytes - self.used_bytes, _RESERVED_SHARE * full_bytes
+        if sizes.sum() > left - reserved:
             is_high = pc.match_substring(lines, _HIGH_PRIORITY).to_numpy(zero_copy_only=False)
             order = np.argsort(~is_high, kind="stable")
-            fits[order] = sizes[order].cumsum() <= left
+            fits[order] = sizes[order].cumsum() <= left - reserved * ~is_high[order]
         self.used_bytes += int(sizes[fits].sum())
         self.dropped_lines += int((~fits).sum())
         return lines.filter(fits)

@@ -25,7 +25,7 @@ class Queue:
     end: int = 0
 
     def take(self, most: int) -> list[Any]:
-        """Up to so many of JSON. A binary message is a batch already, and ends the lot."""
+        """Up to so many of JSON. A binary message is a batch already, so it is the last taken."""
         taken: list[Any] = []
         while self.records and len(taken) < most and not (taken and is_binary(taken[-1].value)):
             taken.append(self.records.popleft())

@@ -57,7 +57,7 @@ class Journal:
         for record in filter(None, map(parts.Joiner(self._cluster).whole, records)):
             if record.value == mark:
                 break
-            if record.value:
+            if record.value:  # or else its parts went with what was trimmed
                 recalled.add(record)
         self._size_bytes, self.allowances = recalled.size_bytes, recalled.allowances
         return recalled, first > 0

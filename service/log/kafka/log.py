@@ -15,13 +15,13 @@ from flowgauge.service.log.interface import Claim, Health
 from flowgauge.service.log.kafka import topics
 from flowgauge.service.log.kafka.cluster import Cluster
 from flowgauge.service.log.kafka.decoding import Decoded, Decoder
-from flowgauge.service.log.kafka.follower import Follower
 from flowgauge.service.log.kafka.inbox import Inbox
 from flowgauge.service.log.kafka.journal import Journal
 from flowgauge.service.log.kafka.membership import Membership
 from flowgauge.service.log.kafka.publications import publications_for
 from flowgauge.service.log.kafka.publisher import Publisher
 from flowgauge.service.log.kafka.steps import Step, entries_again, step_for
+from flowgauge.service.log.kafka.view_copier import ViewCopier
 from flowgauge.service.state.codec import UnreadableError
 from flowgauge.service.state.documents.incidents import Incident, Silence
 from flowgauge.service.state.documents.learning import Verdict
@@ -56,7 +56,7 @@ class KafkaLog:
     def __init__(self, folder: StateFolder, store: Store, config: Config) -> None:
         self._folder, self._store, self._cluster = folder, store, Cluster(config, topics.TOPICS)
         self._publisher, self._inbox = Publisher(self._cluster), Inbox(self._cluster)
-        self._membership, self._follower = Membership(self._cluster), Follower(self._cluster, store)
+        self._membership, self._copier = Membership(self._cluster), ViewCopier(self._cluster, store)
         self._claimed: dict[int, _Claimed] = {}
         self._reader: Any = None  # of journals
         self._admin: Any = None
@@ -113,7 +113,7 @@ class KafkaLog:
         changes_a_status = not kinds.isdisjoint((Verdict, Silence, Action))
         if changes_a_status or Incident in kinds:  # the other half of each is in the view
             needed = claimed.last_view if changes_a_status else claimed.last_status
-            self._follower.has_passed(shard, needed, _VIEW_WAIT_SECONDS)
+            self._copier.has_passed(shard, needed, _VIEW_WAIT_SECONDS)
         incidents = restated(self._store, outbox.documents.values())
         partitions = self._cluster.layout.partitions
         admit, share_bytes = claimed.journal.allowances.admit, self._alert_share_bytes(claimed)
@@ -149,15 +149,15 @@ class KafkaLog:
         for partition, queue in self._inbox.queues.items():
             waiting = max(queue.end - queue.position, 0)
             backlog[partition.partition] = backlog.get(partition.partition, 0) + waiting
-        trouble = self._follower.trouble or self._membership.trouble
-        is_current = self._follower.has_caught_up
+        trouble = self._copier.trouble or self._membership.trouble
+        is_current = self._copier.has_caught_up
         dropped: dict[str, int] = {}
         for claimed in list(self._claimed.values()):
             dropped |= claimed.journal.allowances.dropped_lines
         return Health(trouble, backlog, is_current, self._expired, self._dead_letters, dropped)
 
     def tasks(self) -> list[Callable[[threading.Event], None]]:
-        return [self._follower.run, self._membership.run]
+        return [self._copier.run, self._membership.run]
 
     def close(self) -> None:
         self._publisher.close()
@@ -209,7 +209,7 @@ class KafkaLog:
 
     def _can_resolve(self, topic: str, shard: int) -> bool:
         """A label may name an alert that was published a moment ago, and is not in the view yet."""
-        return topic != topics.LABELS or self._follower.has_passed(
+        return topic != topics.LABELS or self._copier.has_passed(
             shard, self._claimed[shard].last_view, 1
         )
 

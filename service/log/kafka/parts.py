@@ -16,7 +16,7 @@ from flowgauge.service.log.kafka.topics import PART_BYTES
 
 _LEADING, _LAST = "flowgauge-part", "flowgauge-parts"  # the names of their headers
 _OFFSET = struct.Struct("<q")
-_MOST_PARTS = 40
+_MOST_PARTS = 40  # 36 MB; a message may have 8, and snapshots cut themselves
 
 
 def cut(value: bytes) -> list[bytes]:

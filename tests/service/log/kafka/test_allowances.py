@@ -21,11 +21,15 @@ LOW, HIGH = (f'{{"priority":"{word}"}}'.ljust(900).encode() for word in ("low", 
 
 def test_an_allowance_refills_over_a_week_and_prefers_high_priority():
     allowance, day = Allowance(), 86400
-    assert len(allowance.take(pa.array([LOW] * 10), 7000, now=day)) == 7
-    assert len(allowance.take(pa.array([HIGH]), 7000, now=day)) == 0
-    assert allowance.take(pa.array([LOW, LOW, HIGH]), 7000, 3 * day).to_pylist() == [LOW, HIGH]
-    assert len(allowance.take(pa.array([LOW] * 10), 7000, now=100 * day)) == 7
-    assert allowance.dropped_lines == 3 + 1 + 1 + 3
+
+    def taken(lines, days):  # it has room for 70
+        return allowance.take(pa.array(lines), 70_000, days * day).to_pylist()
+
+    assert taken([LOW] * 100, 1) == [LOW] * 63
+    assert taken([LOW, *[HIGH] * 8], 1) == [HIGH] * 7
+    assert taken([*[LOW] * 5, HIGH], 2) == [LOW, LOW, HIGH]
+    assert taken([LOW] * 100, 100) == [LOW] * 63
+    assert allowance.dropped_lines == 37 + 2 + 3 + 37
 
 
 def test_a_flood_loses_only_its_own_lines_and_a_new_worker_knows_it(topics, tmp_path, caplog):
@@ -43,7 +47,7 @@ def test_a_flood_loses_only_its_own_lines_and_a_new_worker_knows_it(topics, tmp_
     published = [line for line in topics.read("alerts") if b'"kind":"connection"' in line.value]
     lines = Counter(line.key.decode() for line in published)
     assert (lines["office"], dropped["office"]) == (60, 0)
-    assert 0.8 < sum(len(line.value) for line in published if line.key == b"west") / 2**20 < 1
+    assert 0.7 < sum(len(line.value) for line in published if line.key == b"west") / 2**20 < 1
     assert lines["west"] + dropped["west"] == 2 * len(records)
     assert "over its share of the alerts topic" in caplog.text
 

@@ -23,7 +23,7 @@ _FETCH_WAIT_MS = 500  # a record ends the wait at once, and each empty answer co
 logger = logging.getLogger(__name__)
 
 
-class Follower:
+class ViewCopier:
     """It also notices when the brokers go away, about which consumers say nothing."""
 
     def __init__(self, cluster: Cluster, store: Store) -> None:
@@ -48,7 +48,7 @@ class Follower:
                 with self._cluster.errors():
                     consumer = self._cluster.consumer(fetch_max_wait_ms=_FETCH_WAIT_MS)
                     try:
-                        self._follow(consumer, layout.partitions, stop)
+                        self._read(consumer, layout.partitions, stop)
                     finally:
                         consumer.close(timeout_ms=1000)
             except (LogError, sqlite3.OperationalError) as error:
@@ -56,7 +56,7 @@ class Follower:
                 logger.warning("the view is not being updated: %s; retrying", error)
                 stop.wait(3)
 
-    def _follow(self, consumer: Any, count: int, stop: threading.Event) -> None:
+    def _read(self, consumer: Any, count: int, stop: threading.Event) -> None:
         partitions = [self._cluster.partition(VIEWS, shard) for shard in range(count)]
         consumer.assign(partitions)
         for partition in partitions:
