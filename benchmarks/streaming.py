@@ -5,6 +5,7 @@ The sender, the broker and the workers share the machine.
 
 import contextlib
 import functools
+import shutil
 import subprocess
 import tempfile
 import time
@@ -40,20 +41,25 @@ def _speed(worker: Service, address: str, capture: Path) -> Iterator[list[str]]:
         ]
 
 
-def _recovery(worker: Service, address: str, capture: Path) -> float:
-    """From the kill until a new worker, started then with an empty folder, has scored more."""
-    series = 'connections_total{sensor="killed"}'
-    command = [*FLOWGAUGE, "replay", str(capture), "--kafka", address, "--sensor", "killed"]
+def _recovery(worker: Service, address: str, capture: Path, folder: str) -> list[str]:
+    """From a kill in mid-replay until a worker, started then, shows that it has scored more.
+
+    With an empty folder it must first copy the whole view, which the earlier runs have filled.
+    """
+    series = f'connections_total{{sensor="{folder}"}}'
+    command = [*FLOWGAUGE, "replay", str(capture), "--kafka", address, "--sensor", folder]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL):
         wait_until(lambda: worker.metric(series) > 200_000)
         reached = worker.metric(series) + 50_000  # more than it can have committed meanwhile
         worker.close()
         began = time.perf_counter()
-        with contextlib.closing(
-            Service(worker.state.with_name("successor"), "--kafka", address)
-        ) as successor:
-            wait_until(lambda: successor.metric(series) > reached)
-            return time.perf_counter() - began
+        if folder == "empty":
+            shutil.rmtree(worker.state)
+        worker.start()
+        wait_until(lambda: worker.metric(series) > reached)
+        seconds = time.perf_counter() - began
+    wait_until(lambda: worker.has_finished(folder))
+    return [folder, f"{seconds:.0f}", f"{MOST_RECOVERY}, {verdict(seconds < MOST_RECOVERY)}"]
 
 
 def _live_cost(worker: Service, address: str, capture: Path) -> list[str]:
@@ -83,9 +89,8 @@ def main() -> None:
             print_table(header, [_live_cost(worker, address, capture)])
             header = ["Sent as", "Packets/s", "Worker's CPU µs a packet", "Target"]
             print_table(header, _speed(worker, address, capture))
-            seconds = _recovery(worker, address, capture)
-            row = [f"{seconds:.0f}", f"{MOST_RECOVERY}, {verdict(seconds < MOST_RECOVERY)}"]
-            print_table(["Seconds to recover from a kill", "Target"], [row])
+            rows = (_recovery(worker, address, capture, folder) for folder in ("empty", "kept"))
+            print_table(["Its folder", "Seconds to recover from a kill", "Target"], rows)
 
 
 if __name__ == "__main__":
