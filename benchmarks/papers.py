@@ -12,7 +12,6 @@ from flowgauge.eval.report.outline import page_of
 from scripts.data_folder import data_folder
 
 NSL_KDD, KYOTO = "nsl-kdd/KDDTrain+.txt.gz", "kyoto/201501_sampled.txt.xz"
-# Not KDDTrain+ or train_w1, on which the constants for adapting were chosen.
 NETWORKS = ["nsl-kdd/KDDTest+.txt.gz", KYOTO, "bnat/test_w1.csv.xz", "ctu-50", "iot-23"]
 LEAST_ACCURACY, MOST_SECONDS = 0.978, 300
 THEIR_BEST = {"binary": 0.9956, "activity": 0.9936}  # on NSL-KDD
