@@ -126,15 +126,22 @@ def _gathered(lots: Iterable[tuple[Frames, float | None]]) -> Iterator[tuple[Fra
     waiting: list[Frames] = []
     sent_at = time.monotonic()
     for frames, tick in lots:
-        waiting.append(frames.trimmed())
-        size = sum(lot.data.nbytes + lot.index.nbytes for lot in waiting)
+        frames = frames.trimmed()
+        if waiting and _bytes_of([*waiting, frames]) > _PACKET_BYTES_A_MESSAGE:
+            yield Frames.concat(waiting), None  # one lot can be over half of the largest message
+            waiting = []
+        waiting.append(frames)
         if (
             tick
             or frames.then_quiet
-            or size > _PACKET_BYTES_A_MESSAGE
+            or _bytes_of(waiting) > _PACKET_BYTES_A_MESSAGE
             or time.monotonic() - sent_at > BEAT / 2
         ):
             yield Frames.concat(waiting), tick
             waiting, sent_at = [], time.monotonic()
     if waiting:
         yield Frames.concat(waiting), None
+
+
+def _bytes_of(lots: list[Frames]) -> int:
+    return sum(lot.data.nbytes + lot.index.nbytes for lot in lots)

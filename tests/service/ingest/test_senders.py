@@ -11,11 +11,13 @@ import pytest
 
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import DNS_QUERIES, Records
+from flowgauge.feature_extractor.capture.frames import Frame, Frames
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.files.models import load_model
 from flowgauge.service.ingest import pieces, replay
 from flowgauge.service.ingest.destination import OwnDestination
 from flowgauge.service.ingest.patience import Patience
+from flowgauge.service.ingest.replay import _gathered
 from flowgauge.service.ingest.send_buffer import SendBuffer
 from flowgauge.service.log.interface import LogError
 from flowgauge.service.sensor.intake import Intake
@@ -127,3 +129,13 @@ def test_pieces_share_out_any_number_of_queries(count, monkeypatch):
     assert max(piece.dns.nbytes for piece in cut if piece.dns is not None) <= 1000
     assert len(Records.concat(cut)) == count
     assert Records.concat(cut).dns.equals(records.dns)
+
+
+def test_two_large_lots_of_packets_never_share_a_message():
+    def lot(size):
+        index = Frame.zeros(1)
+        index["captured"] = size
+        return Frames(np.zeros(size, np.uint8), index), None
+
+    messages = _gathered([lot(4_100_000), lot(4_400_000), lot(100)])
+    assert [len(frames.data) for frames, _ in messages] == [4_100_000, 4_400_000, 100]

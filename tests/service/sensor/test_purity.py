@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from flowgauge.cli.demo import CAPTURE, LABELS
 from flowgauge.eval.metrics.policies import Policy
+from flowgauge.feature_extractor.capture.frames import Frames
 from flowgauge.feature_extractor.labels.files import open_labels
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.sensor.clock import RunClock
@@ -37,7 +38,8 @@ def test_packets_give_the_alerts_of_their_records_across_restarts(starter, demo)
     by_records, by_packets = Bench(starter), Bench(starter)
     by_records.replay(demo)
     by_packets.apply(Begin, id="a", packets=True, rules=open_labels(LABELS))
-    lots = [lot for lot, _ in Reading([CAPTURE]).frames()]
+    frames = Frames.concat([lot for lot, _ in Reading([CAPTURE]).frames()])
+    lots = [frames[start : start + 10_000].trimmed() for start in range(0, len(frames), 10_000)]
     for sequence, lot in enumerate(lots):
         by_packets.apply(Packets, run="a", sequence=sequence, frames=lot)
         by_packets.restart()
