@@ -14,7 +14,7 @@ from pathlib import Path
 from scapy.layers.inet import IP, TCP, UDP
 from scapy.utils import PcapReader, PcapWriter
 
-from benchmarks.processes import FLOWGAUGE, Cost, median, run
+from benchmarks.processes import FLOWGAUGE, Cost, compile_bytecode, median, run
 from benchmarks.report import print_table, verdict
 from scripts.data_folder import data_folder
 
@@ -117,6 +117,7 @@ def _start_up(folder: Path) -> Iterator[list[str]]:
 
 
 def main() -> None:
+    compile_bytecode()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         print_table(["Command", "First run, s", "Later run, s", "Target"], _start_up(folder))

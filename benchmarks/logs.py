@@ -1,14 +1,12 @@
 """`score` on big logs, beside a process that only parses them with Arrow; and its memory."""
 
-import resource
-import statistics
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks import big_logs
-from benchmarks.processes import FLOWGAUGE, run
+from benchmarks.processes import FLOWGAUGE, compile_bytecode, median, run, warm_run
 from benchmarks.report import print_table
 
 CONNECTIONS, ROUNDS = 2_000_000, 3
@@ -20,21 +18,14 @@ for path in sys.argv[1:]:
 _READ_JSON = "import sys, pyarrow.json; pyarrow.json.read_json(sys.argv[1])"
 
 
-def _cost(command: Sequence[object]) -> tuple[float, float, float]:
-    """Seconds, CPU seconds and megabytes."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    cost = run(command)
-    cpu_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return cost.seconds, cpu_seconds, cost.megabytes
-
-
 def _row(name: str, bare_parse: str, logs: Sequence[Path], rounds: int) -> list[str]:
-    commands = [[*FLOWGAUGE, "score", *logs], [sys.executable, "-c", bare_parse, *logs]]
-    costs = zip(*([_cost(command) for command in commands] for _ in range(rounds)), strict=True)
-    ours, bare = ([statistics.median(each) for each in zip(*runs, strict=True)] for runs in costs)
-    times = (f"{ours[at]:.1f} / {bare[at]:.1f} = {ours[at] / bare[at]:.1f}" for at in range(2))
+    score, parse = [*FLOWGAUGE, "score", *logs], [sys.executable, "-c", bare_parse, *logs]
+    costs = [(warm_run(parse), run(score)) for _ in range(rounds)]
+    bare, ours = map(median, zip(*costs, strict=True))
+    pairs = (ours.seconds, bare.seconds), (ours.cpu_seconds, bare.cpu_seconds)
+    times = (f"{own:.1f} / {arrows:.1f} = {own / arrows:.1f}" for own, arrows in pairs)
     megabytes = sum(log.stat().st_size for log in logs) / 1e6
-    return [name, f"{megabytes:,.0f}", *times, f"{ours[2]:,.0f}"]
+    return [name, f"{megabytes:,.0f}", *times, f"{ours.megabytes:,.0f}"]
 
 
 def _rows(folder: Path, connections: int, rounds: int) -> Iterator[list[str]]:
@@ -49,6 +40,7 @@ def _rows(folder: Path, connections: int, rounds: int) -> Iterator[list[str]]:
 
 
 def main(connections: int = CONNECTIONS, rounds: int = ROUNDS) -> None:
+    compile_bytecode()
     with tempfile.TemporaryDirectory() as folder:
         print_table(
             [f"{connections:,} connections", "MB", "Seconds / Arrow's", "CPU / Arrow's", "Peak MB"],

@@ -1,5 +1,6 @@
 """Times whole processes."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -8,6 +9,8 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import flowgauge
 
 FLOWGAUGE = [str(Path(sys.executable).with_name("flowgauge"))]
 
@@ -30,6 +33,19 @@ def run(command: Sequence[object], environment: Mapping[str, str] | None = None)
         sys.exit(f"{command} failed")
     cpu_seconds = usage.ru_utime + usage.ru_stime
     return Cost(time.perf_counter() - start, cpu_seconds, usage.ru_maxrss / 1024)
+
+
+def compile_bytecode() -> None:
+    """As pip does on installing. A checkout may have none, and then each run would parse it all."""
+    compileall.compile_dir(Path(flowgauge.__file__).parent, quiet=1)
+    for linked in ("eval", "feature_extractor", "service"):
+        compileall.compile_dir(Path(flowgauge.__file__).parent / linked, quiet=1)
+
+
+def warm_run(command: Sequence[object]) -> Cost:
+    """The second of two. A virtual machine is slow to hand out memory that has been lying idle."""
+    run(command)
+    return run(command)
 
 
 def median(costs: Sequence[Cost]) -> Cost:

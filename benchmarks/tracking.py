@@ -45,18 +45,18 @@ def _seconds(lots: list[Frames], threads: int) -> float:
 
 
 def _serial_share(lots: list[Frames]) -> float:
-    in_shards = 0.0
+    """Of the CPU time of a run with threads."""
+    in_shards: list[float] = []
 
     def timed(*arguments: Any) -> None:
-        nonlocal in_shards
-        in_shards -= time.thread_time()
+        start = time.thread_time()
         track(*arguments)
-        in_shards += time.thread_time()
+        in_shards.append(time.thread_time() - start)
 
     with mock.patch.object(extractor, "track", timed):
-        start = time.thread_time()
-        _seconds(lots, 1)
-        return 1 - in_shards / (time.thread_time() - start)
+        start = time.process_time()
+        _seconds(lots, 2)
+        return 1 - sum(in_shards) / (time.process_time() - start)
 
 
 def _scaling(name: str, folder: Path) -> list[str]:

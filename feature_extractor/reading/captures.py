@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.threads import ahead
 from flowgauge.feature_extractor.capture.frames import Frames
 from flowgauge.feature_extractor.flows.extractor import Extractor
 from flowgauge.feature_extractor.names.stage import Names
@@ -22,7 +23,8 @@ class CaptureReader(Reader):
     def frames(self, link: Link) -> Iterator[tuple[Frames, float | None]]:
         """The packets with their labels, each lot with the time of any tick that follows it."""
         inputs, quiet = self.inputs, QUIET_SECONDS if self._is_live(link) else None
-        for frames in merged_frames(link.files, inputs.opened, inputs.report_progress, quiet):
+        merged = merged_frames(link.files, inputs.opened, inputs.report_progress, quiet)
+        for frames in ahead(merged) if inputs.are_files else merged:
             self.summary.packets += len(frames)
             marked = self.labeller.mark(frames) if len(frames) else frames  # none, in a silence
             yield from self.pacer.frames(marked) if self.pacer else [(marked, None)]
