@@ -36,15 +36,15 @@ for number in range(int(sys.argv[2])):
 """
 
 
-def _seconds(lots: list[Frames], threads: int) -> float:
+def _seconds(batches: list[Frames], threads: int) -> float:
     start, link = time.perf_counter(), Extractor(threads=threads)
-    for frames in lots:
+    for frames in batches:
         deque(link.feed(frames), 0)
     deque(link.finish(), 0)
     return time.perf_counter() - start
 
 
-def _serial_share(lots: list[Frames]) -> float:
+def _serial_share(batches: list[Frames]) -> float:
     """Of the CPU time of a run with threads."""
     in_shards: list[float] = []
 
@@ -55,16 +55,16 @@ def _serial_share(lots: list[Frames]) -> float:
 
     with mock.patch.object(extractor, "track", timed):
         start = time.process_time()
-        _seconds(lots, 2)
+        _seconds(batches, 2)
         return 1 - sum(in_shards) / (time.process_time() - start)
 
 
 def _scaling(name: str, folder: Path) -> list[str]:
     """The frames are in memory already."""
     with Source(tile(CASES[name][0], PACKETS, folder / "all.pcap")) as source:
-        lots = list(read_frames(source))
-    one, two = (min(_seconds(lots, threads) for _ in range(ROUNDS)) for threads in (1, 2))
-    serial = _serial_share(lots)
+        batches = list(read_frames(source))
+    one, two = (min(_seconds(batches, threads) for _ in range(ROUNDS)) for threads in (1, 2))
+    serial = _serial_share(batches)
     best = 1 / (serial + (1 - serial) / SHARDS)
     return [name, f"{PACKETS / one:,.0f}", f"{one / two:.2f}", f"{serial:.0%}", f"{best:.2f}"]
 

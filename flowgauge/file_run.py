@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from flowgauge.feature_extractor.base.records import Records
-from flowgauge.feature_extractor.base.threads import ahead, behind
+from flowgauge.feature_extractor.base.threads import behind
 from flowgauge.feature_extractor.base.writers import replacing, table_writer
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
@@ -136,7 +136,7 @@ def scored_files(
                 write_alerts(lines)
 
         with behind(write) as write_later:
-            for records in ahead(provenance.watching(reading)):
+            for records in provenance.watching(reading.read_ahead()):
                 output, step = run.take(records)
                 write_later((output, step.lines))
                 if on_scored:

@@ -26,6 +26,7 @@ def parse_network(text: str) -> tuple[int, int]:
 
 
 def halves(value: int) -> tuple[int, int]:
+    """A 128-bit number as two signed 64-bit ones."""
     raw = value.to_bytes(16)
     return int.from_bytes(raw[:8], signed=True), int.from_bytes(raw[8:], signed=True)
 
@@ -62,6 +63,7 @@ def enclosing_network(address: Sequence[int], differing: Sequence[int] = (0, 0))
 
 
 def format_addresses(high: Array, low: Array) -> pa.Array:
+    """As text; null for no address."""
     high, low = np.ascontiguousarray(high), np.ascontiguousarray(low)
     offsets = np.zeros(len(low) + 1, np.int32)
     text = np.empty(len(low) * _LONGEST_IPV4, np.uint8)
@@ -84,6 +86,7 @@ def _format_ipv6(packed: bytes) -> str | None:
 
 @inner
 def is_ipv4(high: int, low: int) -> bool:
+    """Whether it is mapped in from IPv4."""
     return high == 0 and low >> 32 == 0xFFFF
 
 

@@ -12,6 +12,8 @@ END = 0
 
 
 class Chains(Protocol):
+    """The fields that a struct needs to be such a table."""
+
     used: int
     free: int
     buckets: list[int]
@@ -20,6 +22,7 @@ class Chains(Protocol):
 
 @hot
 def allocate(table: Chains) -> int:
+    """The number of a free item, which is in no bucket yet."""
     if table.free == END:
         table.used += 1
         return table.used
@@ -30,6 +33,7 @@ def allocate(table: Chains) -> int:
 
 @hot
 def link(table: Chains, number: int, bucket: int) -> None:
+    """Put the item first in this bucket."""
     item = table.items[number]
     item.bucket, item.next, item.previous = bucket, table.buckets[bucket], END
     if item.next != END:
@@ -54,6 +58,7 @@ def unlink(table: Chains, number: int) -> None:
 
 @hot
 def remove(table: Chains, number: int) -> None:
+    """Unlink the item, and let it be used again."""
     unlink(table, number)
     table.items[number].next = table.free
     table.free = number

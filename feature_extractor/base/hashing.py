@@ -13,6 +13,7 @@ KEY_WORDS = 10
 
 
 def rekey(key: list[I64]) -> None:
+    """Fill a key with secret random words."""
     key[:] = [secrets.randbits(64) - 2**63 for _ in range(KEY_WORDS)]
 
 

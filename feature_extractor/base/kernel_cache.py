@@ -74,10 +74,11 @@ def _stored(path: Path) -> MachineCode | None:
 
 
 def _compiled(function: Any, arguments: tuple[Any, ...], path: Path) -> MachineCode:
-    from flowgauge.feature_extractor.base.compiler import compile_kernel
-
     for listener in on_compile:
         listener()
+    machine_code.prepare_linker()
+    from flowgauge.feature_extractor.base.compiler import compile_kernel
+
     packed = pickle.dumps(code := compile_kernel(function, arguments))
     with contextlib.suppress(OSError):
         path.write_bytes(hashlib.sha256(packed).digest() + packed)

@@ -9,11 +9,14 @@ import functools
 import importlib.machinery
 import importlib.util
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from llvmlite import binding as llvm
+
+_PREPARING = threading.Lock()
 
 
 class MachineCode(NamedTuple):
@@ -26,7 +29,7 @@ class MachineCode(NamedTuple):
 
     def loaded(self) -> Callable[..., Any]:
         """As a Python function. It trusts its arguments to have the right types."""
-        functions = _linker_helpers()
+        functions = prepare_linker()
         machine = llvm.Target.from_default_triple().create_target_machine(jit=True)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
         engine.add_object_file(llvm.ObjectFileRef.from_data(self.object_file))
@@ -55,9 +58,17 @@ def platform() -> str:
     return str((numba, llvm.llvm_version_info, sys.implementation.cache_tag, processor))
 
 
+def prepare_linker() -> Any:
+    """Tell the linker of the symbols that compiled code uses, and return Numba's function maker.
+
+    Call it before importing Numba too, or another thread might find Numba half imported.
+    """
+    with _PREPARING:
+        return _prepared_linker()
+
+
 @functools.cache
-def _linker_helpers() -> Any:
-    """Tell the linker of the symbols that compiled code uses, and return Numba's function maker."""
+def _prepared_linker() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     helpers, functions = _extension("numba._helperlib"), _extension("numba._dynfunc")

@@ -35,6 +35,7 @@ _LITTLE_32 = _loader(32, "little")
 
 @inner
 def u8(data: Bytes, at: int) -> int:
+    """One byte."""
     return int(np.int64(data[np.uint64(at)]))
 
 
@@ -47,16 +48,19 @@ def _checked(data: Bytes, at: int, count: int) -> int:
 
 @inner
 def u16(data: Bytes, at: int) -> int:
+    """Two bytes, unsigned."""
     return int(_BIG_16(data, _checked(data, at, 2)))
 
 
 @inner
 def u32(data: Bytes, at: int) -> int:
+    """Four bytes, unsigned."""
     return int(_BIG_32(data, _checked(data, at, 4)))
 
 
 @inner
 def i64(data: Bytes, at: int) -> int:
+    """Eight bytes, signed."""
     return int(_BIG_64(data, _checked(data, at, 8)))
 
 
@@ -112,4 +116,5 @@ def copy_bytes(source: Bytes, start: int, target: Bytes, at: int, count: int) ->
 
 @inner
 def u32_ordered(data: Bytes, at: int, big_endian: bool) -> int:
+    """Four bytes, in a file's own order."""
     return u32(data, at) if big_endian else int(_LITTLE_32(data, _checked(data, at, 4)))

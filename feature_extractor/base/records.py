@@ -86,6 +86,8 @@ class Key(Struct):
 
 @dataclass(frozen=True)
 class Records:
+    """Connections, with the DNS queries that became known between them."""
+
     keys: Array
     features: Floats  # one row a feature, one column a record; NaN is missing
     label_names: tuple[str, ...] = ("",)
@@ -105,6 +107,7 @@ class Records:
 
     @classmethod
     def concat(cls, batches: Sequence["Records"]) -> Self:
+        """One batch of several, whose label names may differ."""
         if not batches:
             return cls.blank(0)
         keys, names = joined_keys([(batch.keys, batch.label_names) for batch in batches])
@@ -156,10 +159,12 @@ class Records:
 
     @property
     def is_labelled(self) -> Array:
+        """Marks the records that have a label."""
         return np.asarray(self.keys["label"] != UNLABELLED)
 
     @property
     def is_attack(self) -> Array:
+        """Marks the records whose label is not normal."""
         return np.take([name not in ("", NORMAL) for name in self.label_names], self.keys["label"])
 
     def finished(self) -> "Records":

@@ -10,6 +10,8 @@ Kind = Literal["count", "rate", "seconds", "category", "text"]
 
 @dataclass(frozen=True)
 class Column:
+    """One column of a record, as the docs describe it."""
+
     name: str
     kind: Kind
     meaning: str  # a phrase that also reads well in an alert

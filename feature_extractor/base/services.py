@@ -70,11 +70,13 @@ _SERVICE_TABLE = _service_table()
 
 @inner
 def is_icmp(ip_protocol: int) -> bool:
+    """Of either IP version."""
     return ip_protocol in (ICMP, ICMPV6)
 
 
 @inner
 def protocol_code(ip_protocol: int) -> int:
+    """KDD's `protocol_type`, as a position in its vocabulary."""
     return 0 if ip_protocol == TCP else 1 if ip_protocol == UDP else 2
 
 
@@ -86,6 +88,7 @@ def service_port(ip_protocol: int, src_port: int, dst_port: int) -> int:
 
 @inner
 def service_code(ip_protocol: int, src_port: int, dst_port: int) -> int:
+    """KDD's `service`, as a position in its vocabulary."""
     if ip_protocol == TCP and src_port == 20:
         return FTP_DATA
     row = 3 if ip_protocol == ICMPV6 else protocol_code(ip_protocol)

@@ -9,16 +9,19 @@ Item = TypeVar("Item")
 
 
 def ahead(items: Iterable[Item]) -> Iterator[Item]:
-    """Yield the items while another thread is already making the next."""
-    iterator = iter(items)
-    worker = ThreadPoolExecutor(1, "ahead")
-    try:
-        coming = [worker.submit(next, iterator, None) for _ in range(2)]
-        while (item := coming.pop(0).result()) is not None:
-            coming.append(worker.submit(next, iterator, None))
-            yield item
-    finally:
-        worker.shutdown(wait=False, cancel_futures=True)
+    """The items, while another thread is already making the next. It begins at once."""
+    iterator, worker = iter(items), ThreadPoolExecutor(1, "ahead")
+    coming = [worker.submit(next, iterator, None) for _ in range(2)]
+
+    def made() -> Iterator[Item]:
+        try:
+            while (item := coming.pop(0).result()) is not None:
+                coming.append(worker.submit(next, iterator, None))
+                yield item
+        finally:
+            worker.shutdown(wait=False, cancel_futures=True)
+
+    return made()
 
 
 @contextlib.contextmanager

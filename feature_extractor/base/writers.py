@@ -45,6 +45,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def layout_of(path: Path) -> str:
+    """By its suffix. Standard output is CSV."""
     if not (layout := "csv" if path == STANDARD_OUTPUT else _SUFFIXES.get(path.suffix.lower())):
         raise InputError(path, "name the output .csv, .jsonl or .parquet")
     return layout
@@ -78,11 +79,13 @@ def table_writer(path: Path, empty: pa.Table, layout: str | None = None) -> Iter
 
 
 def write_lines(file: BinaryIO, lines: pa.Array) -> None:
+    """Write each text, and a line feed after it."""
     if len(lines):
         file.write(joined_lines(lines))
 
 
 def joined_lines(lines: pa.Array) -> memoryview:
+    """The bytes of the texts, each with a line feed after it."""
     ended = pc.binary_join_element_wise(lines, "", "\n")
     return memoryview(ended.buffers()[2]).cast("B")[: pc.sum(pc.binary_length(ended)).as_py()]
 
@@ -153,6 +156,7 @@ def _text(column: pa.ChunkedArray, quote: Callable[[str], str]) -> pa.Array:
 
 
 def csv_cell(text: str) -> str:
+    """Quoted where it must be, and never a formula."""
     if text.startswith(("=", "+", "-", "@")):
         text = "'" + text  # so that a spreadsheet does not run it
     return '"' + text.replace('"', '""') + '"' if set(text) & set(',;"\r\n\t') else text

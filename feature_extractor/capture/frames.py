@@ -43,11 +43,14 @@ class Frames:
         return Frames(self.data, self.index[rows], self.label_names)
 
     @classmethod
-    def concat(cls, lots: Sequence["Frames"]) -> "Frames":
-        index = np.concatenate([lot.index.view(np.uint8) for lot in lots]).view(Frame.dtype)
-        shifts = np.cumsum([0, *(len(lot.data) for lot in lots[:-1])], dtype=np.int32)
-        index["start"] += np.repeat(shifts, list(map(len, lots)))
-        return replace(lots[-1], data=np.concatenate([lot.data for lot in lots]), index=index)
+    def concat(cls, batches: Sequence["Frames"]) -> "Frames":
+        """One batch of several, in a new buffer."""
+        index = np.concatenate([batch.index.view(np.uint8) for batch in batches]).view(Frame.dtype)
+        shifts = np.cumsum([0, *(len(batch.data) for batch in batches[:-1])], dtype=np.int32)
+        index["start"] += np.repeat(shifts, list(map(len, batches)))
+        return replace(
+            batches[-1], data=np.concatenate([batch.data for batch in batches]), index=index
+        )
 
     def trimmed(self) -> "Frames":
         """Without the bytes of other frames that share the buffer."""

@@ -86,6 +86,7 @@ def add_tag(packet: Packet, tag: int) -> None:
 
 @inner
 def may_be_in(network: int, packet: Packet) -> bool:
+    """Whether the packet is in this network, or the network is not known yet."""
     return network == UNKNOWN_NETWORK or packet.network == network
 
 
@@ -110,14 +111,17 @@ def limit(packet: Packet, length: int) -> None:
 
 @inner
 def same_host(a: Endpoint, b: Endpoint) -> bool:
+    """Whatever their ports."""
     return a.low == b.low and a.high == b.high
 
 
 @inner
 def same_endpoint(a: Endpoint, b: Endpoint) -> bool:
+    """In address and port."""
     return a.port == b.port and same_host(a, b)
 
 
 @inner
 def copy_endpoint(source: Endpoint, target: Endpoint) -> None:
+    """Field by field, since they were just written so."""
     target.high, target.low, target.port = source.high, source.low, source.port

@@ -39,6 +39,8 @@ class Sighting(Struct):
 
 
 class Remembered(Struct):
+    """A sighting in the ring, and where its text lies."""
+
     sighting: Sighting
     text_at: I64
     length: I64
@@ -47,6 +49,8 @@ class Remembered(Struct):
 
 
 class Ring(Struct):
+    """The sightings, their texts, and a hash table of the newest for each key."""
+
     hash_key: Annotated[list[I64], KEY_WORDS]
     expiry_seconds: F64
     forgotten: I64  # the last number that has gone
@@ -104,6 +108,7 @@ class Recent:
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """From a `state`."""
         recent = cls(state["expiry_seconds"])
         if len(state["sightings"]):
             texts = buffers_of(state["texts"]["text"].combine_chunks())

@@ -27,6 +27,7 @@ class Names:
         self._answers = Recent(NAME_SECONDS)
 
     def apply(self, records: Records) -> Records:
+        """The records with their names. It learns from their DNS queries on the way."""
         if not self.enabled:
             return replace(records.with_text(NAME, None), dns=None)
         if records.dns is None and not len(self._answers):
@@ -39,10 +40,12 @@ class Names:
         return records.with_text(NAME, pc.coalesce(records.text(NAME), resolved))
 
     def state(self) -> dict[str, Any]:
+        """The answers that it remembers."""
         return {"enabled": self.enabled, "answers": self._answers.state()}
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """From a `state`."""
         names = cls(state["enabled"])
         names._answers = Recent.restored(state["answers"])
         return names

@@ -18,10 +18,12 @@ from flowgauge.feature_extractor.sources.merging import merged_frames
 
 
 class CaptureReader(Reader):
+    """Puts a link's packets through the flow tracker, and names the responders."""
+
     labelled_packets = 0
 
     def frames(self, link: Link) -> Iterator[tuple[Frames, float | None]]:
-        """The packets with their labels, each lot with the time of any tick that follows it."""
+        """The packets with their labels, each batch with the time of any tick that follows it."""
         inputs, quiet = self.inputs, QUIET_SECONDS if self._is_live(link) else None
         merged = merged_frames(link.files, inputs.opened, inputs.report_progress, quiet)
         for frames in ahead(merged) if inputs.are_files else merged:
@@ -30,6 +32,7 @@ class CaptureReader(Reader):
             yield from self.pacer.frames(marked) if self.pacer else [(marked, None)]
 
     def records(self, link: Link) -> Iterator[Records]:
+        """In order of completion."""
         extractor, names = Extractor(names=self.names), Names(self.names)
         before = replace(self.summary)
         for records in self._extracted(link, extractor):

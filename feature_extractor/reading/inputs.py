@@ -29,6 +29,7 @@ class Link:
 
     @property
     def files(self) -> list[Path | Source]:
+        """The inputs that are not data frames."""
         return [file for file in self.inputs if not isinstance(file, DataFrame)]
 
 
@@ -50,6 +51,7 @@ class Inputs:
         self._finished_bytes = 0
 
     def links(self) -> Iterator[Link]:
+        """Folders are expanded, and each table is a link of its own."""
         found = [pair for path in self._paths for pair in self._expand(path, len(self._paths) == 1)]
         if self._paths and not found:  # all were passed over
             found = self._expand(self._paths[0], alone=True)
@@ -63,6 +65,7 @@ class Inputs:
 
     @contextmanager
     def opened(self, file: Path | Source) -> Iterator[Source]:
+        """On closing, its warnings and its size go into the summary and the progress."""
         with Source(file) if isinstance(file, Path) else file as source:
             source.keeps_extra_columns = self._extra_columns
             yield source

@@ -40,6 +40,7 @@ def kind_of_text(source: Source) -> Kind | None:
 
 
 def kind_of_frame(frame: DataFrame) -> Kind:
+    """A flow log, or else a table of records."""
     return Kind.LOG if open_log_frame(frame, IgnoredLabels(), LogReport()) else Kind.TABLE
 
 

@@ -30,7 +30,10 @@ _LONGEST_WAIT_SECONDS = 5  # for the rows of a live pipe that is never quiet
 
 
 class LogReader(Reader):
+    """Joins a link's logs of connections, DNS and the rest into records."""
+
     def records(self, link: Link) -> Iterator[Records]:
+        """In order of completion."""
         report, before, is_live = LogReport(), replace(self.summary), self._is_live(link)
         # Once they are sorted, no row is late.
         stream = LogStream(self.names) if is_live else LogStream(self.names, history_rows=0)
@@ -81,8 +84,8 @@ class LogReader(Reader):
 
 
 def _sorted(chunks: Iterable[LogChunk], stream: LogStream) -> Iterator[Records]:
-    for lot, end in by_start(chunks):
-        yield from stream.feed_sorted(lot, end)
+    for batch, end in by_start(chunks):
+        yield from stream.feed_sorted(batch, end)
 
 
 def _as_they_come(chunks: Iterable[LogChunk], stream: LogStream) -> Iterator[Records]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import OPEN, Records
+from flowgauge.feature_extractor.base.threads import ahead
 from flowgauge.feature_extractor.capture.frames import Frames
 from flowgauge.feature_extractor.labels.labeller import Labeller, Replacing
 from flowgauge.feature_extractor.reading.captures import CaptureReader
@@ -43,6 +44,17 @@ class Reading:
         self._inputs = Inputs(paths, self.summary, on_progress, stop, extra_columns)
         self._shared = (self._inputs, self.summary, self._labeller, pacer, names, live)
         self._captures = CaptureReader(*self._shared)
+        self._ahead: Iterator[Records] | None = None
+
+    def start(self) -> None:
+        """Begin `read_ahead` now, unless an input is a pipe, which must not be used up in vain."""
+        if self._inputs.are_files:
+            self.read_ahead()
+
+    def read_ahead(self) -> Iterator[Records]:
+        """The same batches, made on another thread."""
+        self._ahead = self._ahead or ahead(self)
+        return self._ahead
 
     def __iter__(self) -> Iterator[Records]:
         stream = self._unlabelled()
@@ -66,7 +78,7 @@ class Reading:
             self.summary.warnings.append(f"none of the {labels.kind} matched a connection")
 
     def frames(self) -> Iterator[tuple[Frames, float | None]]:
-        """Instead of records: the packets, each lot with the time of any tick that follows it."""
+        """Instead of records: the packets, each batch with the time of any tick that follows it."""
         for link in self._inputs.links():
             if link.kind != Kind.CAPTURE:
                 raise InputError("--packets", "a log or a table has no packets")

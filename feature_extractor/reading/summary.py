@@ -12,6 +12,8 @@ CROWDED_OUT = "connections that left a full minute window early"
 
 @dataclass
 class ReadingSummary:
+    """What was read and what was left out, counted as it goes."""
+
     files: int = 0
     left_out_files: dict[str, int] = field(default_factory=dict)  # of folders, by name
     packets: int = 0

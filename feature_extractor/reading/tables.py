@@ -10,6 +10,8 @@ from flowgauge.feature_extractor.sources.tables import open_table, open_table_fr
 
 
 class TableReader(Reader):
+    """Reads tables whose rows are records already."""
+
     def records(self, link: Link) -> Iterator[Records]:
         """The link is one table, since each numbers its own rows."""
         return self._paced(rebatched(self._rows(link.inputs[0])))

@@ -59,6 +59,7 @@ class LogChunk:
 
     @classmethod
     def concat(cls, chunks: Sequence["LogChunk"]) -> "LogChunk":
+        """One chunk of several, whose label names may differ."""
         chunks = [chunk for chunk in chunks if chunk.rows]
         if len(chunks) <= 1:
             return chunks[0] if chunks else cls()
@@ -74,6 +75,7 @@ class LogChunk:
 
     @property
     def rows(self) -> int:
+        """Connections, queries and notes together."""
         return len(self) + len(self.dns) + len(self.notes)
 
     def starts(self) -> Floats:
@@ -103,6 +105,7 @@ class LogChunk:
         return LogChunk(keys, flows, self.metadata.take(rows), label_names=self.label_names)
 
     def without_names(self) -> "LogChunk":
+        """Less its DNS queries and server names."""
         notes = _filtered(self.notes, self.notes["kind"].to_numpy() != SERVER_NAME)
         return replace(self, dns=_NO_QUERIES, notes=notes)
 
@@ -112,6 +115,7 @@ class LogChunk:
         return ends
 
     def state(self) -> dict[str, Any]:
+        """Its arrays and tables."""
         return dict(vars(self))
 
     @classmethod
@@ -195,12 +199,14 @@ def _ip_protocol(text: str) -> int:
 
 
 def required_starts(cells: Cells, name: str) -> Floats:
+    """A row without one is a bad row."""
     starts = read_starts(cells, name)
     cells.require(~np.isnan(starts), name, "is missing")
     return starts
 
 
 def source_ids(cells: Cells, name: str) -> pa.Array:
+    """The other sensor's own ids, as printable text."""
     return clean_text(cells.raw(name))
 
 

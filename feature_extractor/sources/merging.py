@@ -25,7 +25,7 @@ class _Cursor:
 
     def __init__(self, capture: Path | Source, opened: Opener) -> None:
         self.stored_bytes_read = 0
-        self.lots = self._read(capture, opened)
+        self.batches = self._read(capture, opened)
         self._advance()
 
     def take(self, until_ns: int) -> tuple[Frames, Array]:
@@ -37,7 +37,7 @@ class _Cursor:
         return taken
 
     def _advance(self) -> None:
-        self._frames = next(self.lots, Frames.quiet())
+        self._frames = next(self.batches, Frames.quiet())
         self.times_ns = steady(self._frames.index["time"])
 
     def _read(self, capture: Path | Source, opened: Opener) -> Generator[Frames, None, None]:
@@ -82,17 +82,17 @@ def _merged(
             until_ns = min((cursor.times_ns[-1] for cursor in cursors), default=_LATEST)
             if waiting and waiting[-1][0] <= until_ns and len(cursors) < MAX_OPEN_FILES:
                 cursors.append(_Cursor(waiting.pop()[1], opened))
-                stack.enter_context(closing(cursors[-1].lots))
+                stack.enter_context(closing(cursors[-1].batches))
                 continue
             on_read(sum(cursor.stored_bytes_read for cursor in cursors))
             yield in_order([c.take(until_ns) for c in cursors if c.times_ns[0] <= until_ns])
 
 
 def in_order(parts: list[tuple[Frames, Array]]) -> Frames:
-    """One lot from several, each with its `steady` times."""
+    """One batch from several, each with its `steady` times."""
     if len(parts) == 1:
         return parts[0][0]
-    frames = Frames.concat([lot.trimmed() for lot, _ in parts])
+    frames = Frames.concat([batch.trimmed() for batch, _ in parts])
     order = np.argsort(np.concatenate([times_ns for _, times_ns in parts]), kind="stable")
     return Frames(frames.data, frames.index.take(order))
 
@@ -108,5 +108,5 @@ def _first_time_ns(capture: Path | Source) -> int:
     if isinstance(capture, Source):
         return _EARLIEST  # a pipe can be read only once
     with Source(capture) as source:
-        lots = read_frames(source, one_of_many=True)
-        return next((int(frames.index["time"][0]) for frames in lots), _LATEST)
+        batches = read_frames(source, one_of_many=True)
+        return next((int(frames.index["time"][0]) for frames in batches), _LATEST)

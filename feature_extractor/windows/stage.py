@@ -107,6 +107,7 @@ class WindowStage:
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """From a `state`."""
         stage, history = cls(state["history_rows"]), state["history"]
         stage._history[: len(history)] = history
         stage._windows["kept"], stage._windows["late"] = len(history), state["late"]

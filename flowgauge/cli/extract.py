@@ -44,7 +44,6 @@ def extract(
     from flowgauge.feature_extractor.base.allocator import reuse_freed_memory
     from flowgauge.feature_extractor.base.arrow import to_table
     from flowgauge.feature_extractor.base.records import Records
-    from flowgauge.feature_extractor.base.threads import ahead
     from flowgauge.feature_extractor.base.writers import STANDARD_OUTPUT, table_writer
     from flowgauge.feature_extractor.reading import Reading
 
@@ -54,6 +53,6 @@ def extract(
         labeller = options.open_labeller(labels, label, label_offset)
         reading = Reading(inputs, labeller, on_progress, names=False)  # no column has one
         with table_writer(output, to_table(Records.blank(0)), layout) as write:
-            for records in ahead(reading):
+            for records in reading.read_ahead():
                 write(to_table(records.finished()))
     show(asdict(reading.summary), as_json, to_stderr=output == STANDARD_OUTPUT)

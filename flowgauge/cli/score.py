@@ -86,16 +86,11 @@ def score(
     """
     from flowgauge.cli.precompile import compiling_beside, detector
     from flowgauge.cli.progress import progress_bar
-    from flowgauge.cli.summary import show
     from flowgauge.feature_extractor.base.allocator import reuse_freed_memory
     from flowgauge.feature_extractor.base.writers import STANDARD_OUTPUT, replacing
     from flowgauge.feature_extractor.reading import Reading
-    from flowgauge.file_run import FileRun, Paths, scored_files
-    from flowgauge.service.detector.pipeline import Pipeline, Settings
-    from flowgauge.service.files.classifiers import load_classifier
-    from flowgauge.service.files.models import load_model
 
-    outputs = Paths(scores, alerts, incidents, save_model)
+    outputs = scores, alerts, incidents, save_model
     read = [*inputs, *trained_on, *indicators, assets, labels, costs]
     options.check_outputs([*outputs, report], [*read, None if model == save_model else model])
     if not report and any(map(shared.was_given, ("costs", "attack_rate", "trained_on"))):
@@ -103,10 +98,17 @@ def score(
     if classifier and (save_model or report):
         raise click.UsageError("--save-model and --report cannot be used with --classifier.")
     reuse_freed_memory()
-    settings = Settings(threshold, label_budget, label_delay, seed, explains=bool(alerts))
     with progress_bar("Scoring") as on_progress, compiling_beside(detector), ExitStack() as stack:
         labeller = options.open_labeller(labels, label, label_offset)
         reading = Reading(inputs, labeller, on_progress, names=names)
+        reading.start()  # while the detector is imported
+        from flowgauge.cli.summary import show
+        from flowgauge.file_run import FileRun, Paths, scored_files
+        from flowgauge.service.detector.pipeline import Pipeline, Settings
+        from flowgauge.service.files.classifiers import load_classifier
+        from flowgauge.service.files.models import load_model
+
+        settings = Settings(threshold, label_budget, label_delay, seed, explains=bool(alerts))
         first_model, page = load_model(model), None
         if report:
             from flowgauge.score_report import ScoreReport
@@ -121,7 +123,7 @@ def score(
             known = ContextFiles().read(assets, indicators, strict=True)
             run.set_context(known.context_for(), known.assets_at(None))
         keep = page.scored.append if page else None
-        with scored_files(reading, run, outputs, keep) as result:
+        with scored_files(reading, run, Paths(*outputs), keep) as result:
             summary = result.summary
             if page:
                 model_name = model.name if model else "starter"

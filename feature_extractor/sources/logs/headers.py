@@ -22,6 +22,8 @@ _HEADERLESS_ROW = re.compile(
 
 @dataclass(frozen=True)
 class Header:
+    """What a log's header says of the rows below it."""
+
     names: list[str]
     delimiter: str
     has_iot_23_delimiter: bool = False

@@ -60,6 +60,7 @@ class Notes:
         return records
 
     def forget_names(self) -> None:
+        """For when names are turned off."""
         self._recent[SERVER_NAME] = Recent(NAME_SECONDS)
 
     def _fill_hardware_addresses(self, keys: Array, leases: pa.Table) -> None:
@@ -79,10 +80,12 @@ class Notes:
         return self._recent[kind].join(seen, texts, places, sightings(high, low, preferred, times))
 
     def state(self) -> dict[str, Any]:
+        """The notes that it remembers, by kind."""
         return {name: self._recent[kind].state() for name, kind in _KINDS.items()}
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """From a `state`."""
         notes = cls()
         notes._recent = {kind: Recent.restored(state[name]) for name, kind in _KINDS.items()}
         return notes

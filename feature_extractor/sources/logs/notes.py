@@ -45,6 +45,7 @@ class QueryColumns:
 
 
 def query_chunk(cells: Cells, columns: QueryColumns, exchanges: Array | int = 0) -> LogChunk:
+    """Rows of DNS queries. A query and a response that are logged apart share an exchange."""
     ends = Key.zeros(len(cells))
     cells.fill_endpoints(ends, columns.endpoints)
     cells.require(ends["src_high"] != NO_ADDRESS, columns.endpoints[0], "is missing")
@@ -112,6 +113,7 @@ def connection_notes(
 def note_table(
     ts: Array, kind: int, key: tuple[Array, Array], number: Array | int, text: pa.Array | None
 ) -> pa.Table:
+    """Notes of one kind, as `NOTES` lays them out."""
     kinds, numbers = np.full(len(ts), kind, np.int8), np.zeros(len(ts), np.int64) + number
     text = pa.nulls(len(ts), pa.string()) if text is None else text
     return pa.table([ts, kinds, *key, numbers, text.fill_null("")], schema=NOTES)

@@ -34,18 +34,18 @@ class _Piece(NamedTuple):
 
 
 def by_start(chunks: Iterable[LogChunk]) -> Iterator[tuple[list[LogChunk], float]]:
-    """The rows nearly in order. With each lot comes a time before which no later row began."""
+    """The rows nearly in order. With each batch comes a time before which no later row began."""
     with tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY) as file:
         pieces, samples = _stored_as_they_come(chunks, file)
         if _most_overlapping(pieces) > _MOST_OVERLAPPING_ROWS:
             pieces = _stored_again(pieces, samples, file)
         pieces.sort()
-        lot: list[LogChunk] = []
+        batch: list[LogChunk] = []
         for piece, end in zip(pieces, [*(p.first for p in pieces[1:]), np.inf], strict=False):
-            lot.append(_loaded(piece, file))
-            if sum(chunk.rows for chunk in lot) >= BATCH_ROWS or end == np.inf:
-                yield lot, end
-                lot = []
+            batch.append(_loaded(piece, file))
+            if sum(chunk.rows for chunk in batch) >= BATCH_ROWS or end == np.inf:
+                yield batch, end
+                batch = []
 
 
 def _stored_as_they_come(

@@ -74,6 +74,7 @@ class LogParser:
 
     @staticmethod
     def convert(steps: list[Step]) -> LogChunk:
+        """The second half of `feed`."""
         chunks = [step() for step in steps]
         return LogChunk.concat([chunk for chunk in chunks if chunk is not None])
 
@@ -88,6 +89,7 @@ class LogParser:
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """From a `state`, with a new report."""
         parser = cls(state["name"])
         parser._header = Header(**state["header"]) if state["header"] else None
         parser._tag, parser._lines_read = state["tag"], state["lines_read"]

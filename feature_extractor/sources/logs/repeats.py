@@ -67,10 +67,12 @@ class LongConnections:
             keys["id"][row], values[row] = known.id, known.values
 
     def state(self) -> dict[str, Any]:
+        """By source id."""
         return {source_id: dict(vars(known)) for source_id, known in self._known.items()}
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """From a `state`."""
         connections = cls()
         connections._known = {source_id: _Connection(**known) for source_id, known in state.items()}
         return connections

@@ -30,6 +30,7 @@ class LogReport:
             self.warnings.append(f"{first}; that row{others} skipped")
 
     def leave_out(self, stream: str, count: int) -> None:
+        """Count rows of a stream that we have no use for."""
         has_room = stream in self.left_out or len(self.left_out) < _MOST_STREAMS
         self.left_out[stream if stream and has_room else "other"] += count
 

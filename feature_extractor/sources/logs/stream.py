@@ -49,6 +49,7 @@ class LogStream:
 
     @property
     def crowded_out(self) -> int:
+        """Connections that left the minute window early because it was full."""
         return self._windows.crowded_out
 
     @property
@@ -138,6 +139,7 @@ class LogStream:
         return [self._names.apply(records)] if len(records) or records.dns is not None else []
 
     def state(self) -> dict[str, Any]:
+        """All it takes to go on as if never stopped."""
         return {
             "buffer_rows": self._buffer_rows,
             "buffer": LogChunk.concat(self._buffer).state(),
@@ -154,6 +156,7 @@ class LogStream:
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
+        """From a `state`."""
         stream = cls(buffer_rows=state["buffer_rows"])
         stream._buffer = [LogChunk.restored(state["buffer"])]
         stream._unfinished, stream._values = LogChunk.restored(state["unfinished"]), state["values"]
