@@ -19,12 +19,14 @@ from flowgauge.feature_extractor.base.compiled import (
     kernel,
 )
 from flowgauge.feature_extractor.base.hashing import KEY_WORDS, keyed, rekey, scramble
+from flowgauge.feature_extractor.base.prefetch import ROWS_AHEAD, prefetch
 from flowgauge.feature_extractor.base.structs import copy
 from flowgauge.feature_extractor.names.cleaning import LONGEST_TEXT
 from flowgauge.feature_extractor.text.lines import buffers_of, strings
 
 MOST_SIGHTINGS, _TEXT_BYTES = 1 << 18, 1 << 23
-_MOST_COMPARED = 32  # of one key's sightings, the newest first
+_MOST_COMPARED = 32  # of one chain's sightings, the newest first
+_BY_KEY, _BY_KEY_AND_TAG = range(2)  # each sighting is in a chain of either kind
 _REPEAT_SECONDS = 3600  # a sighting that only repeats one as fresh as this is not kept
 _GONE = 0
 
@@ -44,19 +46,19 @@ class Remembered(Struct):
     sighting: Sighting
     text_at: I64
     length: I64
-    older: I64  # with the same key
-    next: I64  # the newest of another key in the same bucket; always an earlier number
+    older: Annotated[list[I64], 2]  # in the same chain
+    next: Annotated[list[I64], 2]  # the newest of another chain in its bucket; an earlier number
 
 
 class Ring(Struct):
-    """The sightings, their texts, and a hash table of the newest for each key."""
+    """The sightings, their texts, and a hash table of the newest in each chain."""
 
     hash_key: Annotated[list[I64], KEY_WORDS]
     expiry_seconds: F64
     forgotten: I64  # the last number that has gone
     added: I64
     written: I64  # bytes of text
-    buckets: Annotated[list[I64], MOST_SIGHTINGS]
+    buckets: Annotated[list[I64], 2 * MOST_SIGHTINGS]
     entries: Annotated[list[Remembered], MOST_SIGHTINGS]
     text: Annotated[Bytes, _TEXT_BYTES]
 
@@ -122,44 +124,53 @@ def _entry(ring: Ring, number: int) -> Remembered:
 
 
 @inner
-def _bucket(ring: Ring, key: Sighting) -> int:
+def _bucket(ring: Ring, key: Sighting, kind: int) -> int:
     mixed = keyed(ring.hash_key, 0, key.high) + keyed(ring.hash_key, 1, key.low)
-    return scramble(mixed) % MOST_SIGHTINGS
+    mixed += keyed(ring.hash_key, 2, key.tag * kind)
+    return kind * MOST_SIGHTINGS + scramble(mixed) % MOST_SIGHTINGS
 
 
 @inner
-def _newest(ring: Ring, key: Sighting) -> tuple[int, int]:
-    """The number of the key's newest sighting, and of the entry before it in its bucket."""
-    number, before = ring.buckets[_bucket(ring, key)], _GONE
+def _newest(ring: Ring, key: Sighting, kind: int) -> tuple[int, int]:
+    """The number of a chain's newest sighting, and of the entry before it in its bucket."""
+    number, before = ring.buckets[_bucket(ring, key, kind)], _GONE
     while number > ring.forgotten:
-        entry = _entry(ring, number)
-        if entry.sighting.low == key.low and entry.sighting.high == key.high:
+        seen = _entry(ring, number).sighting
+        if (
+            seen.low == key.low
+            and seen.high == key.high
+            and (kind == _BY_KEY or seen.tag == key.tag)
+        ):
             return number, before
-        number, before = entry.next, number
+        number, before = _entry(ring, number).next[kind], number
     return _GONE, before
+
+
+@inner
+def _newest_before(ring: Ring, question: Sighting, kind: int) -> int:
+    number = _newest(ring, question, kind)[0]
+    for _ in range(_MOST_COMPARED):
+        if number <= ring.forgotten:
+            break
+        if 0 <= question.ts - _entry(ring, number).sighting.ts <= ring.expiry_seconds:
+            return number
+        number = _entry(ring, number).older[kind]
+    return _GONE
 
 
 @inner
 def _best(ring: Ring, question: Sighting) -> int:
     """The newest sighting with the question's tag, or else the newest of all."""
-    number, best = _newest(ring, question)[0], _GONE
-    for _ in range(_MOST_COMPARED):
-        if number <= ring.forgotten:
-            break
-        entry = _entry(ring, number)
-        if 0 <= question.ts - entry.sighting.ts <= ring.expiry_seconds:
-            if entry.sighting.tag == question.tag:
-                return number
-            best = max(best, number)
-        number = entry.older
-    return best
+    return _newest_before(ring, question, _BY_KEY_AND_TAG) or _newest_before(
+        ring, question, _BY_KEY
+    )
 
 
 @inner
 def _is_repeat(ring: Ring, seen: Sighting, text: Bytes) -> bool:
-    number = _best(ring, seen)
+    number = _newest_before(ring, seen, _BY_KEY_AND_TAG)
     entry = _entry(ring, number)
-    if number == _GONE or entry.sighting.tag != seen.tag or entry.length != len(text):
+    if number == _GONE or entry.length != len(text):
         return False
     same = 0
     while same < len(text) and ring.text[(entry.text_at + same) % _TEXT_BYTES] == text[same]:
@@ -178,25 +189,42 @@ def _expire(ring: Ring, now: float) -> None:
 
 
 @inner
+def _link_as_newest(ring: Ring, entry: Remembered, kind: int) -> None:
+    (older, before), bucket = (
+        _newest(ring, entry.sighting, kind),
+        _bucket(ring, entry.sighting, kind),
+    )
+    if older != _GONE and before == _GONE:
+        ring.buckets[bucket] = _entry(ring, older).next[kind]
+    elif older != _GONE:
+        _entry(ring, before).next[kind] = _entry(ring, older).next[kind]
+    entry.older[kind], entry.next[kind] = older, ring.buckets[bucket]
+    ring.buckets[bucket] = ring.added
+
+
+@inner
 def _add(ring: Ring, seen: Sighting, text: Bytes) -> None:
     ring.forgotten = max(ring.forgotten, ring.added + 1 - MOST_SIGHTINGS)
     while ring.forgotten < ring.added:
         if ring.written + len(text) - _entry(ring, ring.forgotten + 1).text_at <= _TEXT_BYTES:
             break
         ring.forgotten += 1
-    (older, before), bucket = _newest(ring, seen), _bucket(ring, seen)
-    if older != _GONE and before == _GONE:
-        ring.buckets[bucket] = _entry(ring, older).next
-    elif older != _GONE:
-        _entry(ring, before).next = _entry(ring, older).next
     ring.added += 1
     entry = _entry(ring, ring.added)
     copy(seen, entry.sighting)
     entry.text_at, entry.length = ring.written, len(text)
-    entry.older, entry.next, ring.buckets[bucket] = older, ring.buckets[bucket], ring.added
+    for kind in (_BY_KEY, _BY_KEY_AND_TAG):
+        _link_as_newest(ring, entry, kind)
     for at in range(len(text)):
         ring.text[(ring.written + at) % _TEXT_BYTES] = text[at]
     ring.written += len(text)
+
+
+@inner
+def _expect(ring: Ring, rows: Array, row: int) -> None:
+    coming = rows[min(row + ROWS_AHEAD, len(rows) - 1)]
+    for kind in (_BY_KEY, _BY_KEY_AND_TAG):
+        prefetch(ring.buckets, _bucket(ring, coming, kind))
 
 
 @kernel
@@ -220,12 +248,14 @@ def _join(
     ring, news = rings[0], 0
     for row in range(len(questions) + 1):
         while news < len(seen) and places[news] <= row:
+            _expect(ring, seen, news)
             new_text = texts[bounds[news] : bounds[news + 1]][:LONGEST_TEXT]
             _expire(ring, seen[news].ts)
             if not _is_repeat(ring, seen[news], new_text):
                 _add(ring, seen[news], new_text)
             news += 1
         if row < len(questions):
+            _expect(ring, questions, row)
             _expire(ring, questions[row].ts)
             offsets[row + 1] = offsets[row]
             number = _best(ring, questions[row])

@@ -64,3 +64,11 @@ def test_repeats_take_no_room_and_what_has_expired_is_not_stored():
     assert len(recent) == 2
     tell(recent, [3], ["c"], ts=61.0)
     assert recent.state()["texts"]["text"].to_pylist() == ["c"]
+
+
+def test_a_client_keeps_its_own_name_for_an_address_that_hundreds_share():
+    recent, clients = Recent(60), np.arange(1, 301)
+    seen, texts = sightings(0, 7, clients, np.zeros(300)), [f"{n}.example" for n in clients]
+    questions = sightings(0, 7, np.array([1, 150, 999]), np.ones(3))
+    names, _ = recent.join(seen, pa.array(texts), np.zeros(300), questions)
+    assert names.to_pylist() == ["1.example", "150.example", "300.example"]

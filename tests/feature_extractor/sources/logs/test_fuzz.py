@@ -129,3 +129,16 @@ def test_no_odd_value_in_any_field_raises():
     assert len(sound_records(stream.finish()[0])) > 100
     report = parser.report
     assert (report.read + report.skipped + report.left_out).total() == text.count("\n")
+
+
+@given(
+    st.lists(st.text('ab1,, "', min_size=1, max_size=40), min_size=1, max_size=6), st.integers(1, 9)
+)
+def test_a_line_splits_alike_with_simd_and_too_near_the_end_for_it(pieces, columns):
+    line, names = ",".join(pieces), list("abcdefghi"[:columns])
+
+    def cells(text):
+        spans, (width,) = split_cells(Lines.of(text.encode()), FIRST, ",", names)
+        return width, spans.bounds[:width, 0].tolist()
+
+    assert cells(line + "\n" + "x" * 70) == cells(line)
