@@ -23,7 +23,7 @@ from flowgauge.feature_extractor.flows.extractor import Extractor
 from flowgauge.feature_extractor.flows.tracker import track
 from flowgauge.feature_extractor.sources.captures import read_frames
 from flowgauge.feature_extractor.sources.live import Interface
-from flowgauge.feature_extractor.sources.pacing import BEAT
+from flowgauge.feature_extractor.sources.pacing import DELIVERY_SECONDS
 from flowgauge.feature_extractor.text.source import Source
 
 PACKETS, ROUNDS = 2_000_000, 3
@@ -77,10 +77,10 @@ def _live() -> list[str]:
         command = [sys.executable, "-c", SENDER, str(port), str(PACKETS)]
         with contextlib.closing(Interface("lo", f"udp port {port}")) as interface:
             own.sendto(b"loads the kernels", own.getsockname())
-            deque(link.feed(interface.read(BEAT)[0]), 0)
+            deque(link.feed(interface.read(DELIVERY_SECONDS)[0]), 0)
             start = time.process_time()
             with subprocess.Popen(command) as sender:
-                while len(frames := interface.read(BEAT)[0]) or sender.poll() is None:
+                while len(frames := interface.read(DELIVERY_SECONDS)[0]) or sender.poll() is None:
                     deque(link.feed(frames), 0)
             rate = link.packets / (time.process_time() - start)
             figures = [f"{link.packets:,}", f"{interface.drops():,}", f"{rate:,.0f}"]

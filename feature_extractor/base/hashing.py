@@ -1,13 +1,13 @@
 """Keyed hashing, so that whoever chooses the addresses cannot choose the buckets.
 
-No output depends on a hash value, so a secret key costs no repeatability.
+No output depends on a bucket, so a secret key costs no repeatability.
 """
 
 import secrets
 
 import numpy as np
 
-from flowgauge.feature_extractor.base.compiled import I64, inner
+from flowgauge.feature_extractor.base.compiled import I64, Array, inner
 
 KEY_WORDS = 10
 
@@ -30,3 +30,12 @@ def scramble(value: np.uint64) -> int:
     """32 well-mixed bits."""
     value = (value ^ (value >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     return int(np.int64(value >> np.uint64(32)))
+
+
+def hash_of_columns(*columns: Array) -> Array:
+    """A 64-bit hash of each row. It has no key, for what must be the same in every run."""
+    value = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        value = (value + column.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        value ^= value >> np.uint64(32)
+    return value

@@ -9,7 +9,7 @@ from flowgauge.feature_extractor.base.compiled import Floats
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.capture.frames import SECOND, Frames
 
-BEAT = 0.25  # seconds between two deliveries
+DELIVERY_SECONDS = 0.25  # between two deliveries
 _LONGEST_GAP_SECONDS = 3600  # of recorded time; a longer silence is cut to this
 _MARGIN_SECONDS = 0.001  # keeps a tick behind the next packet, whatever the rounding
 
@@ -56,6 +56,6 @@ class Pacer:
             end = int(np.searchsorted(due[1:], now, "right"))
             yield slice(start, end), (now - due[end]) * self._speed
             if (start := end) < len(times):
-                time.sleep(max(began + now + BEAT - time.monotonic(), 0))
+                time.sleep(max(began + now + DELIVERY_SECONDS - time.monotonic(), 0))
         if len(times):
             self._last_time, self._last_due = times[-1], due[-1]

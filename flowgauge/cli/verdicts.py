@@ -61,8 +61,9 @@ def _standing_since(service: Remote, since: float) -> list[str]:
 def _change(given: dict[str, Any]) -> Iterator[str]:
     said = f"is {given['label']}" if given["label"] else "has no verdict any more"
     yield f"{given['id']} {said}."
-    if not (effect := given["effect"]):
+    if not given["learned"]:
         yield "The model is frozen, and will learn this when it thaws."
+    if not (effect := given["effect"]):
         return
     yield effect["text"]
     if len(effect["hosts"]) > 1:

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
 from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.hashing import hash_of_columns
 from flowgauge.feature_extractor.base.records import NAME, OPEN, RESPONDER_UNSEEN, Records
 from flowgauge.feature_extractor.base.schema import DST_BYTES, DURATION, SRC_BYTES
 from flowgauge.feature_extractor.base.services import UDP
@@ -152,7 +153,7 @@ class Summaries(Packable):
             name: np.column_stack([keys[f"src_{name}"], keys[f"dst_{name}"]]).ravel()
             for name in ("high", "low", "mac")
         }
-        hashes, times = _hashed(*columns.values()), keys["ts"].repeat(2)
+        hashes, times = hash_of_columns(*columns.values()), keys["ts"].repeat(2)
         has_answered = sides.dst_is_home & (records.features[DST_BYTES] > 0)
         is_kept = np.column_stack([sides.src_is_home, has_answered]).ravel()
         is_kept &= (columns["mac"] != 0) & ~np.isnan(times)
@@ -198,15 +199,7 @@ def _identify(columns: dict[str, Array], text: pa.Array) -> tuple[list[str], Arr
     columns["hour"] = _hours(np.nan_to_num(columns["first_seen"])) * HOUR_S
     digests = np.array([zlib.crc32(name.encode()) for name in names])
     parts = (columns[name] for name in (*_ENDS, "port", "protocol", "hour"))
-    return names, _hashed(*parts, digests[columns["name"]])
-
-
-def _hashed(*parts: Array) -> Array:
-    value = np.zeros(len(parts[0]), np.uint64)
-    for part in parts:
-        value = (value + part.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-        value ^= value >> np.uint64(32)
-    return value
+    return names, hash_of_columns(*parts, digests[columns["name"]])
 
 
 def _sums(dtype: Any, columns: dict[str, Array], hashes: Array, is_kept: Array) -> Array:

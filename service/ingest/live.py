@@ -9,7 +9,7 @@ from itertools import count
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.flows.extractor import Extractor
 from flowgauge.feature_extractor.sources.live import Interface
-from flowgauge.feature_extractor.sources.pacing import BEAT
+from flowgauge.feature_extractor.sources.pacing import DELIVERY_SECONDS
 from flowgauge.service.config import Config
 from flowgauge.service.ingest.destination import Destination
 from flowgauge.service.ingest.pieces import pieces
@@ -67,7 +67,7 @@ def _records(
     sent_at = 0.0
     while not stop.is_set():
         began = time.time()
-        frames, is_idle = interface.read(BEAT)
+        frames, is_idle = interface.read(DELIVERY_SECONDS)
         yield from extractor.feed(frames)
         if time.monotonic() - sent_at >= _INTERVAL_SECONDS:
             rest = extractor.tick(began - _IN_FLIGHT_SECONDS) if is_idle else extractor.flush()

@@ -14,7 +14,7 @@ from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.threads import ahead
 from flowgauge.feature_extractor.capture.frames import Frames
 from flowgauge.feature_extractor.reading import Reading
-from flowgauge.feature_extractor.sources.pacing import BEAT
+from flowgauge.feature_extractor.sources.pacing import DELIVERY_SECONDS
 from flowgauge.feature_extractor.text.label_names import describe_words
 from flowgauge.service.files.provenance import Provenance
 from flowgauge.service.ingest.destination import Sink
@@ -135,7 +135,7 @@ def _gathered(lots: Iterable[tuple[Frames, float | None]]) -> Iterator[tuple[Fra
             tick
             or frames.then_quiet
             or _bytes_of(waiting) > _PACKET_BYTES_A_MESSAGE
-            or time.monotonic() - sent_at > BEAT / 2
+            or time.monotonic() - sent_at > DELIVERY_SECONDS / 2
         ):
             yield Frames.concat(waiting), tick
             waiting, sent_at = [], time.monotonic()

@@ -17,11 +17,11 @@ const nameOf = ({ id, description }) =>
   description || `${isConnection(id) ? "connection" : "incident"} ${id}`;
 
 function effectOf({ effect, learned, label }, sensor) {
-  if (label && !learned) return "It waits until the model is no longer frozen.";
-  if (!effect) return nothing;
+  const waits = label && !learned ? "It waits until the model is no longer frozen. " : "";
+  if (!effect) return waits || nothing;
   const host = ({ address, removed, added }) =>
     html`${hostLink(address, sensor)} ${[removed && `−${format.count(removed)}`, added && `+${format.count(added)}`].filter(Boolean).join(" ")}`;
-  return html`${format.sentence(effect.text)}<small>${commas(effect.hosts.map(host))}</small>`;
+  return html`${waits}${format.sentence(effect.text)}<small>${commas(effect.hosts.map(host))}</small>`;
 }
 
 export function render(verdicts, context) {

@@ -20,6 +20,7 @@ from flowgauge.feature_extractor.base.compiled import (
     inner,
     kernel,
 )
+from flowgauge.feature_extractor.base.hashing import hash_of_columns
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.schema import DST_BYTES
 from flowgauge.service.detector.incidents.urgency import PERSISTENT_ALERTS
@@ -74,20 +75,14 @@ def opening_steps(
     # Records without addresses can only be told apart by their activity.
     activity = np.where(keys["src_high"] == NO_ADDRESS, activities, 0)
     # A host that answers is being used, not flooded: guessing stays apart from a flood.
-    targets = _hash(keys["dst_high"], keys["dst_low"], records.features[DST_BYTES] > 0, activity)
-    sources = _hash(keys["src_high"], keys["src_low"], activity)
+    targets = hash_of_columns(
+        keys["dst_high"], keys["dst_low"], records.features[DST_BYTES] > 0, activity
+    ).view(np.int64)
+    sources = hash_of_columns(keys["src_high"], keys["src_low"], activity).view(np.int64)
     slots, persistent = elapsed_ms // _SLOT_MS, steps.copy()
     _lower_to_persistent(recent, sources, targets, slots, persistent)
     _find_cover(peaks, sources, targets, slots, persistent, covered)
     return persistent, covered
-
-
-def _hash(*parts: Array) -> Array:
-    value = np.zeros(len(parts[0]), np.uint64)
-    for part in parts:
-        value = (value + part.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-        value ^= value >> np.uint64(32)
-    return value.view(np.int64)
 
 
 @inner
