@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.threads import behind
-from flowgauge.feature_extractor.base.writers import replacing, table_writer
+from flowgauge.feature_extractor.base.writers import is_stream, replacing, table_writer
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.behaviour.context import Context
@@ -68,7 +68,7 @@ class FileRun:
         self._terms = Terms(pipeline.threshold, finding_threshold, every_alert)
         self._learner, self._clock, self._incidents = FindingLearner(), RunClock(), Incidents()
         self._ended: list[Description] = []
-        self._site, self._second_thread = Site(), ThreadPoolExecutor(1, "behaviour")
+        self._site = Site()
 
     def set_context(self, context: Context, assets: Sequence[Asset]) -> None:
         """Roles and indicators to judge by, and the assets whose names the hosts take."""
@@ -77,8 +77,9 @@ class FileRun:
 
     def take(self, records: Records) -> tuple[Output, Step]:
         """The next batch."""
-        observed = self._second_thread.submit(self.behaviour.observe, records, self._learner)
-        output = self.pipeline.process(records)
+        with ThreadPoolExecutor(1, "behaviour") as thread:
+            observed = thread.submit(self.behaviour.observe, records, self._learner)
+            output = self.pipeline.process(records)
         findings, sides = observed.result()
         elapsed_ms = self._clock.advance(records.keys["completed"]).elapsed
         step = self._incidents.observe(output, sides, findings, elapsed_ms, self._terms)
@@ -126,7 +127,8 @@ def scored_files(
             path and outputs.enter_context(replacing(path)) for path in paths[1:]
         )
 
-        write_alerts = alert_file and outputs.enter_context(eve_writer(alert_file))
+        is_watched = bool(paths.alerts and is_stream(paths.alerts))
+        write_alerts = alert_file and outputs.enter_context(eve_writer(alert_file, is_watched))
 
         def write(batch: tuple[Output | None, Lines]) -> None:
             output, lines = batch

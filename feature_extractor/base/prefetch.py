@@ -49,6 +49,9 @@ def prefetch_row(table: Array, row: int) -> None:
 
 @hot
 def prefetch_columns(table: Array, column: int) -> None:
-    """In a loop over the columns of a table of floats, which has too many rows for a processor."""
+    """In a loop over the columns of a table of floats. Each call fetches an eighth of its rows.
+
+    They are more than the processor's own prefetcher can follow.
+    """
     for row in range(column % _FLOATS_A_LINE, len(table), _FLOATS_A_LINE):
         prefetch(table[row], column + 2 * _FLOATS_A_LINE)

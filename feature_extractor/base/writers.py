@@ -21,13 +21,18 @@ _SUFFIXES = {".csv": "csv", ".jsonl": "jsonl", ".json": "jsonl", ".parquet": "pa
 Write = Callable[[pa.Table], None]
 
 
+def is_stream(path: Path) -> bool:
+    """Standard output, a pipe or a device, whose reader sees what is written as it comes."""
+    return path == STANDARD_OUTPUT or (path.exists() and not path.is_file())
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is whole."""
     if path == STANDARD_OUTPUT:
         yield sys.stdout.buffer
         return
-    in_place = path.exists() and not path.is_file()  # a pipe or a device
+    in_place = is_stream(path)
     target = path if in_place else path.resolve()
     partial = target if in_place else target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:

@@ -72,7 +72,7 @@ def _joined() -> tuple[Array, Array, Array, Array]:
 
 
 def _beginnings(roots: Array) -> Array:
-    """For two bytes, a bit for each root from which they begin a pattern."""
+    """For two bytes, a bit for each root from which they begin a pattern. There is room for 15."""
     bits = np.zeros((len(_ALPHABET), len(_ALPHABET)), np.int16)
     for number, root in enumerate(roots.tolist()):
         bits[MOVES[MOVES[root]] != MOVES[root]] |= 1 << number

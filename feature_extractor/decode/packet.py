@@ -123,5 +123,5 @@ def same_endpoint(a: Endpoint, b: Endpoint) -> bool:
 
 @inner
 def copy_endpoint(source: Endpoint, target: Endpoint) -> None:
-    """Field by field, since they were just written so."""
+    """By field: one wide load of fields that were just stored would stall."""
     target.high, target.low, target.port = source.high, source.low, source.port

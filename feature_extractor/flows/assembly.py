@@ -53,7 +53,7 @@ class Names(Struct):
 class Batch(NamedTuple):
     """Where records are written."""
 
-    written: Array  # one number: how many rows are filled
+    written: Array  # how many rows are filled; an array, so that a kernel can change it
     keys: Array
     features: Floats
     turns: Array

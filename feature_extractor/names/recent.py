@@ -190,10 +190,8 @@ def _expire(ring: Ring, now: float) -> None:
 
 @inner
 def _link_as_newest(ring: Ring, entry: Remembered, kind: int) -> None:
-    (older, before), bucket = (
-        _newest(ring, entry.sighting, kind),
-        _bucket(ring, entry.sighting, kind),
-    )
+    older, before = _newest(ring, entry.sighting, kind)
+    bucket = _bucket(ring, entry.sighting, kind)
     if older != _GONE and before == _GONE:
         ring.buckets[bucket] = _entry(ring, older).next[kind]
     elif older != _GONE:

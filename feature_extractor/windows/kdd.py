@@ -165,7 +165,7 @@ def _read_last_255(windows: KddWindows, entry: Entry, values: list[I32]) -> None
 
 @inner
 def add_to_kdd(windows: KddWindows, new: Opening, port: int, values: list[I32]) -> None:
-    """Add the next connection, and fill in its first 19 values."""
+    """Add the next connection, and fill in its first values, in the order of `schema.WINDOW`."""
     _slide(windows, _TWO_SECONDS, new.time_ns)
     _slide(windows, _LAST_255, new.time_ns)
     entry = windows.ring[windows.added % _RING]

@@ -9,7 +9,7 @@ from typing import Annotated
 from flowgauge.feature_extractor.base.chains import END, allocate, link, remove
 from flowgauge.feature_extractor.base.compiled import I32, I64, NONE, Flag, Struct, hot, inner
 from flowgauge.feature_extractor.base.hashing import KEY_WORDS, keyed, scramble
-from flowgauge.feature_extractor.base.prefetch import prefetch
+from flowgauge.feature_extractor.base.prefetch import ROWS_AHEAD, prefetch
 from flowgauge.feature_extractor.capture.frames import SECOND
 from flowgauge.feature_extractor.windows.openings import Opening
 from flowgauge.feature_extractor.windows.outcome import FAILED
@@ -107,7 +107,7 @@ def _drop_oldest(window: MinuteWindow) -> None:
     for kind in range(4):
         tally = _tally(window, entry, kind)
         if tally.connections == 0:
-            if tally.bucket == NONE:
+            if tally.bucket == NONE:  # a first child, whose `high` is its parent's number
                 window.items[tally.high].first_child = END
             remove(window, entry.tallies[kind])
 
@@ -136,8 +136,8 @@ def expect(window: MinuteWindow, coming: Opening) -> None:
     """Fetch the memory that a coming connection will need, and those that are about to leave."""
     if window.growth_bits > _GROWTH_BITS:  # or else it is all in the processor's cache
         prefetch(window.buckets, _bucket_of(window, _SOURCE, coming.src.high, coming.src.low))
-        later = window.ring[(window.oldest + 12) % MOST_IN_A_MINUTE]
-        sooner = window.ring[(window.oldest + 6) % MOST_IN_A_MINUTE]
+        later = window.ring[(window.oldest + ROWS_AHEAD) % MOST_IN_A_MINUTE]
+        sooner = window.ring[(window.oldest + ROWS_AHEAD // 2) % MOST_IN_A_MINUTE]
         for kind in range(4):
             prefetch(window.items, later.tallies[kind])
         prefetch(window.buckets, _tally(window, sooner, _SOURCE).bucket)
@@ -178,7 +178,7 @@ def _read(window: MinuteWindow, entry: Entry, values: list[I32]) -> None:
 
 @inner
 def add_to_minute(window: MinuteWindow, new: Opening, port: int, values: list[I32]) -> None:
-    """Add the next connection, and fill in its last 8 values."""
+    """Add the next connection, and fill in its last values, in the order of `schema.MINUTE`."""
     _slide(window, new.time_ns)
     is_crowded = 4 * window.used > _FEWEST_BUCKETS << window.growth_bits
     if is_crowded and window.growth_bits < _MOST_GROWTH_BITS:

@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import sys
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 
 from flowgauge.feature_extractor.base.kernel_cache import on_compile
 
@@ -23,10 +25,28 @@ def compile_notice() -> Iterator[None]:
 
 @contextlib.contextmanager
 def progress_bar(description: str) -> Iterator[OnProgress]:
-    """Yields a function of the bytes done and the total. Only a terminal gets the bar."""
+    """Yields a function of the bytes done and the total. Only a terminal gets the bar.
+
+    After an error or Ctrl-C that function raises, which stops a thread that is still reading.
+    """
+    has_ended = threading.Event()
+
+    def report(done: int, total: int | None) -> None:
+        if has_ended.is_set():
+            raise CancelledError
+        show(done, total)
+
+    with _bar(description) as show, compile_notice():
+        try:
+            yield report
+        finally:
+            has_ended.set()
+
+
+@contextlib.contextmanager
+def _bar(description: str) -> Iterator[OnProgress]:
     if not sys.stderr.isatty():
-        with compile_notice():
-            yield lambda done, total: None
+        yield lambda done, total: None
         return
     from rich import progress
     from rich.console import Console
@@ -40,6 +60,6 @@ def progress_bar(description: str) -> Iterator[OnProgress]:
         transient=True,
         redirect_stdout=False,
     )
-    with bar, compile_notice():
+    with bar:
         task = bar.add_task(description, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

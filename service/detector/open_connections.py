@@ -18,13 +18,14 @@ from flowgauge.feature_extractor.base.compiled import (
     inner,
     kernel,
 )
+from flowgauge.feature_extractor.base.hashing import KEY_WORDS, keyed, rekey, scramble
 from flowgauge.feature_extractor.base.prefetch import prefetch_later
 from flowgauge.feature_extractor.base.records import OPEN, WHOLE
 from flowgauge.feature_extractor.flows.table import MAX_FLOWS
 from flowgauge.service.detector.classifier.inputs import WIDTH, aligned
 from flowgauge.service.detector.classifier.scoring import Score
 
-_BUCKETS = 262_139
+_BUCKETS = 1 << 18
 _DROPPED_AT_ONCE = MAX_FLOWS // 16
 _STORED = ("id", "probability", "activity", "alerted", "inputs")
 
@@ -46,6 +47,7 @@ class Peak(Struct):
 class Peaks(Struct):
     """A hash table by id."""
 
+    hash_key: Annotated[list[I64], KEY_WORDS]
     count: I64
     updates: I64
     used: I64
@@ -58,7 +60,7 @@ class OpenConnections:
     """Holds as many as a flow table. A sender that died leaves some, and the stalest go."""
 
     def __init__(self) -> None:
-        self._table = Peaks.zeros(1)
+        self._load({"id": np.empty(0, np.int64)})
 
     def state(self) -> dict[str, Array]:
         """Named columns, the stalest first."""
@@ -94,10 +96,11 @@ class OpenConnections:
 
         Returns, by row, the inputs behind each asked-about score that an interim record gave.
         """
-        asked, row = np.flatnonzero(scores["asked"]), 0
+        asked = np.flatnonzero(scores["asked"])
         earlier = np.full((len(asked), WIDTH), NONE, np.int16)
         batch = keys, inputs, scores, raises, asked, earlier
-        while (row := _merge(self._table, *batch, row)) < len(keys):
+        row = 0
+        while (row := _merge(self._table, *batch, row)) < len(keys):  # full, so drop the stalest
             self._load({name: column[_DROPPED_AT_ONCE:] for name, column in self.state().items()})
         return {int(asked[at]): earlier[at] for at in np.flatnonzero(earlier[:, 0] != NONE)}
 
@@ -106,6 +109,7 @@ class OpenConnections:
 
     def _load(self, columns: dict[str, Array]) -> None:
         self._table, count = Peaks.zeros(1), len(columns["id"])
+        rekey(self._table["hash_key"][0])
         for name, column in columns.items():
             self._table["items"][name][0, 1 : count + 1] = column
         if count:
@@ -113,11 +117,17 @@ class OpenConnections:
 
 
 @inner
+def _bucket(table: Peaks, connection: int) -> int:
+    """Ids come in order, so neighbours keep to neighbouring buckets."""
+    return (scramble(keyed(table.hash_key, 0, connection >> 6)) + (connection & 63)) % _BUCKETS
+
+
+@inner
 def _add(table: Peaks, connection: int) -> int:
     number = allocate(table)
     table.count += 1
     table.items[number].id = connection
-    link(table, number, connection % _BUCKETS)
+    link(table, number, _bucket(table, connection))
     return number
 
 
@@ -131,7 +141,7 @@ def _link_all(tables: Array, count: int) -> None:
 
 @inner
 def _find_or_add(table: Peaks, connection: int, activity: int) -> int:
-    number = table.buckets[connection % _BUCKETS]
+    number = table.buckets[_bucket(table, connection)]
     while number != END and table.items[number].id != connection:
         number = table.items[number].next
     if number == END:

@@ -52,14 +52,15 @@ def eve_lines(lines: Lines, origin: Origin | None = None) -> pa.Array:
 
 
 @contextmanager
-def eve_writer(file: BinaryIO) -> Iterator[Callable[[Lines], None]]:
-    """Wording one line costs nearly as much as a thousand, so only a pipe gets each at once."""
-    held, enough = list[Lines](), _WORDED_AT_ONCE if file.seekable() else 1
+def eve_writer(file: BinaryIO, is_watched: bool) -> Iterator[Callable[[Lines], None]]:
+    """Wording one line costs nearly as much as a thousand, so they wait unless it `is_watched`."""
+    held, enough = list[Lines](), 1 if is_watched else _WORDED_AT_ONCE
 
     def write(lines: Lines, is_last: bool = False) -> None:
         held.extend([lines] if len(lines) else [])
         if held and (is_last or sum(map(len, held)) >= enough):
             write_lines(file, eve_lines(Lines.concat(held)))
+            file.flush()
             held.clear()
 
     yield write

@@ -31,7 +31,7 @@ IS_CATEGORY = np.array([column.kind == "category" for column in INPUTS])
 CATEGORY_DISTANCE = 6 * OCTAVE  # what a different category is worth, as is a rate from 0 to 1
 _IS_RATE = np.array([column.kind == "rate" for column in INPUTS])
 _EXACT_CATEGORIES = 1024
-_BLOCK = 1056  # records encoded together, which stay in the processor's cache
+_BLOCK = 1056  # records that are encoded together; 1024 would put each feature in one cache set
 
 
 def encode(records: Records) -> Array:

@@ -27,7 +27,8 @@ from flowgauge.service.detector.classifier.trees import MAX_LEAVES, NODES, goes_
 # The trees that score, in this order: one stump for the bias, the trained trees, random
 # partitions of the traffic, and trees fitted to this network's labels.
 TRAINED, PARTITIONS, LOCAL = slice(1, 96), slice(96, 160), slice(160, 192)
-TREES, _FIRST_LOCAL = LOCAL.stop, LOCAL.start
+TREES = LOCAL.stop
+_FIRST_LOCAL = LOCAL.start  # kernels cannot read a slice
 _MAX_MASKS = TREES * NODES + 2 * WIDTH + 1
 _GROUP = 6  # features whose masks are combined in one pass
 _GROUPS = -(-WIDTH // _GROUP)

@@ -1,3 +1,4 @@
+import io
 import json
 from collections import defaultdict
 from pathlib import Path
@@ -8,7 +9,10 @@ import pytest
 
 from flowgauge.cli.demo import CAPTURE
 from flowgauge.feature_extractor.base.records import NAME, SOURCE_ID, Records
+from flowgauge.file_run import FileRun
+from flowgauge.service.detector.pipeline import Pipeline, Settings
 from flowgauge.service.detector.scored import Scored
+from flowgauge.service.outputs.eve import eve_writer
 from flowgauge.service.outputs.flow_ids import LEAST_FLOW_ID
 from tests.alerting import Replayed, finding, traffic
 from tests.serving import run
@@ -83,3 +87,16 @@ def test_text_from_the_network_stays_text():
     replayed = Replayed(Scored(named, plain.scores, plain.activities), finding(3, name=HOSTILE))
     assert [line["flowgauge"].get("name") for line in replayed.lines] == [HOSTILE, None, HOSTILE]
     assert replayed.shown("names", "source_ids") == [([HOSTILE], [HOSTILE, "C1"])]
+
+
+def test_lines_come_in_the_same_order_whether_they_wait_or_not(starter, demo):
+    watched, waiting = io.BytesIO(), io.BytesIO()
+    file_run = FileRun(Pipeline(starter, Settings(explains=True)))
+    with eve_writer(watched, True) as at_once, eve_writer(waiting, False) as later:
+        for start in range(0, len(demo), 700):
+            lines = file_run.take(demo[start : start + 700])[1].lines
+            at_once(lines)
+            later(lines)
+        assert watched.tell() > waiting.tell() == 0
+    assert b'"kind":"finding"' in watched.getvalue()
+    assert waiting.getvalue() == watched.getvalue()
