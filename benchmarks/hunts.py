@@ -47,8 +47,9 @@ class Hunt:
 
 
 def _is_on(incident: Incident, host: str, peer: str) -> bool:
-    if not peer:
-        return incident["activity"] in _ABOUT_NAMES
+    if not peer:  # the truth names a host by IPv4, and it may ask its resolver over IPv6
+        is_host = incident["src"] == host or ":" in (incident["src"] or "")
+        return is_host and incident["activity"] in _ABOUT_NAMES
     return {incident["src"], incident["dst"]} == {host, peer}
 
 
