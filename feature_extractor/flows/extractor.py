@@ -39,8 +39,8 @@ _HELPERS = ThreadPoolExecutor(SHARDS - 1, "shard")
 class Extractor:
     """Its output depends on the frames alone: not on how they are cut, nor on `threads`.
 
-    With `names`, records carry TLS and HTTP server names and DNS queries. By default the shards
-    get half of the cores, and the rest is left for reading and scoring.
+    With `names`, records carry TLS and HTTP server names and DNS queries. By default each shard
+    gets a thread if that leaves half of the cores free. Two threads gain little or lose.
     """
 
     def __init__(
@@ -54,7 +54,8 @@ class Extractor:
         self.packets = 0
         self._state = state or State()
         self.configure(max_flows, names)
-        self._threads = min(threads or (os.cpu_count() or 1) // 2 or 1, SHARDS)
+        has_cores = (os.cpu_count() or 1) >= 2 * SHARDS
+        self._threads = min(threads or (SHARDS if has_cores else 1), SHARDS)
         self._batches = Batches(batch_rows)
         self._stages = _stages_of(self._state)
         self._shown_until_ns = 0
