@@ -7,6 +7,7 @@ structs or the features change. Its text is JSON beside it, in the column `names
 import functools
 import hashlib
 import json
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -60,7 +61,8 @@ class Layout:
 
     def read(self, bodies: Sequence[bytes]) -> Array:
         """Rows in today's layout. A feature that this one lacks is missing."""
-        stored: Array = np.frombuffer(b"".join(bodies), cast(Any, self.dtype))
+        dtype = self.dtype | {"formats": list(map(_with_shape, self.dtype["formats"]))}
+        stored: Array = np.frombuffer(b"".join(bodies), cast(Any, dtype))
         columns = {name: stored[name] for name in self.dtype["names"] if name != "features"}
         rows = rows_from(columns, _ROW, len(stored))
         rows["features"] = np.nan
@@ -69,6 +71,12 @@ class Layout:
             today = np.array([*map(_INPUT_NAMES.index, self.inputs), NONE])  # NONE is the last
             rows["score"]["reasons"] = today[rows["score"]["reasons"]]
         return rows
+
+
+def _with_shape(spelling: str) -> tuple[str, tuple[int, ...]]:
+    """From `(3,)|i1`. NumPy would use `ast`, which in Python 3.11 is not thread-safe."""
+    shape, _, base = spelling.rpartition(")")
+    return base, tuple(map(int, re.findall(r"\d+", shape)))
 
 
 def _flat_fields(row: Any, prefix: str = "", start: int = 0) -> Iterator[tuple[str, str, int]]:
