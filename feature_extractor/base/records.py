@@ -86,7 +86,7 @@ class Key(Struct):
 
 @dataclass(frozen=True)
 class Records:
-    """Connections, with the DNS queries that became known between them."""
+    """Connections, with the DNS queries and events that became known between them."""
 
     keys: Array
     features: Floats  # one row a feature, one column a record; NaN is missing
@@ -94,6 +94,7 @@ class Records:
     category_names: dict[int, str] = field(default_factory=dict)  # those outside the vocabulary
     metadata: pa.Table | None = None  # a row for each record; no model reads it
     dns: pa.Table | None = None  # `DNS_QUERIES`; a batch without records may have some
+    events: pa.Table | None = None  # see `events.py`; likewise
 
     @classmethod
     def blank(cls, count: int) -> Self:
@@ -113,24 +114,30 @@ class Records:
         keys, names = joined_keys([(batch.keys, batch.label_names) for batch in batches])
         features = np.concatenate([batch.features for batch in batches], axis=1)
         categories = {code: name for b in batches for code, name in b.category_names.items()}
-        return cls(keys, features, names, categories, _all_metadata(batches), _all_dns(batches))
+        between = (_all_between(batches, table) for table in ("dns", "events"))
+        return cls(keys, features, names, categories, _all_metadata(batches), *between)
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def __getitem__(self, rows: slice | Array) -> "Records":
-        """Slices share out the DNS queries among them. Any other selection has none."""
+        """Slices share out the DNS queries and events among them. Any other selection has none."""
         if isinstance(rows, slice):
             start, stop, _ = rows.indices(len(self))
             keys, features = np.ascontiguousarray(self.keys[rows]), self.features[:, rows]
             metadata = None if self.metadata is None else self.metadata[rows]
-            dns = self._dns_between(start, stop)
+            dns, events = (self._between(t, start, stop) for t in (self.dns, self.events))
         else:
             rows = np.flatnonzero(rows) if rows.dtype == bool else rows
             keys, features = self.keys.take(rows), self.features.take(rows, axis=1)
             metadata = None if self.metadata is None else self.metadata.take(rows)
-            dns = None
-        return Records(keys, features, self.label_names, self.category_names, metadata, dns)
+            dns = events = None
+        return Records(keys, features, self.label_names, self.category_names, metadata, dns, events)
+
+    @property
+    def is_empty(self) -> bool:
+        """It has no record, query or event."""
+        return not (len(self) or self.dns or self.events)
 
     def text(self, column: str) -> pa.Array:
         """A column of the metadata; null where it is not known."""
@@ -145,12 +152,12 @@ class Records:
         columns = {name: c for name, c in (columns | {column: text}).items() if c is not None}
         return replace(self, metadata=pa.table(columns) if columns else None)
 
-    def _dns_between(self, start: int, stop: int) -> pa.Table | None:
-        if self.dns is None:
+    def _between(self, table: pa.Table | None, start: int, stop: int) -> pa.Table | None:
+        if table is None:
             return None
         # Those that follow the last record belong to the last slice.
-        first, end = np.searchsorted(self.dns["row"], [start, stop + (stop == len(self))])
-        return _shifted(self.dns[first:end], -start) if end > first else None
+        first, end = np.searchsorted(table["row"], [start, stop + (stop == len(self))])
+        return _shifted(table[first:end], -start) if end > first else None
 
     @property
     def labels(self) -> Array:
@@ -203,16 +210,15 @@ def _all_metadata(batches: Sequence[Records]) -> pa.Table | None:
     return pa.concat_tables(tables, promote_options="permissive")
 
 
-def _all_dns(batches: Sequence[Records]) -> pa.Table | None:
+def _all_between(batches: Sequence[Records], name: str) -> pa.Table | None:
     starts = accumulate(map(len, batches), initial=0)
-    tables = [
-        _shifted(b.dns, n) for b, n in zip(batches, starts, strict=False) if b.dns is not None
-    ]
-    return pa.concat_tables(tables) if tables else None
+    parts = zip((getattr(batch, name) for batch in batches), starts, strict=False)
+    tables = [_shifted(table, start) for table, start in parts if table is not None]
+    return pa.concat_tables(tables, promote_options="default") if tables else None
 
 
-def _shifted(dns: pa.Table, rows: int) -> pa.Table:
-    return dns.set_column(0, "row", pa.array(dns["row"].to_numpy() + np.int32(rows)))
+def _shifted(table: pa.Table, rows: int) -> pa.Table:
+    return table.set_column(0, "row", pa.array(table["row"].to_numpy() + np.int32(rows)))
 
 
 def name_code(name: str) -> int:
@@ -230,5 +236,5 @@ def rebatched(batches: Iterable[Records], rows: int = BATCH_ROWS) -> Iterator[Re
         if count >= rows:
             yield pending[0] if len(pending) == 1 else Records.concat(pending)
             pending, count = [], 0
-    if any(len(batch) or batch.dns is not None for batch in pending):
+    if not all(batch.is_empty for batch in pending):
         yield Records.concat(pending)

@@ -144,7 +144,7 @@ def _finish(sensor: Sensor, run: Run, end: End, out: Outbox) -> None:
 
 
 def _score(sensor: Sensor, run: Run, records: Records, out: Outbox) -> None:
-    if not (len(records) or records.dns):
+    if records.is_empty:
         return
     if run.pipeline.settings.budget.per_day and np.isnan(records.keys["ts"]).any():
         raise RefusedError("verdicts a day need an input with times")

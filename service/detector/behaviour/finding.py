@@ -52,7 +52,7 @@ class Finding:
     last_seen: float
     quiet_s: float  # after so long without another finding, the subject has stopped
     direction: Direction
-    hosts: list[str]  # the home addresses that it concerns, the suspect first
+    hosts: list[str]  # the home addresses that it concerns, the suspect first, then those reached
     src: str
     dst: str | None  # None if there are many
     port: int | None
@@ -63,3 +63,6 @@ class Finding:
     has_other_addresses: bool = False  # the peer is a domain, and `dst` only its latest address
     source_id: str | None = None  # of a recent connection
     calls: Calls = field(default_factory=Calls)
+    technique: str | None = None  # of MITRE ATT&CK, such as "T1071.001"
+    # What to look for elsewhere, by kind: path, file, certificate, account, user_agent, signature.
+    artifacts: dict[str, list[str]] = field(default_factory=dict)
