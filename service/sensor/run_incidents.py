@@ -16,7 +16,7 @@ from flowgauge.service.state.codec import ByState, Packable
 from flowgauge.service.state.documents.incidents import Incident, Participants
 from flowgauge.service.state.outbox import Outbox
 
-# Numbers skip so many at an upgrade. Version 1 may have published more than its snapshot knows of.
+# Numbers skip so many at an upgrade. The earlier release may have published more than it stored.
 UPGRADE_GAP = 10**7
 
 
@@ -44,7 +44,7 @@ class RunIncidents(Packable):
 
     def forget_open_ones(self) -> None:
         """With the lines that they hold back. Whatever still acts opens a new one."""
-        last_number = self.detector.counts.incidents.total() + UPGRADE_GAP
+        last_number = self.detector.last_number + UPGRADE_GAP
         self.detector = Incidents.continuing(self.detector.counts, last_number)
 
     def publish(self, step: Step, now: float, out: Outbox) -> None:

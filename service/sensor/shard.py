@@ -68,11 +68,14 @@ class Shard:
 
     def redo(self, history: Iterable[Sequence[Entry]]) -> None:
         """Apply what was committed after the snapshot. Its outputs have been published."""
+        redone: set[str] = set()
         for entries in history:
             self.apply(entries, Outbox(wants_alerts=False))
-        if self._is_upgraded:  # the earlier release has put those alerts in incidents of its own
-            for run in (run for sensor in self.sensors.values() for run in sensor.active_runs):
-                run.incidents.forget_open_ones()
+            redone |= {message.sensor for _, message in entries if isinstance(message, Traffic)}
+        if self._is_upgraded:  # the earlier release has put that traffic in incidents of its own
+            for name in redone & self.sensors.keys():
+                for run in self.sensors[name].active_runs:
+                    run.incidents.forget_open_ones()
 
     def configure(self, defaults: Defaults) -> None:
         """Settings are not journalled, so a snapshot must follow before the next message."""

@@ -1,8 +1,9 @@
 """How the service stores and sends everything: versioned MessagePack, with compressed arrays.
 
-A stored class whose fields have changed meaning since version 1 has a class method
-`from_version1(stored)`, which turns the plain fields of that version into today's. Outer classes
-are migrated before the classes in their fields.
+A stored class whose fields changed meaning after version N has a class method
+`from_versionN(stored)`, which turns the plain fields of that version into those of the next. The
+methods run in order from the version that was stored, and outer classes before those in their
+fields.
 """
 
 import math
@@ -29,7 +30,7 @@ from flowgauge.service.state import version1
 from flowgauge.service.state.arrays import ExtensionReader, TooLargeError, pack_extension
 from flowgauge.service.state.soundness import sound_frames, sound_records
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Kind = TypeVar("Kind", bound=BaseModel)
 
@@ -114,12 +115,15 @@ def describe_fault(fault: Mapping[str, Any]) -> str:
 
 
 def _migrated(kind: type, stored: Any, info: ValidationInfo) -> Any:
-    if info.context != 1 or not isinstance(stored, dict) or not hasattr(kind, "from_version1"):
+    if not info.context or not isinstance(stored, dict):
         return stored
     try:
-        return kind.from_version1(stored)
+        for version in range(info.context, FORMAT_VERSION):
+            if migrate := getattr(kind, f"from_version{version}", None):
+                stored = migrate(stored)
     except (TypeError, LookupError, AttributeError) as error:
-        raise ValueError(f"unsound {kind.__name__.lower()} of version 1") from error
+        raise ValueError(f"unsound {kind.__name__.lower()} of version {info.context}") from error
+    return stored
 
 
 def _checked(kind: type, make: Any) -> PlainValidator:

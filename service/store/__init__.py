@@ -1,5 +1,5 @@
 """The searchable store of what sensors have published, and the questions that it answers.
 
-Start at `store`, the SQLite file, and `schema.sql`. `writing` puts documents in their tables and
+Start at `store`, the SQLite file, and `schema/`. `writing` puts documents in their tables and
 `retention` takes them out. Each other module answers one kind of question.
 """

@@ -31,7 +31,7 @@ _MERGE = (
     f"""INSERT INTO hours SELECT id, hour, :time, {_VALUES}
         FROM arriving CROSS JOIN channels INDEXED BY channels_by_src USING ({_KEY})
         WHERE run = :run ON CONFLICT DO UPDATE SET {_ADD}""",
-    # The triggers in schema.sql take the same sizes off again.
+    # The triggers in schema/2.sql take the same sizes off again.
     """UPDATE look_back_size SET bytes = bytes
         + (SELECT 70 * count(*) FROM hours WHERE rowid > :last_hour)
         + (SELECT total(210 + 4 * length(name)) FROM channels WHERE id > :last_channel)""",

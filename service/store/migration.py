@@ -1,7 +1,12 @@
-"""Brings a store's file to today's version, in one transaction: whole, or not at all."""
+"""Brings a store's file to today's version, in one transaction: whole, or not at all.
+
+`schema/2.sql` makes the tables of version 2, and each `schema/3-TOPIC.sql` changes them for version
+3. A new file goes through the same scripts as an old one, so the two cannot differ.
+"""
 
 import logging
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +17,7 @@ from flowgauge.service.state.documents.incidents import Incident
 from flowgauge.service.store.kept import Layout
 from flowgauge.service.store.writing import write_document
 
-VERSION = 2
+VERSION = 3
 
 _KEPT_ROW_1 = np.dtype(
     [
@@ -37,12 +42,28 @@ logger = logging.getLogger(__name__)
 
 def upgrade(database: sqlite3.Connection, version: int) -> None:
     """Version 0 is an empty file."""
-    schema = Path(__file__).with_name("schema.sql").read_text()
+    if version:
+        logger.info("upgrading the view from version %d", version)
+    scripts = [_SET_ASIDE_1] if version == 1 else []
+    for later in range(version + 1, VERSION + 1):
+        paths = sorted(Path(__file__).with_name("schema").glob(f"{later}*.sql"))
+        scripts += [path.read_text() for path in paths]
     with database:
-        database.executescript(f"BEGIN; {_SET_ASIDE_1 if version == 1 else ''} {schema}")
-        if version == 1:
-            logger.info("upgrading the view from version 1")
-            _LAYOUT_1.save(database)
-            for (body,) in database.execute("SELECT body FROM incidents_1 ORDER BY rowid"):
-                write_document(database, unpack_as(Incident, body))
-            database.execute("DROP TABLE incidents_1")
+        database.executescript("\n".join(["BEGIN;", *scripts]))
+        for written_by, move in _MOVES:
+            if version in written_by:
+                move(database)
+        database.execute(f"PRAGMA user_version = {VERSION}")
+
+
+def _rewrite_incidents(database: sqlite3.Connection) -> None:
+    _LAYOUT_1.save(database)
+    for (body,) in database.execute("SELECT body FROM incidents_1 ORDER BY rowid"):
+        write_document(database, unpack_as(Incident, body))
+    database.execute("DROP TABLE incidents_1")
+
+
+# What SQL cannot do, and for which versions. It runs after the scripts, so on today's tables.
+_MOVES: list[tuple[set[int], Callable[[sqlite3.Connection], None]]] = [
+    ({1}, _rewrite_incidents),
+]

@@ -44,6 +44,11 @@ class Incidents:
         """Whether some alerts have yet to be counted in a line."""
         return bool(len(self._held.lines))
 
+    @property
+    def last_number(self) -> int:
+        """That of the latest incident to be opened."""
+        return int(self._tables.counters[0])
+
     def observe(
         self,
         output: Output,

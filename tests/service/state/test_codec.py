@@ -91,6 +91,25 @@ def test_migrations_run_from_the_outside_in_and_only_once():
         unpack_as(Outer, msgpack.packb([1, {}]))
 
 
+class Delay(Packable):
+    milliseconds: int
+
+    @classmethod
+    def from_version1(cls, stored):
+        return {"seconds": stored["minutes"] * 60}
+
+    @classmethod
+    def from_version2(cls, stored):
+        return {"milliseconds": stored["seconds"] * 1000}
+
+
+@pytest.mark.parametrize(
+    "stored", [[1, {"minutes": 1}], [2, {"seconds": 60}], [3, {"milliseconds": 60_000}]]
+)
+def test_migrations_chain_from_the_version_that_was_stored(stored):
+    assert unpack_as(Delay, msgpack.packb(stored)).milliseconds == 60_000
+
+
 def test_a_snapshot_changes_only_in_the_components_that_did():
     sensor = sensors()["replay"]
     before = split("replay", sensor)

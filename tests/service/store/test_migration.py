@@ -18,11 +18,15 @@ from flowgauge.service.store.retention import Retention
 from flowgauge.service.store.store import Store
 
 
+def stored_view(version, folder):
+    with tarfile.open(Path(__file__).parents[2] / f"stored/{version}/state.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "view/local.sqlite"
+
+
 @pytest.fixture
 def version_1(tmp_path):
-    with tarfile.open(Path(__file__).parents[2] / "stored/1/state.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    return tmp_path / "view/local.sqlite"
+    return stored_view(1, tmp_path)
 
 
 def ask(path, query):
@@ -55,12 +59,14 @@ def test_a_migration_that_fails_changes_nothing_and_the_next_loses_nothing(versi
         assert flood in search(store, IncidentQuery(search=kept[-1].src_ip)).items
 
 
-def test_a_migrated_file_has_the_tables_of_a_new_one(version_1, tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_migrated_file_has_the_tables_of_a_new_one(version, tmp_path):
+    old = stored_view(version, tmp_path)
     columns = "SELECT t.name, c.name FROM sqlite_schema t LEFT JOIN pragma_table_info(t.name) c"
-    for path in (version_1, tmp_path / "new"):
+    for path in (old, tmp_path / "new"):
         Store(path, Retention(3650, 1000)).close()
     order = "ORDER BY t.name, c.cid"
-    assert ask(version_1, f"{columns} {order}") == ask(tmp_path / "new", f"{columns} {order}")
+    assert ask(old, f"{columns} {order}") == ask(tmp_path / "new", f"{columns} {order}")
 
 
 def test_a_row_keeps_its_meaning_when_fields_and_features_move():

@@ -112,5 +112,3 @@ CREATE TRIGGER channel_deleted AFTER DELETE ON channels BEGIN
     DELETE FROM names WHERE name = old.name
         AND NOT EXISTS (SELECT 1 FROM channels WHERE name > '' AND name = old.name);
 END;
-
-PRAGMA user_version = 2;
