@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import DNS_QUERIES, NAME, Records
+from flowgauge.feature_extractor.names.private import nameless
 from flowgauge.feature_extractor.names.recent import Recent, sightings
 
 NAME_SECONDS = 24 * 3600  # far past a usual TTL, which many clients overstay
@@ -19,7 +20,7 @@ class Names:
 
     A record keeps a name that it has, from TLS or HTTP. Otherwise it gets the last name that its
     originator, or else anyone, had resolved to the responder before the connection began.
-    When not `enabled`, it strips names and DNS queries from the records instead.
+    When not `enabled`, it strips DNS queries, and names from records and events, instead.
     """
 
     def __init__(self, enabled: bool = True) -> None:
@@ -29,7 +30,8 @@ class Names:
     def apply(self, records: Records) -> Records:
         """The records with their names. It learns from their DNS queries on the way."""
         if not self.enabled:
-            return replace(records.with_text(NAME, None), dns=None)
+            events = records.events and nameless(records.events)
+            return replace(records.with_text(NAME, None), dns=None, events=events or None)
         if records.dns is None and not len(self._answers):
             return records
         keys = records.keys

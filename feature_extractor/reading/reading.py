@@ -103,7 +103,7 @@ class Reading:
             for records in self._records_of(link):
                 records.keys["id"] += first_id
                 next_id = max(next_id, int(records.keys["id"].max(initial=-1)) + 1)
-                if len(records) or records.dns is not None or self._is_paced:
+                if not records.is_empty or self._is_paced:
                     yield records
         if not next_id and not self.summary.packets and self.summary.warnings:
             raise InputError("nothing could be read", self.summary.warnings[0])

@@ -1,7 +1,10 @@
 """`flowgauge extract`."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -23,12 +26,18 @@ from flowgauge.cli import options
     type=click.Choice(["csv", "jsonl", "parquet", "kdd"]),
     help="Instead of the suffix's. kdd is the original layout: 41 features and the label.",
 )
+@click.option(
+    "--events",
+    type=options.PATH,
+    help="Also write what the protocols said, an event a row: a .csv, .jsonl or .parquet file.",
+)
 @options.labels
 @options.as_json
 def extract(
     inputs: tuple[Path, ...],
     output: Path,
     layout: str | None,
+    events: Path | None,
     labels: Path | None,
     label: str | None,
     label_offset: float | None,
@@ -47,12 +56,29 @@ def extract(
     from flowgauge.feature_extractor.base.writers import STANDARD_OUTPUT, table_writer
     from flowgauge.feature_extractor.reading import Reading
 
-    options.check_outputs([output], [*inputs, labels])
+    options.check_outputs([output, events], [*inputs, labels])
     reuse_freed_memory()
     with progress_bar("Extracting") as on_progress:
         labeller = options.open_labeller(labels, label, label_offset)
-        reading = Reading(inputs, labeller, on_progress, names=False)  # no column has one
-        with table_writer(output, to_table(Records.blank(0)), layout) as write:
+        reading = Reading(inputs, labeller, on_progress, names=bool(events))  # no record has one
+        with (
+            table_writer(output, to_table(Records.blank(0)), layout) as write,
+            _event_writer(events) as write_events,
+        ):
             for records in reading.read_ahead():
                 write(to_table(records.finished()))
-    show(asdict(reading.summary), as_json, to_stderr=output == STANDARD_OUTPUT)
+                write_events(records.events)
+    show(asdict(reading.summary), as_json, to_stderr=STANDARD_OUTPUT in (output, events))
+
+
+@contextmanager
+def _event_writer(path: Path | None) -> Iterator[Callable[[Any], object]]:
+    from flowgauge.feature_extractor.base.event_table import event_table
+    from flowgauge.feature_extractor.base.writers import layout_of, table_writer
+
+    if path is None:
+        yield lambda events: None
+        return
+    is_text = layout_of(path) != "parquet"
+    with table_writer(path, event_table(None, is_text)) as write:
+        yield lambda events: events and write(event_table(events, is_text))

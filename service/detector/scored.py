@@ -18,9 +18,9 @@ class Scored:
     explainer: Explainer | None = None  # if the alerts have no reasons yet
 
     def where(self, keep: Array) -> "Scored":
-        """The rows that `keep` marks."""
+        """The rows that `keep` marks, without the queries and events between them."""
         if keep.all():
-            return self
+            return replace(self, records=replace(self.records, dns=None, events=None))
         return replace(self, records=self.records[keep], scores=self.scores[keep])
 
     def explained(self) -> "Scored":

@@ -45,7 +45,7 @@ def forward(
     first_id, dropped = time.time_ns() // 1000, 0  # so that a restart gives no id twice
     with SendBuffer(destination) as buffer:
         for records in _records(interface, extractor, stop):
-            if not (len(records) or records.dns is not None or buffer.is_empty or stop.is_set()):
+            if records.is_empty and not (buffer.is_empty or stop.is_set()):
                 continue  # an empty message only says that the link is watched
             records.keys["id"] += first_id
             dropped += interface.drops()

@@ -9,7 +9,7 @@ import pyarrow as pa
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.service.state.messages.traffic import RECORDS_A_MESSAGE
 
-_TEXT_BYTES_A_MESSAGE = 1 << 20  # of metadata and DNS queries, beside the fixed-size records
+_TEXT_BYTES_A_MESSAGE = 1 << 20  # of metadata, queries and events, beside the fixed-size records
 
 
 def pieces(records: Records, most: int = RECORDS_A_MESSAGE) -> Iterator[Records]:
@@ -19,21 +19,31 @@ def pieces(records: Records, most: int = RECORDS_A_MESSAGE) -> Iterator[Records]
 
 
 def _halved(records: Records) -> Iterator[Records]:
-    tables = [table for table in (records.metadata, records.dns) if table is not None]
-    if sum(table.nbytes for table in tables) <= _TEXT_BYTES_A_MESSAGE:
+    tables = (records.metadata, records.dns, records.events)
+    if sum(table.nbytes for table in tables if table is not None) <= _TEXT_BYTES_A_MESSAGE:
         yield records
     elif len(records) > 1:
         yield from _halved(records[: len(records) // 2])
         yield from _halved(records[len(records) // 2 :])
-    elif records.dns is None or len(records.dns) < 2:
-        yield records
-    else:  # one connection can carry any number of queries
-        half = len(records.dns) // 2
-        early, late = records.dns[:half], records.dns[half:]
-        if early["row"][half - 1].as_py() == 0:  # they all come before the record
-            yield from _halved(replace(Records.blank(0), dns=early))
-            yield from _halved(replace(records, dns=late))
-        else:
-            yield from _halved(replace(records, dns=early))
-            rows = pa.array(np.zeros(len(late), np.int32))
-            yield from _halved(replace(Records.blank(0), dns=late.set_column(0, "row", rows)))
+    else:  # any number of queries and events can stand before and after one connection
+        yield from _between(records, 0)
+        if len(records):
+            yield replace(records, dns=None, events=None)
+            yield from _between(records, 1)
+
+
+def _between(records: Records, row: int) -> Iterator[Records]:
+    """The queries and events that stand just before this row, in batches of their own."""
+    for name in ("dns", "events"):
+        if table := getattr(records, name):
+            table = table.filter(table["row"].to_numpy() == row)
+            table = table.set_column(0, "row", pa.array(np.zeros(len(table), np.int32)))
+            yield from (replace(Records.blank(0), **{name: part}) for part in _parts(table))
+
+
+def _parts(table: pa.Table) -> Iterator[pa.Table]:
+    if len(table) > 1 and table.nbytes > _TEXT_BYTES_A_MESSAGE:
+        yield from _parts(table[: len(table) // 2])
+        yield from _parts(table[len(table) // 2 :])
+    elif len(table):
+        yield table

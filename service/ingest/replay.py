@@ -64,7 +64,7 @@ class Replay:
                 if self._begin.budget.per_day and np.isnan(records.keys["ts"]).any():
                     raise InputError("--label-budget", "verdicts a day need an input with times")
                 is_due = time.monotonic() - self._sent_at > _PROGRESS_SECONDS
-                if len(records) or records.dns is not None or is_due:
+                if not records.is_empty or is_due:
                     for piece in self._pieces(records):
                         self._send_next(Batch, records=piece, counts=counts())
 

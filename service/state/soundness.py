@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from flowgauge.feature_extractor.base.compiled import NONE, Array
+from flowgauge.feature_extractor.base.event_table import sound_events
 from flowgauge.feature_extractor.base.records import (
     APPLICATIONS,
     BOTH_SEEN,
@@ -66,6 +67,9 @@ def sound_records(records: Records) -> Records:
         rows = records.dns["row"].to_numpy()
         _require(_within(np.diff(rows, prepend=0, append=len(keys)), 0, len(keys)), "DNS queries")
         _require(_within(records.dns["ts"].to_numpy(), -LATEST_TIME, 2 * LATEST_TIME), "times")
+    if records.events is not None:
+        rows = sound_events(records.events)["row"].to_numpy()
+        _require(_within(np.diff(rows, prepend=0, append=len(keys)), 0, len(keys)), "events")
     return records
 
 

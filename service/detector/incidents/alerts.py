@@ -127,7 +127,7 @@ class Alerts:
         for part in ("high", "low", "port", "mac") if replies.any() else ():
             src, dst = keys[f"src_{part}"], keys[f"dst_{part}"]
             src[replies], dst[replies] = dst[replies], src[replies]
-        return Scored(replace(scored.records, keys=keys, dns=None), scores, self.activities)
+        return Scored(replace(scored.records, keys=keys), scores, self.activities)
 
 
 @functools.lru_cache(16)
