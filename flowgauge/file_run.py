@@ -1,12 +1,13 @@
 """Runs the classifier and the behaviour detector over files, and gathers their incidents."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from json import dumps
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.threads import behind
@@ -15,22 +16,20 @@ from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.behaviour.context import Context
 from flowgauge.service.detector.behaviour.learner import FindingLearner
-from flowgauge.service.detector.classifier.scoring import Score
+from flowgauge.service.detector.detector import NOTHING_SCORED, Detector, FindingSource, Step
 from flowgauge.service.detector.hosts import Host, rank_hosts
 from flowgauge.service.detector.identities import Asset, Site
+from flowgauge.service.detector.incidents.changes import Alerting
 from flowgauge.service.detector.incidents.description import Description, describe, urgency
-from flowgauge.service.detector.incidents.incidents import Incidents
 from flowgauge.service.detector.incidents.lines import Lines
-from flowgauge.service.detector.incidents.step import Step, Terms
 from flowgauge.service.detector.origins import overlap_warning
 from flowgauge.service.detector.pipeline import Pipeline
 from flowgauge.service.detector.scored import Output, Scored
+from flowgauge.service.detector.sightings import HardwareSighting, merged, sightings_in, spelt
 from flowgauge.service.files.provenance import Provenance
 from flowgauge.service.outputs.eve import eve_writer
 from flowgauge.service.outputs.scores import scores_table
-from flowgauge.service.sensor.clock import RunClock
 
-NOTHING_SCORED = Scored(Records.blank(0), Score.zeros(0), ())
 _TOP = 10  # incidents and hosts in a summary
 _OF_A_HOST = ("address", "name", "risk", "priority")
 _OF_AN_INCIDENT = ("id", "priority", "summary", "activity", "src", "dst", "port")
@@ -63,43 +62,38 @@ class FileRun:
         home: Sequence[str] = (),
         finding_threshold: float = 0.5,
         every_alert: bool = False,
+        sources: Sequence[FindingSource] = (),
     ) -> None:
         self.pipeline, self.behaviour = pipeline, Behaviour(home)
-        self._terms = Terms(pipeline.threshold, finding_threshold, every_alert)
-        self._learner, self._clock, self._incidents = FindingLearner(), RunClock(), Incidents()
+        self.detector = Detector(pipeline, self.behaviour, sources=sources)
+        self._alerting = Alerting(pipeline.threshold, finding_threshold, every_alert)
+        self._learner = FindingLearner()
         self._ended: list[Description] = []
-        self._site = Site()
+        self._assets: Sequence[Asset] = ()
+        self._sightings = HardwareSighting.zeros(0)
 
     def set_context(self, context: Context, assets: Sequence[Asset]) -> None:
         """Roles and indicators to judge by, and the assets whose names the hosts take."""
         self.behaviour.set_context(context)
-        self._site = Site(assets)
+        self._assets = assets
 
-    def take(self, records: Records) -> tuple[Output, Step]:
+    def take(self, records: Records) -> Step:
         """The next batch."""
-        with ThreadPoolExecutor(1, "behaviour") as thread:
-            observed = thread.submit(self.behaviour.observe, records, self._learner)
-            output = self.pipeline.process(records)
-        findings, sides = observed.result()
-        elapsed_ms = self._clock.advance(records.keys["completed"]).elapsed
-        step = self._incidents.observe(output, sides, findings, elapsed_ms, self._terms)
-        self._ended += map(describe, step.ended)
-        return output, step
+        return self._noted(self.detector.take(records, self._alerting, self._learner))
 
     def finish(self) -> Step:
         """The input has ended."""
-        self.pipeline.finish()
-        return self._incidents.flush(self.behaviour.finish(self._learner), self._terms)
+        return self._noted(self.detector.finish(self._alerting, self._learner))
 
     def result(self, reading: Reading) -> Result:
         """Call `finish` first."""
-        incidents = [*self._ended, *map(describe, self._incidents.remembered_cases())]
-        incidents.sort(key=urgency)
-        hosts = rank_hosts(incidents, {"": self._clock.seconds or 0}, {"": self._site})
+        kept, site = self.detector.incidents, Site(self._assets, spelt(self._sightings))
+        incidents = sorted([*self._ended, *map(describe, kept.remembered())], key=urgency)
+        hosts = rank_hosts(incidents, {"": self.detector.clock.seconds or 0}, {"": site})
         home, summary = self.behaviour.home, score_summary(reading, self.pipeline)
-        summary |= self._incidents.counts.figures() | self._incidents.evaluation()
+        summary |= kept.counts.figures() | kept.evaluation()
         summary |= {
-            "finding_threshold": self._terms.finding_threshold,
+            "finding_threshold": self._alerting.finding_threshold,
             "warnings": [*summary["warnings"], *home.warnings],
             "home": home.networks,
             "home_assumed": not home.given,
@@ -108,6 +102,12 @@ class FileRun:
             "top_hosts": [_briefly(vars(host), _OF_A_HOST) for host in hosts[:_TOP]],
         }
         return Result(summary, incidents, hosts)
+
+    def _noted(self, step: Step) -> Step:
+        self._ended += map(describe, step.incidents.ended)
+        if len(seen := sightings_in(step.records, step.sides)):
+            self._sightings = merged(np.concatenate([self._sightings, seen]))
+        return step
 
 
 @contextmanager
@@ -139,11 +139,11 @@ def scored_files(
 
         with behind(write) as write_later:
             for records in provenance.watching(reading.read_ahead()):
-                output, step = run.take(records)
-                write_later((output, step.lines))
+                step = run.take(records)
+                write_later((step.output, step.incidents.lines))
                 if on_scored:
-                    on_scored(output.connections)
-            write_later((None, run.finish().lines))
+                    on_scored(step.output.connections)
+            write_later((None, run.finish().incidents.lines))
         result = run.result(reading)
         if incident_file:
             incident_file.writelines(f"{dumps(i)}\n".encode() for i in result.incidents)

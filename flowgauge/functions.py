@@ -20,8 +20,9 @@ from flowgauge.feature_extractor.reading import Reading
 from flowgauge.feature_extractor.sources.data_frames import ArrowStream
 from flowgauge.feature_extractor.text.label_names import given_label, parse_mapping
 from flowgauge.feature_extractor.text.times import parse_offset
-from flowgauge.file_run import NOTHING_SCORED, FileRun, Paths, Result, note_overlap, scored_files
+from flowgauge.file_run import FileRun, Paths, Result, note_overlap, scored_files
 from flowgauge.service.context.files import ContextFiles
+from flowgauge.service.detector.detector import NOTHING_SCORED
 from flowgauge.service.detector.home import checked_networks
 from flowgauge.service.detector.pipeline import Pipeline, Settings
 from flowgauge.service.detector.scored import Scored
@@ -171,8 +172,7 @@ class ScoreStream:
     def _scored(self, run: FileRun, reading: Reading) -> Iterator[pa.Table]:
         provenance = Provenance()
         for records in provenance.watching(reading):
-            output, _ = run.take(records)
-            yield _table(output.connections)
+            yield _table(run.take(records).output.connections)
         run.finish()
         self._result = run.result(reading)
         note_overlap(self._result.summary, run.pipeline, provenance)

@@ -18,13 +18,13 @@ from flowgauge.feature_extractor.base.records import NAME, OPEN, RESPONDER_UNSEE
 from flowgauge.feature_extractor.base.schema import DST_BYTES, DURATION, SRC_BYTES
 from flowgauge.feature_extractor.base.services import UDP
 from flowgauge.service.detector.home import Sides
+from flowgauge.service.detector.sightings import merged, pair_hashes, sightings_in
 from flowgauge.service.state.codec import Packable
 from flowgauge.service.state.documents.base import Document
 from flowgauge.service.state.documents.channels import (
     FIGURES,
     HOUR_S,
     Channels,
-    HardwareSighting,
     HourlySummary,
     Omissions,
     Sightings,
@@ -145,21 +145,9 @@ class Summaries(Packable):
         return _sums(HourlySummary.dtype, columns, hashes, is_kept), names
 
     def _sightings(self, records: Records, sides: Sides) -> Array:
-        """A responder counts only if it answered: until then, the frame may be a broadcast."""
-        keys = records.keys
-        if not keys["src_mac"].any():
-            return HardwareSighting.zeros(0)
-        columns = {
-            name: np.column_stack([keys[f"src_{name}"], keys[f"dst_{name}"]]).ravel()
-            for name in ("high", "low", "mac")
-        }
-        hashes, times = hash_of_columns(*columns.values()), keys["ts"].repeat(2)
-        has_answered = sides.dst_is_home & (records.features[DST_BYTES] > 0)
-        is_kept = np.column_stack([sides.src_is_home, has_answered]).ravel()
-        is_kept &= (columns["mac"] != 0) & ~np.isnan(times)
-        is_kept[is_kept] = self._admit("sightings", hashes[is_kept], times[is_kept])
-        columns |= {"first_seen": times, "last_seen": times}
-        return _sums(HardwareSighting.dtype, columns, hashes, is_kept)
+        if not len(seen := sightings_in(records, sides)):
+            return seen
+        return merged(seen[self._admit("sightings", pair_hashes(seen), seen["last_seen"])])
 
     def _admit(self, kind: str, hashes: Array, times: Array) -> Array:
         return self.caps.setdefault(kind, Cap()).admit(hashes, times, CAPS[kind])

@@ -22,9 +22,9 @@ from flowgauge.eval.metrics.sweep import (
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import OPEN
 from flowgauge.service.detector.behaviour.finding import Finding
+from flowgauge.service.detector.clock import HOUR, MINUTE, Times
 from flowgauge.service.detector.incidents.openings import new_peaks, new_recent_steps, opening_steps
 from flowgauge.service.detector.scored import Scored
-from flowgauge.service.sensor.clock import HOUR, MINUTE, Times
 from flowgauge.service.sensor.finding_history import FindingHistory
 from flowgauge.service.state.codec import Packable
 from flowgauge.service.state.documents.sensors import Breakdown, Slice

@@ -7,10 +7,12 @@ from pydantic import Field
 from flowgauge.eval.metrics.rates import Sample
 from flowgauge.feature_extractor.base.records import BOTH_SEEN, OPEN, Records
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
+from flowgauge.service.detector.behaviour.learner import FindingLearner
+from flowgauge.service.detector.clock import RunClock
+from flowgauge.service.detector.detector import Detector, Step
+from flowgauge.service.detector.incidents.changes import Alerting
 from flowgauge.service.detector.pipeline import Pipeline
-from flowgauge.service.detector.scored import Output
 from flowgauge.service.detector.summaries import Summaries
-from flowgauge.service.sensor.clock import RunClock
 from flowgauge.service.sensor.drift import Drift
 from flowgauge.service.sensor.history import History
 from flowgauge.service.sensor.intake import Intake
@@ -27,7 +29,7 @@ _DRIFT_PAUSE_S, _LIVE_DRIFT_PAUSE_S = 1, 15
 
 
 class Run(Packable):
-    """Its parts, and its report. `steps` takes it through a batch."""
+    """Its parts, and its report. `steps` publishes what its detector makes of a batch."""
 
     sensor: str
     id: str
@@ -108,17 +110,22 @@ class Run(Packable):
         """The verdicts on random questions, from which error rates are estimated."""
         return Sample.of(list(self.drawn.values()))
 
-    def score(self, records: Records, threshold: float) -> Output:
-        """With its own pipeline, and with any model that runs in shadow."""
-        self.pipeline.threshold, adopted = threshold, self.pipeline.learner.refits_adopted
-        output = self.pipeline.process(records)
+    @property
+    def detector(self) -> Detector:
+        """Over its parts, which are stored one by one."""
+        return Detector(self.pipeline, self.behaviour, self.incidents.detector, self.clock)
+
+    def take(self, records: Records, alerting: Alerting, learner: FindingLearner) -> Step:
+        """With its own detector, and with any model that runs in shadow."""
+        adopted = self.pipeline.learner.refits_adopted
+        step = self.detector.take(records, alerting, learner)
         self.refits += self.pipeline.learner.refits_adopted - adopted
         finished = records.keys["stage"] != OPEN
         self.connections += int(finished.sum())
         self.one_sided += int((finished & (records.keys["unseen"] != BOTH_SEEN)).sum())
         if self.shadow:
-            self.shadow.add(records, output)
-        return output
+            self.shadow.add(records, step.output)
+        return step
 
     def report(self, now: float, out: Outbox) -> None:
         """Publish how it stands."""

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from flowgauge.service.detector.incidents.case import Case
+from flowgauge.service.detector.incidents.changes import Changes, Counts
 from flowgauge.service.detector.incidents.description import describe
 from flowgauge.service.detector.incidents.incidents import Incidents
-from flowgauge.service.detector.incidents.step import Counts, Step
+from flowgauge.service.detector.incidents.open_incident import OpenIncident
 from flowgauge.service.outputs.eve import Origin, eve_lines
 from flowgauge.service.state.codec import ByState, Packable
 from flowgauge.service.state.documents.incidents import Incident, Participants
@@ -47,12 +47,14 @@ class RunIncidents(Packable):
         last_number = self.detector.last_number + UPGRADE_GAP
         self.detector = Incidents.continuing(self.detector.counts, last_number)
 
-    def publish(self, step: Step, now: float, out: Outbox) -> None:
+    def publish(self, changes: Changes, now: float, out: Outbox) -> None:
         """The incidents that changed, who has joined them, and the lines."""
-        out.put(*(self._document(case, now) for case in step.changed.values()))
-        self._announce(step, now, out)
-        if out.wants_alerts and len(step.lines):
-            out.alerts.append((self.sensor, eve_lines(step.lines, Origin(self.sensor, self.run))))
+        out.put(*(self._document(incident, now) for incident in changes.changed.values()))
+        self._announce(changes, now, out)
+        if out.wants_alerts and len(changes.lines):
+            out.alerts.append(
+                (self.sensor, eve_lines(changes.lines, Origin(self.sensor, self.run)))
+            )
 
     def close(self, incident: str) -> None:
         """Further alerts or findings will open a new one."""
@@ -62,17 +64,17 @@ class RunIncidents(Packable):
 
     def open_ones(self, now: float) -> Iterator[Incident]:
         """As they would be published now."""
-        return (self._document(case, now) for case in self.detector.open_cases())
+        return (self._document(incident, now) for incident in self.detector.open_ones())
 
-    def _document(self, case: Case, now: float) -> Incident:
+    def _document(self, incident: OpenIncident, now: float) -> Incident:
         return Incident(
-            sensor=self.sensor, run=self.run, time=now, **describe(case, f"{self.run}-")
+            sensor=self.sensor, run=self.run, time=now, **describe(incident, f"{self.run}-")
         )
 
-    def _announce(self, step: Step, now: float, out: Outbox) -> None:
+    def _announce(self, changes: Changes, now: float, out: Outbox) -> None:
         addresses, ports = [], []
-        for number, case in step.changed.items():
-            new_addresses, new_ports = case.newcomers()
+        for number, incident in changes.changed.items():
+            new_addresses, new_ports = incident.newcomers()
             addresses += [value for halves in new_addresses for value in (number, *halves)]
             ports += [value for port in new_ports for value in (number, port)]
         if addresses or ports:

@@ -4,8 +4,8 @@ import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import OPEN
+from flowgauge.service.detector.clock import MINUTE
 from flowgauge.service.detector.scored import Scored
-from flowgauge.service.sensor.clock import MINUTE
 from flowgauge.service.sensor.history import spans
 from flowgauge.service.state.codec import Packable
 from flowgauge.service.state.documents.incidents import NEAR_MISS, Connections

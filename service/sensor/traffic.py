@@ -2,21 +2,22 @@
 
 import contextlib
 import hashlib
+from copy import copy
 from typing import Any
 
 import numpy as np
 
 from flowgauge.feature_extractor.base.records import Records
+from flowgauge.service.detector.clock import MINUTE
 from flowgauge.service.detector.origins import overlap_warning
 from flowgauge.service.detector.pipeline import Settings
-from flowgauge.service.sensor.clock import MINUTE
 from flowgauge.service.sensor.history import spans
 from flowgauge.service.sensor.intake import Intake
 from flowgauge.service.sensor.recent import Recent
 from flowgauge.service.sensor.reconfiguring import with_home
 from flowgauge.service.sensor.run import Run
 from flowgauge.service.sensor.sensor import ABANDONED_S, STALLED_S, Sensor
-from flowgauge.service.sensor.steps import end_run, flush_quiet_runs, take_batch
+from flowgauge.service.sensor.steps import finish_run, flush_quiet_runs, review_run, take_batch
 from flowgauge.service.sensor.tuning import follow_policies
 from flowgauge.service.state.messages.traffic import Batch, Begin, End, Live, Observed, Packets
 from flowgauge.service.state.outbox import Outbox, RefusedError
@@ -92,7 +93,7 @@ def live(sensor: Sensor, message: Live | Observed, out: Outbox) -> None:
     for records in batches:
         _score(sensor, run, records, out)
     if isinstance(message, Live) and message.asks_for_review:
-        end_run(sensor, run, out)  # the feed has paused; the run itself goes on
+        review_run(sensor, run, out)
 
 
 def end_abandoned_runs(sensor: Sensor, out: Outbox) -> None:
@@ -132,8 +133,7 @@ def _interrupt(sensor: Sensor, run: Run, out: Outbox) -> None:
 
 
 def _finish(sensor: Sensor, run: Run, end: End, out: Outbox) -> None:
-    run.pipeline.finish()
-    end_run(sensor, run, out)
+    finish_run(sensor, run, out)
     run.state, run.intake.extractor = "interrupted" if end.interrupted else "finished", None
     run.warnings, run.label_words = end.warnings, end.label_words
     warnings = [run.warning or overlap_warning(end.origins, run.pipeline), *run.pipeline.warnings]
@@ -152,10 +152,12 @@ def _score(sensor: Sensor, run: Run, records: Records, out: Outbox) -> None:
         sensor.last_label = sensor.now
         if not run.warning and sensor.verdicts.are_about(records):
             run.warning = _JUDGED_BEFORE
-    times = run.clock.advance(records.keys["completed"])
+    if not (sensor.thresholds.has_policy and run is sensor.run and len(records)):
+        take_batch(sensor, run, records, out)
+        return
     # A policy acts between two minutes of traffic, wherever the batches happen to be cut.
-    has_policy = sensor.thresholds.has_policy and run is sensor.run and len(records)
-    for part in spans(times.clock, MINUTE) if has_policy else [slice(0, len(records))]:
-        if has_policy and run.history.is_new_minute(clock := int(times.clock[part.start])):
-            follow_policies(sensor, run, clock, out)
-        take_batch(sensor, run, records[part], times[part], out)
+    clock_ms = copy(run.clock).advance(records.keys["completed"]).clock
+    for part in spans(clock_ms, MINUTE):
+        if run.history.is_new_minute(now_ms := int(clock_ms[part.start])):
+            follow_policies(sensor, run, now_ms, out)
+        take_batch(sensor, run, records[part], out)

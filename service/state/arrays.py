@@ -18,6 +18,9 @@ _PLAIN_TYPES = {
     name: np.dtype(name) for name in ("|b1", "|u1", "|i1", "<i2", "<i4", "<u4", "<i8", "<f4", "<f8")
 }
 
+# Structs and their columns that an earlier format version stored under other names.
+_RENAMED = {"Group": "IncidentRow", "Group.ground": "reason"}
+
 
 class TooLargeError(ValueError):
     """More than the limit would be unpacked."""
@@ -58,12 +61,13 @@ class ExtensionReader:
         return rows_from(columns_of(array), _dtype_called(kind), shape)
 
     def _structs(self, kind: str, shape: list[int], layout: list[Any], compressed: bytes) -> Array:
-        dtype = _dtype_called(kind)
+        dtype = _dtype_called(_RENAMED.get(kind, kind))
         sizes = [_size(_PLAIN_TYPES[type_], extent) for _, type_, extent in layout]
         self._spend(max(_size(dtype, shape) - sum(sizes), 0))
         content, columns, start = self._decompressed(compressed, sum(sizes)), {}, 0
         for (name, type_, extent), size in zip(layout, sizes, strict=True):
-            columns[name] = np.frombuffer(content.slice(start, size), type_).reshape(extent)
+            column = np.frombuffer(content.slice(start, size), type_).reshape(extent)
+            columns[_RENAMED.get(f"{kind}.{name}", name)] = column
             start += size
         return rows_from(columns, dtype, shape)
 

@@ -8,6 +8,7 @@ from typing import Any
 from flowgauge.service.context.files import Known
 from flowgauge.service.detector.hosts import UNRESOLVED, Host, rank_hosts
 from flowgauge.service.detector.identities import MOST_ADDRESSES, Sighting, Site
+from flowgauge.service.detector.sightings import mac_text
 from flowgauge.service.state.documents.sensors import RunReport
 from flowgauge.service.store.store import Store
 from flowgauge.service.store.terms import address_bytes, address_text
@@ -78,9 +79,7 @@ def site_of(
         wanted,
     )
     sightings = (
-        Sighting(
-            first, last, address_text(bytes.fromhex(address)), (mac % 2**48).to_bytes(6).hex(":")
-        )
+        Sighting(first, last, address_text(bytes.fromhex(address)), mac_text(mac))
         for first, last, address, mac in json.loads(listed)
     )
     return Site(assets, sightings)

@@ -32,7 +32,7 @@ REASONS = 3
 _UNIT = 2**20  # of credit, in a logit of 1
 
 
-class Step(Struct):
+class Edge(Struct):
     """Down to a node."""
 
     credit: I32
@@ -43,7 +43,7 @@ class Step(Struct):
 class Paths(Struct):
     """The credit of every step, and its sum along the last record's paths."""
 
-    steps: Annotated[Array, Step, TREES, NODES]
+    steps: Annotated[Array, Edge, TREES, NODES]
     means: Annotated[list[F64], NODES]  # of the weights below each node of one tree
     credit: Annotated[list[I64], WIDTH]
     leaves: Annotated[list[I8], TREES]  # that the credit is for

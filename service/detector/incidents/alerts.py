@@ -64,7 +64,7 @@ class Alert(Struct):
     incident: I64  # this and the next five are filled in by grouping
     rank: I64  # from 0, within its incident
     priority: I8  # its incident's by now, as a position in `PRIORITIES`
-    ground: I8  # what the incident's alerts give as cause for a priority
+    reason: I8  # what the incident's alerts give as cause for a priority
     has_risen: Flag  # the priority rose with this alert
     leaves_low: Flag  # and was low before
     row: I32  # in the batch

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from flowgauge.feature_extractor.base.compiled import Array, inner
-from flowgauge.service.detector.incidents.groups import HOUR_MS, MINUTE_MS
+from flowgauge.service.detector.incidents.tables import HOUR_MS, MINUTE_MS
 
 IN_FULL = 20  # alerts; and as many new targets, new ports and new activities
 _GROWTH = 4  # after those, the gap between two lines is the count so far over this

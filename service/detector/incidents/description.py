@@ -10,8 +10,8 @@ from flowgauge.feature_extractor.base.addresses import enclosing_network, parse_
 from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.classifier.families import family_of
-from flowgauge.service.detector.incidents.case import MOST_SHOWN, Case
 from flowgauge.service.detector.incidents.findings import protocol_of, target_of
+from flowgauge.service.detector.incidents.open_incident import MOST_SHOWN, OpenIncident
 from flowgauge.service.detector.incidents.sentences import evidence_of, summary_of
 from flowgauge.service.detector.incidents.tally import TARGETS, Tally
 from flowgauge.service.detector.incidents.urgency import FLOOD
@@ -23,51 +23,51 @@ _MOST_ACTIVITIES = 16
 _OF_A_FINDING = ("key", "subject", "activity", "probability", "connections")
 
 
-def describe(case: Case, prefix: str = "") -> Description:
+def describe(incident: OpenIncident, prefix: str = "") -> Description:
     """The fields of an `Incident` document. An id is the prefix and a number."""
-    incident = _of_alerts(case)
-    if case.alerts:
-        incident["summary"] = summary_of(case, incident)
-    if case.finding and not (case.is_fold and case.alerts):
-        incident |= _of_finding(case, case.finding, incident)
+    fields = _of_alerts(incident)
+    if incident.alerts:
+        fields["summary"] = summary_of(incident, fields)
+    if incident.finding and not (incident.is_fold and incident.alerts):
+        fields |= _of_finding(incident, incident.finding, fields)
     return {
-        "id": f"{prefix}{case.number}",
-        "priority": case.priority,
-        "summary": incident.pop("summary"),
-        "direction": case.direction,
-        "background": case.is_fold,
-        "follows": case.follows and f"{prefix}{case.follows}",
-        "first_seen": None if math.isnan(case.first_seen) else case.first_seen,
-        "last_seen": None if math.isnan(case.last_seen) else case.last_seen,
-        "family": family_of(incident["activity"]),
-        **incident,
-        "evidence": evidence_of(case),
+        "id": f"{prefix}{incident.number}",
+        "priority": incident.priority,
+        "summary": fields.pop("summary"),
+        "direction": incident.direction,
+        "background": incident.is_fold,
+        "follows": incident.follows and f"{prefix}{incident.follows}",
+        "first_seen": None if math.isnan(incident.first_seen) else incident.first_seen,
+        "last_seen": None if math.isnan(incident.last_seen) else incident.last_seen,
+        "family": family_of(fields["activity"]),
+        **fields,
+        "evidence": evidence_of(incident),
     }
 
 
-def urgency(incident: Description) -> tuple[Any, ...]:
+def urgency(fields: Description) -> tuple[Any, ...]:
     """A sort key, for the most urgent first. A finding says more than any number of alerts."""
-    finding = incident["finding"]
-    strength = finding["probability"] if finding else incident["alerts"]
-    rank = PRIORITIES.index(incident["priority"])
-    return -rank, incident["background"], not finding, -strength, incident["first_seen"] or 0
+    finding = fields["finding"]
+    strength = finding["probability"] if finding else fields["alerts"]
+    rank = PRIORITIES.index(fields["priority"])
+    return -rank, fields["background"], not finding, -strength, fields["first_seen"] or 0
 
 
-def _of_alerts(case: Case) -> Description:
-    sources, targets, ports = case.tallies
-    ranked = sorted(_activities(case).items(), key=lambda pair: (-pair[1], pair[0]))
+def _of_alerts(incident: OpenIncident) -> Description:
+    sources, targets, ports = incident.tallies
+    ranked = sorted(_activities(incident).items(), key=lambda pair: (-pair[1], pair[0]))
     top_sources, top_targets = _top_addresses(sources), _top_addresses(targets)
     return {
         "basis": "connections",
-        "hosts": _home_hosts(case, top_sources, top_targets),
-        "alerts": case.alerts,
-        "probability": case.probability,
+        "hosts": _home_hosts(incident, top_sources, top_targets),
+        "alerts": incident.alerts,
+        "probability": incident.probability,
         "activity": ranked[0][0] if ranked else "",
         "activities": dict(ranked[:_MOST_ACTIVITIES]),
         "src": _network(sources),
         "dst": _network(targets),
         "port": int(ports.listed[0, 1]) if len(ports.listed) == 1 else None,
-        "protocol": PROTOCOL_NAMES.get(case.ip_protocol),
+        "protocol": PROTOCOL_NAMES.get(incident.ip_protocol),
         "sources": sources.distinct(),
         "targets": targets.distinct(),
         "ports": ports.distinct(),
@@ -76,27 +76,27 @@ def _of_alerts(case: Case) -> Description:
         "top_ports": [{"port": port, "count": n} for _, port, n in ports.commonest(MOST_SHOWN)],
         "unlisted": [
             end
-            for end, t in zip(("src", "dst", "port"), case.tallies, strict=True)
+            for end, t in zip(("src", "dst", "port"), incident.tallies, strict=True)
             if not t.is_whole
         ],
-        "names": [*case.names],
-        "source_ids": [*case.source_ids],
+        "names": [*incident.names],
+        "source_ids": [*incident.source_ids],
         "finding": None,
     }
 
 
-def _activities(case: Case) -> Counter[str]:
+def _activities(incident: OpenIncident) -> Counter[str]:
     """Its first alert may have looked like the start of a sweep that never came."""
-    sources, targets, ports = (len(tally.listed) for tally in case.tallies)
+    sources, targets, ports = (len(tally.listed) for tally in incident.tallies)
     if targets != 1 or ports > 1:
-        return case.activities
-    plain, counts = "repeated_calls" if case.alerts > sources else "probe", Counter[str]()
-    for name, count in case.activities.items():
+        return incident.activities
+    plain, counts = "repeated_calls" if incident.alerts > sources else "probe", Counter[str]()
+    for name, count in incident.activities.items():
         counts[plain if family_of(name) == "probe" else name] += count
     return counts
 
 
-def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Description:
+def _of_finding(incident: OpenIncident, finding: Finding, of_alerts: Description) -> Description:
     """The finding names the subject. Alerts fill in what it leaves open."""
     count = finding.connections
     tops = {
@@ -111,8 +111,8 @@ def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Descrip
     if finding.port is None and not finding.name:
         unlisted.add("port")
     described = {name: of_alerts[name] or top for name, top in tops.items()} | {
-        "src": None if case.is_fold else finding.src,
-        "dst": _holding(case.tallies[TARGETS], target_of(finding), "dst" in unlisted),
+        "src": None if incident.is_fold else finding.src,
+        "dst": _holding(incident.tallies[TARGETS], target_of(finding), "dst" in unlisted),
         "port": finding.port
         if not of_alerts["ports"] or of_alerts["port"] == finding.port
         else None,
@@ -121,25 +121,25 @@ def _of_finding(case: Case, finding: Finding, of_alerts: Description) -> Descrip
     }
     return described | {
         "basis": "finding",
-        "summary": _summary(case, finding, of_alerts),
+        "summary": _summary(incident, finding, of_alerts),
         "hosts": list(dict.fromkeys([*finding.hosts, *of_alerts["hosts"]]))[:MOST_SHOWN],
         "probability": finding.probability,
         "activity": finding.activity,
         "sources": max(of_alerts["sources"], 1),
         "targets": max(of_alerts["targets"], finding.targets),
         "ports": max(of_alerts["ports"], int(finding.port is not None)),
-        "names": _first(finding.name, case.names),
-        "source_ids": _first(finding.source_id, case.source_ids),
+        "names": _first(finding.name, incident.names),
+        "source_ids": _first(finding.source_id, incident.source_ids),
         "finding": {name: getattr(finding, name) for name in _OF_A_FINDING}
         | {"example": asdict(finding.example), "calls": dict(vars(finding.calls))},
     }
 
 
-def _summary(case: Case, finding: Finding, of_alerts: Description) -> str:
-    if case.ground >= FLOOD and case.priority != finding.priority:  # the alerts are the more urgent
+def _summary(incident: OpenIncident, finding: Finding, of_alerts: Description) -> str:
+    if incident.reason >= FLOOD and incident.priority != finding.priority:  # the alerts set it
         return str(of_alerts["summary"])
-    if case.is_fold and case.findings > 1:
-        return f"{finding.summary}; {case.findings - 1:,} more such findings are folded in"
+    if incident.is_fold and incident.findings > 1:
+        return f"{finding.summary}; {incident.findings - 1:,} more such findings are folded in"
     if finding.port is not None and of_alerts["ports"] > 1:
         return f"{finding.summary}; its alerts are on {of_alerts['ports']:,} ports"
     return finding.summary
@@ -161,11 +161,13 @@ def _first(value: str | None, others: list[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, [value, *others])))[:MOST_SHOWN]
 
 
-def _home_hosts(case: Case, sources: list[Description], targets: list[Description]) -> list[str]:
+def _home_hosts(
+    incident: OpenIncident, sources: list[Description], targets: list[Description]
+) -> list[str]:
     """One of the many hosts that an insider swept is not thereby of interest."""
     is_sweep = len(targets) == MOST_SHOWN
     ends = {"outbound": sources, "inbound": targets, "internal": sources + targets * (not is_sweep)}
-    addresses = (end["address"] for end in ends.get(case.direction, []))
+    addresses = (end["address"] for end in ends.get(incident.direction, []))
     return list(dict.fromkeys(addresses))[:MOST_SHOWN]
 
 

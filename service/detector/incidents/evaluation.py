@@ -12,10 +12,10 @@ from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.service.detector.home import Sides
 from flowgauge.service.detector.incidents.alerts import INTERNAL, OUTBOUND
-from flowgauge.service.detector.incidents.case import Case
 from flowgauge.service.detector.incidents.findings import target_of
-from flowgauge.service.detector.incidents.groups import DAY_MS
 from flowgauge.service.detector.incidents.lines import FindingLine
+from flowgauge.service.detector.incidents.open_incident import OpenIncident
+from flowgauge.service.detector.incidents.tables import DAY_MS
 from flowgauge.service.detector.incidents.truth import OUTSIDE, Truth, host_ids, subject_id
 
 _MOST_INCIDENTS = 50_000
@@ -57,7 +57,9 @@ class IncidentEvaluator:
                 if attack >= 0:
                     incident.alerted.setdefault(attack, time)
 
-    def add_incidents(self, findings: Sequence[FindingLine], changed: Iterable[Case]) -> None:
+    def add_incidents(
+        self, findings: Sequence[FindingLine], changed: Iterable[OpenIncident]
+    ) -> None:
         """After the batch's records. A finding's labels may come only with later ones."""
         for finding, number, *_ in findings:
             if incident := self._incident(number):
@@ -67,9 +69,9 @@ class IncidentEvaluator:
                 incident.last_found = finding.time
                 if finding.direction != "inbound":
                     incident.suspect = subject_id(finding.src)
-        for case in changed:
-            if case.number in self._incidents:
-                self._incidents[case.number].is_above_low = case.priority != "low"
+        for one in changed:
+            if one.number in self._incidents:
+                self._incidents[one.number].is_above_low = one.priority != "low"
 
     def figures(self, elapsed_ms: int) -> dict[str, Any] | None:
         """None unless some connections had labels, addresses and times."""

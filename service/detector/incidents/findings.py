@@ -8,15 +8,15 @@ from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, IP_PROTOCOLS
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.incidents.alerts import DIRECTIONS, INBOUND, Alert
 from flowgauge.service.detector.incidents.grouping import active, fold_at, fold_key
-from flowgauge.service.detector.incidents.groups import (
+from flowgauge.service.detector.incidents.keys import Keys, keys_of
+from flowgauge.service.detector.incidents.tables import (
     MOST_OPEN,
-    NO_GROUP,
+    NO_SLOT,
     Tables,
     bind,
     find,
-    new_group,
+    new_slot,
 )
-from flowgauge.service.detector.incidents.keys import Keys, keys_of
 from flowgauge.service.state.priorities import PRIORITIES
 
 _ICMP = (ICMP, ICMPV6)
@@ -53,8 +53,8 @@ class FindingPlaces:
         """Its incident, and whether that is a fold. None if it only repeats one that has ended."""
         rank, former = PRIORITIES.index(finding.priority), self.latest.get(finding.key)
         if former and finding.last_seen <= former.last_seen and rank <= former.rank:
-            is_own = tables.groups["number"] == former.incident
-            if not (tables.groups["ends_ms"][is_own] > now_ms).any():
+            is_own = tables.incidents["number"] == former.incident
+            if not (tables.incidents["ends_ms"][is_own] > now_ms).any():
                 return None
         number, is_fold = _placed(tables, finding, former.incident if former else 0, now_ms)
         self.latest.pop(finding.key, None)
@@ -84,8 +84,8 @@ def _placed(tables: Tables, finding: Finding, number: int, now_ms: int) -> tuple
     alert["port"] = NONE if finding.port is None or protocol in _ICMP else finding.port
     alert["direction"], alert["elapsed_ms"] = DIRECTIONS.index(finding.direction), now_ms
     rank, quiet_ms = PRIORITIES.index(finding.priority) + 1, int(finding.quiet_s * 1000)
-    group = tables.groups[_place(tables, alerts, number, _reach(finding), rank, quiet_ms)]
-    return int(group["number"]), bool(group["is_fold"])
+    incident = tables.incidents[_place(tables, alerts, number, _reach(finding), rank, quiet_ms)]
+    return int(incident["number"]), bool(incident["is_fold"])
 
 
 def _reach(finding: Finding) -> int:
@@ -107,11 +107,11 @@ def _place(tables: Tables, alerts: Array, number: int, reach: int, rank: int, qu
         if fold:
             return fold_at(tables, fold, now_ms)
     if not slot:
-        slot = new_group(tables, now_ms)
-        tables.groups[slot].channel = keys.channel
-    group = tables.groups[slot]
-    group.finding_rank, group.last_ms = rank, now_ms
-    group.ends_ms = max(group.ends_ms, now_ms + quiet_ms + 1)
+        slot = new_slot(tables, now_ms)
+        tables.incidents[slot].channel = keys.channel
+    incident = tables.incidents[slot]
+    incident.finding_rank, incident.last_ms = rank, now_ms
+    incident.ends_ms = max(incident.ends_ms, now_ms + quiet_ms + 1)
     if reach != _NO_ALERTS:
         bind(tables, (keys.channel, keys.pair, keys.sender)[reach - _CHANNEL], slot)
     return slot
@@ -119,10 +119,10 @@ def _place(tables: Tables, alerts: Array, number: int, reach: int, rank: int, qu
 
 @inner
 def _still_open(tables: Tables, number: int, now_ms: int) -> int:
-    for slot in range(1, len(tables.groups) if number else 0):
-        if tables.groups[slot].number == number:
-            return slot if tables.groups[slot].ends_ms > now_ms else NO_GROUP
-    return NO_GROUP
+    for slot in range(1, len(tables.incidents) if number else 0):
+        if tables.incidents[slot].number == number:
+            return slot if tables.incidents[slot].ends_ms > now_ms else NO_SLOT
+    return NO_SLOT
 
 
 @inner
@@ -130,11 +130,11 @@ def _begun_by_alerts(tables: Tables, keys: Keys, reach: int, now_ms: int) -> int
     """Alerts often come first. Their incident becomes the finding's if it has the same shape."""
     if reach == _CHANNEL:
         slot = find(tables, keys.channel, now_ms)
-        group = tables.groups[slot]
-        return NO_GROUP if group.has_many_channels or group.finding_rank else slot
+        incident = tables.incidents[slot]
+        return NO_SLOT if incident.has_many_channels or incident.finding_rank else slot
     slot = active(tables, keys.source, now_ms)
-    group = tables.groups[slot]
+    incident = tables.incidents[slot]
     if reach == _PAIR:
-        return slot if group.pair == keys.pair and not group.has_many_pairs else NO_GROUP
-    fits = reach != _NO_ALERTS and group.has_many_pairs and not group.is_crowd
-    return slot if fits else NO_GROUP
+        return slot if incident.pair == keys.pair and not incident.has_many_pairs else NO_SLOT
+    fits = reach != _NO_ALERTS and incident.has_many_pairs and not incident.is_crowd
+    return slot if fits else NO_SLOT

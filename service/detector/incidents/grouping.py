@@ -8,21 +8,21 @@ lasts a day. Whatever stands out from a crowd or a fold leaves it, so that neith
 from flowgauge.feature_extractor.base.compiled import Array, hot, inner, kernel
 from flowgauge.feature_extractor.base.prefetch import prefetch_later
 from flowgauge.service.detector.incidents.alerts import INBOUND, PROBE, UNKNOWN, Alert
-from flowgauge.service.detector.incidents.groups import (
+from flowgauge.service.detector.incidents.keys import FOLD, OPENINGS, Keys, keys_of
+from flowgauge.service.detector.incidents.tables import (
     DAY_MS,
     HOUR_MS,
     MINUTE_MS,
-    NO_GROUP,
-    Group,
+    NO_SLOT,
+    IncidentRow,
     Tables,
     bind,
     find,
     meter_of,
     mix,
-    new_group,
+    new_slot,
     overflows,
 )
-from flowgauge.service.detector.incidents.keys import FOLD, OPENINGS, Keys, keys_of
 from flowgauge.service.detector.incidents.urgency import STRAY, is_exploit, name_plainly, weigh
 
 QUIET_MS = 10 * MINUTE_MS  # ends an incident
@@ -40,18 +40,18 @@ _LOUD_OUTSIDER, _LOUD_SOURCE, _LOUD_TARGET = (100, 500), (20, 3000), (200, 250)
 
 @kernel
 def assign(tables: Tables, alerts: Array, has_findings: bool) -> None:
-    """Fill in each alert's incident, its rank there, and the ground for the priority."""
+    """Fill in each alert's incident, its rank there, and the reason for the priority."""
     for position, alert in enumerate(alerts):
         prefetch_later(alerts, position)
         keys, now_ms = keys_of(alert), alert.elapsed_ms
         slot = find(tables, keys.channel, now_ms)
-        if tables.groups[slot].has_many_channels and not tables.groups[slot].finding_rank:
-            slot = NO_GROUP
+        if tables.incidents[slot].has_many_channels and not tables.incidents[slot].finding_rank:
+            slot = NO_SLOT
         if not slot and has_findings and not is_exploit(alert):
             slot = _of_a_wide_finding(tables, alert, keys)
         slot = slot or _of_its_source(tables, alert, keys) or _among_others(tables, alert, keys)
-        _join(tables.groups[slot], alert, keys)
-        _refund_if_loud(tables, tables.groups[slot], alert)
+        _join(tables.incidents[slot], alert, keys)
+        _refund_if_loud(tables, tables.incidents[slot], alert)
 
 
 @inner
@@ -59,32 +59,32 @@ def _of_a_wide_finding(tables: Tables, alert: Alert, keys: Keys) -> int:
     """What a scanner goes on to do with a host that answers is another matter than its scan."""
     now_ms = alert.elapsed_ms
     slot = find(tables, keys.pair, now_ms) or find(tables, keys.sender, now_ms)
-    return NO_GROUP if alert.is_answered and alert.family != PROBE else slot
+    return NO_SLOT if alert.is_answered and alert.family != PROBE else slot
 
 
 @hot
 def active(tables: Tables, key: int, now_ms: int) -> int:
-    """As `find`, but only a group that has acted lately, and is no fold and no finding's."""
+    """As `find`, but only an incident that has acted lately, and is no fold and no finding's."""
     slot = find(tables, key, now_ms)
-    group = tables.groups[slot]
-    is_plain = not group.finding_rank and not group.is_fold
-    return slot if is_plain and now_ms - group.last_ms < QUIET_MS else NO_GROUP
+    incident = tables.incidents[slot]
+    is_plain = not incident.finding_rank and not incident.is_fold
+    return slot if is_plain and now_ms - incident.last_ms < QUIET_MS else NO_SLOT
 
 
 @inner
 def _of_its_source(tables: Tables, alert: Alert, keys: Keys) -> int:
     """A host's flood and its command channel are two incidents; a scan's channels are one."""
     slot = active(tables, keys.source, alert.elapsed_ms)
-    own = tables.groups[slot]
+    own = tables.incidents[slot]
     if not slot or own.is_crowd:
-        return NO_GROUP
+        return NO_SLOT
     if own.has_many_channels:
         parts = keys.channel == own.last_channel and own.channel_streak >= _STREAK << own.splits
     else:
         parts = keys.channel != own.channel and own.alerts >= _SETTLED << own.splits
     if parts:
-        splits, slot = own.splits + 1, open_group(tables, alert, keys)
-        tables.groups[slot].splits = splits
+        splits, slot = own.splits + 1, open_slot(tables, alert, keys)
+        tables.incidents[slot].splits = splits
     return slot
 
 
@@ -93,16 +93,16 @@ def _among_others(tables: Tables, alert: Alert, keys: Keys) -> int:
     _notice_background(tables, alert, active(tables, keys.target, alert.elapsed_ms))
     rival = active(tables, keys.service, alert.elapsed_ms)
     crowd = _crowd(tables, alert, keys, rival)
-    if crowd and not _is_left(tables.groups[crowd], keys):
-        tables.groups[crowd].is_crowd = True
+    if crowd and not _is_left(tables.incidents[crowd], keys):
+        tables.incidents[crowd].is_crowd = True
         return crowd
     fold = fold_key(tables, alert, keys)
     if fold:
         return crowd or _fold_unless_loud(tables, alert, keys, fold)
-    slot = open_group(tables, alert, keys)
+    slot = open_slot(tables, alert, keys)
     if not crowd:  # one that it left is still open to others
-        if rival and not tables.groups[rival].has_many_services:
-            tables.groups[slot].rivals = tables.groups[rival].rivals + 1
+        if rival and not tables.incidents[rival].has_many_services:
+            tables.incidents[slot].rivals = tables.incidents[rival].rivals + 1
         _open_to_others(tables, keys, slot)
     return slot
 
@@ -110,8 +110,8 @@ def _among_others(tables: Tables, alert: Alert, keys: Keys) -> int:
 @inner
 def _notice_background(tables: Tables, alert: Alert, slot: int) -> None:
     """Outsiders that trickle in at all sorts of ports are the background: it becomes the fold."""
-    crowd, site = tables.groups[slot], 2 * INBOUND + alert.is_answered
-    is_trickle = crowd.takes_any_port and crowd.ground == STRAY and _is_background(crowd, alert)
+    crowd, site = tables.incidents[slot], 2 * INBOUND + alert.is_answered
+    is_trickle = crowd.takes_any_port and crowd.reason == STRAY and _is_background(crowd, alert)
     if is_trickle and not find(tables, mix(FOLD, site), alert.elapsed_ms):
         crowd.is_fold, crowd.ends_ms = True, crowd.opened_ms + DAY_MS
         bind(tables, mix(FOLD, site), slot)
@@ -123,24 +123,26 @@ def _notice_background(tables: Tables, alert: Alert, slot: int) -> None:
 
 @inner
 def _crowd(tables: Tables, alert: Alert, keys: Keys, rival: int) -> int:
-    group = tables.groups[rival]
-    may_grow = (group.alerts == 1 or group.rivals >= _MOST_RIVALS) and not group.has_many_services
-    if rival and (group.is_crowd or may_grow) and not _is_background(group, alert):
+    incident = tables.incidents[rival]
+    may_grow = (
+        incident.alerts == 1 or incident.rivals >= _MOST_RIVALS
+    ) and not incident.has_many_services
+    if rival and (incident.is_crowd or may_grow) and not _is_background(incident, alert):
         return rival
     slot = active(tables, keys.target, alert.elapsed_ms)
-    group = tables.groups[slot]
-    takes_it = group.alerts == 1 or group.takes_any_port
-    return slot if takes_it and not _is_background(group, alert) else NO_GROUP
+    incident = tables.incidents[slot]
+    takes_it = incident.alerts == 1 or incident.takes_any_port
+    return slot if takes_it and not _is_background(incident, alert) else NO_SLOT
 
 
 @inner
-def _is_background(crowd: Group, alert: Alert) -> bool:
+def _is_background(crowd: IncidentRow, alert: Alert) -> bool:
     age_ms = alert.elapsed_ms - crowd.opened_ms
     return alert.direction == INBOUND and age_ms > max(MINUTE_MS, crowd.alerts * _SLOW_CROWD_MS)
 
 
 @inner
-def _is_left(crowd: Group, keys: Keys) -> bool:
+def _is_left(crowd: IncidentRow, keys: Keys) -> bool:
     """By a source that has come to outnumber all the others, or that is scanning."""
     stands_out = 2 * crowd.source_streak >= crowd.alerts or keys.service != crowd.service
     return keys.source == crowd.last_source and stands_out
@@ -163,10 +165,12 @@ def fold_key(tables: Tables, alert: Alert, keys: Keys) -> int:
 
 
 @hot
-def _refund_if_loud(tables: Tables, group: Group, alert: Alert) -> None:
+def _refund_if_loud(tables: Tables, incident: IncidentRow, alert: Alert) -> None:
     """What would have left a fold anyway takes no room from the next incident."""
-    is_loud = group.alerts == _LOUD_OUTSIDER[0] and alert.elapsed_ms - group.opened_ms < MINUTE_MS
-    if is_loud and alert.direction == INBOUND and not group.is_fold:
+    is_loud = (
+        incident.alerts == _LOUD_OUTSIDER[0] and alert.elapsed_ms - incident.opened_ms < MINUTE_MS
+    )
+    if is_loud and alert.direction == INBOUND and not incident.is_fold:
         meter = tables.meters[2 * INBOUND + alert.is_answered]
         meter.level = max(meter.level - 1, 0.0)
 
@@ -175,10 +179,10 @@ def _refund_if_loud(tables: Tables, group: Group, alert: Alert) -> None:
 def _fold_unless_loud(tables: Tables, alert: Alert, keys: Keys, fold: int) -> int:
     now_ms, limit = alert.elapsed_ms, _LOUD_OUTSIDER if alert.direction == INBOUND else _LOUD_SOURCE
     if overflows(meter_of(tables, keys.source), now_ms, *limit):
-        return open_group(tables, alert, keys)
+        return open_slot(tables, alert, keys)
     if overflows(meter_of(tables, keys.target), now_ms, *_LOUD_TARGET):
-        slot = open_group(tables, alert, keys)
-        tables.groups[slot].is_crowd = tables.groups[slot].takes_any_port = True
+        slot = open_slot(tables, alert, keys)
+        tables.incidents[slot].is_crowd = tables.incidents[slot].takes_any_port = True
         _open_to_others(tables, keys, slot)
         return slot
     return fold_at(tables, fold, now_ms)
@@ -188,22 +192,22 @@ def _fold_unless_loud(tables: Tables, alert: Alert, keys: Keys, fold: int) -> in
 def fold_at(tables: Tables, fold: int, now_ms: int) -> int:
     """The day's fold with this key."""
     slot = find(tables, fold, now_ms)
-    if slot == NO_GROUP:
-        slot = new_group(tables, now_ms)
-        group = tables.groups[slot]
-        group.is_fold = group.has_many_services = group.has_many_channels = True
-        group.ends_ms = now_ms + DAY_MS
+    if slot == NO_SLOT:
+        slot = new_slot(tables, now_ms)
+        incident = tables.incidents[slot]
+        incident.is_fold = incident.has_many_services = incident.has_many_channels = True
+        incident.ends_ms = now_ms + DAY_MS
         bind(tables, fold, slot)
     return slot
 
 
 @inner
-def open_group(tables: Tables, alert: Alert, keys: Keys) -> int:
-    """A new group for the alert's channel and source."""
-    slot = new_group(tables, alert.elapsed_ms)
-    group = tables.groups[slot]
-    group.channel, group.pair, group.service = keys.channel, keys.pair, keys.service
-    group.ends_ms = alert.elapsed_ms + QUIET_MS
+def open_slot(tables: Tables, alert: Alert, keys: Keys) -> int:
+    """A new incident for the alert's channel and source."""
+    slot = new_slot(tables, alert.elapsed_ms)
+    incident = tables.incidents[slot]
+    incident.channel, incident.pair, incident.service = keys.channel, keys.pair, keys.service
+    incident.ends_ms = alert.elapsed_ms + QUIET_MS
     bind(tables, keys.channel, slot)
     bind(tables, keys.source, slot)
     return slot
@@ -216,20 +220,28 @@ def _open_to_others(tables: Tables, keys: Keys, slot: int) -> None:
 
 
 @inner
-def _join(group: Group, alert: Alert, keys: Keys) -> None:
-    now_ms, is_elsewhere = alert.elapsed_ms, keys.channel != group.channel
-    group.has_many_channels |= is_elsewhere
-    group.has_many_pairs |= keys.pair != group.pair
-    group.has_many_services |= is_elsewhere and keys.service != group.service
-    group.takes_any_port |= group.is_crowd and group.has_many_services
-    group.source_streak = group.source_streak + 1 if keys.source == group.last_source else 1
-    group.channel_streak = group.channel_streak + 1 if keys.channel == group.last_channel else 1
-    group.last_source, group.last_channel, group.last_ms = keys.source, keys.channel, now_ms
-    if group.finding_rank:
-        group.ends_ms = max(group.ends_ms, now_ms + QUIET_MS)
-    elif not group.is_fold:
-        group.ends_ms = now_ms + (QUIET_MS if group.has_many_channels else _CHANNEL_QUIET_MS)
-    alert.incident, alert.rank = group.number, group.alerts
-    group.alerts += 1
-    name_plainly(alert, group)
-    weigh(alert, group)
+def _join(incident: IncidentRow, alert: Alert, keys: Keys) -> None:
+    now_ms, is_elsewhere = alert.elapsed_ms, keys.channel != incident.channel
+    incident.has_many_channels |= is_elsewhere
+    incident.has_many_pairs |= keys.pair != incident.pair
+    incident.has_many_services |= is_elsewhere and keys.service != incident.service
+    incident.takes_any_port |= incident.is_crowd and incident.has_many_services
+    incident.source_streak = (
+        incident.source_streak + 1 if keys.source == incident.last_source else 1
+    )
+    incident.channel_streak = (
+        incident.channel_streak + 1 if keys.channel == incident.last_channel else 1
+    )
+    incident.last_source, incident.last_channel, incident.last_ms = (
+        keys.source,
+        keys.channel,
+        now_ms,
+    )
+    if incident.finding_rank:
+        incident.ends_ms = max(incident.ends_ms, now_ms + QUIET_MS)
+    elif not incident.is_fold:
+        incident.ends_ms = now_ms + (QUIET_MS if incident.has_many_channels else _CHANNEL_QUIET_MS)
+    alert.incident, alert.rank = incident.number, incident.alerts
+    incident.alerts += 1
+    name_plainly(alert, incident)
+    weigh(alert, incident)

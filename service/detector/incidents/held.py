@@ -8,8 +8,8 @@ import numpy as np
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.detector.incidents.alerts import Alerts
 from flowgauge.service.detector.incidents.backoff import HELD, Due
-from flowgauge.service.detector.incidents.case import Case
 from flowgauge.service.detector.incidents.lines import AlertLines, Note
+from flowgauge.service.detector.incidents.open_incident import OpenIncident
 
 _BEFORE_ANY_ROW = -(2**62)  # plus the incident's number: the turn of a line that was held back
 
@@ -24,7 +24,7 @@ class HeldAlerts:
         self,
         alerts: Alerts,
         positions: Mapping[int, Array],
-        cases: Mapping[int, Case],
+        incidents: Mapping[int, OpenIncident],
         threshold: float,
     ) -> AlertLines:
         """The lines that these alerts make due. `positions` has each incident's among them."""
@@ -32,7 +32,7 @@ class HeldAlerts:
         dues: dict[int, Due] = {}
         waiting = []
         for number, own in positions.items():
-            backoff = cases[number].backoff
+            backoff = incidents[number].backoff
             for due in backoff.lines(alerts.of_incident(own)):
                 if due.position == HELD:
                     _fill(held[places[number]], due)
@@ -50,9 +50,9 @@ class HeldAlerts:
         self.lines = AlertLines.concat([untouched, newly_held])
         return AlertLines.concat([released, written])
 
-    def release(self, cases: Mapping[int, Case], now_ms: float) -> AlertLines:
+    def release(self, incidents: Mapping[int, OpenIncident], now_ms: float) -> AlertLines:
         """The lines whose wait has run out."""
-        backoffs = {place: cases[number].backoff for number, place in self._places().items()}
+        backoffs = {place: incidents[number].backoff for number, place in self._places().items()}
         if not (due := [place for place, b in backoffs.items() if b.deadline_ms <= now_ms]):
             return AlertLines()
         notes = self.lines.notes.copy()

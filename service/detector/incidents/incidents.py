@@ -13,14 +13,14 @@ from flowgauge.feature_extractor.base.records import NAME, SOURCE_ID
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.home import Sides
 from flowgauge.service.detector.incidents.alerts import Alerts
-from flowgauge.service.detector.incidents.case import Case
+from flowgauge.service.detector.incidents.changes import Alerting, Changes, Counts, Rules
 from flowgauge.service.detector.incidents.evaluation import IncidentEvaluator
 from flowgauge.service.detector.incidents.findings import FindingPlaces
 from flowgauge.service.detector.incidents.grouping import assign
-from flowgauge.service.detector.incidents.groups import MINUTE_MS, Tables, new_tables
 from flowgauge.service.detector.incidents.held import HeldAlerts, lines_of
 from flowgauge.service.detector.incidents.lines import AlertLines, FindingLine, Lines
-from flowgauge.service.detector.incidents.step import Counts, Rules, Step, Terms
+from flowgauge.service.detector.incidents.open_incident import OpenIncident
+from flowgauge.service.detector.incidents.tables import MINUTE_MS, Tables, new_tables
 from flowgauge.service.detector.scored import Output
 
 _FIRST_FOR_CONTEXT = 20  # alerts whose names and source ids an incident may show
@@ -33,7 +33,7 @@ class Incidents:
     def __init__(self) -> None:
         self.counts = Counts()
         self._tables, self._held = new_tables(), HeldAlerts()
-        self._cases: dict[int, Case] = {}
+        self._open: dict[int, OpenIncident] = {}
         self._findings = FindingPlaces()
         self._closed: dict[str, int] = {}  # by subject
         self._evaluator: IncidentEvaluator | None = None  # from the first label on
@@ -55,40 +55,40 @@ class Incidents:
         sides: Sides,
         findings: Sequence[Finding],
         elapsed_ms: Array,
-        terms: Terms,
-    ) -> Step:
+        alerting: Alerting,
+    ) -> Changes:
         """`elapsed_ms` is each row's time on a clock that never steps back."""
-        before_ms, step = self._now_ms, Step()
+        before_ms, changes = self._now_ms, Changes()
         alerts = self._unsuppressed(
-            Alerts.of(output.rows, output.raises, sides, elapsed_ms), terms.rules
+            Alerts.of(output.rows, output.raises, sides, elapsed_ms), alerting.rules
         )
         placed, done = [], 0
-        for finding in self._raised_findings(findings, terms):
+        for finding in self._raised_findings(findings, alerting):
             until = int(np.searchsorted(alerts.rows["row"], finding.row))
             self._assign(alerts.rows[done:until])
             at_ms, done = int(elapsed_ms[finding.row - 1]) if finding.row else before_ms, until
-            placed += self._place(finding, at_ms, terms, step)
+            placed += self._place(finding, at_ms, alerting, changes)
         self._assign(alerts.rows[done:])
-        lines = self._count(alerts, terms, step) if len(alerts.rows) else AlertLines()
+        lines = self._count(alerts, alerting, changes) if len(alerts.rows) else AlertLines()
         self._now_ms = int(elapsed_ms[-1]) if len(elapsed_ms) else before_ms
-        overdue = self._held.release(self._cases, math.inf if terms.every_alert else self._now_ms)
-        step.lines = Lines(AlertLines.concat([overdue, lines]), placed)
+        overdue = self._held.release(self._open, math.inf if alerting.every_alert else self._now_ms)
+        changes.lines = Lines(AlertLines.concat([overdue, lines]), placed)
         if output.rows.records.is_labelled.any():
             self._evaluator = self._evaluator or IncidentEvaluator()
             self._evaluator.add_records(output.rows.records, sides, elapsed_ms, alerts.rows)
-        self._evaluate(step)
+        self._evaluate(changes)
         if self._now_ms // MINUTE_MS > before_ms // MINUTE_MS:
-            step.ended = self._forget_ended()
-        return step
+            changes.ended = self._forget_ended()
+        return changes
 
-    def flush(self, findings: Sequence[Finding], terms: Terms) -> Step:
+    def flush(self, findings: Sequence[Finding], alerting: Alerting) -> Changes:
         """At the input's end or a pause: take any last findings, and release what is held."""
-        step, heard = Step(), self._raised_findings(findings, terms)
+        changes, heard = Changes(), self._raised_findings(findings, alerting)
         lasts = (replace(finding, row=0) for finding in heard)
-        placed = [line for f in lasts for line in self._place(f, self._now_ms, terms, step)]
-        step.lines = Lines(self._held.release(self._cases, math.inf), placed)
-        self._evaluate(step)
-        return step
+        placed = [line for f in lasts for line in self._place(f, self._now_ms, alerting, changes)]
+        changes.lines = Lines(self._held.release(self._open, math.inf), placed)
+        self._evaluate(changes)
+        return changes
 
     def evaluation(self) -> dict[str, Any]:
         """What labels say of the incidents, as a member of a run's figures; empty without any."""
@@ -98,18 +98,18 @@ class Incidents:
     def close(self, number: int) -> None:
         """If its subject acts again, that is a new incident, which says that it follows this."""
         if number in self._open_numbers():
-            groups = self._tables.groups
-            groups["ends_ms"][groups["number"] == number] = 0
-            self._closed[self._cases[number].subject] = number
+            incidents = self._tables.incidents
+            incidents["ends_ms"][incidents["number"] == number] = 0
+            self._closed[self._open[number].subject] = number
             self._closed = dict(list(self._closed.items())[-_REMEMBERED_CLOSINGS:])
 
-    def open_cases(self) -> list[Case]:
+    def open_ones(self) -> list[OpenIncident]:
         """Those that a further alert or finding could still join."""
-        return [self._cases[number] for number in sorted(self._open_numbers())]
+        return [self._open[number] for number in sorted(self._open_numbers())]
 
-    def remembered_cases(self) -> list[Case]:
-        """All that no step has given as ended."""
-        return list(self._cases.values())
+    def remembered(self) -> list[OpenIncident]:
+        """All that have not been given as ended."""
+        return list(self._open.values())
 
     def state(self) -> dict[str, Any]:
         """As plain values and arrays, for a snapshot."""
@@ -119,7 +119,7 @@ class Incidents:
             | {"alerts": {**counts.alerts}, "incidents": {**counts.incidents}},
             "tables": self._tables._asdict(),
             "held": self._held.lines.state() if self.is_holding else None,
-            "cases": [case.state() for case in self._cases.values()],
+            "incidents": [incident.state() for incident in self._open.values()],
             "findings": self._findings.state(),
             "closed": self._closed,
             "evaluator": self._evaluator and self._evaluator.state(),
@@ -133,12 +133,22 @@ class Incidents:
         tallied = {name: Counter(counts[name]) for name in ("alerts", "incidents")}
         incidents.counts, incidents._tables = Counts(**counts | tallied), Tables(**state["tables"])
         incidents._held = HeldAlerts(state["held"] and AlertLines.restored(state["held"]))
-        incidents._cases = {case["number"]: Case.restored(case) for case in state["cases"]}
+        incidents._open = {
+            incident["number"]: OpenIncident.restored(incident) for incident in state["incidents"]
+        }
         incidents._findings = FindingPlaces.restored(state["findings"])
         incidents._closed = state["closed"]
         incidents._evaluator = state["evaluator"] and IncidentEvaluator.restored(state["evaluator"])
         incidents._now_ms = state["now_ms"]
         return incidents
+
+    @classmethod
+    def from_version2(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """An incident was a case or a group, and the reason for its priority a ground."""
+        for incident in stored["cases"]:
+            incident["reason"] = incident.pop("ground")
+        stored["tables"]["incidents"] = stored["tables"].pop("groups")
+        return stored | {"incidents": stored["cases"]}
 
     @classmethod
     def continuing(cls, counts: Counts, last_number: int) -> Self:
@@ -153,9 +163,13 @@ class Incidents:
         self.counts.suppressed_alerts += int(np.count_nonzero(~heard))
         return replace(alerts, rows=alerts.rows[heard])
 
-    def _raised_findings(self, findings: Sequence[Finding], terms: Terms) -> list[Finding]:
-        likely = [finding for finding in findings if finding.probability >= terms.finding_threshold]
-        heard = [finding for finding in likely if not terms.rules or terms.rules.hears(finding)]
+    def _raised_findings(self, findings: Sequence[Finding], alerting: Alerting) -> list[Finding]:
+        likely = [
+            finding for finding in findings if finding.probability >= alerting.finding_threshold
+        ]
+        heard = [
+            finding for finding in likely if not alerting.rules or alerting.rules.hears(finding)
+        ]
         self.counts.suppressed_findings += len(likely) - len(heard)
         return heard
 
@@ -163,32 +177,34 @@ class Incidents:
         if len(rows):
             assign(self._tables, rows, bool(self._findings.latest))
 
-    def _place(self, finding: Finding, at_ms: int, terms: Terms, step: Step) -> list[FindingLine]:
+    def _place(
+        self, finding: Finding, at_ms: int, alerting: Alerting, changes: Changes
+    ) -> list[FindingLine]:
         if not (placed := self._findings.place(self._tables, finding, at_ms)):
             return []
         number, is_fold = placed
-        case = self._about_to_change(number, step)
-        case.is_fold = is_fold
-        case.add_finding(finding)
-        self._has_changed(case)
+        incident = self._about_to_change(number, changes)
+        incident.is_fold = is_fold
+        incident.add_finding(finding)
+        self._has_changed(incident)
         self.counts.findings += 1
-        return [FindingLine(finding, number, terms.finding_threshold, at_ms)]
+        return [FindingLine(finding, number, alerting.finding_threshold, at_ms)]
 
-    def _count(self, alerts: Alerts, terms: Terms, step: Step) -> AlertLines:
-        step.alerts, rows, positions = alerts, alerts.rows, alerts.by_incident()
+    def _count(self, alerts: Alerts, alerting: Alerting, changes: Changes) -> AlertLines:
+        changes.alerts, rows, positions = alerts, alerts.rows, alerts.by_incident()
         for number, own in positions.items():
-            case, part = self._about_to_change(number, step), alerts.of_incident(own)
-            case.add_alerts(part, alerts.activities)
-            self._has_changed(case)
+            incident, part = self._about_to_change(number, changes), alerts.of_incident(own)
+            incident.add_alerts(part, alerts.activities)
+            self._has_changed(incident)
             if part.base is None:
                 rows["is_news"][own] = part["is_news"]
         for code, count in enumerate(np.bincount(rows["activity"]).tolist()):
             if count:
                 self.counts.alerts[alerts.activities[code]] += count
         self._add_context(alerts)
-        if terms.every_alert:
-            return lines_of(alerts, np.arange(len(rows)), terms.threshold)
-        return self._held.back_off(alerts, positions, self._cases, terms.threshold)
+        if alerting.every_alert:
+            return lines_of(alerts, np.arange(len(rows)), alerting.threshold)
+        return self._held.back_off(alerts, positions, self._open, alerting.threshold)
 
     def _add_context(self, alerts: Alerts) -> None:
         early, records = alerts.rows[alerts.rows["rank"] < _FIRST_FOR_CONTEXT], alerts.batch.records
@@ -197,29 +213,29 @@ class Incidents:
                 records.text(name).take(early["row"]).to_pylist() for name in (NAME, SOURCE_ID)
             )
             for number, name, source_id in zip(early["incident"].tolist(), *texts, strict=True):
-                self._cases[number].add_context(name, source_id)
+                self._open[number].add_context(name, source_id)
 
-    def _evaluate(self, step: Step) -> None:
+    def _evaluate(self, changes: Changes) -> None:
         if self._evaluator:
-            self._evaluator.add_incidents(step.lines.findings, step.changed.values())
+            self._evaluator.add_incidents(changes.lines.findings, changes.changed.values())
 
-    def _about_to_change(self, number: int, step: Step) -> Case:
-        if case := self._cases.get(number):
-            self.counts.incidents[case.priority] -= 1
+    def _about_to_change(self, number: int, changes: Changes) -> OpenIncident:
+        if incident := self._open.get(number):
+            self.counts.incidents[incident.priority] -= 1
         else:
-            case = self._cases[number] = Case(number)
-        step.changed[number] = case
-        return case
+            incident = self._open[number] = OpenIncident(number)
+        changes.changed[number] = incident
+        return incident
 
-    def _has_changed(self, case: Case) -> None:
-        self.counts.incidents[case.priority] += 1
-        if self._closed and self._closed.get(case.subject, case.number) < case.number:
-            case.follows = self._closed.pop(case.subject)
+    def _has_changed(self, incident: OpenIncident) -> None:
+        self.counts.incidents[incident.priority] += 1
+        if self._closed and self._closed.get(incident.subject, incident.number) < incident.number:
+            incident.follows = self._closed.pop(incident.subject)
 
     def _open_numbers(self) -> set[int]:
-        groups = self._tables.groups
-        return set(groups["number"][groups["ends_ms"] > self._now_ms].tolist())
+        incidents = self._tables.incidents
+        return set(incidents["number"][incidents["ends_ms"] > self._now_ms].tolist())
 
-    def _forget_ended(self) -> list[Case]:
-        over = sorted(self._cases.keys() - self._open_numbers())
-        return [self._cases.pop(n) for n in over if not self._cases[n].backoff.waiting]
+    def _forget_ended(self) -> list[OpenIncident]:
+        over = sorted(self._open.keys() - self._open_numbers())
+        return [self._open.pop(n) for n in over if not self._open[n].backoff.waiting]

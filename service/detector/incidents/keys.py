@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from flowgauge.feature_extractor.base.compiled import hot
 from flowgauge.service.detector.incidents.alerts import UNKNOWN, Alert
-from flowgauge.service.detector.incidents.groups import mix
+from flowgauge.service.detector.incidents.tables import mix
 
 _SOURCE, _PAIR, _TARGET, FOLD, OPENINGS = range(5)  # keep the kinds of key apart
 

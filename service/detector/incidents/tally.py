@@ -8,7 +8,7 @@ from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
 from flowgauge.feature_extractor.base.compiled import NONE, Array, hot, inner, kernel
 from flowgauge.service.detector.incidents.alerts import Alert
 from flowgauge.service.detector.incidents.backoff import is_worth_a_line
-from flowgauge.service.detector.incidents.groups import mix
+from flowgauge.service.detector.incidents.tables import mix
 
 SOURCES, TARGETS, PORTS = range(3)
 MOST_LISTED = 2048

@@ -9,7 +9,7 @@ from flowgauge.feature_extractor.base.addresses import NO_ADDRESS, parse_address
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.schema import DST_BYTES
-from flowgauge.service.detector.incidents.groups import HOUR_MS, MINUTE_MS
+from flowgauge.service.detector.incidents.tables import HOUR_MS, MINUTE_MS
 
 OUTSIDE = 0  # in place of an attacker's id
 _QUIET_MS = 10 * MINUTE_MS  # ends an attack from outside

@@ -21,10 +21,10 @@ from flowgauge.service.detector.incidents.alerts import (
     UNKNOWN,
     Alert,
 )
-from flowgauge.service.detector.incidents.groups import MINUTE_MS, Group
+from flowgauge.service.detector.incidents.tables import MINUTE_MS, IncidentRow
 from flowgauge.service.detector.scored import Scored
 
-# The grounds for a priority, weakest first, and the rank in `PRIORITIES` that each gives.
+# The reasons for a priority, weakest first, and the rank in `PRIORITIES` that each gives.
 STRAY, BACKGROUND, PERSISTENT, FLOOD, EXPLOIT, ROOT = range(6)
 RANKS = (0, 0, 1, 1, 1, 2)
 
@@ -44,22 +44,22 @@ def would_be_low(rows: Scored, sides: Sides) -> Array:
 
 
 @inner
-def name_plainly(alert: Alert, group: Group) -> None:
+def name_plainly(alert: Alert, incident: IncidentRow) -> None:
     """Calls to one host and port are no sweep, however much each looks like part of one."""
     if alert.family != PROBE or alert.direction == UNKNOWN:
         return
-    if alert.is_repeat or (group.alerts > 1 and not group.has_many_channels):
+    if alert.is_repeat or (incident.alerts > 1 and not incident.has_many_channels):
         alert.activity, alert.family = REPEATED_CALLS, OTHER
-    elif not group.has_many_services and (group.alerts > 1 or alert.is_lone):
+    elif not incident.has_many_services and (incident.alerts > 1 or alert.is_lone):
         alert.activity = LONE_PROBE
 
 
 @inner
-def weigh(alert: Alert, group: Group) -> None:
-    """Raise the group's ground if the alert, which it has just counted, gives cause."""
-    before = max(RANKS[group.ground], group.finding_rank - 1)
-    alert.ground = group.ground = max(group.ground, _ground(alert, group))
-    alert.priority = max(before, RANKS[group.ground])
+def weigh(alert: Alert, incident: IncidentRow) -> None:
+    """Raise the incident's reason if the alert, which it has just counted, gives cause."""
+    before = max(RANKS[incident.reason], incident.finding_rank - 1)
+    alert.reason = incident.reason = max(incident.reason, _reason(alert, incident))
+    alert.priority = max(before, RANKS[incident.reason])
     alert.has_risen = alert.priority > before
     alert.leaves_low = alert.has_risen and not before
 
@@ -71,23 +71,25 @@ def is_exploit(alert: Alert) -> bool:
 
 
 @inner
-def _ground(alert: Alert, group: Group) -> int:
+def _reason(alert: Alert, incident: IncidentRow) -> int:
     if is_exploit(alert):
         return ROOT if alert.reached_root and (alert.used_root or alert.family == U2R) else EXPLOIT
-    if group.is_fold:
+    if incident.is_fold:
         return BACKGROUND
     if alert.activity == ICMP_ERRORS:
         return STRAY
-    if alert.direction != UNKNOWN and _floods(alert, group):
+    if alert.direction != UNKNOWN and _floods(alert, incident):
         return FLOOD
-    return PERSISTENT if alert.direction != INBOUND and group.alerts >= PERSISTENT_ALERTS else STRAY
+    return (
+        PERSISTENT if alert.direction != INBOUND and incident.alerts >= PERSISTENT_ALERTS else STRAY
+    )
 
 
 @inner
-def _floods(alert: Alert, group: Group) -> bool:
+def _floods(alert: Alert, incident: IncidentRow) -> bool:
     minute = alert.elapsed_ms // MINUTE_MS
-    if minute != group.minute:
-        group.minute, group.flooding = minute, 0
-    if alert.family != PROBE or group.is_crowd:
-        group.flooding += _DOS_WEIGHT if alert.family == DOS else 1
-    return group.flooding >= FLOOD_A_MINUTE
+    if minute != incident.minute:
+        incident.minute, incident.flooding = minute, 0
+    if alert.family != PROBE or incident.is_crowd:
+        incident.flooding += _DOS_WEIGHT if alert.family == DOS else 1
+    return incident.flooding >= FLOOD_A_MINUTE

@@ -17,7 +17,7 @@ from flowgauge.service.log.kafka.cluster import (
     records_from,
 )
 from flowgauge.service.log.kafka.publications import Publication
-from flowgauge.service.log.kafka.steps import Step
+from flowgauge.service.log.kafka.steps import JournalEntry
 from flowgauge.service.log.kafka.stored_state import Recalled, snapshot_records
 from flowgauge.service.log.kafka.topics import ALERTS, STATE
 from flowgauge.service.state.codec import pack
@@ -63,7 +63,7 @@ class Journal:
         return recalled, first > 0
 
     def commit(
-        self, publications: list[Publication], steps: list[Step], positions: dict[str, int]
+        self, publications: list[Publication], steps: list[JournalEntry], positions: dict[str, int]
     ) -> dict[str, int]:
         """Returns the last offset written to each topic."""
         own = [

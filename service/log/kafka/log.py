@@ -20,7 +20,7 @@ from flowgauge.service.log.kafka.journal import Journal
 from flowgauge.service.log.kafka.membership import Membership
 from flowgauge.service.log.kafka.publications import publications_for
 from flowgauge.service.log.kafka.publisher import Publisher
-from flowgauge.service.log.kafka.steps import Step, entries_again, step_for
+from flowgauge.service.log.kafka.steps import JournalEntry, entries_again, step_for
 from flowgauge.service.log.kafka.view_copier import ViewCopier
 from flowgauge.service.state.codec import UnreadableError
 from flowgauge.service.state.documents.incidents import Incident, Silence
@@ -47,7 +47,7 @@ class _Claimed:
     last_view: int = -1  # the offset of our latest document
     last_status: int = -1  # the same, as of the latest change to an incident's status
     decoded: Decoded = field(default_factory=Decoded)  # read, and not yet committed
-    steps: list[Step] = field(default_factory=list)
+    steps: list[JournalEntry] = field(default_factory=list)
 
 
 class KafkaLog:
@@ -213,7 +213,7 @@ class KafkaLog:
             shard, self._claimed[shard].last_view, 1
         )
 
-    def _history(self, shard: int, steps: list[Step]) -> Iterator[list[Entry]]:
+    def _history(self, shard: int, steps: list[JournalEntry]) -> Iterator[list[Entry]]:
         with self._cluster.errors():
             for entry in entries_again(self._cluster, shard, steps):
                 yield [entry or self._gap("data", shard, 1)]

@@ -17,7 +17,7 @@ from flowgauge.service.state.messages.message import Entry, read_message
 from flowgauge.service.state.messages.traffic import Batch, Live, Packets
 
 
-class Step(TypedDict):
+class JournalEntry(TypedDict):
     """Has `message`, or else `topic` and `offset`."""
 
     time: float
@@ -26,14 +26,18 @@ class Step(TypedDict):
     offset: NotRequired[int]
 
 
-def step_for(entry: Entry, sources: list[Any]) -> Step:
+def step_for(entry: Entry, sources: list[Any]) -> JournalEntry:
     """`sources` are the Kafka records that the entry was made from."""
     if isinstance(entry.message, Batch | Packets | Live):
-        return Step(time=entry.time, topic=topic_for(entry.message), offset=sources[0].offset)
-    return Step(time=entry.time, message=pack(entry.message))
+        return JournalEntry(
+            time=entry.time, topic=topic_for(entry.message), offset=sources[0].offset
+        )
+    return JournalEntry(time=entry.time, message=pack(entry.message))
 
 
-def entries_again(cluster: Cluster, shard: int, steps: list[Step]) -> Iterator[Entry | None]:
+def entries_again(
+    cluster: Cluster, shard: int, steps: list[JournalEntry]
+) -> Iterator[Entry | None]:
     """None stands for a message that has expired since."""
     with contextlib.ExitStack() as stack:
         readers: dict[str, _Reader] = {}

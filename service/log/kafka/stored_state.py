@@ -6,7 +6,7 @@ from typing import Any
 
 from flowgauge.service.log.kafka.allowances import Allowances
 from flowgauge.service.log.kafka.parts import cut
-from flowgauge.service.log.kafka.steps import Step
+from flowgauge.service.log.kafka.steps import JournalEntry
 from flowgauge.service.state.codec import pack, unpack, unpack_as
 from flowgauge.service.state.snapshot import Component, Snapshot, digests_of, from_version1
 
@@ -33,7 +33,7 @@ def snapshot_records(
 class Recalled:
     """The latest snapshot and what followed it, gathered record by record."""
 
-    steps: list[Step] = field(default_factory=list)
+    steps: list[JournalEntry] = field(default_factory=list)
     positions: dict[str, int] | None = None  # in the input topics
     allowances: Allowances = field(default_factory=Allowances)
     size_bytes: int = 0

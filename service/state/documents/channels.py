@@ -28,16 +28,6 @@ class HourlySummary(Struct):
     duration_s: F64
 
 
-class HardwareSighting(Struct):
-    """A home address, seen with a hardware address."""
-
-    high: I64
-    low: I64
-    mac: I64
-    first_seen: F64
-    last_seen: F64
-
-
 class Channels(Document):
     """The summaries of some more traffic. The store adds them to those that it has."""
 
@@ -53,7 +43,7 @@ class Sightings(Document):
 
     kind = "sightings"
 
-    sightings: Array  # of `HardwareSighting`
+    sightings: Array  # of the detector's `HardwareSighting`
 
 
 class Omissions(Document):

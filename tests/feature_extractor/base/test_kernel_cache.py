@@ -9,7 +9,7 @@ from flowgauge.feature_extractor.base.kernel_cache import _type_of
 
 PROGRAM = """
 import sys, numpy as np
-from flowgauge.service.sensor.clock import RunClock, _advance
+from flowgauge.service.detector.clock import RunClock, _advance
 print(RunClock().advance(np.arange(3.0)).clock.tolist(), "numba" in sys.modules)
 try:
     _advance(np.zeros(1, np.int64), np.zeros(2), np.zeros((3, 2), np.int64))

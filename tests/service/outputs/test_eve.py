@@ -94,7 +94,7 @@ def test_lines_come_in_the_same_order_whether_they_wait_or_not(starter, demo):
     file_run = FileRun(Pipeline(starter, Settings(explains=True)))
     with eve_writer(watched, True) as at_once, eve_writer(waiting, False) as later:
         for start in range(0, len(demo), 700):
-            lines = file_run.take(demo[start : start + 700])[1].lines
+            lines = file_run.take(demo[start : start + 700]).incidents.lines
             at_once(lines)
             later(lines)
         assert watched.tell() > waiting.tell() == 0

@@ -7,8 +7,8 @@ from flowgauge.eval.metrics.policies import Policy
 from flowgauge.eval.metrics.rates import Sample
 from flowgauge.eval.metrics.sweep import Prices
 from flowgauge.service.detector.behaviour.finding import Example, Finding
+from flowgauge.service.detector.clock import RunClock
 from flowgauge.service.detector.pipeline import Pipeline, Settings
-from flowgauge.service.sensor.clock import RunClock
 from flowgauge.service.sensor.history import History
 from flowgauge.service.state.messages.base import Wake
 from flowgauge.service.state.messages.tuning import SetThreshold, Undo

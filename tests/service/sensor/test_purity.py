@@ -8,7 +8,7 @@ from flowgauge.eval.metrics.policies import Policy
 from flowgauge.feature_extractor.capture.frames import Frames
 from flowgauge.feature_extractor.labels.files import open_labels
 from flowgauge.feature_extractor.reading import Reading
-from flowgauge.service.sensor.clock import RunClock
+from flowgauge.service.detector.clock import RunClock
 from flowgauge.service.state.budget import Budget
 from flowgauge.service.state.messages.message import Entry
 from flowgauge.service.state.messages.traffic import Batch, Begin, End, Packets

@@ -24,9 +24,6 @@ class Times:
     elapsed: Array  # does not, and skips long silences
     strides: Array  # the real time since the record before
 
-    def __getitem__(self, rows: slice | Array) -> "Times":
-        return Times(self.clock[rows], self.elapsed[rows], self.strides[rows])
-
 
 @dataclass
 class RunClock:

@@ -1,4 +1,4 @@
-"""The bounded tables behind grouping: open groups, the keys that lead to them, and rate meters.
+"""The bounded tables behind grouping: open incidents, the keys that lead to them, and rate meters.
 
 A look-up tries a fixed number of places, so whoever chooses the addresses cannot slow it down.
 """
@@ -21,14 +21,14 @@ from flowgauge.feature_extractor.base.compiled import (
 from flowgauge.feature_extractor.base.structs import clear
 
 MOST_OPEN = 1 << 13
-NO_GROUP = 0  # the slot that is never used
+NO_SLOT = 0  # the slot that is never used
 MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
 
 _LINKS, _LINK_PLACES, _SLOTS_TRIED = 1 << 15, 4, 64
 _METERS, SITE_METERS = 1 << 13, 16  # the first few are never displaced
 
 
-class Group(Struct):
+class IncidentRow(Struct):
     """What decides whether an alert joins an open incident. Keys are its first alert's."""
 
     number: I64
@@ -47,7 +47,7 @@ class Group(Struct):
     flooding: I32  # alerts of that minute that count towards a flood
     rivals: I32  # sources that had their own incident at its service before it
     splits: I8  # how often its source's alerts have been parted to make it
-    ground: I8
+    reason: I8
     finding_rank: I8  # the priority of its latest finding, from 1
     is_crowd: Flag
     takes_any_port: Flag
@@ -58,7 +58,7 @@ class Group(Struct):
 
 
 class Link(Struct):
-    """From a key to a group. It is stale once the slot holds another number."""
+    """From a key to an incident. It is stale once the slot holds another number."""
 
     key: I64
     number: I64
@@ -76,7 +76,7 @@ class Meter(Struct):
 class Tables(NamedTuple):
     """All of grouping's state."""
 
-    groups: Array
+    incidents: Array
     links: Array
     meters: Array
     counters: Array  # the last incident's number, and the last slot that was tried
@@ -85,7 +85,7 @@ class Tables(NamedTuple):
 def new_tables() -> Tables:
     """With nothing open."""
     meters = Meter.zeros(SITE_METERS + _METERS)
-    return Tables(Group.zeros(MOST_OPEN), Link.zeros(_LINKS), meters, np.zeros(2, np.int64))
+    return Tables(IncidentRow.zeros(MOST_OPEN), Link.zeros(_LINKS), meters, np.zeros(2, np.int64))
 
 
 @hot
@@ -97,18 +97,18 @@ def mix(key: int, word: int) -> int:
 
 @hot
 def find(tables: Tables, key: int, now_ms: int) -> int:
-    """The slot of the open group that the key leads to, or `NO_GROUP`."""
+    """The slot of the open incident that the key leads to, or `NO_SLOT`."""
     first = key & (_LINKS - _LINK_PLACES)
     for place in range(first, first + _LINK_PLACES):
         link = tables.links[place]
         if link.key == key:
-            return link.slot if _ends_ms(tables, link) > now_ms else NO_GROUP
-    return NO_GROUP
+            return link.slot if _ends_ms(tables, link) > now_ms else NO_SLOT
+    return NO_SLOT
 
 
 @inner
 def bind(tables: Tables, key: int, slot: int) -> None:
-    """Make the key lead to this group, in place of the link whose group ends first."""
+    """Make the key lead to this incident, in place of the link whose incident ends first."""
     chosen = first = key & (_LINKS - _LINK_PLACES)
     for place in range(first, first + _LINK_PLACES):
         if tables.links[place].key == key:
@@ -117,35 +117,35 @@ def bind(tables: Tables, key: int, slot: int) -> None:
         if _ends_ms(tables, tables.links[place]) < _ends_ms(tables, tables.links[chosen]):
             chosen = place
     link = tables.links[chosen]
-    link.key, link.number, link.slot = key, tables.groups[slot].number, slot
+    link.key, link.number, link.slot = key, tables.incidents[slot].number, slot
 
 
 @hot
 def _ends_ms(tables: Tables, link: Link) -> int:
-    group = tables.groups[link.slot]
-    return int(group.ends_ms) if group.number == link.number else 0
+    incident = tables.incidents[link.slot]
+    return int(incident.ends_ms) if incident.number == link.number else 0
 
 
 @inner
-def new_group(tables: Tables, now_ms: int) -> int:
-    """A blank group's slot. In a full table it ends one: a finding's only as a last resort."""
-    groups, chosen = tables.groups, NO_GROUP
+def new_slot(tables: Tables, now_ms: int) -> int:
+    """A blank incident's slot. In a full table it ends one: a finding's only as a last resort."""
+    incidents, chosen = tables.incidents, NO_SLOT
     for _ in range(_SLOTS_TRIED):
         slot = tables.counters[1] = tables.counters[1] % (MOST_OPEN - 1) + 1
-        if groups[slot].ends_ms <= now_ms:
+        if incidents[slot].ends_ms <= now_ms:
             chosen = slot
             break
-        if chosen == NO_GROUP or _is_worth_less(groups[slot], groups[chosen]):
+        if chosen == NO_SLOT or _is_worth_less(incidents[slot], incidents[chosen]):
             chosen = slot
-    clear(groups[chosen])
+    clear(incidents[chosen])
     tables.counters[0] += 1
-    groups[chosen].number, groups[chosen].opened_ms = tables.counters[0], now_ms
+    incidents[chosen].number, incidents[chosen].opened_ms = tables.counters[0], now_ms
     return chosen
 
 
 @inner
-def _is_worth_less(group: Group, other: Group) -> bool:
-    return (group.finding_rank, group.last_ms) < (other.finding_rank, other.last_ms)
+def _is_worth_less(incident: IncidentRow, other: IncidentRow) -> bool:
+    return (incident.finding_rank, incident.last_ms) < (other.finding_rank, other.last_ms)
 
 
 @hot

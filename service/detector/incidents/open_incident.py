@@ -19,14 +19,14 @@ MOST_SHOWN = 5  # of its sources, targets, ports, hosts, names and source ids
 
 
 @dataclass
-class Case:
+class OpenIncident:
     """An open incident: the figures of its alerts, and its latest finding."""
 
     number: int
     direction: Direction = "unknown"
     follows: int | None = None  # the closed incident whose subject this is
     is_fold: bool = False
-    ground: int = STRAY  # the strongest reason for its alerts' priority; see `urgency`
+    reason: int = STRAY  # the strongest reason for its alerts' priority; see `urgency`
     first_seen: float = np.nan
     last_seen: float = np.nan
     alerts: int = 0
@@ -50,7 +50,7 @@ class Case:
     def priority(self) -> Priority:
         """The higher of its alerts' and its finding's."""
         by_finding = PRIORITIES.index(self.finding.priority) if self.finding else 0
-        return PRIORITIES[max(RANKS[self.ground], by_finding)]
+        return PRIORITIES[max(RANKS[self.reason], by_finding)]
 
     @property
     def subject(self) -> str:
@@ -68,8 +68,8 @@ class Case:
                 self.direction = DIRECTIONS[alerts["direction"][0]]
         if (protocols != self.ip_protocol).any():
             self.ip_protocol = NONE
-        self.alerts, self.ground = self.alerts + len(alerts), int(alerts["ground"][-1])
-        self.is_fold |= bool((alerts["ground"] == BACKGROUND).any())
+        self.alerts, self.reason = self.alerts + len(alerts), int(alerts["reason"][-1])
+        self.is_fold |= bool((alerts["reason"] == BACKGROUND).any())
         self.answered += int(np.count_nonzero(alerts["is_answered"]))
         self.replies += int(np.count_nonzero(alerts["is_reply"]))
         self.one_sided += int(np.count_nonzero(alerts["is_one_sided"]))

@@ -9,8 +9,8 @@ import numpy as np
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.incidents.alerts import Alerts
-from flowgauge.service.detector.incidents.case import Case
 from flowgauge.service.detector.incidents.lines import AlertLines, Lines
+from flowgauge.service.detector.incidents.open_incident import OpenIncident
 from flowgauge.service.detector.scored import Scored
 from flowgauge.service.state.priorities import PRIORITIES
 
@@ -27,8 +27,8 @@ class Rules(Protocol):
         """Whether no rule silences it."""
 
 
-class Terms(NamedTuple):
-    """What is in force for a batch."""
+class Alerting(NamedTuple):
+    """The thresholds and rules that are in force for a batch."""
 
     threshold: float
     finding_threshold: float
@@ -37,12 +37,12 @@ class Terms(NamedTuple):
 
 
 @dataclass
-class Step:
-    """What one batch did."""
+class Changes:
+    """What one batch did to the incidents."""
 
     lines: Lines = field(default_factory=lambda: Lines(AlertLines()))
-    changed: dict[int, Case] = field(default_factory=dict)
-    ended: list[Case] = field(default_factory=list)
+    changed: dict[int, OpenIncident] = field(default_factory=dict)
+    ended: list[OpenIncident] = field(default_factory=list)
     alerts: Alerts | None = None  # those that were heard
 
     def samples(self) -> tuple[Scored, Array] | None:
