@@ -18,7 +18,6 @@ NAMES = (
     "late_rows",
     "incidents",
     "tracking",
-    "hunts",
     "planted",
     "office",
     "look_back",

@@ -6,10 +6,11 @@ from importlib.metadata import version
 from typing import BinaryIO
 
 from flowgauge.eval.metrics.dataset import Figures
-from flowgauge.eval.report import across, validations, within
+from flowgauge.eval.report import across, cases, validations, within
 from flowgauge.eval.report.page import Page
 
 _PAGES = {
+    "cases": cases.cases,
     "holdout": within.holdout,
     "cv": within.cross_validation,
     "compare": within.cross_validation,

@@ -4,11 +4,13 @@ import contextlib
 import functools
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
+from typing import TypeVar
 
 from flowgauge.feature_extractor.base.kernel_cache import on_compile
 
+Item = TypeVar("Item")
 OnProgress = Callable[[int, int | None], None]
 
 
@@ -43,8 +45,17 @@ def progress_bar(description: str) -> Iterator[OnProgress]:
             has_ended.set()
 
 
+def counted(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+    """The same items, with a bar of how many have come."""
+    with _bar(description, of_bytes=False) as show, compile_notice():
+        show(0, total)
+        for done, item in enumerate(items, 1):
+            show(done, total)
+            yield item
+
+
 @contextlib.contextmanager
-def _bar(description: str) -> Iterator[OnProgress]:
+def _bar(description: str, of_bytes: bool = True) -> Iterator[OnProgress]:
     if not sys.stderr.isatty():
         yield lambda done, total: None
         return
@@ -54,7 +65,7 @@ def _bar(description: str) -> Iterator[OnProgress]:
     bar = progress.Progress(
         "{task.description}",
         progress.BarColumn(),
-        progress.DownloadColumn(),
+        progress.DownloadColumn() if of_bytes else progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(),
         console=Console(stderr=True),
         transient=True,

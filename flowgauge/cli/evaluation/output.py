@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,6 +31,7 @@ class Output:
         sources: Sequence[shared.Input],
         read: Sequence[Path | None] = (),
         written: Sequence[Path] = (),
+        spinner: bool = True,
     ) -> Iterator["Figures"]:
         """Yields a result for the command to fill. A report that cannot be written fails first."""
         from rich.console import Console
@@ -43,7 +44,7 @@ class Output:
         result: Figures = {"method": method, "input": ", ".join(s.name for s in sources)}
         with ExitStack() as stack, plain_errors():
             file = self.report and stack.enter_context(replacing(self.report))
-            with Console(stderr=True).status("Evaluating"):
+            with Console(stderr=True).status("Evaluating") if spinner else nullcontext():
                 yield result
             warnings = [warning for source in sources for warning in source.warnings]
             result = defined(result | {"warnings": warnings + result.get("warnings", [])})

@@ -1,0 +1,119 @@
+"""Scores each case alone, with no labels, as `flowgauge score` would."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from flowgauge.eval.cases.table import Case
+from flowgauge.eval.cases.truth import Ends
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.labels.labeller import Replacing
+from flowgauge.feature_extractor.reading import Reading
+from flowgauge.file_run import FileRun
+from flowgauge.service.detector.behaviour.finding import Finding
+from flowgauge.service.detector.incidents.description import Description
+from flowgauge.service.detector.incidents.step import Step
+from flowgauge.service.detector.pipeline import Pipeline, Settings
+from flowgauge.service.files.models import load_model
+from flowgauge.service.state.priorities import Priority
+
+NewRun = Callable[[Sequence[str]], FileRun]  # from the home networks
+
+_MOST_THREADS = 4  # more only wait for the GIL
+
+
+class Report(NamedTuple):
+    """An incident, or another detector's alert, as far as the truth bears on it."""
+
+    ends: Ends
+    priority: Priority
+    summary: str
+    activity: str = ""
+    strength: float = 1  # the highest finding threshold at which it is still above low
+
+
+@dataclass
+class Outcome:
+    """What a detector said of one case."""
+
+    case: Case
+    reports: list[Report] = field(default_factory=list)  # the most urgent first
+    findings: list[Finding] = field(default_factory=list)  # the latest of each key
+    seconds: float = 0  # of traffic
+    has_packets: bool = False
+    refusal: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def default_run(home: Sequence[str]) -> FileRun:
+    """The starter model, and default settings."""
+    return FileRun(Pipeline(load_model(), Settings()), home)
+
+
+def unlabelled(case: Case, names: bool = True) -> Reading:
+    """Without a log's own label columns, from which the classifier would learn."""
+    return Reading([case.path], Replacing(), names=names)
+
+
+def run_case(case: Case, new_run: NewRun = default_run, names: bool = True) -> Outcome:
+    """An input that cannot be read gives an outcome with a `refusal` and no reports."""
+    run, watch = new_run(case.home), _Watch()
+    try:
+        reading = unlabelled(case, names)
+        for records in reading:
+            watch.add_times(records)
+            watch.add(run.take(records)[1])
+    except (InputError, OSError) as error:
+        return Outcome(case, refusal=str(error))
+    watch.add(run.finish())
+    result = run.result(reading)
+    return Outcome(
+        case,
+        reports=list(map(watch.report, result.incidents)),
+        findings=list(watch.findings.values()),
+        seconds=max(watch.last - watch.first, 0),
+        has_packets=bool(reading.summary.packets),
+        warnings=result.summary["warnings"],
+    )
+
+
+def run_cases(
+    cases: Iterable[Case], new_run: NewRun = default_run, names: bool = True
+) -> Iterator[Outcome]:
+    """Several at a time, and in order."""
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), "case")
+    try:
+        yield from pool.map(lambda case: run_case(case, new_run, names), cases)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class _Watch:
+    """Keeps what a run's incidents do not say."""
+
+    def __init__(self) -> None:
+        self.findings: dict[str, Finding] = {}
+        self.first, self.last = math.inf, -math.inf
+        self._strengths: dict[str, float] = {}  # by incident
+
+    def add_times(self, records: Records) -> None:
+        self.first = float(np.fmin.reduce(records.keys["ts"], initial=self.first))
+        self.last = float(np.fmax.reduce(records.keys["completed"], initial=self.last))
+
+    def add(self, step: Step) -> None:
+        for finding, number, *_ in step.lines.findings:
+            self.findings[finding.key] = finding
+            if finding.priority != "low":
+                known = self._strengths.get(str(number), 0)
+                self._strengths[str(number)] = max(known, finding.probability)
+
+    def report(self, incident: Description) -> Report:
+        said = {name: incident[name] for name in ("priority", "summary", "activity")}
+        strength = self._strengths.get(incident["id"], 1)
+        return Report(Ends.of_incident(incident), strength=strength, **said)

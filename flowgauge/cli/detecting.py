@@ -1,0 +1,73 @@
+"""The settings of the detector, for commands that run it on files more than once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from flowgauge.cli import options
+from flowgauge.cli.evaluation import shared
+from flowgauge.service.state.budget import parse_share
+
+if TYPE_CHECKING:
+    from flowgauge.eval.cases.running import NewRun
+
+
+@dataclass
+class Detecting:
+    """As the options of `score` with the same names."""
+
+    model: Path | None
+    assets: Path | None
+    indicators: Sequence[Path]
+    names: bool
+    threshold: float
+    finding_threshold: float
+
+    @property
+    def files(self) -> list[Path | None]:
+        """Those that are read, and so must not be written."""
+        return [self.model, self.assets, *self.indicators]
+
+    def runs(self) -> "NewRun":
+        """Reads the files once, and gives a function that starts a run."""
+        from flowgauge.file_run import FileRun
+        from flowgauge.service.context.files import ContextFiles
+        from flowgauge.service.detector.pipeline import Pipeline, Settings
+        from flowgauge.service.files.models import load_model
+        from flowgauge.service.state.budget import Budget
+
+        model, settings = load_model(self.model), Settings(self.threshold, Budget.parse("0"))
+        known = ContextFiles().read(self.assets, self.indicators, strict=True)
+
+        def new_run(home: Sequence[str]) -> FileRun:
+            run = FileRun(Pipeline(model, settings), home, self.finding_threshold)
+            run.set_context(known.context_for(), known.assets_at(None))
+            return run
+
+        return new_run
+
+
+detecting = shared.bundle(
+    "detecting",
+    Detecting,
+    shared.model_file,
+    click.option("--assets", type=options.PATH, help="The names and roles of home hosts."),
+    click.option(
+        "--indicators",
+        type=options.PATH,
+        multiple=True,
+        help="A list of bad addresses, networks and domains.",
+    ),
+    click.option("--names/--no-names", default=True, help="Read DNS, TLS and HTTP names."),
+    shared.threshold,
+    click.option(
+        "--finding-threshold",
+        type=parse_share,
+        default="0.5",
+        metavar="PROBABILITY",
+        help="The least probability at which a behaviour finding opens an incident.",
+    ),
+)
