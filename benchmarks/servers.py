@@ -13,6 +13,7 @@ from typing import Any
 import httpx
 
 from benchmarks.processes import FLOWGAUGE
+from flowgauge.service.ingest.own_token import OwnToken
 
 _LOCAL_KAFKA = Path(__file__).parent.parent / "deploy/local-kafka"
 
@@ -36,7 +37,7 @@ def wait_until(holds: Callable[[], object], seconds: float = 900) -> float:
 class Service:
     def __init__(self, state: Path, *options: str, **environment: str) -> None:
         self.state, self.url = state, f"http://127.0.0.1:{free_port()}"
-        self.http = httpx.Client(base_url=self.url, timeout=60)
+        self.http = httpx.Client(base_url=self.url, auth=OwnToken(), timeout=60)
         self._options = [
             "--listen",
             self.url.removeprefix("http://"),

@@ -20,6 +20,7 @@ from flowgauge.service.config import Config
 from flowgauge.service.context.files import ContextFiles
 from flowgauge.service.files.classifiers import load_classifier
 from flowgauge.service.files.models import load_model
+from flowgauge.service.log.access import TOKEN_FILE, announced, own_secret
 from flowgauge.service.log.folder import InUseError, StateFolder
 from flowgauge.service.log.interface import Log
 from flowgauge.service.log.local import LocalLog
@@ -127,6 +128,7 @@ class Server:
         host, port = self._socket.getsockname()[:2]
         scheme = "https" if config.tls_key else "http"
         self.url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
+        self._ensure_token()
         self._failure: BaseException | None = None
         self._reloading = threading.Lock()
         self._http = uvicorn.Server(
@@ -142,6 +144,12 @@ class Server:
             )
         )
 
+    def link(self, query: str = "") -> str:
+        """To the console. If no token is set it carries the one that was made, so never log it."""
+        if self._service.config.all_tokens:
+            return f"{self.url}/{query}"
+        return f"{self.url}/{query}#token={own_secret(self._service.folder.path)}"
+
     def run(self, reload: Callable[[], Config] | None = None) -> None:
         """Until a signal, `stop` or a failure. On SIGHUP it takes its settings from `reload`."""
         if reload:
@@ -149,9 +157,12 @@ class Server:
                 signal.SIGHUP,
                 lambda *_: threading.Thread(target=self.reload, args=(reload,)).start(),
             )
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGHUP})  # one may have waited
         sys.setswitchinterval(0.0002)  # a request takes the GIL many times, behind a busy worker
         logger.info("listening", extra={"url": self.url, "state": str(self._service.folder.path)})
         with contextlib.ExitStack() as stack:  # stops them in reverse: the feeders first
+            host, port = self._socket.getsockname()[:2]
+            stack.enter_context(announced(host, port, self._service.folder.path))
             tasks: list[Feeder] = [_work, Notifier(self.url), watch_context, *self._feeders]
             own = [functools.partial(task, self._service) for task in tasks]
             for task in (*self._service.log.tasks(), *own):
@@ -176,6 +187,7 @@ class Server:
                 return
             changed = [name for name, value in new if getattr(config, name) != value]
             vars(config).update(new)  # in place, since every part holds this one object
+            self._ensure_token()
         if refused:
             logger.warning("these settings take a restart: %s", ", ".join(refused))
         logger.info("reloaded the settings", extra={"changed": changed})
@@ -183,6 +195,12 @@ class Server:
     def stop(self) -> None:
         """Makes `run` return. Any thread may call this."""
         self._http.should_exit = True
+
+    def _ensure_token(self) -> None:
+        if not self._service.config.all_tokens:
+            own_secret(self._service.folder.path)
+            file = str(self._service.folder.path / TOKEN_FILE)
+            logger.info("no token is set, so the one in this file is needed", extra={"file": file})
 
     def _watched(self, task: Callable[[threading.Event], None], stop: threading.Event) -> None:
         try:

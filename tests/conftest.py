@@ -25,6 +25,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_state_folder(tmp_path_factory):
+    """Services leave notes there, and the tests' are not for the user's."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("user-state"))
+
+
 @pytest.fixture(scope="session")
 def needs():
     """Skips a test that lacks something, except in CI."""

@@ -15,6 +15,7 @@ from click.testing import CliRunner
 from flowgauge.cli.demo import CAPTURE, LABELS
 from flowgauge.cli.main import flowgauge
 from flowgauge.service.config import Config
+from flowgauge.service.ingest.own_token import OwnToken
 from flowgauge.service.server import Server, opened
 
 DEMO = [CAPTURE, "--labels", LABELS]
@@ -71,7 +72,7 @@ def alerts_in(lines):
 class Api:
     def __init__(self, url, state):
         self.url, self.state = url, state
-        self.http = httpx.Client(base_url=url, timeout=60)
+        self.http = httpx.Client(base_url=url, auth=OwnToken(), timeout=60)
 
     def __call__(self, method, path, status=200, **body):
         answer = self.http.request(method, f"/api/v1{path}", json=body)
@@ -106,7 +107,7 @@ def serving(state, *feeders, ready=True, **settings):
         thread = threading.Thread(target=server.run)
         thread.start()
         api = Api(server.url, state)
-        api.service = service
+        api.service, api.server = service, server
         try:
             eventually(api.is_ready if ready else lambda: api.http.get("/healthz"))
             yield api

@@ -5,7 +5,7 @@ global:
 rule_files: [rules.yml]
 scrape_configs:
   - job_name: flowgauge
-    # If the service has tokens, put one with the `read` right in a file:
+    # For `host_risk`, or if tokens are set, put one with the `read` right in a file:
     # authorization: { credentials_file: /etc/prometheus/flowgauge-token }
     static_configs:
       - targets: ["127.0.0.1:8470"]

@@ -38,11 +38,10 @@ def demo(listen: str, speed: float, as_json: bool) -> None:
         return
 
     def invite() -> None:
-        click.echo(
-            f"The console is at {server.url}/?tour\nCtrl-C ends the demo, and keeps nothing."
-        )
+        link = server.link("?tour")
+        click.echo(f"The console is at {link}\nCtrl-C ends the demo, and keeps nothing.")
         if sys.stdout.isatty():
-            click.launch(f"{server.url}/?tour")
+            click.launch(link)
 
     options.exit_quietly_on_signals()
     with (

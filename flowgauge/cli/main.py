@@ -47,6 +47,8 @@ def flowgauge() -> None:
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["serve"]:  # a reload waits until the server runs, and does not kill it
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on our second core
     sys.setswitchinterval(0.0002)  # or a thread waits 5 ms for the GIL after each kernel
     gc.set_threshold(100_000)  # imports make many objects and little garbage

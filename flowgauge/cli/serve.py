@@ -1,7 +1,7 @@
 """`flowgauge serve`."""
 
 import logging
-import signal
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,6 @@ def serve(config: Path | None, kafka: str | None, **given: Any) -> None:
         return Config.load(config, kafka={"bootstrap": kafka}, **given)
 
     settings = load()
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until the server can reload
     _log_as_json()
     options.exit_quietly_on_signals()
 
@@ -58,7 +57,10 @@ def serve(config: Path | None, kafka: str | None, **given: Any) -> None:
             from flowgauge.cli.following import following
 
             feeders.append(following(settings, service.folder.private("follower")))
-        Server(service, *feeders).run(reload=load)
+        server = Server(service, *feeders)
+        if terminals := [out for out in (sys.stdout, sys.stderr) if out and out.isatty()]:
+            click.echo(f"The console is at {server.link()}", terminals[0])
+        server.run(reload=load)
 
 
 def _log_as_json() -> None:

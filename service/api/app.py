@@ -5,7 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fastapi import Depends, FastAPI, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.security import HTTPBearer
@@ -27,7 +27,7 @@ from flowgauge.service.api import (
 )
 from flowgauge.service.api.context import PendingError, Service
 from flowgauge.service.api.guard import Guard
-from flowgauge.service.api.metrics import registry_for
+from flowgauge.service.api.metrics import WithoutAddresses, registry_for
 from flowgauge.service.log.interface import BusyError, LogError
 from flowgauge.service.state.codec import UnreadableError, describe_fault
 from flowgauge.service.store.store import NotFoundError
@@ -64,7 +64,7 @@ def create_app(service: Service) -> FastAPI:
     # The usual documentation pages load scripts from the internet.
     app = FastAPI(title="flowgauge", version=version("flowgauge"), docs_url=None, redoc_url=None)
     app.state.service, registry = service, registry_for(service)
-    app.add_middleware(Guard, config=service.config)
+    app.add_middleware(Guard, config=service.config, state=service.folder.path)
     token = Depends(HTTPBearer(auto_error=False))  # only describes what the guard enforces
     for routes in (hosts, review, triage, verdicts, sensors, thresholds, models, intake, whoami):
         app.include_router(
@@ -87,8 +87,10 @@ def create_app(service: Service) -> FastAPI:
         return Problem(detail=f"ready, but {'; '.join(damage)}" if damage else "ready")
 
     @app.get("/metrics", tags=["probes"], response_class=Response)
-    def metrics() -> Response:
-        return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    def metrics(request: Request) -> Response:
+        """If no token is set, a request without one gets all but the series with addresses."""
+        shown = registry if "read" in request.scope["rights"] else WithoutAddresses(registry)
+        return Response(generate_latest(shown), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/", include_in_schema=False)
     async def console() -> Response:

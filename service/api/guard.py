@@ -3,13 +3,16 @@
 import hmac
 import ipaddress
 import socket
+from pathlib import Path
 
+from pydantic import SecretStr
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from flowgauge.service.config import Config, Right
+from flowgauge.service.config import Config, Right, Token
+from flowgauge.service.log.access import own_secret
 from flowgauge.service.state.messages.base import LARGEST_MESSAGE
 from flowgauge.service.state.messages.learning import LARGEST_MODEL
 from flowgauge.service.state.names import is_loopback
@@ -27,8 +30,8 @@ _ANSWER_HEADERS = [
 class Guard:
     """It reads the settings for each request, so that a reload revokes a token at once."""
 
-    def __init__(self, app: ASGIApp, config: Config) -> None:
-        self._app, self._config = app, config
+    def __init__(self, app: ASGIApp, config: Config, state: Path) -> None:
+        self._app, self._config, self._state = app, config, state
         listened = config.address[0]
         own = [] if is_loopback(listened) else [listened, socket.gethostname()]
         self._own_names = ["localhost", *own]
@@ -64,8 +67,10 @@ class Guard:
 
     def _identify(self, scope: Scope, headers: Headers) -> tuple[str, set[Right]]:
         tokens, sufficient = self._config.all_tokens, _rights_for(scope)
-        if not tokens or not sufficient:
-            return "local", _ALL_RIGHTS
+        is_bare_scrape = scope["path"] == "/metrics" and "authorization" not in headers
+        if not sufficient or (is_bare_scrape and not tokens):
+            return "nobody", set()
+        tokens = tokens or [self._own_token()]
         scheme, _, given = headers.get("authorization", "").partition(" ")
         for token in tokens if scheme.lower() == "bearer" else ():
             if hmac.compare_digest(given.encode(), token.secret.get_secret_value().encode()):
@@ -73,6 +78,9 @@ class Guard:
                     raise HTTPException(403, f"this token lacks the right to {min(sufficient)}")
                 return token.name, token.rights
         raise HTTPException(401, "a valid token is needed", {"www-authenticate": "Bearer"})
+
+    def _own_token(self) -> Token:
+        return Token(name="local", secret=SecretStr(own_secret(self._state)), rights=_ALL_RIGHTS)
 
     def _largest_body(self, path: str) -> int:
         match path.split("/")[3:]:

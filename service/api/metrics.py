@@ -94,6 +94,18 @@ class _ServiceCollector(Collector):
             yield "notifications_failing", deliveries.is_failing, (recipient,)
 
 
+class WithoutAddresses(Collector):
+    """What anyone on the machine may see of a registry."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self._registry = registry
+
+    def collect(self) -> Iterable[Metric]:
+        for family in self._registry.collect():
+            if not any("host" in sample.labels for sample in family.samples):
+                yield family
+
+
 def _family(name: str, meaning: str, *labels: str) -> CounterMetricFamily | GaugeMetricFamily:
     kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
     return kind(f"flowgauge_{name}", meaning, labels=labels)

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from flowgauge.service.api.context import TheService, Who
+from flowgauge.service.api.context import Who
 from flowgauge.service.config import Right
 
 router = APIRouter(tags=["access"])
@@ -14,11 +14,10 @@ class Caller(BaseModel):
 
     who: str = Field(description="As the audit record has it")
     rights: list[Right]
-    has_token: bool = Field(description="False if the service needs none")
+    has_token: bool = True
 
 
 @router.get("/whoami")
-async def whoami(service: TheService, who: Who, request: Request) -> Caller:
+async def whoami(who: Who, request: Request) -> Caller:
     """Any valid token may ask."""
-    has_token = bool(service.config.all_tokens)
-    return Caller(who=who, rights=sorted(request.scope["rights"]), has_token=has_token)
+    return Caller(who=who, rights=sorted(request.scope["rights"]))

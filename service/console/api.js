@@ -37,6 +37,15 @@ export const token = {
   forget: () => sessionStorage.removeItem("token"),
 };
 
+// The link that the service shows carries its token, which must not stay in the address bar.
+export function takeTokenFromLink() {
+  const secret = location.hash.match(/^#token=([!-~]+)$/)?.[1];
+  if (!secret) return false;
+  token.set(secret);
+  history.replaceState(null, "", "#/");
+  return true;
+}
+
 const visible = (_, value) =>
   typeof value === "string"
     ? value.replace(INVISIBLE, (c) => `\\u${c.codePointAt(0).toString(16).padStart(4, "0")}`)

@@ -100,6 +100,7 @@ function tokenForm() {
       <p class=${token.get() ? "attack" : "muted"}>
         ${token.get() ? `That one did not work. ${state.failure.message}` : "It is kept only until this tab is closed."}
       </p>
+      <p class="muted">If its settings have none, use the text of the file <code>token</code> in its state folder.</p>
       ${field("Token", html`<input name="secret" type="password" autocomplete="current-password" required pattern="[ -~]+" />`)}
       <button class="primary">Continue</button>
     </form>`;

@@ -4,6 +4,7 @@
 // the service, so it never overwrites what the user is doing.
 
 import { addressOf, placeOf } from "./address.js";
+import { takeTokenFromLink } from "./api.js";
 import { offerUpload } from "./dialogs/upload.js";
 import { applyTheme, frame, lacking, refused } from "./frame.js";
 import { html, nothing, render } from "./html.js";
@@ -62,7 +63,9 @@ function ignoreSecondClick(event) {
 
 addEventListener("keydown", onKey);
 addEventListener("click", ignoreSecondClick, { capture: true });
-addEventListener("popstate", () => arrive(placeOf(location)));
+addEventListener("popstate", () =>
+  takeTokenFromLink() ? location.reload() : arrive(placeOf(location)),
+);
 addEventListener("pointermove", ({ target }) => {
   state.pointedAt = target.closest?.("tbody") ? Date.now() : 0;
 });
@@ -73,6 +76,8 @@ addEventListener("drop", (event) => {
   offerUpload(event.dataTransfer.files);
 });
 events.addEventListener("draw", draw);
+
+if (takeTokenFromLink()) state.place = placeOf(location);
 
 // A sensor that was named before the `#` moves behind it.
 const opened = new URL(location);

@@ -5,16 +5,21 @@ from typing import IO, TYPE_CHECKING, Any
 import httpx
 
 from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.ingest.own_token import OwnToken
 from flowgauge.service.state.names import is_loopback
 
 if TYPE_CHECKING:
     from flowgauge.service.ingest.patience import Patience
 
 _PASSING_FAULTS = (502, 503, 504)  # of the service, or of a proxy while the service restarts
+_TOKEN_ADVICE = (
+    "; set FLOWGAUGE_TOKEN to one from the service's settings or, if they have none, to the text "
+    "of `token` in its state folder"
+)
 
 
 class Client:
-    """Its errors are `InputError`s that name the service."""
+    """Its errors are `InputError`s that name the service. Given no token, it looks for one."""
 
     def __init__(self, url: str, token: str | None = None) -> None:
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
@@ -24,6 +29,7 @@ class Client:
             self._http = httpx.Client(
                 base_url=self.url,
                 headers=headers,
+                auth=OwnToken(),
                 timeout=60,
                 trust_env=not is_loopback(parsed.host),  # or a proxy would see the token
                 verify=parsed.scheme != "http",  # which has no use for slow-loading certificates
@@ -115,7 +121,7 @@ class Client:
             raise InputError(
                 self.url, f"it answered {answer.status_code}, and not as flowgauge does"
             )
-        advice = "; set FLOWGAUGE_TOKEN" if answer.status_code == httpx.codes.UNAUTHORIZED else ""
+        advice = _TOKEN_ADVICE if answer.status_code == httpx.codes.UNAUTHORIZED else ""
         raise InputError(self.url, f"{answer.json().get('detail')}{advice}")
 
     def _unreachable(self, error: httpx.TransportError) -> InputError:

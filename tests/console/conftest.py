@@ -1,8 +1,10 @@
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from flowgauge.service.log.access import secret_at
 from tests.network_lock import network_lock
 from tests.serving import serving
 
@@ -24,11 +26,26 @@ def api(tmp_path_factory):
         yield api
 
 
+def _signing_in(page):
+    """Its `goto`, for a user who has opened each service's link before."""
+    goto = page.goto
+
+    def signed_in(url, **options):
+        place = urlsplit(url)
+        if place.port and (secret := secret_at(place.hostname, place.port)):
+            keep = f"sessionStorage.setItem('token', '{secret}')"
+            page.add_init_script(f"if (location.port === '{place.port}') {keep}")
+        return goto(url, **options)
+
+    return signed_in
+
+
 @pytest.fixture
 def page(browser, tmp_path_factory):
     """Its answers come late and out of order. It must log no error, and ask no other host."""
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.add_init_script(path=Path(__file__).with_name("slow_answers.js"))
+    page.goto_as_stranger, page.goto = page.goto, _signing_in(page)
     page.complaints, page.tolerated = [], ()
     page.on(
         "console",

@@ -134,3 +134,14 @@ def test_it_is_honest_about_tokens_no_traffic_and_a_lost_service(page, tmp_path)
         button(page, "Sign out ana").click()
         expect(page.locator("body")).to_contain_text("kept only until this tab is closed")
     expect(page.get_by_role("alert")).to_contain_text("The service does not answer")
+
+
+def test_the_link_signs_in_and_its_token_leaves_the_address(page, api):
+    page.tolerated = ("401",)
+    for first in ("about:blank", api.url):  # in a new tab, and in one that is asking for a token
+        page.goto_as_stranger(first)
+        page.goto_as_stranger(api.server.link())
+        expect(button(page, "Sign out local")).to_be_visible()
+        assert "token" not in page.url
+        button(page, "Sign out local").click()
+        expect(page.locator("body")).to_contain_text("in its state folder")
