@@ -12,13 +12,12 @@ import numpy as np
 from flowgauge.eval.cases.table import Case
 from flowgauge.eval.cases.truth import Ends
 from flowgauge.feature_extractor.base.errors import InputError
-from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.labels.labeller import Replacing
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.file_run import FileRun
 from flowgauge.service.detector.behaviour.finding import Finding
+from flowgauge.service.detector.detector import Step
 from flowgauge.service.detector.incidents.description import Description
-from flowgauge.service.detector.incidents.step import Step
 from flowgauge.service.detector.pipeline import Pipeline, Settings
 from flowgauge.service.files.models import load_model
 from flowgauge.service.state.priorities import Priority
@@ -44,7 +43,7 @@ class Outcome:
 
     case: Case
     reports: list[Report] = field(default_factory=list)  # the most urgent first
-    findings: list[Finding] = field(default_factory=list)  # the latest of each key
+    findings: list[Finding] = field(default_factory=list)  # the latest of each key, raised or not
     seconds: float = 0  # of traffic
     has_packets: bool = False
     refusal: str | None = None
@@ -67,8 +66,7 @@ def run_case(case: Case, new_run: NewRun = default_run, names: bool = True) -> O
     try:
         reading = unlabelled(case, names)
         for records in reading:
-            watch.add_times(records)
-            watch.add(run.take(records)[1])
+            watch.add(run.take(records))
     except (InputError, OSError) as error:
         return Outcome(case, refusal=str(error))
     watch.add(run.finish())
@@ -102,13 +100,12 @@ class _Watch:
         self.first, self.last = math.inf, -math.inf
         self._strengths: dict[str, float] = {}  # by incident
 
-    def add_times(self, records: Records) -> None:
-        self.first = float(np.fmin.reduce(records.keys["ts"], initial=self.first))
-        self.last = float(np.fmax.reduce(records.keys["completed"], initial=self.last))
-
     def add(self, step: Step) -> None:
-        for finding, number, *_ in step.lines.findings:
-            self.findings[finding.key] = finding
+        keys = step.records.keys
+        self.first = float(np.fmin.reduce(keys["ts"], initial=self.first))
+        self.last = float(np.fmax.reduce(keys["completed"], initial=self.last))
+        self.findings |= {finding.key: finding for finding in step.findings}
+        for finding, number, *_ in step.incidents.lines.findings:
             if finding.priority != "low":
                 known = self._strengths.get(str(number), 0)
                 self._strengths[str(number)] = max(known, finding.probability)
