@@ -26,6 +26,7 @@ from flowgauge.service.state.budget import Budget
 from flowgauge.service.state.codec import first_fault
 from flowgauge.service.state.messages.base import SensorName
 from flowgauge.service.state.names import DEFAULT_ADDRESS, is_loopback
+from flowgauge.service.state.priorities import Priority
 
 Right = Literal["read", "change", "feed"]
 Secret = Annotated[SecretStr, Field(min_length=16)]
@@ -90,7 +91,7 @@ class Recipient(_Section):
     """Where notifications go, and which. A bare URL takes the defaults."""
 
     url: SecretStr  # as Apprise reads it
-    priority: Literal["low", "medium", "high"] = "high"  # this one and above
+    priority: Priority = "high"  # this one and above
     sensors: list[SensorName] = []  # none means all
     hosts: Networks = []  # none means all
 

@@ -13,20 +13,14 @@ _BINS = 25
 _MOST_STEPS = 4
 _LONG_STEPS_S = (1200, 1800, 3600, 7200, 14400, 43200, 86400)
 _DECIMAL_STEPS = tuple(digit * 10.0**power for power in range(-3, 13) for digit in (1, 2, 5))
-
-
-def size(count: float) -> str:
-    """A number of bytes, in words."""
-    return _in_units(
-        count, [("B", 1, 0), *((f"{p}B", 1e3**n, 1e3**n) for n, p in enumerate("kMGT", 1))]
-    )
+# Each unit has a name, a length, and the least value that it is used for.
+_UNITS = (("s", 1, 0), ("min", 60, 1e3), ("h", 3600, 7200), ("days", 86400, 172800))
 
 
 def duration(seconds: float) -> str:
-    """A length of time, in words."""
-    return _in_units(
-        seconds, [("s", 1, 0), ("min", 60, 1e3), ("h", 3600, 7200), ("days", 86400, 172800)]
-    )
+    """To three figures, for a scale."""
+    name, unit, _ = [known for known in _UNITS if abs(seconds) >= known[2]][-1]
+    return f"{float(f'{seconds / unit:.3g}'):g} {name}"
 
 
 def calls_over_time(axes: Any, starts: Sequence[float]) -> None:
@@ -73,12 +67,6 @@ def _scale_end(values: Floats) -> float:
     """Scales start at 0, so that a small jitter looks small. A few long pauses do not set them."""
     median, high = np.quantile(values, [0.5, 0.9], method="nearest")
     return float(max(2 * median, 1.2 * high)) or 1
-
-
-def _in_units(value: float, units: Sequence[tuple[str, float, float]]) -> str:
-    """Each unit has a name, a size, and the least value that it is used for."""
-    name, unit, _ = [known for known in units if abs(value) >= known[2]][-1]
-    return f"{float(f'{value / unit:.3g}'):g} {name}"
 
 
 def _as_dates(seconds: Sequence[float]) -> Any:

@@ -12,6 +12,7 @@ from flowgauge.eval.report.page import Block, Chart, IncidentCard, Panel, Sectio
 from flowgauge.feature_extractor.base.errors import printable
 from flowgauge.service.detector.hosts import Host
 from flowgauge.service.state.priorities import PRIORITIES
+from flowgauge.service.state.wording import size
 
 _MOST_HOSTS = 50
 _MOST_CARDS = 20  # incidents that are shown in full
@@ -125,7 +126,7 @@ def _calls(starts: Sequence[float], sizes: Sequence[int]) -> Iterator[Chart]:
     panels = [Panel(f"Its last {len(starts):,} calls", charts.calls_over_time, (starts,))]
     for name, values, show, colour in (
         ("Gaps", np.diff(starts), charts.duration, charts.COLOURS["high"]),
-        ("Sizes", np.array(sizes), charts.size, "C0"),
+        ("Sizes", np.array(sizes), size, "C0"),
     ):
         if values.any():
             low, high = map(show, np.quantile(values, [0.1, 0.9], method="nearest"))

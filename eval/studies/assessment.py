@@ -20,7 +20,7 @@ _PERIODS, _FEWEST_A_PERIOD = 50, 20
 
 
 @dataclass(frozen=True)
-class Terms:
+class Criteria:
     """What verdicts are judged by."""
 
     costs: Costs
@@ -28,13 +28,13 @@ class Terms:
     attack_rate: float = 0.001  # the share of attacks on a real link
 
 
-def scores(data: Dataset, verdicts: Verdicts, terms: Terms) -> Figures:
+def scores(data: Dataset, verdicts: Verdicts, criteria: Criteria) -> Figures:
     """The few figures by which folds and models are compared."""
     probabilities = verdicts.probabilities
-    alerts = probabilities >= terms.threshold
+    alerts = probabilities >= criteria.threshold
     counts = Confusion.of(data.is_attack, alerts)
-    named = activity_figures(data.labels, verdicts.activities(terms.threshold))
-    quiet, alerting = terms.costs.prices(data.labels, verdicts)
+    named = activity_figures(data.labels, verdicts.activities(criteria.threshold))
+    quiet, alerting = criteria.costs.prices(data.labels, verdicts)
     return {
         **{name: getattr(counts, name) for name in ("f1", "tp_rate", "fp_rate", "precision")},
         **{name: named[name] for name in ("accuracy", "weighted_f1", "macro_f1")},
@@ -44,17 +44,17 @@ def scores(data: Dataset, verdicts: Verdicts, terms: Terms) -> Figures:
     }
 
 
-def assess(data: Dataset, verdicts: Verdicts, terms: Terms) -> Figures:
+def assess(data: Dataset, verdicts: Verdicts, criteria: Criteria) -> Figures:
     """Every figure of one detector on one test set."""
     is_attack, probabilities = data.is_attack, verdicts.probabilities
-    alerts = probabilities >= terms.threshold
+    alerts = probabilities >= criteria.threshold
     counts = Confusion.of(is_attack, alerts)
     rates = rates_of(counts)
-    named = activity_figures(data.labels, verdicts.activities(terms.threshold))
+    named = activity_figures(data.labels, verdicts.activities(criteria.threshold))
     calibration = calibration_figures(is_attack, probabilities)
     return {
-        "threshold": terms.threshold,
-        **scores(data, verdicts, terms),
+        "threshold": criteria.threshold,
+        **scores(data, verdicts, criteria),
         **counts.figures(),
         "tp_interval": rates.tp_interval,
         "fp_interval": rates.fp_interval,
@@ -63,21 +63,23 @@ def assess(data: Dataset, verdicts: Verdicts, terms: Terms) -> Figures:
         "baselines": _baselines(data),
         "episodes": episodes_caught(data.episodes[is_attack], alerts[is_attack])
         | {"by": "time" if data.is_timed else "row order"},
-        "realistic": _at_attack_rate(counts, terms.attack_rate),
+        "realistic": _at_attack_rate(counts, criteria.attack_rate),
         **named,
         **calibration,
-        "cost": cost_figures(terms.costs, data.labels, verdicts, terms.threshold),
-        "ranking": ranking(is_attack, probabilities, terms.threshold),
-        "by_attack": _by_attack(data, verdicts, terms.threshold),
+        "cost": cost_figures(criteria.costs, data.labels, verdicts, criteria.threshold),
+        "ranking": ranking(is_attack, probabilities, criteria.threshold),
+        "by_attack": _by_attack(data, verdicts, criteria.threshold),
         "timeline": _timeline(data, alerts),
         "assumptions": check("calibration", calibration["calibration_error"]),
     }
 
 
-def assess_against(training: Dataset, test: Dataset, verdicts: Verdicts, terms: Terms) -> Figures:
+def assess_against(
+    training: Dataset, test: Dataset, verdicts: Verdicts, criteria: Criteria
+) -> Figures:
     """With all that takes knowing the training data too."""
-    figures, compared = assess(test, verdicts, terms), compare_features(training, test)
-    alerts = verdicts.probabilities >= terms.threshold
+    figures, compared = assess(test, verdicts, criteria), compare_features(training, test)
+    alerts = verdicts.probabilities >= criteria.threshold
     return figures | {
         "overlap": overlap_figures(seen_in(training, test), test.is_attack, alerts),
         "features": compared["features"],

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from flowgauge.eval.metrics.costs import Costs
-from flowgauge.eval.studies.assessment import Terms
+from flowgauge.eval.studies.assessment import Criteria
 from flowgauge.feature_extractor.base.compiled import Floats
 from flowgauge.feature_extractor.base.schema import NORMAL
 from flowgauge.feature_extractor.text.cells import Cells
@@ -21,9 +21,11 @@ _SIDE = "actual class"
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
-def terms_of(threshold: float, costs: Path | None, attack_rate: float) -> Terms:
+def terms_of(threshold: float, costs: Path | None, attack_rate: float) -> Criteria:
     """How errors are weighed: by the matrix in a file, or else by KDD Cup 99's."""
-    return Terms(read_costs(costs) if costs else Costs.kdd_cup(family_of), threshold, attack_rate)
+    return Criteria(
+        read_costs(costs) if costs else Costs.kdd_cup(family_of), threshold, attack_rate
+    )
 
 
 def read_costs(path: Path) -> Costs:

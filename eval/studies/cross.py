@@ -47,7 +47,7 @@ def cross(transfer: Transfer, teachers: Sequence[Network], tests: Sequence[Netwo
     return {
         **(pairs[-1] if len(tests) == 1 else {}),
         "model": transfer.method.name,
-        "threshold": transfer.terms.threshold,
+        "threshold": transfer.criteria.threshold,
         "label_budget": transfer.label_budget,
         "withheld": sorted(transfer.withheld),
         "seed": transfer.seed,

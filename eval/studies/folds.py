@@ -13,7 +13,7 @@ from flowgauge.eval.metrics.histogram import Array, Floats
 from flowgauge.eval.metrics.overlap import seen_in
 from flowgauge.eval.metrics.ranking import FP_GRID, tp_rates_on_grid
 from flowgauge.eval.metrics.significance import corrected_mean, holm
-from flowgauge.eval.studies.assessment import Terms, assess, overlap_figures, scores
+from flowgauge.eval.studies.assessment import Criteria, assess, overlap_figures, scores
 from flowgauge.eval.studies.assumptions import compare_features
 
 LEVEL = 0.05
@@ -42,7 +42,7 @@ class Folds:
             return list(splitter.split(data.values, data.labels))
 
 
-def cross_validate(data: Dataset, method: Method, folds: Folds, terms: Terms) -> Figures:
+def cross_validate(data: Dataset, method: Method, folds: Folds, criteria: Criteria) -> Figures:
     """Counts and charts are of the first repetition, which tests each connection once."""
     probabilities, attacks = np.empty(len(data)), np.empty(len(data), object)
     seen = np.empty(len(data), bool)
@@ -52,20 +52,20 @@ def cross_validate(data: Dataset, method: Method, folds: Folds, terms: Terms) ->
         training, test = data[training_rows], data[rows]
         detector = method.train(training)
         verdicts = detector.predict(test)
-        each.append(scores(test, verdicts, terms))
+        each.append(scores(test, verdicts, criteria))
         if each[-1]["auc"] is not None:
             curves.append(tp_rates_on_grid(test.is_attack, verdicts.probabilities))
         if number < folds.count:
             probabilities[rows], attacks[rows] = verdicts.probabilities, verdicts.attacks
             seen[rows] = seen_in(training, test)
         first = first or compare_features(training, test) | {"settings": detector.describe()}
-    figures = assess(data, Verdicts(probabilities, attacks.astype(str)), terms)
+    figures = assess(data, Verdicts(probabilities, attacks.astype(str)), criteria)
     return {
         "model": method.name,
         **figures,
         **first,
         "assumptions": first["assumptions"] | figures["assumptions"],
-        "overlap": overlap_figures(seen, data.is_attack, probabilities >= terms.threshold),
+        "overlap": overlap_figures(seen, data.is_attack, probabilities >= criteria.threshold),
         "folds": folds.count,
         "repeats": folds.repeats,
         "fold_scores": each,

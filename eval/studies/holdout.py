@@ -8,7 +8,7 @@ import numpy as np
 from flowgauge.eval.metrics.dataset import Dataset, Detector, EvaluationError, Figures, Method
 from flowgauge.eval.metrics.histogram import Array, Floats
 from flowgauge.eval.metrics.thresholds import best_f1_threshold, cheapest_threshold
-from flowgauge.eval.studies.assessment import Terms, assess_against, scores
+from flowgauge.eval.studies.assessment import Criteria, assess_against, scores
 
 
 @dataclass(frozen=True)
@@ -50,16 +50,16 @@ class Tuning:
 
 
 def hold_out(
-    data: Dataset, candidates: Sequence[Method], split: Split, terms: Terms, tuning: Tuning
+    data: Dataset, candidates: Sequence[Method], split: Split, criteria: Criteria, tuning: Tuning
 ) -> Figures:
     """Several candidates take a validation part to choose among them."""
     training, validation, test = split.parts(data)
     figures: Figures = {}
     if len(validation):
-        tried = [_tried(method, training, validation, terms, tuning) for method in candidates]
+        tried = [_tried(method, training, validation, criteria, tuning) for method in candidates]
         sign = -1 if tuning.goal == "f1" else 1
         detector, chosen = min(tried, key=lambda pair: sign * pair[1][tuning.goal])
-        name, terms = chosen["model"], replace(terms, threshold=chosen["threshold"])
+        name, criteria = chosen["model"], replace(criteria, threshold=chosen["threshold"])
         figures["validation"] = validation.figures()
         figures["tuning"] = {"goal": tuning.goal, "candidates": [trial for _, trial in tried]}
     else:
@@ -68,7 +68,7 @@ def hold_out(
     by_time = "time" if data.is_timed else "row order"
     return {
         "model": name,
-        **assess_against(training, test, detector.predict(test), terms),
+        **assess_against(training, test, detector.predict(test), criteria),
         **figures,
         "split": by_time if split.by_time else "random",
         "training": training.figures(),
@@ -78,7 +78,7 @@ def hold_out(
 
 
 def _tried(
-    method: Method, training: Dataset, validation: Dataset, terms: Terms, tuning: Tuning
+    method: Method, training: Dataset, validation: Dataset, criteria: Criteria, tuning: Tuning
 ) -> tuple[Detector, Figures]:
     if not validation.has_both_classes:
         raise EvaluationError(
@@ -87,12 +87,12 @@ def _tried(
     detector = method.train(training)
     verdicts = detector.predict(validation)
     if tuning.moves_threshold:
-        quiet, alerting = terms.costs.prices(validation.labels, verdicts)
+        quiet, alerting = criteria.costs.prices(validation.labels, verdicts)
         threshold = (
             best_f1_threshold(verdicts.probabilities, validation.is_attack)
             if tuning.goal == "f1"
             else cheapest_threshold(verdicts.probabilities, alerting - quiet)
         )
-        terms = replace(terms, threshold=threshold)
-    trial = {"model": method.name, "threshold": terms.threshold}
-    return detector, trial | scores(validation, verdicts, terms)
+        criteria = replace(criteria, threshold=threshold)
+    trial = {"model": method.name, "threshold": criteria.threshold}
+    return detector, trial | scores(validation, verdicts, criteria)

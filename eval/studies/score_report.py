@@ -5,7 +5,7 @@ import numpy as np
 from flowgauge.eval.metrics.dataset import NORMAL, Dataset, Figures, Verdicts
 from flowgauge.eval.models.datasets import as_dataset
 from flowgauge.eval.models.ours import Ours
-from flowgauge.eval.studies.assessment import Terms, assess, assess_against
+from flowgauge.eval.studies.assessment import Criteria, assess, assess_against
 from flowgauge.eval.studies.assumptions import check
 from flowgauge.feature_extractor.base.records import WHOLE, Records
 from flowgauge.service.detector.classifier.model import Model
@@ -29,7 +29,7 @@ class RunScores:
 
 
 def run_figures(
-    scores: RunScores, summary: Figures, model: Model, terms: Terms, training: Dataset | None
+    scores: RunScores, summary: Figures, model: Model, criteria: Criteria, training: Dataset | None
 ) -> Figures:
     """`model` is the one that the run began with."""
     figures: Figures = summary | {"histogram": scores.histogram.tolist()}
@@ -43,7 +43,7 @@ def run_figures(
     attacks = np.where(named == NORMAL, Ours(model).score(records)[0].attacks, named)
     test, verdicts = as_dataset(summary["input"], records), Verdicts(probabilities, attacks)
     if training:
-        return figures | assess_against(training, test, verdicts, terms)
-    figures |= assess(test, verdicts, terms)
+        return figures | assess_against(training, test, verdicts, criteria)
+    figures |= assess(test, verdicts, criteria)
     figures["assumptions"] |= check("familiarity", summary["drift"])
     return figures

@@ -20,7 +20,7 @@ from flowgauge.eval.metrics.dataset import (
     shared_features,
 )
 from flowgauge.eval.metrics.histogram import Array
-from flowgauge.eval.studies.assessment import Terms, assess_against
+from flowgauge.eval.studies.assessment import Criteria, assess_against
 from flowgauge.eval.studies.holdout import Split
 
 LEAST_F1 = 0.5  # below it a model has not transferred
@@ -34,7 +34,7 @@ class Transfer:
     """Trains on some data sets and tests on another, perhaps with some attacks withheld."""
 
     method: Method
-    terms: Terms
+    criteria: Criteria
     family_of: Callable[[str], str]
     label_budget: float = 0.01
     seed: int = 0
@@ -62,7 +62,7 @@ class Transfer:
             self._detectors[key] = self.method.train(training)
         detector, at_home = self._detectors[key], self.same_set_f1(training)
         verdicts = detector.predict(test)
-        figures = assess_against(training, test, verdicts, self.terms)
+        figures = assess_against(training, test, verdicts, self.criteria)
         f1 = figures["f1"] if figures["attacks"] else None
         curve = [{"share": 0, "labels": 0, "f1": f1}, *self._label_curve(detector, test)]
         return figures | {
@@ -89,7 +89,7 @@ class Transfer:
         return self._same_set[key]
 
     def _f1(self, test: Dataset, verdicts: Verdicts) -> float | None:
-        counts = Confusion.of(test.is_attack, verdicts.probabilities >= self.terms.threshold)
+        counts = Confusion.of(test.is_attack, verdicts.probabilities >= self.criteria.threshold)
         return counts.f1 if counts.attacks else None
 
     def _label_curve(self, detector: Detector, test: Dataset) -> list[Figures]:
@@ -102,7 +102,7 @@ class Transfer:
 
     def _scenarios(self, training: Dataset, test: Dataset, verdicts: Verdicts) -> Figures:
         """Attacks are matched by name, so one without a name is neither known nor new."""
-        is_attack, alerts = test.is_attack, verdicts.probabilities >= self.terms.threshold
+        is_attack, alerts = test.is_attack, verdicts.probabilities >= self.criteria.threshold
 
         def against_normal(chosen: Array) -> Figures | None:
             if not (chosen := chosen & is_attack).any():

@@ -8,7 +8,7 @@ from flowgauge.service.api.context import Service
 from flowgauge.service.config import Config
 from flowgauge.service.ingest.destination import OwnDestination
 from flowgauge.service.ingest.live import filter_without, forward
-from flowgauge.service.ingest.patience import Patience
+from flowgauge.service.ingest.retries import Retries
 from flowgauge.service.ingest.sender import Sender
 from flowgauge.service.server import Feeder
 
@@ -18,7 +18,7 @@ def capturing(config: Config) -> Feeder:
     interface = Interface(config.interface or "", filter_without([], config.filter))
 
     def feed(service: Service, stop: threading.Event) -> None:
-        destination = OwnDestination(service.log.append, Patience())
+        destination = OwnDestination(service.log.append, Retries())
         with contextlib.closing(interface):
             forward(interface, Sender(config.sensor, "capture"), destination, config, stop)
 

@@ -10,7 +10,7 @@ from flowgauge.service.api.context import PendingError, Service
 from flowgauge.service.config import Config
 from flowgauge.service.ingest.destination import OwnDestination
 from flowgauge.service.ingest.follow import opening
-from flowgauge.service.ingest.patience import Patience
+from flowgauge.service.ingest.retries import Retries
 from flowgauge.service.ingest.sender import Sender
 from flowgauge.service.log.interface import BusyError
 from flowgauge.service.server import Feeder
@@ -31,6 +31,6 @@ def following(config: Config, state: Path) -> Feeder:
             except HTTPException as refusal:
                 raise InputError("--follow", refusal.detail) from refusal
 
-        follower.run(OwnDestination(append, Patience()), stop)
+        follower.run(OwnDestination(append, Retries()), stop)
 
     return feed

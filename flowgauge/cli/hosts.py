@@ -7,9 +7,10 @@ from urllib.parse import quote
 import click
 
 from flowgauge.cli import remote
-from flowgauge.cli.remote import Remote, columns, size, when
+from flowgauge.cli.remote import Remote, columns
 from flowgauge.cli.review import status_text
 from flowgauge.cli.search import channel_lines
+from flowgauge.service.state.wording import size, when
 
 
 @click.command(short_help="Rank home hosts by risk, or tell one host's story.")

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from flowgauge.cli import options, remote
-from flowgauge.cli.remote import Remote, columns, figure, rate, when
+from flowgauge.cli.remote import Remote, columns, figure, rate
+from flowgauge.service.state.wording import when
 
 _BYTES = {"content-type": "application/octet-stream"}
 

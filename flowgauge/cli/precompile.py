@@ -42,7 +42,7 @@ def detector() -> None:
 
 def tracker() -> None:
     """Read the demo's capture."""
-    from flowgauge.cli.demo import CAPTURE
+    from flowgauge import DEMO_CAPTURE
     from flowgauge.feature_extractor.reading import Reading
 
-    list(Reading([CAPTURE]))
+    list(Reading([DEMO_CAPTURE]))

@@ -9,7 +9,6 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -105,11 +104,6 @@ def connected(command: Callable[..., None]) -> Callable[..., None]:
     return with_remote
 
 
-def when(seconds: float | None) -> str:
-    """In UTC."""
-    return "" if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%SZ}"
-
-
 def figure(value: float | None, style: str = ",") -> str:
     """A number that may be unknown."""
     return "unknown" if value is None else format(value, style)
@@ -120,15 +114,6 @@ def rate(rates: dict[str, Any], name: str) -> str:
     if not (interval := rates[f"{name}_interval"]):
         return "unknown"
     return f"{rates[f'{name}_rate']:.2%} ({interval[0]:.2%} to {interval[1]:.2%})"
-
-
-def size(count: float) -> str:
-    """Of bytes, in three figures."""
-    for unit in ("B", "kB", "MB", "GB"):
-        if count < 999.5:
-            return f"{count:.3g} {unit}"
-        count /= 1000
-    return f"{count:,.1f} TB"
 
 
 def columns(rows: Sequence[Sequence[object]], wrap: bool = False) -> Iterable[str]:

@@ -112,7 +112,7 @@ def replay(
         # A stop is the usual end of a stream. A recording is interrupted by it.
         stop = sending.stop_on_signals() if _is_one_pipe(inputs) and not pacer else None
         if stop:
-            destination.patience.end_with(stop)
+            destination.retries.end_with(stop)
         with progress_bar("Replaying") as on_progress:
             reading = Reading(
                 inputs, labeller, on_progress, pacer, settings.names, live=True, stop=stop

@@ -10,7 +10,9 @@ from urllib.parse import quote
 import click
 
 from flowgauge.cli import remote, verdicts
-from flowgauge.cli.remote import Remote, columns, when
+from flowgauge.cli.remote import Remote, columns
+from flowgauge.service.state.priorities import PRIORITIES
+from flowgauge.service.state.wording import when
 
 _PAGE = 1000
 _STATUSES = ["open", "acknowledged", "closed", "attack", "normal", "suppressed"]
@@ -33,7 +35,7 @@ def review() -> None:
 @review.command()
 @click.argument("search", nargs=-1)
 @click.option("--status", type=click.Choice(_STATUSES), multiple=True)
-@click.option("--priority", type=click.Choice(["high", "medium", "low"]), multiple=True)
+@click.option("--priority", type=click.Choice(PRIORITIES[::-1]), multiple=True)
 @click.option("--run", metavar="ID", help="Only this run's.")
 @click.option("--order", type=click.Choice(["latest", "largest", "urgent"]), default="latest")
 @remote.limit

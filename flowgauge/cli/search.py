@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from flowgauge.cli import options, remote
-from flowgauge.cli.remote import Remote, columns, size, when
+from flowgauge.cli.remote import Remote, columns
+from flowgauge.service.state.wording import size, when
 
 
 @click.command(short_help="Look back: who talked to an address, name or port.")

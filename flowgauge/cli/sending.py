@@ -24,14 +24,14 @@ def destination(
 ) -> "Destination":
     """A typed `--url` excludes `--kafka`, which in turn overrides FLOWGAUGE_URL."""
     from flowgauge.service.ingest.destination import HttpDestination
-    from flowgauge.service.ingest.patience import REPLAY_SECONDS, Patience
+    from flowgauge.service.ingest.retries import REPLAY_SECONDS, Retries
 
     if not (url or kafka) or (kafka and url_is_typed()):
         raise click.UsageError("Give either --url or --kafka.")
     if not kafka:
         # A follower loses nothing by waiting, so it may start before its service does.
-        patience = {"replay": Patience(0, REPLAY_SECONDS), "interface": Patience(0)}
-        return HttpDestination(remote.client(url or ""), patience.get(purpose, Patience()))
+        retries = {"replay": Retries(0, REPLAY_SECONDS), "interface": Retries(0)}
+        return HttpDestination(remote.client(url or ""), retries.get(purpose, Retries()))
     from flowgauge.service.config import Config
     from flowgauge.service.ingest.kafka import KafkaDestination
 

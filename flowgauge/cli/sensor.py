@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from flowgauge.cli import remote
-from flowgauge.cli.remote import Remote, columns, when
+from flowgauge.cli.remote import Remote, columns
+from flowgauge.service.state.wording import when
 
 
 @click.group(short_help="List or remove a service's sensors.")

@@ -7,7 +7,8 @@ from urllib.parse import quote
 import click
 
 from flowgauge.cli import remote
-from flowgauge.cli.remote import Remote, columns, when
+from flowgauge.cli.remote import Remote, columns
+from flowgauge.service.state.wording import when
 
 
 @click.group(short_help="Silence alerts and findings without teaching the model.")

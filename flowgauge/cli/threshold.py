@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from flowgauge.cli import remote
-from flowgauge.cli.remote import Remote, columns, figure, rate, when
+from flowgauge.cli.remote import Remote, columns, figure, rate
 from flowgauge.service.state.budget import parse_share
+from flowgauge.service.state.wording import when
 
 _HISTORY = 10
 _PRICE = click.FloatRange(0, min_open=True)

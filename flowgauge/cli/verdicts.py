@@ -7,7 +7,8 @@ from urllib.parse import quote
 import click
 
 from flowgauge.cli import options, remote
-from flowgauge.cli.remote import Remote, columns, when
+from flowgauge.cli.remote import Remote, columns
+from flowgauge.service.state.wording import when
 
 _PAGE = 1000
 

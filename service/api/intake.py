@@ -19,8 +19,8 @@ from flowgauge.feature_extractor.text.label_names import parse_mapping
 from flowgauge.service.api.context import Name, TheService, Who, accepted
 from flowgauge.service.api.models import BYTES
 from flowgauge.service.ingest.destination import OwnDestination
-from flowgauge.service.ingest.patience import GaveUpError, Patience
 from flowgauge.service.ingest.replay import Replay
+from flowgauge.service.ingest.retries import GaveUpError, Retries
 from flowgauge.service.state.documents.base import Outcome
 from flowgauge.service.state.documents.sensors import RunReport
 from flowgauge.service.state.messages.base import Id
@@ -31,7 +31,7 @@ from flowgauge.service.store.store import NotFoundError
 router = APIRouter(tags=["traffic"])
 
 _UPLOADS = threading.BoundedSemaphore(1)  # each has a flow table of its own
-_PATIENCE_SECONDS = 30  # for which an upload outlasts a full disk
+_RETRY_SECONDS = 30  # for which an upload outlasts a full disk
 
 
 class Receipt(BaseModel):
@@ -96,7 +96,7 @@ def upload_replay(
             tempfile.TemporaryDirectory(dir=service.folder.private("scratch"))
         )
         begin = Begin(sensor=sensor, who=who, name=_name_of(capture), answers=answers)
-        destination = OwnDestination(service.feed, Patience(0, _PATIENCE_SECONDS))
+        destination = OwnDestination(service.feed, Retries(0, _RETRY_SECONDS))
         reword = functools.partial(_without, scratch, capture, labels)
         try:
             labeller = Labeller(mapping)

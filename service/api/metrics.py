@@ -14,8 +14,8 @@ from flowgauge.feature_extractor.decode.packet import SKIP_REASONS
 from flowgauge.service.api.context import Service
 from flowgauge.service.api.metric_names import CURVE_THRESHOLDS, METRICS, WORKER_METRICS
 from flowgauge.service.log.interface import Health
+from flowgauge.service.state.counts import Counts
 from flowgauge.service.state.documents.sensors import Breakdown, RunReport, Status
-from flowgauge.service.state.messages.traffic import Counts
 from flowgauge.service.state.priorities import PRIORITIES
 from flowgauge.service.store.history import Period
 from flowgauge.service.store.hosts import ranked_hosts

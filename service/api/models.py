@@ -11,9 +11,10 @@ from pydantic import BaseModel, Field
 from flowgauge.feature_extractor.base.arrow import to_table
 from flowgauge.feature_extractor.base.writers import table_writer
 from flowgauge.service.api.context import Page, Reasoned, Service, TheSensor, TheService, Who
+from flowgauge.service.state.counts import Count, Moment
 from flowgauge.service.state.documents.learning import MOST_VERSIONS, Version
 from flowgauge.service.state.documents.sensors import Status
-from flowgauge.service.state.messages.base import Count, Moment, Text
+from flowgauge.service.state.messages.base import Text
 from flowgauge.service.state.messages.learning import Freeze, Save, StopShadow, UseModel
 from flowgauge.service.store import sensors
 from flowgauge.service.store.verdicts import labelled_records

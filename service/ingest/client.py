@@ -9,7 +9,7 @@ from flowgauge.service.ingest.own_token import OwnToken
 from flowgauge.service.state.names import is_loopback
 
 if TYPE_CHECKING:
-    from flowgauge.service.ingest.patience import Patience
+    from flowgauge.service.ingest.retries import Retries
 
 _PASSING_FAULTS = (502, 503, 504)  # of the service, or of a proxy while the service restarts
 _TOKEN_ADVICE = (
@@ -36,7 +36,7 @@ class Client:
             )
         except httpx.InvalidURL as error:
             raise InputError(url, f"not a URL: {error}") from error
-        self._patience: Patience | None = None
+        self._retries: Retries | None = None
 
     @property
     def peer(self) -> tuple[str, int]:
@@ -80,16 +80,16 @@ class Client:
         except httpx.TransportError as error:
             raise self._unreachable(error) from error
 
-    def send(self, packed: bytes, patience: "Patience | None" = None) -> Any:
+    def send(self, packed: bytes, retries: "Retries | None" = None) -> Any:
         """Deliver a message of traffic. That is safe to repeat, so it outlasts a restart."""
         # Only senders pay for these imports, which would slow every other command's start.
-        from flowgauge.service.ingest.patience import REPLAY_SECONDS, Patience
+        from flowgauge.service.ingest.retries import REPLAY_SECONDS, Retries
 
-        self._patience = patience or self._patience or Patience(0, REPLAY_SECONDS)
-        return self._patience.retry(lambda: self._post_traffic(packed))
+        self._retries = retries or self._retries or Retries(0, REPLAY_SECONDS)
+        return self._retries.retry(lambda: self._post_traffic(packed))
 
     def _post_traffic(self, packed: bytes) -> Any:
-        from flowgauge.service.ingest.patience import UnreachableError
+        from flowgauge.service.ingest.retries import UnreachableError
         from flowgauge.service.log.interface import BusyError, LogError
 
         headers = {"content-type": "application/octet-stream"}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from flowgauge.service.ingest.client import Client
-from flowgauge.service.ingest.patience import Patience
+from flowgauge.service.ingest.retries import Retries
 from flowgauge.service.state.codec import pack
 from flowgauge.service.state.messages.message import Message, is_farewell
 
@@ -12,9 +12,9 @@ Sink = Callable[[Message], object]  # returns once the message is safe
 
 
 class Destination(Protocol):
-    """Sending waits out faults for as long as `patience` lasts."""
+    """Sending waits out faults for as long as `retries` allows."""
 
-    patience: Patience
+    retries: Retries
 
     def send(self, message: Message) -> object:
         """Returns once the message is safe. Its sensor applies it once, however often it comes."""
@@ -29,13 +29,13 @@ class Destination(Protocol):
 class HttpDestination:
     """A service in another process."""
 
-    def __init__(self, client: Client, patience: Patience) -> None:
-        self._client, self.patience = client, patience
+    def __init__(self, client: Client, retries: Retries) -> None:
+        self._client, self.retries = client, retries
 
     def send(self, message: Message) -> object:
         if is_farewell(message):
-            self.patience.end()
-        return self._client.send(pack(message), self.patience)
+            self.retries.end()
+        return self._client.send(pack(message), self.retries)
 
     def peers(self) -> list[tuple[str, int]]:
         return [self._client.peer]
@@ -47,13 +47,13 @@ class HttpDestination:
 class OwnDestination:
     """The service that this process runs."""
 
-    def __init__(self, append: Sink, patience: Patience) -> None:
-        self._append, self.patience = append, patience
+    def __init__(self, append: Sink, retries: Retries) -> None:
+        self._append, self.retries = append, retries
 
     def send(self, message: Message) -> object:
         if is_farewell(message):
-            self.patience.end()
-        return self.patience.retry(lambda: self._append(message))
+            self.retries.end()
+        return self.retries.retry(lambda: self._append(message))
 
     def peers(self) -> list[tuple[str, int]]:
         return []

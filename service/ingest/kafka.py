@@ -1,7 +1,7 @@
 """A Kafka cluster as the destination of a replay or a live feed."""
 
 from flowgauge.service.config import Config
-from flowgauge.service.ingest.patience import REPLAY_SECONDS, Patience, UnreachableError
+from flowgauge.service.ingest.retries import REPLAY_SECONDS, Retries, UnreachableError
 from flowgauge.service.log.interface import LogError
 from flowgauge.service.log.kafka.cluster import Cluster
 from flowgauge.service.log.kafka.publisher import Publisher
@@ -17,15 +17,15 @@ class KafkaDestination:
     def __init__(self, config: Config, is_live: bool) -> None:
         self._cluster = Cluster(config, [RECORDS if is_live else TRAFFIC])
         self._publisher = Publisher(self._cluster)
-        self.patience = Patience() if is_live else Patience(_FIRST_WAIT_SECONDS, REPLAY_SECONDS)
+        self.retries = Retries() if is_live else Retries(_FIRST_WAIT_SECONDS, REPLAY_SECONDS)
 
     def send(self, message: Message) -> None:
         if is_farewell(message):
-            self.patience.end()
-        self.patience.retry(lambda: self._publish(message))
+            self.retries.end()
+        self.retries.retry(lambda: self._publish(message))
 
     def peers(self) -> list[tuple[str, int]]:
-        return self.patience.retry(lambda: self._cluster.layout.brokers)
+        return self.retries.retry(lambda: self._cluster.layout.brokers)
 
     def close(self) -> None:
         self._publisher.close()

@@ -15,8 +15,9 @@ from flowgauge.service.ingest.destination import Destination
 from flowgauge.service.ingest.pieces import pieces
 from flowgauge.service.ingest.send_buffer import SendBuffer
 from flowgauge.service.ingest.sender import Sender
+from flowgauge.service.state.counts import Counts
 from flowgauge.service.state.messages.base import new_id
-from flowgauge.service.state.messages.traffic import RECORDS_A_MESSAGE, Counts
+from flowgauge.service.state.messages.traffic import RECORDS_A_MESSAGE
 
 _INTERVAL_SECONDS = 1  # between messages
 _IN_FLIGHT_SECONDS = 0.5  # by which a packet may be stamped before it can be read

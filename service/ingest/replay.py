@@ -20,12 +20,12 @@ from flowgauge.service.files.provenance import Provenance
 from flowgauge.service.ingest.destination import Sink
 from flowgauge.service.ingest.pieces import pieces
 from flowgauge.service.log.interface import LogError
+from flowgauge.service.state.counts import Counts
 from flowgauge.service.state.messages.traffic import (
     MOST_WARNINGS,
     RECORDS_A_MESSAGE,
     Batch,
     Begin,
-    Counts,
     End,
     Packets,
 )

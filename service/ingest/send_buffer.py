@@ -6,7 +6,7 @@ from collections import deque
 from typing import Self
 
 from flowgauge.service.ingest.destination import Destination
-from flowgauge.service.ingest.patience import GaveUpError
+from flowgauge.service.ingest.retries import GaveUpError
 from flowgauge.service.state.codec import pack
 from flowgauge.service.state.messages.message import read_message
 from flowgauge.service.state.messages.traffic import Live
@@ -38,7 +38,7 @@ class SendBuffer:
             self._is_closing = True
             self._changed.notify()
         self._sender.join(_DRAIN_SECONDS)
-        self._destination.patience.end()
+        self._destination.retries.end()
         self._sender.join()
         if unsent := sum(count for _, count in self._waiting):
             logger.error("%d connections were lost: they could not be sent before the stop", unsent)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from flowgauge.feature_extractor.names.stage import Names
-from flowgauge.service.state.messages.traffic import Counts, Live
+from flowgauge.service.state.counts import Counts
+from flowgauge.service.state.messages.traffic import Live
 
 
 class Sender(NamedTuple):

@@ -8,10 +8,10 @@ import numpy as np
 from flowgauge.feature_extractor.base.addresses import format_addresses
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.detector.behaviour.finding import Example
-from flowgauge.service.detector.behaviour.wording import counted
 from flowgauge.service.detector.pipeline import Settings
 from flowgauge.service.sensor.sensor import Sensor
 from flowgauge.service.state.documents.learning import Effect, HostEffect, Verdict
+from flowgauge.service.state.wording import counted
 
 _LISTED_HOSTS, _NAMED_HOSTS = 10, 3
 _FEWEST_TO_ESTIMATE = 3  # sampled records of one host

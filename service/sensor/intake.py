@@ -13,11 +13,11 @@ from flowgauge.feature_extractor.names.stage import Names
 from flowgauge.feature_extractor.sources.logs.stream import LogStream
 from flowgauge.service.sensor.observed import Observations, RecentValues
 from flowgauge.service.state.codec import ByState, Packable
+from flowgauge.service.state.counts import Counts
 from flowgauge.service.state.messages.traffic import (
     RECORDS_A_MESSAGE,
     Batch,
     Begin,
-    Counts,
     End,
     Live,
     Observed,

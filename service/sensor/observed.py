@@ -10,7 +10,7 @@ from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.windows.stage import WindowStage
 from flowgauge.service.state.codec import ByState, Packable
-from flowgauge.service.state.messages.traffic import Counts
+from flowgauge.service.state.counts import Counts
 
 _BLOCK_VALUES, _BLOCKS = 50_000, 20
 _FIRST_SPARE_ID = 1 << 41  # above what senders count to, and below the ids of a forwarded link

@@ -21,15 +21,15 @@ from flowgauge.service.sensor.reconfiguring import with_home, with_room_for
 from flowgauge.service.sensor.run import Run
 from flowgauge.service.sensor.shadow import Shadow
 from flowgauge.service.sensor.silencer import Silencer
+from flowgauge.service.sensor.threshold_status import threshold_status
 from flowgauge.service.sensor.thresholds import Thresholds
-from flowgauge.service.sensor.tuning import threshold_status
 from flowgauge.service.sensor.verdicts import Verdicts
 from flowgauge.service.state.budget import Budget
 from flowgauge.service.state.codec import ByState, Packable
+from flowgauge.service.state.counts import Counts
 from flowgauge.service.state.documents.context import PackedContext
 from flowgauge.service.state.documents.learning import Usual
 from flowgauge.service.state.documents.sensors import Change, Status, Totals
-from flowgauge.service.state.messages.traffic import Counts
 from flowgauge.service.state.outbox import Outbox
 
 ITSELF = "flowgauge"
@@ -255,7 +255,7 @@ class Sensor(Packable):
             last_traffic=self.last_traffic,
             last_label=self.last_label,
             totals=totals,
-            **threshold_status(self),
+            **threshold_status(self.thresholds, self.run),
         )
         out.put(status)
 

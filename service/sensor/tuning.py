@@ -1,17 +1,13 @@
-"""Moves a sensor's thresholds by policy and by expiry, records each change, and reports them."""
+"""Moves a sensor's thresholds by policy and by expiry, and records each change."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
-from flowgauge.eval.metrics.sweep import Sweep
+from flowgauge.service.sensor.run import Run
+from flowgauge.service.sensor.sensor import Sensor
+from flowgauge.service.sensor.threshold_status import recent_sweep
 from flowgauge.service.sensor.thresholds import SCOPES
-from flowgauge.service.state.documents.thresholds import STEP_PREFIX, InForce, Scope
+from flowgauge.service.state.documents.thresholds import STEP_PREFIX, Scope
 from flowgauge.service.state.outbox import Outbox
-
-if TYPE_CHECKING:
-    from flowgauge.service.sensor.run import Run
-    from flowgauge.service.sensor.sensor import Sensor
 
 
 def record_change(
@@ -39,7 +35,7 @@ def follow_policies(sensor: Sensor, run: Run, clock_ms: int, out: Outbox) -> Non
         setting = sensor.thresholds.in_force(scope)
         if not (policy := setting.policy):
             continue
-        before, sweep = setting.threshold, _recent(run, scope)
+        before, sweep = setting.threshold, recent_sweep(run, scope)
         setting.threshold = policy.next_threshold(before, sweep)
         if setting.threshold != before:
             facts = {"who": "policy", "reason": policy.progress(before, sweep)}
@@ -47,29 +43,3 @@ def follow_policies(sensor: Sensor, run: Run, clock_ms: int, out: Outbox) -> Non
             record_change(
                 sensor, scope, "step", before, out, id=step, clock=clock_ms / 1000, **facts
             )
-
-
-def threshold_status(sensor: Sensor) -> dict[str, Any]:
-    """The fields of `Status` that describe the two thresholds."""
-    return vars(_in_force(sensor, "connections")) | {"findings": _in_force(sensor, "findings")}
-
-
-def _in_force(sensor: Sensor, scope: Scope) -> InForce:
-    setting = sensor.thresholds.in_force(scope)
-    state = InForce(
-        threshold=setting.threshold,
-        policy=setting.policy,
-        expires=setting.expires,
-        undoes=sensor.thresholds.latest_change(scope),
-    )
-    if setting.policy and sensor.run:
-        sweep = _recent(sensor.run, scope)
-        state.policy_holds = setting.policy.why_it_holds(sweep)
-        state.policy_note = setting.policy.progress(setting.threshold, sweep)
-    elif setting.policy:
-        state.policy_holds = "it needs traffic"
-    return state
-
-
-def _recent(run: Run, scope: Scope) -> Sweep:
-    return run.history.recent_findings() if scope == "findings" else run.history.recent(run.sample)

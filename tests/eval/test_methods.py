@@ -17,7 +17,7 @@ from flowgauge.eval.metrics.significance import corrected_mean, holm
 from flowgauge.eval.metrics.thresholds import best_f1_threshold, cheapest_threshold
 from flowgauge.eval.report.page import cut_percent
 from flowgauge.eval.studies.agreement import against_truth, agreement
-from flowgauge.eval.studies.assessment import Terms, assess, assess_against
+from flowgauge.eval.studies.assessment import Criteria, assess, assess_against
 from flowgauge.eval.studies.folds import Folds, cross_validate, paired_tests
 from flowgauge.eval.studies.holdout import Split, Tuning, hold_out
 from flowgauge.eval.studies.transfer import Transfer
@@ -30,7 +30,7 @@ def family_of(name):
     return FAMILY.get(name, "other")
 
 
-TERMS = Terms(Costs.kdd_cup(family_of))
+TERMS = Criteria(Costs.kdd_cup(family_of))
 
 
 def dataset(labels, name="data", features=("score", "row"), noise=0.15, seed=0):

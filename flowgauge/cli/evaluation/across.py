@@ -80,5 +80,7 @@ def cross(
         # A data set is not tested on itself. A copy is, so --train and --test may be one file.
         tests = [networks[path] if path in both else replace(networks[path]) for path in tested]
         withheld = {name.lower() for name in withhold}
-        transfer = Transfer(method, judging.terms, family_of, label_budget, judging.seed, withheld)
+        transfer = Transfer(
+            method, judging.criteria, family_of, label_budget, judging.seed, withheld
+        )
         result |= study.cross(transfer, [networks[path] for path in trained], tests)

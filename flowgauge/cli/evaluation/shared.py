@@ -15,7 +15,7 @@ from flowgauge.service.state.budget import parse_share
 
 if TYPE_CHECKING:
     from flowgauge.eval.metrics.dataset import Dataset
-    from flowgauge.eval.studies.assessment import Terms
+    from flowgauge.eval.studies.assessment import Criteria
     from flowgauge.feature_extractor.base.records import Records
 
 Command = Callable[..., None]
@@ -145,7 +145,7 @@ class Judging:
     seed: int
 
     @functools.cached_property
-    def terms(self) -> "Terms":
+    def criteria(self) -> "Criteria":
         """How errors are weighed."""
         from flowgauge.eval.studies.cost_file import terms_of
 
@@ -156,7 +156,7 @@ class Judging:
         from flowgauge.eval.models.datasets import RENAMINGS
 
         data = data.renamed(RENAMINGS[self.classes])
-        self.terms.costs.positions(data.labels)
+        self.criteria.costs.positions(data.labels)
         return data
 
 

@@ -83,7 +83,9 @@ def holdout(
             [method_for(s, judging.seed) for s in m.varied(tune)] for m in _distinct(models)
         ]
         data = judging.prepared(source.dataset())
-        first, *others = (hold_out(data, each, parts, judging.terms, tuning) for each in candidates)
+        first, *others = (
+            hold_out(data, each, parts, judging.criteria, tuning) for each in candidates
+        )
         result |= first | {"data": data.figures(), "seed": judging.seed, "others": others}
 
 
@@ -103,7 +105,9 @@ def cv(
 
     with output.of("cv", [source], [judging.costs]) as result:
         method, data = method_for(model, judging.seed), judging.prepared(source.dataset())
-        result |= cross_validate(data, method, Folds(folds, repeats, judging.seed), judging.terms)
+        result |= cross_validate(
+            data, method, Folds(folds, repeats, judging.seed), judging.criteria
+        )
         result |= {"data": data.figures(), "seed": judging.seed}
 
 
@@ -137,6 +141,6 @@ def compare(
     with output.of("compare", [source], [judging.costs]) as result:
         methods = [method_for(spec, judging.seed) for spec in specs]
         data = judging.prepared(source.dataset())
-        each = [cross_validate(data, method, plan, judging.terms) for method in methods]
+        each = [cross_validate(data, method, plan, judging.criteria) for method in methods]
         result |= each[0] | {"data": data.figures(), "seed": judging.seed, "others": each[1:]}
         result |= {"metric": metric, "tests": paired_tests(each, metric)}

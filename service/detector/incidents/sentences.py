@@ -3,10 +3,10 @@
 from typing import Any
 
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6
-from flowgauge.service.detector.behaviour import wording
 from flowgauge.service.detector.incidents import urgency
 from flowgauge.service.detector.incidents.alerts import PLAIN_ACTIVITIES
 from flowgauge.service.detector.incidents.open_incident import OpenIncident
+from flowgauge.service.state import wording
 
 _REASONS = {
     urgency.BACKGROUND: "One of the day's folds: too many like it came to list each by itself",

@@ -6,7 +6,7 @@ from typing import Protocol
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.service.ingest.follow.checkpoint import Changes
-from flowgauge.service.state.messages.traffic import Counts
+from flowgauge.service.state.counts import Counts
 
 BLOCK_BYTES = 1 << 20  # read at a time
 ROWS_A_POLL = 8000  # a poll ends once it has so many; with one more block they fit a message

@@ -17,13 +17,14 @@ from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.service.ingest.destination import Destination
 from flowgauge.service.ingest.follow.checkpoint import Changes, Checkpoint
 from flowgauge.service.ingest.follow.feed import Feed, Poll
-from flowgauge.service.ingest.patience import GaveUpError, Patience
 from flowgauge.service.ingest.pieces import pieces
+from flowgauge.service.ingest.retries import GaveUpError, Retries
 from flowgauge.service.ingest.sender import Sender
 from flowgauge.service.sensor.intake import grown
 from flowgauge.service.state.codec import Packable
+from flowgauge.service.state.counts import Counts
 from flowgauge.service.state.messages.base import new_id
-from flowgauge.service.state.messages.traffic import Counts, Live
+from flowgauge.service.state.messages.traffic import Live
 
 PAUSE_SECONDS = 1.0  # between polls, once it has caught up
 _HEARTBEAT_SECONDS = 10
@@ -54,7 +55,7 @@ class Follower:
 
     def run(self, destination: Destination, stop: threading.Event) -> None:
         """Until `stop` is set or the feed ends."""
-        destination.patience.end_with(stop)
+        destination.retries.end_with(stop)
         with contextlib.closing(self._checkpoint), contextlib.closing(self._feed):
             try:
                 destination.send(self._message())  # a sensor that would refuse rows says so now
@@ -108,9 +109,9 @@ class Follower:
         return self._sender.message(self._run, next(self._sequence), self.counts, **content)
 
     def _save(self, changes: Changes, stop: threading.Event) -> None:
-        patience = Patience()
-        patience.end_with(stop)
-        patience.retry(lambda: self._checkpoint.save(changes | {_UNSENT: self._unsent}))
+        retries = Retries()
+        retries.end_with(stop)
+        retries.retry(lambda: self._checkpoint.save(changes | {_UNSENT: self._unsent}))
 
     def _deliver(self, destination: Destination) -> None:
         while self._unsent.messages:

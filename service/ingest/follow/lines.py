@@ -8,7 +8,7 @@ from flowgauge.feature_extractor.base.errors import printable
 from flowgauge.feature_extractor.sources.logs.parser import LogParser
 from flowgauge.service.ingest.follow.feed import Poll
 from flowgauge.service.sensor.intake import grown
-from flowgauge.service.state.messages.traffic import Counts
+from flowgauge.service.state.counts import Counts
 
 logger = logging.getLogger(__name__)
 

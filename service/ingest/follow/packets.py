@@ -15,7 +15,8 @@ from flowgauge.feature_extractor.flows.extractor import Extractor
 from flowgauge.service.ingest.follow.feed import Poll
 from flowgauge.service.sensor.intake import grown
 from flowgauge.service.state.codec import ByState, Packable
-from flowgauge.service.state.messages.traffic import RECORDS_A_MESSAGE, Counts
+from flowgauge.service.state.counts import Counts
+from flowgauge.service.state.messages.traffic import RECORDS_A_MESSAGE
 
 _FRAMES_A_BATCH = 1 << 14
 

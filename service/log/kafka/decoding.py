@@ -127,7 +127,9 @@ class Decoder:
         except ValueError as error:
             raise UnreadableError(f"label: {error}") from error
         if label.record is None:
-            subject = label.incident or self._connection(sensor, label, run)
+            subject = label.incident or subject_of(
+                self.store, sensor, label.flow_id or 0, label.run
+            )
             verdict = judgement(self.store, subject, name, who)
             if verdict.sensor != sensor:
                 raise NotFoundError(f"{subject} belongs to another sensor")
@@ -137,13 +139,6 @@ class Decoder:
             connection = int.from_bytes(hashlib.sha256(repr(label.record).encode()).digest()[:6])
         subject = connection_subject(run, connection)
         return Judge(sensor=sensor, who=who, run=run, subject=subject, label=name, records=records)
-
-    def _connection(self, sensor: str, label: JsonLabel, run: str) -> str:
-        """`flow_id` is an alert's, or else a record's id, which alerts of version 1 had there."""
-        try:
-            return subject_of(self.store, sensor, label.flow_id or 0, label.run)
-        except NotFoundError:
-            return connection_subject(run, label.flow_id or 0)
 
 
 def _time_of(record: Any) -> float:

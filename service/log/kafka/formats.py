@@ -20,7 +20,8 @@ from flowgauge.feature_extractor.base.schema import DURATION, FEATURES, VOCABULA
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, IP_PROTOCOLS
 from flowgauge.feature_extractor.text.label_names import LONGEST_NAME, LabelNames
 from flowgauge.feature_extractor.text.label_words import meaning_of, spelled
-from flowgauge.service.state.messages.base import Count, Id, Moment, SensorName
+from flowgauge.service.state.counts import Count, Moment
+from flowgauge.service.state.messages.base import Id, SensorName
 
 LARGEST_JSON = 64 << 10
 

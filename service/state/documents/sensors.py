@@ -7,10 +7,10 @@ from pydantic import Field
 from flowgauge.eval.metrics.policies import Policy
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.state.codec import Packable
+from flowgauge.service.state.counts import Counts
 from flowgauge.service.state.documents.base import Document
 from flowgauge.service.state.documents.learning import Comparison
 from flowgauge.service.state.documents.thresholds import InForce, NearFinding, Scope
-from flowgauge.service.state.messages.traffic import Counts
 from flowgauge.service.state.suppression import Suppression
 
 

@@ -8,8 +8,8 @@ from pydantic import Field
 from flowgauge.service.state.codec import (
     Packable,
 )
+from flowgauge.service.state.counts import Count
 from flowgauge.service.state.names import SENSOR_PATTERN
-from flowgauge.service.state.soundness import LATEST_TIME
 
 LARGEST_MESSAGE = 8 << 20
 LARGEST_UNPACKED = 32 << 20
@@ -17,8 +17,6 @@ LARGEST_UNPACKED = 32 << 20
 SensorName = Annotated[str, Field(pattern=SENSOR_PATTERN)]
 Id = Annotated[str, Field(pattern=r"^[0-9a-z-]{1,40}$")]
 Text = Annotated[str, Field(max_length=500)]
-Count = Annotated[int, Field(ge=0, lt=2**53)]
-Moment = Annotated[float, Field(ge=0, le=LATEST_TIME)]
 
 
 def new_id() -> str:

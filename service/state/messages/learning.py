@@ -7,8 +7,9 @@ from pydantic import AfterValidator, Field
 from flowgauge.eval.metrics.policies import Probability
 from flowgauge.feature_extractor.text.label_names import label_name
 from flowgauge.service.state.codec import PackedRecords
+from flowgauge.service.state.counts import Count
 from flowgauge.service.state.documents.incidents import Example
-from flowgauge.service.state.messages.base import BaseMessage, Count, Explained, Id
+from flowgauge.service.state.messages.base import BaseMessage, Explained, Id
 
 LARGEST_MODEL = 4 << 20
 Label = Annotated[str, AfterValidator(label_name)]

@@ -10,32 +10,16 @@ from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.labels.rules import Rules
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.service.state.budget import Budget
-from flowgauge.service.state.codec import ByState, Packable, PackedFrames, PackedRecords
-from flowgauge.service.state.messages.base import BaseMessage, Count, Id, Moment, Text
+from flowgauge.service.state.codec import ByState, PackedFrames, PackedRecords
+from flowgauge.service.state.counts import Count, Counts
+from flowgauge.service.state.messages.base import BaseMessage, Id, Text
 
 RECORDS_A_MESSAGE = 12_000  # under the size limit even if nothing compresses
 _Name = Annotated[str, Field(max_length=100)]
-Reasons = Annotated[dict[_Name, Count], Field(max_length=32)]
 Shares = Annotated[dict[_Name, Probability], Field(max_length=100)]
 _Network = Annotated[_Name, AfterValidator(lambda text: str(ipaddress.ip_network(text, False)))]
 Networks = Annotated[list[_Network], Field(max_length=1000)]
 MOST_WARNINGS = 20
-
-
-class Counts(Packable):
-    """What a sender has seen since it began."""
-
-    packets: Count = 0
-    dropped: Count = 0  # by the kernel
-    skipped: Reasons = {}
-    events: Reasons = {}
-    lost_records: Count = 0  # dropped from a full send buffer
-    rows: Count = 0  # read from followed logs
-    skipped_rows: Reasons = {}
-    late_rows: Count = 0  # that came after rows which began later had been scored
-    # Of a followed feed, as of its last message. These two do not add up.
-    lag_seconds: Moment | None = None
-    last_read_at: Moment | None = None  # when it last had something new
 
 
 class Begin(BaseMessage):

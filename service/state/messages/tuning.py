@@ -3,8 +3,9 @@
 from typing import Literal
 
 from flowgauge.eval.metrics.policies import Policy, Probability
+from flowgauge.service.state.counts import Moment
 from flowgauge.service.state.documents.thresholds import Scope
-from flowgauge.service.state.messages.base import Explained, Id, Moment
+from flowgauge.service.state.messages.base import Explained, Id
 from flowgauge.service.state.suppression import Suppression
 
 

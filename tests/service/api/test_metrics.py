@@ -4,7 +4,8 @@ import subprocess
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from flowgauge.service.state.messages.traffic import Counts, Live
+from flowgauge.service.state.counts import Counts
+from flowgauge.service.state.messages.traffic import Live
 from tests.serving import DEMO
 
 

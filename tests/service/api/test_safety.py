@@ -113,7 +113,7 @@ def test_unsound_traffic_is_refused_before_it_is_logged(api, content, cause):
 
 
 def test_a_full_disk_stops_traffic_but_not_commands(tmp_path, monkeypatch):
-    monkeypatch.setattr("flowgauge.service.ingest.patience.REPLAY_SECONDS", 0)
+    monkeypatch.setattr("flowgauge.service.ingest.retries.REPLAY_SECONDS", 0)
     with serving(tmp_path, least_free_mb=10**12, ready=False) as api:
         assert "the disk is full" in run("replay", *DEMO, "--url", api.url, exit_code=1).output
         assert api.command("threshold", "show") == {"threshold": 0.5}

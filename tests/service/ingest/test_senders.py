@@ -16,8 +16,8 @@ from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.files.models import load_model
 from flowgauge.service.ingest import pieces, replay
 from flowgauge.service.ingest.destination import OwnDestination
-from flowgauge.service.ingest.patience import Patience
 from flowgauge.service.ingest.replay import _gathered
+from flowgauge.service.ingest.retries import Retries
 from flowgauge.service.ingest.send_buffer import SendBuffer
 from flowgauge.service.log.interface import LogError
 from flowgauge.service.sensor.intake import Intake
@@ -61,12 +61,12 @@ def test_sigterm_ends_a_piped_replay_with_its_open_connections(tmp_path):
     assert (result["packets"], result["connections"], result["lost"]) == (3, 2, 0)
 
 
-def test_patience_has_an_end():
+def test_retries_have_an_end():
     def fail():
         raise LogError("the disk is full")
 
     with pytest.raises(InputError, match="gave up: the disk is full"):
-        Patience(0, 0.1).retry(fail)
+        Retries(0, 0.1).retry(fail)
 
 
 def test_a_full_buffer_drops_the_oldest_and_counts_them():
@@ -77,7 +77,7 @@ def test_a_full_buffer_drops_the_oldest_and_counts_them():
         is_back.wait()
 
     messages = [Live(sensor="s", run="a", sequence=n, records=Records.blank(7)) for n in range(9)]
-    with SendBuffer(OwnDestination(append, Patience()), 3.5 * len(pack(messages[0]))) as buffer:
+    with SendBuffer(OwnDestination(append, Retries()), 3.5 * len(pack(messages[0]))) as buffer:
         buffer.put(messages[0])
         eventually(lambda: received)
         for message in messages[1:]:

@@ -6,7 +6,7 @@ import threading
 
 from flowgauge.service.ingest.destination import OwnDestination
 from flowgauge.service.ingest.follow import opening
-from flowgauge.service.ingest.patience import Patience
+from flowgauge.service.ingest.retries import Retries
 from flowgauge.service.ingest.sender import Sender
 from flowgauge.service.state.codec import pack
 from flowgauge.service.state.messages.message import read_message
@@ -87,7 +87,7 @@ class Following:
                 raise CrashError
 
         before = len(self.ports)
-        follower.run(OwnDestination(send, Patience()), Steps(steps))
+        follower.run(OwnDestination(send, Retries()), Steps(steps))
         self.counts = follower.counts
         return sorted(self.ports[before:])
 

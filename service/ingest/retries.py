@@ -27,7 +27,7 @@ class GaveUpError(InputError):
     """The destination's fault lasted longer than the sender could wait."""
 
 
-class Patience:
+class Retries:
     """How long to keep trying: `seconds`, or `first_seconds` if nothing has answered yet."""
 
     def __init__(self, first_seconds: float = math.inf, seconds: float = math.inf) -> None:

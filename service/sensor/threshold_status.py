@@ -1,0 +1,36 @@
+"""How a sensor's thresholds stand, and what their policies go by."""
+
+from typing import Any
+
+from flowgauge.eval.metrics.sweep import Sweep
+from flowgauge.service.sensor.run import Run
+from flowgauge.service.sensor.thresholds import Thresholds
+from flowgauge.service.state.documents.thresholds import InForce, Scope
+
+
+def threshold_status(thresholds: Thresholds, run: Run | None) -> dict[str, Any]:
+    """The fields of `Status` that describe the two thresholds."""
+    findings = _in_force(thresholds, run, "findings")
+    return vars(_in_force(thresholds, run, "connections")) | {"findings": findings}
+
+
+def recent_sweep(run: Run, scope: Scope) -> Sweep:
+    """What each threshold would have given of late."""
+    return run.history.recent_findings() if scope == "findings" else run.history.recent(run.sample)
+
+
+def _in_force(thresholds: Thresholds, run: Run | None, scope: Scope) -> InForce:
+    setting = thresholds.in_force(scope)
+    state = InForce(
+        threshold=setting.threshold,
+        policy=setting.policy,
+        expires=setting.expires,
+        undoes=thresholds.latest_change(scope),
+    )
+    if setting.policy and run:
+        sweep = recent_sweep(run, scope)
+        state.policy_holds = setting.policy.why_it_holds(sweep)
+        state.policy_note = setting.policy.progress(setting.threshold, sweep)
+    elif setting.policy:
+        state.policy_holds = "it needs traffic"
+    return state
