@@ -15,6 +15,7 @@ from flowgauge.service.api.context import (
     Who,
 )
 from flowgauge.service.api.thresholds import Expiring
+from flowgauge.service.detector.suppressing import narrowest_rule
 from flowgauge.service.state.documents.incidents import ALERT, NEAR_MISS, QUESTION
 from flowgauge.service.state.documents.sensors import Status
 from flowgauge.service.state.messages.base import Id
@@ -66,6 +67,12 @@ def get_incident(
     reasons = [latest[feature] for feature, _ in counts.most_common(3)]
     actions = incidents.actions_on(service.store, incident)
     return IncidentInFull(**vars(found), actions=actions, reasons=reasons, connections=kept)
+
+
+@router.get("/incidents/{incident}/suppression")
+def offer_suppression(service: TheService, incident: str) -> Suppression:
+    """The narrowest rule that would have kept it away. Changes nothing."""
+    return narrowest_rule(incidents.incident_called(service.store, incident))
 
 
 @router.get("/connections/{subject}")

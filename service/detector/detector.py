@@ -73,19 +73,15 @@ class Detector:
     def review(self, alerting: Alerting, learner: FindingLearner) -> Step:
         """At a feed's pause: judge once more with all that is known, and release held lines."""
         lasts = [self.behaviour.finish(learner), *(source.finish() for source in self.sources)]
-        return self._without_records(_in_order(lasts), alerting)
+        return self.report(_in_order(lasts), alerting)
 
     def finish(self, alerting: Alerting, learner: FindingLearner) -> Step:
         """At the input's end: learn the labels that are still awaited, and `review`."""
         self.pipeline.finish()
         return self.review(alerting, learner)
 
-    def _find(self, records: Records, learner: FindingLearner) -> tuple[list[Finding], Sides]:
-        findings, sides = self.behaviour.observe(records, learner)
-        others = (source.observe(records, sides) for source in self.sources)
-        return _in_order([findings, *others]), sides
-
-    def _without_records(self, findings: Sequence[Finding], alerting: Alerting) -> Step:
+    def report(self, findings: Sequence[Finding], alerting: Alerting) -> Step:
+        """Findings that no batch gave, such as those from stored history."""
         none = np.zeros(0, bool)
         return Step(
             NOTHING_SCORED.records,
@@ -95,6 +91,11 @@ class Detector:
             findings,
             self.incidents.flush(findings, alerting),
         )
+
+    def _find(self, records: Records, learner: FindingLearner) -> tuple[list[Finding], Sides]:
+        findings, sides = self.behaviour.observe(records, learner)
+        others = (source.observe(records, sides) for source in self.sources)
+        return _in_order([findings, *others]), sides
 
 
 def _in_order(each_in_order: Iterable[Sequence[Finding]]) -> list[Finding]:

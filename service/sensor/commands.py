@@ -1,5 +1,8 @@
 """What an operator's commands, and the passing of time, do to a sensor."""
 
+from itertools import compress
+
+from flowgauge.service.detector.suppressing import covered
 from flowgauge.service.sensor.sensor import Sensor
 from flowgauge.service.sensor.traffic import end_abandoned_runs
 from flowgauge.service.sensor.tuning import expire_thresholds, record_change
@@ -41,10 +44,9 @@ def suppress(sensor: Sensor, command: Suppress, out: Outbox) -> None:
             vars(command) | {"time": sensor.now, "description": rule.describe()}
         )
     )
-    covered = set(command.incidents)
-    for run in sensor.runs.values():
-        covered.update(i.id for i in run.incidents.open_ones(sensor.now) if i.is_covered_by(rule))
-    for incident in sorted(covered):
+    ongoing = [one for run in sensor.runs.values() for one in run.incidents.open_ones(sensor.now)]
+    own = {incident.id for incident in compress(ongoing, covered(rule, ongoing))}
+    for incident in sorted(own.union(command.incidents)):
         out.put(Silence(sensor=sensor.name, id=incident, time=sensor.now, rule=command.id))
         for run in sensor.runs.values():
             run.incidents.close(incident)

@@ -1,15 +1,16 @@
 """A sensor's suppression rules, and how much each has silenced."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import Array
-from flowgauge.feature_extractor.base.records import NAME
 from flowgauge.service.detector.behaviour.finding import Finding
-from flowgauge.service.detector.incidents.alerts import PROBE, Alerts
+from flowgauge.service.detector.incidents.alerts import Alerts
+from flowgauge.service.detector.suppressing import Subjects, matches, of_alerts, of_findings
 from flowgauge.service.state.codec import Packable
 from flowgauge.service.state.documents.sensors import ActiveRule
 from flowgauge.service.state.outbox import RefusedError
-from flowgauge.service.state.suppression import RENAMED_PROBES, Subject, Suppression
 
 MOST_RULES = 500
 
@@ -38,29 +39,16 @@ class Silencer(Packable):
 
     def heard(self, alerts: Alerts) -> Array:
         """Marks the alerts that no rule silences."""
-        heard = np.ones(len(alerts.rows), bool)
+        return self._heard(of_alerts(alerts)) if self.rules else np.ones(len(alerts.rows), bool)
+
+    def heard_findings(self, findings: Sequence[Finding]) -> Array:
+        """Marks the findings that no rule silences."""
+        return self._heard(of_findings(findings)) if self.rules else np.ones(len(findings), bool)
+
+    def _heard(self, subjects: Subjects) -> Array:
+        heard = np.ones(len(subjects.ends), bool)
         for active in self.rules.values():
-            silenced = heard & _matches(active.rule, alerts)
+            silenced = heard & matches(active.rule, subjects)
             active.silenced += int(silenced.sum())
             heard &= ~silenced
         return heard
-
-    def hears(self, finding: Finding) -> bool:
-        """Whether no rule silences it."""
-        names = [finding.name] if finding.name else []
-        subject = Subject(finding.src, finding.dst, finding.port, [finding.activity], names)
-        if active := next((r for r in self.rules.values() if r.rule.covers(subject)), None):
-            active.silenced += 1
-        return not active
-
-
-def _matches(rule: Suppression, alerts: Alerts) -> Array:
-    rows = alerts.rows
-    matching = rule.matches(rows, rows["activity"], alerts.activities)
-    if rule.activity in RENAMED_PROBES:  # they get that name only once they are grouped
-        would_be = (rows["family"] == PROBE) & (rows["is_lone"] | (rule.port is not None))
-        matching |= would_be & rule.matches_ends(rows)
-    if rule.domain and matching.any():
-        names = alerts.batch.records.text(NAME).take(rows["row"]).fill_null("").dictionary_encode()
-        matching &= np.take([*map(rule.matches_name, names.dictionary.to_pylist())], names.indices)
-    return matching

@@ -1,9 +1,12 @@
 """Takes a run through one batch, or to its end, under its sensor's thresholds and rules."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.writers import json_objects
+from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.detector import Step
 from flowgauge.service.detector.incidents.changes import Alerting
 from flowgauge.service.detector.incidents.urgency import would_be_low
@@ -36,6 +39,11 @@ def review_run(sensor: Sensor, run: Run, out: Outbox) -> None:
 def finish_run(sensor: Sensor, run: Run, out: Outbox) -> None:
     """Its input has ended."""
     _publish(sensor, run, run.detector.finish(_alerting(sensor), sensor.findings), out)
+
+
+def report_findings(sensor: Sensor, run: Run, findings: Sequence[Finding], out: Outbox) -> None:
+    """Those that were made outside the run's traffic."""
+    _publish(sensor, run, run.detector.report(findings, _alerting(sensor)), out)
 
 
 def flush_quiet_runs(sensor: Sensor, out: Outbox) -> None:

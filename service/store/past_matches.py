@@ -1,12 +1,10 @@
-"""Checks indicators against the stored summaries, and words what it finds as incidents."""
+"""Checks indicators against the stored summaries, and words what it finds."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
 from flowgauge.feature_extractor.base.addresses import address_range
-from flowgauge.service.state.documents.incidents import AddressCount, Evidence, Incident
 from flowgauge.service.state.messages.context import PastMatch
 from flowgauge.service.store.channel_models import Channel
 from flowgauge.service.store.channels import channels_from, has_domain
@@ -39,8 +37,7 @@ def past_matches(
         for indicator, channel in _channels(store, sensor, side, wanted):
             grouped[indicator, channel.dst if side == "src" else channel.src].append(channel)
         for (indicator, host), channels in grouped.items():
-            incident = _incident(host, indicator, lists[indicator], side == "src", channels)
-            matches.append(PastMatch(indicator=indicator, incident=incident))
+            matches.append(_match(host, indicator, lists[indicator], side == "src", channels))
     return matches
 
 
@@ -66,9 +63,9 @@ def _channels(
         )
 
 
-def _incident(
+def _match(
     host: str, indicator: str, listed_in: str, is_inbound: bool, channels: list[Channel]
-) -> Incident:
+) -> PastMatch:
     # A look-up goes to the resolver, which is not the peer that is meant.
     called = [channel for channel in channels if not channel.queries] or channels
     latest = max(called, key=lambda channel: channel.last_seen)
@@ -77,33 +74,17 @@ def _incident(
     verb = "was reached by" if is_inbound else "looked up" if latest.queries else "called"
     times = "once" if count <= 1 else f"{count:,} times"
     since = f"{datetime.fromtimestamp(first_seen, UTC):%Y-%m-%d %H:%M} UTC"
-    digest = hashlib.sha256(f"{host} {indicator} {is_inbound}".encode()).hexdigest()
-    return Incident(
-        sensor=latest.sensor,
-        id=f"{latest.run[:28]}-p{digest[:10]}",
-        time=0,
-        run=latest.run,
-        basis="finding",
-        priority="low" if is_inbound else "high",
+    return PastMatch(
+        indicator=indicator,
+        is_inbound=is_inbound,
         summary=f"{host} {verb} {indicator} {times} from {since}, before {listed_in} listed it",
-        direction="inbound" if is_inbound else "outbound",
-        hosts=[host],
-        first_seen=first_seen,
-        last_seen=max(channel.last_seen for channel in channels),
-        alerts=0,
-        probability=1,
-        activity="indicator",
-        family="other",
-        activities={"indicator": count},
+        evidence=f"{indicator} is listed in {listed_in}",
         src=latest.src,
         dst=latest.dst,
         port=latest.port,
         protocol=latest.protocol,
-        sources=1,
-        targets=1,
-        ports=int(latest.port is not None),
-        top_sources=[AddressCount(address=latest.src, count=count)],
-        top_targets=[AddressCount(address=latest.dst, count=count)],
-        names=sorted({channel.name for channel in channels if channel.name})[:5],
-        evidence=[Evidence(name="indicator", text=f"{indicator} is listed in {listed_in}")],
+        name=latest.name or None,
+        first_seen=first_seen,
+        last_seen=max(channel.last_seen for channel in channels),
+        connections=count,
     )

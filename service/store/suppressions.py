@@ -1,11 +1,11 @@
 """What a suppression rule does to the incidents that are stored."""
 
 from collections.abc import Sequence
+from itertools import compress
 
-import numpy as np
 from pydantic import BaseModel, Field
 
-from flowgauge.feature_extractor.base.records import NAME
+from flowgauge.service.detector.suppressing import covered, has_activity, matches, of_kept
 from flowgauge.service.state.documents.sensors import ActiveRule, Status
 from flowgauge.service.state.suppression import Suppression
 from flowgauge.service.store.incidents import (
@@ -37,19 +37,20 @@ class RulePreview(BaseModel):
 def preview(store: Store, sensor: Status, rule: Suppression) -> RulePreview:
     """Changes nothing."""
     candidates = _candidates(store, sensor.sensor, rule, [])
-    covered = [incident for incident in candidates if incident.is_covered_by(rule)]
-    others = [incident for incident in candidates if not incident.is_covered_by(rule)]
+    is_covered = covered(rule, candidates)
+    hidden, others = (list(compress(candidates, marks)) for marks in (is_covered, ~is_covered))
+    others = list(compress(others, has_activity(rule, others)))
     touched = [i for i in others[:_MOST_SAMPLED] if _hides_some(store, rule, i.id)]
     return RulePreview(
-        covered=covered[:_LISTED],
-        covered_total=len(covered),
+        covered=hidden[:_LISTED],
+        covered_total=len(hidden),
         touched=touched[:_LISTED],
         touched_total=len(touched),
-        alerts=sum(incident.alerts for incident in covered),
+        alerts=sum(incident.alerts for incident in hidden),
         overlaps=[
             active
             for active in sensor.suppressions
-            if active.rule == rule or any(i.is_covered_by(active.rule) for i in covered[:_LISTED])
+            if active.rule == rule or covered(active.rule, hidden[:_LISTED]).any()
         ],
     )
 
@@ -57,7 +58,7 @@ def preview(store: Store, sensor: Status, rule: Suppression) -> RulePreview:
 def covered_by(store: Store, sensor: str, rule: Suppression) -> list[str]:
     """The incidents that adding the rule closes: those still waiting that it wholly covers."""
     candidates = _candidates(store, sensor, rule, ["open", "acknowledged"])
-    return [incident.id for incident in candidates if incident.is_covered_by(rule)]
+    return [incident.id for incident in compress(candidates, covered(rule, candidates))]
 
 
 def released_by(store: Store, sensor: Status, rule_id: str) -> list[str]:
@@ -66,14 +67,12 @@ def released_by(store: Store, sensor: Status, rule_id: str) -> list[str]:
     if not (rule := rules.pop(rule_id, None)):
         return []
     # An incident keeps the id of the rule that closed it, even if this one has since stood in.
-    silenced = {
-        incident.id: incident
-        for incident in _candidates(store, sensor.sensor, rule, ["suppressed"])
-        if incident.is_covered_by(rule)
-    }
+    candidates = _candidates(store, sensor.sensor, rule, ["suppressed"])
     own = incidents_where(store, "id IN (SELECT id FROM silences WHERE rule = ?)", rule_id)
-    silenced |= {incident.id: incident for incident in own}
-    return [key for key, i in silenced.items() if not any(map(i.is_covered_by, rules.values()))]
+    silenced = [*compress(candidates, covered(rule, candidates)), *own]
+    for other in rules.values():
+        silenced = list(compress(silenced, ~covered(other, silenced)))
+    return list(dict.fromkeys(incident.id for incident in silenced))
 
 
 def _candidates(
@@ -86,14 +85,9 @@ def _candidates(
         search=" ".join(str(term) for term in terms if term is not None),
         order="urgent",
     )
-    found = search(store, query.model_copy(update={"limit": MOST_COUNTED})).items
-    return [i for i in found if not rule.activity or rule.activity in (i.activity, *i.activities)]
+    return search(store, query.model_copy(update={"limit": MOST_COUNTED})).items
 
 
 def _hides_some(store: Store, rule: Suppression, incident: str) -> bool:
     kept = scored_of(store.rows(f"SELECT {COLUMNS} FROM connections WHERE incident = ?", incident))
-    names = tuple(dict.fromkeys(kept.activities))
-    codes = np.array(list(map(names.index, kept.activities)), int)
-    rows = np.flatnonzero(rule.matches(kept.records.keys, codes, names))
-    peers = kept.records.text(NAME).take(rows).to_pylist()
-    return any(not rule.domain or rule.matches_name(peer) for peer in peers)
+    return bool(matches(rule, of_kept(kept)).any())

@@ -13,31 +13,18 @@ import { reload, state, update } from "../store.js";
 
 export const title = "Suppress";
 
-// A finding's peer that is known by name changes its address, so the rule must name it.
-function domainOf(finding, names) {
-  const peer = finding?.example.peer;
-  const own = names.filter((name) => `.${name}`.endsWith(`.${peer}`));
-  return own.length > 1 ? peer : (own[0] ?? "");
+function fieldsOf({ network, side, peer, port, domain, activity }) {
+  const [from, to] = side === "dst" ? [peer, network] : [network, peer];
+  const plain = (end) => end?.replace(end.includes(":") ? /\/128$/ : /\/32$/, "") ?? "";
+  const others = { port: String(port ?? ""), domain: domain ?? "", activity: activity ?? "" };
+  return { from: plain(from), to: plain(to), ...others };
 }
 
-// A side with many addresses is given as the network that holds them.
-function narrowest({ src, dst, port, activity, activities = {}, finding, names = [] }) {
-  const domain = domainOf(finding, names);
-  const given = (network) => (network?.endsWith("/0") ? "" : (network ?? ""));
-  // One pair's alerts may be taken for several activities, of which a rule can name only one.
-  const isPair = [src, dst].every((end) => end && !end.includes("/")) && port !== null;
-  const isMixed = Object.keys(activities).some((name) => name !== activity);
-  return {
-    from: given(src),
-    to: domain ? "" : given(dst),
-    port: String(port ?? ""),
-    domain,
-    activity: isPair && isMixed ? "" : (activity ?? ""),
-  };
-}
-
-export function offerSuppression(incident) {
-  const start = { ...narrowest(incident), reason: "", lifetime: "" };
+export async function offerSuppression(incident) {
+  const ask = () => get(`/incidents/${incident.id}/suppression`);
+  const rule = incident.id ? await act("offer", ask, { about: "No rule can be offered." }) : {};
+  if (!rule) return;
+  const start = { ...fieldsOf(rule), reason: "", lifetime: "" };
   const dialog = { name: "suppression", sensor: incident.sensor, incident: incident.id, start };
   update({ dialog, drafts: { ...state.drafts, suppression: undefined } });
   reload();

@@ -1,6 +1,7 @@
 """What `Incidents` is given with a batch, and what it gives back."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -23,8 +24,8 @@ class Rules(Protocol):
     def heard(self, alerts: Alerts) -> Array:
         """Marks the alerts that no rule silences."""
 
-    def hears(self, finding: Finding) -> bool:
-        """Whether no rule silences it."""
+    def heard_findings(self, findings: Sequence[Finding]) -> Array:
+        """Marks the findings that no rule silences."""
 
 
 class Alerting(NamedTuple):

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -167,9 +168,9 @@ class Incidents:
         likely = [
             finding for finding in findings if finding.probability >= alerting.finding_threshold
         ]
-        heard = [
-            finding for finding in likely if not alerting.rules or alerting.rules.hears(finding)
-        ]
+        if not alerting.rules or not likely:
+            return likely
+        heard = list(compress(likely, alerting.rules.heard_findings(likely)))
         self.counts.suppressed_findings += len(likely) - len(heard)
         return heard
 

@@ -40,6 +40,7 @@ class OpenIncident:
     source_ids: list[str] = field(default_factory=list)
     finding: Finding | None = None
     findings: int = 0
+    finding_activities: list[str] = field(default_factory=list)
     named_addresses: list[str] = field(default_factory=list)  # by its findings
     named_ports: list[int] = field(default_factory=list)
     tallies: list[Tally] = field(default_factory=lambda: [*map(Tally, (SOURCES, TARGETS, PORTS))])
@@ -83,6 +84,7 @@ class OpenIncident:
         """It replaces the one before."""
         self.finding, self.direction = finding, finding.direction
         self.findings += 1
+        _extend(self.finding_activities, [finding.activity], MOST_SHOWN)
         self._span(finding.last_seen if self.is_fold else finding.first_seen, finding.last_seen)
         _extend(self.named_addresses, [finding.src, finding.dst, *finding.hosts], MOST_LISTED)
         _extend(self.named_ports, [finding.port], MOST_LISTED)

@@ -9,7 +9,6 @@ from flowgauge.service.state.codec import Packable, PackedRecords
 from flowgauge.service.state.documents.base import Document
 from flowgauge.service.state.documents.incidents_version1 import upgraded_incident
 from flowgauge.service.state.priorities import Direction, Priority
-from flowgauge.service.state.suppression import Subject, Suppression
 
 ALERT, QUESTION, NEAR_MISS = range(3)  # why a connection is kept
 
@@ -58,6 +57,9 @@ class LatestFinding(Packable):
     key: str
     subject: Literal["channel", "host"]
     activity: str
+    earlier_activities: list[str] = Field(
+        default=[], description="Of the incident's other findings"
+    )
     probability: float
     connections: int = Field(description="Or DNS queries; alerting or not")
     example: Example
@@ -121,12 +123,6 @@ class Incident(Document):
     def _from_version_1(cls, fields: Any) -> Any:
         is_old = isinstance(fields, dict) and fields.get("version") == 1
         return upgraded_incident(fields) if is_old else fields
-
-    def is_covered_by(self, rule: Suppression) -> bool:
-        """Whether the rule would have silenced all of it."""
-        activities = [self.activity] if self.finding else self.activities
-        names = self.names[:1] if self.finding else self.names * (self.targets == 1)
-        return rule.covers(Subject(self.src, self.dst, self.port, activities, names))
 
 
 class Participants(Document):

@@ -88,6 +88,9 @@ def test_a_new_indicator_finds_hosts_in_the_past_and_triage_clears_them(office):
         ("10.0.0.2", None, "high"),
     }
     assert office.get("/context")["indicators"] == 1
+    lines = [json.loads(line) for line in office.alerts()]
+    past = [line for line in lines if "bad.txt" in line["flowgauge"].get("summary", "")]
+    assert sorted(line["src_ip"] for line in past) == ["10.0.0.1", "10.0.0.2"]
     ids = [host["incidents"][0] for host in hosts]
     office("POST", "/triage", 404, incidents=[*ids, "a-999"], action="close")
     office.command("review", "acknowledge", *ids)

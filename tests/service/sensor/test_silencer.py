@@ -5,9 +5,11 @@ import pytest
 from pydantic import ValidationError
 
 from flowgauge.feature_extractor.base.records import NAME
+from flowgauge.service.detector.suppressing import covered, narrowest_rule
 from flowgauge.service.sensor.silencer import Silencer
 from flowgauge.service.state.documents.incidents import Incident
 from flowgauge.service.state.documents.sensors import ActiveRule
+from flowgauge.service.state.messages.tuning import Suppress
 from flowgauge.service.state.suppression import Suppression
 from tests.alerting import Replayed, finding, traffic
 
@@ -43,7 +45,7 @@ def test_a_rule_covers_alerts_findings_and_incidents_alike(conditions, silences)
     assert rules.rules["r"].silenced == 13 * silences
     for count in (1, 2):
         incident = Incident(sensor="s", run="a", time=0, **Replayed(*parts[:count]).incidents[0])
-        assert incident.is_covered_by(rules.rules["r"].rule) == silences
+        assert covered(rules.rules["r"].rule, [incident])[0] == silences
 
 
 def test_a_rule_made_from_an_incidents_own_words_silences_it():
@@ -53,6 +55,26 @@ def test_a_rule_made_from_an_incidents_own_words_silences_it():
     assert not Replayed(
         channel(), rules=silencer(activity=seen["activity"], **conditions)
     ).incidents
+
+
+def test_every_offered_rule_keeps_its_incident_away(bench, demo):
+    def incidents_of(run):
+        bench.replay(demo, run=run, answers=False)
+        return [incident for incident in bench.all("incident") if incident.run == run]
+
+    offers = [(narrowest_rule(incident), incident) for incident in incidents_of("first")]
+    assert {"scan", "beacon"} < {incident.activity for _, incident in offers}
+    for number, (rule, incident) in enumerate(offers):
+        assert covered(rule, [incident])[0]
+        bench.apply(Suppress, id=f"r{number}", rule=rule)
+    assert not incidents_of("second")
+
+
+def test_a_rule_for_scans_covers_probes_and_no_other_alert():
+    sweep = traffic([(t, HOST, f"192.0.2.{t}", 22) for t in range(12)], src_host_fanout=12)
+    guesses = traffic([(20, HOST, PEER, 23)], "guess_passwd")
+    rules = silencer(network=HOST, activity="scan")
+    assert Replayed(sweep, guesses, rules=rules).shown("activity") == [("guess_passwd",)]
 
 
 @pytest.mark.parametrize("conditions", [{"peer": PEER}, {"domain": "a b"}, {"domain": "."}, {}])
