@@ -5,8 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.base.addresses import format_addresses
-from flowgauge.feature_extractor.base.events import DETAILS, ENDS, EVENTS, KINDS, detail
+from flowgauge.feature_extractor.base.events import DETAILS, ENDS, KINDS, detail
 
+SHOWN_BY_PACKETS = sorted(KINDS.keys() - {"signature"})
 _LATEST_TIME = 2e11
 
 
@@ -17,7 +18,9 @@ def event_table(events: pa.Table | None, lists_as_text: bool = False) -> pa.Tabl
     for side in ("src", "dst"):
         halves = (np.asarray(events[f"{side}_{half}"]) for half in ("high", "low"))
         columns[f"{side}_ip"] = format_addresses(*halves)
-        columns[f"{side}_port"] = events[f"{side}_port"]
+        columns[f"{side}_port"] = pa.array(
+            ports := np.asarray(events[f"{side}_port"]), mask=ports < 0
+        )
     columns["ip_protocol"] = events["ip_protocol"]
     for name in DETAILS.names:
         column = detail(events, name)
@@ -27,20 +30,20 @@ def event_table(events: pa.Table | None, lists_as_text: bool = False) -> pa.Tabl
     return pa.table(columns)
 
 
-def sound_events(events: pa.Table) -> pa.Table:
+def sound_events(events: pa.Table, ends: pa.Schema = ENDS) -> pa.Table:
     """Returns them, or raises `ValueError`. Kernels trust what they are given."""
-    if not (_has_sound_shape(events) and _has_sound_values(events)):
+    if not (_has_sound_shape(events, ends) and _has_sound_values(events)):
         raise ValueError("unsound events")
     return events
 
 
-def _has_sound_shape(events: pa.Table) -> bool:
+def _has_sound_shape(events: pa.Table, ends: pa.Schema) -> bool:
     names = events.column_names
     return (
-        names[: len(ENDS)] == ENDS.names
+        names[: len(ends)] == ends.names
         and len(set(names)) == len(names)
-        and all(field in EVENTS for field in events.schema)
-        and not any(events[name].null_count for name in ENDS.names)
+        and all(field in ends or field in DETAILS for field in events.schema)
+        and not any(events[name].null_count for name in ends.names)
     )
 
 

@@ -30,6 +30,7 @@ DETAILS = pa.schema(
         ("method", pa.string()),  # in capitals: POST, CONNECT; STOR for FTP
         ("path", pa.string()),  # without its query
         ("user_agent", pa.string()),  # "" if absent
+        ("has_referrer", pa.bool_()),
         ("status", pa.int32()),  # 101 for an upgrade
         ("content_type", pa.string()),  # of the response: lower case, no parameters
         ("request_bytes", pa.int64()),  # of the body; of a ping's payload
@@ -75,7 +76,8 @@ _LOGON = "account machine is_success error"
 KINDS = {
     kind: tuple(columns.split())
     for kind, columns in {
-        "http": "name method path user_agent status content_type request_bytes response_bytes",
+        "http": "name method path user_agent has_referrer status content_type request_bytes "
+        "response_bytes",
         "tls": "name version alpn ja4 subject issuer not_before not_after fingerprint "
         "is_self_signed fits_name",
         "file": "file_type file_name file_bytes is_upload via",

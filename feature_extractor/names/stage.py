@@ -1,4 +1,4 @@
-"""Gives each record its responder's name, whatever the source."""
+"""Gives each record its responder's name, and caps events, whatever the source."""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -9,10 +9,12 @@ import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import DNS_QUERIES, NAME, Records
+from flowgauge.feature_extractor.names.caps import EventCaps
 from flowgauge.feature_extractor.names.private import nameless
 from flowgauge.feature_extractor.names.recent import Recent, sightings
 
 NAME_SECONDS = 24 * 3600  # far past a usual TTL, which many clients overstay
+_REVERSE_ZONES = (".in-addr.arpa", ".ip6.arpa")
 
 
 class Names:
@@ -25,13 +27,19 @@ class Names:
 
     def __init__(self, enabled: bool = True) -> None:
         self.enabled = enabled
-        self._answers = Recent(NAME_SECONDS)
+        self._answers, self._caps = Recent(NAME_SECONDS), EventCaps()
+
+    @property
+    def capped(self) -> int:
+        """Events that were over their cap, and left out."""
+        return self._caps.capped
 
     def apply(self, records: Records) -> Records:
         """The records with their names. It learns from their DNS queries on the way."""
+        if records.events:
+            records = replace(records, events=self._caps.admit(records.events) or None)
         if not self.enabled:
-            events = records.events and nameless(records.events)
-            return replace(records.with_text(NAME, None), dns=None, events=events or None)
+            return without_names(records)
         if records.dns is None and not len(self._answers):
             return records
         keys = records.keys
@@ -43,14 +51,26 @@ class Names:
 
     def state(self) -> dict[str, Any]:
         """The answers that it remembers."""
-        return {"enabled": self.enabled, "answers": self._answers.state()}
+        return {
+            "enabled": self.enabled,
+            "answers": self._answers.state(),
+            "caps": self._caps.state(),
+        }
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
         """From a `state`."""
         names = cls(state["enabled"])
         names._answers = Recent.restored(state["answers"])
+        if "caps" in state:
+            names._caps = EventCaps.restored(state["caps"])
         return names
+
+
+def without_names(records: Records) -> Records:
+    """Less their DNS queries, and all that names a server, a person or a file."""
+    events = records.events and nameless(records.events)
+    return replace(records.with_text(NAME, None), dns=None, events=events or None)
 
 
 def _client(high: Array, low: Array) -> Array:
@@ -59,6 +79,9 @@ def _client(high: Array, low: Array) -> Array:
 
 def _answers(dns: pa.Table) -> tuple[Array, pa.Array, Array]:
     """A sighting for each address in an answer, with its query's name and place."""
+    # A responder may add the address to its answer to a reverse lookup, which names nobody.
+    is_reverse = pc.or_(*(pc.ends_with(dns["name"], zone) for zone in _REVERSE_ZONES))
+    dns = dns.filter(pc.invert(is_reverse)) if pc.any(is_reverse).as_py() else dns
     answers = dns["answers"].combine_chunks()
     asked = dns.select(["row", "ts", "src_high", "src_low", "name"])
     asked = asked.take(pc.list_parent_indices(answers))

@@ -4,10 +4,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
+from flowgauge.feature_extractor.base.event_table import SHOWN_BY_PACKETS
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.threads import ahead
 from flowgauge.feature_extractor.capture.frames import Frames
 from flowgauge.feature_extractor.flows.extractor import Extractor
+from flowgauge.feature_extractor.names.caps import CAPPED
 from flowgauge.feature_extractor.names.stage import Names
 from flowgauge.feature_extractor.reading.inputs import Link
 from flowgauge.feature_extractor.reading.reader import QUIET_SECONDS, Reader
@@ -35,10 +37,12 @@ class CaptureReader(Reader):
         """In order of completion."""
         extractor, names = Extractor(names=self.names), Names(self.names)
         before = replace(self.summary)
-        for records in self._extracted(link, extractor):
+        self.summary.add_shown(SHOWN_BY_PACKETS)
+        for extracted in self._extracted(link, extractor):
+            records = names.apply(extracted)
             self.summary.skipped_packets = added(before.skipped_packets, extractor.skipped)
-            self.summary.events = added(before.events, extractor.events)
-            yield names.apply(records)
+            self.summary.events = added(before.events, extractor.events | {CAPPED: names.capped})
+            yield records
         self.labelled_packets += extractor.labelled_packets
         self.summary.warnings += extractor.warnings
 

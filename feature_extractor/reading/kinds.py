@@ -61,10 +61,7 @@ def open_log_frame(
     if (name := stream_of("", names)) is None:
         return open_renamed_frame(frame, labels, report)
     stream = zeek.STREAMS[name]
-    return (
-        report.sound_rows(cells, lambda c: stream.read(c, labels), name, stream.has_connections)
-        for cells in frame.cells(names, stream.columns)
-    )
+    return (report.rows_of(c, name, stream, labels) for c in frame.cells(names, stream.columns))
 
 
 def what_to_pass_over(source: Source) -> str | None:

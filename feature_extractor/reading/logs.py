@@ -9,6 +9,7 @@ from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import OPEN, Records
 from flowgauge.feature_extractor.base.threads import ahead
 from flowgauge.feature_extractor.flows.extractor import ONE_SIDED
+from flowgauge.feature_extractor.names.caps import CAPPED
 from flowgauge.feature_extractor.reading.inputs import Link
 from flowgauge.feature_extractor.reading.kinds import flow_table, open_log_frame
 from flowgauge.feature_extractor.reading.reader import QUIET_SECONDS, Reader
@@ -27,6 +28,7 @@ from flowgauge.feature_extractor.sources.logs.stream import LogStream
 from flowgauge.feature_extractor.text.source import HEAD_BYTES, Source
 
 _LONGEST_WAIT_SECONDS = 5  # for the rows of a live pipe that is never quiet
+_WHAT_TO_GIVE = "give Zeek's conn.log or its folder too, or enable `flow` in Suricata's EVE output"
 
 
 class LogReader(Reader):
@@ -39,20 +41,25 @@ class LogReader(Reader):
         stream = LogStream(self.names) if is_live else LogStream(self.names, history_rows=0)
         chunks = self._chunks(link, report, is_live)
         batches = _as_they_come(chunks, stream) if is_live else _sorted(chunks, stream)
-        one_sided = shown = 0
+        one_sided = shown = told = 0
         for records in self._paced(batches):
-            shown += len(records)
+            shown, told = shown + len(records), told + len(records.events or ())
+            self.summary.add_shown(report.shows)
             one_sided += int(
                 records.keys["unseen"][records.keys["stage"] != OPEN].astype(bool).sum()
             )
             yield records
         events = {ONE_SIDED: one_sided, LATE_ROWS: stream.late, CROWDED_OUT: stream.crowded_out}
+        events[CAPPED] = stream.capped
+        self.summary.add_shown(report.shows)
         self.summary.events = added(before.events, events)
         self.summary.rows = added(before.rows, report.read)
         self.summary.skipped_rows = added(before.skipped_rows, report.skipped)
         self.summary.left_out_rows = added(before.left_out_rows, report.left_out)
         self.summary.warnings += report.warnings
-        if not shown:
+        if not shown and told:
+            self.summary.warnings.append(f"there are events but no connections; {_WHAT_TO_GIVE}")
+        elif not shown:
             _explain_no_connections(link, report)
 
     def _chunks(self, link: Link, report: LogReport, is_live: bool) -> Iterator[LogChunk]:
@@ -110,8 +117,5 @@ def _explain_no_connections(link: Link, report: LogReport) -> None:
     if report.skipped:
         raise InputError(name, "none of its connections is TCP, UDP or ICMP")
     if streams := ", ".join(report.read + report.left_out):
-        raise InputError(
-            name,
-            f"there are no connections, only rows of {streams:.200}; give Zeek's conn.log or "
-            "its folder too, or enable `flow` in Suricata's EVE output",
-        )
+        cause = f"there are no connections, only rows of {streams:.200}"
+        raise InputError(name, f"{cause}; {_WHAT_TO_GIVE}")

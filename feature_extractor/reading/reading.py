@@ -97,13 +97,14 @@ class Reading:
         return self._captures.records(link)
 
     def _unlabelled(self) -> Iterator[Records]:
-        next_id = 0
+        next_id, is_empty = 0, True
         for link in self._inputs.links():
             first_id = next_id
             for records in self._records_of(link):
                 records.keys["id"] += first_id
                 next_id = max(next_id, int(records.keys["id"].max(initial=-1)) + 1)
+                is_empty &= records.is_empty
                 if not records.is_empty or self._is_paced:
                     yield records
-        if not next_id and not self.summary.packets and self.summary.warnings:
+        if is_empty and not self.summary.packets and self.summary.warnings:
             raise InputError("nothing could be read", self.summary.warnings[0])

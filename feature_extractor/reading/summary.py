@@ -1,7 +1,7 @@
 """What a reading has read, skipped and left out so far."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from flowgauge.feature_extractor.labels.labeller import LabelSummary
@@ -27,6 +27,11 @@ class ReadingSummary:
     label_words: dict[str, str] = field(default_factory=dict)  # how each was read
     events: dict[str, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    shows: list[str] = field(default_factory=list)  # the kinds of event that the inputs can show
+
+    def add_shown(self, kinds: Iterable[str]) -> None:
+        """Note that an input can show these kinds of event."""
+        self.shows = sorted({*self.shows, *kinds})
 
 
 def added(counts: Mapping[str, int], more: Mapping[str, int]) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""What every reader of another sensor's logs gives: connections, DNS queries and notes."""
+"""What every reader of another sensor's logs gives: connections, DNS queries, events and notes."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,6 +10,8 @@ import pyarrow as pa
 
 from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
 from flowgauge.feature_extractor.base.compiled import Array, Floats
+from flowgauge.feature_extractor.base.event_table import sound_events
+from flowgauge.feature_extractor.base.events import ENDS
 from flowgauge.feature_extractor.base.records import (
     APPLICATIONS,
     CLOSED,
@@ -21,6 +23,7 @@ from flowgauge.feature_extractor.base.records import (
 )
 from flowgauge.feature_extractor.base.services import FLAGS, ICMP, ICMPV6, IP_PROTOCOLS
 from flowgauge.feature_extractor.names.cleaning import clean_text
+from flowgauge.feature_extractor.names.private import nameless
 from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.label_names import LabelNames, checked_names
 from flowgauge.feature_extractor.text.times import read_starts
@@ -29,8 +32,13 @@ from flowgauge.feature_extractor.windows.openings import LoggedFlow as LoggedFlo
 # A query and its response that are logged apart share an `exchange`; otherwise it is 0.
 LOGGED_QUERIES = DNS_QUERIES.append(pa.field("exchange", pa.int64()))
 
-# What other rows say of a connection, or of an address.
+# An event has no place among the records yet. Its `link`, unless 0, is the key of its `FACTS`.
+LOGGED_ENDS = ENDS.set(0, pa.field("link", pa.int64()))
+
+# What other rows say of a connection, of an address, or of an event.
 SERVER_NAME, LOGIN, ALERT, LEASE = range(4)
+FACTS = {"subject": 4, "issuer": 5, "validity": 6, "account": 7, "interface": 8, "share": 9}
+_NAMELESS_NOTES = (LOGIN, ALERT, LEASE, FACTS["interface"])
 NOTES = pa.schema(
     [
         ("ts", pa.float64()),
@@ -43,6 +51,7 @@ NOTES = pa.schema(
 )
 _PROTOCOL = re.compile(r"\w([\w ./+-]{0,30}[\w+])?", re.ASCII)
 _NO_QUERIES, _NO_NOTES = LOGGED_QUERIES.empty_table(), NOTES.empty_table()
+_NO_EVENTS = LOGGED_ENDS.empty_table()
 _NO_METADATA = pa.schema([(SOURCE_ID, pa.string())]).empty_table()
 
 
@@ -56,6 +65,7 @@ class LogChunk:
     dns: pa.Table = field(default_factory=lambda: _NO_QUERIES)
     notes: pa.Table = field(default_factory=lambda: _NO_NOTES)
     label_names: tuple[str, ...] = ("",)
+    events: pa.Table = field(default_factory=lambda: _NO_EVENTS)  # `LOGGED_ENDS`, and any details
 
     @classmethod
     def concat(cls, chunks: Sequence["LogChunk"]) -> "LogChunk":
@@ -68,19 +78,22 @@ class LogChunk:
         metadata = pa.concat_tables([c.metadata for c in chunks], promote_options="permissive")
         dns = pa.concat_tables([chunk.dns for chunk in chunks if len(chunk.dns)] or [_NO_QUERIES])
         notes = pa.concat_tables([c.notes for c in chunks if len(c.notes)] or [_NO_NOTES])
-        return cls(keys, flows.view(LoggedFlow.dtype), metadata, dns, notes, names)
+        told = [chunk.events for chunk in chunks if len(chunk.events)]
+        events = pa.concat_tables(told, promote_options="default") if told else _NO_EVENTS
+        return cls(keys, flows.view(LoggedFlow.dtype), metadata, dns, notes, names, events)
 
     def __len__(self) -> int:
         return len(self.keys)
 
     @property
     def rows(self) -> int:
-        """Connections, queries and notes together."""
-        return len(self) + len(self.dns) + len(self.notes)
+        """Connections, queries, notes and events together."""
+        return len(self) + len(self.dns) + len(self.notes) + len(self.events)
 
     def starts(self) -> Floats:
-        """A time for each row: connections first, then queries, then notes."""
-        return np.concatenate([self.keys["ts"], self.dns["ts"], self.notes["ts"]])
+        """A time for each row: connections first, then queries, notes and events."""
+        tables = (self.dns, self.notes, self.events)
+        return np.concatenate([self.keys["ts"], *(table["ts"] for table in tables if len(table))])
 
     def written(self) -> Floats:
         """When each row was logged, at the earliest; in ascending order."""
@@ -95,9 +108,14 @@ class LogChunk:
         """`keep` has a flag for each row, in the order of `starts`."""
         if keep.all():
             return self
-        connections, dns, notes = np.split(keep, [len(self), len(self) + len(self.dns)])
-        chosen = self.connections(np.flatnonzero(connections))
-        return replace(chosen, dns=_filtered(self.dns, dns), notes=_filtered(self.notes, notes))
+        cuts = np.cumsum([len(self), len(self.dns), len(self.notes)])
+        connections, dns, notes, events = np.split(keep, cuts)
+        return replace(
+            self.connections(np.flatnonzero(connections)),
+            dns=_filtered(self.dns, dns),
+            notes=_filtered(self.notes, notes),
+            events=_filtered(self.events, events),
+        )
 
     def connections(self, rows: Array) -> "LogChunk":
         """These connections alone, in this order."""
@@ -105,9 +123,10 @@ class LogChunk:
         return LogChunk(keys, flows, self.metadata.take(rows), label_names=self.label_names)
 
     def without_names(self) -> "LogChunk":
-        """Less its DNS queries and server names."""
-        notes = _filtered(self.notes, self.notes["kind"].to_numpy() != SERVER_NAME)
-        return replace(self, dns=_NO_QUERIES, notes=notes)
+        """Less its DNS queries and all that names a server, a person or a file."""
+        notes = _filtered(self.notes, np.isin(self.notes["kind"], _NAMELESS_NOTES))
+        events = nameless(self.events) if len(self.events) else _NO_EVENTS
+        return replace(self, dns=_NO_QUERIES, notes=notes, events=events)
 
     def _ends(self) -> Floats:
         ends = self.starts()
@@ -124,6 +143,7 @@ class LogChunk:
         chunk = replace(cls(**state), label_names=checked_names(state["label_names"]))
         if not (_has_sound_shape(chunk) and _has_sound_values(chunk)):
             raise ValueError("unsound log rows")
+        sound_events(chunk.events, LOGGED_ENDS)
         return chunk
 
 
@@ -134,6 +154,15 @@ class Stream:
     columns: Sequence[str]
     read: Callable[[Cells, LabelNames], LogChunk]
     has_connections: bool = False
+    shows: Sequence[str] = ()  # the kinds of event that a feed with such rows can show
+
+    def __or__(self, other: "Stream") -> "Stream":
+        """Reads each row both ways."""
+        return Stream(
+            tuple(dict.fromkeys([*self.columns, *other.columns])),
+            lambda *given: LogChunk.concat([self.read(*given), other.read(*given)]),
+            shows=[*self.shows, *other.shows],
+        )
 
 
 def _filtered(table: pa.Table, keep: Array) -> pa.Table:

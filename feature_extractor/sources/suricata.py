@@ -1,10 +1,11 @@
-"""Suricata's EVE log: its flow, dns, tls, quic, http and alert events."""
+"""Suricata's EVE log: connections, DNS queries, and notes on connections."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.names.cleaning import clean_text, host_names
+from flowgauge.feature_extractor.sources import suricata_events
 from flowgauge.feature_extractor.sources.flow_logs import (
     ALERT,
     SERVER_NAME,
@@ -13,6 +14,7 @@ from flowgauge.feature_extractor.sources.flow_logs import (
     application_code,
     begin_chunk,
 )
+from flowgauge.feature_extractor.sources.logs.event_rows import either
 from flowgauge.feature_extractor.sources.logs.flags import fill_from_flags
 from flowgauge.feature_extractor.sources.logs.notes import (
     QueryColumns,
@@ -25,7 +27,7 @@ from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.label_names import LabelNames
 from flowgauge.feature_extractor.text.times import read_starts
 
-_ENDPOINTS = ("src_ip", "src_port", "dest_ip", "dest_port")
+_ENDPOINTS = suricata_events.ENDPOINTS
 _IDENTITY = ("timestamp", "flow_id")
 _FLOW_COLUMNS = (
     "flow_id", *_ENDPOINTS, "proto", "app_proto", "icmp_type", "icmp_code", "flow_start",
@@ -39,10 +41,6 @@ _DNS_COLUMNS = (
     "dns_grouped_aaaa",
 )  # fmt: skip
 _ETHERNET_HEADER = 14
-
-
-def _either(cells: Cells, *names: str) -> pa.Array:
-    return pc.coalesce(*map(cells.raw, names))
 
 
 def _flow(cells: Cells, _: LabelNames) -> LogChunk:
@@ -86,8 +84,8 @@ def _dns(cells: Cells, _: LabelNames) -> LogChunk:
     grouped = (cells.raw(f"dns_grouped_{kind}").fill_null("") for kind in ("a", "aaaa"))
     cells = cells.with_columns(
         **{name: pc.if_else(turned, ends[at - 2], ends[at]) for at, name in enumerate(_ENDPOINTS)},
-        name=_either(cells, "dns_rrname", "dns_queries_rrname"),
-        type=_either(cells, "dns_rrtype", "dns_queries_rrtype"),
+        name=either(cells, "dns_rrname", "dns_queries_rrname"),
+        type=either(cells, "dns_rrtype", "dns_queries_rrtype"),
         rcode=pc.if_else(is_response, cells.raw("dns_rcode").fill_null("0"), None),
         answers=pc.coalesce(
             cells.raw("dns_answers_rdata"), pc.binary_join_element_wise(*grouped, ",")
@@ -111,11 +109,12 @@ def _alert(cells: Cells, _: LabelNames) -> LogChunk:
     return connection_notes(cells, ALERT, _IDENTITY, severities, signatures)
 
 
-STREAMS = {
+_EVENTS = suricata_events.STREAMS
+STREAMS = _EVENTS | {
     "flow": Stream(_FLOW_COLUMNS, _flow, has_connections=True),
     "dns": Stream(_DNS_COLUMNS, _dns),
-    "tls": _names_in("tls_sni"),
+    "tls": _names_in("tls_sni") | _EVENTS["tls"],
     "quic": _names_in("quic_sni"),
-    "http": _names_in("http_hostname"),
-    "alert": Stream((*_IDENTITY, "alert_signature", "alert_severity"), _alert),
+    "http": _names_in("http_hostname") | _EVENTS["http"],
+    "alert": Stream((*_IDENTITY, "alert_signature", "alert_severity"), _alert) | _EVENTS["alert"],
 }

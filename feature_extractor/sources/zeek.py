@@ -1,4 +1,4 @@
-"""Zeek's conn, dns, ssl, quic, http, ssh and dhcp logs, and the labels that Stratosphere adds."""
+"""Zeek's logs: connections with Stratosphere's labels, DNS queries, and notes on connections."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,6 +20,7 @@ from flowgauge.feature_extractor.base.records import (
 )
 from flowgauge.feature_extractor.base.services import FLAGS, TCP, UDP
 from flowgauge.feature_extractor.names.cleaning import host_names
+from flowgauge.feature_extractor.sources import zeek_events
 from flowgauge.feature_extractor.sources.flow_logs import (
     LEASE,
     LOGIN,
@@ -40,7 +41,7 @@ from flowgauge.feature_extractor.text.addresses import hardware_address
 from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.label_names import LabelNames
 
-ENDPOINTS = ("id_orig_h", "id_orig_p", "id_resp_h", "id_resp_p")
+ENDPOINTS = zeek_events.ENDPOINTS
 IOT_23_DELIMITER = "   "  # between its last three fields
 _IDENTITY = ("ts", "uid")
 _CONN_COLUMNS = (
@@ -169,26 +170,41 @@ def _dhcp(cells: Cells, _: LabelNames) -> LogChunk:
     return LogChunk(notes=leases.filter((high != NO_ADDRESS) & (low % 2**32 != 0) & (macs != 0)))
 
 
-STREAMS = {
+_EVENTS = zeek_events.STREAMS
+STREAMS = _EVENTS | {
     "conn": Stream(_CONN_COLUMNS, conn_chunk, has_connections=True),
     "open_conn": Stream(_CONN_COLUMNS, _open_conn, has_connections=True),
     "conn_long": Stream(_CONN_COLUMNS, _open_conn, has_connections=True),
     "dns": Stream(
         ("ts", *ENDPOINTS, "query", "qtype", "qtype_name", "rcode", "rcode_name", "answers"), _dns
     ),
-    "ssl": _names_in("server_name"),
+    "ssl": _names_in("server_name") | _EVENTS["ssl"],
     "quic": _names_in("server_name"),
-    "http": _names_in("host"),
+    "http": _names_in("host") | _EVENTS["http"],
     "ssh": Stream((*_IDENTITY, "auth_success"), _ssh),
-    "dhcp": Stream(("ts", "mac", "assigned_addr", "client_addr"), _dhcp),
+    "dhcp": Stream(("ts", "mac", "assigned_addr", "client_addr"), _dhcp) | _EVENTS["dhcp"],
 }
 # How to tell rows that do not name their stream: by the first of these that they have all of.
 MARKS = {
-    "conn": ("id_orig_h", "conn_state"),
-    "dns": ("id_orig_h", "trans_id"),
-    "quic": ("uid", "client_initial_dcid"),
-    "ssl": ("uid", "established"),
-    "http": ("uid", "request_body_len"),
-    "ssh": ("uid", "auth_attempts"),
-    "dhcp": ("mac", "msg_types"),
+    ("id_orig_h", "conn_state"): "conn",
+    ("id_orig_h", "trans_id"): "dns",
+    ("uid", "client_initial_dcid"): "quic",
+    ("uid", "established"): "ssl",
+    ("uid", "call_id"): None,  # sip.log, which looks like http.log
+    ("uid", "request_body_len"): "http",
+    ("uid", "auth_attempts"): "ssh",
+    ("mac", "msg_types"): "dhcp",
+    ("fuid", "seen_bytes"): "files",
+    ("certificate_serial",): "x509",
+    ("uid", "share_type"): "smb_mapping",
+    ("uid", "action", "size"): "smb_files",
+    ("uid", "endpoint", "operation"): "dce_rpc",
+    ("uid", "request_type"): "kerberos",
+    ("uid", "server_nb_computer_name"): "ntlm",
+    ("uid", "hostname", "username"): "ntlm",
+    ("uid", "message_id", "opcode"): "ldap",
+    ("uid", "message_id", "scope"): "ldap_search",
+    ("uid", "trans_depth", "tls"): "smtp",
+    ("uid", "command", "reply_code"): "ftp",
+    ("note", "actions"): "notice",
 }

@@ -57,6 +57,7 @@ class Replay:
                 skipped=summary.skipped_packets,
                 events=summary.events,
                 skipped_rows=summary.skipped_rows,
+                shows=summary.shows,
             )
 
         with self._ending(reading, counts):

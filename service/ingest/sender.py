@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from flowgauge.feature_extractor.names.stage import Names
+from flowgauge.feature_extractor.names.stage import without_names
 from flowgauge.service.state.counts import Counts
 from flowgauge.service.state.messages.traffic import Live
 
@@ -21,6 +21,6 @@ class Sender(NamedTuple):
         content |= {"sensor": self.sensor, "who": self.who, "home": list(self.home)}
         message = Live(run=run, sequence=sequence, counts=counts, **content)
         if not self.names:
-            message.records = Names(enabled=False).apply(message.records)
+            message.records = without_names(message.records)
             message.rows = None if message.rows is None else message.rows.without_names()
         return message

@@ -6,10 +6,13 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.event_table import SHOWN_BY_PACKETS
+from flowgauge.feature_extractor.base.events import KINDS
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.flows.extractor import Extractor
 from flowgauge.feature_extractor.labels.rules import Rules
-from flowgauge.feature_extractor.names.stage import Names
+from flowgauge.feature_extractor.names.caps import CAPPED
+from flowgauge.feature_extractor.names.stage import Names, without_names
 from flowgauge.feature_extractor.sources.logs.stream import LogStream
 from flowgauge.service.sensor.observed import Observations, RecentValues
 from flowgauge.service.state.codec import ByState, Packable
@@ -47,7 +50,8 @@ def grown(total: Counts, new: Counts, old: Counts) -> Counts:
         for name in ("packets", "dropped", "lost_records", "rows", "late_rows")
     }
     by_reason = {name: reasons(name) for name in ("skipped", "events", "skipped_rows")}
-    return (total if new.lag_seconds is None else new).model_copy(update=sums | by_reason)
+    shows = {"shows": sorted(KINDS.keys() & {*total.shows, *new.shows})}
+    return (total if new.lag_seconds is None else new).model_copy(update=sums | by_reason | shows)
 
 
 class Intake(Packable):
@@ -101,7 +105,9 @@ class Intake(Packable):
         was_stopped = isinstance(message, End) and message.interrupted
         self.lost += max(message.sequence - sender.next_sequence - was_stopped, 0)
         sender.next_sequence = message.sequence + 1
+        capped = self._capped()
         batches, counts = self._open(message)
+        self.counts = grown(self.counts, self._capped(), capped)
         if counts:
             self.counts, sender.counts = grown(self.counts, counts, sender.counts), counts
         return batches
@@ -120,6 +126,10 @@ class Intake(Packable):
         records = self.observations.admit(message.records, now)
         self.counts = grown(self.counts, self.observations.counts(), before)
         return records
+
+    def _capped(self) -> Counts:
+        from_logs = self.log_stream.capped if self.log_stream else 0
+        return Counts(events={CAPPED: self.names.capped + from_logs})
 
     def _from_logs(self, message: Live) -> list[Records]:
         if message.rows is not None and not self.log_stream:
@@ -140,7 +150,7 @@ class Intake(Packable):
             return [self.names.apply(message.records), *self._from_logs(message)], message.counts
         if isinstance(message, Batch):
             records = message.records  # their sender has named them
-            return [records if self.names.enabled else self.names.apply(records)], message.counts
+            return [records if self.names.enabled else without_names(records)], message.counts
         if not (extractor := self.extractor):
             if isinstance(message, Packets):
                 raise RefusedError("its run did not begin as one of packets")
@@ -152,7 +162,10 @@ class Intake(Packable):
             batches = list(extractor.finish())
         batches = list(map(self.names.apply, batches))
         counts = Counts(
-            packets=extractor.packets, skipped=extractor.skipped, events=extractor.events
+            packets=extractor.packets,
+            skipped=extractor.skipped,
+            events=extractor.events,
+            shows=SHOWN_BY_PACKETS,
         )
         try:
             return [self.rules.apply(batch) if self.rules else batch for batch in batches], counts

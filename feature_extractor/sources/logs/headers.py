@@ -61,7 +61,7 @@ def stream_of(tag: str, fields: Collection[str]) -> str | None:
     """Which of `zeek.STREAMS` has rows with this tag, which may be empty, and these fields."""
     if tag in zeek.STREAMS:
         return tag
-    marked = next((name for name, marks in zeek.MARKS.items() if {*marks} <= {*fields}), None)
+    marked = next((name for marks, name in zeek.MARKS.items() if {*marks} <= {*fields}), None)
     return marked if not tag or marked == "conn" else None  # a log filter may rename conn
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -36,10 +37,11 @@ Step = Callable[[], LogChunk | None]  # converts some rows, or reports on them
 
 _EVENT_TYPE = "event_type"
 _SECONDS, _COUNTS = ("ts", "duration"), re.compile(r".*(_p$|_port$|pkts|bytes)")
-_MARKS = list(dict.fromkeys(field for marks in zeek.MARKS.values() for field in marks))
-_STREAMS = (*zeek.STREAMS.values(), *suricata.STREAMS.values())
-_JSON_FIELDS = list(
-    dict.fromkeys([*TAG_FIELDS, _EVENT_TYPE, *_MARKS, *(c for s in _STREAMS for c in s.columns)])
+_MARKS = list(dict.fromkeys(chain(*zeek.MARKS)))
+# Each wanted field costs every row some time, so the rows of other streams are read a second time.
+_COMMON = [zeek.STREAMS["conn"], zeek.STREAMS["dns"], *map(suricata.STREAMS.get, ("flow", "dns"))]
+_COMMON_FIELDS = list(
+    dict.fromkeys(chain(TAG_FIELDS, [_EVENT_TYPE, "trans_id"], *(s.columns for s in _COMMON if s)))
 )
 
 
@@ -106,9 +108,7 @@ class LogParser:
         lines = self._lines_read + rows[chosen] + 1
         decimal_comma = self._header is not None and self._header.delimiter != ","
         cells = Cells(self._source, table, lines, decimal_comma)
-        return lambda: self.report.sound_rows(
-            cells, lambda cells: stream.read(cells, self._labels), name, stream.has_connections
-        )
+        return partial(self.report.rows_of, cells, name, stream, self._labels)
 
     def _delimited(self, lines: Lines) -> Iterator[Step]:
         """The rows between one header and the next."""
@@ -145,18 +145,25 @@ class LogParser:
     def _json(self, lines: Lines) -> Iterator[Step]:
         if not len(rows := np.flatnonzero(lines.kinds == JSON)):
             return
-        spans, is_whole = pick_fields(lines, rows, _JSON_FIELDS)
+        spans, is_whole = pick_fields(lines, rows, _COMMON_FIELDS)
         yield from self._skip(rows[~is_whole], "is not a whole JSON object")
         is_eve = spans.has(_EVENT_TYPE)
+
+        def read(name: str, stream: Stream, chosen: Array) -> Step:
+            if {*stream.columns} <= {*_COMMON_FIELDS}:
+                return self._read(name, stream, spans, chosen, rows)
+            own, _ = pick_fields(lines, rows[chosen], stream.columns)
+            return self._read(name, stream, own, np.arange(len(chosen)), rows[chosen])
+
         for tag, chosen in _by_tag(spans, [_EVENT_TYPE], np.flatnonzero(is_whole & is_eve)):
             if tag in suricata.STREAMS:
-                yield self._read(tag, suricata.STREAMS[tag], spans, chosen, rows)
+                yield read(tag, suricata.STREAMS[tag], chosen)
             else:
                 yield partial(self.report.leave_out, tag, len(chosen))
         for tag, tagged in _by_tag(spans, TAG_FIELDS, np.flatnonzero(is_whole & ~is_eve)):
-            for name, chosen in _by_stream(spans, tag or self._tag, tagged):
+            for name, chosen in _by_stream(lines, rows, spans, tag or self._tag, tagged):
                 if name:
-                    yield self._read(name, zeek.STREAMS[name], spans, chosen, rows)
+                    yield read(name, zeek.STREAMS[name], chosen)
                 else:
                     yield partial(self.report.leave_out, tag, len(chosen))
 
@@ -177,11 +184,17 @@ def _by_tag(spans: Spans, fields: Sequence[str], rows: Array) -> Iterator[tuple[
         yield names[code].strip().lower()[:40], chosen
 
 
-def _by_stream(spans: Spans, tag: str, rows: Array) -> Iterator[tuple[str | None, Array]]:
+def _by_stream(
+    lines: Lines, picked: Array, spans: Spans, tag: str, rows: Array
+) -> Iterator[tuple[str | None, Array]]:
+    """`rows` are positions in `spans`, which was picked from the lines `picked`."""
     if tag in zeek.STREAMS:
         yield tag, rows
         return
-    marks = sum(spans.has(field, rows) << bit for bit, field in enumerate(_MARKS))
+    marks = _marks(spans, rows)
+    is_other = ~(spans.has("conn_state", rows) | spans.has("trans_id", rows))
+    if not tag and is_other.any():
+        marks[is_other] = _marks(pick_fields(lines, picked[rows[is_other]], _MARKS)[0], slice(None))
     distinct, positions = np.unique(marks, return_inverse=True)
     streams = [
         stream_of(tag, [field for bit, field in enumerate(_MARKS) if bits >> bit & 1])
@@ -189,6 +202,12 @@ def _by_stream(spans: Spans, tag: str, rows: Array) -> Iterator[tuple[str | None
     ]
     for first, chosen in _groups(np.take([streams.index(s) for s in streams], positions), rows):
         yield streams[first], chosen
+
+
+def _marks(spans: Spans, rows: Array | slice) -> Array:
+    """A bit for each of `_MARKS` that a row has."""
+    present = [(bit, field) for bit, field in enumerate(_MARKS) if field in spans.names]
+    return np.asarray(sum(spans.has(field, rows) << bit for bit, field in present))
 
 
 def _groups(codes: Array, rows: Array) -> Iterator[tuple[int, Array]]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from flowgauge.feature_extractor.sources.flow_logs import LogChunk
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk, Stream
 from flowgauge.feature_extractor.text.cells import BadCellsError, Cells
+from flowgauge.feature_extractor.text.label_names import LabelNames
 
 BAD_ROW, OTHER_PROTOCOL = "damaged", "not TCP, UDP or ICMP"
 _MOST_WARNINGS, _MOST_STREAMS = 10, 100
@@ -21,6 +22,7 @@ class LogReport:
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     left_out: Counter[str] = field(default_factory=Counter)  # by stream: those of no use to us
     warnings: list[str] = field(default_factory=list)  # they name the first bad rows
+    shows: set[str] = field(default_factory=set)  # the kinds of event that these logs can show
 
     def bad_rows(self, count: int, first: str) -> None:
         """`first` says where the first of them is, and what is wrong with it."""
@@ -33,6 +35,17 @@ class LogReport:
         """Count rows of a stream that we have no use for."""
         has_room = stream in self.left_out or len(self.left_out) < _MOST_STREAMS
         self.left_out[stream if stream and has_room else "other"] += count
+
+    def rows_of(self, cells: Cells, name: str, stream: Stream, labels: LabelNames) -> LogChunk:
+        """As `sound_rows`, for one of Zeek's or Suricata's streams."""
+        chunk = self.sound_rows(
+            cells, lambda c: stream.read(c, labels), name, stream.has_connections
+        )
+        if len(cells):
+            self.shows.update(stream.shows)
+        if len(chunk.events):
+            self.shows.update(chunk.events["kind"].unique().to_pylist())
+        return chunk
 
     def sound_rows(
         self,

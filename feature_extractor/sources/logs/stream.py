@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import BATCH_ROWS, OPEN, Records
@@ -12,6 +13,11 @@ from flowgauge.feature_extractor.names.stage import Names
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.feature_extractor.sources.logs.features import judge_one_sided, records_of
 from flowgauge.feature_extractor.sources.logs.joins import Notes, known_at, paired, with_queries
+from flowgauge.feature_extractor.sources.logs.linking import (
+    Facts,
+    events_known_at,
+    lacks_certificate,
+)
 from flowgauge.feature_extractor.sources.logs.repeats import LongConnections
 from flowgauge.feature_extractor.windows.openings import SETTLING_SECONDS, openings_of
 from flowgauge.feature_extractor.windows.stage import HISTORY_ROWS, WindowStage
@@ -36,8 +42,9 @@ class LogStream:
         self._buffer_rows = buffer_rows
         self._buffer: list[LogChunk] = []
         self._windows, self._long = WindowStage(history_rows), LongConnections()
-        self._notes, self._names = Notes(), Names(names)
-        # Connections that have their windows and wait for their end, and unanswered queries.
+        self._notes, self._facts, self._names = Notes(), Facts(), Names(names)
+        # Connections that have their windows and wait for their end, unanswered queries, and
+        # handshakes that wait for their certificates.
         self._unfinished, self._values = LogChunk(), np.empty((0, VALUES), np.int32)
         self._next_id = self._one_sided_evidence = 0
         self._newest = -np.inf
@@ -53,6 +60,11 @@ class LogStream:
         return self._windows.crowded_out
 
     @property
+    def capped(self) -> int:
+        """Events that were over their cap."""
+        return self._names.capped
+
+    @property
     def held(self) -> int:
         """Rows that a flush would give."""
         return sum(chunk.rows for chunk in self._buffer) + len(self._unfinished)
@@ -62,6 +74,7 @@ class LogStream:
         if enabled != self._names.enabled:
             self._names = Names(enabled)
             self._notes.forget_names()
+            self._facts.forget_names()
             self._buffer = [self._allowed(chunk) for chunk in self._buffer]
             self._unfinished = self._allowed(self._unfinished)
 
@@ -119,7 +132,7 @@ class LogStream:
             new, values = new.where(repeats.is_kept), values[repeats.is_kept]
         else:
             values = self._windows.answer(openings)
-        new = replace(new, dns=others.dns, notes=others.notes)
+        new = replace(new, dns=others.dns, notes=others.notes, events=others.events)
         self._unfinished = LogChunk.concat([self._unfinished, new])
         self._values = np.concatenate([self._values, values])
 
@@ -132,11 +145,15 @@ class LogStream:
         ready, rest = order[:count], order[count:]
         queries = paired(held.dns)
         is_known = known_at(queries) <= queries_end
-        self._unfinished = replace(held.connections(rest), dns=queries.filter(~is_known))
+        events, waiting = _split_events(held, end, queries_end)
+        self._unfinished = replace(
+            held.connections(rest), dns=queries.filter(~is_known), events=waiting
+        )
         self._values = values.take(rest, axis=0)
         records = records_of(held, values, ready)
         records = with_queries(self._notes.attach(records, held.notes), queries.filter(is_known))
-        return [self._names.apply(records)] if len(records) or records.dns is not None else []
+        records = self._facts.attach(records, events, held.notes, self._newest)
+        return [] if records.is_empty else [self._names.apply(records)]
 
     def state(self) -> dict[str, Any]:
         """All it takes to go on as if never stopped."""
@@ -148,6 +165,7 @@ class LogStream:
             "windows": self._windows.state(),
             "long_connections": self._long.state(),
             "notes": self._notes.state(),
+            "facts": self._facts.state(),
             "names": self._names.state(),
             "next_id": self._next_id,
             "one_sided_evidence": self._one_sided_evidence,
@@ -163,10 +181,20 @@ class LogStream:
         stream._windows = WindowStage.restored(state["windows"])
         stream._long = LongConnections.restored(state["long_connections"])
         stream._notes = Notes.restored(state["notes"])
+        stream._facts = Facts.restored(state.get("facts", {}))
         stream._names = Names.restored(state["names"])
         stream._next_id, stream._newest = state["next_id"], state["newest"]
         stream._one_sided_evidence = state["one_sided_evidence"]
         return stream
+
+
+def _split_events(held: LogChunk, end: float, clock: float) -> tuple[pa.Table, pa.Table]:
+    """Those that are due, and those that wait. At a flush they wait only for a certificate."""
+    if not len(events := held.events):
+        return events, events
+    known = events_known_at(events)
+    waits = (known >= end) | (known > clock) & lacks_certificate(events, held.notes)
+    return events.filter(~waits), events.filter(waits)
 
 
 def _sorted_order(times: Array, tie_breakers: Callable[[Array], list[Array]]) -> Array:

@@ -29,7 +29,9 @@ def add_lines(
     if chunk.rows:
         poll.chunks.append(chunk)
     growth = Counts(
-        rows=max(report.read.total() - read - left_out, 0), skipped_rows=report.skipped - skipped
+        rows=max(report.read.total() - read - left_out, 0),
+        skipped_rows=report.skipped - skipped,
+        shows=sorted(report.shows),
     )
     poll.counts = grown(poll.counts, growth, Counts())
     poll.bytes_read += len(lines)

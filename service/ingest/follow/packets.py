@@ -7,6 +7,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
+from flowgauge.feature_extractor.base.event_table import SHOWN_BY_PACKETS
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.capture.frames import Frame, Frames
 from flowgauge.feature_extractor.capture.pcap import PcapParser, is_pcap
@@ -81,4 +82,9 @@ class CapturedLink(Packable):
 
     def _counts(self) -> Counts:
         extractor = self.extractor
-        return Counts(packets=extractor.packets, skipped=extractor.skipped, events=extractor.events)
+        return Counts(
+            packets=extractor.packets,
+            skipped=extractor.skipped,
+            events=extractor.events,
+            shows=SHOWN_BY_PACKETS,
+        )

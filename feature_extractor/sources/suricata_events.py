@@ -1,0 +1,316 @@
+"""Events from Suricata's EVE log, as versions 5 to 8 write it."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.names import spelling
+from flowgauge.feature_extractor.names.cleaning import clean_text
+from flowgauge.feature_extractor.names.spelling import rewritten, translated
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk, Stream
+from flowgauge.feature_extractor.sources.logs.event_rows import (
+    EventRows,
+    among,
+    counts,
+    either,
+    facts,
+    first_of,
+    ldap_outcome,
+    marked,
+    or_absent,
+    tls_version,
+)
+from flowgauge.feature_extractor.text.cells import Cells
+from flowgauge.feature_extractor.text.rpc_names import interface_name
+
+ENDPOINTS = ("src_ip", "src_port", "dest_ip", "dest_port")
+_FILE_TYPES = {  # by libmagic's description of the first bytes
+    "script": r".*\b(script|batch file)\b",
+    "executable": r"PE32|MS-DOS executable|ELF |Mach-O|compiled Java class|.*MSI Installer",
+    "archive": r"(Zip|RAR|7-zip|Java|POSIX tar|Microsoft Cabinet) archive"
+    r"|(gzip|bzip2|XZ) compressed|ISO 9660",
+}
+_SCOPES = {"0": "base", "1": "one", "2": "subtree"}
+_NEXT_ATTRIBUTE = re.compile(r", (?=[A-Za-z0-9.]+=)")
+_FIRST_CLIENT_PORT, _KERBEROS_PORT, _DHCP_PORT = 1024, 88, 67
+_UNKNOWN = " "  # a fact that takes back the one before it
+
+
+def _rows(cells: Cells) -> EventRows:
+    return EventRows.of(cells, "timestamp", ENDPOINTS)
+
+
+def _within_flow(cells: Cells, *names: str) -> pa.Array:
+    return pc.binary_join_element_wise(*map(cells.raw, ("flow_id", *names)), " ")
+
+
+def _http(cells: Cells) -> LogChunk:
+    method = pc.ascii_upper(clean_text(cells.raw("http_http_method")))
+    target = pc.if_else(among(method, "CONNECT"), cells.raw("http_url"), None)
+    status = counts(cells.raw("http_status"), digits=3)
+    return _rows(cells).events(
+        "http",
+        either(cells, "http_http_method", "http_hostname").is_valid(),
+        name=or_absent(spelling.host(pc.coalesce(target, cells.raw("http_hostname"))), True),
+        method=method,
+        path=spelling.url_path(cells.raw("http_url")),
+        user_agent=or_absent(clean_text(cells.raw("http_http_user_agent")), True),
+        # Without `extended` there is neither a method nor a referrer.
+        has_referrer=pc.if_else(method.is_valid(), cells.raw("http_http_refer").is_valid(), None),
+        status=status,
+        content_type=spelling.media_type(cells.raw("http_http_content_type")),
+        response_bytes=pc.if_else(status.is_valid(), counts(cells.raw("http_length")), None),
+    )
+
+
+def _tls(cells: Cells) -> LogChunk:
+    name = spelling.host(cells.raw("tls_sni"))
+    subject, issuer = (
+        translated(cells.raw(f"tls_{f}"), _rfc_4514) for f in ("subject", "issuerdn")
+    )
+    # A server name is logged only with `extended`, as the version is.
+    is_extended = cells.raw("tls_version").is_valid()
+    # Before version 8 the other names are not logged, so a common name can only prove a fit.
+    common_name = rewritten(subject, (r"(?:^|.*,)CN=([^,]*).*|.*", r"\1"))
+    fits_common_name = pc.if_else(spelling.covers(common_name, name), True, None)
+    fits = pc.coalesce(spelling.covers(cells.raw("tls_subjectaltname"), name), fits_common_name)
+    return _rows(cells).events(
+        "tls",
+        name=or_absent(name, is_extended),
+        version=tls_version(cells.raw("tls_version")),
+        alpn=first_of(cells.raw("tls_server_alpns")),
+        ja4=clean_text(cells.raw("tls_ja4")),
+        subject=subject,
+        issuer=issuer,
+        not_before=_seconds(cells.raw("tls_notbefore")),
+        not_after=_seconds(cells.raw("tls_notafter")),
+        fingerprint=rewritten(cells.raw("tls_fingerprint"), (":", "")),
+        is_self_signed=pc.equal(subject, issuer),
+        fits_name=fits,
+    )
+
+
+def _rfc_4514(name: str) -> str:
+    return ",".join(part.replace(",", "\\,") for part in reversed(_NEXT_ATTRIBUTE.split(name)))
+
+
+def _seconds(dates: pa.Array) -> pa.Array:
+    return pc.strptime(dates, "%Y-%m-%dT%H:%M:%S", "s", error_is_null=True).cast(pa.int64())
+
+
+def _fileinfo(cells: Cells) -> LogChunk:
+    """Its source is the file's sender. Only with `force-magic` does it say what the file is."""
+    via = translated(
+        cells.raw("app_proto"),
+        {"http": "http", "http2": "http", "smb": "smb", "ftp-data": "ftp"}.get,
+    )
+    file_type = translated(cells.raw("fileinfo_magic"), _file_type)
+    source, destination = cells.ports("src_port"), cells.ports("dest_port")
+    server = counts(cells.raw("http_http_port"), digits=5).fill_null(0).to_numpy()
+    is_download = (source == server) | (destination != server) & (source < destination)
+    name = rewritten(cells.raw("fileinfo_filename"), (r"[?#;&].*", ""), (".*/", ""))
+    rows = _rows(cells).turned(is_download)
+    return rows.events(
+        "file",
+        pc.and_(file_type.is_valid(), via.is_valid()),
+        file_type=file_type,
+        file_name=spelling.file_name(name),
+        file_bytes=counts(cells.raw("fileinfo_size")),
+        is_upload=pa.array(~is_download),
+        via=via,
+    )
+
+
+def _file_type(magic: str) -> str | None:
+    return next((name for name, words in _FILE_TYPES.items() if re.match(words, magic)), None)
+
+
+def _smb(cells: Cells) -> LogChunk:
+    rows, command = _rows(cells), rewritten(cells.raw("smb_command"), ("^SMB._COMMAND_|_ANDX", ""))
+    share = spelling.share(either(cells, "smb_share", "smb_named_pipe"))
+    name, tree = spelling.file_name(cells.raw("smb_filename")), _within_flow(cells, "smb_tree_id")
+    connects = among(command, "TREE_CONNECT") & marked(share.is_valid())
+    writes = among(command, "WRITE") & marked(name.is_valid())
+    opens = among(command, "CREATE", "NT_CREATE") & marked(name.is_valid())
+    operation = pc.if_else(connects, "connect", pc.if_else(writes, "write", "open"))
+    told = {"operation": operation, "share": share, "file_name": name}
+    return LogChunk.concat(
+        [
+            rows.events("smb", connects | writes | opens, tree, **told),
+            facts(rows.keys["ts"], tree, connects, share=share),
+            _ntlm(cells, rows),
+            _calls(cells, rows, "smb_dcerpc", cells.raw("smb_dcerpc_opnum")),
+        ]
+    )
+
+
+def _ntlm(cells: Cells, rows: EventRows) -> LogChunk:
+    status = rewritten(cells.raw("smb_status"), ("^STATUS_|MORE_PROCESSING_REQUIRED", ""))
+    is_success = pc.equal(status, "SUCCESS")
+    return rows.events(
+        "ntlm",
+        either(cells, "smb_ntlmssp_user", "smb_ntlmssp_host").is_valid(),
+        account=spelling.account(cells.raw("smb_ntlmssp_user")),
+        machine=spelling.machine(cells.raw("smb_ntlmssp_host")),
+        is_success=is_success,
+        error=pc.if_else(is_success, None, status),
+    )
+
+
+def _dcerpc(cells: Cells) -> LogChunk:
+    return _calls(cells, _rows(cells), "dcerpc", cells.raw("dcerpc_req_opnum"))
+
+
+def _calls(cells: Cells, rows: EventRows, prefix: str, numbers: pa.Array) -> LogChunk:
+    """Before version 8 only a bind names the interface, and a change of context does not."""
+    request, flow = cells.raw(f"{prefix}_request"), cells.raw("flow_id")
+    interface = translated(first_of(cells.raw(f"{prefix}_interfaces_uuid")), interface_name)
+    binds, operation = among(request, "BIND", "ALTER_CONTEXT"), clean_text(numbers)
+    return LogChunk.concat(
+        [
+            rows.events("rpc", numbers.is_valid(), flow, interface=interface, operation=operation),
+            facts(rows.keys["ts"], flow, binds, interface=interface.fill_null(_UNKNOWN)),
+        ]
+    )
+
+
+def _krb5(cells: Cells) -> LogChunk:
+    """An error does not name the account, but its request does."""
+    rows = _rows(cells).turned(cells.ports("src_port") == _KERBEROS_PORT)
+    message, flow = cells.raw("krb5_msg_type"), cells.raw("flow_id")
+    asked = pc.coalesce(cells.raw("krb5_failed_request"), message)
+    operation = rewritten(asked, (r"^KRB_(AS|TGS)_RE[PQ]$|.*", r"\1"))
+    is_request = among(message, "KRB_AS_REQ", "KRB_TGS_REQ")
+    error = clean_text(cells.raw("krb5_error_code"))
+    account, service = (rewritten(cells.raw(f"krb5_{n}name"), ("^<empty>$", "")) for n in "cs")
+    account = spelling.account(account)
+    replies = rows.events(
+        "kerberos",
+        ~is_request | marked(error.is_valid()),
+        flow,
+        operation=operation,
+        account=account,
+        service=pc.ascii_lower(service),
+        cipher=clean_text(cells.raw("krb5_ticket_encryption")),
+        is_success=pa.array(
+            among(message, "KRB_AS_REP", "KRB_TGS_REP") & ~marked(error.is_valid())
+        ),
+        error=error,
+    )
+    return LogChunk.concat([replies, facts(rows.keys["ts"], flow, is_request, account=account)])
+
+
+def _ldap(cells: Cells) -> LogChunk:
+    binds = among(cells.raw("ldap_request_operation"), "bind_request")
+    scope = translated(cells.raw("ldap_request_search_request_scope"), _SCOPES.get)
+    operation = pc.if_else(binds, "bind", scope)
+    results = (f"ldap_responses_{r}_result_code" for r in ("bind_response", "search_result_done"))
+    return _rows(cells).events(
+        "ldap",
+        operation.is_valid(),
+        operation=operation,
+        account=spelling.account(cells.raw("ldap_request_bind_request_name")),
+        **ldap_outcome(either(cells, *results)),
+    )
+
+
+def _dhcp(cells: Cells) -> LogChunk:
+    fields = ("dhcp_assigned_ip", "dhcp_client_ip", "dhcp_requested_ip")
+    address = pc.coalesce(*(rewritten(cells.raw(f), (r"^0\.0\.0\.0$", "")) for f in fields))
+    is_reply = cells.ports("src_port") == _DHCP_PORT
+    cells = cells.with_columns(
+        src_ip=address,
+        src_port=pa.repeat(_DHCP_PORT + 1, len(cells)),
+        dest_ip=pc.if_else(is_reply, cells.raw("src_ip"), cells.raw("dest_ip")),
+        dest_port=pa.repeat(_DHCP_PORT, len(cells)),
+    )
+    name = spelling.machine(cells.raw("dhcp_hostname"))
+    return _rows(cells).events("dhcp", name.is_valid(), machine=name, via="dhcp")
+
+
+def _smtp(cells: Cells) -> LogChunk:
+    return _rows(cells).events("mail", either(cells, "smtp_mail_from", "smtp_rcpt_to").is_valid())
+
+
+def _ftp(cells: Cells) -> LogChunk:
+    """The data of other commands, such as PASS, goes no further."""
+    stores = among(pc.ascii_upper(cells.raw("ftp_command")), "STOR", "STOU", "APPE")
+    name = rewritten(cells.raw("ftp_command_data"), (".*/", ""))
+    return _rows(cells).events("ftp", stores, method="STOR", file_name=name)
+
+
+def _alert(cells: Cells) -> LogChunk:
+    rows = _rows(cells).turned(_is_reply(cells))
+    return rows.events(
+        "signature",
+        either(cells, "alert_signature_id", "alert_signature").is_valid(),
+        signature_id=clean_text(cells.raw("alert_signature_id")),
+        signature=clean_text(cells.raw("alert_signature")),
+        severity=counts(cells.raw("alert_severity"), digits=3),
+        category=clean_text(cells.raw("alert_category")),
+    )
+
+
+def _is_reply(cells: Cells) -> Array:
+    """An alert has its packet's addresses. Before version 7 only the ports hint at the client."""
+    source, destination = cells.ports("src_port"), cells.ports("dest_port")
+    by_ports = (source >= 0) & (source < _FIRST_CLIENT_PORT) & (destination >= _FIRST_CLIENT_PORT)
+    by_flow = pc.not_equal(cells.raw("flow_src_ip"), cells.raw("src_ip"))
+    by_direction = pc.equal(cells.raw("direction"), "to_client")
+    return np.asarray(pc.coalesce(by_flow, by_direction, pa.array(by_ports)))
+
+
+def _stream(read: Callable[[Cells], LogChunk], kinds: str, columns: str) -> Stream:
+    common = ("timestamp", "flow_id", "proto", *ENDPOINTS)
+    return Stream((*common, *columns.split()), lambda c, _: read(c), shows=kinds.split())
+
+
+STREAMS = {
+    "http": _stream(
+        _http,
+        "http",
+        "http_hostname http_http_method http_url http_http_user_agent http_status "
+        "http_http_refer http_http_content_type http_length",
+    ),
+    "tls": _stream(
+        _tls,
+        "tls",
+        "tls_sni tls_version tls_server_alpns tls_ja4 tls_subject tls_issuerdn "
+        "tls_subjectaltname tls_notbefore tls_notafter tls_fingerprint",
+    ),
+    "fileinfo": _stream(
+        _fileinfo, "", "app_proto http_http_port fileinfo_magic fileinfo_filename fileinfo_size"
+    ),
+    "smb": _stream(
+        _smb,
+        "smb rpc ntlm",
+        "smb_command smb_status smb_tree_id smb_share smb_named_pipe smb_filename "
+        "smb_ntlmssp_user smb_ntlmssp_host smb_dcerpc_request smb_dcerpc_opnum "
+        "smb_dcerpc_interfaces_uuid",
+    ),
+    "dcerpc": _stream(_dcerpc, "rpc", "dcerpc_request dcerpc_req_opnum dcerpc_interfaces_uuid"),
+    "krb5": _stream(
+        _krb5,
+        "kerberos",
+        "krb5_msg_type krb5_failed_request krb5_error_code krb5_cname krb5_sname "
+        "krb5_ticket_encryption",
+    ),
+    "ldap": _stream(
+        _ldap,
+        "ldap",
+        "ldap_request_operation ldap_request_search_request_scope ldap_request_bind_request_name "
+        "ldap_responses_bind_response_result_code ldap_responses_search_result_done_result_code",
+    ),
+    "dhcp": _stream(_dhcp, "", "dhcp_hostname dhcp_assigned_ip dhcp_client_ip dhcp_requested_ip"),
+    "smtp": _stream(_smtp, "mail", "smtp_mail_from smtp_rcpt_to"),
+    "ftp": _stream(_ftp, "ftp", "ftp_command ftp_command_data"),
+    "alert": _stream(
+        _alert,
+        "signature",
+        "direction flow_src_ip alert_signature_id alert_signature alert_severity alert_category",
+    ),
+}
