@@ -60,7 +60,8 @@ def test_sorting_on_disk_changes_nothing(is_shuffled, monkeypatch):
 def test_a_backlog_that_fits_the_buffer_is_exact():
     stream = LogStream()
     assert not [batch for chunk in chunks_of(day(), 300) for batch in stream.feed(chunk)]
-    assert stream.held == len(day())
+    handshakes = sum("server_name" in row for row in day())  # each is a note and an event
+    assert stream.held == len(day()) + handshakes
     assert whole(stream.flush()) == at_once(day())
     assert stream.held == 0
 
