@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
-from json import dumps
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,21 +15,30 @@ from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.behaviour.context import Context
 from flowgauge.service.detector.behaviour.learner import FindingLearner
+from flowgauge.service.detector.claiming import claims_in, spelt_claims
 from flowgauge.service.detector.detector import NOTHING_SCORED, Detector, FindingSource, Step
 from flowgauge.service.detector.hosts import Host, rank_hosts
 from flowgauge.service.detector.identities import Asset, Site
 from flowgauge.service.detector.incidents.changes import Alerting
 from flowgauge.service.detector.incidents.description import Description, describe, urgency
 from flowgauge.service.detector.incidents.lines import Lines
+from flowgauge.service.detector.intrusions.intrusion import IntrusionInFull
+from flowgauge.service.detector.intrusions.run_contacts import RunContacts
+from flowgauge.service.detector.intrusions.telling import intrusions_in
 from flowgauge.service.detector.origins import overlap_warning
 from flowgauge.service.detector.pipeline import Pipeline
 from flowgauge.service.detector.scored import Output, Scored
 from flowgauge.service.detector.sightings import HardwareSighting, merged, sightings_in, spelt
+from flowgauge.service.detector.spans import Spans
 from flowgauge.service.files.provenance import Provenance
 from flowgauge.service.outputs.eve import eve_writer
+from flowgauge.service.outputs.exports import EXPORTS
+from flowgauge.service.outputs.incident_lines import incident_line
 from flowgauge.service.outputs.scores import scores_table
+from flowgauge.service.state.names import ExportFormat, IncidentFormat
 
-_TOP = 10  # incidents and hosts in a summary
+_TOP = 10  # intrusions, incidents and hosts in a summary
+_MOST_CLAIMS = 200_000
 _OF_A_HOST = ("address", "name", "risk", "priority")
 _OF_AN_INCIDENT = ("id", "priority", "summary", "activity", "src", "dst", "port")
 
@@ -42,6 +50,14 @@ class Paths(NamedTuple):
     alerts: Path | None = None
     incidents: Path | None = None
     model: Path | None = None
+    intrusions: Path | None = None
+
+
+class Formats(NamedTuple):
+    """Of the files that have a choice."""
+
+    incidents: IncidentFormat = "flowgauge"
+    intrusions: ExportFormat = "json"
 
 
 @dataclass(frozen=True)
@@ -51,6 +67,7 @@ class Result:
     summary: dict[str, Any]
     incidents: list[Description]  # the most urgent first
     hosts: list[Host]  # the riskiest first
+    intrusions: list[IntrusionInFull]  # the most urgent first
 
 
 class FileRun:
@@ -71,6 +88,7 @@ class FileRun:
         self._ended: list[Description] = []
         self._assets: Sequence[Asset] = ()
         self._sightings = HardwareSighting.zeros(0)
+        self._claims, self._contacts = Spans(_MOST_CLAIMS), RunContacts()
 
     def set_context(self, context: Context, assets: Sequence[Asset]) -> None:
         """Roles and indicators to judge by, and the assets whose names the hosts take."""
@@ -87,9 +105,11 @@ class FileRun:
 
     def result(self, reading: Reading) -> Result:
         """Call `finish` first."""
-        kept, site = self.detector.incidents, Site(self._assets, spelt(self._sightings))
+        site = Site(self._assets, spelt(self._sightings), spelt_claims(self._claims.table()))
+        kept = self.detector.incidents
         incidents = sorted([*self._ended, *map(describe, kept.remembered())], key=urgency)
         hosts = rank_hosts(incidents, {"": self.detector.clock.seconds or 0}, {"": site})
+        intrusions = intrusions_in(incidents, site, self._contacts)
         home, summary = self.behaviour.home, score_summary(reading, self.pipeline)
         summary |= kept.counts.figures() | kept.evaluation()
         summary |= {
@@ -98,15 +118,20 @@ class FileRun:
             "home": home.networks,
             "home_assumed": not home.given,
             "events": summary["events"] | self.behaviour.events,
+            "intrusions": len(intrusions),
+            "top_intrusions": [asdict(intrusion) for intrusion in intrusions[:_TOP]],
             "top_incidents": [_briefly(incident, _OF_AN_INCIDENT) for incident in incidents[:_TOP]],
             "top_hosts": [_briefly(vars(host), _OF_A_HOST) for host in hosts[:_TOP]],
         }
-        return Result(summary, incidents, hosts)
+        return Result(summary, incidents, hosts, intrusions)
 
     def _noted(self, step: Step) -> Step:
         self._ended += map(describe, step.incidents.ended)
         if len(seen := sightings_in(step.records, step.sides)):
             self._sightings = merged(np.concatenate([self._sightings, seen]))
+        if claims := claims_in(step.records, self.behaviour.home):
+            self._claims.add(claims)
+        self._contacts.add(step.records, step.sides, self.behaviour.home)
         return step
 
 
@@ -116,6 +141,7 @@ def scored_files(
     run: FileRun,
     paths: Paths = Paths(),  # noqa: B008
     on_scored: Callable[[Scored], None] | None = None,
+    formats: Formats = Formats(),  # noqa: B008
 ) -> Iterator[Result]:
     """The files appear only if the run and the caller's block succeed."""
     provenance = Provenance()
@@ -123,7 +149,7 @@ def scored_files(
         write_scores = paths.scores and outputs.enter_context(
             table_writer(paths.scores, scores_table(NOTHING_SCORED))
         )
-        alert_file, incident_file, model_file = (
+        alert_file, incident_file, model_file, intrusion_file = (
             path and outputs.enter_context(replacing(path)) for path in paths[1:]
         )
 
@@ -146,7 +172,10 @@ def scored_files(
             write_later((None, run.finish().incidents.lines))
         result = run.result(reading)
         if incident_file:
-            incident_file.writelines(f"{dumps(i)}\n".encode() for i in result.incidents)
+            lines = (incident_line(incident, formats.incidents) for incident in result.incidents)
+            incident_file.writelines(f"{line}\n".encode() for line in lines)
+        if intrusion_file:
+            intrusion_file.write(EXPORTS[formats.intrusions].write(result.intrusions).encode())
         if model_file:
             run.pipeline.model().save(model_file)
         note_overlap(result.summary, run.pipeline, provenance)

@@ -20,7 +20,7 @@ from flowgauge.feature_extractor.reading import Reading
 from flowgauge.feature_extractor.sources.data_frames import ArrowStream
 from flowgauge.feature_extractor.text.label_names import given_label, parse_mapping
 from flowgauge.feature_extractor.text.times import parse_offset
-from flowgauge.file_run import FileRun, Paths, Result, note_overlap, scored_files
+from flowgauge.file_run import FileRun, Formats, Paths, Result, note_overlap, scored_files
 from flowgauge.service.context.files import ContextFiles
 from flowgauge.service.detector.detector import NOTHING_SCORED
 from flowgauge.service.detector.home import checked_networks
@@ -29,6 +29,7 @@ from flowgauge.service.detector.scored import Scored
 from flowgauge.service.files.classifiers import load_classifier
 from flowgauge.service.files.models import load_model
 from flowgauge.service.files.provenance import Provenance
+from flowgauge.service.outputs.exports import format_of
 from flowgauge.service.outputs.scores import scores_table
 from flowgauge.service.state.budget import Budget, parse_share
 
@@ -43,6 +44,7 @@ _NO_INCIDENTS = pa.schema(
         *((name, pa.int64()) for name in ("port", "alerts")),
     ]
 ).empty_table()
+_ARTIFACTS = pa.map_(pa.string(), pa.list_(pa.string()))
 
 
 class ReadOptions(TypedDict, total=False):
@@ -109,6 +111,7 @@ def score(
     scores: PathLike | None = None,
     alerts: PathLike | None = None,
     incidents: PathLike | None = None,
+    intrusions: PathLike | None = None,
     save_model: PathLike | None = None,
     report: PathLike | None = None,
     **options: Unpack[ScoreOptions],
@@ -116,7 +119,7 @@ def score(
     """Score files, folders, Arrow tables or data frames, as `flowgauge score` does.
 
     Columns of a table that flowgauge does not read come through in `records`. `scores`, `alerts`,
-    `incidents`, `save_model` and `report` are files to write.
+    `incidents`, `intrusions`, `save_model` and `report` are files to write.
 
     >>> import flowgauge
     >>> found = flowgauge.score(flowgauge.DEMO_CAPTURE, home="10.0.0.0/16")
@@ -125,7 +128,7 @@ def score(
     >>> len(found.records) == found.summary["connections"]
     True
     """
-    paths = Paths(*map(_path, (scores, alerts, incidents, save_model)))
+    paths = Paths(*map(_path, (scores, alerts, incidents, save_model, intrusions)))
     _check_outputs([*paths, _path(report)], inputs, options)
     if (save_model or report) and options.get("classifier") is not None:
         raise InputError("classifier", "save_model and report cannot be used with it")
@@ -133,7 +136,8 @@ def score(
     with ExitStack() as outputs:
         page = report and outputs.enter_context(replacing(Path(report)))
         reading = _reading(inputs, options)
-        result = outputs.enter_context(scored_files(reading, run, paths, batches.append))
+        formats = Formats(intrusions=format_of(paths.intrusions))
+        result = outputs.enter_context(scored_files(reading, run, paths, batches.append, formats))
         if page:
             _write_report(page, inputs, options, batches[1:], result)
     _warn(result.summary["warnings"])
@@ -298,6 +302,8 @@ def _joined(tables: list[pa.Table]) -> pa.Table:
 def _incidents(result: Result) -> pa.Table:
     names = dict.fromkeys(name for incident in result.incidents for name in incident)
     columns = {name: [incident.get(name) for incident in result.incidents] for name in names}
+    if "artifacts" in columns:  # as a struct it could have no fields, which Parquet refuses
+        columns["artifacts"] = pa.array(columns["artifacts"], _ARTIFACTS)
     return pa.table(columns) if columns else _NO_INCIDENTS
 
 

@@ -48,7 +48,11 @@ class ScoreReport:
             if (share := figures["overlap"]["share"]) >= MANY_ROWS:
                 reason = f"{share:.1%} of the input's rows are also in {self._training.name}"
                 summary["warnings"].append(flattered(reason))
-        found = {"all_incidents": result.incidents, "all_hosts": result.hosts}
+        found = {
+            "all_incidents": result.incidents,
+            "all_hosts": result.hosts,
+            "all_intrusions": result.intrusions,
+        }
         write_page(self._file, defined(figures) | found, command)
 
 

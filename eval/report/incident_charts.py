@@ -7,6 +7,8 @@ import numpy as np
 
 from flowgauge.eval.metrics.dataset import Figures
 from flowgauge.eval.metrics.histogram import Floats
+from flowgauge.feature_extractor.base.errors import printable
+from flowgauge.service.detector.intrusions.intrusion import Picture
 
 COLOURS = {"high": "#c62839", "medium": "#d98a00", "low": "#8a93a3"}
 _BINS = 25
@@ -53,6 +55,21 @@ def incidents_in_time(axes: Any, incidents: Sequence[Figures], labels: Sequence[
     axes.set_yticks(range(len(labels)), labels)
     axes.set(ylim=(len(labels) - 0.5, -0.5))
     axes.set(xlabel="UTC")
+
+
+def hosts_and_peers(axes: Any, picture: Picture, first_seen: float, last_seen: float) -> None:
+    """An intrusion's steps, as arrows between lanes."""
+    for mark in picture.marks:
+        ends = _as_dates(first_seen + np.array([mark.start, mark.end]) * (last_seen - first_seen))
+        colour = COLOURS[mark.priority]
+        for lane in mark.to_lanes or [mark.lane]:
+            axes.plot(ends, [lane, lane], linewidth=6, color=colour, alpha=0.45)
+            arrow = {"arrowstyle": "-|>", "color": colour, "shrinkA": 0, "shrinkB": 0}
+            axes.annotate("", (ends[0], lane), (ends[0], mark.lane), arrowprops=arrow)
+        disc = {"boxstyle": "circle,pad=0.2", "color": colour}
+        axes.text(ends[0], mark.lane, mark.step, color="white", ha="center", va="center", bbox=disc)
+    axes.set_yticks(range(len(picture.lanes)), [printable(lane.label) for lane in picture.lanes])
+    axes.set(ylim=(len(picture.lanes) - 0.5, -0.5), xlabel="UTC")
 
 
 def _round_ticks(axis: Any, end: float, show: Callable[[float], str]) -> None:

@@ -6,6 +6,7 @@ from flowgauge.eval.metrics.dataset import Figures
 from flowgauge.eval.report import curves
 from flowgauge.eval.report.details import details
 from flowgauge.eval.report.incidents import headline, incident_sections
+from flowgauge.eval.report.intrusions import intrusion_sections
 from flowgauge.eval.report.page import (
     SCORES,
     Block,
@@ -81,6 +82,7 @@ def run(result: Figures) -> Page:
     else:
         sections = [Section("Alerts", f"Error rates are unknown without labels. {text}", blocks)]
     sections[:0] = incident_sections(result, incidents)
+    sections[:0] = intrusion_sections(result.get("all_intrusions", []))
     return Page(
         f"Scoring: {result['model']} on {result['input']}", lead, result["warnings"], sections
     )

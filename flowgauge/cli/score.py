@@ -2,12 +2,14 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import get_args
 
 import click
 
 from flowgauge.cli import options
 from flowgauge.cli.evaluation import shared
 from flowgauge.service.state.budget import Budget, parse_share
+from flowgauge.service.state.names import ExportFormat, IncidentFormat
 
 
 @click.command(short_help="Find incidents, score connections and measure error rates.")
@@ -41,6 +43,18 @@ from flowgauge.service.state.budget import Budget, parse_share
 @click.option("--alerts", type=options.PATH, help="Write alerts as EVE JSON lines.")
 @click.option("--every-alert", is_flag=True, help="Give each alert a line, with no back-off.")
 @click.option("--incidents", type=options.PATH, help="Write incidents as JSON lines, worst first.")
+@click.option(
+    "--incidents-format",
+    type=click.Choice(get_args(IncidentFormat)),
+    default="flowgauge",
+    help="Our own fields, or OCSF detection findings.",
+)
+@click.option("--intrusions", type=options.PATH, help="Write intrusions, worst first.")
+@click.option(
+    "--intrusions-format",
+    type=click.Choice(get_args(ExportFormat)),
+    help="By default markdown for .md, list for .txt, stix for .stix.json, and else json lines.",
+)
 @click.option("--save-model", type=options.PATH, help="Write the model with all it has learned.")
 @shared.report
 @shared.costs
@@ -73,6 +87,9 @@ def score(
     alerts: Path | None,
     every_alert: bool,
     incidents: Path | None,
+    incidents_format: IncidentFormat,
+    intrusions: Path | None,
+    intrusions_format: ExportFormat | None,
     save_model: Path | None,
     report: Path | None,
     costs: Path | None,
@@ -90,7 +107,7 @@ def score(
     from flowgauge.feature_extractor.base.writers import STANDARD_OUTPUT, replacing
     from flowgauge.feature_extractor.reading import Reading
 
-    outputs = scores, alerts, incidents, save_model
+    outputs = scores, alerts, incidents, save_model, intrusions
     read = [*inputs, *trained_on, *indicators, assets, labels, costs]
     options.check_outputs([*outputs, report], [*read, None if model == save_model else model])
     if not report and any(map(shared.was_given, ("costs", "attack_rate", "trained_on"))):
@@ -103,10 +120,11 @@ def score(
         reading = Reading(inputs, labeller, on_progress, names=names)
         reading.start()  # while the detector is imported
         from flowgauge.cli.summary import show
-        from flowgauge.file_run import FileRun, Paths, scored_files
+        from flowgauge.file_run import FileRun, Formats, Paths, scored_files
         from flowgauge.service.detector.pipeline import Pipeline, Settings
         from flowgauge.service.files.classifiers import load_classifier
         from flowgauge.service.files.models import load_model
+        from flowgauge.service.outputs.exports import format_of
 
         settings = Settings(threshold, label_budget, label_delay, seed, explains=bool(alerts))
         first_model, page = load_model(model), None
@@ -123,7 +141,8 @@ def score(
             known = ContextFiles().read(assets, indicators, strict=True)
             run.set_context(known.context_for(), known.assets_at(None))
         keep = page.scored.append if page else None
-        with scored_files(reading, run, Paths(*outputs), keep) as result:
+        formats = Formats(incidents_format, intrusions_format or format_of(intrusions))
+        with scored_files(reading, run, Paths(*outputs), keep, formats) as result:
             summary = result.summary
             if page:
                 model_name = model.name if model else "starter"

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from flowgauge.cli.intrusion_text import summary_lines
 from flowgauge.feature_extractor.base.errors import printable
 from flowgauge.feature_extractor.labels.sessions import format_offset
 from flowgauge.feature_extractor.text.label_names import describe_words
@@ -19,21 +20,29 @@ Line = tuple[str, str]
 _SHOWN_ACTIVITIES, _SHOWN_HOSTS, _SHOWN_KINDS = 5, 5, 12
 _SHOWN_AT_LEAST = 5  # incidents; low ones only make up this number
 _COLOURS = {"high": "red", "medium": "yellow"}
+_SHOWN_INTRUSIONS, _INDENT = 3, 13
 _MUCH_DRIFT = 0.1
 
 
 def show(summary: Summary, as_json: bool, to_stderr: bool = False) -> None:
-    """Warnings go to standard error. The most urgent incidents come first."""
+    """Warnings go to standard error. Intrusions and urgent incidents come first."""
     for warning in summary["warnings"]:
         click.echo(f"Warning: {printable(warning)}", err=True)
     if as_json:
         defined = {name: value for name, value in summary.items() if value is not None}
         click.echo(json.dumps(defined), err=to_stderr)
         return
-    sections = _incidents, _reading, _scoring, _rates, _by_incident
+    sections = _intrusions, _incidents, _reading, _scoring, _rates, _by_incident
     for heading, text in (line for section in sections for line in section(summary)):
-        styled = click.style(f"{heading:<13}", _COLOURS.get(heading.strip()), bold=True)
+        styled = click.style(f"{heading:<{_INDENT}}", _COLOURS.get(heading.strip()), bold=True)
         click.echo(f"{styled}{printable(text)}" if text else "", err=to_stderr)
+
+
+def _intrusions(summary: Summary) -> Iterator[Line]:
+    for intrusion in summary.get("top_intrusions", [])[:_SHOWN_INTRUSIONS]:
+        yield from [*summary_lines(intrusion, _INDENT), ("", "")]
+    if (more := summary.get("intrusions", 0) - _SHOWN_INTRUSIONS) > 0:
+        yield from [("Intrusions", f"{more:,} more; --intrusions writes them all"), ("", "")]
 
 
 def _incidents(summary: Summary) -> Iterator[Line]:

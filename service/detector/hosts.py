@@ -4,15 +4,19 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from flowgauge.service.detector.claims import Claim
 from flowgauge.service.detector.identities import Identity, Site
+from flowgauge.service.detector.intrusions.acts import MOST_TARGETS, IncidentFields
+from flowgauge.service.detector.intrusions.suspicion import Raised, raised_steps
 from flowgauge.service.state.priorities import PRIORITIES, Priority
 
-# All that the ranking reads of an incident, besides a `status` if it has one.
+# All that the ranking and the joining read of an incident, besides a `status` if it has one.
 RANKED_FIELDS = (
     *("id", "sensor", "run", "hosts", "priority", "probability", "direction", "last_seen"),
-    *("activity", "summary", "src", "dst", "port", "targets"),
+    *("activity", "summary", "src", "dst", "port", "targets", "first_seen", "basis"),
+    *("background", "names"),
 )
 UNRESOLVED = ("open", "acknowledged", "attack")  # the statuses that count
 HALF_LIFE_S = 3 * 86400
@@ -21,10 +25,7 @@ _WEIGHTS = {"high": 0.9, "medium": 0.3, "low": 0.04}
 _LEAST_FADE = 0.25  # nobody has dealt with it, so age alone must not hide it
 _TARGET_SHARE = 0.5  # for a host that something was tried on, rather than one that did it
 _REPEAT_SHARE = 0.5  # for each further incident of the same activity
-_MOST_TARGETS = 10
 _LISTED_INCIDENTS = 20
-
-IncidentFields = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,14 @@ class Host:
     key: str
     address: str
     addresses: list[str]
-    name: str | None
-    roles: list[str]
+    name: str | None  # the asset file's, or else the first of `known_as`
+    known_as: list[Claim]  # from the traffic, the likeliest first
+    users: list[Claim]  # the latest first
+    roles: list[str]  # from the asset file
+    serves: list[Claim]  # the roles that its traffic shows
     basis: str | None
     risk: int  # from 0 to 100; an order, not a probability
-    priority: Priority | None  # its incidents' highest
+    priority: Priority | None  # its incidents' highest, or what a lateral step passed on
     summary: str
     counts: dict[Priority, int]
     incidents: list[str]  # the weightiest first
@@ -61,28 +65,45 @@ def rank_hosts(
     `clocks` has the traffic's latest time for each run, by which incidents age. `sites` has what
     is known of each sensor's addresses.
     """
-    clocks, sites, unknown = clocks or {}, sites or {}, Site()
-    weighed: dict[tuple[str, Identity], list[_Weighed]] = defaultdict(list)
+    by_sensor = defaultdict(list)
     for incident in incidents:
-        if incident.get("status", "open") not in UNRESOLVED:
-            continue
-        sensor = incident.get("sensor", "")
-        site, weight = sites.get(sensor, unknown), _weight(incident, clocks)
+        if incident.get("status", "open") in UNRESOLVED:
+            by_sensor[incident.get("sensor", "")].append(incident)
+    ranked = []
+    for sensor, own in by_sensor.items():
+        site = (sites or {}).get(sensor) or Site()
+        weighed = _by_host(own, clocks or {}, site)
+        ranked += [_host(sensor, site, host, its) for host, its in weighed.items()]
+    return sorted(ranked, key=lambda h: (-h.risk, -(h.last_seen or 0), h.sensor, h.key))
+
+
+def quiet_host(sensor: str, identity: Identity, site: Site | None = None) -> Host:
+    """One that has no unresolved incident."""
+    return _host(sensor, site or Site(), identity, [])
+
+
+def _by_host(
+    incidents: list[IncidentFields], clocks: Mapping[str, float], site: Site
+) -> dict[Identity, list[_Weighed]]:
+    weighed, raised = defaultdict(list), raised_steps(incidents, site)
+    for incident in incidents:
         # A sweep lists a few of its many targets, which are at no more risk than the rest.
-        is_sweep = incident.get("targets", 1) > _MOST_TARGETS
+        is_sweep = incident.get("targets", 1) > MOST_TARGETS
         addresses = incident["hosts"][:1] if is_sweep else incident["hosts"]
         hosts = dict.fromkeys(site.host_at(a, incident["last_seen"]) for a in addresses)
         for position, host in enumerate(hosts):
             is_tried = incident["direction"] == "inbound" and incident["priority"] != "high"
-            share = _TARGET_SHARE if position or is_tried else 1
-            weighed[sensor, host].append(_Weighed(share * weight, incident))
-    ranked = [_host(sensor, host, own) for (sensor, host), own in weighed.items()]
-    return sorted(ranked, key=lambda h: (-h.risk, -(h.last_seen or 0), h.sensor, h.key))
+            counted, share = incident, _TARGET_SHARE if position or is_tried else 1
+            if why := raised.get((incident["id"], host)):
+                counted, share = _raised(incident, why), 1
+            weighed[host].append(_Weighed(share * _weight(counted, clocks), counted))
+    return weighed
 
 
-def quiet_host(sensor: str, identity: Identity) -> Host:
-    """One that has no unresolved incident."""
-    return _host(sensor, identity, [])
+def _raised(incident: IncidentFields, why: Raised) -> IncidentFields:
+    summary = f"{incident['summary'].removesuffix('.')}; {why.reason}"
+    status = {"status": "attack"} if why.is_confirmed else {}
+    return {**incident, "priority": "high", "summary": summary, **status}
 
 
 def _weight(incident: IncidentFields, clocks: Mapping[str, float]) -> float:
@@ -109,24 +130,30 @@ def _risk(weightiest_first: Sequence[_Weighed]) -> int:
     return math.ceil(100 * (1 - harmless))
 
 
-def _host(sensor: str, identity: Identity, weighed: list[_Weighed]) -> Host:
+def _host(sensor: str, site: Site, identity: Identity, weighed: list[_Weighed]) -> Host:
     weighed.sort(key=lambda pair: (-pair.weight, pair.incident["id"]))
     incidents = [incident for _, incident in weighed]
     priorities = [incident["priority"] for incident in incidents]
+    began = min(filter(None, (i["first_seen"] for i in incidents)), default=None)
+    last_seen = max(filter(None, (i["last_seen"] for i in incidents)), default=None)
+    profile = site.profile(identity, began, last_seen)
     return Host(
         sensor=sensor,
         key=identity.key,
         address=identity.addresses[0],
         addresses=list(identity.addresses),
-        name=identity.name,
+        name=profile.name,
+        known_as=profile.names,
+        users=profile.users,
         roles=list(identity.roles),
+        serves=profile.serves,
         basis=identity.basis,
         risk=_risk(weighed),
         priority=max(priorities, key=PRIORITIES.index, default=None),
         summary=_summary(incidents),
         counts={priority: priorities.count(priority) for priority in reversed(PRIORITIES)},
         incidents=[incident["id"] for incident in incidents[:_LISTED_INCIDENTS]],
-        last_seen=max(filter(None, (i["last_seen"] for i in incidents)), default=None),
+        last_seen=last_seen,
     )
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from flowgauge.service.detector.claims import Claim, Claims, Profile, profile_of
+
 MOST_ADDRESSES = 128  # of one host; IPv6 hosts take a new one every day
 _MOST_LEASES = 8
 
@@ -41,7 +43,13 @@ class Identity(NamedTuple):
 class Site:
     """The hosts behind one sensor."""
 
-    def __init__(self, assets: Iterable[Asset] = (), sightings: Iterable[Sighting] = ()) -> None:
+    def __init__(
+        self,
+        assets: Iterable[Asset] = (),
+        sightings: Iterable[Sighting] = (),
+        claims: Iterable[Claim] = (),
+    ) -> None:
+        self._claims = Claims(claims)
         self._assets: dict[str, Asset] = {}
         self._named: dict[str, list[str]] = defaultdict(list)
         self._networks = []
@@ -69,12 +77,35 @@ class Site:
         return self._described(Identity(address, (address,)))
 
     def host_called(self, word: str) -> Identity | None:
-        """By an asset's name or a hardware address."""
+        """By an asset's name, a hardware address, or the name that a host last claimed."""
         if addresses := self._named.get(word := word.lower()):
             return self.host_at(addresses[0])
         if any(seen.address in self._holders for seen in self._by_mac.get(word, [])):
             return self._described(self._by_hardware(word))
-        return None
+        claim = self._claims.latest_called(word)
+        return self.host_at(claim.address, claim.last_seen) if claim else None
+
+    def profile(
+        self, host: Identity, since: float | None = None, until: float | None = None
+    ) -> Profile:
+        """Its names, users and learned roles in that period. The asset file's name wins."""
+        claims = [
+            claim
+            for address in host.addresses
+            for claim in self._claims.about(address)
+            if self.host_at(address, claim.last_seen).key == host.key
+        ]
+        profile = profile_of(claims, since, until)
+        return profile._replace(name=host.name or profile.name)
+
+    def name_at(self, address: str, time: float | None) -> str | None:
+        """Of the host that had the address then."""
+        return self.profile(self.host_at(address, time), time, time).name
+
+    def has_role(self, host: Identity, role: str) -> bool:
+        """By the asset file, or by what it serves."""
+        claims = (claim for address in host.addresses for claim in self._claims.about(address))
+        return role in host.roles or any(c.kind == "role" and c.value == role for c in claims)
 
     def _by_hardware(self, mac: str) -> Identity:
         own = [seen for seen in self._by_mac[mac] if seen.address in self._holders]

@@ -1,10 +1,14 @@
 """Names that the command line needs before it has imported anything heavy."""
 
 import ipaddress
+from typing import Literal
 
 DEFAULT_ADDRESS = "127.0.0.1:8470"
 DEFAULT_SENSOR = "replay"
 SENSOR_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+
+ExportFormat = Literal["json", "markdown", "list", "addresses", "stix"]  # of intrusions
+IncidentFormat = Literal["flowgauge", "ocsf"]
 
 
 def is_loopback(host: str) -> bool:

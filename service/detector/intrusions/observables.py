@@ -1,0 +1,81 @@
+"""What to block and to look for, less what the rest of the network uses."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from flowgauge.service.detector.identities import Site
+from flowgauge.service.detector.intrusions.acts import Act, IncidentFields
+from flowgauge.service.detector.intrusions.contacts import LookBack, bystanders, is_common
+from flowgauge.service.detector.intrusions.intrusion import Bystander, Observable, ObservableKind
+from flowgauge.service.state.wording import when
+
+_KINDS: tuple[ObservableKind, ...] = ("address", "domain", "certificate", "file", "path")
+_AT_A_VICTIM = ("reconnaissance", "discovery", "credential_access", "lateral_movement", "impact")
+_LISTED_OTHERS, _NAMED_OTHERS = 20, 2
+
+_Key = tuple[ObservableKind, str]
+
+
+def observables_of(
+    steps: Sequence[Act], whole: Mapping[str, IncidentFields], site: Site, look_back: LookBack
+) -> tuple[list[Observable], list[Observable]]:
+    """Those to use, and the peers that were left out. Each list is by kind, then by time."""
+    peers: dict[_Key, list[Act]] = defaultdict(list)
+    for act in steps:
+        for key in _peers(act):
+            peers[key].append(act)
+    contacts = look_back([value for _, value in peers])
+    suspects = {address for act in steps for address in act.host.addresses}
+    others = {key: bystanders(contacts.get(key[1], []), suspects) for key in peers}
+    common = {
+        key
+        for key, acts in peers.items()
+        if is_common(len(others[key]), len({a.host for a in acts}))
+    }
+    # An address or a certificate that stands behind a common name serves everybody, too.
+    for key, acts in peers.items():
+        if all(("domain", act.name) in common for act in acts):
+            common.add(key)
+    found = defaultdict(list, peers)
+    for act in steps:
+        is_shared = bool(own := _peers(act)) and common.issuperset(own)
+        for kind in _KINDS[3 if is_shared else 2 :]:
+            for value in whole[act.id].get("artifacts", {}).get(kind, []):
+                if value != "/":
+                    found[kind, value].append(act)
+
+    def observable(key: _Key) -> Observable:
+        acts, talkers = found[key], others.get(key, [])
+        listed = [
+            Bystander(c.host, site.name_at(c.host, c.last_seen), c.first_seen, c.last_seen)
+            for c in talkers[:_LISTED_OTHERS]
+        ]
+        first, last = acts[0].began or None, max(act.ended for act in acts) or None
+        ids, words = [act.id for act in acts], _who_else(listed, len(talkers)) * (key in others)
+        return Observable(*key, ids, first, last, listed, len(talkers), words)
+
+    keys = sorted(found, key=lambda key: _KINDS.index(key[0]))
+    return (
+        [observable(key) for key in keys if key not in common],
+        [observable(key) for key in keys if key in common],
+    )
+
+
+def _who_else(listed: list[Bystander], total: int) -> str:
+    named = [
+        f"{f'{one.name} ({one.address})' if one.name else one.address} since {when(one.first_seen)}"
+        for one in listed[:_NAMED_OTHERS]
+    ]
+    more = f" and {total - len(named):,} more" * (total > len(named))
+    return ", ".join(named) + more or "nobody"
+
+
+def _peers(act: Act) -> list[_Key]:
+    """One that a home host attacked is a victim, and blocking it helps nobody."""
+    if not act.is_inbound and act.stage in _AT_A_VICTIM:
+        return []
+    named: list[tuple[ObservableKind, str | None]] = [
+        ("address", act.address),
+        ("domain", act.name),
+    ]
+    return [(kind, value) for kind, value in named if value]

@@ -1,0 +1,173 @@
+"""An intrusion in plain words: one sentence for a list or a chat, and a paragraph for a manager."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+
+from flowgauge.service.detector.intrusions.acts import Act, IncidentFields
+from flowgauge.service.detector.intrusions.intrusion import (
+    Intrusion,
+    Observable,
+    ObservableKind,
+    Victim,
+)
+from flowgauge.service.detector.intrusions.joining import Chain
+from flowgauge.service.state.wording import counted
+
+_TOLD_HOSTS, _NAMED = 3, 2
+_NUMBERS = {2: "Two", 3: "Three", 4: "Four", 5: "Five"}
+_PEERS: dict[ObservableKind, str] = {"address": "addresses", "domain": "domains"}
+
+# What a host did, by technique or else by stage. `{}` is whom it did that to.
+_DEEDS = {
+    "T1105": "downloaded {files} from {}",
+    "T1071.004": "hid messages in name lookups for {}",
+    "T1568.002": "looked for its controller under made-up names",
+    "T1110": "tried passwords on {}",
+    "T1496": "mined cryptocurrency for {}",
+    "command_and_control": "kept in touch with {}",
+    "reconnaissance": "probed {}",
+    "discovery": "probed {}",
+    "credential_access": "went after passwords on {}",
+    "lateral_movement": "reached into {}",
+    "collection": "gathered data from {}",
+    "exfiltration": "sent {data} out to {}",
+    "impact": "attacked {}",
+}
+_BROKEN_INTO, _OTHER_DEED = "was broken into from {}", "had suspect traffic with {}"
+
+
+def summary(chain: Chain, hosts: Sequence[Victim]) -> str:
+    """It has no user, file or path, so that a chat may carry it."""
+    affected, called = _affected(hosts), {host.key: host.called for host in hosts}
+    told = [
+        f"{host.name or host.address if host.reached_from else host.called} "
+        f"{'then ' * bool(host.reached_from)}{_deeds(chain, host, called, {})}"
+        for host in affected[:_NAMED]
+    ]
+    if more := len(affected[_NAMED:]):
+        told.append(f"{counted(more, 'more host')} {'is' if more == 1 else 'are'} affected")
+    return "; ".join(told)
+
+
+def story(
+    chain: Chain,
+    brief: Intrusion,
+    whole: Mapping[str, IncidentFields],
+    observables: Sequence[Observable],
+) -> str:
+    """Who was affected, what each did, and what to do now."""
+    affected, called = _affected(brief.hosts), {host.key: host.called for host in brief.hosts}
+    sentences = [_opening(brief, len(affected))]
+    for position, host in enumerate(affected[:_TOLD_HOSTS]):
+        if not position:
+            start = "It began on" if affected[1:] else "It is"
+        else:
+            start = "Next came" if host.reached_from else "The same peer links it to"
+        sentences.append(f"{start} {_introduced(host)}.")
+        sentences.append(f"That machine {_deeds(chain, host, called, whole)}.")
+    if rest := [host.called for host in affected[_TOLD_HOSTS:]]:
+        sentences.append(f"Also affected: {_listed(rest, 'machine', 5)}.")
+    return " ".join([*sentences, *_advice(brief, observables)])
+
+
+def _affected(hosts: Sequence[Victim]) -> list[Victim]:
+    return [host for host in hosts if host.state == "affected"]
+
+
+def _opening(brief: Intrusion, count: int) -> str:
+    verb = "was" if count == 1 else "were"
+    if brief.status != "attack":
+        verb = f"{verb} probably" if brief.priority == "high" else "may have been"
+    machines = "One machine" if count == 1 else f"{_NUMBERS.get(count, count)} machines"
+    return f"{machines} {verb} compromised{_period(brief.first_seen, brief.last_seen)}."
+
+
+def _period(first_seen: float | None, last_seen: float | None) -> str:
+    if not (first_seen and last_seen):
+        return ""
+    first, last = (datetime.fromtimestamp(time, UTC) for time in (first_seen, last_seen))
+    day, last_day = (f"{time.day} {time:%B %Y}" for time in (first, last))
+    if day != last_day:
+        return f", with activity from {day} at {first:%H:%M} to {last_day} at {last:%H:%M} UTC"
+    if f"{first:%H:%M}" == f"{last:%H:%M}":
+        return f" on {day}, at {first:%H:%M} UTC"
+    return f" on {day}, with activity from {first:%H:%M} to {last:%H:%M} UTC"
+
+
+def _introduced(host: Victim) -> str:
+    role = f", a {host.roles[0].replace('_', ' ')}" if host.roles else ""
+    if not (users := [user.value for user in host.users]):
+        return f"{host.called}{role}"
+    accounts = "the account" if len(users) == 1 else "the accounts"
+    verb = "was" if len(users) == 1 else "were"
+    return f"{host.called}{role}, where {accounts} {_listed(users, 'account')} {verb} in use"
+
+
+def _deeds(
+    chain: Chain, host: Victim, called: Mapping[str, str], whole: Mapping[str, IncidentFields]
+) -> str:
+    """Steps of one kind are told together. Files are named only for incidents in `whole`."""
+    alike = defaultdict(list)
+    for act in chain.steps:
+        if act.host.key == host.key:
+            alike[_wording(act)].append(act)
+    deeds = []
+    for wording, acts in alike.items():
+        ends = list(dict.fromkeys(end for act in acts for end in _ends(act, called)))
+        artifacts = (whole.get(act.id, {}).get("artifacts", {}) for act in acts)
+        names = list(dict.fromkeys(name for own in artifacts for name in own.get("file", [])))
+        files = f" ({_listed(names, 'file')})" if names else ""
+        whom = _listed(ends, "other") if ends else "other machines"
+        deeds.append(wording.format(whom, files=f"a program{files}", data=f"data{files}"))
+    return _joined(deeds, ", and " if any(" and " in deed for deed in deeds) else " and ")
+
+
+def _wording(act: Act) -> str:
+    if act.is_inbound:
+        return _BROKEN_INTO if act.is_grave else "was approached by {}"
+    key = act.technique.id if act.technique else ""
+    choices = ["lateral_movement"] if act.reached else [key, key.partition(".")[0], act.stage]
+    return next((_DEEDS[choice] for choice in choices if choice in _DEEDS), _OTHER_DEED)
+
+
+def _ends(act: Act, called: Mapping[str, str]) -> list[str]:
+    if peer := act.name or act.address:
+        return [peer]
+    if act.others:
+        return [called.get(host.key, host.addresses[0]) for host in act.others]
+    targets = act.incident["targets"]
+    return (
+        [counted(targets, "machine")] if targets > 1 else list(filter(None, [act.incident["dst"]]))
+    )
+
+
+def _advice(brief: Intrusion, observables: Sequence[Observable]) -> Iterator[str]:
+    affected = _affected(brief.hosts)
+    if reached := [host.called for host in brief.hosts if host.state == "reached"]:
+        verb = "shows" if len(reached) == 1 else "show"
+        yield f"So far {_listed(reached, 'machine')} {verb} no sign of having been taken over."
+    if talkers := {other.address for one in observables for other in one.others}:
+        count = max(len(talkers), *(one.others_total for one in observables))
+        yield f"{counted(count, 'other machine')} talked to the same peers, and should be checked."
+    machines = "the machine" if len(affected) == 1 else "these machines"
+    todo = [f"isolate {machines}" if brief.priority == "high" else f"examine {machines}"]
+    if users := {user.value for host in affected for user in host.users}:
+        todo.append("reset that account" if len(users) == 1 else "reset those accounts")
+    kinds = [one.kind for one in observables]
+    peers = [counted(kinds.count(one), one, many) for one, many in _PEERS.items() if one in kinds]
+    if peers:
+        todo.append(f"block {' and '.join(peers)}")
+    if brief.status != "closed":
+        yield f"What to do: {_joined(todo, ' and ')}."
+
+
+def _listed(items: Sequence[str], noun: str, most: int = _NAMED) -> str:
+    if len(items) <= most + 1:
+        return _joined(items, " and ")
+    rest = counted(len(items) - most, noun if noun == "other" else f"other {noun}")
+    return _joined([*items[:most], rest], " and ")
+
+
+def _joined(items: Sequence[str], last: str) -> str:
+    return last.join(filter(None, [", ".join(items[:-1]), items[-1]]))
