@@ -12,11 +12,12 @@ from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.threads import behind
 from flowgauge.feature_extractor.base.writers import is_stream, replacing, table_writer
 from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.context.detections import RuleSet
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.behaviour.context import Context
 from flowgauge.service.detector.behaviour.learner import FindingLearner
 from flowgauge.service.detector.claiming import claims_in, spelt_claims
-from flowgauge.service.detector.detector import NOTHING_SCORED, Detector, FindingSource, Step
+from flowgauge.service.detector.detector import NOTHING_SCORED, Detector, Step
 from flowgauge.service.detector.hosts import Host, rank_hosts
 from flowgauge.service.detector.identities import Asset, Site
 from flowgauge.service.detector.incidents.changes import Alerting
@@ -79,12 +80,12 @@ class FileRun:
         home: Sequence[str] = (),
         finding_threshold: float = 0.5,
         every_alert: bool = False,
-        sources: Sequence[FindingSource] = (),
     ) -> None:
         self.pipeline, self.behaviour = pipeline, Behaviour(home)
-        self.detector = Detector(pipeline, self.behaviour, sources=sources)
+        self.detector = Detector(pipeline, self.behaviour)
         self._alerting = Alerting(pipeline.threshold, finding_threshold, every_alert)
         self._learner = FindingLearner()
+        self._rule_problems: list[str] = []
         self._ended: list[Description] = []
         self._assets: Sequence[Asset] = ()
         self._sightings = HardwareSighting.zeros(0)
@@ -94,6 +95,11 @@ class FileRun:
         """Roles and indicators to judge by, and the assets whose names the hosts take."""
         self.behaviour.set_context(context)
         self._assets = assets
+
+    def set_rules(self, given: RuleSet) -> None:
+        """The user's Sigma rules. They read the assets, so call `set_context` first."""
+        self.detector.detections.use(given.rules, self._assets)
+        self._rule_problems = list(map(str, given.problems))
 
     def take(self, records: Records) -> Step:
         """The next batch."""
@@ -112,12 +118,19 @@ class FileRun:
         intrusions = intrusions_in(incidents, site, self._contacts)
         home, summary = self.behaviour.home, score_summary(reading, self.pipeline)
         summary |= kept.counts.figures() | kept.evaluation()
+        if (rules := self.detector.detections).rules:
+            summary["detections"] = [use.model_dump() for use in rules.uses()]
         summary |= {
             "finding_threshold": self._alerting.finding_threshold,
-            "warnings": [*summary["warnings"], *home.warnings],
+            "warnings": [
+                *summary["warnings"],
+                *home.warnings,
+                *self._rule_problems,
+                *rules.warnings,
+            ],
             "home": home.networks,
             "home_assumed": not home.given,
-            "events": summary["events"] | self.behaviour.events,
+            "events": summary["events"] | self.behaviour.events | rules.caps_reached,
             "intrusions": len(intrusions),
             "top_intrusions": [asdict(intrusion) for intrusion in intrusions[:_TOP]],
             "top_incidents": [_briefly(incident, _OF_AN_INCIDENT) for incident in incidents[:_TOP]],

@@ -21,6 +21,7 @@ from flowgauge.feature_extractor.sources.data_frames import ArrowStream
 from flowgauge.feature_extractor.text.label_names import given_label, parse_mapping
 from flowgauge.feature_extractor.text.times import parse_offset
 from flowgauge.file_run import FileRun, Formats, Paths, Result, note_overlap, scored_files
+from flowgauge.service.context.detections import RuleFiles
 from flowgauge.service.context.files import ContextFiles
 from flowgauge.service.detector.detector import NOTHING_SCORED
 from flowgauge.service.detector.home import checked_networks
@@ -63,6 +64,7 @@ class ScoreOptions(ReadOptions, total=False):
     home: str | Sequence[str] | None
     assets: PathLike | None
     indicators: PathLike | Sequence[PathLike] | None
+    detections: PathLike | Sequence[PathLike] | None
     model: PathLike | None
     classifier: Any
     threshold: float
@@ -196,7 +198,8 @@ def _check_names(options: Mapping[str, object], known: type) -> None:
 def _check_outputs(
     outputs: Sequence[Path | None], inputs: Sequence[Input], options: ScoreOptions
 ) -> None:
-    read = [*inputs, options.get("labels"), options.get("assets"), *_indicators(options)]
+    read = [*inputs, options.get("labels"), options.get("assets")]
+    read += [*_paths(options.get("indicators")), *_paths(options.get("detections"))]
     taken = {Path(one).resolve() for one in read if isinstance(one, str | os.PathLike)}
     for path in filter(None, outputs):
         if path.resolve() in taken:
@@ -221,8 +224,8 @@ def _write_report(
     page.write(result, ", ".join(names), model.name if model else "starter", "flowgauge.score()")
 
 
-def _indicators(options: ScoreOptions) -> list[Path]:
-    given = options.get("indicators") or ()
+def _paths(given: PathLike | Sequence[PathLike] | None) -> list[Path]:
+    given = given or ()
     return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
 
 
@@ -272,8 +275,10 @@ def _run(inputs: Sequence[Input], options: ScoreOptions, explains: bool) -> File
         parse_share(str(options.get("finding_threshold", 0.5))),
         options.get("every_alert", False),
     )
-    known = ContextFiles().read(_path(options.get("assets")), _indicators(options), strict=True)
+    indicators = _paths(options.get("indicators"))
+    known = ContextFiles().read(_path(options.get("assets")), indicators, strict=True)
     run.set_context(known.context_for(), known.assets_at(None))
+    run.set_rules(RuleFiles().read(_paths(options.get("detections")), strict=True))
     return run
 
 

@@ -22,6 +22,7 @@ class Detecting:
     model: Path | None
     assets: Path | None
     indicators: Sequence[Path]
+    detections: Sequence[Path]
     names: bool
     threshold: float
     finding_threshold: float
@@ -29,11 +30,12 @@ class Detecting:
     @property
     def files(self) -> list[Path | None]:
         """Those that are read, and so must not be written."""
-        return [self.model, self.assets, *self.indicators]
+        return [self.model, self.assets, *self.indicators, *self.detections]
 
     def runs(self) -> "NewRun":
         """Reads the files once, and gives a function that starts a run."""
         from flowgauge.file_run import FileRun
+        from flowgauge.service.context.detections import RuleFiles
         from flowgauge.service.context.files import ContextFiles
         from flowgauge.service.detector.pipeline import Pipeline, Settings
         from flowgauge.service.files.models import load_model
@@ -41,14 +43,20 @@ class Detecting:
 
         model, settings = load_model(self.model), Settings(self.threshold, Budget.parse("0"))
         known = ContextFiles().read(self.assets, self.indicators, strict=True)
+        rules = RuleFiles().read(self.detections, strict=True)
 
         def new_run(home: Sequence[str]) -> FileRun:
             run = FileRun(Pipeline(model, settings), home, self.finding_threshold)
             run.set_context(known.context_for(), known.assets_at(None))
+            run.set_rules(rules)
             return run
 
         return new_run
 
+
+detections_option = click.option(
+    "--detections", type=options.PATH, multiple=True, help="A file or folder of Sigma rules."
+)
 
 detecting = shared.bundle(
     "detecting",
@@ -61,6 +69,7 @@ detecting = shared.bundle(
         multiple=True,
         help="A list of bad addresses, networks and domains.",
     ),
+    detections_option,
     click.option("--names/--no-names", default=True, help="Read DNS, TLS and HTTP names."),
     shared.threshold,
     click.option(

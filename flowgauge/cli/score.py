@@ -7,6 +7,7 @@ from typing import get_args
 import click
 
 from flowgauge.cli import options
+from flowgauge.cli.detecting import detections_option
 from flowgauge.cli.evaluation import shared
 from flowgauge.service.state.budget import Budget, parse_share
 from flowgauge.service.state.names import ExportFormat, IncidentFormat
@@ -28,6 +29,7 @@ from flowgauge.service.state.names import ExportFormat, IncidentFormat
     multiple=True,
     help="A list of bad addresses, networks and domains.",
 )
+@detections_option
 @click.option("--names/--no-names", default=True, help="Read DNS, TLS and HTTP names.")
 @options.labels
 @shared.threshold
@@ -74,6 +76,7 @@ def score(
     home: list[str] | None,
     assets: Path | None,
     indicators: tuple[Path, ...],
+    detections: tuple[Path, ...],
     names: bool,
     labels: Path | None,
     label: str | None,
@@ -108,7 +111,7 @@ def score(
     from flowgauge.feature_extractor.reading import Reading
 
     outputs = scores, alerts, incidents, save_model, intrusions
-    read = [*inputs, *trained_on, *indicators, assets, labels, costs]
+    read = [*inputs, *trained_on, *indicators, *detections, assets, labels, costs]
     options.check_outputs([*outputs, report], [*read, None if model == save_model else model])
     if not report and any(map(shared.was_given, ("costs", "attack_rate", "trained_on"))):
         raise click.UsageError("--costs, --attack-rate and --trained-on need --report.")
@@ -121,6 +124,7 @@ def score(
         reading.start()  # while the detector is imported
         from flowgauge.cli.summary import show
         from flowgauge.file_run import FileRun, Formats, Paths, scored_files
+        from flowgauge.service.context.detections import RuleFiles
         from flowgauge.service.detector.pipeline import Pipeline, Settings
         from flowgauge.service.files.classifiers import load_classifier
         from flowgauge.service.files.models import load_model
@@ -140,6 +144,7 @@ def score(
 
             known = ContextFiles().read(assets, indicators, strict=True)
             run.set_context(known.context_for(), known.assets_at(None))
+        run.set_rules(RuleFiles().read(detections, strict=True))
         keep = page.scored.append if page else None
         formats = Formats(incidents_format, intrusions_format or format_of(intrusions))
         with scored_files(reading, run, Paths(*outputs), keep, formats) as result:

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.api import (
+    detections,
     hosts,
     intake,
     models,
@@ -66,7 +67,18 @@ def create_app(service: Service) -> FastAPI:
     app.state.service, registry = service, registry_for(service)
     app.add_middleware(Guard, config=service.config, state=service.folder.path)
     token = Depends(HTTPBearer(auto_error=False))  # only describes what the guard enforces
-    for routes in (hosts, review, triage, verdicts, sensors, thresholds, models, intake, whoami):
+    for routes in (
+        hosts,
+        review,
+        triage,
+        verdicts,
+        sensors,
+        thresholds,
+        detections,
+        models,
+        intake,
+        whoami,
+    ):
         app.include_router(
             routes.router, prefix="/api/v1", responses=_ANSWERS, dependencies=[token]
         )

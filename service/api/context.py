@@ -9,6 +9,7 @@ from fastapi import Depends, HTTPException, Path, Query, Request
 from pydantic import BaseModel, ConfigDict
 
 from flowgauge.service.config import Config
+from flowgauge.service.context.detections import RuleFiles, RuleSet
 from flowgauge.service.context.files import ContextFiles, Known
 from flowgauge.service.log.folder import StateFolder
 from flowgauge.service.log.interface import BusyError, Log
@@ -44,11 +45,16 @@ class Service:
     log: Log
     worker: Worker
     files: ContextFiles = field(default_factory=ContextFiles)
+    rule_files: RuleFiles = field(default_factory=RuleFiles)
     deliveries: dict[str, Deliveries] = field(default_factory=dict)  # by `recipient_label`
 
     def known(self) -> Known:
         """What the asset file and the indicator lists say now."""
         return self.files.read(self.config.assets, self.config.indicators)
+
+    def rules(self) -> RuleSet:
+        """What the files of Sigma rules say now."""
+        return self.rule_files.read(self.config.detections)
 
     def trouble(self) -> str | None:
         """Why it is not ready."""

@@ -10,6 +10,7 @@ from typing import Any
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.context.assets import ROLES, read_assets
 from flowgauge.service.context.indicators import MOST_INDICATORS, IndicatorList, read_indicators
+from flowgauge.service.context.stamps import stamp
 from flowgauge.service.detector.behaviour.context import Context, Role
 from flowgauge.service.detector.identities import Asset
 
@@ -59,7 +60,7 @@ class ContextFiles:
     def read(self, assets: Path | None, indicators: Sequence[Path], strict: bool = False) -> Known:
         """The same object until a file changes. If `strict`, a bad file raises `InputError`."""
         with self._reading:
-            stamps = [(path, _stamp(path)) for path in filter(None, [assets, *indicators])]
+            stamps = [(path, stamp(path)) for path in filter(None, [assets, *indicators])]
             if stamps != self._stamps:
                 self._known, self._stamps = self._read_all(assets, indicators, strict), stamps
             return self._known
@@ -96,11 +97,3 @@ class ContextFiles:
             known.bad_networks.update(dict.fromkeys(sorted(listed.networks), path.name))
             known.bad_domains.update(dict.fromkeys(sorted(listed.domains), path.name))
         return known
-
-
-def _stamp(path: Path) -> object:
-    try:
-        facts = path.stat()
-    except OSError:
-        return None
-    return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns

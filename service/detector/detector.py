@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Protocol
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.behaviour.learner import FindingLearner
 from flowgauge.service.detector.classifier.scoring import Score
 from flowgauge.service.detector.clock import RunClock, Times
+from flowgauge.service.detector.detections.detections import Detections
 from flowgauge.service.detector.home import Sides
 from flowgauge.service.detector.incidents.changes import Alerting, Changes
 from flowgauge.service.detector.incidents.incidents import Incidents
@@ -23,16 +23,6 @@ from flowgauge.service.detector.scored import Output, Scored
 
 NOTHING_SCORED = Scored(Records.blank(0), Score.zeros(0), ())
 _WORTH_A_THREAD = 2000  # records
-
-
-class FindingSource(Protocol):
-    """Makes findings beside the behaviour detector's. It reads no clock and no file."""
-
-    def observe(self, records: Records, sides: Sides) -> Sequence[Finding]:
-        """Of the next batch, in order of `row`."""
-
-    def finish(self) -> Sequence[Finding]:
-        """The input has ended or paused. More batches may follow."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +45,7 @@ class Detector:
     behaviour: Behaviour
     incidents: Incidents = field(default_factory=Incidents)
     clock: RunClock = field(default_factory=RunClock)
-    sources: Sequence[FindingSource] = ()
+    detections: Detections = field(default_factory=Detections)
 
     def take(self, records: Records, alerting: Alerting, learner: FindingLearner) -> Step:
         """The next batch. One without records may still have DNS queries or events."""
@@ -72,7 +62,7 @@ class Detector:
 
     def review(self, alerting: Alerting, learner: FindingLearner) -> Step:
         """At a feed's pause: judge once more with all that is known, and release held lines."""
-        lasts = [self.behaviour.finish(learner), *(source.finish() for source in self.sources)]
+        lasts = [self.behaviour.finish(learner), self.detections.finish(learner)]
         return self.report(_in_order(lasts), alerting)
 
     def finish(self, alerting: Alerting, learner: FindingLearner) -> Step:
@@ -94,8 +84,8 @@ class Detector:
 
     def _find(self, records: Records, learner: FindingLearner) -> tuple[list[Finding], Sides]:
         findings, sides = self.behaviour.observe(records, learner)
-        others = (source.observe(records, sides) for source in self.sources)
-        return _in_order([findings, *others]), sides
+        matched = self.detections.observe(records, self.behaviour.home, learner)
+        return _in_order([findings, matched]), sides
 
 
 def _in_order(each_in_order: Iterable[Sequence[Finding]]) -> list[Finding]:

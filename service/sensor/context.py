@@ -6,8 +6,9 @@ from flowgauge.service.detector.behaviour.context import Context
 from flowgauge.service.detector.behaviour.finding import Evidence, Example, Finding
 from flowgauge.service.sensor.sensor import Sensor
 from flowgauge.service.sensor.steps import report_findings
-from flowgauge.service.state.documents.context import ContextInUse
+from flowgauge.service.state.documents.context import DETECTIONS, ContextInUse
 from flowgauge.service.state.messages.context import PastMatch, SetContext
+from flowgauge.service.state.messages.detections import SetDetections
 from flowgauge.service.state.outbox import Outbox
 
 _PROBABILITY = 0.99  # the user's own list is the only evidence
@@ -43,3 +44,11 @@ def _finding(match: PastMatch) -> Finding:
         hosts=[host],
         **match.model_dump(exclude={"indicator", "is_inbound", "summary", "evidence"}),
     )
+
+
+def set_detections(sensor: Sensor, command: SetDetections, out: Outbox) -> None:
+    """Use these Sigma rules from now on."""
+    name, given = sensor.name, command.detections.fields()
+    for detections in (sensor.detections, *(run.detections for run in sensor.runs.values())):
+        detections.use_stored(**given)
+    out.put(ContextInUse(sensor=name, id=DETECTIONS, time=sensor.now, context=command.detections))

@@ -9,6 +9,7 @@ from flowgauge.feature_extractor.base.records import BOTH_SEEN, OPEN, Records
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.behaviour.learner import FindingLearner
 from flowgauge.service.detector.clock import RunClock
+from flowgauge.service.detector.detections.detections import Detections
 from flowgauge.service.detector.detector import Detector, Step
 from flowgauge.service.detector.incidents.changes import Alerting
 from flowgauge.service.detector.pipeline import Pipeline
@@ -44,6 +45,7 @@ class Run(Packable):
     samples: Samples
     breakdown: Breakdown
     behaviour: Annotated[Behaviour, ByState] = Field(default_factory=Behaviour)
+    detections: Annotated[Detections, ByState] = Field(default_factory=Detections)
     summaries: Summaries = Summaries()
     intake: Intake = Field(default_factory=Intake)  # a copied default would fill its empty tables
     clock: RunClock = RunClock()
@@ -113,7 +115,9 @@ class Run(Packable):
     @property
     def detector(self) -> Detector:
         """Over its parts, which are stored one by one."""
-        return Detector(self.pipeline, self.behaviour, self.incidents.detector, self.clock)
+        return Detector(
+            self.pipeline, self.behaviour, self.incidents.detector, self.clock, self.detections
+        )
 
     def take(self, records: Records, alerting: Alerting, learner: FindingLearner) -> Step:
         """With its own detector, and with any model that runs in shadow."""
@@ -130,6 +134,8 @@ class Run(Packable):
     def report(self, now: float, out: Outbox) -> None:
         """Publish how it stands."""
         pipeline, counts = self.pipeline, self.intake.counts
+        caps = self.behaviour.events | self.detections.caps_reached
+        lacks = self.detections.warnings if self.connections else []
         self._measure_drift(now, out)
         report = RunReport(
             sensor=self.sensor,
@@ -140,7 +146,7 @@ class Run(Packable):
             state=self.state,
             began=self.began,
             clock=self.clock.seconds,
-            counts=counts.model_copy(update={"events": counts.events | self.behaviour.events}),
+            counts=counts.model_copy(update={"events": counts.events | caps}),
             lost=self.intake.lost,
             connections=self.connections,
             threshold=pipeline.threshold,
@@ -153,7 +159,13 @@ class Run(Packable):
             home=self.behaviour.home.networks,
             home_assumed=not self.behaviour.home.given,
             warning=self.warning,
-            warnings=[*self.warnings, *self._one_sidedness(), *self.behaviour.home.warnings],
+            warnings=[
+                *self.warnings,
+                *self._one_sidedness(),
+                *self.behaviour.home.warnings,
+                *lacks,
+            ],
+            detections=self.detections.uses(),
             label_words=self.label_words,
             figures=self._current_figures(),
             shadow=self.shadow.compare(pipeline.threshold, self.drawn) if self.shadow else None,

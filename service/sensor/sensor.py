@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+from pydantic import Field
+
 from flowgauge.feature_extractor.flows.table import MAX_FLOWS
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.behaviour.context import Context
@@ -12,6 +14,7 @@ from flowgauge.service.detector.classifier import version1
 from flowgauge.service.detector.classifier.model import Model
 from flowgauge.service.detector.classifier.river_model import RiverSource
 from flowgauge.service.detector.classifier.verdicts import Taught
+from flowgauge.service.detector.detections.detections import Detections
 from flowgauge.service.detector.pipeline import Pipeline, Settings
 from flowgauge.service.detector.scored import Output
 from flowgauge.service.sensor.intake import grown
@@ -55,6 +58,7 @@ class Defaults:
     classifier: RiverSource | None = None  # scores in place of the model
     shadow_classifier: RiverSource | None = None
     context: Callable[[str], PackedContext] = lambda sensor: PackedContext()  # for new sensors
+    detections: Callable[[str], PackedContext] = lambda sensor: PackedContext()  # likewise
 
 
 class Sensor(Packable):
@@ -67,6 +71,7 @@ class Sensor(Packable):
     live_budget: Budget
     verdicts: Verdicts = Verdicts()
     behaviour: Annotated[Behaviour, ByState] | None = None  # as earlier replays have left it
+    detections: Annotated[Detections, ByState] = Field(default_factory=Detections)  # likewise
     recent: Recent = Recent()  # of the current run
     silencer: Silencer = Silencer()
     runs: dict[str, Run] = {}  # the last is the current one
@@ -106,6 +111,7 @@ class Sensor(Packable):
         sensor.attach(defaults)
         sensor.configure(defaults)
         sensor.set_context(defaults.context(name))
+        sensor.detections.use_stored(**defaults.detections(name).fields())
         sensor.record(out, subject="model", action="start", version=version)
         return sensor
 
@@ -230,7 +236,7 @@ class Sensor(Packable):
     def retire(self, run: Run) -> None:
         """Forget a run that is over. If it had no labels, the next goes on from what it saw."""
         if not run.pipeline.evaluator.run.confusion.total:
-            self.behaviour = run.behaviour
+            self.behaviour, self.detections = run.behaviour, run.detections.continued()
         self.totals = _with_run(self.totals, self.runs.pop(run.id))
 
     def report(self, out: Outbox) -> None:

@@ -10,6 +10,7 @@ from flowgauge.service.state.codec import FORMAT_VERSION
 from flowgauge.service.state.documents.base import Outcome, Removal
 from flowgauge.service.state.messages.base import Gap, Remove, Wake
 from flowgauge.service.state.messages.context import SetContext
+from flowgauge.service.state.messages.detections import SetDetections
 from flowgauge.service.state.messages.learning import Freeze, Judge, Save, StopShadow, UseModel
 from flowgauge.service.state.messages.message import Entry, Message, is_answered
 from flowgauge.service.state.messages.traffic import (
@@ -49,6 +50,7 @@ _HANDLERS: dict[type, Callable[[Sensor, Any, Outbox], int | None]] = {
     Triage: triage.triage,
     Notified: triage.notified,
     SetContext: context.set_context,
+    SetDetections: context.set_detections,
 }
 
 logger = logging.getLogger(__name__)

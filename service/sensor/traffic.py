@@ -116,6 +116,7 @@ def keep_what_was_learned(sensor: Sensor, run: Run, out: Outbox) -> None:
 def _start(sensor: Sensor, run: str, settings: Settings, home: list[str], **facts: Any) -> Run:
     pipeline, shadow = sensor.new_pipeline(settings), sensor.new_shadow(settings)
     sensor.recent, facts["behaviour"] = Recent(), sensor.new_behaviour(home)
+    facts["detections"] = sensor.detections.continued()
     sensor.runs[run] = Run.start(
         sensor.name, run, sensor.now, pipeline=pipeline, shadow=shadow, **facts
     )

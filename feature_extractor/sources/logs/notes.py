@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.base.addresses import NO_ADDRESS, packed_addresses
 from flowgauge.feature_extractor.base.compiled import NONE, Array, Bytes, kernel
+from flowgauge.feature_extractor.base.dns_codes import QUERY_TYPES, RCODES
 from flowgauge.feature_extractor.base.records import Key
 from flowgauge.feature_extractor.names.cleaning import clean_names
 from flowgauge.feature_extractor.sources.flow_logs import (
@@ -23,12 +24,6 @@ from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.lines import buffers_of
 
 _LOCAL_NAME_PORTS = (137, 5353, 5355)  # NetBIOS, mDNS and LLMNR, which Zeek logs as DNS
-_TYPES = {
-    "A": 1, "NS": 2, "CNAME": 5, "SOA": 6, "NULL": 10, "PTR": 12, "HINFO": 13, "MX": 15, "TXT": 16,
-    "KEY": 25, "AAAA": 28, "SRV": 33, "NAPTR": 35, "DS": 43, "SSHFP": 44, "DNSKEY": 48, "SVCB": 64,
-    "HTTPS": 65, "AXFR": 252, "ANY": 255, "*": 255, "CAA": 257,
-}  # fmt: skip
-_RCODES = {"NOERROR": 0, "FORMERR": 1, "SERVFAIL": 2, "NXDOMAIN": 3, "NOTIMP": 4, "REFUSED": 5}
 _OTHER_FAILURE = 2
 
 
@@ -55,8 +50,8 @@ def query_chunk(cells: Cells, columns: QueryColumns, exchanges: Array | int = 0)
         "ts": required_starts(cells, columns.ts),
         **{name: ends[name] for name in ("src_high", "src_low", "dst_high", "dst_low", "dst_port")},
         "name": names,
-        "type": cells.mapped(columns.type, lambda text: _code(text, _TYPES, 0, 0)),
-        "rcode": cells.mapped(columns.rcode, lambda t: _code(t, _RCODES, NONE, _OTHER_FAILURE)),
+        "type": cells.mapped(columns.type, lambda text: _code(text, QUERY_TYPES, 0, 0)),
+        "rcode": cells.mapped(columns.rcode, lambda t: _code(t, RCODES, NONE, _OTHER_FAILURE)),
         "answers": _addresses_among(cells.raw(columns.answers)),
         "exchange": np.broadcast_to(exchanges, len(cells)),
     }

@@ -7,6 +7,8 @@ from typing import Any, Self
 from flowgauge.service.state.codec import Packable
 from flowgauge.service.state.documents.base import Document
 
+DETECTIONS = "/detections"  # no sensor's name
+
 
 class PackedContext(Packable):
     """The fields of the behaviour detector's `Context`. They can be many, and seldom change."""
@@ -24,7 +26,7 @@ class PackedContext(Packable):
 
 
 class ContextInUse(Document):
-    """Has its sensor's name as its id."""
+    """Its id is its sensor's name, or `DETECTIONS` if it holds the Sigma rules."""
 
     kind = "context"
 

@@ -8,6 +8,7 @@ from flowgauge.eval.metrics.policies import Policy
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.state.codec import Packable
 from flowgauge.service.state.counts import Counts
+from flowgauge.service.state.detections import RuleUse
 from flowgauge.service.state.documents.base import Document
 from flowgauge.service.state.documents.learning import Comparison
 from flowgauge.service.state.documents.thresholds import InForce, NearFinding, Scope
@@ -97,6 +98,7 @@ class RunReport(Document):
     home: list[str] = Field(default=[], description="The networks that count as ours")
     home_assumed: bool = Field(default=False, description="They were inferred, not given")
     warnings: list[str] = Field(default=[], description="About the input, such as a cut-off file")
+    detections: list[RuleUse] = Field(default=[], description="The user's own Sigma rules")
     label_words: str = Field(default="", description="How each word of its labels was read")
     labels_asked: int
     labels_learned: int

@@ -12,6 +12,7 @@ from flowgauge.service.state.messages.base import (
     Wake,
 )
 from flowgauge.service.state.messages.context import SetContext
+from flowgauge.service.state.messages.detections import SetDetections
 from flowgauge.service.state.messages.learning import Judge, ModelCommand
 from flowgauge.service.state.messages.traffic import (
     Batch,
@@ -25,7 +26,16 @@ from flowgauge.service.state.messages.traffic import (
 from flowgauge.service.state.messages.triage import TriageCommand
 from flowgauge.service.state.messages.tuning import TuningCommand
 
-Command = Wake | Remove | TuningCommand | Judge | ModelCommand | TriageCommand | SetContext
+Command = (
+    Wake
+    | Remove
+    | TuningCommand
+    | Judge
+    | ModelCommand
+    | TriageCommand
+    | SetContext
+    | SetDetections
+)
 Message = Traffic | Command | Gap
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(
     Annotated[Message, Field(discriminator="kind")], config={"defer_build": True}
