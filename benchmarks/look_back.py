@@ -1,84 +1,75 @@
-"""Looking back over 10 million hourly summaries: how fast they are stored, and how fast searched.
+"""A month of 2,000 hosts' hourly summaries: what it takes to store, and how fast it is searched.
 
-The summaries are synthetic: 5,000 hosts at four sensors call 300,000 named peers, a few of which
-take most of the calls. `python -m benchmarks.look_back 1000000` tries fewer.
+The month is synthetic; see `benchmarks.month`. `python -m benchmarks.look_back 3 200` tries 3 days
+of 200 hosts. With a folder as the third argument, the days are kept there and made only once.
 """
 
 import contextlib
 import functools
+import resource
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.month import DAY_S, SENSOR, START, Office
 from benchmarks.report import print_table, verdict
-from flowgauge.feature_extractor.base.addresses import IPV4_PREFIX
-from flowgauge.feature_extractor.base.services import TCP
 from flowgauge.service.context.files import Known
-from flowgauge.service.state.documents.channels import HOUR_S, Channels, HourlySummary
 from flowgauge.service.store.channel_models import ChannelQuery
 from flowgauge.service.store.channels import search
-from flowgauge.service.store.past_matches import past_matches
+from flowgauge.service.store.listed_peers import listed_channels
 from flowgauge.service.store.retention import Retention
 from flowgauge.service.store.store import Store
 from flowgauge.service.store.stories import story_of
+from flowgauge.service.store.summaries.files import address_texts
+from flowgauge.service.store.summaries.listing import FILES, Part
+from flowgauge.service.store.summaries.selection import Selection
 
-SUMMARIES, MOST_SECONDS, ROUNDS = 10_000_000, 1, 3
-HOSTS, PEERS, SENSORS, AN_HOUR, START = 5000, 300_000, 4, 50_000, 1_700_006_400
-SEARCHES = {
-    "a rare peer": "100.64.7.7",
-    "the commonest peer": "100.64.0.1",
-    "a home host": "10.0.3.9",
-    "a network of 256 peers": "100.64.20.0/24",
-    "a domain": "site7000.example",
-    "part of a name": "site7000",
-    "a rare port": "8443",
-    "a host and the commonest port": "10.0.3.9 443",
-    "nothing that is stored": "192.0.2.1",
-    "nearly everything": "10.0.0.0/8 443",
-}
+MOST_BYTES, MOST_SECONDS, ROUNDS = 25, 1, 3
+HOST = "10.0.0.9"
 
 
-def _hour(number: int, random: np.random.Generator) -> Iterator[Channels]:
-    drawn = (
-        random.integers(HOSTS, size=2 * AN_HOUR) * PEERS + random.zipf(1.25, 2 * AN_HOUR) % PEERS
-    )
-    hosts, peers = np.divmod(random.permutation(np.unique(drawn))[:AN_HOUR], PEERS)
-    for sensor in range(SENSORS):
-        own = hosts % SENSORS == sensor
-        rows = HourlySummary.zeros(int(own.sum()))
-        rows["hour"] = START + number * HOUR_S
-        rows["src_low"] = IPV4_PREFIX + (10 << 24) + hosts[own]
-        rows["dst_low"] = IPV4_PREFIX + (100 << 24) + (64 << 16) + peers[own]
-        rows["port"], rows["protocol"] = np.where(peers[own] % 500 == 499, 8443, 443), TCP
-        rows["first_seen"] = rows["last_seen"] = rows["hour"] + HOUR_S * random.random(len(rows))
-        rows["connections"], rows["src_bytes"], rows["dst_bytes"] = 3, 2000, 50_000
-        named, rows["name"] = np.unique(peers[own], return_inverse=True)
-        yield Channels(
-            sensor=f"site{sensor}",
-            id="",
-            time=time.time(),
-            run=f"run{sensor}",
-            summaries=rows,
-            names=[f"www{peer % 4}.site{peer // 4}.example" for peer in named.tolist()],
+def _fill(store: Store, days: int, hosts: int) -> None:
+    """Each day comes as one document, and so goes to its file without the merges on the way."""
+    office = Office(hosts)
+    for day in range(store.position("days"), days):
+        store.write([office.day(day)], {"days": day + 1})
+        store.archive.tidy(threading.Event(), print)
+
+
+def _sizes(store: Store) -> list[str]:
+    files = [Part(*row) for row in store.rows(FILES)]
+    rows, size = sum(file.rows for file in files), sum(file.bytes for file in files)
+    each = f"{size / rows:.1f}", verdict(size / rows <= MOST_BYTES)
+    return [f"{rows:,}", str(len(files)), f"{size / 2**20:,.0f}", *each]
+
+
+def _terms(store: Store) -> dict[str, str]:
+    """By how many hosts called them on the first day."""
+    with store.frozen():
+        day = Selection(store, [("queries = 0 AND name_key > ''",)], period=(START, START + DAY_S))
+        peers = day.ask(
+            "SELECT dst_key, min(reverse(name_key)[2:]) AS name FROM summaries "
+            "GROUP BY dst_key ORDER BY count(DISTINCT src_key) DESC, count(*) DESC, dst_key"
         )
-
-
-def _fill(store: Store, path: Path, count: int) -> list[str]:
-    random, cpu_seconds = np.random.default_rng(0), 0.0
-    for number in range(count // AN_HOUR):
-        documents, began = list(_hour(number, random)), time.process_time()
-        store.write(documents, {})
-        cpu_seconds += time.process_time() - began
-    ((summaries, channels, reckoned),) = store.rows(
-        "SELECT (SELECT count(*) FROM hours), (SELECT count(*) FROM channels), bytes "
-        "FROM look_back_size"
-    )
-    sizes = (f"{size / 2**20:,.0f}" for size in (path.stat().st_size, reckoned))
-    return [f"{summaries:,}", f"{channels:,}", f"{summaries / cpu_seconds:,.0f}", *sizes]
+    addresses, names = address_texts(peers["dst_key"]).to_pylist(), peers["name"].to_pylist()
+    rare = len(peers) // 2
+    return {
+        "a rare peer": addresses[rare],
+        "the commonest peer": addresses[0],
+        "a rare domain": names[rare],
+        "the commonest peer's name": names[0],
+        "a home host": HOST,
+        "a host and the commonest port": f"{HOST} 443",
+        "nothing that is stored": "192.0.2.1",
+        "a network of 256 peers": f"{addresses[rare]}/24",
+        "part of a name": names[rare].split(".")[-2],
+        "nearly everything": "10.0.0.0/8 443",
+    }
 
 
 def _worst(ask: Callable[[], object]) -> list[str]:
@@ -92,35 +83,27 @@ def _worst(ask: Callable[[], object]) -> list[str]:
 
 
 def _searches(store: Store) -> Iterator[list[str]]:
-    queries = {name: ChannelQuery(search=text, order="earliest") for name, text in SEARCHES.items()}
-    queries["the commonest peer, for one day"] = ChannelQuery(
-        search=SEARCHES["the commonest peer"], since=START, until=START + 24 * HOUR_S
-    )
-    for name, query in queries.items():
-        costs, found = _worst(functools.partial(search, store, query)), search(store, query)
-        yield [name, f"{found.total:,}{'' if found.complete else ' or more'}", *costs]
-    yield ["a host's story", "", *_worst(lambda: story_of(store, Known(), "10.0.3.9", ["site1"]))]
-    listed = {f"203.{n >> 16}.{n >> 8 & 255}.{n & 255}": "list" for n in range(10_000)}
-    yield ["10,000 new indicators", "0", *_worst(lambda: past_matches(store, "site0", listed, {}))]
+    for name, text in _terms(store).items():
+        ask = functools.partial(search, store, ChannelQuery(search=text, order="earliest"))
+        found = ask()
+        yield [name, f"{found.total:,}{'' if found.complete else ' or more'}", *_worst(ask)]
+    yield ["a host's story", "", *_worst(lambda: story_of(store, Known(), HOST, [SENSOR]))]
+    listed = [f"203.{n >> 16}.{n >> 8 & 255}.{n & 255}" for n in range(10_000)]
+    costs = _worst(lambda: list(listed_channels(store, SENSOR, "dst", listed)))
+    yield ["10,000 new indicators", "", *costs]
 
 
-def main() -> None:
-    count = int(sys.argv[1]) if sys.argv[1:] else SUMMARIES
-    with (
-        tempfile.TemporaryDirectory() as name,
-        contextlib.closing(Store(path := Path(name, "view"), Retention(30, 100))) as store,
-    ):
-        header = ["Summaries", "Channels", "Stored a CPU second", "MB", "MB as reckoned"]
-        print_table(header, [_fill(store, path, count)])
-        header = [
-            "Search",
-            "Channels found",
-            f"Worst CPU ms of {ROUNDS}",
-            "Worst ms",
-            f"{MOST_SECONDS} s",
-        ]
-        print_table(header, _searches(store))
+def main(days: str = "30", hosts: str = "2000", folder: str | None = None) -> None:
+    with tempfile.TemporaryDirectory() as temporary:
+        path = Path(folder or temporary, "view")
+        with contextlib.closing(Store(path, Retention(30, 100))) as store:
+            _fill(store, int(days), int(hosts))
+            header = ["Summaries", "Files", "MB", "Bytes each", str(MOST_BYTES)]
+            print_table(header, [_sizes(store)])
+            header = ["Search", "Channels", f"Worst CPU ms of {ROUNDS}", "Worst ms"]
+            print_table([*header, f"{MOST_SECONDS} s"], _searches(store))
+    print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10:,} MB")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -146,7 +146,7 @@ class Config(BaseSettings):
     state: UserPath | None = None
     retention_days: Annotated[int, Field(ge=1, le=3650)] = 30
     stored_connections: Annotated[int, Field(ge=100)] = 2_000_000
-    summaries_mb: Annotated[int, Field(ge=1)] = 2048
+    summaries_mb: Annotated[int, Field(ge=1)] = 4096
     least_free_mb: Annotated[int, Field(ge=0)] = 256
     upload_mb: Annotated[int, Field(ge=1)] = 1024
     alerts: UserPath | None = None

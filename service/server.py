@@ -28,6 +28,8 @@ from flowgauge.service.sensor.sensor import Defaults
 from flowgauge.service.sensor.warm_up import warm_up
 from flowgauge.service.store.retention import Retention
 from flowgauge.service.store.store import Store
+from flowgauge.service.store.summaries.listing import folder_of
+from flowgauge.service.tasks.archiver import keep_history
 from flowgauge.service.tasks.context_watcher import first_context, watch_context
 from flowgauge.service.tasks.notifier import Notifier
 from flowgauge.service.worker import Worker
@@ -90,13 +92,15 @@ def _is_damage(error: BaseException | None) -> bool:
 def _store(folder: StateFolder, config: Config) -> Store:
     path = folder.private("view") / ("kafka.sqlite" if config.kafka.bootstrap else "local.sqlite")
     retention = Retention(config.retention_days, config.stored_connections, config.summaries_mb)
+    if not path.exists() and any(folder_of(path).glob("*/*.parquet")):
+        folder.report_damage(f"{path} is gone, and with it the list of files", folder_of(path))
     try:
         return Store(path, retention)
     except InputError as error:
         if not _is_damage(error.__cause__):
             raise
         folder.report_damage(
-            f"{error}; a new view takes its place", *path.parent.glob(f"{path.name}*")
+            f"{error}; a new view takes its place", *path.parent.glob(f"{path.stem}.*")
         )
         return Store(path, retention)
 
@@ -163,7 +167,13 @@ class Server:
         with contextlib.ExitStack() as stack:  # stops them in reverse: the feeders first
             host, port = self._socket.getsockname()[:2]
             stack.enter_context(announced(host, port, self._service.folder.path))
-            tasks: list[Feeder] = [_work, Notifier(self.url), watch_context, *self._feeders]
+            tasks: list[Feeder] = [
+                _work,
+                keep_history,
+                Notifier(self.url),
+                watch_context,
+                *self._feeders,
+            ]
             own = [functools.partial(task, self._service) for task in tasks]
             for task in (*self._service.log.tasks(), *own):
                 stop = threading.Event()

@@ -88,7 +88,18 @@ def _found(page: dict[str, Any]) -> Iterator[str]:
     yield from channel_lines(page["items"]) if page["items"] else ["No channel matches."]
     if page["total"] > len(page["items"]):
         yield f"{len(page['items']):,} of {page['total']:,}"
-    if not page["complete"]:
-        yield "The search is too wide to look at every channel. Narrow it, or export it with -o."
+    yield from _coverage(page["coverage"])
     if page["omitted"]:
         yield f"{page['omitted']:,} connections and queries were past the caps, and left out."
+
+
+def _coverage(coverage: dict[str, Any]) -> Iterator[str]:
+    sensors = ", ".join(coverage["sensors"]) or "any sensor"
+    if coverage["since"] is None:
+        yield f"No traffic of that period is kept from {sensors}."
+    else:
+        yield f"Searched {sensors} from {when(coverage['since'])} to {when(coverage['until'])}."
+    if evicted := coverage["evicted_until"]:
+        yield f"Traffic up to {when(evicted)} was evicted for want of space, and may have matched."
+    if coverage["too_wide"]:
+        yield "Too much matches to search the whole period. Narrow it, or export it with -o."

@@ -32,6 +32,7 @@ from flowgauge.service.api.metrics import WithoutAddresses, registry_for
 from flowgauge.service.log.interface import BusyError, LogError
 from flowgauge.service.state.codec import UnreadableError, describe_fault
 from flowgauge.service.store.store import NotFoundError
+from flowgauge.service.store.summaries.engine import HistoryError
 
 _CONSOLE = Path(__file__).parent.parent / "console"
 _RETRY = {"retry-after": "1"}
@@ -126,5 +127,6 @@ _ERROR_ANSWERS: dict[type[Exception], Callable[[Any], Response]] = {
     RequestValidationError: lambda error: _problem(422, describe_fault(error.errors()[0])),
     BusyError: lambda _: _problem(429, "there is a backlog", **{"retry-after": "0"}),
     OSError: lambda error: _problem(503, f"the disk cannot be used: {error.strerror}", **_RETRY),
+    HistoryError: lambda error: _problem(503, error),
     LogError: lambda error: _problem(503, error, **_RETRY),
 }

@@ -54,6 +54,11 @@ _FEED: Declared = {
     "feed_lag_seconds": ((), "How far the follower is behind what has been written"),
     "feed_last_read_timestamp_seconds": ((), "When the feed last had something new"),
 }
+_HISTORY: Declared = {
+    "history_bytes": ((), "What its hourly summaries take on disk"),
+    "history_start_timestamp_seconds": ((), "The earliest traffic that a look back can find"),
+    "evicted_summaries_total": ((), "Summaries that went early, for want of space or by damage"),
+}
 RATES: Declared = {
     "tp_rate": ((), "Share of attacks that alerted"),
     "fp_rate": ((), "Share of normal connections that alerted"),
@@ -101,7 +106,7 @@ _RECENT: Declared = {
     f"recent_{n}": (labels, f"{text}, lately") for n, (labels, text) in RATES.items()
 }
 
-METRICS = _ATTENTION | _OPERATION | _FEED | RATES | _RECENT | _CURVES | _ATTACKS | _RUNS
+METRICS = _ATTENTION | _OPERATION | _FEED | _HISTORY | RATES | _RECENT | _CURVES | _ATTACKS | _RUNS
 
 WORKER_METRICS: Declared = {
     "ready": ((), "1 if this worker is ready"),

@@ -17,6 +17,7 @@ from flowgauge.service.log.interface import Health
 from flowgauge.service.state.counts import Counts
 from flowgauge.service.state.documents.sensors import Breakdown, RunReport, Status
 from flowgauge.service.state.priorities import PRIORITIES
+from flowgauge.service.store.coverage import history_sizes
 from flowgauge.service.store.history import Period
 from flowgauge.service.store.hosts import ranked_hosts
 from flowgauge.service.store.incidents import open_counts
@@ -62,6 +63,11 @@ class _ServiceCollector(Collector):
         self._latest = {
             s: own for s, own in self._latest.copy().items() if s in service.worker.sensors
         }
+        for sensor, size, start, evicted in history_sizes(service.store):
+            if sensor in service.worker.sensors:
+                yield "history_bytes", size, (sensor,)
+                yield "history_start_timestamp_seconds", start, (sensor,)
+                yield "evicted_summaries_total", evicted, (sensor,)
         for sensor, shard in service.worker.sensors.items():
             if not (status := service.store.find(Status, sensor, sensor)):
                 continue

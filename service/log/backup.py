@@ -10,9 +10,11 @@ from pathlib import Path
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.log.folder import write_durably
 from flowgauge.service.log.snapshot_files import DamagedSnapshot, manifests_in, read_snapshot
+from flowgauge.service.store.summaries.folder import is_sound
+from flowgauge.service.store.summaries.listing import FILES, Part, folder_of
 
 _VIEW = "local.sqlite"
-_ATTEMPTS = 20  # one fails if the service takes a snapshot, or its follower moves, meanwhile
+_ATTEMPTS = 20  # one fails if the service takes a snapshot, merges files or follows on meanwhile
 
 
 def back_up(state: Path, target: Path) -> int:
@@ -29,8 +31,7 @@ def back_up(state: Path, target: Path) -> int:
                 raise InputError(state / "log", "it has no sound snapshot with a whole journal")
             for other in (state / "view").glob("*.sqlite"):
                 if other.name != _VIEW:
-                    with contextlib.closing(sqlite3.connect(other)) as database:
-                        _copy_database(database, copy / "view" / other.name)
+                    _copy_view_of_kafka(other, copy / "view" / other.name)
         except sqlite3.DatabaseError as error:
             raise InputError(state / "view", f"cannot be copied: {error}") from error
         os.sync()
@@ -57,8 +58,7 @@ def _try_to_copy(state: Path, copy: Path) -> bool:
         for name, content in followed.items():
             (copy / name).parent.mkdir(0o700, exist_ok=True)
             write_durably(copy / name, content)
-        _copy_database(view, copy / "view" / _VIEW)
-    return True
+        return _copy_view(view, state / "view" / _VIEW, copy / "view" / _VIEW)
 
 
 def _follower_files(state: Path) -> dict[Path, bytes]:
@@ -82,7 +82,31 @@ def _copy_files(source: Path, target: Path, *patterns: str) -> None:
                 shutil.copy(path, target)
 
 
-def _copy_database(database: sqlite3.Connection, target: Path) -> None:
+def _copy_view_of_kafka(source: Path, target: Path) -> None:
+    for _ in range(_ATTEMPTS):
+        with contextlib.closing(sqlite3.connect(source)) as view:
+            view.execute("BEGIN")
+            if _copy_view(view, source, target):
+                return
+    raise InputError(folder_of(source), "its files change faster than they can be copied")
+
+
+def _copy_view(view: sqlite3.Connection, source: Path, target: Path) -> bool:
+    """With the history that it lists. False if a merge has taken one of the files away."""
+    has_history = view.execute("PRAGMA table_info(summary_files)").fetchall()  # since version 3
+    files = [Part(*row) for row in view.execute(FILES)] if has_history else []
+    history, copy = folder_of(source), folder_of(target)
+    copy.mkdir(0o700, exist_ok=True)
+    for file in sorted(files, key=lambda file: file.bytes):  # the small ones are merged soonest
+        (copy / file.name).parent.mkdir(0o700, exist_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copy(history / file.name, copy / file.name)
+        if not is_sound(copy, file):
+            with contextlib.closing(sqlite3.connect(source)) as now:
+                if file in map(Part._make, now.execute(FILES)):
+                    raise InputError(history / file.name, "it is damaged or missing")
+            return False
     target.touch(0o600)
-    with contextlib.closing(sqlite3.connect(target)) as copy:
-        database.backup(copy)
+    with contextlib.closing(sqlite3.connect(target)) as database:
+        view.backup(database)
+    return True

@@ -1,12 +1,13 @@
 """What a look back asks, and what it answers."""
 
+import math
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from flowgauge.service.store.terms import Moment
 
-MOST_EXAMINED = 100_000  # channels, which bounds the time that a search takes
+MOST_EXAMINED = 2_000_000  # summaries, which bounds the time that a search takes
 
 
 class ChannelSearch(BaseModel):
@@ -21,14 +22,10 @@ class ChannelSearch(BaseModel):
     until: Moment | None = None
 
     @property
-    def has_period(self) -> bool:
-        return self.since is not None or self.until is not None
-
-    @property
     def period(self) -> tuple[float, float]:
         return (
-            -1e18 if self.since is None else self.since,
-            1e18 if self.until is None else self.until,
+            -math.inf if self.since is None else self.since,
+            math.inf if self.until is None else self.until,
         )
 
 
@@ -80,13 +77,26 @@ class ChannelInFull(Channel):
     hours: list[Hour]
 
 
+class Coverage(BaseModel):
+    """The traffic that an answer is about. It says nothing of any other."""
+
+    sensors: list[str]
+    since: float | None = Field(default=None, description="None if nothing of the period is kept")
+    until: float | None = None
+    evicted_until: float | None = Field(
+        description="Summaries of the period, up to this time, have gone for want of space"
+    )
+    too_wide: bool = Field(
+        description=f"Over {MOST_EXAMINED:,} summaries match, so the period was shortened. "
+        "An export looks at all"
+    )
+
+
 class FoundChannels(BaseModel):
     """A page of the channels that match."""
 
     items: list[Channel]
     total: int
-    complete: bool = Field(
-        description=f"False if no term narrows the search to {MOST_EXAMINED:,} channels; "
-        "only so many were then looked at. An export looks at all"
-    )
+    complete: bool = Field(description="False if any of the period was evicted or left out")
+    coverage: Coverage
     omitted: int = Field(description="Connections and queries past the caps, and so in no channel")

@@ -1,24 +1,30 @@
 """What the hourly summaries say about one host: its channels, names, peers and hours."""
 
 import functools
-import json
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import Any
 
+import pyarrow as pa
 from publicsuffixlist import PublicSuffixList
 
-from flowgauge.feature_extractor.base.addresses import address_range
 from flowgauge.service.detector.hosts import Host
-from flowgauge.service.store.channel_models import MOST_EXAMINED, Channel
-from flowgauge.service.store.channels import channels_from
+from flowgauge.service.store.channel_models import Channel
+from flowgauge.service.store.channels import CHANNELS, channels_in
+from flowgauge.service.store.contacts import contacts
 from flowgauge.service.store.incidents import TriagedIncident
 from flowgauge.service.store.store import Store
-from flowgauge.service.store.terms import address_text, forwards
+from flowgauge.service.store.summaries.engine import literal
+from flowgauge.service.store.summaries.selection import CHANNEL, Selection, has_one_of
+from flowgauge.service.store.terms import address_bytes, address_text
 
 _MOST_LISTED, _MOST_PEERS, _MOST_OTHERS, _MOST_HOURS = 100, 20, 10, 24 * 31
-_MOST_READ = 20_000  # rows, for the names and for each peer
+_MOST_SUMMARIES, _MOST_NAMES = 300_000, 20_000  # the latest
+
+_SECONDS = "min(first_us) / 1e6, max(last_us) / 1e6"
+_NAME = "reverse(name_key)[2:]"
+_IS_TRAFFIC = "(queries = 0 OR connections > 0)"  # and not only a look-up
 
 
 @dataclass(frozen=True)
@@ -60,59 +66,45 @@ class HostChannels:
 
     def __init__(self, store: Store, host: Host) -> None:
         self._store, self._host = store, host
-        self._values = host.sensor, *(address_range(address)[0] for address in host.addresses)
-        self._own = ", ".join(f"?{n}" for n in range(2, len(self._values) + 1))
-        self._source = f"""(
-            SELECT *, dst AS peer, 1 AS is_out FROM channels
-            WHERE src IN ({self._own}) AND sensor = ?1
-            UNION ALL
-            SELECT *, src, 0 FROM channels
-            WHERE dst IN ({self._own}) AND sensor = ?1 AND +src NOT IN ({self._own})
-            LIMIT {MOST_EXAMINED})"""
+        self._own = set(map(address_bytes, host.addresses))
 
     def exist(self) -> bool:
         """Whether there are any."""
-        return bool(self._store.rows(f"SELECT 1 FROM {self._source} LIMIT 1", *self._values))
+        with self._store.frozen():
+            return bool(self._selection().ask("SELECT 1 FROM summaries LIMIT 1"))
 
     def span(self) -> tuple[float | None, float | None, int]:
         """When they began and ended, and how many there are."""
-        columns = "min(first_seen), max(last_seen), count(*) FILTER (WHERE NOT queries)"
-        query = f"SELECT {columns} FROM {self._source}"
-        return tuple(self._store.rows(query, *self._values)[0])
+        query = f"SELECT {_SECONDS}, count(*) FILTER (queries = 0) FROM ({CHANNELS})"
+        return tuple(self._rows(query)[0])
 
     def latest(self) -> list[Channel]:
         """Unanswered calls from others come last."""
-        order = "NOT is_out AND unanswered AND unanswered = connections, last_seen DESC"
-        source = f"{self._source} WHERE NOT queries ORDER BY {order} LIMIT {_MOST_LISTED}"
-        return channels_from(self._store, source, *self._values)
+        is_knock = f"NOT {self._is_out} AND unanswered > 0 AND unanswered = connections"
+        return channels_in(
+            self._ask(
+                f"""FROM ({CHANNELS}) WHERE queries = 0
+                ORDER BY {is_knock}, last_us DESC, {CHANNEL} LIMIT {_MOST_LISTED}"""
+            )
+        )
 
     def hours(self) -> list[HostHour]:
         """The last month of those with traffic, the earliest first."""
-        rows = self._store.rows(
-            f"""SELECT hour, sum(hours.connections),
-                total(iif(is_out, hours.src_bytes, hours.dst_bytes)),
-                total(iif(is_out, hours.dst_bytes, hours.src_bytes))
-            FROM {self._source} CROSS JOIN hours ON channel = id WHERE NOT hours.queries
-            GROUP BY hour ORDER BY hour DESC LIMIT {_MOST_HOURS}""",
-            *self._values,
+        rows = self._rows(
+            f"""SELECT hour, sum(connections)::BIGINT, fsum(sent), fsum(received)
+            FROM summaries WHERE {_IS_TRAFFIC}
+            GROUP BY hour ORDER BY hour DESC LIMIT {_MOST_HOURS}"""
         )
         return [HostHour(*row) for row in reversed(rows)]
 
     def domains(self) -> list[Domain]:
-        """Without reverse look-ups, under `arpa`, which is stored backwards."""
-        ((listed,),) = self._store.rows(
-            f"""SELECT json_group_array(json(row)) FROM (
-                SELECT json_array(
-                    name, sum(queries), sum(connections), min(first_seen), max(last_seen)
-                ) AS row
-                FROM {self._source} WHERE is_out AND name > '' AND name NOT LIKE 'apra.%'
-                GROUP BY name
-                ORDER BY min(first_seen) DESC LIMIT {_MOST_READ})""",
-            *self._values,
-        )
+        """Without reverse look-ups, under `arpa`."""
         grouped: dict[str, list[Any]] = defaultdict(list)
-        for stored, *figures in json.loads(listed):
-            name = forwards(stored) or ""
+        for name, *figures in self._rows(
+            f"""SELECT {_NAME}, sum(queries)::BIGINT, sum(connections)::BIGINT, {_SECONDS}
+            FROM summaries WHERE {self._is_out} AND name_key > '' AND name_key NOT LIKE 'apra.%'
+            GROUP BY name_key ORDER BY min(first_us) DESC, name_key LIMIT {_MOST_NAMES}"""
+        ):
             grouped[_suffixes().privatesuffix(name) or name].append(figures)
         domains = []
         for name, rows in grouped.items():
@@ -124,46 +116,59 @@ class HostChannels:
     def peers(self, incidents: list[TriagedIncident]) -> list[Peer]:
         """Those of its most urgent incidents take turns with the largest."""
         ends = [end for i in incidents if i.priority != "low" for end in (i.dst, i.src) if end]
-        suspects = [address_range(end)[0] for end in ends if "/" not in end]
-        largest = self._store.rows(
-            f"SELECT peer FROM {self._source} WHERE NOT queries GROUP BY peer "
-            "HAVING sum(unanswered) < sum(connections) OR total(src_bytes) > 1e6 "  # no broadcasts
-            f"ORDER BY total(src_bytes + dst_bytes) DESC LIMIT {_MOST_PEERS}",
-            *self._values,
+        suspects = dict.fromkeys(address_bytes(end) for end in ends if "/" not in end)
+        largest = self._rows(
+            f"""SELECT peer FROM summaries WHERE {_IS_TRAFFIC} GROUP BY peer
+            HAVING sum(unanswered) < sum(connections) OR sum(src_bytes) > 1e6  -- no broadcasts
+            ORDER BY fsum(sent) + fsum(received) DESC, peer LIMIT {_MOST_PEERS}"""
         )
-        others = dict.fromkeys(peer for peer in suspects if peer not in self._values)
+        others = (peer for peer in suspects if peer not in self._own)
         in_turn = chain.from_iterable(zip_longest(others, (peer for (peer,) in largest)))
-        peers = [peer for peer in dict.fromkeys(in_turn) if peer and peer not in self._values]
-        return list(map(self._peer, peers[:_MOST_PEERS]))
+        peers = [peer for peer in dict.fromkeys(in_turn) if peer and peer not in self._own]
+        return self._described(peers[:_MOST_PEERS]) if peers else []
 
-    def _peer(self, peer: bytes) -> Peer:
-        at, values = f"?{len(self._values) + 1}", (*self._values, peer)
-        ((name, sent, received),) = self._store.rows(
-            f"""SELECT max(name), total(sent), total(received) FROM (
-                SELECT name, src_bytes AS sent, dst_bytes AS received FROM channels
-                WHERE src IN ({self._own}) AND dst = {at} AND sensor = ?1 AND NOT queries
-                UNION ALL SELECT '', dst_bytes, src_bytes FROM channels
-                WHERE src = {at} AND dst IN ({self._own}) AND sensor = ?1)""",
-            *values,
+    def _described(self, peers: list[bytes]) -> list[Peer]:
+        rows = self._rows(
+            f"""SELECT peer, arg_max({_NAME}, name_key) FILTER ({self._is_out} AND name_key > ''),
+                fsum(sent), fsum(received)
+            FROM summaries WHERE {_IS_TRAFFIC} AND peer IN ({", ".join(map(literal, peers))})
+            GROUP BY peer"""
         )
-        ((listed,),) = self._store.rows(
-            f"""SELECT json_group_array(DISTINCT hex(other)) FROM (
-                SELECT src AS other FROM channels WHERE dst = {at} AND sensor = ?1
-                UNION ALL SELECT dst FROM channels WHERE src = {at} AND sensor = ?1
-                    AND unanswered < connections + queries  -- no broadcasts
-                LIMIT {_MOST_READ}) WHERE other NOT IN ({self._own})""",
-            *values,
-        )
-        others = sorted(json.loads(listed))
-        named = [address_text(bytes.fromhex(other)) for other in others[:_MOST_OTHERS]]
-        return Peer(
-            address_text(peer),
-            forwards(name or ""),
-            round(sent),
-            round(received),
-            named,
-            len(others),
-        )
+        figures = {address_text(peer): rest for peer, *rest in rows}
+        described = []
+        everyone = contacts(self._store, self._host.sensor, map(address_text, peers))
+        for peer, callers in everyone.items():
+            name, sent, received = figures.get(peer, (None, 0, 0))
+            others = sorted({address_bytes(c.host) for c in callers if c.host} - self._own)
+            named = list(map(address_text, others[:_MOST_OTHERS]))
+            described.append(Peer(peer, name, round(sent), round(received), named, len(others)))
+        return described
+
+    @property
+    def _is_out(self) -> str:
+        return has_one_of(self._own)[0]
+
+    @functools.cached_property
+    def _summaries(self) -> pa.Table:
+        """Read once from the files, for all the questions."""
+        with self._store.frozen():
+            selection = self._selection()
+            selection.narrow(_MOST_SUMMARIES)
+            return selection.ask(
+                f"""SELECT *, if({self._is_out}, dst_key, src_key) AS peer,
+                    if({self._is_out}, src_bytes, dst_bytes) AS sent,
+                    if({self._is_out}, dst_bytes, src_bytes) AS received
+                FROM summaries ORDER BY last_us DESC LIMIT {_MOST_SUMMARIES}"""
+            )
+
+    def _selection(self) -> Selection:
+        return Selection(self._store, [has_one_of(self._own)], self._host.sensor)
+
+    def _ask(self, query: str) -> pa.Table:
+        return self._store.archive.engine.ask(query, {"summaries": self._summaries})
+
+    def _rows(self, query: str) -> list[Any]:
+        return list(zip(*(column.to_pylist() for column in self._ask(query).columns), strict=True))
 
 
 @functools.cache

@@ -15,6 +15,7 @@ from flowgauge.service.state import version1
 from flowgauge.service.state.codec import unpack_as
 from flowgauge.service.state.documents.incidents import Incident
 from flowgauge.service.store.kept import Layout
+from flowgauge.service.store.summaries.migration import move_summaries
 from flowgauge.service.store.writing import write_document
 
 VERSION = 3
@@ -66,4 +67,5 @@ def _rewrite_incidents(database: sqlite3.Connection) -> None:
 # What SQL cannot do, and for which versions. It runs after the scripts, so on today's tables.
 _MOVES: list[tuple[set[int], Callable[[sqlite3.Connection], None]]] = [
     ({1}, _rewrite_incidents),
+    ({0, 1, 2}, move_summaries),
 ]

@@ -9,7 +9,6 @@ from flowgauge.service.state.priorities import PRIORITIES
 _MOST_INCIDENTS = 500_000
 _MOST_ROWS = {"slices": 5_000_000, "sightings": 200_000}
 _AT_A_TIME = 50_000
-_HOURS_A_STEP = 500
 _OUTCOME_LIFE_S = 86400
 _FIRST_ROWS = "DELETE FROM {0} WHERE rowid IN (SELECT rowid FROM {0} ORDER BY rowid LIMIT ?)"
 
@@ -24,7 +23,7 @@ class Retention:
 
     days: int
     connections: int
-    summaries_mb: int = 2048
+    summaries_mb: int = 4096
 
 
 def prune(database: sqlite3.Connection, now: float, retention: Retention) -> None:
@@ -34,18 +33,8 @@ def prune(database: sqlite3.Connection, now: float, retention: Retention) -> Non
     most_rows = _MOST_ROWS | {"connections": retention.connections}
     for table in ("connections", "incidents", "slices", "verdicts", "silences", "sightings"):
         _prune_table(database, table, oldest, most_rows.get(table))
-    _prune_table(database, "hours", oldest, None)
     database.execute("DELETE FROM omissions WHERE time < ?", (oldest,))
     _prune_documents(database, now, oldest)
-
-
-def make_room(database: sqlite3.Connection, retention: Retention) -> None:
-    """Lets the oldest summaries go while they take too much. It costs nothing when they do not."""
-    for _ in range(_AT_A_TIME // _HOURS_A_STEP):
-        ((size,),) = database.execute("SELECT bytes FROM look_back_size")
-        if size <= retention.summaries_mb << 20:
-            break
-        database.execute(_FIRST_ROWS.format("hours"), (_HOURS_A_STEP,))
 
 
 def _limit_incidents(database: sqlite3.Connection) -> None:

@@ -1,4 +1,4 @@
-"""The SQLite file: one writer, any number of readers."""
+"""The SQLite file, with the history beside it: one writer, any number of readers."""
 
 import contextlib
 import sqlite3
@@ -10,11 +10,11 @@ from typing import Any, TypeVar, cast
 
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.state.codec import unpack_as
-from flowgauge.service.state.documents.base import Document
-from flowgauge.service.state.documents.channels import Channels
+from flowgauge.service.state.documents.base import Document, Removal
 from flowgauge.service.store.migration import VERSION, upgrade
-from flowgauge.service.store.retention import Retention, make_room, prune
+from flowgauge.service.store.retention import Retention, prune
 from flowgauge.service.store.status import status_of
+from flowgauge.service.store.summaries.archive import Archive
 from flowgauge.service.store.writing import write_document
 
 _PRUNING_INTERVAL = 10  # seconds
@@ -51,19 +51,23 @@ class Store:
             raise InputError(path, f"cannot be opened: {error}") from error
         if version > VERSION:
             raise InputError(path, f"its format is version {version}; upgrade flowgauge to read it")
+        self.archive = Archive(path, retention)
+        self.archive.catch_up()  # after a migration, all summaries are fresh
 
     def write(self, documents: Iterable[Document], positions: Mapping[str, int]) -> None:
         """All in one transaction. `positions` say how far the sources have been read."""
+        self.archive.catch_up()
+        changes, has_removal = self._writer.total_changes, False
         with self._writer as database:
             for document in documents:
-                changes = database.total_changes
                 write_document(database, document)
-                if isinstance(document, Channels):
-                    make_room(database, self._retention)
-                else:
-                    self._unpruned += database.total_changes - changes
+                has_removal |= isinstance(document, Removal)
+            self._unpruned += database.total_changes - changes
             database.executemany("REPLACE INTO positions VALUES (?, ?)", positions.items())
             self._prune_if_due()
+        if has_removal:
+            with contextlib.suppress(OSError):  # it is committed, and the next sweep will do
+                self.archive.sweep()
         with self._written:
             self._written.notify_all()
 
@@ -72,7 +76,7 @@ class Store:
         if self.position("source") != source:
             with self._writer as database:
                 for (table,) in self.rows("SELECT name FROM sqlite_schema WHERE type = 'table'"):
-                    if table != "look_back_size":  # its one row follows the others down to 0
+                    if table != "sqlite_sequence":
                         database.execute(f"DELETE FROM {table}")
             self.write([], {"source": source})
 
@@ -85,7 +89,8 @@ class Store:
         """Within it, this thread's queries all see the store as it was at the first of them."""
         self._reader().execute("SAVEPOINT frozen")
         try:
-            yield
+            with self.archive.folder.held():
+                yield
         finally:
             self._reader().execute("RELEASE frozen")
 
@@ -117,6 +122,7 @@ class Store:
         return found
 
     def close(self) -> None:
+        self.archive.close()
         self._writer.close()
 
     def _reader(self) -> sqlite3.Connection:

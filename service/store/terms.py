@@ -72,16 +72,6 @@ def refanged(text: str) -> str:
     return _DEFANGED_DOT.sub(".", text)
 
 
-def backwards(name: str) -> str:
-    """A name as the table `channels` has it."""
-    return f"{name[::-1]}." if name else ""
-
-
-def forwards(stored: str) -> str | None:
-    """The inverse of `backwards`."""
-    return stored[-2::-1] or None
-
-
 def address_bytes(text: str) -> bytes:
     """As the store has one address. Far quicker than `ipaddress`, which counts when ranking."""
     return socket.inet_pton(socket.AF_INET6, text if ":" in text else f"::ffff:{text}")

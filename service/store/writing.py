@@ -30,6 +30,7 @@ from flowgauge.service.store import look_back
 from flowgauge.service.store.bulk import insert_columns
 from flowgauge.service.store.kept import LAYOUT, rows_of
 from flowgauge.service.store.status import STATUS_FACTS
+from flowgauge.service.store.summaries.listing import add_fresh
 
 UNLISTED_BITS = {"src": 1, "dst": 2, "port": 4}
 
@@ -42,6 +43,7 @@ _WRITE_INCIDENT = f"REPLACE INTO incidents VALUES (?1{', ?' * 16}, {_STATUS}, {_
 _TABLES_BY_SENSOR = (
     *("documents", "slices", "verdicts", "silences"),
     *("incidents", "connections", "omissions", "sightings"),
+    *("fresh_summaries", "summary_files", "evictions"),
 )
 
 
@@ -61,7 +63,6 @@ def write_document(database: Connection, document: Document) -> None:
 def _removal(removal: Removal, database: Connection) -> None:
     for table in _TABLES_BY_SENSOR:
         database.execute(f"DELETE FROM {table} WHERE sensor = ?", (removal.sensor,))
-    look_back.remove_channels(removal.sensor, database)
     _write.dispatch(Document)(removal, database)
 
 
@@ -144,7 +145,7 @@ def _connections(kept: Connections, database: Connection) -> None:
     insert_columns(database, "REPLACE INTO connections", columns)
 
 
-_write.register(Channels, look_back.add_channels)
+_write.register(Channels, add_fresh)
 _write.register(Sightings, look_back.add_sightings)
 _write.register(Omissions, look_back.add_omissions)
 

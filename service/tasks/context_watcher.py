@@ -41,7 +41,7 @@ def watch_context(service: Service, stop: threading.Event) -> None:
                 if told.get(sensor) is not known and service.log.health().is_view_current:
                     _tell(service, sensor, known.context_for(sensor))
                     told[sensor] = known
-        except (LogError, sqlite3.OperationalError) as error:
+        except (LogError, OSError, sqlite3.OperationalError) as error:
             logger.warning("the assets and indicators could not be passed on: %s", error)
 
 

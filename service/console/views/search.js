@@ -73,17 +73,26 @@ function exportButton(query, kind) {
   return button(`Export ${kind.toUpperCase()}`, save, { key: "export", right: "read" });
 }
 
+function covered({ sensors, since, until }) {
+  const names = sensors.join(", ") || "any sensor";
+  if (since == null) return `No traffic of that period is kept from ${names}.`;
+  return `Searched ${names} from ${format.span(since, until)} UTC.`;
+}
+
 function results({ found, query }, place, hasSensors) {
   if (found.refusal) return empty(found.refusal);
+  const { coverage } = found;
   const columns = { ...CHANNEL_COLUMNS, ...(hasSensors && { "~Sensor": ({ sensor }) => sensor }) };
   return html`
-    ${found.complete ? nothing : warning("more match than one search reads; narrow it")}
+    ${coverage.too_wide ? warning("too much matches to search the whole period; narrow the search") : nothing}
+    ${coverage.evicted_until ? warning(`traffic up to ${format.moment(coverage.evicted_until)} was evicted for want of space, and may have matched`) : nothing}
     ${table(columns, found.items, {
       key: ({ id }) => id,
       whenEmpty: `Nothing that is kept matches ${query.search}.`,
       selected: ({ id }) => String(id) === place.item,
       select: ({ id }) => select(String(id)),
     })}
+    <p class="muted">${covered(coverage)}</p>
     ${found.omitted ? html`<p class="muted">${format.plural(found.omitted, "connection")} came past the hourly limits, and cannot be searched.</p>` : nothing}
     ${found.items.length ? html`<div class="row">${exportButton(query, "csv")}${exportButton(query, "json")}</div>` : nothing}`;
 }

@@ -106,8 +106,10 @@ def test_a_commit_that_fails_beside_the_next_step_loses_nothing(tmp_path, monkey
     monkeypatch.setattr("flowgauge.service.worker._RETRY_SECONDS", 0)
     with serving(tmp_path) as api:
         eventually(lambda: api.http.get("/api/v1/sensors/replay/models/2").is_success)
-        hours = api.service.store.rows("SELECT sum(connections) FROM hours")
-        assert hours == [(api.get("/sensors/replay")["totals"]["connections"],)]
+        stored = sum(
+            channel["connections"] for channel in api.get("/channels/export", format="json")
+        )
+        assert stored == api.get("/sensors/replay")["totals"]["connections"]
     assert calls[4] == calls[3]  # that step was read again
     assert as_score_gives_them(api.alerts()) == scored.alerts
 

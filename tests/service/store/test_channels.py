@@ -1,17 +1,17 @@
+import threading
 import time
 
+import numpy as np
 import pytest
 
 from flowgauge.feature_extractor.base.records import OPEN, Records
 from flowgauge.feature_extractor.base.schema import DURATION
 from flowgauge.service.detector import summaries
 from flowgauge.service.state.codec import pack, unpack_as
-from flowgauge.service.state.documents.base import Removal
 from flowgauge.service.store import channels
 from flowgauge.service.store.channel_models import ChannelQuery
 from flowgauge.service.store.channels import channel_called, exported, search
 from flowgauge.service.store.past_matches import past_matches
-from flowgauge.service.store.retention import Retention, prune
 from flowgauge.service.store.store import NotFoundError
 from tests.storing import DAY, summarised, traffic
 
@@ -89,43 +89,50 @@ def test_records_without_addresses_have_no_summary():
     assert summarised(Records.blank(3)) == []
 
 
-def test_a_wide_search_says_so_and_its_export_is_whole(store, monkeypatch):
-    monkeypatch.setattr(channels, "MOST_EXAMINED", 2)
-    store.write(summarised(OFFICE), {})
+def test_a_wide_search_keeps_to_a_period_that_it_names_and_its_export_is_whole(store, monkeypatch):
+    monkeypatch.setattr(channels, "MOST_EXAMINED", 3)
+    for part in (OFFICE[:2], OFFICE[2:]):
+        store.write(summarised(part), {})
+        store.archive.flush()
     assert search(store, ChannelQuery(search="10.0.0.0/8 22")).complete
-    assert not search(store, wide := ChannelQuery(search="10.0.0.0/8")).complete
+    latest = search(store, wide := ChannelQuery(search="10.0.0.0/8"))
+    assert (latest.complete, latest.coverage.too_wide) == (False, True)
+    assert (latest.coverage.since, latest.coverage.until) == (DAY + 21, DAY + 7501)
+    earliest = search(store, ChannelQuery(search="10.0.0.0/8", order="earliest")).coverage
+    assert (earliest.since, earliest.until) == (DAY + 5, DAY + 7300)
     assert sum(map(len, exported(store, wide))) == 4
 
 
 def test_the_oldest_hours_go_when_the_size_limit_is_reached(store):
-    rows = [(3600 * n, f"10.0.{n // 250}.{n % 250}", "192.0.2.1", 443) for n in range(6000)]
-    store.write(summarised(traffic(*rows)), {})
+    rows = [(61.7 * n, f"10.0.{n % 251}.{n % 250}", "192.0.2.1", 443) for n in range(70_000)]
+    records = traffic(*rows)
+    records.features[DURATION] = np.random.default_rng(0).random(len(rows)) * 60
+    store.write(summarised(records), {})
+    store.archive.flush()
+    store.archive.tidy(threading.Event(), print)
+    size = sum(path.stat().st_size for path in store.archive.folder.path.glob("*/*"))
     found = search(store, ChannelQuery(order="earliest"))
-    assert 3000 < found.total < 4000
-    assert found.items[0].first_seen == DAY + 3600 * (6000 - found.total)
-    store.write([Removal(sensor="s", id="x", time=time.time(), who="")], {})
-    assert store.rows("SELECT bytes, (SELECT count(*) FROM channels) FROM look_back_size") == [
-        (0, 0)
-    ]
+    assert (900_000 < size <= 2**20, found.complete) == (True, False)
+    assert found.items[0].first_seen == pytest.approx(DAY + rows[-found.total][0], abs=1e-5)
 
 
-def test_a_channel_outlives_its_old_hours_and_remembers_when_it_began(store):
-    store.write(summarised(OFFICE[:2], now=time.time() - 5 * 86400) + summarised(OFFICE[2:]), {})
-    with store._writer as database:
-        prune(database, time.time(), Retention(1, 100))
-    (channel,) = search(store, ChannelQuery(search="192.0.2.1")).items
-    assert (channel.connections, channel.first_seen) == (1, DAY + 10)
+def test_summaries_go_when_they_have_been_kept_long_enough(store):
+    store.write(summarised(OFFICE[:2], now=time.time() - 15 * 86400) + summarised(OFFICE[2:]), {})
+    store.archive.tidy(threading.Event(), print)
+    found = search(store, ChannelQuery(search="192.0.2.1"))
+    assert [(c.connections, c.first_seen) for c in found.items] == [(1, DAY + 7300)]
+    assert found.complete
 
 
 def test_indicators_are_checked_against_the_past(store):
     knock = traffic((9, "198.51.100.9", "10.0.0.5", 23), answered=False)
     store.write(summarised(OFFICE) + summarised(knock), {})
     networks, domains = {"192.0.2.2": "a.txt", "198.51.100.0/24": "a.txt"}, {"example.net": "b.txt"}
-    incidents = [match.incident for match in past_matches(store, "s", networks, domains)]
-    assert sorted((i.hosts[0], i.priority) for i in incidents) == [
-        ("10.0.0.1", "high"),
-        ("10.0.0.2", "high"),
-        ("10.0.0.3", "low"),
-        ("10.0.0.4", "high"),
+    matches = past_matches(store, "s", networks, domains)
+    assert sorted((m.dst if m.is_inbound else m.src, m.is_inbound) for m in matches) == [
+        ("10.0.0.1", False),
+        ("10.0.0.2", False),
+        ("10.0.0.3", True),
+        ("10.0.0.4", False),
     ]
-    assert "10.0.0.4 looked up example.net 2 times from 2023-11-15 00:00 UTC" in str(incidents)
+    assert "10.0.0.4 looked up example.net 2 times from 2023-11-15 00:00 UTC" in str(matches)
