@@ -18,6 +18,7 @@ from flowgauge.feature_extractor.base.compiled import (
     I64,
     NONE,
     Array,
+    Flag,
     Floats,
     Struct,
 )
@@ -82,6 +83,8 @@ class Key(Struct):
     unseen: I8  # BOTH_SEEN, or the direction that is missing
     login: I8  # by the log's own word
     application: I8  # a position in `APPLICATIONS`
+    src_is_local: Flag  # the log says so; unset also where it says nothing
+    dst_is_local: Flag
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,9 @@ _MOST_COMPARED = 32  # of one chain's sightings, the newest first
 _BY_KEY, _BY_KEY_AND_TAG = range(2)  # each sighting is in a chain of either kind
 _REPEAT_SECONDS = 3600  # a sighting that only repeats one as fresh as this is not kept
 _GONE = 0
+# What has expired goes by the earliest time among so many sightings and questions. The latest
+# could be a stray one's, or that of a second feed which is days ahead.
+SWEEP_EVERY = 1 << 15
 
 
 class Sighting(Struct):
@@ -55,6 +58,8 @@ class Ring(Struct):
 
     hash_key: Annotated[list[I64], KEY_WORDS]
     expiry_seconds: F64
+    unswept: I64  # times seen since the last sweep
+    earliest: F64  # of those
     forgotten: I64  # the last number that has gone
     added: I64
     written: I64  # bytes of text
@@ -104,6 +109,7 @@ class Recent:
         text = np.append(before_wrap, ring["text"][: offsets[-1] - len(before_wrap)])
         return {
             "expiry_seconds": float(ring["expiry_seconds"]),
+            "sweep": (int(ring["unswept"]), float(ring["earliest"])),
             "sightings": np.ascontiguousarray(entries["sighting"]),
             "texts": pa.table({"text": strings(text, offsets)}),
         }
@@ -112,6 +118,7 @@ class Recent:
     def restored(cls, state: dict[str, Any]) -> Self:
         """From a `state`."""
         recent = cls(state["expiry_seconds"])
+        recent._ring["unswept"], recent._ring["earliest"] = state.get("sweep", (0, 0))
         if len(state["sightings"]):
             texts = buffers_of(state["texts"]["text"].combine_chunks())
             _add_all(recent._ring, state["sightings"], *texts)
@@ -181,9 +188,12 @@ def _is_repeat(ring: Ring, seen: Sighting, text: Bytes) -> bool:
 
 
 @inner
-def _expire(ring: Ring, now: float) -> None:
-    while ring.forgotten < ring.added:
-        if not now - _entry(ring, ring.forgotten + 1).sighting.ts > ring.expiry_seconds:
+def _expire(ring: Ring, time: float) -> None:
+    if not ring.unswept or time < ring.earliest:
+        ring.earliest = time
+    ring.unswept = (ring.unswept + 1) % SWEEP_EVERY
+    while not ring.unswept and ring.forgotten < ring.added:
+        if not ring.earliest - _entry(ring, ring.forgotten + 1).sighting.ts > ring.expiry_seconds:
             return
         ring.forgotten += 1
 

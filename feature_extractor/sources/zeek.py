@@ -47,7 +47,7 @@ _IDENTITY = ("ts", "uid")
 _CONN_COLUMNS = (
     *_IDENTITY, *ENDPOINTS, "proto", "service", "conn_state", "history", "duration",
     "orig_bytes", "resp_bytes", "orig_pkts", "resp_pkts", "orig_ip_bytes", "resp_ip_bytes",
-    "orig_l2_addr", "resp_l2_addr", "label", "detailed_label",
+    "orig_l2_addr", "resp_l2_addr", "local_orig", "local_resp", "label", "detailed_label",
 )  # fmt: skip
 _MAYBE_DATA, _NO_DATA, _ONLY_RESET = range(3)  # what a side's history shows of its sending
 _LOGINS = {"t": LOGIN_SUCCEEDED, "true": LOGIN_SUCCEEDED, "f": LOGIN_FAILED, "false": LOGIN_FAILED}
@@ -73,6 +73,8 @@ def conn_chunk(cells: Cells, labels: LabelNames) -> LogChunk:
         flows[f"{side}_bytes"] = _payload_bytes(cells, keys, prefix, packets, sending)
         if f"{prefix}_l2_addr" in cells:
             keys[f"{side}_mac"] = cells.mapped(f"{prefix}_l2_addr", hardware_address)
+        if f"local_{prefix}" in cells:
+            keys[f"{side}_is_local"] = cells.mapped(f"local_{prefix}", _is_true)
     keys["unseen"] = by_history(_unseen) * (keys["ip_protocol"] == TCP)
     flows["state"] = np.where(keys["unseen"], by_history(_state_from_one_side), flows["state"])
     if "service" in cells:
@@ -109,6 +111,10 @@ def _state_from_one_side(history: str) -> int:
     if "f" in history.lower():
         return services.SF
     return services.RSTO if "R" in history else services.RSTR if "r" in history else services.S1
+
+
+def _is_true(text: str) -> bool:
+    return text.lower() in ("t", "true")
 
 
 def _application(service: str) -> int:

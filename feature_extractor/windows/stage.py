@@ -66,7 +66,7 @@ class WindowStage:
 
     @property
     def late(self) -> int:
-        """Connections that began before one that had been answered already."""
+        """Connections that began within the minute before one that had been answered already."""
         return int(self._windows["late"][0])
 
     @property
@@ -150,14 +150,16 @@ def _forget_oldest(windows: Windows, history: Array, history_rows: int) -> None:
 @inner
 def _insert(windows: Windows, history: Array, run: Array, values: Array) -> None:
     """Merge a sorted run into the history. Until each is answered, its values hold its row."""
-    old = windows.kept
+    old, next_ns = windows.kept, NONE  # when the next of the rows answered before began
     for new in range(len(run) - 1, -1, -1):
         while old and history[old - 1].time_ns > run[new].time_ns:
             old -= 1
+            next_ns = history[old].time_ns
             copy(history[old], history[old + new + 1])
         copy(run[new], history[old + new])
         values[new, 0] = old + new
-        windows.late += old < windows.kept
+        # A row far ahead is on another clock, and this one is missing from none of its windows.
+        windows.late += old < windows.kept and next_ns - run[new].time_ns <= MINUTE_NS
     windows.kept += len(run)
     windows.answered += len(run)
 

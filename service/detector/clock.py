@@ -71,7 +71,10 @@ def _follow(state: Array, time_ms: int) -> int:
     if not state[_IS_TIMED]:
         state[_NOW], state[_IS_TIMED] = time_ms, 1
         return 0
-    is_repeating = 0 < state[_LEFT] - state[_NOW] < _LONGEST_STEP_MS
+    # A second feed that is days ahead goes on from where it was left.
+    is_other_feed = abs(time_ms - state[_LEFT]) < HOUR
+    left_by_ms = state[_LEFT] - state[_NOW]
+    is_repeating = left_by_ms > 0 and (left_by_ms < _LONGEST_STEP_MS or is_other_feed)
     if ahead_ms >= -_JUMP_MS and not (is_repeating and ahead_ms > _JUMP_MS):
         state[_NOW], state[_DISSENT] = max(state[_NOW], time_ms), 0
         return min(max(ahead_ms, 0), HOUR)

@@ -1,8 +1,8 @@
 """Which addresses are ours: the networks that the user names, or else what the traffic suggests."""
 
 import ipaddress
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,16 +14,22 @@ from flowgauge.feature_extractor.base.addresses import (
     parse_network,
 )
 from flowgauge.feature_extractor.base.compiled import Array, hot, kernel
+from flowgauge.service.detector.home_inference import (
+    FIRST_SAMPLE,
+    LARGEST_SAMPLE,
+    OutwardLinks,
+    Strangers,
+    common_network,
+    is_made_from,
+)
 
 PRIVATE = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
 _LINK_LOCAL = ("169.254.0.0/16", "fe80::/10")  # never routed, so ours whatever the user names
 
-_FIRST_SAMPLE, _LARGEST_SAMPLE, _LONGEST_WAIT = 16, 512, 65_536  # connections
-_MOST_INFERRED = 16
+_MOST_BY_TRAFFIC, _MOST_INFERRED = 16, 256  # networks
 _MUCH_FOREIGN = 0.1  # the share of connections with no home end that is worth a warning
-_LEAST_SHARE = 0.4  # of the connections that have no home end
-_LEAST_PEER_NETWORKS = 3  # a scanner also has many peers, but all in one network
-_HOST_BITS_V4, _HOST_BITS_V6 = (0, 8, 16), (64, 80)  # the sizes of network to try
+_MOST_NAMED = 3  # networks in a warning
+_SUBNET = (0, -1)  # the bits in which the addresses of one /64 differ
 _ENDS = ("src_high", "src_low", "dst_high", "dst_low")
 
 
@@ -62,6 +68,7 @@ def _mark_network(network: Array, high: Array, low: Array, held: Array) -> None:
 
 
 NOT_HOSTS = Networks(["0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3", "::/127", "ff00::/8"])
+_IPV4, _GLOBAL_V6, _PRIVATE_V6 = (Networks([n]) for n in ("0.0.0.0/0", "2000::/3", "fc00::/7"))
 
 
 class Sides(NamedTuple):
@@ -72,39 +79,56 @@ class Sides(NamedTuple):
 
 
 class Home:
-    """With no `networks`: the private ranges, and public ones that most other traffic touches."""
+    """With no `networks`: the private ranges, and public ones that most other traffic touches.
+
+    Few people know their IPv6 networks, so those are inferred whenever none is named.
+    """
 
     def __init__(self, networks: Sequence[str] = ()) -> None:
         self.given = list(networks)
         self.inferred: list[str] = []
-        self._sample = np.empty((0, len(_ENDS)), np.int64)  # connections with no home end
-        self._waited, self._wait = 0, _FIRST_SAMPLE
+        self._strangers = {4: Strangers(), 6: Strangers()}  # by IP version
+        self._links = OutwardLinks()
         self._networks = self._all_networks()
-        self._connections = self._foreign = 0  # all, and those with no home end; only if given
-        self._likely_home: tuple[int, str | None] = 0, None  # the sample's size, and its network
         self._known_from: dict[str, int] = {}  # networks inferred in the last batch, and their rows
+        # What the given networks leave out: connections with no home end, and marked networks.
+        self._connections = self._foreign = 0
+        self._sample = np.empty((0, len(_ENDS)), np.int64)
+        self._marked: list[str] = []
+        self._likely_home: tuple[int, str | None] = 0, None  # the sample's size, and its network
 
     def __contains__(self, address: str) -> bool:
         return address in self._networks
 
     @property
     def networks(self) -> list[str]:
-        """Those given, or else those assumed so far."""
-        return self.given or [*PRIVATE, *self.inferred]
+        """Those given or else assumed, and those inferred so far."""
+        return [*(self.given or PRIVATE), *self.inferred]
 
     @property
     def warnings(self) -> list[str]:
-        """One if the networks that the user named leave much of the traffic out."""
-        if self._foreign < max(_FIRST_SAMPLE, _MUCH_FOREIGN * self._connections):
-            return []
-        if self._likely_home[0] != len(self._sample):
-            self._likely_home = len(self._sample), _common_network(self._sample)
-        network = self._likely_home[1]
-        return [
-            f"{self._foreign / self._connections:.0%} of the connections have neither end in home "
-            f"({', '.join(self.given)}), so their hosts are not watched"
-            + (f"; if {network} is yours, add it" if network else "")
-        ]
+        """Where the networks that the user named do not fit the traffic."""
+        warnings = []
+        if self.given and self.inferred:
+            warnings.append(
+                f"home names no IPv6 network, so the traffic's own were added: "
+                f"{_some_of(self.inferred)}; name yours if that is wrong"
+            )
+        if self._marked:
+            warnings.append(
+                f"the log marks {_some_of(self._marked)} as local, but home leaves that out, so "
+                "its hosts are not watched; add it if it is yours"
+            )
+        if self._foreign >= max(FIRST_SAMPLE, _MUCH_FOREIGN * self._connections):
+            if self._likely_home[0] != len(self._sample):
+                self._likely_home = len(self._sample), common_network(self._sample)
+            network = self._likely_home[1]
+            warnings.append(
+                f"{self._foreign / self._connections:.0%} of the connections have neither end in "
+                f"home ({', '.join(self.given)}), so their hosts are not watched"
+                + (f"; if {network} is yours, add it" if network and network not in self else "")
+            )
+        return warnings
 
     def hold(self, high: Array, low: Array) -> Array:
         """Marks the addresses that are at home."""
@@ -120,18 +144,17 @@ class Home:
     def observe(self, keys: Array) -> Sides:
         """An inferred network counts from the connection after the one that settled it."""
         ends = np.stack([keys[name] for name in _ENDS])
-        sides, start = Sides(self.hold(*ends[:2]), self.hold(*ends[2:])), 0
+        sides = Sides(self.hold(*ends[:2]), self.hold(*ends[2:]))
         self._known_from = {}
+        is_v4 = _IPV4.hold(*ends[:2])
+        if not self.given:
+            self._infer(4, ends, sides, is_v4, np.zeros((2, len(keys)), bool))
+        if any(":" in network for network in self.given):
+            self._note_marks(keys, ends, sides)
+        else:
+            self._infer(6, ends, sides, ~is_v4, self._signs(keys, ends, sides, is_v4))
         if self.given:
             self._count_foreign(ends, sides)
-        while not self.given and len(self.inferred) < _MOST_INFERRED:
-            foreign = start + np.flatnonzero(~(sides.src_is_home | sides.dst_is_home)[start:])
-            foreign = foreign[_are_hosts(ends.take(foreign, axis=1))]
-            if (settled := self._infer(ends.take(foreign, axis=1).T)) is None:
-                break
-            start = self._known_from[self.inferred[-1]] = int(foreign[settled]) + 1
-            sides.src_is_home[start:] = self.hold(*ends[:2, start:])
-            sides.dst_is_home[start:] = self.hold(*ends[2:, start:])
         return sides
 
     def state(self) -> dict[str, Any]:
@@ -139,19 +162,25 @@ class Home:
         return {
             "given": self.given,
             "inferred": self.inferred,
+            "strangers": {version: vars(some) for version, some in self._strangers.items()},
+            "links": asdict(self._links),
             "sample": self._sample,
-            "waited": self._waited,
-            "wait": self._wait,
+            "marked": self._marked,
             "connections": self._connections,
             "foreign": self._foreign,
         }
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
-        """The reverse of `state`."""
+        """The reverse of `state`. Format version 2 had one sample, for inferring or for warning."""
         home = cls(state["given"])
-        home.inferred, home._sample = list(state["inferred"]), state["sample"]
-        home._waited, home._wait = state["waited"], state["wait"]
+        home.inferred, home._marked = list(state["inferred"]), list(state.get("marked", ()))
+        if "strangers" in state:
+            home._strangers = {v: Strangers(**some) for v, some in state["strangers"].items()}
+            home._links = OutwardLinks(**state["links"])
+        elif not home.given:
+            home._strangers[4] = Strangers(state["sample"], state["waited"], state["wait"])
+        home._sample = state["sample"] if home.given else home._sample
         home._connections, home._foreign = state["connections"], state["foreign"]
         home._networks = home._all_networks()
         return home
@@ -159,29 +188,60 @@ class Home:
     def _all_networks(self) -> Networks:
         return Networks([*self.networks, *_LINK_LOCAL])
 
+    def _signs(self, keys: Array, ends: Array, sides: Sides, is_v4: Array) -> Array:
+        """For sources and then targets: which IPv6 addresses are surely on our side."""
+        signs, rows = np.zeros((2, len(keys)), bool), np.flatnonzero(~is_v4)
+        if keys["src_mac"].any():
+            is_outbound = is_v4 & sides.src_is_home & ~sides.dst_is_home & _are_hosts(ends)
+            signs[:, rows] = self._links.observe(keys, np.flatnonzero(is_outbound), rows)
+        own, addresses = keys[rows], ends.take(rows, axis=1).reshape(2, 2, -1)
+        for sign, end, (high, low) in zip(signs, ("src", "dst"), addresses, strict=True):
+            is_ours = sign[rows] | own[f"{end}_is_local"] | is_made_from(low, own[f"{end}_mac"])
+            sign[rows] = is_ours & _GLOBAL_V6.hold(high, low) | _PRIVATE_V6.hold(high, low)
+        return signs
+
+    def _infer(self, version: int, ends: Array, sides: Sides, is_own: Array, signs: Array) -> None:
+        """From the rows that `is_own` marks, until a sign or the traffic has shown no more."""
+        rows = np.flatnonzero(is_own)
+        while len(rows) and len(self.inferred) < _MOST_INFERRED:
+            is_away = ~np.stack([side[rows] for side in sides])
+            signed = np.argwhere((signs[:, rows] & is_away).T)[:1].tolist()
+            before = signed[0][0] if signed else len(rows)
+            foreign = rows[:before][(is_away[0] & is_away[1])[:before]]
+            foreign = foreign[_are_hosts(ends.take(foreign, axis=1))]
+            has_room = sum((":" in n) == (version == 6) for n in self.inferred) < _MOST_BY_TRAFFIC
+            if has_room and (found := self._strangers[version].add(ends.take(foreign, axis=1).T)):
+                row, network = int(foreign[found[0]]), found[1]
+            elif signed:
+                row, end = int(rows[before]), signed[0][1]
+                network = enclosing_network(ends[2 * end : 2 * end + 2, row].tolist(), _SUBNET)
+            else:
+                return
+            self._adopt(network, row + 1, ends, sides)
+            rows = rows[rows > row]
+
+    def _adopt(self, network: str, start: int, ends: Array, sides: Sides) -> None:
+        self.inferred.append(network)
+        self._networks, self._known_from[network] = self._all_networks(), start
+        new = Networks([network])
+        sides.src_is_home[start:] |= new.hold(*ends[:2, start:])
+        sides.dst_is_home[start:] |= new.hold(*ends[2:, start:])
+
+    def _note_marks(self, keys: Array, ends: Array, sides: Sides) -> None:
+        """Zeek marks private ranges as local unless told otherwise, so only public ones tell."""
+        is_left_out = keys["src_is_local"] & ~sides.src_is_home & _GLOBAL_V6.hold(*ends[:2])
+        for high in dict.fromkeys(ends[0, is_left_out].tolist()):
+            network = enclosing_network((high, 0), _SUBNET)
+            if network not in self._marked and len(self._marked) < _MOST_NAMED:
+                self._marked.append(network)
+
     def _count_foreign(self, ends: Array, sides: Sides) -> None:
         self._connections += ends.shape[1]
         if len(rows := np.flatnonzero(~(sides.src_is_home | sides.dst_is_home))):
             rows = rows[_are_hosts(ends.take(rows, axis=1))]
             self._foreign += len(rows)
-            if len(first := rows[: _LARGEST_SAMPLE - len(self._sample)]):
+            if len(first := rows[: LARGEST_SAMPLE - len(self._sample)]):
                 self._sample = np.concatenate([self._sample, ends.take(first, axis=1).T])
-
-    def _infer(self, foreign: Array) -> int | None:
-        """The position of the connection with which a network was inferred, if one was."""
-        at = 0
-        while len(more := foreign[at : at + self._wait - self._waited]):
-            self._sample = np.concatenate([self._sample, more])[-_LARGEST_SAMPLE:]
-            at, self._waited = at + len(more), self._waited + len(more)
-            if self._waited < self._wait:
-                break
-            self._waited, self._wait = 0, min(2 * self._wait, _LONGEST_WAIT)
-            if network := _common_network(self._sample):
-                self.inferred.append(network)
-                self._networks = self._all_networks()
-                self._sample, self._wait = self._sample[:0], _FIRST_SAMPLE
-                return at - 1
-        return None
 
 
 def checked_networks(text: str | Sequence[str]) -> list[str]:
@@ -195,23 +255,6 @@ def _are_hosts(ends: Array) -> Array:
     return np.asarray(~(is_missing | NOT_HOSTS.hold(*ends[:2]) | NOT_HOSTS.hold(*ends[2:])))
 
 
-def _common_network(sample: Array) -> str | None:
-    """The smallest network at one end of most connections, with peers all over, or at both."""
-    connections: Counter[tuple[int, int]] = Counter()
-    peer_networks = defaultdict(set)
-    for src_high, src_low, dst_high, dst_low in sample.astype(np.uint64).tolist():
-        src, dst = src_high << 64 | src_low, dst_high << 64 | dst_low
-        for end, peer in ((src, dst), (dst, src)):
-            sizes = _HOST_BITS_V4 if end >> 32 == 0xFFFF else _HOST_BITS_V6
-            for bits in sizes:
-                connections[bits, end >> bits] += 1
-                peer_networks[bits, end >> bits].add(peer >> sizes[-1])
-    shares = {
-        candidate: min(count / len(sample), 1)
-        for candidate, count in connections.items()
-        if len(peer_networks[candidate]) >= _LEAST_PEER_NETWORKS or count > 1.5 * len(sample)
-    }
-    if (best := max(shares.values(), default=0)) < _LEAST_SHARE:
-        return None
-    bits, prefix = min(candidate for candidate, share in shares.items() if share >= 0.9 * best)
-    return enclosing_network(halves(prefix << bits), halves(2**bits - 1))
+def _some_of(networks: Sequence[str]) -> str:
+    others = len(networks) - _MOST_NAMED
+    return ", ".join(networks[:_MOST_NAMED]) + (f" and {others} more" if others > 0 else "")

@@ -14,8 +14,8 @@ def with_home(behaviour: Behaviour, home: Sequence[str], sensor: str) -> Behavio
     """It starts afresh only if some network is no longer at home."""
     if list(home) == behaviour.home.given:
         return behaviour
-    new = Home(home)
-    if all(_is_within(network, new.networks) for network in behaviour.home.networks):
+    old, new = behaviour.home, Home(home)
+    if all(_is_within(network, new.networks) for network in old.given or old.networks):
         return Behaviour.restored(behaviour.state() | {"home": new.state()})
     logger.warning("`home` has shrunk, so behaviour is learned afresh", extra={"sensor": sensor})
     return behaviour.continued(home)

@@ -113,7 +113,8 @@ class LogStream:
         starts = chunk.starts()
         is_due = starts < end
         self._buffer = [chunk.where(~is_due)]
-        self._newest = float(starts.max(initial=self._newest, where=is_due))
+        if is_due.any():  # it may go back, or one row dated far ahead would hold it for good
+            self._newest = float(starts[is_due].max())
         new = chunk.connections(
             _start_order(chunk, starts[: len(chunk)])[: is_due[: len(chunk)].sum()]
         )

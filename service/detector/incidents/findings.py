@@ -1,5 +1,6 @@
 """Gives a behaviour finding its incident, which alerts on the same traffic then join."""
 
+import math
 from typing import Any, NamedTuple, Self
 
 from flowgauge.feature_extractor.base.addresses import parse_address
@@ -41,6 +42,7 @@ class _Latest(NamedTuple):
     incident: int  # 0 if it was folded
     last_seen: float
     rank: int
+    connections: float = math.inf
 
 
 class FindingPlaces:
@@ -52,13 +54,15 @@ class FindingPlaces:
     def place(self, tables: Tables, finding: Finding, now_ms: int) -> tuple[int, bool] | None:
         """Its incident, and whether that is a fold. None if it only repeats one that has ended."""
         rank, former = PRIORITIES.index(finding.priority), self.latest.get(finding.key)
-        if former and finding.last_seen <= former.last_seen and rank <= former.rank:
+        if former and _has_not_acted(finding, former) and rank <= former.rank:
             is_own = tables.incidents["number"] == former.incident
             if not (tables.incidents["ends_ms"][is_own] > now_ms).any():
                 return None
         number, is_fold = _placed(tables, finding, former.incident if former else 0, now_ms)
         self.latest.pop(finding.key, None)
-        self.latest[finding.key] = _Latest(0 if is_fold else number, finding.last_seen, rank)
+        self.latest[finding.key] = _Latest(
+            0 if is_fold else number, finding.last_seen, rank, finding.connections
+        )
         if len(self.latest) > _MOST_KEYS:
             del self.latest[next(iter(self.latest))]
         return number, is_fold
@@ -73,6 +77,11 @@ class FindingPlaces:
         places = cls()
         places.latest = {key: _Latest(**fields) for key, fields in state.items()}
         return places
+
+
+def _has_not_acted(finding: Finding, former: _Latest) -> bool:
+    """An earlier time is news too: the later one came from a wrong clock."""
+    return finding.last_seen == former.last_seen and finding.connections <= former.connections
 
 
 def _placed(tables: Tables, finding: Finding, number: int, now_ms: int) -> tuple[int, bool]:

@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 
 from flowgauge.feature_extractor.names.cleaning import clean_names, host_names
-from flowgauge.feature_extractor.names.recent import MOST_SIGHTINGS, Recent, sightings
+from flowgauge.feature_extractor.names.recent import MOST_SIGHTINGS, SWEEP_EVERY, Recent, sightings
 from flowgauge.service.state.codec import pack, unpack
 from tests.logs import SERVER, conn, dns, json_lines, read_whole
 from tests.traffic import pick
@@ -63,7 +63,17 @@ def test_repeats_take_no_room_and_what_has_expired_is_not_stored():
     tell(recent, [1] * 1000 + [2], ["a"] * 1000 + ["b"])
     assert len(recent) == 2
     tell(recent, [3], ["c"], ts=61.0)
+    assert set(ask(recent, [1] * 2 * SWEEP_EVERY, ts=61.0)) == {None}
     assert recent.state()["texts"]["text"].to_pylist() == ["c"]
+
+
+def test_a_stray_time_or_a_feed_that_is_days_ahead_costs_no_name():
+    recent = Recent(60)
+    tell(recent, [1], ["a"])
+    for _ in range(10):
+        tell(recent, [2], ["b"], ts=3e7)
+        assert set(ask(recent, [2] * 12_000, ts=3e7)) == {"b"}
+        assert ask(recent, [1], ts=5.0) == ["a"]
 
 
 def test_a_client_keeps_its_own_name_for_an_address_that_hundreds_share():

@@ -91,3 +91,11 @@ def test_a_full_minute_drops_its_oldest_and_counts_them():
     counts = stage.answer(made)[:, ROW["dst_conn_count"] - FIRST_WINDOW]
     assert counts[[0, 10_000, -1]].tolist() == [1, 2, 2]
     assert (counts.sum(), stage.crowded_out) == (len(made) + 2, 5000)
+
+
+def test_a_row_dated_a_year_ahead_makes_no_other_late():
+    made, stage = openings(900, 500), WindowStage()
+    made["time_ns"][100] += 365 * 86400 * 10**9
+    values, others = stage.answer(made), np.arange(900) != 100
+    assert stage.late == 0
+    assert (values[others] == WindowStage().answer(made[others])).all()

@@ -104,3 +104,9 @@ def test_a_clock_that_steps_back_an_hour_counts_each_second_once():
     times = RunClock().advance(np.concatenate([before, after]))
     assert times.strides.sum() / 3.6e6 == pytest.approx(1.5, abs=0.01)
     assert times.clock[-1] / 1000 == pytest.approx(after[-1], abs=1, rel=0)
+
+
+def test_two_feeds_that_are_days_apart_do_not_hurry_the_clock():
+    own = 1e9 + np.arange(0, 600, 0.01)
+    seconds = own + 3 * 86400 * (np.arange(len(own)) // 600 % 2)
+    assert RunClock().advance(seconds).elapsed[-1] / 1000 < 3600 + 600

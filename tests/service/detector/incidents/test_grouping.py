@@ -109,6 +109,14 @@ def test_a_closed_incidents_subject_that_acts_again_says_so():
     assert "again" in [evidence["name"] for evidence in run.incidents[1]["evidence"]]
 
 
+@pytest.mark.parametrize("last_seen", [200, 3e7], ids=["recovered", "stuck"])
+def test_a_finding_dated_a_year_ahead_does_not_silence_its_subject_once_closed(last_seen):
+    quiet = traffic([(t, HOST, SERVER, 80) for t in range(300)], "normal")
+    findings = finding(100, last_seen=3e7), finding(200, last_seen=last_seen, connections=20)
+    run = Replayed(quiet, *findings, rows=10, between=lambda detector: detector.close(1))
+    assert run.shown("id", "follows") == [("1", None), ("2", "1")]
+
+
 def test_a_flood_of_small_incidents_is_folded_and_a_loud_source_still_stands_out():
     small = [(n / 100, f"10.{n >> 8}.{n & 255}.1", outsider(n), 80) for n in range(20_000)]
     sweep = [(150 + n / 10, HOST, f"10.200.0.{n}", 445) for n in range(200)]
