@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from flowgauge.file_run import FileRun
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.detector import Step
 from flowgauge.service.detector.incidents.description import Description
+from flowgauge.service.detector.incidents.escalations import Escalation, escalations
 from flowgauge.service.detector.pipeline import Pipeline, Settings
 from flowgauge.service.files.models import load_model
 from flowgauge.service.state.priorities import Priority
@@ -35,6 +37,7 @@ class Report(NamedTuple):
     summary: str
     activity: str = ""
     strength: float = 1  # the highest finding threshold at which it is still above low
+    raised_at: float = math.inf  # when it first was
 
 
 @dataclass
@@ -62,7 +65,7 @@ def unlabelled(case: Case, names: bool = True) -> Reading:
 
 def run_case(case: Case, new_run: NewRun = default_run, names: bool = True) -> Outcome:
     """An input that cannot be read gives an outcome with a `refusal` and no reports."""
-    run, watch = new_run(case.home), _Watch()
+    run, watch = new_run(case.home), Watch()
     try:
         reading = unlabelled(case, names)
         for records in reading:
@@ -75,7 +78,7 @@ def run_case(case: Case, new_run: NewRun = default_run, names: bool = True) -> O
         case,
         reports=list(map(watch.report, result.incidents)),
         findings=list(watch.findings.values()),
-        seconds=max(watch.last - watch.first, 0),
+        seconds=watch.seconds,
         has_packets=bool(reading.summary.packets),
         warnings=result.summary["warnings"],
     )
@@ -92,25 +95,30 @@ def run_cases(
         pool.shutdown(cancel_futures=True)
 
 
-class _Watch:
-    """Keeps what a run's incidents do not say."""
+class Watch:
+    """Keeps what a run's incidents do not say. Add each of its steps."""
 
     def __init__(self) -> None:
         self.findings: dict[str, Finding] = {}
         self.first, self.last = math.inf, -math.inf
-        self._strengths: dict[str, float] = {}  # by incident
+        self._escalations: dict[str, Escalation] = defaultdict(Escalation)  # by incident
+
+    @property
+    def seconds(self) -> float:
+        """Of traffic."""
+        return max(self.last - self.first, 0)
 
     def add(self, step: Step) -> None:
+        """The next one."""
         keys = step.records.keys
         self.first = float(np.fmin.reduce(keys["ts"], initial=self.first))
         self.last = float(np.fmax.reduce(keys["completed"], initial=self.last))
         self.findings |= {finding.key: finding for finding in step.findings}
-        for finding, number, *_ in step.incidents.lines.findings:
-            if finding.priority != "low":
-                known = self._strengths.get(str(number), 0)
-                self._strengths[str(number)] = max(known, finding.probability)
+        for number, escalation in escalations(step.incidents, keys["completed"]):
+            self._escalations[str(number)] = self._escalations[str(number)].joined(escalation)
 
     def report(self, incident: Description) -> Report:
+        """Of one of the run's incidents."""
         said = {name: incident[name] for name in ("priority", "summary", "activity")}
-        strength = self._strengths.get(incident["id"], 1)
-        return Report(Ends.of_incident(incident), strength=strength, **said)
+        strength, time = self._escalations[incident["id"]]
+        return Report(Ends.of_incident(incident), strength=strength, raised_at=time, **said)

@@ -6,11 +6,12 @@ from importlib.metadata import version
 from typing import BinaryIO
 
 from flowgauge.eval.metrics.dataset import Figures
-from flowgauge.eval.report import across, cases, validations, within
+from flowgauge.eval.report import across, cases, drill, validations, within
 from flowgauge.eval.report.page import Page
 
 _PAGES = {
     "cases": cases.cases,
+    "drill": drill.drill,
     "holdout": within.holdout,
     "cv": within.cross_validation,
     "compare": within.cross_validation,

@@ -15,7 +15,7 @@ import click
 
 from flowgauge.cli import options
 from flowgauge.feature_extractor.base.errors import printable
-from flowgauge.service.state.names import DEFAULT_ADDRESS, DEFAULT_SENSOR, SENSOR_PATTERN
+from flowgauge.service.state.names import DEFAULT_ADDRESS, DEFAULT_SENSOR, SENSOR_PATTERN, is_drill
 
 if TYPE_CHECKING:
     from flowgauge.service.ingest.client import Client
@@ -67,10 +67,11 @@ class Remote:
 
     @property
     def sensor(self) -> str:
-        """The one named, or the only one, or the one that a replay would make."""
-        names = (
-            [self.named] if self.named else [status["sensor"] for status in self.sensors["items"]]
-        )
+        """The one named, or the only one besides drills, or the one that a replay would make."""
+        if self.named:
+            return self.named
+        listed = self.sensors["items"]
+        names = [s["sensor"] for s in [s for s in listed if not is_drill(s["run"])] or listed]
         if len(names) > 1:
             raise click.UsageError(f"Choose with --sensor: {', '.join(names)}.")
         return names[0] if names else DEFAULT_SENSOR

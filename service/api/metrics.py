@@ -16,6 +16,7 @@ from flowgauge.service.api.metric_names import CURVE_THRESHOLDS, METRICS, WORKER
 from flowgauge.service.log.interface import Health
 from flowgauge.service.state.counts import Counts
 from flowgauge.service.state.documents.sensors import Breakdown, RunReport, Status
+from flowgauge.service.state.names import is_drill
 from flowgauge.service.state.priorities import PRIORITIES
 from flowgauge.service.store.coverage import history_sizes
 from flowgauge.service.store.history import Period
@@ -73,7 +74,7 @@ class _ServiceCollector(Collector):
                 continue
             yield "backlog_messages", health.backlog.get(shard), (sensor,)
             yield "dropped_alert_lines_total", health.dropped_lines.get(sensor, 0), (sensor,)
-            for priority in PRIORITIES:
+            for priority in () if is_drill(status.run) else PRIORITIES:  # these page people
                 yield "open_incidents", counts.get((sensor, priority), 0), (sensor, priority)
             for name, value, labels in self._from_the_view(status):
                 yield name, value, (sensor, *labels)
@@ -84,7 +85,8 @@ class _ServiceCollector(Collector):
         basis = status, service.known(), service.config.metric_hosts, time.time() // 60
         earlier_basis, samples = self._latest.get(sensor, (None, []))
         if earlier_basis != basis:
-            samples = [*_hosts(service, sensor), *_samples(service.store, status)]
+            hosts = () if is_drill(status.run) else _hosts(service, sensor)
+            samples = [*hosts, *_samples(service.store, status)]
             self._latest[sensor] = basis, samples
         return samples
 

@@ -65,11 +65,13 @@ export const linkTo = (place) => addressOf({ ...carried(state.place), ...place }
 // The address of this place, with some changes.
 export const linkWith = (changes) => addressOf({ ...state.place, ...changes });
 
+export const isDrill = (run) => run.startsWith("drill");
+
 // What follows from a place: its sensor's status, its run and its period.
 export function contextOf(place, sensors) {
   const status = place.sensor
     ? sensors.find(({ sensor }) => sensor === place.sensor)
-    : (sensors.find(({ run }) => run) ?? sensors[0]);
+    : (sensors.find(({ run }) => run && !isDrill(run)) ?? sensors[0]);
   const run = place.run && place.run !== "all" ? place.run : status?.run;
   const period = place.period ?? (status?.live ? "1d" : "run");
   return { place, sensors, status, run, period, path: status && `/sensors/${status.sensor}` };

@@ -47,8 +47,8 @@ class Replay:
         self._sequence, self._provenance = count(), Provenance()
         self._sending, self._sent_at = threading.Lock(), 0.0
 
-    def send_records(self, reading: Reading) -> None:
-        """Extract here, and send the records."""
+    def send_records(self, reading: Reading, batches: Iterable[Records] | None = None) -> None:
+        """Extract here, and send the records: the reading's own, or `batches` made of them."""
 
         def counts() -> Counts:
             summary = reading.summary
@@ -61,7 +61,7 @@ class Replay:
             )
 
         with self._ending(reading, counts):
-            for records in ahead(self._provenance.watching(reading)):
+            for records in ahead(self._provenance.watching(batches or reading)):
                 if self._begin.budget.per_day and np.isnan(records.keys["ts"]).any():
                     raise InputError("--label-budget", "verdicts a day need an input with times")
                 is_due = time.monotonic() - self._sent_at > _PROGRESS_SECONDS

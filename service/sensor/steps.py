@@ -15,6 +15,7 @@ from flowgauge.service.sensor.history import break_down
 from flowgauge.service.sensor.run import Run
 from flowgauge.service.sensor.sensor import Sensor
 from flowgauge.service.state.documents.incidents import ALERT, QUESTION
+from flowgauge.service.state.names import is_drill
 from flowgauge.service.state.outbox import Outbox
 
 
@@ -23,7 +24,8 @@ def take_batch(sensor: Sensor, run: Run, records: Records, out: Outbox) -> None:
     step, now = run.take(records, _alerting(sensor), sensor.findings), sensor.now
     sensor.note_scored(run, step.output)
     _publish(sensor, run, step, out)
-    out.put(*run.summaries.add(records, step.sides, sensor.name, run.id, now))
+    if not is_drill(run.id):  # or a search of the past would find planted connections
+        out.put(*run.summaries.add(records, step.sides, sensor.name, run.id, now))
     if len(records):
         run.scored_at = now
         _keep_samples(run, step, now, out)

@@ -20,6 +20,7 @@ from flowgauge.service.sensor.sensor import ABANDONED_S, STALLED_S, Sensor
 from flowgauge.service.sensor.steps import finish_run, flush_quiet_runs, review_run, take_batch
 from flowgauge.service.sensor.tuning import follow_policies
 from flowgauge.service.state.messages.traffic import Batch, Begin, End, Live, Observed, Packets
+from flowgauge.service.state.names import is_drill
 from flowgauge.service.state.outbox import Outbox, RefusedError
 
 MOST_RUNS = 4  # at once; one more interrupts the oldest
@@ -30,6 +31,8 @@ def begin(sensor: Sensor, message: Begin, out: Outbox) -> None:
     """Start a replay, with a copy of the sensor's model."""
     if sensor.is_live:
         raise RefusedError(f"{sensor.name} is a live sensor and takes no replays; name another")
+    if sensor.run and is_drill(sensor.run.id) != is_drill(message.id):
+        raise RefusedError(f"drills and real traffic cannot share {sensor.name}; name another")
     if message.id in sensor.runs:
         return
     active = [run for run in sensor.runs.values() if not run.is_over]

@@ -5,10 +5,16 @@ from typing import Literal
 
 DEFAULT_ADDRESS = "127.0.0.1:8470"
 DEFAULT_SENSOR = "replay"
+DRILL = "drill"  # the usual sensor of drills, and how the ids of their runs and incidents begin
 SENSOR_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 
 ExportFormat = Literal["json", "markdown", "list", "addresses", "stix"]  # of intrusions
 IncidentFormat = Literal["flowgauge", "ocsf"]
+
+
+def is_drill(run: str | None) -> bool:
+    """Whether a run's attacks were planted. The ids of all others are hexadecimal."""
+    return bool(run and run.startswith(DRILL))
 
 
 def is_loopback(host: str) -> bool:

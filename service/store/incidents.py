@@ -11,6 +11,7 @@ from flowgauge.service.state.documents.incidents import Incident
 from flowgauge.service.state.documents.learning import Verdict
 from flowgauge.service.state.documents.triage import ActionName
 from flowgauge.service.state.priorities import PRIORITIES, Priority
+from flowgauge.service.store.drills import IS_REAL
 from flowgauge.service.store.status import IncidentStatus
 from flowgauge.service.store.store import NotFoundError, Store
 from flowgauge.service.store.terms import Moment, Terms, address_text, read_terms
@@ -123,6 +124,8 @@ class _Where:
         for column, values in choices.items():
             if values:
                 yield f"{column} IN ({', '.join(map(self._bind, values))})"
+        if not (query.sensor or query.run):
+            yield IS_REAL
         if query.since is not None:
             yield f"seen >= {self._bind(query.since)}"
         if query.until is not None:
