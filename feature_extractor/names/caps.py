@@ -1,7 +1,5 @@
 """Caps on events, so that a flood of one kind or from one host crowds out no other."""
 
-from typing import Any, Self
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,6 +7,7 @@ import pyarrow.compute as pc
 from flowgauge.feature_extractor.base.compiled import Array, inner, kernel
 from flowgauge.feature_extractor.base.events import KINDS, detail
 from flowgauge.feature_extractor.base.hashing import hash_of_columns
+from flowgauge.feature_extractor.base.stored import Stored
 
 CAPPED = "events over the cap for their kind and host"
 # Of one kind, in a minute of the events' own time. Each severity of signature is a kind.
@@ -16,8 +15,11 @@ MOST_A_PAIR, MOST_A_HOST = 1200, 12_000
 _SLOTS = 1 << 13  # two counts that share a slot restart each other, which only lets more through
 
 
-class EventCaps:
+class EventCaps(Stored):
     """Counts events by kind, client and minute, and by server too."""
+
+    capped: int
+    _counts: Array
 
     def __init__(self) -> None:
         self.capped = 0
@@ -39,17 +41,6 @@ class EventCaps:
         _admit(self._counts, pairs, hosts, is_admitted)
         self.capped += int((~is_admitted).sum())
         return events if is_admitted.all() else events.filter(is_admitted)
-
-    def state(self) -> dict[str, Any]:
-        """The counts."""
-        return {"capped": self.capped, "counts": self._counts}
-
-    @classmethod
-    def restored(cls, state: dict[str, Any]) -> Self:
-        """From a `state`."""
-        caps = cls()
-        caps.capped, caps._counts[:] = state["capped"], state["counts"]
-        return caps
 
 
 @inner

@@ -1,7 +1,6 @@
 """Gives each record its responder's name, and caps events, whatever the source."""
 
 from dataclasses import replace
-from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +8,7 @@ import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import DNS_QUERIES, NAME, Records
+from flowgauge.feature_extractor.base.stored import Stored
 from flowgauge.feature_extractor.names.caps import EventCaps
 from flowgauge.feature_extractor.names.private import nameless
 from flowgauge.feature_extractor.names.recent import Recent, sightings
@@ -17,13 +17,17 @@ NAME_SECONDS = 24 * 3600  # far past a usual TTL, which many clients overstay
 _REVERSE_ZONES = (".in-addr.arpa", ".ip6.arpa")
 
 
-class Names:
+class Names(Stored):
     """Remembers which name led to which address.
 
     A record keeps a name that it has, from TLS or HTTP. Otherwise it gets the last name that its
     originator, or else anyone, had resolved to the responder before the connection began.
     When not `enabled`, it strips DNS queries, and names from records and events, instead.
     """
+
+    enabled: bool
+    _answers: Recent
+    _caps: EventCaps
 
     def __init__(self, enabled: bool = True) -> None:
         self.enabled = enabled
@@ -48,23 +52,6 @@ class Names:
         dns = DNS_QUERIES.empty_table() if records.dns is None else records.dns
         resolved, _ = self._answers.join(*_answers(dns), questions)
         return records.with_text(NAME, pc.coalesce(records.text(NAME), resolved))
-
-    def state(self) -> dict[str, Any]:
-        """The answers that it remembers."""
-        return {
-            "enabled": self.enabled,
-            "answers": self._answers.state(),
-            "caps": self._caps.state(),
-        }
-
-    @classmethod
-    def restored(cls, state: dict[str, Any]) -> Self:
-        """From a `state`."""
-        names = cls(state["enabled"])
-        names._answers = Recent.restored(state["answers"])
-        if "caps" in state:
-            names._caps = EventCaps.restored(state["caps"])
-        return names
 
 
 def without_names(records: Records) -> Records:

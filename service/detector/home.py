@@ -2,8 +2,7 @@
 
 import ipaddress
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from flowgauge.feature_extractor.base.addresses import (
     parse_network,
 )
 from flowgauge.feature_extractor.base.compiled import Array, hot, kernel
+from flowgauge.feature_extractor.base.stored import Stored
 from flowgauge.service.detector.home_inference import (
     FIRST_SAMPLE,
     LARGEST_SAMPLE,
@@ -78,15 +78,24 @@ class Sides(NamedTuple):
     dst_is_home: Array
 
 
-class Home:
+class Home(Stored):
     """With no `networks`: the private ranges, and public ones that most other traffic touches.
 
     Few people know their IPv6 networks, so those are inferred whenever none is named.
     """
 
+    given: list[str]
+    inferred: list[str]
+    _strangers: dict[int, Strangers]
+    _links: OutwardLinks
+    _connections: int
+    _foreign: int
+    _sample: Array
+    _marked: list[str]
+
     def __init__(self, networks: Sequence[str] = ()) -> None:
         self.given = list(networks)
-        self.inferred: list[str] = []
+        self.inferred = []
         self._strangers = {4: Strangers(), 6: Strangers()}  # by IP version
         self._links = OutwardLinks()
         self._networks = self._all_networks()
@@ -94,7 +103,7 @@ class Home:
         # What the given networks leave out: connections with no home end, and marked networks.
         self._connections = self._foreign = 0
         self._sample = np.empty((0, len(_ENDS)), np.int64)
-        self._marked: list[str] = []
+        self._marked = []
         self._likely_home: tuple[int, str | None] = 0, None  # the sample's size, and its network
 
     def __contains__(self, address: str) -> bool:
@@ -157,33 +166,12 @@ class Home:
             self._count_foreign(ends, sides)
         return sides
 
-    def state(self) -> dict[str, Any]:
-        """As plain values and arrays, for a snapshot."""
-        return {
-            "given": self.given,
-            "inferred": self.inferred,
-            "strangers": {version: vars(some) for version, some in self._strangers.items()},
-            "links": asdict(self._links),
-            "sample": self._sample,
-            "marked": self._marked,
-            "connections": self._connections,
-            "foreign": self._foreign,
-        }
-
-    @classmethod
-    def restored(cls, state: dict[str, Any]) -> Self:
-        """The reverse of `state`. Format version 2 had one sample, for inferring or for warning."""
-        home = cls(state["given"])
-        home.inferred, home._marked = list(state["inferred"]), list(state.get("marked", ()))
-        if "strangers" in state:
-            home._strangers = {v: Strangers(**some) for v, some in state["strangers"].items()}
-            home._links = OutwardLinks(**state["links"])
-        elif not home.given:
-            home._strangers[4] = Strangers(state["sample"], state["waited"], state["wait"])
-        home._sample = state["sample"] if home.given else home._sample
-        home._connections, home._foreign = state["connections"], state["foreign"]
-        home._networks = home._all_networks()
-        return home
+    def restore(self, state: Any) -> None:
+        """Format version 2 had one sample, for warning or else for inferring."""
+        super().restore(state)
+        self._networks = self._all_networks()
+        if "wait" in state and not self.given:
+            self._strangers[4] = Strangers(state["sample"], state["waited"], state["wait"])
 
     def _all_networks(self) -> Networks:
         return Networks([*self.networks, *_LINK_LOCAL])

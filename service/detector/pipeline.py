@@ -14,6 +14,7 @@ from flowgauge.feature_extractor.base.compiled import NONE, Floats
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import OPEN, Records
 from flowgauge.feature_extractor.base.schema import NORMAL
+from flowgauge.feature_extractor.base.stored import Stored
 from flowgauge.service.detector.answers import NEVER, Answer, Answers
 from flowgauge.service.detector.classifier import version1
 from flowgauge.service.detector.classifier.activities import UNNAMED_ATTACK
@@ -71,8 +72,17 @@ class _Batch:
         self.explained = self.scored
 
 
-class Pipeline:
+class Pipeline(Stored):
     """The evaluator sees every label. The learner sees those it asks for, and sees them late."""
+
+    threshold: float
+    frozen: bool
+    questions: int
+    answers: int
+    alerts: Counter[str]
+    _mark: InputMark
+    _inputs_learned: list[int]
+    _river_labels: list[Any]
 
     def __init__(
         self, model: Model | Learner, settings: Settings, river: RiverSource | None = None
@@ -83,11 +93,11 @@ class Pipeline:
         )
         self.river = RiverModel(river) if river else None
         self.evaluator = RollingEvaluator()
-        self.alerts: Counter[str] = Counter()  # by activity
+        self.alerts = Counter()  # by activity
         self.questions = self.answers = 0
         self._awaited, self._open, self._mark = Answers(), OpenConnections(), InputMark()
         self._inputs_learned = self.learner.info.learned_from  # the marks of earlier runs
-        self._river_labels: list[Any] = []  # as restored, until `use_river`
+        self._river_labels = []  # as restored, until `use_river`
 
     @classmethod
     def of(cls, taught: Taught, settings: Settings, river: RiverSource | None = None) -> Self:
@@ -162,35 +172,27 @@ class Pipeline:
         marks = [*model.info.learned_from, self._mark.checksum]
         return model.with_info(learned_from=marks[-_REMEMBERED_INPUTS:])
 
-    def state(self) -> dict[str, Any]:
-        """All it takes to go on as if never stopped."""
-        return {
+    def state(self) -> Any:
+        """As plain values and arrays, for a snapshot."""
+        return super().state() | {
             "settings": asdict(self.settings),
             "learner": self.learner.state(),
             "river_labels": self.river.labels if self.river else self._river_labels,
             "evaluator": self.evaluator.state(),
-            "alerts": dict(self.alerts),
             "awaited": self._awaited.state(),
             "open": self._open.state(),
-            "mark": asdict(self._mark),
-            "inputs_learned": self._inputs_learned,
-        } | {name: getattr(self, name) for name in _PROGRESS}
+        }
 
     @classmethod
-    def restored(cls, state: dict[str, Any]) -> Self:
+    def restored(cls, state: Any) -> Self:
         """From a `state`. A River classifier comes back with `use_river`."""
         learner, budget = Learner.restored(state["learner"]), Budget(**state["settings"]["budget"])
         pipeline = cls(learner, Settings(**state["settings"] | {"budget": budget}))
+        pipeline.restore(state)
         pipeline.evaluator.restore(state["evaluator"])
-        pipeline.alerts.update(state["alerts"])
-        for name in _PROGRESS:
-            setattr(pipeline, name, state[name])
-        pipeline._mark = InputMark(**state["mark"])
         input_names = state["learner"]["model"]["info"]["inputs"]
         pipeline._awaited.restore(state["awaited"], input_names)
         pipeline._open = OpenConnections.restored(state["open"], input_names)
-        pipeline._river_labels = state["river_labels"]
-        pipeline._inputs_learned = state["inputs_learned"]
         return pipeline
 
     @classmethod

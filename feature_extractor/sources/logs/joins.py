@@ -1,7 +1,6 @@
 """Joins to each connection what the other logs say of it, and places DNS queries among them."""
 
 from dataclasses import replace
-from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +13,7 @@ from flowgauge.feature_extractor.base.records import (
     SOURCE_ID,
     Records,
 )
+from flowgauge.feature_extractor.base.stored import Stored
 from flowgauge.feature_extractor.names.recent import Recent, sightings
 from flowgauge.feature_extractor.names.stage import NAME_SECONDS
 from flowgauge.feature_extractor.sources.flow_logs import ALERT, LEASE, LOGIN, SERVER_NAME
@@ -22,16 +22,19 @@ from flowgauge.feature_extractor.sources.logs.notes import digests
 RESPONSE_SECONDS = 5  # a query that is logged apart from its response waits so long for it
 _WEEK_SECONDS = 7 * 24 * 3600
 _MOST_SEVERE = 1
-_KINDS = {"names": SERVER_NAME, "logins": LOGIN, "alerts": ALERT, "leases": LEASE}
+_KINDS = {SERVER_NAME: "names", LOGIN: "logins", ALERT: "alerts", LEASE: "leases"}
 
 
-class Notes:
+class Notes(Stored):
     """Remembers notes until their connections come. A note counts if it came before their end."""
+
+    is_bare = True
+    _recent: dict[str, Recent]
 
     def __init__(self) -> None:
         self._recent = {
-            kind: Recent(NAME_SECONDS if kind == SERVER_NAME else _WEEK_SECONDS)
-            for kind in _KINDS.values()
+            name: Recent(NAME_SECONDS if kind == SERVER_NAME else _WEEK_SECONDS)
+            for kind, name in _KINDS.items()
         }
 
     def attach(self, records: Records, notes: pa.Table) -> Records:
@@ -41,8 +44,8 @@ class Notes:
             notes.sort_by([(name, "ascending") for name in notes.column_names]),
         )
         kinds = notes["kind"].to_numpy()
-        news = {kind: notes.filter(kinds == kind) for kind in self._recent}
-        in_use = [kind for kind, recent in self._recent.items() if len(recent) or len(news[kind])]
+        news = {kind: notes.filter(kinds == kind) for kind in _KINDS}
+        in_use = [kind for kind in _KINDS if len(self._recent[_KINDS[kind]]) or len(news[kind])]
         ids = digests(records.text(SOURCE_ID)) if set(in_use) - {LEASE} else None
         for kind, preferred, column in (
             (SERVER_NAME, 0, NAME),
@@ -61,7 +64,7 @@ class Notes:
 
     def forget_names(self) -> None:
         """For when names are turned off."""
-        self._recent[SERVER_NAME] = Recent(NAME_SECONDS)
+        self._recent[_KINDS[SERVER_NAME]] = Recent(NAME_SECONDS)
 
     def _fill_hardware_addresses(self, keys: Array, leases: pa.Table) -> None:
         high, low = (
@@ -77,18 +80,9 @@ class Notes:
     ) -> tuple[pa.Array, Array]:
         seen = sightings(*(notes[name].to_numpy() for name in ("high", "low", "number", "ts")))
         places, texts = np.searchsorted(times, seen["ts"]), notes["text"].combine_chunks()
-        return self._recent[kind].join(seen, texts, places, sightings(high, low, preferred, times))
-
-    def state(self) -> dict[str, Any]:
-        """The notes that it remembers, by kind."""
-        return {name: self._recent[kind].state() for name, kind in _KINDS.items()}
-
-    @classmethod
-    def restored(cls, state: dict[str, Any]) -> Self:
-        """From a `state`."""
-        notes = cls()
-        notes._recent = {kind: Recent.restored(state[name]) for name, kind in _KINDS.items()}
-        return notes
+        return self._recent[_KINDS[kind]].join(
+            seen, texts, places, sightings(high, low, preferred, times)
+        )
 
 
 def paired(queries: pa.Table) -> pa.Table:

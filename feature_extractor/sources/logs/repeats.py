@@ -1,7 +1,6 @@
 """Long connections that are logged while still open, perhaps often, and once more when they end."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +8,7 @@ import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import CLOSED, OPEN, SOURCE_ID
+from flowgauge.feature_extractor.base.stored import Stored
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.feature_extractor.windows.values import VALUES
 
@@ -31,11 +31,14 @@ class Repeats:
     connections: dict[int, _Connection]  # by row
 
 
-class LongConnections:
+class LongConnections(Stored):
     """Gives all rows of one source id the same id and windows, and counts only the first."""
 
+    is_bare = True
+    _known: dict[str, _Connection]
+
     def __init__(self) -> None:
-        self._known: dict[str, _Connection] = {}
+        self._known = {}
 
     def find_repeats(self, chunk: LogChunk) -> Repeats:
         """The rows that end a known connection become CLOSED."""
@@ -65,14 +68,3 @@ class LongConnections:
             if repeats.is_first[row]:
                 known.id, known.values = int(keys["id"][row]), values[row].tolist()
             keys["id"][row], values[row] = known.id, known.values
-
-    def state(self) -> dict[str, Any]:
-        """By source id."""
-        return {source_id: dict(vars(known)) for source_id, known in self._known.items()}
-
-    @classmethod
-    def restored(cls, state: dict[str, Any]) -> Self:
-        """From a `state`."""
-        connections = cls()
-        connections._known = {source_id: _Connection(**known) for source_id, known in state.items()}
-        return connections

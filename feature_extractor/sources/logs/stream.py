@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import BATCH_ROWS, OPEN, Records
+from flowgauge.feature_extractor.base.stored import Stored
 from flowgauge.feature_extractor.names.stage import Names
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.feature_extractor.sources.logs.features import judge_one_sided, records_of
@@ -26,12 +27,24 @@ from flowgauge.feature_extractor.windows.values import VALUES
 _MOST_UNFINISHED = 500_000  # beyond this, long connections come out before their time
 
 
-class LogStream:
+class LogStream(Stored):
     """For one sensor's logs. It reads no clock and does no I/O.
 
     Rows that come in any order go to `feed`, and wait in a reorder buffer until `flush`, or until
     it is full. Rows that `order` has sorted go to `feed_sorted`, and get exact features.
     """
+
+    _buffer_rows: int
+    _unfinished: LogChunk
+    _values: Array
+    _windows: WindowStage
+    _long_connections: LongConnections
+    _notes: Notes
+    _facts: Facts
+    _names: Names
+    _next_id: int
+    _one_sided_evidence: int
+    _newest: float
 
     def __init__(
         self,
@@ -41,7 +54,7 @@ class LogStream:
     ) -> None:
         self._buffer_rows = buffer_rows
         self._buffer: list[LogChunk] = []
-        self._windows, self._long = WindowStage(history_rows), LongConnections()
+        self._windows, self._long_connections = WindowStage(history_rows), LongConnections()
         self._notes, self._facts, self._names = Notes(), Facts(), Names(names)
         # Connections that have their windows and wait for their end, unanswered queries, and
         # handshakes that wait for their certificates.
@@ -123,13 +136,13 @@ class LogStream:
         keys, flows = new.keys, new.flows
         self._one_sided_evidence = judge_one_sided(keys, flows, self._one_sided_evidence)
         keys["completed"] = keys["ts"] + np.nan_to_num(flows["duration"]) + SETTLING_SECONDS
-        repeats, openings = self._long.find_repeats(new), openings_of(keys, flows)
+        repeats, openings = self._long_connections.find_repeats(new), openings_of(keys, flows)
         keys["id"] = self._next_id + repeats.is_first.cumsum() - 1
         self._next_id += int(repeats.is_first.sum())
         if repeats.connections:
             values = np.empty((len(new), VALUES), np.int32)
             values[repeats.is_first] = self._windows.answer(openings[repeats.is_first])
-            self._long.share(repeats, keys, values)
+            self._long_connections.share(repeats, keys, values)
             new, values = new.where(repeats.is_kept), values[repeats.is_kept]
         else:
             values = self._windows.answer(openings)
@@ -156,37 +169,14 @@ class LogStream:
         records = self._facts.attach(records, events, held.notes, self._newest)
         return [] if records.is_empty else [self._names.apply(records)]
 
-    def state(self) -> dict[str, Any]:
-        """All it takes to go on as if never stopped."""
-        return {
-            "buffer_rows": self._buffer_rows,
-            "buffer": LogChunk.concat(self._buffer).state(),
-            "unfinished": self._unfinished.state(),
-            "values": self._values,
-            "windows": self._windows.state(),
-            "long_connections": self._long.state(),
-            "notes": self._notes.state(),
-            "facts": self._facts.state(),
-            "names": self._names.state(),
-            "next_id": self._next_id,
-            "one_sided_evidence": self._one_sided_evidence,
-            "newest": self._newest,
-        }
+    def state(self) -> Any:
+        """All it takes to go on as if never stopped. The buffer is stored as one chunk."""
+        return super().state() | {"buffer": LogChunk.concat(self._buffer).state()}
 
-    @classmethod
-    def restored(cls, state: dict[str, Any]) -> Self:
+    def restore(self, state: Any) -> None:
         """From a `state`."""
-        stream = cls(buffer_rows=state["buffer_rows"])
-        stream._buffer = [LogChunk.restored(state["buffer"])]
-        stream._unfinished, stream._values = LogChunk.restored(state["unfinished"]), state["values"]
-        stream._windows = WindowStage.restored(state["windows"])
-        stream._long = LongConnections.restored(state["long_connections"])
-        stream._notes = Notes.restored(state["notes"])
-        stream._facts = Facts.restored(state.get("facts", {}))
-        stream._names = Names.restored(state["names"])
-        stream._next_id, stream._newest = state["next_id"], state["newest"]
-        stream._one_sided_evidence = state["one_sided_evidence"]
-        return stream
+        super().restore(state)
+        self._buffer = [LogChunk.restored(state["buffer"])]
 
 
 def _split_events(held: LogChunk, end: float, clock: float) -> tuple[pa.Table, pa.Table]:

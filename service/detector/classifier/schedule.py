@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
+from flowgauge.feature_extractor.base.stored import Stored
 from flowgauge.service.detector.classifier import tuning
 
 _LONGEST_WAIT = 2000  # labels
 _LONGEST_LEAD = 50_000  # records
 _DETECTOR_CLOCK = 32  # ADWIN looks once in so many labels
 _DETECTOR_LIFE = 1024 * _DETECTOR_CLOCK
-_STORED = ("labels", "labels_at_refit", "drifted", "errors")
 
 
 def labels_between_refits(labels: int) -> int:
@@ -17,24 +17,20 @@ def labels_between_refits(labels: int) -> int:
     return min(max(math.ceil(labels * (tuning.REFIT_GROWTH - 1)), 4), _LONGEST_WAIT)
 
 
-class RefitSchedule:
+class RefitSchedule(Stored):
     """Counts labels and errors."""
+
+    _labels: int
+    _labels_at_refit: int
+    _drifted: bool
+    _errors: list[bool]
 
     def __init__(self, labels: int) -> None:
         self._labels = self._labels_at_refit = labels
         self._drifted = False
-        self._errors: list[bool] = []  # ADWIN's state is opaque, so it is rebuilt from these
+        self._errors = []  # ADWIN's state is opaque, so it is rebuilt from these
         self._detector: Any = None
         self._errors_seen = 0
-
-    def state(self) -> dict[str, Any]:
-        """As plain values."""
-        return {name: getattr(self, f"_{name}") for name in _STORED}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        """From a `state`."""
-        for name in _STORED:
-            setattr(self, f"_{name}", state[name])
 
     def note_label(self, was_wrong: bool) -> bool:
         """Whether a refit is due."""

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import median
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.stored import Stored
 from flowgauge.service.detector.home import Sides
 from flowgauge.service.detector.incidents.alerts import INTERNAL, OUTBOUND
 from flowgauge.service.detector.incidents.findings import target_of
@@ -33,11 +34,14 @@ class _Reported:
     last_found: float = -math.inf
 
 
-class IncidentEvaluator:
+class IncidentEvaluator(Stored):
     """An incident is true if one of its alerts, or its finding's pair of hosts, is an attack."""
 
+    _truth: Truth
+    _incidents: dict[int, _Reported]
+
     def __init__(self) -> None:
-        self._truth, self._incidents = Truth(), dict[int, _Reported]()
+        self._truth, self._incidents = Truth(), {}
 
     def add_records(self, records: Records, sides: Sides, elapsed_ms: Array, alerts: Array) -> None:
         """A batch that has labels, and its alerts once they have been grouped."""
@@ -100,19 +104,6 @@ class IncidentEvaluator:
             **({"false_above_low_a_day": len(loud) * DAY_MS / elapsed_ms} if elapsed_ms else {}),
             "is_whole": truth.is_whole and len(self._incidents) < _MOST_INCIDENTS,
         }
-
-    def state(self) -> dict[str, Any]:
-        """As plain values and arrays, for a snapshot."""
-        incidents = {number: vars(incident) for number, incident in self._incidents.items()}
-        return {"truth": self._truth.state(), "incidents": incidents}
-
-    @classmethod
-    def restored(cls, state: dict[str, Any]) -> Self:
-        """The reverse of `state`."""
-        evaluator = cls()
-        evaluator._truth = Truth.restored(state["truth"])
-        evaluator._incidents = {n: _Reported(**fields) for n, fields in state["incidents"].items()}
-        return evaluator
 
     def _incident(self, number: int) -> _Reported | None:
         if number not in self._incidents and len(self._incidents) < _MOST_INCIDENTS:

@@ -1,11 +1,12 @@
 """Gives a behaviour finding its incident, which alerts on the same traffic then join."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 from flowgauge.feature_extractor.base.addresses import parse_address
 from flowgauge.feature_extractor.base.compiled import NONE, Array, inner, kernel
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, IP_PROTOCOLS
+from flowgauge.feature_extractor.base.stored import Stored
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.incidents.alerts import DIRECTIONS, INBOUND, Alert
 from flowgauge.service.detector.incidents.grouping import active, fold_at, fold_key
@@ -45,11 +46,14 @@ class _Latest(NamedTuple):
     connections: float = math.inf
 
 
-class FindingPlaces:
+class FindingPlaces(Stored):
     """Remembers where the latest finding of each key went."""
 
+    is_bare = True
+    latest: dict[str, _Latest]
+
     def __init__(self) -> None:
-        self.latest: dict[str, _Latest] = {}  # the stalest first
+        self.latest = {}  # the stalest first
 
     def place(self, tables: Tables, finding: Finding, now_ms: int) -> tuple[int, bool] | None:
         """Its incident, and whether that is a fold. None if it only repeats one that has ended."""
@@ -66,17 +70,6 @@ class FindingPlaces:
         if len(self.latest) > _MOST_KEYS:
             del self.latest[next(iter(self.latest))]
         return number, is_fold
-
-    def state(self) -> dict[str, Any]:
-        """As plain values and arrays, for a snapshot."""
-        return {key: latest._asdict() for key, latest in self.latest.items()}
-
-    @classmethod
-    def restored(cls, state: dict[str, Any]) -> Self:
-        """The reverse of `state`."""
-        places = cls()
-        places.latest = {key: _Latest(**fields) for key, fields in state.items()}
-        return places
 
 
 def _has_not_acted(finding: Finding, former: _Latest) -> bool:

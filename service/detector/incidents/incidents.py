@@ -1,7 +1,6 @@
 """Keeps a run's incidents. It is pure: however the input is cut, it gives the same."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
@@ -11,6 +10,7 @@ import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import NAME, SOURCE_ID
+from flowgauge.feature_extractor.base.stored import Stored
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.home import Sides
 from flowgauge.service.detector.incidents.alerts import Alerts
@@ -28,16 +28,24 @@ _FIRST_FOR_CONTEXT = 20  # alerts whose names and source ids an incident may sho
 _REMEMBERED_CLOSINGS = 1000
 
 
-class Incidents:
+class Incidents(Stored):
     """Give it every batch, with the classifier's output and the behaviour detector's findings."""
+
+    counts: Counts
+    _tables: Tables
+    _open: dict[int, OpenIncident]
+    _findings: FindingPlaces
+    _closed: dict[str, int]
+    _evaluator: IncidentEvaluator | None
+    _now_ms: int
 
     def __init__(self) -> None:
         self.counts = Counts()
         self._tables, self._held = new_tables(), HeldAlerts()
-        self._open: dict[int, OpenIncident] = {}
+        self._open = {}
         self._findings = FindingPlaces()
-        self._closed: dict[str, int] = {}  # by subject
-        self._evaluator: IncidentEvaluator | None = None  # from the first label on
+        self._closed = {}  # by subject
+        self._evaluator = None  # from the first label on
         self._now_ms = 0
 
     @property
@@ -112,36 +120,14 @@ class Incidents:
         """All that have not been given as ended."""
         return list(self._open.values())
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> Any:
         """As plain values and arrays, for a snapshot."""
-        counts = self.counts
-        return {
-            "counts": vars(counts)
-            | {"alerts": {**counts.alerts}, "incidents": {**counts.incidents}},
-            "tables": self._tables._asdict(),
-            "held": self._held.lines.state() if self.is_holding else None,
-            "incidents": [incident.state() for incident in self._open.values()],
-            "findings": self._findings.state(),
-            "closed": self._closed,
-            "evaluator": self._evaluator and self._evaluator.state(),
-            "now_ms": self._now_ms,
-        }
+        return super().state() | {"held": self._held.lines.state() if self.is_holding else None}
 
-    @classmethod
-    def restored(cls, state: dict[str, Any]) -> Self:
-        """The reverse of `state`."""
-        incidents, counts = cls(), state["counts"]
-        tallied = {name: Counter(counts[name]) for name in ("alerts", "incidents")}
-        incidents.counts, incidents._tables = Counts(**counts | tallied), Tables(**state["tables"])
-        incidents._held = HeldAlerts(state["held"] and AlertLines.restored(state["held"]))
-        incidents._open = {
-            incident["number"]: OpenIncident.restored(incident) for incident in state["incidents"]
-        }
-        incidents._findings = FindingPlaces.restored(state["findings"])
-        incidents._closed = state["closed"]
-        incidents._evaluator = state["evaluator"] and IncidentEvaluator.restored(state["evaluator"])
-        incidents._now_ms = state["now_ms"]
-        return incidents
+    def restore(self, state: Any) -> None:
+        """From a `state`."""
+        super().restore(state)
+        self._held = HeldAlerts(state["held"] and AlertLines.restored(state["held"]))
 
     @classmethod
     def from_version2(cls, stored: dict[str, Any]) -> dict[str, Any]:
@@ -149,7 +135,7 @@ class Incidents:
         for incident in stored["cases"]:
             incident["reason"] = incident.pop("ground")
         stored["tables"]["incidents"] = stored["tables"].pop("groups")
-        return stored | {"incidents": stored["cases"]}
+        return stored | {"open": {incident["number"]: incident for incident in stored["cases"]}}
 
     @classmethod
     def continuing(cls, counts: Counts, last_number: int) -> Self:

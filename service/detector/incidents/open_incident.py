@@ -1,14 +1,14 @@
 """All that is known of one open incident."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from flowgauge.feature_extractor.base.addresses import parse_address
 from flowgauge.feature_extractor.base.compiled import NONE, Array
-from flowgauge.service.detector.behaviour.finding import Calls, Evidence, Example, Finding
+from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.incidents.alerts import DIRECTIONS
 from flowgauge.service.detector.incidents.backoff import IN_FULL, Backoff
 from flowgauge.service.detector.incidents.tally import MOST_LISTED, PORTS, SOURCES, TARGETS, Tally
@@ -82,7 +82,7 @@ class OpenIncident:
 
     def add_finding(self, finding: Finding) -> None:
         """It replaces the one before."""
-        self.finding, self.direction = finding, finding.direction
+        self.finding, self.direction = replace(finding, row=0), finding.direction
         self.findings += 1
         _extend(self.finding_activities, [finding.activity], MOST_SHOWN)
         self._span(finding.last_seen if self.is_fold else finding.first_seen, finding.last_seen)
@@ -105,26 +105,6 @@ class OpenIncident:
         addresses = [*sources.tolist(), *targets.tolist(), *map(list, map(parse_address, named))]
         return addresses, [*ports[:, 1].tolist(), *named_ports]
 
-    def state(self) -> dict[str, Any]:
-        """As plain values and arrays, for a snapshot."""
-        return vars(self) | {
-            "activities": dict(self.activities),
-            "finding": self.finding and asdict(self.finding) | {"row": 0},
-            "tallies": [tally.state() for tally in self.tallies],
-            "backoff": vars(self.backoff),
-        }
-
-    @classmethod
-    def restored(cls, state: dict[str, Any]) -> Self:
-        """The reverse of `state`."""
-        parts: dict[str, Any] = {
-            "activities": Counter(state["activities"]),
-            "finding": state["finding"] and _restored_finding(state["finding"]),
-            "tallies": [Tally.restored(tally) for tally in state["tallies"]],
-            "backoff": Backoff(**state["backoff"]),
-        }
-        return cls(**state | parts)
-
     def _span(self, first: float, last: float) -> None:
         self.first_seen = float(np.fmin(self.first_seen, first))
         self.last_seen = float(np.fmax(self.last_seen, last))
@@ -144,12 +124,3 @@ def _extend(known: list[Any], values: list[Any], most: int) -> None:
     for value in values:
         if value not in (None, "") and len(known) < most and value not in known:
             known.append(value)
-
-
-def _restored_finding(state: dict[str, Any]) -> Finding:
-    parts: dict[str, Any] = {
-        "evidence": [Evidence(**evidence) for evidence in state["evidence"]],
-        "example": Example(**state["example"]),
-        "calls": Calls(**state["calls"]),
-    }
-    return Finding(**state | parts)
