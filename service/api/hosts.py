@@ -8,7 +8,6 @@ from fastapi import APIRouter, Path, Query
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from flowgauge.feature_extractor.base.addresses import address_range
 from flowgauge.feature_extractor.base.errors import printable
 from flowgauge.feature_extractor.base.writers import csv_cell
 from flowgauge.service.api.context import CountedPage, Limit, Offset, TheService
@@ -22,10 +21,11 @@ from flowgauge.service.store.channel_models import (
     ChannelSearch,
     FoundChannels,
 )
+from flowgauge.service.store.host_search import hosts_matching
 from flowgauge.service.store.hosts import ranked_hosts
 from flowgauge.service.store.sensors import all_sensors, sensor_called
 from flowgauge.service.store.stories import Story, story_of
-from flowgauge.service.store.terms import Terms, read_terms
+from flowgauge.service.store.terms import read_terms
 
 router = APIRouter(tags=["hosts"])
 
@@ -51,7 +51,7 @@ def list_hosts(
     service: TheService,
     sensor: str | None = None,
     search: Annotated[
-        str, Query(max_length=300, description="Networks, and words of a name, role or summary")
+        str, Query(max_length=300, description="As for incidents, and a host's name, user or role")
     ] = "",
     limit: Limit = 100,
     offset: Offset = 0,
@@ -59,9 +59,9 @@ def list_hosts(
     """The home hosts that have unresolved incidents, the riskiest first."""
     if sensor:
         sensor_called(service.store, sensor)
-    terms = read_terms(search)
+    terms = read_terms(search, has_hardware=True)
     ranked = ranked_hosts(service.store, service.known(), sensor or None)
-    found = [host for host in ranked if _matches(host, terms)]
+    found = hosts_matching(service.store, ranked, terms)
     return CountedPage(items=found[offset : offset + limit], total=len(found))
 
 
@@ -87,7 +87,7 @@ def export_channels(
     service: TheService, query: Annotated[ChannelExport, Query()]
 ) -> StreamingResponse:
     """All the channels that match, as a file."""
-    read_terms(query.search)  # so that a fault in it is answered before the file begins
+    channels.conditions_of(query)  # so that a fault in it is answered before the file begins
     write, kind = (_csv, "text/csv") if query.format == "csv" else (_json, "application/json")
     headers = {"content-disposition": f'attachment; filename="channels.{query.format}"'}
     return StreamingResponse(write(channels.exported(service.store, query)), 200, headers, kind)
@@ -107,17 +107,6 @@ def get_context(service: TheService) -> ContextReport:
     known = service.known()
     indicators = len(known.bad_networks) + len(known.bad_domains)
     return ContextReport(assets=len(known.assets), indicators=indicators, files=known.files)
-
-
-def _matches(host: Host, terms: Terms) -> bool:
-    if not terms:
-        return True
-    text = " ".join([host.name or "", *host.roles, host.summary]).lower()
-    own = [address_range(address)[0] or b"" for address in host.addresses]
-    return all(str(word) in text for word in [*terms.words, *terms.ports]) and all(
-        any((first or b"") <= address <= (last or b"") for address in own)
-        for first, last in terms.ranges
-    )
 
 
 def _csv(pieces: Iterable[list[Channel]]) -> Iterator[str]:

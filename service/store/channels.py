@@ -1,7 +1,7 @@
 """Looks back: who talked to an address, network, name or port, and since when."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgpack
@@ -33,7 +33,14 @@ from flowgauge.service.store.summaries.selection import (
     has_word,
 )
 from flowgauge.service.store.summaries.sorting import SUMMED
-from flowgauge.service.store.terms import read_terms
+from flowgauge.service.store.terms import (
+    PROTOCOLS,
+    SERVICE_PORTS,
+    Terms,
+    check_period,
+    read_terms,
+    refusal,
+)
 
 CHANNELS = f"SELECT {CHANNEL}, {SPAN}, {SUMMED} FROM summaries GROUP BY ALL"
 _EXPORTED_AT_A_TIME = 5000
@@ -104,16 +111,43 @@ def channels_in(table: pa.Table) -> list[Channel]:
     return [_channel(row) for row in spelt_out(table).to_pylist()]
 
 
-def _selection(store: Store, query: ChannelSearch) -> Selection:
+def conditions_of(query: ChannelSearch) -> list[Condition]:
+    """The narrowest range of addresses first. Raises `InputError` if no channel could match."""
     terms = read_terms(query.search)
-    spans = [(first or b"", last or b"") for first, last in terms.ranges]
-    spans.sort(key=lambda span: int.from_bytes(span[1]) - int.from_bytes(span[0]))
-    conditions: list[Condition] = [
-        *(has_address(*span) for span in spans),  # the narrowest first
-        *((f"port = {port}",) for port in terms.ports),
-        *(has_domain(word) if "." in word else has_word(word) for word in terms.words),
+    check_period(query.since, query.until)
+    _refuse_lists(query.search, terms)
+    spans = sorted(terms.ranges, key=lambda span: int.from_bytes(span[1]) - int.from_bytes(span[0]))
+    return [
+        *(has_address(*span) for span in spans),
+        *(_is_among("port", [port]) for port in terms.ports),
+        *(_is_among("protocol", PROTOCOLS[name]) for name in terms.protocols),
+        *map(_has_name, terms.words),
     ]
-    return Selection(store, conditions, query.sensor or None, query.period)
+
+
+def _selection(store: Store, query: ChannelSearch) -> Selection:
+    return Selection(store, conditions_of(query), query.sensor or None, query.period)
+
+
+def _refuse_lists(search: str, terms: Terms) -> None:
+    """A channel has two ends, and one port, protocol and name."""
+    domains = [f".{word}" for word in terms.words if "." in word]
+    if (
+        len({first for first, last in terms.ranges if first == last}) > 2
+        or max(len(set(terms.ports)), len(set(terms.protocols))) > 1
+        or not all(max(domains, key=len).endswith(domain) for domain in domains)
+    ):
+        raise refusal(search, "cannot all match one channel; search for one at a time")
+
+
+def _has_name(word: str) -> Condition:
+    if word in SERVICE_PORTS:
+        return _is_among("port", SERVICE_PORTS[word]) + has_word(word)
+    return has_domain(word) if "." in word else has_word(word)
+
+
+def _is_among(column: str, numbers: Iterable[int]) -> Condition:
+    return (f"{column} IN ({', '.join(map(str, numbers))})",)
 
 
 def _omitted(store: Store, query: ChannelSearch) -> int:

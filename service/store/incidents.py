@@ -14,7 +14,14 @@ from flowgauge.service.state.priorities import PRIORITIES, Priority
 from flowgauge.service.store.drills import IS_REAL
 from flowgauge.service.store.status import IncidentStatus
 from flowgauge.service.store.store import NotFoundError, Store
-from flowgauge.service.store.terms import Moment, Terms, address_text, read_terms
+from flowgauge.service.store.terms import (
+    SERVICE_PORTS,
+    Moment,
+    Terms,
+    address_text,
+    check_period,
+    read_terms,
+)
 from flowgauge.service.store.wireshark import display_filter
 from flowgauge.service.store.writing import UNLISTED_BITS
 
@@ -22,6 +29,7 @@ MOST_COUNTED = 10_000
 MOST_POSSIBLE = 20  # listed
 
 _FILTER_MARGIN_S = 300  # after its last connection began; no later incident is that near
+_TAB = "\t"
 _ORDERS = {
     "latest": "time DESC, seen DESC",
     "largest": "alerts DESC, seen DESC",
@@ -79,7 +87,8 @@ class IncidentQuery(BaseModel):
         default=None, description="Among its `hosts`"
     )
     search: Annotated[str, Field(max_length=300)] = Field(
-        default="", description="Addresses, networks, ports, and parts of activities and names"
+        default="",
+        description="Addresses, networks, ports, and words of activities, names and summaries",
     )
     since: Moment | None = Field(default=None, description="On the traffic's clock")
     until: Moment | None = None
@@ -102,9 +111,10 @@ class FoundIncidents(BaseModel):
 class _Where:
     """Conditions, and their numbered parameters."""
 
-    def __init__(self, query: IncidentQuery) -> None:
+    def __init__(self, query: IncidentQuery, terms: Terms) -> None:
         self.values: list[object] = []
-        terms, host = read_terms(query.search), read_terms(query.host or "")
+        host = read_terms(query.host or "")
+        check_period(query.since, query.until, may_be_instant=True)
         self.is_search = bool(terms or host or query.since or query.until)
         plain = " AND ".join(["1", *self._plain(query, terms, host)])
         tests = list(self._participation(terms))
@@ -131,7 +141,10 @@ class _Where:
         if query.until is not None:
             yield f"began < {self._bind(query.until)}"
         for word in terms.words:
-            yield f"instr(words, {self._bind(word)})"
+            ports = ", ".join(map(str, SERVICE_PORTS.get(word, ())))
+            yield f"(instr(words, {self._bind(word)}) OR port IN ({ports}))"
+        for protocol in terms.protocols:  # one that is not known may be this
+            yield f"(words GLOB {self._bind(f'*{_TAB}*{protocol}')} OR NOT instr(words, '{_TAB}'))"
         if host:
             address = host.ranges[0][0] if host.ranges else None
             own, listed = self._bind(address), self._bind(address and address_text(address))
@@ -159,7 +172,7 @@ class _Where:
 
 def search(store: Store, query: IncidentQuery) -> FoundIncidents:
     """Every part of the answer is of one moment, however fast incidents are being rewritten."""
-    where, order = _Where(query), _ORDERS[query.order]
+    where, order = _Where(query, read_terms(query.search)), _ORDERS[query.order]
     index = "latest" if where.is_search else query.order
 
     def matching(condition: str) -> list[str]:
@@ -183,6 +196,18 @@ def search(store: Store, query: IncidentQuery) -> FoundIncidents:
             possible=read(possible[:MOST_POSSIBLE]),
             possible_total=len(possible),
         )
+
+
+def hosts_with(store: Store, terms: Terms, statuses: Sequence[str]) -> set[tuple[str, str]]:
+    """The sensors and addresses of the hosts of the incidents that match."""
+    where = _Where(IncidentQuery.model_validate({"status": statuses}), terms)
+    ((listed,),) = store.rows(
+        f"""SELECT json_group_array(DISTINCT json_array(sensor, value)) FROM (
+            SELECT sensor, brief FROM incidents INDEXED BY incidents_latest WHERE {where.certain}
+        ), json_each(brief, '$.hosts')""",
+        *where.values,
+    )
+    return set(map(tuple, json.loads(listed)))
 
 
 def incidents_where(store: Store, condition: str, *values: object) -> list[TriagedIncident]:

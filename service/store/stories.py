@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from flowgauge.service.context.files import Known
 from flowgauge.service.context.spelling import network_text
-from flowgauge.service.detector.hosts import Host, quiet_host, rank_hosts
+from flowgauge.service.detector.hosts import UNRESOLVED, Host, quiet_host, rank_hosts
 from flowgauge.service.detector.identities import Identity, Site
 from flowgauge.service.store.channel_models import Channel
 from flowgauge.service.store.host_channels import Domain, HostChannels, HostHour, Peer
@@ -45,7 +45,7 @@ def story_of(store: Store, known: Known, word: str, sensors: list[str]) -> Story
             **vars(replace(host, last_seen=max(filter(None, last_times), default=None))),
             first_seen=min(filter(None, first_times), default=None),
             also_at=[other.sensor for other, _ in others],
-            story=sorted(incidents, key=lambda incident: incident.first_seen or 0),
+            story=sorted(_once_each(incidents), key=lambda incident: incident.first_seen or 0),
             channels=own.latest(),
             channels_total=total,
             names=own.domains(),
@@ -72,6 +72,17 @@ def _host_at(
     ranked = rank_hosts(fields, clocks_of(store, fields), {sensor: site})
     host = next((h for h in ranked if h.key == identity.key), quiet_host(sensor, identity))
     return (host, incidents) if incidents or HostChannels(store, host).exist() else None
+
+
+def _once_each(incidents: list[TriagedIncident]) -> list[TriagedIncident]:
+    """Of an incident that several runs had, the latest that still counts, or else the latest."""
+    by_worth = sorted(incidents, key=lambda i: (i.status in UNRESOLVED, i.time))
+    runs = {_happening(incident): incident.run for incident in by_worth}
+    return [incident for incident in incidents if runs[_happening(incident)] == incident.run]
+
+
+def _happening(incident: TriagedIncident) -> tuple[object, ...]:
+    return incident.activity, incident.src, incident.dst, incident.port, incident.first_seen
 
 
 def _incidents(store: Store, sensor: str, site: Site, host: Identity) -> list[TriagedIncident]:

@@ -107,7 +107,8 @@ def _incident(incident: Incident, database: Connection) -> None:
     facts = incident.id, incident.sensor, incident.time, incident.run
     span = incident.first_seen or 0, incident.last_seen or 0
     weight = PRIORITIES.index(incident.priority), incident.probability, incident.alerts
-    words = "\n".join(dict.fromkeys([incident.activity, *incident.activities, *incident.names]))
+    said = [incident.activity, *incident.activities, *incident.names, incident.summary]
+    words = "\n".join(dict.fromkeys(said)) + (f"\t{incident.protocol}" if incident.protocol else "")
     src = _span(incident.src, incident.sources)
     dst = _span(incident.dst, incident.targets)
     subject = f"{incident.src} {incident.dst} {incident.port} {incident.activity}"

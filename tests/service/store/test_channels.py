@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from flowgauge.feature_extractor.base.records import OPEN, Records
-from flowgauge.feature_extractor.base.schema import DURATION
+from flowgauge.feature_extractor.base.schema import DST_BYTES, DURATION, SRC_BYTES
 from flowgauge.service.detector import summaries
 from flowgauge.service.state.codec import pack, unpack_as
 from flowgauge.service.store import channels
@@ -104,9 +104,10 @@ def test_a_wide_search_keeps_to_a_period_that_it_names_and_its_export_is_whole(s
 
 
 def test_the_oldest_hours_go_when_the_size_limit_is_reached(store):
-    rows = [(61.7 * n, f"10.0.{n % 251}.{n % 250}", "192.0.2.1", 443) for n in range(70_000)]
+    rows = [(1.7 * n, f"10.0.{n // 250}.{n % 250}", "192.0.2.1", 443) for n in range(36_000)]
     records = traffic(*rows)
-    records.features[DURATION] = np.random.default_rng(0).random(len(rows)) * 60
+    sizes = np.random.default_rng(0).random((3, len(rows))) * [[60], [2**60], [2**60]]
+    records.features[[DURATION, SRC_BYTES, DST_BYTES]] = sizes
     store.write(summarised(records), {})
     store.archive.flush()
     store.archive.tidy(threading.Event(), print)
