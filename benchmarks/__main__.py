@@ -15,6 +15,7 @@ NAMES = (
     "labels",
     "river_peers",
     "logs",
+    "detections",
     "late_rows",
     "incidents",
     "tracking",

@@ -17,6 +17,7 @@ from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.api.app import create_app
 from flowgauge.service.api.context import Service
 from flowgauge.service.config import Config
+from flowgauge.service.context.detections import RuleFiles
 from flowgauge.service.context.files import ContextFiles
 from flowgauge.service.files.classifiers import load_classifier
 from flowgauge.service.files.models import load_model
@@ -32,6 +33,7 @@ from flowgauge.service.store.summaries.listing import folder_of
 from flowgauge.service.tasks.archiver import keep_history
 from flowgauge.service.tasks.context_watcher import first_context, watch_context
 from flowgauge.service.tasks.notifier import Notifier
+from flowgauge.service.tasks.rule_watcher import first_rules, watch_rules
 from flowgauge.service.worker import Worker
 
 Feeder = Callable[[Service, threading.Event], None]
@@ -42,8 +44,8 @@ logger = logging.getLogger(__name__)
 @contextlib.contextmanager
 def opened(config: Config) -> Iterator[Service]:
     """The service's parts, with the state folder locked. Nothing runs yet."""
-    files = ContextFiles()
-    defaults = _defaults(config, files)
+    files, rules = ContextFiles(), RuleFiles()
+    defaults = _defaults(config, files, rules)
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(contextlib.closing(_state_folder(config)))
         folder.private("scratch", emptied=True)
@@ -52,10 +54,11 @@ def opened(config: Config) -> Iterator[Service]:
         stack.callback(store.close)
         log = stack.enter_context(contextlib.closing(_log(folder, store, config)))
         publishes_scores = bool(config.kafka.bootstrap) and config.kafka.publish_scores
-        yield Service(config, folder, store, log, Worker(log, defaults, publishes_scores), files)
+        worker = Worker(log, defaults, publishes_scores)
+        yield Service(config, folder, store, log, worker, files, rules)
 
 
-def _defaults(config: Config, files: ContextFiles) -> Defaults:
+def _defaults(config: Config, files: ContextFiles, rules: RuleFiles) -> Defaults:
     return Defaults(
         load_model(config.model),
         config.threshold,
@@ -70,6 +73,7 @@ def _defaults(config: Config, files: ContextFiles) -> Defaults:
         classifier=load_classifier(config.classifier),
         shadow_classifier=load_classifier(config.shadow_classifier),
         context=first_context(files, config),
+        detections=first_rules(rules, files, config),
     )
 
 
@@ -172,6 +176,7 @@ class Server:
                 keep_history,
                 Notifier(self.url),
                 watch_context,
+                watch_rules,
                 *self._feeders,
             ]
             own = [functools.partial(task, self._service) for task in tasks]
@@ -191,7 +196,8 @@ class Server:
         with self._reloading:
             try:
                 new, refused = config.reloaded(load())
-                self._service.worker.defaults = _defaults(new, self._service.files)
+                files = self._service.files, self._service.rule_files
+                self._service.worker.defaults = _defaults(new, *files)
             except (InputError, OSError) as error:
                 logger.error("the settings stay as they were: %s", error)
                 return
