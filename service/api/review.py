@@ -31,6 +31,7 @@ from flowgauge.service.store.incidents import (
 )
 from flowgauge.service.store.store import Store
 from flowgauge.service.store.suppressions import RulePreview
+from flowgauge.service.store.terms import check_period
 
 router = APIRouter(tags=["review"])
 
@@ -52,6 +53,7 @@ class NewSuppression(Expiring):
 @router.get("/incidents")
 def list_incidents(service: TheService, query: Annotated[IncidentQuery, Query()]) -> FoundIncidents:
     """Of all sensors, unless one is named."""
+    check_period(query.since, query.until, may_be_instant=True)
     return incidents.search(service.store, query)
 
 

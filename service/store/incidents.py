@@ -19,7 +19,6 @@ from flowgauge.service.store.terms import (
     Moment,
     Terms,
     address_text,
-    check_period,
     read_terms,
 )
 from flowgauge.service.store.wireshark import display_filter
@@ -114,7 +113,6 @@ class _Where:
     def __init__(self, query: IncidentQuery, terms: Terms) -> None:
         self.values: list[object] = []
         host = read_terms(query.host or "")
-        check_period(query.since, query.until, may_be_instant=True)
         self.is_search = bool(terms or host or query.since or query.until)
         plain = " AND ".join(["1", *self._plain(query, terms, host)])
         tests = list(self._participation(terms))

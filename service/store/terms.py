@@ -57,7 +57,7 @@ _LIKE_AN_ADDRESS = re.compile(r"[*x]?\.?\d+\.[\d.*x/-]*|[0-9a-f]*:[0-9a-f]*:[0-9
 _HARDWARE = re.compile(r"(?:[0-9a-f]{2}[:-]){5}[0-9a-f]{2}")
 _NOT_UNDERSTOOD = {
     re.compile(
-        r"or|not|[-!].+"
+        r"or|not|[-!]\w.*"
     ): "is not understood: all terms must match, and none can be negated",
     re.compile(r"\d{1,5}-\d{1,5}"): "is a range of ports; search for one at a time",
     re.compile(r".*[*?].*"): "has a wildcard inside; give a domain, or a part of the name",

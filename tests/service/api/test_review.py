@@ -16,6 +16,7 @@ def test_incidents_are_found_by_address_network_port_and_activity(api):
     assert found(api, "GUESS 22") == ["203.0.113.8"]
     assert found(api, "10.0.1.77 203.0.113.0/24") == ["203.0.113.6"]
     assert found(api, "'); DROP TABLE incidents; --") == found(api, "%") == []
+    assert "period" in api("GET", "/incidents?since=2&until=1", 400)["detail"]
 
 
 def test_an_incident_has_reasons_connections_and_a_filter(api):

@@ -65,8 +65,6 @@ def test_channels_refuse_what_no_channel_could_match(store):
             channels.search(store, ChannelQuery(search=text))
     with pytest.raises(InputError, match="period"):
         channels.search(store, ChannelQuery(since=DAY + 1, until=DAY))
-    with pytest.raises(InputError, match="period"):
-        incidents.search(store, incidents.IncidentQuery(since=DAY + 1, until=DAY))
 
 
 def test_hosts_incidents_and_channels_answer_the_same_terms(store):
