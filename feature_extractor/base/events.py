@@ -27,6 +27,7 @@ ENDS = pa.schema(
 DETAILS = pa.schema(
     [
         ("name", pa.string()),  # HTTP's host or TLS's server: lower case, no port; "" if absent
+        ("name_port", pa.int32()),  # if the Host header or CONNECT's target names one
         ("method", pa.string()),  # in capitals: POST, CONNECT; STOR for FTP
         ("path", pa.string()),  # without its query
         ("user_agent", pa.string()),  # "" if absent
@@ -76,8 +77,8 @@ _LOGON = "account machine is_success error"
 KINDS = {
     kind: tuple(columns.split())
     for kind, columns in {
-        "http": "name method path user_agent has_referrer status content_type request_bytes "
-        "response_bytes",
+        "http": "name name_port method path user_agent has_referrer status content_type "
+        "request_bytes response_bytes",
         "tls": "name version alpn ja4 subject issuer not_before not_after fingerprint "
         "is_self_signed fits_name",
         "file": "file_type file_name file_bytes is_upload via",

@@ -7,7 +7,8 @@ from flowgauge.feature_extractor.base.events import DETAILS
 
 # A detail that is not listed is taken to name a site, a person, a file or a certificate.
 _NAMELESS = {
-    "has_referrer", "method", "status", "content_type", "request_bytes", "response_bytes",
+    "name_port", "has_referrer",
+    "method", "status", "content_type", "request_bytes", "response_bytes",
     "version", "alpn", "ja4", "file_type", "file_bytes", "is_upload", "via", "interface",
     "operation", "cipher", "is_success", "error", "signature_id", "signature", "severity",
     "category", "server_spoke_first", "turns", "turn_times", "turn_bytes",

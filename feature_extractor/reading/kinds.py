@@ -4,12 +4,14 @@ The readers of tables are slow to import, so they are loaded only for what is no
 """
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.sources import zeek
 from flowgauge.feature_extractor.sources.data_frames import DataFrame
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.feature_extractor.sources.folders import Kind
+from flowgauge.feature_extractor.sources.logs.files import lost_header
 from flowgauge.feature_extractor.sources.logs.headers import (
     is_flow_log,
     is_json_document,
@@ -28,7 +30,7 @@ def kind_of_text(source: Source) -> Kind | None:
     while not is_flow_log(source.name, source.head.rpartition(b"\n")[0]):
         if lacks_its_header(source.head) or not source.extend_head():
             break
-    if is_flow_log(source.name, source.head):
+    if is_zeek_or_eve(source):
         return Kind.LOG
     if source.head.startswith(b"#separator") or not source.head:
         return None
@@ -37,6 +39,16 @@ def kind_of_text(source: Source) -> Kind | None:
     from flowgauge.feature_extractor.sources.tables import open_table
 
     return Kind.TABLE if open_table(source) else None
+
+
+def is_zeek_or_eve(source: Source) -> bool:
+    """With its own header, or with that of a file that it was rotated to."""
+    return is_flow_log(source.name, header_beside(source) + source.head)
+
+
+def header_beside(source: Source) -> bytes:
+    """Empty unless it is a TSV log that has lost its header."""
+    return b"" if source.is_pipe else lost_header(Path(source.name), source.head)
 
 
 def kind_of_frame(frame: DataFrame) -> Kind:

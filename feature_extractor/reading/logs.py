@@ -11,7 +11,12 @@ from flowgauge.feature_extractor.base.threads import ahead
 from flowgauge.feature_extractor.flows.extractor import ONE_SIDED
 from flowgauge.feature_extractor.names.caps import CAPPED
 from flowgauge.feature_extractor.reading.inputs import Link
-from flowgauge.feature_extractor.reading.kinds import flow_table, open_log_frame
+from flowgauge.feature_extractor.reading.kinds import (
+    flow_table,
+    header_beside,
+    is_zeek_or_eve,
+    open_log_frame,
+)
 from flowgauge.feature_extractor.reading.reader import QUIET_SECONDS, Reader
 from flowgauge.feature_extractor.reading.summary import (
     CROWDED_OUT,
@@ -22,8 +27,8 @@ from flowgauge.feature_extractor.sources.data_frames import DataFrame
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.feature_extractor.sources.logs.files import line_blocks
 from flowgauge.feature_extractor.sources.logs.order import by_start
-from flowgauge.feature_extractor.sources.logs.parser import LogParser, is_flow_log
-from flowgauge.feature_extractor.sources.logs.report import LogReport
+from flowgauge.feature_extractor.sources.logs.parser import LogParser
+from flowgauge.feature_extractor.sources.logs.report import NUL_BYTES, OTHER_PROTOCOL, LogReport
 from flowgauge.feature_extractor.sources.logs.stream import LogStream
 from flowgauge.feature_extractor.text.source import HEAD_BYTES, Source
 
@@ -50,7 +55,7 @@ class LogReader(Reader):
             )
             yield records
         events = {ONE_SIDED: one_sided, LATE_ROWS: stream.late, CROWDED_OUT: stream.crowded_out}
-        events[CAPPED] = stream.capped
+        events |= {CAPPED: stream.capped, NUL_BYTES: report.nul_bytes}
         self.summary.add_shown(report.shows)
         self.summary.events = added(before.events, events)
         self.summary.rows = added(before.rows, report.read)
@@ -69,7 +74,7 @@ class LogReader(Reader):
                 yield from open_log_frame(log, labels, report) or ()
             else:
                 with self.inputs.opened(log) as source:
-                    is_table = not is_flow_log(source.name, source.head)
+                    is_table = not is_zeek_or_eve(source)
                     rows = flow_table(source, labels, report) if is_table else None
                     for chunk in rows or self._parsed(source, report, is_live):
                         self.inputs.report_progress(source.stored_bytes_read)
@@ -79,6 +84,8 @@ class LogReader(Reader):
     def _parsed(self, source: Source, report: LogReport, is_live: bool) -> Iterator[LogChunk]:
         labels = self.labeller.input_labels
         parser = LogParser(source.name, labels, report)
+        parser.assume(header_beside(source))
+        report.nul_bytes += source.hole_bytes
         blocks = line_blocks(source, QUIET_SECONDS if is_live else None)
         is_small = not source.is_pipe and len(source.head) < HEAD_BYTES
         cuts = ((bool(block), parser.cut(block)) for block in blocks)
@@ -113,9 +120,14 @@ def _explain_no_connections(link: Link, report: LogReport) -> None:
     first = link.inputs[0]
     name = first if isinstance(first, Path) else first.name
     if report.warnings:
-        raise InputError("no connection could be read", report.warnings[0].rpartition(";")[0])
-    if report.skipped:
+        raise InputError(
+            "no connection could be read",
+            report.warnings[0].rpartition("; that row")[0] or report.warnings[0],
+        )
+    if report.skipped[OTHER_PROTOCOL]:
         raise InputError(name, "none of its connections is TCP, UDP or ICMP")
+    if skipped := +report.skipped:
+        raise InputError(name, f"all its rows were skipped: {', '.join(skipped)}")
     if streams := ", ".join(report.read + report.left_out):
         cause = f"there are no connections, only rows of {streams:.200}"
         raise InputError(name, f"{cause}; {_WHAT_TO_GIVE}")

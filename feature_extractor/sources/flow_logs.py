@@ -30,10 +30,14 @@ from flowgauge.feature_extractor.text.times import read_starts
 from flowgauge.feature_extractor.windows.openings import LoggedFlow as LoggedFlow
 
 # A query and its response that are logged apart share an `exchange`; otherwise it is 0.
+# Until it has its place among the records, its `row` holds the client's port.
 LOGGED_QUERIES = DNS_QUERIES.append(pa.field("exchange", pa.int64()))
 
 # An event has no place among the records yet. Its `link`, unless 0, is the key of its `FACTS`.
-LOGGED_ENDS = ENDS.set(0, pa.field("link", pa.int64()))
+# Its `origin` and `content` are digests, by which a row that was logged twice is known.
+LOGGED_ENDS = pa.schema(
+    [*((name, pa.int64()) for name in ("link", "origin", "content")), *ENDS.remove(0)]
+)
 
 # What other rows say of a connection, of an address, or of an event.
 SERVER_NAME, LOGIN, ALERT, LEASE = range(4)
@@ -155,6 +159,9 @@ class Stream:
     read: Callable[[Cells, LabelNames], LogChunk]
     has_connections: bool = False
     shows: Sequence[str] = ()  # the kinds of event that a feed with such rows can show
+    advice: Callable[[Cells, LogChunk], str | None] | None = (
+        None  # on a sensor that is set up badly
+    )
 
     def __or__(self, other: "Stream") -> "Stream":
         """Reads each row both ways."""

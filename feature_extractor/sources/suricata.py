@@ -5,7 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.names.cleaning import clean_text, host_names
-from flowgauge.feature_extractor.sources import suricata_events
+from flowgauge.feature_extractor.sources.events import suricata as suricata_events
+from flowgauge.feature_extractor.sources.events.rows import EVE, either
 from flowgauge.feature_extractor.sources.flow_logs import (
     ALERT,
     SERVER_NAME,
@@ -14,7 +15,6 @@ from flowgauge.feature_extractor.sources.flow_logs import (
     application_code,
     begin_chunk,
 )
-from flowgauge.feature_extractor.sources.logs.event_rows import either
 from flowgauge.feature_extractor.sources.logs.flags import fill_from_flags
 from flowgauge.feature_extractor.sources.logs.notes import (
     QueryColumns,
@@ -27,7 +27,7 @@ from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.label_names import LabelNames
 from flowgauge.feature_extractor.text.times import read_starts
 
-_ENDPOINTS = suricata_events.ENDPOINTS
+_ENDPOINTS = EVE.endpoints
 _IDENTITY = ("timestamp", "flow_id")
 _FLOW_COLUMNS = (
     "flow_id", *_ENDPOINTS, "proto", "app_proto", "icmp_type", "icmp_code", "flow_start",

@@ -20,7 +20,8 @@ from flowgauge.feature_extractor.base.records import (
 )
 from flowgauge.feature_extractor.base.services import FLAGS, TCP, UDP
 from flowgauge.feature_extractor.names.cleaning import host_names
-from flowgauge.feature_extractor.sources import zeek_events
+from flowgauge.feature_extractor.sources.events import zeek as zeek_events
+from flowgauge.feature_extractor.sources.events.rows import ZEEK
 from flowgauge.feature_extractor.sources.flow_logs import (
     LEASE,
     LOGIN,
@@ -41,7 +42,7 @@ from flowgauge.feature_extractor.text.addresses import hardware_address
 from flowgauge.feature_extractor.text.cells import Cells
 from flowgauge.feature_extractor.text.label_names import LabelNames
 
-ENDPOINTS = zeek_events.ENDPOINTS
+ENDPOINTS = ZEEK.endpoints
 IOT_23_DELIMITER = "   "  # between its last three fields
 _IDENTITY = ("ts", "uid")
 _CONN_COLUMNS = (
@@ -50,6 +51,10 @@ _CONN_COLUMNS = (
     "orig_l2_addr", "resp_l2_addr", "local_orig", "local_resp", "label", "detailed_label",
 )  # fmt: skip
 _MAYBE_DATA, _NO_DATA, _ONLY_RESET = range(3)  # what a side's history shows of its sending
+_BAD_CHECKSUMS = (
+    "Zeek discarded packets for their checksums, so some connections lack a direction; run it "
+    "with -C, or turn off checksum offloading"
+)
 _LOGINS = {"t": LOGIN_SUCCEEDED, "true": LOGIN_SUCCEEDED, "f": LOGIN_FAILED, "false": LOGIN_FAILED}
 
 
@@ -76,6 +81,7 @@ def conn_chunk(cells: Cells, labels: LabelNames) -> LogChunk:
         if f"local_{prefix}" in cells:
             keys[f"{side}_is_local"] = cells.mapped(f"local_{prefix}", _is_true)
     keys["unseen"] = by_history(_unseen) * (keys["ip_protocol"] == TCP)
+    keys["unseen"] = np.where(discarded := by_history(_discarded), discarded, keys["unseen"])
     flows["state"] = np.where(keys["unseen"], by_history(_state_from_one_side), flows["state"])
     if "service" in cells:
         keys["application"] = cells.mapped("service", _application)
@@ -105,6 +111,20 @@ def _unseen(history: str) -> int:
     if history.islower() and "h" in history and {*"adf"} & {*history}:
         return ORIGINATOR_UNSEEN
     return BOTH_SEEN
+
+
+def _discarded(history: str) -> int:
+    """The side whose packets all had bad checksums, as a sensor's own do if its card adds them."""
+    if "C" in history and not {*"SHADFR"} & {*history}:
+        return ORIGINATOR_UNSEEN
+    return RESPONDER_UNSEEN if "c" in history and not {*"shadfr"} & {*history} else BOTH_SEEN
+
+
+def _advice(cells: Cells, chunk: LogChunk) -> str | None:
+    """A few such rows are only other people's broken packets."""
+    if np.count_nonzero(chunk.keys["unseen"]) <= (few := max(len(cells) // 20, 2)):
+        return None
+    return _BAD_CHECKSUMS if np.count_nonzero(cells.mapped("history", _discarded)) > few else None
 
 
 def _state_from_one_side(history: str) -> int:
@@ -178,7 +198,7 @@ def _dhcp(cells: Cells, _: LabelNames) -> LogChunk:
 
 _EVENTS = zeek_events.STREAMS
 STREAMS = _EVENTS | {
-    "conn": Stream(_CONN_COLUMNS, conn_chunk, has_connections=True),
+    "conn": Stream(_CONN_COLUMNS, conn_chunk, has_connections=True, advice=_advice),
     "open_conn": Stream(_CONN_COLUMNS, _open_conn, has_connections=True),
     "conn_long": Stream(_CONN_COLUMNS, _open_conn, has_connections=True),
     "dns": Stream(
@@ -194,6 +214,7 @@ STREAMS = _EVENTS | {
 MARKS = {
     ("id_orig_h", "conn_state"): "conn",
     ("id_orig_h", "trans_id"): "dns",
+    ("id_orig_h", "query", "qtype_name"): "dns",  # Corelight's reduced log
     ("uid", "client_initial_dcid"): "quic",
     ("uid", "established"): "ssl",
     ("uid", "call_id"): None,  # sip.log, which looks like http.log

@@ -24,6 +24,7 @@ else:
 STANDARD_INPUT = Path("-")
 HEAD_BYTES = 1 << 18
 _MAGIC_BYTES = 6
+_HOLE = bytes(_MAGIC_BYTES)
 _STOP_CHECK_SECONDS = 0.1
 _LARGEST_PIPE_BYTES = 1 << 20  # that the kernel may hold when the reader is stopped
 _MOST_EXPANSION, _SMALLEST_BOMB = 500, 32 << 20
@@ -55,6 +56,15 @@ class _Layer(io.RawIOBase):
         while len(self.unread) < _MAGIC_BYTES and self.look_further():
             pass
         return self.unread
+
+    def skip_nuls(self) -> int:
+        """Pass over those at the start, and count them."""
+        count = 0
+        while self.magic().startswith(b"\0"):
+            count += len(self.unread) - len(rest := self.unread.lstrip(b"\0"))
+            self.unread = rest
+            self.look_further()
+        return count
 
     def readinto(self, buffer: Any) -> int:
         view = memoryview(buffer).cast("B")
@@ -129,9 +139,13 @@ class Source(Named):
         self.is_pipe = not stat.S_ISREG(os.fstat(self._file.fileno()).st_mode)
         self._pipe = _StoppablePipe(self._file, stop) if stop and self.is_pipe else None
         self._layers = [_Layer((self._pipe or self._file).readinto, fills=not self.is_pipe)]
+        # A writer that does not append goes on at its old offset when its file is truncated.
+        self.hole_bytes = 0 if self.is_pipe else _seek_data(self._file)
         for magic, module in _DECOMPRESSORS.items():
             if self._layers[0].magic().startswith(magic):
                 self._add_layer(self._decompressing(module.open(self._layers[0])))
+        if not self.is_pipe and (self.hole_bytes or self._layers[-1].magic().startswith(_HOLE)):
+            self.hole_bytes += self._layers[-1].skip_nuls()
         if self._layers[-1].magic().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             self._add_layer(_from_utf16(self._layers[-1]))
         self.stream = io.BufferedReader(self._layers[-1], HEAD_BYTES)
@@ -188,6 +202,14 @@ class Source(Named):
             return int(stream.readinto1(view))
 
         return read_once
+
+
+def _seek_data(file: io.FileIO) -> int:
+    """Go past a sparse start, which may be gigabytes long. Returns its length."""
+    try:
+        return os.lseek(file.fileno(), 0, os.SEEK_DATA) if file.tell() == 0 else 0
+    except OSError:  # it has no data, or its file system cannot tell
+        return 0
 
 
 def _from_utf16(layer: _Layer) -> Callable[[memoryview], int]:

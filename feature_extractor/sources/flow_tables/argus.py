@@ -25,9 +25,10 @@ from flowgauge.feature_extractor.text.tables import column_name, find_layout, re
 from flowgauge.feature_extractor.text.times import refusing_day_numbers
 
 _ENDPOINTS = ("srcaddr", "sport", "dstaddr", "dport")
-_REQUIRED = ("starttime", "dur", "proto", *_ENDPOINTS, "state", "totpkts", "totbytes", "srcbytes")
-_WANTED = (*_REQUIRED, "dir", "srcpkts", "label")
+_REQUIRED = ("starttime", "dur", "proto", *_ENDPOINTS, "state", "totpkts", "totbytes")
+_WANTED = (*_REQUIRED, "dir", "srcbytes", "srcpkts", "label")
 _ETHERNET_HEADER = 14
+_SHARES = {"->": 1.0, "?>": 1.0, "<-": 0.0, "<?": 0.0}  # for TCP, the arrow shows who called
 _SLASHED_DATE = r"^(\d{4})/(\d\d)/"
 _COMMAND = (
     "ra -n -u -Z b -c , -r FILE -s stime dur proto saddr sport dir daddr dport state pkts bytes "
@@ -68,13 +69,29 @@ def _parts(cells: Cells, labels: LabelNames) -> Parts:
     is_icmp = ~np.isin(keys["ip_protocol"], (TCP, UDP))
     keys["dst_port"][is_icmp], keys["src_port"][is_icmp] = np.divmod(keys["src_port"][is_icmp], 256)
     parts["end"] = keys["ts"] + np.nan_to_num(cells.numbers("dur"))
-    frame_bytes = _by_side(cells, "totbytes", cells.numbers("srcbytes", whole=True))
+    shares = _source_shares(cells, keys["ip_protocol"] == TCP)
+    sent = cells.numbers("srcbytes", whole=True)
+    parts["has_only_totals"] = np.isnan(sent) & (shares % 1 != 0)
+    sent = np.where(np.isnan(sent), shares * cells.numbers("totbytes", whole=True), sent)
+    frame_bytes = _by_side(cells, "totbytes", sent)
     parts["packets"] = _by_side(cells, "totpkts", _source_packets(cells, frame_bytes))
     parts["ip_bytes"] = (frame_bytes - _ETHERNET_HEADER * parts["packets"]).clip(0)
     parts["flags"] = _flags(cells, parts["packets"]) * (keys["ip_protocol"] == TCP)[:, None]
     parts["is_oriented"] = cells.mapped("dir", lambda arrow: "?" not in arrow)
     keys["label"] = labels.read(cells, "label")
     return Parts(replace(chunk, label_names=labels.names), parts)
+
+
+def _source_shares(cells: Cells, is_tcp: Array) -> Array:
+    """For files without `SrcBytes`: 1 if only the source sent, 0 if it sent nothing, else half."""
+    by_arrow = cells.mapped("dir", lambda arrow: _SHARES.get(arrow, 0.5))
+    by_flags = cells.mapped("state", _share_by_flags)
+    return np.where(is_tcp, by_flags, by_arrow)
+
+
+def _share_by_flags(state: str) -> float:
+    state = _STATES.get(state.upper(), state)
+    return 1.0 if state.endswith("_") else 0.0 if state.startswith("_") else 0.5
 
 
 def _by_side(cells: Cells, total: str, sent: Array) -> Array:

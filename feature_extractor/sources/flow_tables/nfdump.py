@@ -1,14 +1,17 @@
 """NetFlow and IPFIX as nfdump prints them, with `-o csv`, `-o json` or `-o ndjson`."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, TCP, UDP
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk, begin_chunk
+from flowgauge.feature_extractor.sources.flow_tables.nat import is_private
 from flowgauge.feature_extractor.sources.flow_tables.parts import (
     Part,
     Parts,
@@ -38,6 +41,8 @@ _NAMES = {
     "in_packets": "ipkt packets inpackets in_packets", "in_bytes": "ibyt bytes inbytes in_bytes",
     "out_packets": "opkt outpackets out_packets", "out_bytes": "obyt outbytes out_bytes",
     "icmp_type": "icmp_type", "icmp_code": "icmp_code",
+    "event": "event", "event_time": "t_event",  # of a firewall
+    "inside_ip": "dst4_xlt_ip", "inside_port": "dst_xlt_port",  # the destination after NAT
 }  # fmt: skip
 _FIELDS = [field for fields in _NAMES.values() for field in fields.split()]
 _REQUIRED = ("first", "proto", *ENDPOINTS, "in_packets", "in_bytes")
@@ -46,6 +51,8 @@ _BINARY_MAGIC = (b"\x0c\xa5", b"\xa5\x0c")
 _JSON = re.compile(rb'\s*\[?\s*\{[^{}]*"(t_)?first"\s*:[^{}]*"src[46]_addr"')
 _OBJECT = re.compile(rb"\{[^{}]*\}?")  # they are flat
 _FOOTER = re.compile(rb"^(Summary.*(\nflows,.*\n.*)?|No match(ed|ing) flows.*)$", re.M)
+NO_COUNTS = "without packets or bytes"
+_ENDING_EVENTS = pa.array(["DELETE", "DENIED"])
 _BLOCK_BYTES = 4 << 20
 
 
@@ -59,7 +66,7 @@ def open_nfdump(source: Source, report: LogReport) -> Iterator[LogChunk] | None:
         chunks = refusing_day_numbers(_csv(source, layout, report), "first")
     else:
         return None
-    return connections(sound_parts(chunks, _parts, report))
+    return connections(sound_parts((_with_counts(c, report) for c in chunks), _parts, report))
 
 
 def _recognise(cells: list[str]) -> tuple[Sequence[str], bool] | None:
@@ -125,6 +132,15 @@ def _renamed(table: pa.Table) -> pa.Table:
     return pa.table({column: pc.coalesce(*given) for column, given in found.items() if given})
 
 
+def _with_counts(cells: Cells, report: LogReport) -> Cells:
+    """A firewall also reports that a connection began, and a NAT that it made a mapping."""
+    counts = [cells.text(f"{way}_{unit}") for way in ("in", "out") for unit in ("packets", "bytes")]
+    is_empty = np.all([np.asarray(pc.equal(count, "0").fill_null(True)) for count in counts], 0)
+    is_empty &= ~np.asarray(pc.is_in(cells.raw("event"), _ENDING_EVENTS))
+    report.skipped += Counter({NO_COUNTS: int(is_empty.sum())})
+    return cells.where(~is_empty)
+
+
 def _parts(cells: Cells) -> Parts:
     names, positions = cells.distinct("proto", _protocol)
     protocols = pa.array(names, pa.string()).take(positions)
@@ -135,13 +151,29 @@ def _parts(cells: Cells) -> Parts:
     parts["end"] = keys["ts"] + cells.mapped("duration", _seconds)
     if cells.raw("duration").null_count:
         parts["end"] = np.fmax(read_starts(cells, "last"), keys["ts"])
+        parts["end"] = np.fmax(read_starts(cells, "event_time"), parts["end"])
+    if "inside_ip" in cells:
+        _readdress(keys, cells)
     for side, prefix in enumerate(("in", "out")):
         parts["packets"][:, side] = np.nan_to_num(cells.numbers(f"{prefix}_packets", whole=True))
         parts["ip_bytes"][:, side] = np.nan_to_num(cells.numbers(f"{prefix}_bytes", whole=True))
+    if (only_bytes := ~parts["packets"].any(axis=1)).any():  # as Cisco's ASA exports them
+        has_sent = parts["ip_bytes"] > 0
+        has_sent[:, 1] |= has_sent[:, 0] & (keys["ip_protocol"] == TCP)
+        has_sent[:, 0] = True
+        parts["has_only_bytes"], parts["packets"][only_bytes] = only_bytes, has_sent[only_bytes]
     # A two-way row has one set of flags for both directions, which tells too little.
     has_own_flags = (keys["ip_protocol"] == TCP) & (parts["packets"][:, 1] == 0)
     parts["flags"][:, 0] = cells.mapped("flags", _flags) * has_own_flags
     return Parts(chunk, parts)
+
+
+def _readdress(keys: Array, cells: Cells) -> None:
+    """A flow to a NAT's public address goes to the private one, where the exporter names that."""
+    high, low = cells.addresses("inside_ip")
+    rows = is_private(high, low) & ~is_private(keys["dst_high"], keys["dst_low"])
+    keys["dst_low"][rows], ports = low[rows], cells.ports("inside_port")
+    keys["dst_port"] = np.where(rows & (ports > 0), ports, keys["dst_port"])
 
 
 def _protocol(text: str) -> str:

@@ -10,11 +10,16 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from flowgauge.feature_extractor.base.compiled import F64, I16, Array, Flag, Struct, kernel
+from flowgauge.feature_extractor.base.compiled import F64, I16, NONE, Array, Flag, Struct, kernel
 from flowgauge.feature_extractor.base.services import TCP, UDP
 from flowgauge.feature_extractor.decode.transport import ACK, FIN, PSH, RST, SYN
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
-from flowgauge.feature_extractor.sources.logs.flags import fill_from_flags
+from flowgauge.feature_extractor.sources.flow_tables import nat
+from flowgauge.feature_extractor.sources.logs.flags import (
+    LONGEST_BARE_SEGMENT,
+    fill_from_flags,
+    has_data,
+)
 from flowgauge.feature_extractor.sources.logs.report import LogReport
 from flowgauge.feature_extractor.text.cells import Cells
 
@@ -22,7 +27,8 @@ _TCP_IDLE_SECONDS, _UDP_IDLE_SECONDS = 300, 60  # as for packets
 _CLOSING_SECONDS = 5  # after a FIN or a reset, within which late packets still belong
 _PARTS_AT_ONCE = 400_000
 _FTP_DATA_PORT = 20  # the one low port that opens connections
-_LONGEST_BARE_SEGMENT = 80  # IPv6 and TCP headers with options
+_FIRST_CLIENT_PORT = 1024
+_MOST_SYNS = 12  # that a system sends for one call
 _FLAG_LETTERS = {"S": SYN, "A": ACK, "P": PSH, "F": FIN, "R": RST}
 _ENDS = [(f"src_{name}", f"dst_{name}") for name in ("high", "low", "port")]
 
@@ -35,6 +41,8 @@ class Part(Struct):
     ip_bytes: Annotated[list[F64], 2]
     flags: Annotated[list[I16], 2]
     is_oriented: Flag  # the meter has worked out that the source is the originator
+    has_only_bytes: Flag  # they are of payload, and each side's packets are 1 or 0
+    has_only_totals: Flag  # how the bytes divide between the sides is a guess
 
 
 class Parts(NamedTuple):
@@ -88,6 +96,23 @@ def _join(batches: list[Parts], most_carried: int) -> tuple[LogChunk, Parts]:
         LogChunk.concat([batch.chunk for batch in batches]),
         np.concatenate([batch.parts for batch in batches], dtype=Part.dtype),
     )
+    keys, parts, is_turned, order, begins = _grouped(given)
+    if _undo_nat(given, order, begins, parts):
+        keys, parts, is_turned, order, begins = _grouped(given)
+    numbers = begins.cumsum()
+    is_carried = np.isin(numbers, numbers[order >= len(order) - most_carried // 2])
+    is_carried &= is_carried.sum() <= most_carried
+    done, firsts = order[~is_carried], np.flatnonzero(begins[~is_carried])
+    turned = Parts(replace(given.chunk, keys=keys), parts).take(done)
+    chunk = _summed(turned, is_turned[done], firsts) if len(done) else LogChunk()
+    return chunk, given.take(np.sort(order[is_carried]))
+
+
+def _grouped(given: Parts) -> tuple[Array, Array, Array, Array, Array]:
+    """The keys and parts with the lower end first, and which were turned for that.
+
+    Then their order by connection and time, and the places in it where a connection begins.
+    """
     keys, parts = given.chunk.keys.copy(), given.parts.copy()
     is_turned = _has_higher_source(keys) & np.isin(keys["ip_protocol"], (TCP, UDP))
     _turn(keys, parts, is_turned)
@@ -97,13 +122,22 @@ def _join(batches: list[Parts], most_carried: int) -> tuple[LogChunk, Parts]:
     for column in conversation:
         begins[1:] |= np.diff(column[order]) != 0
     _mark_new_connections(keys.take(order), parts.take(order), begins)
-    numbers = begins.cumsum()
-    is_carried = np.isin(numbers, numbers[order >= len(order) - most_carried // 2])
-    is_carried &= is_carried.sum() <= most_carried
-    done, firsts = order[~is_carried], np.flatnonzero(begins[~is_carried])
-    turned = Parts(replace(given.chunk, keys=keys), parts).take(done)
-    chunk = _summed(turned, is_turned[done], firsts) if len(done) else LogChunk()
-    return chunk, given.take(np.sort(order[is_carried]))
+    return keys, parts, is_turned, order, begins
+
+
+def _undo_nat(given: Parts, order: Array, begins: Array, turned: Array) -> bool:
+    """Readdress the answers that went to a NAT's public address. Whether there were any."""
+    keys, firsts = given.chunk.keys, np.flatnonzero(begins)
+    is_lone = ~np.logical_or.reduceat(turned["packets"][order] > 0, firsts).all(axis=1)
+    is_lone &= np.isin(keys["ip_protocol"][order[firsts]], (TCP, UDP))
+    lone = keys.take(order[firsts[is_lone]])
+    calls = np.full(len(firsts), NONE)
+    calls[is_lone] = nat.partners(lone)
+    calls = calls[begins.cumsum() - 1]
+    answers, calls = order[calls != NONE], calls[calls != NONE]
+    for src, dst in _ENDS:
+        keys[dst][answers] = lone[src][calls]
+    return bool(len(answers))
 
 
 def _has_higher_source(keys: Array) -> Array:
@@ -145,6 +179,7 @@ def _summed(batch: Parts, was_turned: Array, firsts: Array) -> LogChunk:
     keys, flows = chunk.keys, chunk.flows
     keys["label"] = np.maximum.reduceat(batch.chunk.keys["label"], firsts)
     joined = {"end": np.maximum, "packets": np.add, "ip_bytes": np.add, "flags": np.bitwise_or}
+    joined |= dict.fromkeys(["has_only_bytes", "has_only_totals"], np.maximum)
     for name, join in joined.items():
         parts[name] = join.reduceat(batch.parts[name], firsts)
     starts = np.where(batch.parts["packets"] > 0, batch.chunk.keys["ts"][:, None], np.inf)
@@ -152,10 +187,21 @@ def _summed(batch: Parts, was_turned: Array, firsts: Array) -> LogChunk:
     _turn(keys, parts, _is_from_the_responder(keys, parts, lead, was_turned[firsts]))
     flows["duration"] = (parts["end"] - keys["ts"]).round(6).clip(0)
     flows["src_packets"], flows["dst_packets"] = parts["packets"].T
-    is_flagless = (keys["ip_protocol"] == TCP) & ~parts["flags"].any(axis=1)
-    sent, received = np.where(is_flagless[:, None], _likely_flags(parts), parts["flags"]).T
+    sent, received = (_trusted_flags(parts) * (keys["ip_protocol"] == TCP)[:, None]).T
     fill_from_flags(chunk, sent.astype(int), received.astype(int), tuple(parts["ip_bytes"].T))
+    _blank_guesses(flows, parts)
     return chunk
+
+
+def _blank_guesses(flows: Array, parts: Array) -> None:
+    """What the meter does not give is missing."""
+    only_bytes, only_totals = (parts[f"has_only_{what}"] != 0 for what in ("bytes", "totals"))
+    for at, side in enumerate(("src", "dst")):
+        sizes, packets = flows[f"{side}_bytes"], flows[f"{side}_packets"]
+        sizes[only_bytes] = parts["ip_bytes"][only_bytes, at]
+        packets[only_bytes & (packets > 0)] = np.nan
+        # Flags can still show that a side sent no data.
+        sizes[only_totals & (sizes > 0)] = np.nan
 
 
 def _is_from_the_responder(keys: Array, parts: Array, starts: Array, was_turned: Array) -> Array:
@@ -168,9 +214,10 @@ def _is_from_the_responder(keys: Array, parts: Array, starts: Array, was_turned:
     signs_of_the_originator = [
         as_written & (parts["is_oriented"] | ~has_ports)[:, None],
         flags & (SYN | ACK) == SYN,
+        _is_unasked_answer(keys, parts, ports)[:, ::-1] & ~is_paired,
         (flags & SYN != 0) & is_paired,
         is_ftp_data & is_paired,
-        (ports >= 1024) & is_paired,  # before the times, which meters round or share
+        (ports >= _FIRST_CLIENT_PORT) & is_paired,  # before the times, which meters round or share
         (starts < starts[:, ::-1]) & is_paired,
         (ports > ports[:, ::-1]) & is_paired,
         as_written,
@@ -179,12 +226,29 @@ def _is_from_the_responder(keys: Array, parts: Array, starts: Array, was_turned:
     return np.asarray(np.select(decides, [sign[:, 1] for sign in signs_of_the_originator], False))
 
 
-def _likely_flags(parts: Array) -> Array:
-    """For a meter that exports none: unanswered, refused, or else complete."""
-    packets, ip_bytes = parts["packets"], parts["ip_bytes"]
-    has_data = ip_bytes > _LONGEST_BARE_SEGMENT * packets
-    is_bare = ~has_data.any(axis=1, keepdims=True)
+def _is_unasked_answer(keys: Array, parts: Array, ports: Array) -> Array:
+    """For each side: whether it sent what only a server does. Scans send bare ACKs and FINs too."""
+    flags, is_tcp = parts["flags"], (keys["ip_protocol"] == TCP)[:, None]
+    is_server_port = (ports < _FIRST_CLIENT_PORT) & (ports[:, ::-1] >= _FIRST_CLIENT_PORT)
+    serves = ~is_tcp | (flags & (SYN | PSH) != 0) | has_data(parts["packets"], parts["ip_bytes"])
+    is_answer = serves & is_server_port & (ports != _FTP_DATA_PORT)
+    is_answer |= (flags == RST | ACK) | (flags == SYN | ACK) & (ports < ports[:, ::-1])
+    return np.asarray(is_answer & (parts["packets"] > 0))
+
+
+def _trusted_flags(parts: Array) -> Array:
+    """Some meters export no flags, and some only the first packet's. Then the counts decide."""
+    flags, packets, ip_bytes = parts["flags"], parts["packets"], parts["ip_bytes"]
+    least = np.where(parts["has_only_bytes"][:, None], 0, LONGEST_BARE_SEGMENT * packets)
+    is_large = ip_bytes > least
+    is_bare = ~is_large.any(axis=1, keepdims=True)
     is_unanswered = is_bare & (packets[:, 1:] == 0)
-    is_refused = is_bare & (packets[:, 1:] == 1) & (packets[:, :1] == 1)
-    whole = (SYN | ACK | FIN | PSH * has_data) * (packets > 0)
-    return np.select([is_unanswered, is_refused], [[[SYN, 0]], [[SYN, RST | ACK]]], whole)
+    is_refused = is_bare & (packets == 1).all(axis=1, keepdims=True)
+    # SYNs that are sent again are few, or all of one size.
+    is_varied = (packets > _MOST_SYNS) & (ip_bytes % np.maximum(packets, 1) != 0)
+    went_on = (has_data(packets, ip_bytes) | is_varied).any(axis=1, keepdims=True)
+    are_the_first = ((flags == [SYN, SYN | ACK]) | (packets == 0)).all(axis=1, keepdims=True)
+    whole = (SYN | ACK | FIN | PSH * (is_large | is_varied)) * (packets > 0)
+    likely = np.select([is_unanswered, is_refused], [[[SYN, 0]], [[SYN, RST | ACK]]], whole)
+    is_flagless = ~flags.any(axis=1, keepdims=True)
+    return np.asarray(np.select([are_the_first & went_on, is_flagless], [whole, likely], flags))

@@ -1,11 +1,35 @@
 """A log file or pipe as blocks of whole lines."""
 
+import contextlib
+import re
 from collections.abc import Iterator
+from pathlib import Path
 
+from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.sources.logs.headers import has_rows_only, header_lines
 from flowgauge.feature_extractor.text.source import Source
 from flowgauge.feature_extractor.text.tables import LONGEST_LINE
 
 _BLOCK_BYTES = 1 << 22
+
+
+def family_of(path: Path) -> tuple[Path, str]:
+    """What a log has in common with those that it is rotated to."""
+    return path.parent, re.split(r"[._-]+\d|\.", path.name)[0]
+
+
+def lost_header(path: Path, head: bytes) -> bytes:
+    """For a TSV log that was truncated in place: the header of the newest rotation that has one."""
+    if not has_rows_only(head):
+        return b""
+    with contextlib.suppress(OSError):
+        rotations = [p for p in path.parent.iterdir() if family_of(p) == family_of(path)]
+        files = filter(Path.is_file, rotations)
+        for rotation in sorted(files, key=lambda file: file.stat().st_mtime, reverse=True):
+            with contextlib.suppress(InputError), Source(rotation) as source:
+                if header := header_lines(source.head):
+                    return header
+    return b""
 
 
 def line_blocks(source: Source, quiet_seconds: float | None = None) -> Iterator[bytes]:

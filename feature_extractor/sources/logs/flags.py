@@ -12,6 +12,7 @@ from flowgauge.feature_extractor.decode.transport import ACK, FIN, PSH, RST, SYN
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 
 _UDP_HEADER, _USUAL_TCP_HEADER = 8, 32
+LONGEST_BARE_SEGMENT = 80  # IPv6 and TCP headers with options
 _ALONE = SYN | ACK | PSH  # a side that sent all of these was answered
 
 
@@ -23,6 +24,11 @@ def fill_from_flags(
     The chunk's flows have their packet counts already.
     """
     keys, flows = chunk.keys, chunk.flows
+    # Counts are trusted over flags, which a sensor may have missed or left out.
+    sent, received = (
+        flags | PSH * has_data(flows[f"{side}_packets"], size)
+        for side, flags, size in zip(("src", "dst"), (sent, received), ip_bytes, strict=True)
+    )
     for side, flags, size in zip(("src", "dst"), (sent, received), ip_bytes, strict=True):
         flows[f"{side}_bytes"] = _payload(keys, size, flows[f"{side}_packets"], flags)
     keys["unseen"][(flows["dst_packets"] == 0) & (sent & _ALONE == _ALONE)] = RESPONDER_UNSEEN
@@ -30,7 +36,14 @@ def fill_from_flags(
     implied = np.where(keys["unseen"], (sent | received) & (SYN | FIN), 0)
     pairs, positions = np.unique((sent | implied) << 8 | received | implied, return_inverse=True)
     flows["state"] = np.take([_state(pair >> 8, pair & 0xFF) for pair in pairs.tolist()], positions)
-    flows["half_open"] = sent & (SYN | ACK) == SYN
+    is_unasked = (sent == 0) & (received == SYN | ACK)  # a lone answer, as to a forged SYN
+    flows["state"][is_unasked] = flag.S1
+    flows["half_open"] = (sent & (SYN | ACK) == SYN) | is_unasked
+
+
+def has_data(packets: Floats, ip_bytes: Floats) -> Array:
+    """Whether TCP packets are too large to be bare. A lone one may be a flood's padded SYN."""
+    return np.asarray((packets > 1) & (ip_bytes > LONGEST_BARE_SEGMENT * packets))
 
 
 def _payload(keys: Array, ip_bytes: Floats, packets: Floats, tcp_flags: Array) -> Floats:

@@ -8,13 +8,18 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from flowgauge.feature_extractor.sources import zeek
+from flowgauge.feature_extractor.sources.logs.wrappers import ROW_START
 from flowgauge.feature_extractor.text.tables import DELIMITERS, TITLE_LINES, column_name
 
 TAG_FIELDS = ("_path", "@stream")
+_REDUCED = "_red"  # Corelight's logs that leave out repeats
 _REPEATING_LOG = re.compile(r"open_[a-z]+|conn_long")
 _PATH_LINE = re.compile(r"""^"?#path"?[\s,;|"]+([\w-]+)""", re.I)
 _JSON_TAG = re.compile(r'"(?:_path|@stream)"\s*:\s*"([\w-]+)"|^\s*\{\s*"([\w-]+)"\s*:\s*\{', re.M)
-_JSON_FIELD = re.compile(r'"([\w.]+)"\s*:')
+_JSON_FIELD = re.compile(r'"([\w.]+)\\?"\s*:')
+_PREFIXED_ROW = re.compile(rf"^[<\w][^\t{{\n]* {ROW_START}", re.M)
+_HEADER_LINE = re.compile(rb"^#(?:path|fields)\t.*\n", re.M)
+_TSV_ROW = re.compile(rb"^\d{10}\.\d+\t", re.M)
 _HEADERLESS_ROW = re.compile(
     r"\d[\d.T:+Z-]+\s.*([\da-f]*[.:][\da-f.:]+\s+\d+\s+){2}(tcp|udp|icmp)\s"
 )
@@ -59,7 +64,7 @@ def tag_of_file(name: str) -> str:
 
 def stream_of(tag: str, fields: Collection[str]) -> str | None:
     """Which of `zeek.STREAMS` has rows with this tag, which may be empty, and these fields."""
-    if tag in zeek.STREAMS:
+    if (tag := tag.removesuffix(_REDUCED)) in zeek.STREAMS:
         return tag
     marked = next((name for marks, name in zeek.MARKS.items() if {*marks} <= {*fields}), None)
     return marked if not tag or marked == "conn" else None  # a log filter may rename conn
@@ -75,7 +80,7 @@ def is_flow_log(name: str, head: bytes) -> bool:
         tag = read_path(line) or tag
         if header := read_header(line):
             return stream_of(tag, header.names) is not None
-    return False
+    return bool(_PREFIXED_ROW.search(text)) and _is_json_log(name, text)
 
 
 def _is_json_log(name: str, text: str) -> bool:
@@ -91,6 +96,16 @@ def _is_json_log(name: str, text: str) -> bool:
 def lacks_its_header(head: bytes) -> bool:
     """As the output of `zeek-cut` or `tail` does."""
     return bool(_HEADERLESS_ROW.match(head[:300].decode(errors="replace")))
+
+
+def header_lines(head: bytes) -> bytes:
+    """Of a TSV log, as Zeek writes them."""
+    return b"".join(_HEADER_LINE.findall(head[:10_000]))
+
+
+def has_rows_only(head: bytes) -> bool:
+    """Whether it looks like a TSV log that was truncated in place, perhaps within a row."""
+    return not head.startswith(b"#") and bool(_TSV_ROW.search(head[:10_000]))
 
 
 def is_json_document(head: bytes) -> bool:

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.base.compiled import Array, Floats
-from flowgauge.feature_extractor.base.events import DETAILS, detail
+from flowgauge.feature_extractor.base.events import DETAILS, ENDS, detail
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.names.recent import Recent, sightings
 from flowgauge.feature_extractor.names.spelling import rewritten, translated
+from flowgauge.feature_extractor.sources.events.rows import among, flags, marked
 from flowgauge.feature_extractor.sources.flow_logs import FACTS
-from flowgauge.feature_extractor.sources.logs.event_rows import among, flags, marked
 from flowgauge.feature_extractor.text.rpc_names import operation_name
 
 CERTIFICATE_SECONDS = 5  # Zeek's row of a handshake is older than that of its certificate
@@ -67,8 +67,7 @@ class Facts:
         events = _with_pipes(_with_operations(events))
         rows = np.searchsorted(records.keys["completed"], events["known"]).astype(np.int32)
         used = [name for name in DETAILS.names if detail(events, name).null_count < len(events)]
-        ends = [name for name in events.column_names[1:] if name not in (*DETAILS.names, "known")]
-        events = events.select([*ends, *used]).add_column(0, "row", pa.array(rows))
+        events = events.select([*ENDS.names[1:], *used]).add_column(0, "row", pa.array(rows))
         return replace(records, events=events.combine_chunks()) if len(events) else records
 
     def _recall(self, name: str, events: pa.Table, notes: pa.Table, now: float) -> pa.Array:

@@ -46,7 +46,7 @@ def query_chunk(cells: Cells, columns: QueryColumns, exchanges: Array | int = 0)
     cells.require(ends["src_high"] != NO_ADDRESS, columns.endpoints[0], "is missing")
     names = clean_names(cells.raw(columns.name))
     table = {
-        "row": np.zeros(len(cells), np.int32),
+        "row": ends["src_port"],
         "ts": required_starts(cells, columns.ts),
         **{name: ends[name] for name in ("src_high", "src_low", "dst_high", "dst_low", "dst_port")},
         "name": names,

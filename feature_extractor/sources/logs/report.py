@@ -11,6 +11,7 @@ from flowgauge.feature_extractor.text.cells import BadCellsError, Cells
 from flowgauge.feature_extractor.text.label_names import LabelNames
 
 BAD_ROW, OTHER_PROTOCOL = "damaged", "not TCP, UDP or ICMP"
+NUL_BYTES = "NUL bytes passed over"
 _MOST_WARNINGS, _MOST_STREAMS = 10, 100
 
 
@@ -21,6 +22,7 @@ class LogReport:
     read: Counter[str] = field(default_factory=Counter)  # by stream
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     left_out: Counter[str] = field(default_factory=Counter)  # by stream: those of no use to us
+    nul_bytes: int = 0  # that stood between or within rows
     warnings: list[str] = field(default_factory=list)  # they name the first bad rows
     shows: set[str] = field(default_factory=set)  # the kinds of event that these logs can show
 
@@ -30,6 +32,11 @@ class LogReport:
         if len(self.warnings) < _MOST_WARNINGS:
             others = f" and {count - 1:,} more like it were" if count > 1 else " was"
             self.warnings.append(f"{first}; that row{others} skipped")
+
+    def advise(self, advice: str) -> None:
+        """Add a warning, unless it has been given."""
+        if advice not in self.warnings:
+            self.warnings.append(advice)
 
     def leave_out(self, stream: str, count: int) -> None:
         """Count rows of a stream that we have no use for."""
@@ -41,6 +48,8 @@ class LogReport:
         chunk = self.sound_rows(
             cells, lambda c: stream.read(c, labels), name, stream.has_connections
         )
+        if stream.advice and (advice := stream.advice(cells, chunk)):
+            self.advise(advice)
         if len(cells):
             self.shows.update(stream.shows)
         if len(chunk.events):

@@ -146,7 +146,7 @@ def test_zeek_rows_under_other_names(table, write):
 @pytest.mark.parametrize(
     ("content", "advice"),
     [
-        (ARGUS.replace("SrcBytes", "Flgs"), "lack the column srcbytes; use `ra -n"),
+        (ARGUS.replace("TotBytes", "Flgs"), "lack the column totbytes; use `ra -n"),
         (TON_IOT.replace("ts,", "row,", 1), "without the column ts"),
         (b"\x0c\xa5\x02\x00" + bytes(99), "binary format; use `TZ=UTC nfdump"),
     ],

@@ -29,6 +29,7 @@ ZEEK = [
                         "resp_mime_types": ["text/html", "a/b"]},
      "http", {"name": "web.example", "method": "POST", "path": "/a", "user_agent": "",
               "has_referrer": True, "status": 200, "content_type": "text/html",
+              "name_port": 81,
               "request_bytes": 3, "response_bytes": 4}),
     ("ssl", {"version": "TLSv13", "server_name": None, "established": True, "next_protocol": "h2"},
      "tls", {"name": "", "version": "1.3", "alpn": "h2"}),
@@ -68,7 +69,8 @@ EVE = [
     ([event(0, "http", http={"hostname": "[2001:db8::1]:81", "url": "/a?b", "http_method": "GET",
                              "status": 101, "length": 0, "http_content_type": "Text/X; a=b"})],
      "http", {"name": "2001:db8::1", "method": "GET", "path": "/a", "user_agent": "",
-              "has_referrer": False, "status": 101, "content_type": "text/x", "response_bytes": 0}),
+              "has_referrer": False, "status": 101,
+              "content_type": "text/x", "response_bytes": 0}),
     ([event(0, "tls", tls={"sni": "a.b.example", "version": "TLS 1.2", "fingerprint": "ab:12",
                            "subject": "C=X, O=A, Inc., CN=b", "issuerdn": "CN=c",
                            "subjectaltname": ["c", "*.b.example"],
@@ -179,7 +181,7 @@ def test_events_stand_before_the_records_that_ended_later(write):
 
 
 def test_a_flood_crowds_out_no_other_kind_server_host_or_minute(write):
-    flood = [beside(CALL, **REQUEST)] * (caps.MOST_A_PAIR + 5)
+    flood = [beside(CALL, **REQUEST, trans_depth=n) for n in range(caps.MOST_A_PAIR + 5)]
     others = [conn(1, dst="192.0.2.8"), conn(1, src="10.0.0.6"), conn(60)]
     log = tagged("http", *flood, *(beside(call, **REQUEST) for call in others))
     reading = Reading([write(log + tagged("ssl", beside(conn(1), **HELLO)), "a.log")])

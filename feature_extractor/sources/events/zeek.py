@@ -1,7 +1,6 @@
 """Events from Zeek's protocol logs, by the fields of its base scripts since version 2.6."""
 
 import re
-from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -11,23 +10,23 @@ from flowgauge.feature_extractor.base.services import UDP
 from flowgauge.feature_extractor.names import spelling
 from flowgauge.feature_extractor.names.cleaning import clean_text
 from flowgauge.feature_extractor.names.spelling import rewritten, translated
-from flowgauge.feature_extractor.sources.flow_logs import LogChunk, Stream
-from flowgauge.feature_extractor.sources.logs.event_rows import (
-    EventRows,
+from flowgauge.feature_extractor.sources.events import zeek_windows
+from flowgauge.feature_extractor.sources.events.rows import (
+    ZEEK,
     among,
     counts,
     either,
     facts,
     first_of,
     flags,
-    ldap_outcome,
     marked,
     or_absent,
+    port_of,
     tls_version,
 )
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.feature_extractor.text.cells import Cells
 
-ENDPOINTS = ("id_orig_h", "id_orig_p", "id_resp_h", "id_resp_p")
 _FILE_TYPES = {  # Zeek tells these by a file's first bytes
     "executable": r"application/x-(dosexec|executable|sharedlib|mach-o-executable|msi|java-applet)",
     "script": r"text/x-(shellscript|python|perl|ruby|php|awk|lua|tcl|msdos-batch|powershell)",
@@ -35,14 +34,9 @@ _FILE_TYPES = {  # Zeek tells these by a file's first bytes
     r"|x-(gzip|bzip2|xz|tar|rar|rar-compressed|7z-compressed|iso9660-image))",
 }
 _FTP_DATA_PORT = 20
-_SCOPES = {"base": "base", "single": "one", "tree": "subtree"}
 # Zeek gives a notice no severity. These modules report on hygiene and on Zeek itself.
 _ROUTINE_NOTICE = r"^(SSL|Weird|Software|Conn|Traceroute|ProtocolDetector|CaptureLoss)::"
 _ESCALATED = r"ACTION_(ALARM|EMAIL|PAGE|DROP)"
-
-
-def _rows(cells: Cells) -> EventRows:
-    return EventRows.of(cells, "ts", ENDPOINTS)
 
 
 def _unescaped(texts: pa.Array) -> pa.Array:
@@ -53,10 +47,11 @@ def _http(cells: Cells) -> LogChunk:
     method = pc.ascii_upper(clean_text(cells.raw("method")))
     target = pc.if_else(among(method, "CONNECT"), cells.raw("uri"), None)
     upgrade = pc.if_else(among(cells.raw("info_code"), "101"), "101", None)
-    return _rows(cells).events(
+    return ZEEK.rows(cells).events(
         "http",
         method.is_valid(),
         name=or_absent(spelling.host(pc.coalesce(target, cells.raw("host"))), "host" in cells),
+        name_port=port_of(pc.coalesce(target, cells.raw("host"))),
         method=method,
         path=spelling.url_path(cells.raw("uri")),
         user_agent=or_absent(clean_text(cells.raw("user_agent")), "user_agent" in cells),
@@ -78,7 +73,7 @@ def _ssl(cells: Cells) -> LogChunk:
     subject, issuer = _unescaped(cells.raw("subject")), _unescaped(cells.raw("issuer"))
     fingerprint = first_of(cells.raw("cert_chain_fps"))
     is_quic = marked(pc.starts_with(cells.raw("ja4"), "q"))
-    rows = _rows(cells).over(UDP, is_quic | marked(pc.starts_with(version, "DTLS")))
+    rows = ZEEK.rows(cells).over(UDP, is_quic | marked(pc.starts_with(version, "DTLS")))
     return rows.events(
         "tls",
         link=pc.coalesce(fingerprint, first_of(cells.raw("cert_chain_fuids"))),
@@ -99,7 +94,7 @@ def _x509(cells: Cells) -> LogChunk:
     limits = (_seconds(cells.raw(f"certificate_not_valid_{end}")) for end in ("before", "after"))
     parts = (*limits, pc.equal(subject, issuer).cast(pa.string()))
     return facts(
-        _rows(cells).keys["ts"],
+        ZEEK.rows(cells).keys["ts"],
         clean_text(either(cells, "fingerprint", "id")),
         ~marked(pc.invert(flags(cells.raw("host_cert")))),
         subject=subject,
@@ -128,14 +123,14 @@ def _files(cells: Cells) -> LogChunk:
         id_resp_h=pc.coalesce(cells.raw("id_resp_h"), pc.if_else(is_orig, receiver, sender)),
     )
     is_active_ftp = among(via, "ftp") & (cells.ports("id_orig_p") == _FTP_DATA_PORT)
-    rows, is_upload = _rows(cells).turned(is_active_ftp), pc.xor(is_orig, is_active_ftp)
+    rows, is_upload = ZEEK.rows(cells).turned(is_active_ftp), pc.xor(is_orig, is_active_ftp)
     name = spelling.file_name(rewritten(cells.raw("filename"), (r"\?.*", "")))
     file_type = translated(cells.raw("mime_type"), _file_type)
     size = counts(either(cells, "total_bytes", "seen_bytes"))
     typed = {"file_type": file_type, "file_bytes": size, "is_upload": is_upload, "via": via}
     # By default smb_files.log has no writes, so they are taken from here.
     is_write = among(via, "smb") & marked(is_upload)
-    opened = _smb_file(first_of(either(cells, "uid", "conn_uids")), name)
+    opened = zeek_windows.smb_file(first_of(either(cells, "uid", "conn_uids")), name)
     return LogChunk.concat(
         [
             rows.events("file", file_type.is_valid(), file_name=name, **typed),
@@ -148,83 +143,6 @@ def _file_type(mime_type: str) -> str | None:
     return next((name for name, types in _FILE_TYPES.items() if re.match(types, mime_type)), None)
 
 
-def _smb_file(uid: pa.Array, name: pa.Array) -> pa.Array:
-    return pc.binary_join_element_wise(uid, name, " ")
-
-
-def _smb_mapping(cells: Cells) -> LogChunk:
-    share = spelling.share(cells.raw("path"))
-    return _rows(cells).events("smb", share.is_valid(), operation="connect", share=share)
-
-
-def _smb_files(cells: Cells) -> LogChunk:
-    rows, action = _rows(cells), rewritten(cells.raw("action"), (".*::", ""))
-    share, name = spelling.share(cells.raw("path")), spelling.file_name(cells.raw("name"))
-    is_open = among(action, "FILE_OPEN")
-    is_pipe = among(action, "PIPE_OPEN") | is_open & among(share, "IPC$")
-    is_told = is_pipe | among(action, "FILE_WRITE")
-    operation = pc.if_else(is_pipe, "pipe", "write")
-    return LogChunk.concat(
-        [
-            rows.events("smb", is_told, operation=operation, share=share, file_name=name),
-            facts(rows.keys["ts"], _smb_file(cells.raw("uid"), name), is_open, share=share),
-        ]
-    )
-
-
-def _dce_rpc(cells: Cells) -> LogChunk:
-    interface, operation = (
-        rewritten(cells.raw(name), ("^unknown-", "")) for name in ("endpoint", "operation")
-    )
-    return _rows(cells).events(
-        "rpc", operation.is_valid(), interface=interface, operation=operation
-    )
-
-
-def _kerberos(cells: Cells) -> LogChunk:
-    operation = clean_text(cells.raw("request_type"))
-    return _rows(cells).events(
-        "kerberos",
-        among(operation, "AS", "TGS"),
-        operation=operation,
-        account=spelling.account(cells.raw("client")),
-        service=pc.ascii_lower(clean_text(cells.raw("service"))),
-        cipher=clean_text(cells.raw("cipher")),
-        is_success=flags(cells.raw("success")),
-        error=clean_text(cells.raw("error_msg")),
-    )
-
-
-def _ntlm(cells: Cells) -> LogChunk:
-    return _rows(cells).events(
-        "ntlm",
-        either(cells, "username", "hostname", "success").is_valid(),
-        account=spelling.account(cells.raw("username")),
-        machine=spelling.machine(cells.raw("hostname")),
-        is_success=flags(cells.raw("success")),
-    )
-
-
-def _ldap(cells: Cells) -> LogChunk:
-    """Its `argument`, which can be a password, is never read."""
-    return _rows(cells).events(
-        "ldap",
-        pc.starts_with(cells.raw("opcode"), "bind"),
-        operation="bind",
-        account=spelling.account(cells.raw("object")),
-        **ldap_outcome(cells.raw("result")),
-    )
-
-
-def _ldap_search(cells: Cells) -> LogChunk:
-    scope = translated(cells.raw("scope"), _SCOPES.get)
-    sought = rewritten(cells.raw("filter"), (r"(?is).*?object(?:class|category)=(\w+).*|.*", r"\1"))
-    outcome = ldap_outcome(cells.raw("result"))
-    return _rows(cells).events(
-        "ldap", scope.is_valid(), operation=scope, service=pc.ascii_lower(sought), **outcome
-    )
-
-
 def _dhcp(cells: Cells) -> LogChunk:
     cells = cells.with_columns(
         id_orig_h=either(cells, "assigned_addr", "client_addr"),
@@ -234,17 +152,17 @@ def _dhcp(cells: Cells) -> LogChunk:
     )
     name = spelling.machine(either(cells, "host_name", "client_fqdn"))
     is_named = marked(name.is_valid()) & ~among(cells.raw("id_orig_h"), "0.0.0.0")
-    return _rows(cells).over(UDP).events("dhcp", is_named, machine=name, via="dhcp")
+    return ZEEK.rows(cells).over(UDP).events("dhcp", is_named, machine=name, via="dhcp")
 
 
 def _smtp(cells: Cells) -> LogChunk:
-    return _rows(cells).events("mail", either(cells, "mailfrom", "rcptto").is_valid())
+    return ZEEK.rows(cells).events("mail", either(cells, "mailfrom", "rcptto").is_valid())
 
 
 def _ftp(cells: Cells) -> LogChunk:
     stores = among(pc.ascii_upper(cells.raw("command")), "STOR", "STOU", "APPE")
     name = rewritten(cells.raw("arg"), (".*/", ""))
-    return _rows(cells).events("ftp", stores, method="STOR", file_name=name)
+    return ZEEK.rows(cells).events("ftp", stores, method="STOR", file_name=name)
 
 
 def _notice(cells: Cells) -> LogChunk:
@@ -257,7 +175,7 @@ def _notice(cells: Cells) -> LogChunk:
     note = clean_text(cells.raw("note"))
     is_escalated = marked(pc.match_substring_regex(cells.raw("actions"), _ESCALATED))
     is_routine = marked(pc.match_substring_regex(note, _ROUTINE_NOTICE))
-    return _rows(cells).events(
+    return ZEEK.rows(cells).events(
         "signature",
         note.is_valid(),
         signature_id=note,
@@ -267,45 +185,34 @@ def _notice(cells: Cells) -> LogChunk:
     )
 
 
-def _stream(read: Callable[[Cells], LogChunk], kinds: str, columns: str) -> Stream:
-    return Stream(("ts", *ENDPOINTS, *columns.split()), lambda c, _: read(c), shows=kinds.split())
-
-
-STREAMS = {
-    "http": _stream(
+STREAMS = zeek_windows.STREAMS | {
+    "http": ZEEK.stream(
         _http,
         "http",
         "method host uri user_agent referrer status_code info_code resp_mime_types "
         "request_body_len response_body_len",
     ),
-    "ssl": _stream(
+    "ssl": ZEEK.stream(
         _ssl,
         "tls",
         "version server_name next_protocol established ssl_history ja4 subject issuer "
         "cert_chain_fps cert_chain_fuids resp_certificate_sha1 sni_matches_cert",
     ),
-    "x509": _stream(
+    "x509": ZEEK.stream(
         _x509,
         "",
         "id fingerprint host_cert certificate_subject certificate_issuer "
         "certificate_not_valid_before certificate_not_valid_after",
     ),
-    "files": _stream(
+    "files": ZEEK.stream(
         _files,
         "file",
-        "uid conn_uids tx_hosts rx_hosts source is_orig mime_type filename seen_bytes total_bytes",
+        "conn_uids tx_hosts rx_hosts source is_orig mime_type filename seen_bytes total_bytes",
     ),
-    "smb_mapping": _stream(_smb_mapping, "smb", "path"),
-    "smb_files": _stream(_smb_files, "smb", "uid action path name"),
-    "dce_rpc": _stream(_dce_rpc, "rpc", "endpoint operation"),
-    "kerberos": _stream(
-        _kerberos, "kerberos", "request_type client service cipher success error_msg"
+    "dhcp": ZEEK.stream(
+        _dhcp, "dhcp", "assigned_addr client_addr server_addr host_name client_fqdn"
     ),
-    "ntlm": _stream(_ntlm, "ntlm", "username hostname success"),
-    "ldap": _stream(_ldap, "ldap", "opcode object result"),
-    "ldap_search": _stream(_ldap_search, "ldap", "scope filter result"),
-    "dhcp": _stream(_dhcp, "dhcp", "assigned_addr client_addr server_addr host_name client_fqdn"),
-    "smtp": _stream(_smtp, "mail", "mailfrom rcptto"),
-    "ftp": _stream(_ftp, "ftp", "command arg"),
-    "notice": _stream(_notice, "signature", "proto note actions src dst p"),
+    "smtp": ZEEK.stream(_smtp, "mail", "mailfrom rcptto"),
+    "ftp": ZEEK.stream(_ftp, "ftp", "command arg"),
+    "notice": ZEEK.stream(_notice, "signature", "note actions src dst p"),
 }

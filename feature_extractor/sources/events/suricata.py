@@ -1,7 +1,6 @@
 """Events from Suricata's EVE log, as versions 5 to 8 write it."""
 
 import re
-from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -11,51 +10,39 @@ from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.names import spelling
 from flowgauge.feature_extractor.names.cleaning import clean_text
 from flowgauge.feature_extractor.names.spelling import rewritten, translated
-from flowgauge.feature_extractor.sources.flow_logs import LogChunk, Stream
-from flowgauge.feature_extractor.sources.logs.event_rows import (
-    EventRows,
+from flowgauge.feature_extractor.sources.events import suricata_windows
+from flowgauge.feature_extractor.sources.events.rows import (
+    EVE,
     among,
     counts,
     either,
-    facts,
     first_of,
-    ldap_outcome,
-    marked,
     or_absent,
+    port_of,
     tls_version,
 )
+from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.feature_extractor.text.cells import Cells
-from flowgauge.feature_extractor.text.rpc_names import interface_name
 
-ENDPOINTS = ("src_ip", "src_port", "dest_ip", "dest_port")
 _FILE_TYPES = {  # by libmagic's description of the first bytes
     "script": r".*\b(script|batch file)\b",
     "executable": r"PE32|MS-DOS executable|ELF |Mach-O|compiled Java class|.*MSI Installer",
     "archive": r"(Zip|RAR|7-zip|Java|POSIX tar|Microsoft Cabinet) archive"
     r"|(gzip|bzip2|XZ) compressed|ISO 9660",
 }
-_SCOPES = {"0": "base", "1": "one", "2": "subtree"}
 _NEXT_ATTRIBUTE = re.compile(r", (?=[A-Za-z0-9.]+=)")
-_FIRST_CLIENT_PORT, _KERBEROS_PORT, _DHCP_PORT = 1024, 88, 67
-_UNKNOWN = " "  # a fact that takes back the one before it
-
-
-def _rows(cells: Cells) -> EventRows:
-    return EventRows.of(cells, "timestamp", ENDPOINTS)
-
-
-def _within_flow(cells: Cells, *names: str) -> pa.Array:
-    return pc.binary_join_element_wise(*map(cells.raw, ("flow_id", *names)), " ")
+_FIRST_CLIENT_PORT, _DHCP_PORT = 1024, 67
 
 
 def _http(cells: Cells) -> LogChunk:
     method = pc.ascii_upper(clean_text(cells.raw("http_http_method")))
     target = pc.if_else(among(method, "CONNECT"), cells.raw("http_url"), None)
     status = counts(cells.raw("http_status"), digits=3)
-    return _rows(cells).events(
+    return EVE.rows(cells).events(
         "http",
         either(cells, "http_http_method", "http_hostname").is_valid(),
         name=or_absent(spelling.host(pc.coalesce(target, cells.raw("http_hostname"))), True),
+        name_port=pc.coalesce(port_of(target), counts(cells.raw("http_http_port"), digits=5)),
         method=method,
         path=spelling.url_path(cells.raw("http_url")),
         user_agent=or_absent(clean_text(cells.raw("http_http_user_agent")), True),
@@ -78,7 +65,7 @@ def _tls(cells: Cells) -> LogChunk:
     common_name = rewritten(subject, (r"(?:^|.*,)CN=([^,]*).*|.*", r"\1"))
     fits_common_name = pc.if_else(spelling.covers(common_name, name), True, None)
     fits = pc.coalesce(spelling.covers(cells.raw("tls_subjectaltname"), name), fits_common_name)
-    return _rows(cells).events(
+    return EVE.rows(cells).events(
         "tls",
         name=or_absent(name, is_extended),
         version=tls_version(cells.raw("tls_version")),
@@ -113,7 +100,7 @@ def _fileinfo(cells: Cells) -> LogChunk:
     server = counts(cells.raw("http_http_port"), digits=5).fill_null(0).to_numpy()
     is_download = (source == server) | (destination != server) & (source < destination)
     name = rewritten(cells.raw("fileinfo_filename"), (r"[?#;&].*", ""), (".*/", ""))
-    rows = _rows(cells).turned(is_download)
+    rows = EVE.rows(cells).turned(is_download)
     return rows.events(
         "file",
         pc.and_(file_type.is_valid(), via.is_valid()),
@@ -129,95 +116,6 @@ def _file_type(magic: str) -> str | None:
     return next((name for name, words in _FILE_TYPES.items() if re.match(words, magic)), None)
 
 
-def _smb(cells: Cells) -> LogChunk:
-    rows, command = _rows(cells), rewritten(cells.raw("smb_command"), ("^SMB._COMMAND_|_ANDX", ""))
-    share = spelling.share(either(cells, "smb_share", "smb_named_pipe"))
-    name, tree = spelling.file_name(cells.raw("smb_filename")), _within_flow(cells, "smb_tree_id")
-    connects = among(command, "TREE_CONNECT") & marked(share.is_valid())
-    writes = among(command, "WRITE") & marked(name.is_valid())
-    opens = among(command, "CREATE", "NT_CREATE") & marked(name.is_valid())
-    operation = pc.if_else(connects, "connect", pc.if_else(writes, "write", "open"))
-    told = {"operation": operation, "share": share, "file_name": name}
-    return LogChunk.concat(
-        [
-            rows.events("smb", connects | writes | opens, tree, **told),
-            facts(rows.keys["ts"], tree, connects, share=share),
-            _ntlm(cells, rows),
-            _calls(cells, rows, "smb_dcerpc", cells.raw("smb_dcerpc_opnum")),
-        ]
-    )
-
-
-def _ntlm(cells: Cells, rows: EventRows) -> LogChunk:
-    status = rewritten(cells.raw("smb_status"), ("^STATUS_|MORE_PROCESSING_REQUIRED", ""))
-    is_success = pc.equal(status, "SUCCESS")
-    return rows.events(
-        "ntlm",
-        either(cells, "smb_ntlmssp_user", "smb_ntlmssp_host").is_valid(),
-        account=spelling.account(cells.raw("smb_ntlmssp_user")),
-        machine=spelling.machine(cells.raw("smb_ntlmssp_host")),
-        is_success=is_success,
-        error=pc.if_else(is_success, None, status),
-    )
-
-
-def _dcerpc(cells: Cells) -> LogChunk:
-    return _calls(cells, _rows(cells), "dcerpc", cells.raw("dcerpc_req_opnum"))
-
-
-def _calls(cells: Cells, rows: EventRows, prefix: str, numbers: pa.Array) -> LogChunk:
-    """Before version 8 only a bind names the interface, and a change of context does not."""
-    request, flow = cells.raw(f"{prefix}_request"), cells.raw("flow_id")
-    interface = translated(first_of(cells.raw(f"{prefix}_interfaces_uuid")), interface_name)
-    binds, operation = among(request, "BIND", "ALTER_CONTEXT"), clean_text(numbers)
-    return LogChunk.concat(
-        [
-            rows.events("rpc", numbers.is_valid(), flow, interface=interface, operation=operation),
-            facts(rows.keys["ts"], flow, binds, interface=interface.fill_null(_UNKNOWN)),
-        ]
-    )
-
-
-def _krb5(cells: Cells) -> LogChunk:
-    """An error does not name the account, but its request does."""
-    rows = _rows(cells).turned(cells.ports("src_port") == _KERBEROS_PORT)
-    message, flow = cells.raw("krb5_msg_type"), cells.raw("flow_id")
-    asked = pc.coalesce(cells.raw("krb5_failed_request"), message)
-    operation = rewritten(asked, (r"^KRB_(AS|TGS)_RE[PQ]$|.*", r"\1"))
-    is_request = among(message, "KRB_AS_REQ", "KRB_TGS_REQ")
-    error = clean_text(cells.raw("krb5_error_code"))
-    account, service = (rewritten(cells.raw(f"krb5_{n}name"), ("^<empty>$", "")) for n in "cs")
-    account = spelling.account(account)
-    replies = rows.events(
-        "kerberos",
-        ~is_request | marked(error.is_valid()),
-        flow,
-        operation=operation,
-        account=account,
-        service=pc.ascii_lower(service),
-        cipher=clean_text(cells.raw("krb5_ticket_encryption")),
-        is_success=pa.array(
-            among(message, "KRB_AS_REP", "KRB_TGS_REP") & ~marked(error.is_valid())
-        ),
-        error=error,
-    )
-    return LogChunk.concat([replies, facts(rows.keys["ts"], flow, is_request, account=account)])
-
-
-def _ldap(cells: Cells) -> LogChunk:
-    binds = among(cells.raw("ldap_request_operation"), "bind_request")
-    scope = translated(cells.raw("ldap_request_search_request_scope"), _SCOPES.get)
-    operation = pc.if_else(binds, "bind", scope)
-    results = (f"ldap_responses_{r}_result_code" for r in ("bind_response", "search_result_done"))
-    return _rows(cells).events(
-        "ldap",
-        operation.is_valid(),
-        operation=operation,
-        account=spelling.account(cells.raw("ldap_request_bind_request_name")),
-        **ldap_outcome(either(cells, *results)),
-    )
-
-
 def _dhcp(cells: Cells) -> LogChunk:
     fields = ("dhcp_assigned_ip", "dhcp_client_ip", "dhcp_requested_ip")
     address = pc.coalesce(*(rewritten(cells.raw(f), (r"^0\.0\.0\.0$", "")) for f in fields))
@@ -229,22 +127,24 @@ def _dhcp(cells: Cells) -> LogChunk:
         dest_port=pa.repeat(_DHCP_PORT, len(cells)),
     )
     name = spelling.machine(cells.raw("dhcp_hostname"))
-    return _rows(cells).events("dhcp", name.is_valid(), machine=name, via="dhcp")
+    return EVE.rows(cells).events("dhcp", name.is_valid(), machine=name, via="dhcp")
 
 
 def _smtp(cells: Cells) -> LogChunk:
-    return _rows(cells).events("mail", either(cells, "smtp_mail_from", "smtp_rcpt_to").is_valid())
+    return EVE.rows(cells).events(
+        "mail", either(cells, "smtp_mail_from", "smtp_rcpt_to").is_valid()
+    )
 
 
 def _ftp(cells: Cells) -> LogChunk:
     """The data of other commands, such as PASS, goes no further."""
     stores = among(pc.ascii_upper(cells.raw("ftp_command")), "STOR", "STOU", "APPE")
     name = rewritten(cells.raw("ftp_command_data"), (".*/", ""))
-    return _rows(cells).events("ftp", stores, method="STOR", file_name=name)
+    return EVE.rows(cells).events("ftp", stores, method="STOR", file_name=name)
 
 
 def _alert(cells: Cells) -> LogChunk:
-    rows = _rows(cells).turned(_is_reply(cells))
+    rows = EVE.rows(cells).turned(_is_reply(cells))
     return rows.events(
         "signature",
         either(cells, "alert_signature_id", "alert_signature").is_valid(),
@@ -264,51 +164,28 @@ def _is_reply(cells: Cells) -> Array:
     return np.asarray(pc.coalesce(by_flow, by_direction, pa.array(by_ports)))
 
 
-def _stream(read: Callable[[Cells], LogChunk], kinds: str, columns: str) -> Stream:
-    common = ("timestamp", "flow_id", "proto", *ENDPOINTS)
-    return Stream((*common, *columns.split()), lambda c, _: read(c), shows=kinds.split())
-
-
-STREAMS = {
-    "http": _stream(
+STREAMS = suricata_windows.STREAMS | {
+    "http": EVE.stream(
         _http,
         "http",
-        "http_hostname http_http_method http_url http_http_user_agent http_status "
+        "http_hostname http_http_port http_http_method http_url http_http_user_agent http_status "
         "http_http_refer http_http_content_type http_length",
     ),
-    "tls": _stream(
+    "tls": EVE.stream(
         _tls,
         "tls",
         "tls_sni tls_version tls_server_alpns tls_ja4 tls_subject tls_issuerdn "
         "tls_subjectaltname tls_notbefore tls_notafter tls_fingerprint",
     ),
-    "fileinfo": _stream(
+    "fileinfo": EVE.stream(
         _fileinfo, "", "app_proto http_http_port fileinfo_magic fileinfo_filename fileinfo_size"
     ),
-    "smb": _stream(
-        _smb,
-        "smb rpc ntlm",
-        "smb_command smb_status smb_tree_id smb_share smb_named_pipe smb_filename "
-        "smb_ntlmssp_user smb_ntlmssp_host smb_dcerpc_request smb_dcerpc_opnum "
-        "smb_dcerpc_interfaces_uuid",
+    "dhcp": EVE.stream(
+        _dhcp, "", "dhcp_hostname dhcp_assigned_ip dhcp_client_ip dhcp_requested_ip"
     ),
-    "dcerpc": _stream(_dcerpc, "rpc", "dcerpc_request dcerpc_req_opnum dcerpc_interfaces_uuid"),
-    "krb5": _stream(
-        _krb5,
-        "kerberos",
-        "krb5_msg_type krb5_failed_request krb5_error_code krb5_cname krb5_sname "
-        "krb5_ticket_encryption",
-    ),
-    "ldap": _stream(
-        _ldap,
-        "ldap",
-        "ldap_request_operation ldap_request_search_request_scope ldap_request_bind_request_name "
-        "ldap_responses_bind_response_result_code ldap_responses_search_result_done_result_code",
-    ),
-    "dhcp": _stream(_dhcp, "", "dhcp_hostname dhcp_assigned_ip dhcp_client_ip dhcp_requested_ip"),
-    "smtp": _stream(_smtp, "mail", "smtp_mail_from smtp_rcpt_to"),
-    "ftp": _stream(_ftp, "ftp", "ftp_command ftp_command_data"),
-    "alert": _stream(
+    "smtp": EVE.stream(_smtp, "mail", "smtp_mail_from smtp_rcpt_to"),
+    "ftp": EVE.stream(_ftp, "ftp", "ftp_command ftp_command_data"),
+    "alert": EVE.stream(
         _alert,
         "signature",
         "direction flow_src_ip alert_signature_id alert_signature alert_severity alert_category",

@@ -1,7 +1,7 @@
 """What the readers of Zeek's and Suricata's events share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.events import DETAILS
+from flowgauge.feature_extractor.base.hashing import hash_of_columns
 from flowgauge.feature_extractor.base.records import Key
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, IP_PROTOCOLS, TCP
 from flowgauge.feature_extractor.names.spelling import rewritten, translated
@@ -18,12 +19,15 @@ from flowgauge.feature_extractor.sources.flow_logs import (
     FACTS,
     LOGGED_ENDS,
     LogChunk,
+    Stream,
     required_starts,
 )
 from flowgauge.feature_extractor.sources.logs.notes import digests, note_table
 from flowgauge.feature_extractor.text.cells import Cells
 
 _TRUE, _FALSE = pa.array(["t", "true"]), pa.array(["f", "false"])
+# The details by which two events of one connection and time are told apart.
+_TELLING = ("kind", "path", "operation", "share", "file_name", "account", "service", "signature_id")
 _TLS_VERSIONS = {"10": "1.0", "1": "1.0", "11": "1.1", "12": "1.2", "13": "1.3"}
 
 
@@ -32,17 +36,8 @@ class EventRows:
     """When some rows were logged, and between which client and server."""
 
     keys: Array
-
-    @classmethod
-    def of(cls, cells: Cells, time: str, endpoints: Sequence[str]) -> "EventRows":
-        """The protocol is TCP unless the rows name theirs."""
-        keys = Key.zeros(len(cells))
-        keys["ts"] = required_starts(cells, time)
-        cells.fill_endpoints(keys, endpoints)
-        protocols = cells.mapped("proto", lambda name: IP_PROTOCOLS.get(name.lower() or "tcp", 0))
-        is_icmpv6 = (protocols == ICMP) & (keys["src_high"] != 0)
-        keys["ip_protocol"] = np.where(is_icmpv6, ICMPV6, protocols)
-        return cls(keys)
+    origins: Array  # a digest of the sensor's id for the connection
+    serials: Array  # and of its number for the message, where it has one
 
     def turned(self, is_reply: Array) -> "EventRows":
         """With the ends swapped in the rows that name the server first."""
@@ -50,7 +45,7 @@ class EventRows:
         for part in ("high", "low", "port"):
             src, dst = keys[f"src_{part}"], keys[f"dst_{part}"]
             src[is_reply], dst[is_reply] = dst[is_reply], src[is_reply]
-        return EventRows(keys)
+        return replace(self, keys=keys)
 
     def over(self, protocol: int, rows: Any = True) -> "EventRows":
         """For a log that does not name its protocol."""
@@ -65,15 +60,60 @@ class EventRows:
         if not (keep := marked(keep) & (keys["src_high"] != NO_ADDRESS)).any():
             return LogChunk()
         columns = {
+            "origin": self.origins,
             "link": np.zeros(len(keys), np.int64) if link is None else _links(link),
             "kind": pa.repeat(kind, len(keys)),
         }
-        ends = [columns[n] if n in columns else keys[n] for n in LOGGED_ENDS.names]
-        table = pa.table(ends, schema=LOGGED_ENDS)
         for name, values in details.items():
             column = pa.repeat(values, len(keys)) if isinstance(values, str) else values
-            table = table.append_column(name, column.cast(DETAILS.field(name).type))
+            columns[name] = column.cast(DETAILS.field(name).type)
+        telling = [digests(columns[name])[0] for name in _TELLING if name in columns]
+        ends = [keys[name] for name in ("src_low", "dst_low", "src_port", "dst_port")]
+        columns["content"] = hash_of_columns(self.serials, *ends, *telling).view(np.int64)
+        table = pa.table(
+            [columns[name] if name in columns else keys[name] for name in LOGGED_ENDS.names],
+            schema=LOGGED_ENDS,
+        )
+        for name in details:
+            table = table.append_column(name, columns[name])
         return LogChunk(events=table if keep.all() else table.filter(keep))
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What a sensor calls the fields that all its rows have."""
+
+    time: str
+    source_id: str
+    endpoints: Sequence[str]
+    serials: Sequence[str]  # that tell apart the messages of one packet
+
+    def rows(self, cells: Cells) -> EventRows:
+        """The protocol is TCP unless the rows name theirs."""
+        keys = Key.zeros(len(cells))
+        keys["ts"] = required_starts(cells, self.time)
+        cells.fill_endpoints(keys, self.endpoints)
+        protocols = cells.mapped("proto", lambda name: IP_PROTOCOLS.get(name.lower() or "tcp", 0))
+        is_icmpv6 = (protocols == ICMP) & (keys["src_high"] != 0)
+        keys["ip_protocol"] = np.where(is_icmpv6, ICMPV6, protocols)
+        texts = cells.raw(self.source_id), either(cells, *self.serials)
+        return EventRows(keys, *(digests(text)[0] for text in texts))
+
+    def stream(self, read: Callable[[Cells], LogChunk], shows: str, columns: str) -> Stream:
+        """`shows` and `columns` are lists of words."""
+        common = (self.time, self.source_id, "proto", *self.endpoints, *self.serials)
+        return Stream((*common, *columns.split()), lambda c, _: read(c), shows=shows.split())
+
+
+ZEEK = Dialect(
+    "ts", "uid", ("id_orig_h", "id_orig_p", "id_resp_h", "id_resp_p"), ("trans_depth", "message_id")
+)
+EVE = Dialect(
+    "timestamp",
+    "flow_id",
+    ("src_ip", "src_port", "dest_ip", "dest_port"),
+    ("tx_id", "fileinfo_tx_id", "smb_id", "dcerpc_call_id"),
+)
 
 
 def facts(times: Array, link: pa.Array, keep: Any = True, **texts: pa.Array) -> LogChunk:
@@ -122,6 +162,12 @@ def counts(texts: pa.Array, digits: int = 15) -> pa.Array:
 def or_absent(texts: pa.Array, was_seen: Any) -> pa.Array:
     """Empty where the message that would have held the text was seen."""
     return pc.coalesce(texts, pc.if_else(np.broadcast_to(marked(was_seen), len(texts)), "", None))
+
+
+def port_of(hosts: pa.Array) -> pa.Array:
+    """Of a Host header or a CONNECT's target; null unless it names one."""
+    ports = counts(rewritten(hosts, (r"^(?:\[.*\]|[^:]*):(\d+)$|.*", r"\1")), digits=5)
+    return pc.if_else(pc.less_equal(ports, 0xFFFF), ports, None)
 
 
 def first_of(lists: pa.Array) -> pa.Array:
