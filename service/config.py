@@ -25,7 +25,7 @@ from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.state.budget import Budget
 from flowgauge.service.state.codec import first_fault
 from flowgauge.service.state.messages.base import SensorName
-from flowgauge.service.state.names import DEFAULT_ADDRESS, is_loopback
+from flowgauge.service.state.names import DEFAULT_ADDRESS, IncidentFormat, is_loopback
 from flowgauge.service.state.priorities import Priority
 
 Right = Literal["read", "change", "feed"]
@@ -37,6 +37,7 @@ TableSize = Annotated[int, Field(ge=1000, le=50_000_000)]
 _FIXED = """
 listen tls_certificate tls_key state retention_days stored_connections summaries_mb alerts
 alerts_mb alerts_kept classifier shadow_classifier max_flows follow interface filter sensor kafka
+incidents incidents_format
 """.split()  # noqa: SIM905
 
 
@@ -152,6 +153,8 @@ class Config(BaseSettings):
     alerts: UserPath | None = None
     alerts_mb: Annotated[int, Field(ge=1)] = 256
     alerts_kept: Annotated[int, Field(ge=1, le=1000)] = 8
+    incidents: UserPath | None = None
+    incidents_format: IncidentFormat = "flowgauge"
     every_alert: bool = False
     notify: Annotated[list[Recipient], NoDecode, BeforeValidator(_listed)] = []
     home: Networks = []  # none means the private ranges, and what the traffic shows
@@ -235,6 +238,8 @@ class Config(BaseSettings):
                 f"{self.listen} can be reached from other machines, so it needs a token: set "
                 "FLOWGAUGE_TOKEN to a secret of at least 16 characters, or list `tokens`"
             )
+        if self.incidents and self.incidents == self.alerts:
+            raise ValueError("alerts and incidents need a file each")
         if bool(self.tls_certificate) != bool(self.tls_key):
             raise ValueError("tls_certificate and tls_key go together")
         return self

@@ -27,7 +27,10 @@ def _blocks(intrusion: IntrusionInFull) -> Iterator[Block]:
     picture, first, last = intrusion.picture, intrusion.first_seen, intrusion.last_seen
     if first and last:
         panel = Panel("", charts.hosts_and_peers, (picture, first, last))
-        note = "An arrow is a step, from whoever connected. Its bar shows how long it lasted."
+        note = (
+            "An arrow is a step, from whoever connected. Its bar shows how long it lasted. "
+            "Steps that are close in time are moved apart."
+        )
         height = 0.8 + 0.35 * len(picture.lanes)
         yield Chart("Hosts and peers over time", [panel], note, 1, height_inches=height)
     steps = [_step(number, step) for number, step in enumerate(intrusion.steps, 1)]

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import click
 
 from flowgauge.cli import remote
+from flowgauge.cli.intrusion_text import called
 from flowgauge.cli.remote import Remote, columns
 from flowgauge.cli.review import status_text
 from flowgauge.cli.search import channel_lines
@@ -20,7 +21,7 @@ from flowgauge.service.state.wording import size, when
 def hosts(service: Remote, address: str | None, limit: int) -> None:
     """List the home hosts of all sensors, the riskiest first.
 
-    With an ADDRESS or an asset's name, show that host's incidents, peers, channels and names.
+    With an ADDRESS or a name, show that host's incidents, peers, channels and names.
     With a network, list only the hosts in it.
     """
     if address and "/" not in address:
@@ -31,15 +32,11 @@ def hosts(service: Remote, address: str | None, limit: int) -> None:
         service.show(found, _ranking)
 
 
-def _called(host: dict[str, Any]) -> str:
-    return f"{host['address']} ({host['name']})" if host["name"] else str(host["address"])
-
-
 def _ranking(page: dict[str, Any]) -> Iterator[str]:
     if not (items := page["items"]):
         yield "No home host has an unresolved incident."
         return
-    rows = [[h["risk"], h["priority"], _called(h), h["sensor"], h["summary"]] for h in items]
+    rows = [[h["risk"], h["priority"], called(h), h["sensor"], h["summary"]] for h in items]
     yield from columns([["Risk", "Priority", "Host", "Sensor", "Why"], *rows], wrap=True)
     if page["total"] > len(items):
         yield f"{len(items):,} of {page['total']:,}"
@@ -47,8 +44,11 @@ def _ranking(page: dict[str, Any]) -> Iterator[str]:
 
 def _story(host: dict[str, Any], limit: int) -> Iterator[str]:
     roles = "".join(f", {role}" for role in host["roles"])
-    yield f"{_called(host)} at {host['sensor']}{roles}: risk {host['risk']}"
+    yield f"{called(host)} at {host['sensor']}{roles}: risk {host['risk']}"
     yield f"Seen from {when(host['first_seen'])} to {when(host['last_seen'])}"
+    for heading, key in (("Known as", "known_as"), ("Users", "users"), ("Serves as", "serves")):
+        if claims := host[key]:
+            yield f"{heading}: {', '.join(map(_claim, claims))}"
     if host["basis"]:
         yield f"It has had {', '.join(host['addresses'])}, by {host['basis']}"
     if host["also_at"]:
@@ -82,6 +82,11 @@ def _story(host: dict[str, Any], limit: int) -> Iterator[str]:
         for n in host["names"][: limit // 2 or 1]
     ]
     yield from _section(["Newest domains", "Names", "Queries", "Connections", "First seen"], names)
+
+
+def _claim(claim: dict[str, Any]) -> str:
+    value = claim["value"].replace("_", " ") if claim["kind"] == "role" else claim["value"]
+    return f"{value} (by {claim['basis']}, {when(claim['last_seen'])})"
 
 
 def _incidents(story: list[dict[str, Any]], limit: int) -> Iterator[str]:

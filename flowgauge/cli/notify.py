@@ -10,7 +10,7 @@ from flowgauge.feature_extractor.base.errors import printable
 
 @click.group(short_help="Try the notifications.")
 def notify() -> None:
-    """The setting `notify` lists Apprise URLs, which are told of high incidents."""
+    """The setting `notify` lists Apprise URLs, which are told of intrusions."""
 
 
 @notify.command()
@@ -18,7 +18,8 @@ def notify() -> None:
 def test(config: Path | None) -> None:
     """Send a message to each recipient in the settings. No service need be running."""
     from flowgauge.service.config import Config
-    from flowgauge.service.outputs.notifications import TEST, deliver, recipient_label
+    from flowgauge.service.outputs.delivery import Delivery, recipient_label
+    from flowgauge.service.outputs.notifications import TEST
 
     if not (recipients := Config.load(config).notify):
         raise click.ClickException(
@@ -26,7 +27,7 @@ def test(config: Path | None) -> None:
         )
     failures = 0
     for position, recipient in enumerate(recipients):
-        failure = deliver(recipient, TEST)
+        failure = Delivery(recipient, TEST).attempt()
         failures += bool(failure)
         outcome = f"failed: {printable(failure)}" if failure else "delivered"
         click.echo(f"{recipient_label(position, recipient)}: {outcome}")

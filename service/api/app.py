@@ -18,6 +18,7 @@ from flowgauge.service.api import (
     detections,
     hosts,
     intake,
+    intrusions,
     models,
     review,
     sensors,
@@ -69,6 +70,7 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(Guard, config=service.config, state=service.folder.path)
     token = Depends(HTTPBearer(auto_error=False))  # only describes what the guard enforces
     for routes in (
+        intrusions,
         hosts,
         review,
         triage,

@@ -13,7 +13,7 @@ from flowgauge.service.context.detections import RuleFiles, RuleSet
 from flowgauge.service.context.files import ContextFiles, Known
 from flowgauge.service.log.folder import StateFolder
 from flowgauge.service.log.interface import BusyError, Log
-from flowgauge.service.outputs.notifications import Deliveries
+from flowgauge.service.outputs.delivery import Deliveries
 from flowgauge.service.state.documents.base import Outcome
 from flowgauge.service.state.documents.sensors import RunReport, Status
 from flowgauge.service.state.messages.base import Text

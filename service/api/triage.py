@@ -18,10 +18,9 @@ router = APIRouter(tags=["review"])
 MOST_AT_ONCE = 1000
 
 
-class NewAction(Body):
-    """One action, on incidents of any sensors."""
+class ActionBody(Body):
+    """One step of triage."""
 
-    incidents: Annotated[list[Id], Field(min_length=1, max_length=MOST_AT_ONCE)]
     action: ActionName
     note: Note = ""
 
@@ -30,6 +29,12 @@ class NewAction(Body):
         if self.action == "note" and not self.note.strip():
             raise ValueError("a note needs some text")
         return self
+
+
+class NewAction(ActionBody):
+    """One action, on incidents of any sensors."""
+
+    incidents: Annotated[list[Id], Field(min_length=1, max_length=MOST_AT_ONCE)]
 
 
 @router.post("/triage")

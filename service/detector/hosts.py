@@ -16,7 +16,7 @@ from flowgauge.service.state.priorities import PRIORITIES, Priority
 RANKED_FIELDS = (
     *("id", "sensor", "run", "hosts", "priority", "probability", "direction", "last_seen"),
     *("activity", "summary", "src", "dst", "port", "targets", "first_seen", "basis"),
-    *("background", "names"),
+    *("background", "names", "technique"),
 )
 UNRESOLVED = ("open", "acknowledged", "attack")  # the statuses that count
 HALF_LIFE_S = 3 * 86400
@@ -77,9 +77,9 @@ def rank_hosts(
     return sorted(ranked, key=lambda h: (-h.risk, -(h.last_seen or 0), h.sensor, h.key))
 
 
-def quiet_host(sensor: str, identity: Identity, site: Site | None = None) -> Host:
+def quiet_host(sensor: str, site: Site, identity: Identity) -> Host:
     """One that has no unresolved incident."""
-    return _host(sensor, site or Site(), identity, [])
+    return _host(sensor, site, identity, [])
 
 
 def _by_host(

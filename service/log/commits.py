@@ -1,4 +1,4 @@
-"""Commits the steps of the local log to the view and the alert file."""
+"""Commits the steps of the local log to the view and the files of alerts and incidents."""
 
 import contextlib
 import sqlite3
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from flowgauge.service.log.interface import LogError
 from flowgauge.service.outputs.alert_file import AlertFile
+from flowgauge.service.outputs.incident_lines import IncidentLines
 from flowgauge.service.state.documents.alert_plan import AlertPlan
 from flowgauge.service.state.documents.base import Document, Outcome
 from flowgauge.service.state.documents.channels import Channels
@@ -19,6 +20,8 @@ from flowgauge.service.store.store import Store
 
 # A sensor makes these for the outbox alone. Others, such as slices, it may go on changing.
 _NEVER_CHANGED = (Channels, Connections, Incident, Participants)
+
+_ALERTS, _INCIDENTS = "last", "incidents"  # the ids of their plans
 
 
 @contextlib.contextmanager
@@ -34,11 +37,14 @@ def disk_errors() -> Iterator[None]:
 class Commits:
     """One at a time and in order. While the worker scores a step, the last one may be stored."""
 
-    def __init__(self, store: Store, alerts: AlertFile) -> None:
+    def __init__(
+        self, store: Store, alerts: AlertFile, incidents: AlertFile, wording: IncidentLines
+    ) -> None:
         self.position = store.position("log")  # the last message whose outputs are stored
         self.failure: str | None = None  # of the last commit
-        self._store, self._alerts = store, alerts
-        self._has_plan = True  # whether the stored one may have lines
+        self._store, self._wording = store, wording
+        self._files = {_ALERTS: alerts, _INCIDENTS: incidents}
+        self._planned = set(self._files)  # those whose stored plan may have lines
         self._held_answers: list[Document] = []
         self._thread = ThreadPoolExecutor(1, "commits")
         self._running: Future[None] | None = None
@@ -69,7 +75,8 @@ class Commits:
         """Finish what a crash or a failure interrupted."""
         with contextlib.suppress(LogError):  # its step is read again
             self.wait()
-        self._alerts.recover(self._store.find(AlertPlan, "", "last"))
+        for name, file in self._files.items():
+            file.recover(self._store.find(AlertPlan, "", name))
         self._release_answers()
 
     def close(self) -> None:
@@ -91,8 +98,12 @@ class Commits:
         self, documents: list[Document], lines: list[pa.Array], position: int, ends: Collection[str]
     ) -> None:
         """The lines are committed before they are written, so a recovery need not make them."""
-        plan = self._alerts.plan(lines, time.time())
-        plans = [plan] if len(plan.lines) or self._has_plan else []  # empty retires the last
+        incidents = [document for document in documents if isinstance(document, Incident)]
+        worded = pa.array(self._wording.lines(incidents), pa.string())
+        plans = [self._plan(_ALERTS, lines), self._plan(_INCIDENTS, [worded])]
+        plans = [
+            p for p in plans if len(p.lines) or p.id in self._planned
+        ]  # empty retires the last
         # Whoever hears that a run has ended must find all its lines. After a crash in between,
         # the sender has had no answer, and asks again.
         answers: list[Document] = []
@@ -101,13 +112,19 @@ class Commits:
             is_answer = isinstance(document, Outcome) and document.id in ends
             (answers if is_answer else others).append(document)
         self._store.write([*others, *plans], {"log": position})
-        self.position, self._has_plan = position, bool(len(plan.lines))
+        self.position, self._planned = position, {plan.id for plan in plans if len(plan.lines)}
+        self._wording.note(incidents)
         self._held_answers += answers
-        self._alerts.write(plan)
+        for plan in plans:
+            self._files[plan.id].write(plan)
         self._release_answers()
-        if self._alerts.is_due_to_rotate:
-            self._store.write([self._alerts.plan([], time.time())], {})
-            self._alerts.rotate()
+        for name, file in self._files.items():
+            if file.is_due_to_rotate:
+                self._store.write([self._plan(name, [])], {})
+                file.rotate()
+
+    def _plan(self, name: str, lines: list[pa.Array]) -> AlertPlan:
+        return self._files[name].plan(lines, time.time()).model_copy(update={"id": name})
 
     def _release_answers(self) -> None:
         if self._held_answers:

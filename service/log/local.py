@@ -18,6 +18,7 @@ from flowgauge.service.log.interface import BusyError, Claim, Health, LogError
 from flowgauge.service.log.message_files import MessageFiles
 from flowgauge.service.log.snapshot_files import SLOTS, SnapshotFiles
 from flowgauge.service.outputs.alert_file import AlertFile
+from flowgauge.service.outputs.incident_lines import IncidentLines
 from flowgauge.service.state.codec import pack
 from flowgauge.service.state.messages.base import Remove
 from flowgauge.service.state.messages.message import Entry, Message, is_farewell, weight_of
@@ -53,8 +54,13 @@ class LocalLog:
         self._last = max([self._read, *self._messages.numbers(), *self._snapshots.positions()])
         self._must_forget = self._is_disk_full = False
         alerts = config.alerts or folder.path / "eve.json"
-        self._alerts = AlertFile(alerts, config.alerts_mb << 20, config.alerts_kept)
-        self._commits = Commits(store, self._alerts)
+        limits = config.alerts_mb << 20, config.alerts_kept
+        self._alerts = AlertFile(alerts, *limits)
+        incidents = AlertFile(
+            config.incidents or folder.path / "incidents.jsonl", *limits, "sensor"
+        )
+        wording = IncidentLines(config.incidents_format)
+        self._commits = Commits(store, self._alerts, incidents, wording)
         self._ends: set[str] = set()  # the ids of the step's `End` messages
         self._waiting: deque[Entry] = deque()  # the latest appended, which need no reading back
         self._is_claimed = False

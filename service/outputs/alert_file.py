@@ -1,4 +1,4 @@
-"""The alert file. Each line is written once, even across a crash, and none is ever taken back."""
+"""A file of alerts or incidents. Each line is written once, even across a crash, and for good."""
 
 import os
 from collections.abc import Iterable
@@ -19,9 +19,11 @@ class AlertFile:
     So recovery never has to make the same alerts again, and newer code may decide differently.
     """
 
-    def __init__(self, path: Path, largest_bytes: int, older_files: int) -> None:
+    def __init__(
+        self, path: Path, largest_bytes: int, older_files: int, sensor_field: str = "host"
+    ) -> None:
         self._path, self._largest_bytes = path, largest_bytes
-        self._rotation = Rotation(path, largest_bytes, older_files)
+        self._rotation = Rotation(path, largest_bytes, older_files, sensor_field)
         self.dropped = self._rotation.dropped  # lines that were deleted, by sensor
 
     def recover(self, plan: AlertPlan | None) -> None:

@@ -22,14 +22,15 @@ from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, PROTOCOL_NAM
 from flowgauge.feature_extractor.base.writers import decimals, json_objects, write_lines
 from flowgauge.service.detector.classifier.families import family_of
 from flowgauge.service.detector.classifier.inputs import INPUTS
+from flowgauge.service.detector.incidents.alerts import INBOUND
 from flowgauge.service.detector.incidents.findings import protocol_of
 from flowgauge.service.detector.incidents.lines import AlertLines, FindingLine, Lines
+from flowgauge.service.detector.techniques import TACTICS, technique_called, usual_technique
 from flowgauge.service.outputs.flow_ids import flow_ids
 from flowgauge.service.outputs.reasons import reasons_json
 from flowgauge.service.state.priorities import PRIORITIES
 
 ALERT_VERSION = 2
-_SEVERITY_OF_FAMILY = {"U2R": 1, "R2L": 1, "DoS": 2, "other": 2, "probe": 3}
 _SEVERITY_OF_PRIORITY = {"high": 1, "medium": 2, "low": 3}
 _FIRST_SIGNATURE, _SIGNATURES = 1_000_000, 1_000_000  # the range set aside for local rules
 _COMPACT = (",", ":")
@@ -104,7 +105,7 @@ def _of_alerts(lines: AlertLines, origin: Origin | None) -> pa.Array:
         **_ends(table, records.keys["ip_protocol"]),
         "community_id": table["community_id"],
         "direction": named(notes["is_reply"], ["to_server", "to_client"]),
-        "alert": by_activity(lambda name: _signature(name, _SEVERITY_OF_FAMILY[family_of(name)])),
+        "alert": _signatures(lines),
         "flow": {
             "pkts_toserver": table["src_packets"],
             "pkts_toclient": table["dst_packets"],
@@ -116,6 +117,22 @@ def _of_alerts(lines: AlertLines, origin: Origin | None) -> pa.Array:
         "flowgauge": ours,
     }
     return json_objects(event, omit_nulls=True)
+
+
+def _signatures(lines: AlertLines) -> pa.Array:
+    """Each is worded once, however many lines have it."""
+    notes, connections = lines.notes, lines.connections
+    columns = connections.scores["activity"], notes["priority"], notes["direction"] == INBOUND
+    shape = len(connections.activities), len(PRIORITIES), 2
+    kinds, positions = np.unique(np.ravel_multi_index(columns, shape), return_inverse=True)
+    worded = []
+    for code, rank, is_inbound in zip(*np.unravel_index(kinds, shape), strict=True):
+        activity = connections.activities[code]
+        technique = usual_technique(activity, "inbound" if is_inbound else "unknown")
+        worded.append(
+            json.dumps(_signature(activity, PRIORITIES[rank], technique), separators=_COMPACT)
+        )
+    return pa.array(worded, pa.binary()).take(positions)
 
 
 def _ends(table: pa.Table, protocols: Array) -> dict[str, Any]:
@@ -136,6 +153,7 @@ def _ends(table: pa.Table, protocols: Array) -> dict[str, Any]:
 def _of_finding(line: FindingLine, origin: Origin | None) -> str:
     finding = line.finding
     protocol = PROTOCOL_NAMES.get(protocol_of(finding))
+    technique = finding.technique or usual_technique(finding.activity, finding.direction)
     ours = {
         "version": ALERT_VERSION,
         "kind": "finding",
@@ -151,6 +169,7 @@ def _of_finding(line: FindingLine, origin: Origin | None) -> str:
         "family": family_of(finding.activity),
         "summary": finding.summary,
         "connections": int(finding.connections),
+        "artifacts": finding.artifacts or None,
         "reasons": [
             {"feature": item.name, "value": round(float(item.weight), 3), "text": item.text}
             for item in finding.evidence
@@ -164,7 +183,7 @@ def _of_finding(line: FindingLine, origin: Origin | None) -> str:
         "dest_ip": finding.dst,
         "dest_port": None if protocol_of(finding) in (ICMP, ICMPV6) else finding.port,
         "proto": protocol,
-        "alert": _signature(finding.activity, _SEVERITY_OF_PRIORITY[finding.priority]),
+        "alert": _signature(finding.activity, finding.priority, technique),
         "flow": {"start": _timestamp(finding.first_seen), "alerted": True},
         "flowgauge": _known(ours),
     }
@@ -175,7 +194,7 @@ def _known(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _signature(activity: str, severity: int) -> dict[str, object]:
+def _signature(activity: str, priority: str, technique: str | None) -> dict[str, object]:
     return {
         "action": "allowed",
         "gid": 1,
@@ -183,8 +202,18 @@ def _signature(activity: str, severity: int) -> dict[str, object]:
         "rev": 1,
         "signature": f"flowgauge: likely {activity}",
         "category": family_of(activity),
-        "severity": severity,
+        "severity": _SEVERITY_OF_PRIORITY[priority],
+        **({"metadata": _metadata(technique)} if technique else {}),
     }
+
+
+def _metadata(key: str) -> dict[str, list[str]]:
+    """As Suricata logs a rule's: each value in a list, and no space in any."""
+    name, tactic = (technique := technique_called(key)).name, technique.tactic
+    values = {"mitre_technique_id": key, "mitre_technique_name": name.replace(":", "")}
+    if tactic:
+        values |= {"mitre_tactic_id": TACTICS[tactic], "mitre_tactic_name": tactic.title()}
+    return {field: [value.replace(" ", "_")] for field, value in values.items()}
 
 
 def _timestamp(seconds: float) -> str:

@@ -1,126 +1,139 @@
-"""Words notifications, and hands them to Apprise without letting a URL's secrets out."""
+"""Words notifications, at whatever length a recipient takes."""
 
-import contextlib
-import hashlib
-import logging
 import re
-import threading
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
-from urllib.parse import quote, unquote
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
-from flowgauge.service.config import Recipient
 from flowgauge.service.detector.hosts import Host
+from flowgauge.service.detector.intrusions.intrusion import Intrusion, Victim
+from flowgauge.service.state.wording import counted
 
-_LISTED_HOSTS, _NAMED_HOSTS, _LONGEST_TEXT = 10, 200, 400
+LISTED = 10  # items of a digest that get a line
+_NAMED, _LONGEST_TEXT, _SHORTEST_LINE = 200, 400, 20
 # Chat services read markup, mentions and commands in what Apprise passes on as plain text.
-_UNSAFE = re.compile(r"[^\w .,;:()/%±+'=-]|(?<![^\W_])_|_(?![^\W_])")
+_UNSAFE = re.compile(
+    r"(\[[\da-f]*:[\da-f]*:[\da-f:.]*\](?=:\d))|[^\w .,;:()/%±+'=-]|(?<![^\W_])_|_(?![^\W_])"
+)
 _DOT_IN_A_NAME = re.compile(r"\.(?=[^\W\d_])")
+_PATH = re.compile(r"(?<![\w/])/[^\s;,)]+")
+_PRIVATE = ("path", "account", "file")  # artifacts
 
-_sending = threading.Lock()  # Apprise says why it failed only through its one logger
+
+class Item(NamedTuple):
+    """One intrusion, or one host's other incidents. Its text is inert."""
+
+    subject: str
+    title: str  # of a message about it alone
+    line: str
+    page: str  # of the console
+    detail: str = ""  # a second line, for a message about it alone
 
 
-class Notification(NamedTuple):
-    """Plain text."""
+@dataclass(frozen=True)
+class Notification:
+    """Plain text, and `fields` for a recipient that takes JSON."""
 
     title: str
-    body: str
+    lines: Sequence[str]
+    subjects: Sequence[str] = ()  # of a digest: one for each line, and for those that have none
+    link: str = ""
+    fields: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+
+    def bodies(self) -> Iterator[str]:
+        """Ever shorter. Lines give way before names do, and the link stays to the last."""
+        for listed in range(len(self.lines), 0, -1):
+            yield self._body(self.lines[:listed], _NAMED)
+        for named in range(min(len(self.subjects), _NAMED) - 1, 0, -1):
+            yield self._body(self.lines[:1], named)
+        for length in range(len(self.lines[0]) - _SHORTEST_LINE, 0, -_SHORTEST_LINE):
+            yield self._body([f"{self.lines[0][:length]}..."], 1)
+
+    def _body(self, lines: Sequence[str], most_named: int) -> str:
+        also, more = self.subjects[len(lines) : most_named], len(self.subjects[most_named:])
+        rest = " and ".join(filter(None, [", ".join(also), f"{more:,} more" * bool(more)]))
+        return "\n".join(filter(None, [*lines, rest and f"Also {rest}.", self.link]))
 
 
-TEST = Notification("flowgauge: test", "Notifications from flowgauge reach you here.")
+TEST = Notification("flowgauge: test", ["Notifications from flowgauge reach you here."])
 
 
-@dataclass
-class Deliveries:
-    """How one recipient's notifications have gone since the process began."""
+def about(
+    intrusions: Sequence[Item],
+    hosts: Sequence[Item],
+    incidents: int,
+    console: str,
+    fields: Mapping[str, Sequence[Any]],
+) -> Notification:
+    """One message for some intrusions, and for so many `incidents` on `hosts` that are in none."""
+    first, *others = items = [*intrusions, *hosts]
+    if not others:
+        lines = [first.line, first.detail] if first.detail else [first.line]
+        return Notification(
+            f"flowgauge: {first.title}", lines, (), f"{console}/#/{first.page}", fields
+        )
+    counts = [counted(len(intrusions), "intrusion")] if intrusions else []
+    counts += [f"{counted(incidents, 'incident')} on {counted(len(hosts), 'host')}"] * bool(hosts)
+    return Notification(
+        f"flowgauge: {' and '.join(counts)}, led by {first.subject}",
+        [item.line for item in items[:LISTED]],
+        [item.subject for item in items],
+        f"{console}/#/{'intrusions' if intrusions else 'hosts'}",
+        fields,
+    )
 
-    sent: int = 0
-    failed: int = 0
-    waiting: int = 0  # incidents
-    is_failing: bool = False
+
+def intrusion_item(intrusion: Intrusion, change: str, detail: str) -> Item:
+    """`change` says what is new in one that was told before, as in `has reached 10.0.0.7`."""
+    affected = [_called(host) for host in intrusion.hosts if host.state == "affected"]
+    subject = " and ".join(affected) if len(affected) < 3 else _several(affected)
+    title = f"intrusion on {subject}"
+    if change:
+        title = f"the intrusion on {affected[0]} {inert(change)}"
+    return Item(
+        subject,
+        f"{intrusion.priority} priority, {title}",
+        f"At {intrusion.sensor}, {intrusion.priority}: {inert(intrusion.summary)}",
+        f"intrusions/{intrusion.id}?sensor={intrusion.sensor}",
+        inert(detail),
+    )
 
 
-def recipient_id(recipient: Recipient) -> str:
-    """The same on every worker, and after a restart."""
-    return hashlib.sha256(recipient.url.get_secret_value().encode()).hexdigest()[:16]
+def host_item(host: Host, summary: str) -> Item:
+    """`host` is ranked by the incidents to be told, and no others."""
+    count, subject = sum(host.counts.values()), _called(host)
+    is_one = count == 1 or not host.key
+    page = f"incidents/{host.incidents[0]}" if is_one else f"hosts/{quote(host.key)}"
+    incidents = "incident" if count == 1 else counted(count, "incident")
+    return Item(
+        subject,
+        f"{host.priority} priority, {incidents} on {subject}",
+        f"{subject} at {host.sensor}, {host.priority}: {inert(summary)}",
+        f"{page}?sensor={host.sensor}",
+    )
 
 
-def recipient_label(position: int, recipient: Recipient) -> str:
-    """For logs and metrics: its place in the settings and its scheme, such as `1-slack`."""
-    scheme = re.match(r"[a-z0-9]{1,20}(?=://)", recipient.url.get_secret_value().strip().lower())
-    return f"{position + 1}-{scheme[0] if scheme else 'unknown'}"
-
-
-def about(hosts: Sequence[Host], incidents: int, console: str) -> Notification:
-    """One message for so many incidents. `hosts` are ranked by those incidents alone."""
-    first = hosts[0]
-    if len(hosts) == 1:
-        count = "incident" if incidents == 1 else f"{incidents:,} incidents"
-        title = f"flowgauge: {first.priority} priority, {count} on {_called(first)}"
-        is_one = incidents == 1 or not first.key
-        page = f"incidents/{first.incidents[0]}" if is_one else f"hosts/{quote(first.key)}"
-        link = f"{console}/#/{page}?sensor={first.sensor}"
-        return Notification(title, f"{_line(first)}\n{link}")
-    lines = list(map(_line, hosts[:_LISTED_HOSTS]))
-    if named := ", ".join(map(_called, hosts[_LISTED_HOSTS:_NAMED_HOSTS])):
-        unnamed = len(hosts) - _NAMED_HOSTS
-        lines.append(f"Also {named}{f' and {unnamed:,} more' * (unnamed > 0)}.")
-    count = f"{incidents:,} incident{'s' * (incidents > 1)}"
-    title = f"flowgauge: {count} on {len(hosts):,} hosts, led by {_called(first)}"
-    return Notification(title, "\n".join([*lines, f"{console}/#/hosts"]))
+def impersonal(summary: str, artifacts: Mapping[str, Sequence[str]]) -> str:
+    """Without paths, files and accounts, which a chat service has no business keeping."""
+    for kind in _PRIVATE:
+        for value in sorted(filter(None, artifacts.get(kind, [])), key=len, reverse=True):
+            word = rf"(?<![^\W_]){re.escape(value)}(?![^\W_])"
+            summary = re.sub(
+                re.escape(value) if value[0] == "/" and value[1:] else word, "...", summary
+            )
+    return _PATH.sub("...", summary)
 
 
 def inert(text: str) -> str:
     """Text that no service takes for markup, or for a link that it would fetch to preview."""
-    safe = _UNSAFE.sub("?", text[:_LONGEST_TEXT]).replace("://", ":??")
+    safe = _UNSAFE.sub(lambda match: match[1] or "?", text[:_LONGEST_TEXT]).replace("://", ":??")
     return _DOT_IN_A_NAME.sub("[.]", safe)
 
 
-def deliver(recipient: Recipient, notification: Notification | None) -> str | None:
-    """Why it failed, if it did. Without a notification, it only reads the URL."""
-    import apprise
-
-    url = recipient.url.get_secret_value()
-    asset = apprise.AppriseAsset(async_mode=False, interpret_emojis=False)
-    with _sending, _complaints(url) as complaints:
-        sender = apprise.Apprise(asset=asset)
-        if not sender.add(url):
-            return "Apprise cannot read its URL"
-        if not notification or sender.notify(
-            notification.body,
-            notification.title,
-            apprise.NotifyType.WARNING,
-            apprise.NotifyFormat.TEXT,
-        ):
-            return None
-        return complaints[-1] if complaints else "it was not accepted"
-
-
-def _called(host: Host) -> str:
+def _called(host: Host | Victim) -> str:
     return f"{inert(host.name)} ({host.address})" if host.name else host.address or "no home host"
 
 
-def _line(host: Host) -> str:
-    return f"{_called(host)} at {host.sensor}, {host.priority}: {inert(host.summary)}"
-
-
-@contextlib.contextmanager
-def _complaints(url: str) -> Iterator[list[str]]:
-    """Apprise's warnings, less every word of the URL. None of its records reaches a handler."""
-    secret, said = url.partition("://")[2], []
-    words = sorted(set(re.findall(r"[^\W_]+", f"{secret} {unquote(secret)}")), key=len)[::-1]
-    # A short word is hidden only where it stands alone, or little would be left.
-    patterns = [word if len(word) > 3 else rf"(?<![^\W_]){word}(?![^\W_])" for word in words]
-
-    def divert(record: logging.LogRecord) -> bool:
-        if record.levelno >= logging.WARNING:
-            said.append(re.sub("|".join(patterns), "*", record.getMessage(), flags=re.I)[:200])
-        return False
-
-    logging.getLogger("urllib3").setLevel(logging.CRITICAL)  # it quotes whole URLs
-    logging.getLogger("apprise").addFilter(divert)
-    try:
-        yield said
-    finally:
-        logging.getLogger("apprise").removeFilter(divert)
+def _several(hosts: Sequence[str]) -> str:
+    return f"{hosts[0]} and {len(hosts) - 1:,} more hosts"

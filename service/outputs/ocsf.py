@@ -58,7 +58,7 @@ def _finding_info(incident: Mapping[str, Any]) -> dict[str, Any]:
         "desc": "; ".join(item["text"] for item in incident["evidence"]),
         "types": [incident["activity"]],
         "analytic": {"name": incident["activity"], "type_id": type_id, "type": kind},
-        "attacks": [_attack(incident["technique"])] if incident.get("technique") else [],
+        "attacks": [_attack(incident["technique"])] if incident["technique"] else [],
     }
 
 
@@ -90,7 +90,7 @@ def _observables(incident: Mapping[str, Any]) -> list[dict[str, Any]]:
     found = [(_ADDRESS, talker["address"]) for talker in talkers]
     found += [(_HOSTNAME, name) for name in incident["names"]]
     for kind, type_id in _ARTIFACTS.items():
-        found += [(type_id, value) for value in incident.get("artifacts", {}).get(kind, [])]
+        found += [(type_id, value) for value in incident["artifacts"].get(kind, [])]
     return [{"type_id": type_id, "value": value} for type_id, value in dict.fromkeys(found)]
 
 

@@ -1,4 +1,4 @@
-"""Rotates the alert files within a fixed size, so that one sensor cannot push out another's lines.
+"""Rotates files of lines within a fixed size, so that one sensor cannot push out another's lines.
 
 The oldest file is not deleted but merged with the next oldest, and cut back to one file's size.
 Each sensor has an equal claim on it, and keeps its newest lines.
@@ -12,8 +12,6 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
-_SENSOR = re.compile(rb'"host":"([^"]*)"')
-
 logger = logging.getLogger(__name__)
 
 
@@ -25,7 +23,8 @@ def private_opener(path: str, flags: int) -> int:
 class Rotation:
     """Of `eve.json` to `eve.json.1`, and so on."""
 
-    def __init__(self, path: Path, largest_bytes: int, older_files: int) -> None:
+    def __init__(self, path: Path, largest_bytes: int, older_files: int, sensor_field: str) -> None:
+        self._sensor = re.compile(rb'"%b":"([^"]*)"' % sensor_field.encode())
         self.dropped: Counter[str] = Counter()
         self._largest_bytes = largest_bytes
         self._files = [path, *(Path(f"{path}.{n + 1}") for n in range(older_files))]
@@ -66,15 +65,15 @@ class Rotation:
         self.finish_merging()
         self.dropped.update(dropped)
         for sensor, count in dropped.items():
-            message = "the alert files are full, so a sensor's oldest %s lines were deleted"
-            logger.warning(message, f"{count:,}", extra={"sensor": sensor})
+            message = "the files of %s are full, so a sensor's oldest %s lines were deleted"
+            logger.warning(message, self._files[0].name, f"{count:,}", extra={"sensor": sensor})
 
     def _oldest_lines(self) -> Iterator[tuple[str, bytes]]:
         """Each with its sensor, oldest first."""
         for path in reversed(self._files[-2:]):
             with path.open("rb") as file:
                 for line in file:
-                    named = _SENSOR.search(line)
+                    named = self._sensor.search(line)
                     whole = line if line.endswith(b"\n") else line + b"\n"
                     yield named[1].decode(errors="replace") if named else "", whole
 

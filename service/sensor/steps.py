@@ -11,6 +11,7 @@ from flowgauge.service.detector.detector import Step
 from flowgauge.service.detector.incidents.changes import Alerting
 from flowgauge.service.detector.incidents.urgency import would_be_low
 from flowgauge.service.outputs.scores import scores_table
+from flowgauge.service.sensor.claims import claim_documents
 from flowgauge.service.sensor.history import break_down
 from flowgauge.service.sensor.run import Run
 from flowgauge.service.sensor.sensor import Sensor
@@ -26,6 +27,7 @@ def take_batch(sensor: Sensor, run: Run, records: Records, out: Outbox) -> None:
     _publish(sensor, run, step, out)
     if not is_drill(run.id):  # or a search of the past would find planted connections
         out.put(*run.summaries.add(records, step.sides, sensor.name, run.id, now))
+    out.put(*claim_documents(records, run.detector.behaviour.home, sensor.name, now))
     if len(records):
         run.scored_at = now
         _keep_samples(run, step, now, out)

@@ -10,6 +10,8 @@ from flowgauge.service.detector.hosts import UNRESOLVED, Host, rank_hosts
 from flowgauge.service.detector.identities import MOST_ADDRESSES, Sighting, Site
 from flowgauge.service.detector.sightings import mac_text
 from flowgauge.service.state.documents.sensors import RunReport
+from flowgauge.service.store.claims import claims_about
+from flowgauge.service.store.drills import IS_REAL
 from flowgauge.service.store.store import Store
 from flowgauge.service.store.terms import address_bytes, address_text
 
@@ -21,7 +23,7 @@ def ranked_hosts(store: Store, known: Known, sensor: str | None = None) -> list[
     with store.frozen():
         incidents = briefs(
             store,
-            f"status IN {UNRESOLVED} AND sensor = ifnull(?, sensor) "
+            f"status IN {UNRESOLVED} AND (sensor = ?1 OR ?1 IS NULL AND {IS_REAL}) "
             "AND json_array_length(brief, '$.hosts') "
             f"ORDER BY priority DESC, probability DESC LIMIT {MOST_RANKED}",
             sensor,
@@ -29,12 +31,15 @@ def ranked_hosts(store: Store, known: Known, sensor: str | None = None) -> list[
         return rank_hosts(incidents, clocks_of(store, incidents), sites_of(store, known, incidents))
 
 
-def briefs(store: Store, condition: str, *values: object) -> list[dict[str, Any]]:
+def briefs(
+    store: Store, condition: str, *values: object, index: str = "urgent"
+) -> list[dict[str, Any]]:
     """The fields that ranking reads, of the incidents that meet an SQL condition."""
     # One row of text, since each further row would wait its turn for the GIL.
     ((listed,),) = store.rows(
-        "SELECT json_group_array(json_set(brief, '$.status', status)) FROM "
-        f"(SELECT brief, status FROM incidents INDEXED BY incidents_urgent WHERE {condition})",
+        "SELECT json_group_array(json_set(brief, '$.status', status, '$.verdict', verdict)) FROM "
+        "(SELECT brief, status, (SELECT label FROM verdicts WHERE id = incidents.id) AS verdict "
+        f"FROM incidents INDEXED BY incidents_{index} WHERE {condition})",
         *values,
     )
     return list(json.loads(listed))
@@ -58,13 +63,11 @@ def sites_of(store: Store, known: Known, incidents: Iterable[dict[str, Any]]) ->
 def site_of(
     store: Store, known: Known, sensor: str, addresses: Iterable[str] | None = None
 ) -> Site:
-    """It knows the hardware behind these addresses and the assets, or else behind all."""
+    """It knows the hosts behind these addresses and the assets, or else all."""
     assets, wanted = known.assets_at(sensor), None
     if addresses is not None:
-        named = {asset.address for asset in assets if asset.name}
-        wanted = json.dumps(
-            [address_bytes(a).hex().upper() for a in {*addresses, *named} if "/" not in a]
-        )
+        addresses = {*addresses, *(asset.address for asset in assets if asset.name)}
+        wanted = json.dumps([address_bytes(a).hex().upper() for a in addresses if "/" not in a])
     ((listed,),) = store.rows(
         f"""SELECT json_group_array(json_array(first_seen, last_seen, hex(address), mac))
         FROM sightings WHERE sensor = ?1 AND mac IN (
@@ -78,8 +81,9 @@ def site_of(
         sensor,
         wanted,
     )
-    sightings = (
+    sightings = [
         Sighting(first, last, address_text(bytes.fromhex(address)), mac_text(mac))
         for first, last, address, mac in json.loads(listed)
-    )
-    return Site(assets, sightings)
+    ]
+    about = None if addresses is None else {*addresses, *(seen.address for seen in sightings)}
+    return Site(assets, sightings, claims_about(store, sensor, about))

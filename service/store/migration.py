@@ -4,6 +4,7 @@
 3. A new file goes through the same scripts as an old one, so the two cannot differ.
 """
 
+import json
 import logging
 import sqlite3
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from flowgauge.service.detector.hosts import RANKED_FIELDS
 from flowgauge.service.state import version1
 from flowgauge.service.state.codec import unpack_as
 from flowgauge.service.state.documents.incidents import Incident
@@ -64,8 +66,20 @@ def _rewrite_incidents(database: sqlite3.Connection) -> None:
     database.execute("DROP TABLE incidents_1")
 
 
+def _widen_briefs(database: sqlite3.Connection) -> None:
+    """With the fields by which incidents are joined into intrusions."""
+
+    def brief(body: bytes) -> str:
+        fields = vars(unpack_as(Incident, body))
+        return json.dumps({name: fields[name] for name in RANKED_FIELDS})
+
+    database.create_function("brief_of", 1, brief)
+    database.execute("UPDATE incidents SET brief = brief_of(body)")
+
+
 # What SQL cannot do, and for which versions. It runs after the scripts, so on today's tables.
 _MOVES: list[tuple[set[int], Callable[[sqlite3.Connection], None]]] = [
     ({1}, _rewrite_incidents),
+    ({2}, _widen_briefs),
     ({0, 1, 2}, move_summaries),
 ]

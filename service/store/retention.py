@@ -7,7 +7,7 @@ from flowgauge.service.state.documents.learning import MOST_VERSIONS
 from flowgauge.service.state.priorities import PRIORITIES
 
 _MOST_INCIDENTS = 500_000
-_MOST_ROWS = {"slices": 5_000_000, "sightings": 200_000}
+_MOST_ROWS = {"slices": 5_000_000, "sightings": 200_000, "claims": 500_000}
 _AT_A_TIME = 50_000
 _OUTCOME_LIFE_S = 86400
 _FIRST_ROWS = "DELETE FROM {0} WHERE rowid IN (SELECT rowid FROM {0} ORDER BY rowid LIMIT ?)"
@@ -31,7 +31,15 @@ def prune(database: sqlite3.Connection, now: float, retention: Retention) -> Non
     _limit_incidents(database)
     oldest = now - retention.days * 86400
     most_rows = _MOST_ROWS | {"connections": retention.connections}
-    for table in ("connections", "incidents", "slices", "verdicts", "silences", "sightings"):
+    for table in (
+        "connections",
+        "incidents",
+        "slices",
+        "verdicts",
+        "silences",
+        "sightings",
+        "claims",
+    ):
         _prune_table(database, table, oldest, most_rows.get(table))
     database.execute("DELETE FROM omissions WHERE time < ?", (oldest,))
     _prune_documents(database, now, oldest)

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 from flowgauge.service.context.files import Known
 from flowgauge.service.context.spelling import network_text
-from flowgauge.service.detector.hosts import UNRESOLVED, Host, quiet_host, rank_hosts
+from flowgauge.service.detector.hosts import UNRESOLVED, Host, quiet_host
 from flowgauge.service.detector.identities import Identity, Site
 from flowgauge.service.store.channel_models import Channel
 from flowgauge.service.store.host_channels import Domain, HostChannels, HostHour, Peer
-from flowgauge.service.store.hosts import clocks_of, site_of
+from flowgauge.service.store.hosts import ranked_hosts, site_of
 from flowgauge.service.store.incidents import IncidentQuery, TriagedIncident, search
 from flowgauge.service.store.store import NotFoundError, Store
 from flowgauge.service.store.terms import refanged
@@ -31,7 +31,7 @@ class Story(Host):
 
 
 def story_of(store: Store, known: Known, word: str, sensors: list[str]) -> Story:
-    """By address, asset name or hardware address, at the sensor where it is riskiest."""
+    """By address, name or hardware address, at the sensor where it is riskiest."""
     with store.frozen():
         found = [seen for name in sensors if (seen := _host_at(store, known, word, name))]
         if not found:
@@ -68,9 +68,8 @@ def _host_at(
     if not identity:
         return None
     incidents = _incidents(store, sensor, site, identity)
-    fields = [vars(incident) for incident in incidents]
-    ranked = rank_hosts(fields, clocks_of(store, fields), {sensor: site})
-    host = next((h for h in ranked if h.key == identity.key), quiet_host(sensor, identity))
+    ranked = ranked_hosts(store, known, sensor) if incidents else []  # others' may raise it
+    host = next((h for h in ranked if h.key == identity.key), quiet_host(sensor, site, identity))
     return (host, incidents) if incidents or HostChannels(store, host).exist() else None
 
 

@@ -13,6 +13,7 @@ from flowgauge.service.outputs.flow_ids import flow_ids
 from flowgauge.service.state.codec import pack
 from flowgauge.service.state.documents.base import Document, Removal
 from flowgauge.service.state.documents.channels import Channels, Omissions, Sightings
+from flowgauge.service.state.documents.claims import Claims
 from flowgauge.service.state.documents.incidents import (
     ALERT,
     Connections,
@@ -28,6 +29,7 @@ from flowgauge.service.state.messages.learning import connection_subject
 from flowgauge.service.state.priorities import PRIORITIES
 from flowgauge.service.store import look_back
 from flowgauge.service.store.bulk import insert_columns
+from flowgauge.service.store.claims import add_claims
 from flowgauge.service.store.kept import LAYOUT, rows_of
 from flowgauge.service.store.status import STATUS_FACTS
 from flowgauge.service.store.summaries.listing import add_fresh
@@ -42,7 +44,7 @@ _WRITE_INCIDENT = f"REPLACE INTO incidents VALUES (?1{', ?' * 16}, {_STATUS}, {_
 
 _TABLES_BY_SENSOR = (
     *("documents", "slices", "verdicts", "silences"),
-    *("incidents", "connections", "omissions", "sightings"),
+    *("incidents", "connections", "omissions", "sightings", "claims"),
     *("fresh_summaries", "summary_files", "evictions"),
 )
 
@@ -97,7 +99,8 @@ def _action(action: Action, database: Connection) -> None:
 @_write.register
 def _notice(notice: Notice, database: Connection) -> None:
     for incident, priority in notice.incidents.items():
-        _replace(database, "notices", incident, notice.recipient, PRIORITIES.index(priority))
+        facts = None if notice.facts is None else json.dumps(notice.facts.get(incident, []))
+        _replace(database, "notices", incident, notice.recipient, PRIORITIES.index(priority), facts)
 
 
 @_write.register
@@ -147,6 +150,7 @@ def _connections(kept: Connections, database: Connection) -> None:
 
 
 _write.register(Channels, add_fresh)
+_write.register(Claims, add_claims)
 _write.register(Sightings, look_back.add_sightings)
 _write.register(Omissions, look_back.add_omissions)
 

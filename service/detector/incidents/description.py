@@ -15,6 +15,7 @@ from flowgauge.service.detector.incidents.open_incident import MOST_SHOWN, OpenI
 from flowgauge.service.detector.incidents.sentences import evidence_of, summary_of
 from flowgauge.service.detector.incidents.tally import TARGETS, Tally
 from flowgauge.service.detector.incidents.urgency import FLOOD
+from flowgauge.service.detector.techniques import usual_technique
 from flowgauge.service.state.priorities import PRIORITIES
 
 Description = dict[str, Any]
@@ -41,6 +42,7 @@ def describe(incident: OpenIncident, prefix: str = "") -> Description:
         "last_seen": None if math.isnan(incident.last_seen) else incident.last_seen,
         "family": family_of(fields["activity"]),
         **fields,
+        "technique": fields["technique"] or usual_technique(fields["activity"], incident.direction),
         "evidence": evidence_of(incident),
     }
 
@@ -81,6 +83,8 @@ def _of_alerts(incident: OpenIncident) -> Description:
         ],
         "names": [*incident.names],
         "source_ids": [*incident.source_ids],
+        "technique": None,
+        "artifacts": {},
         "finding": None,
     }
 
@@ -129,6 +133,8 @@ def _of_finding(incident: OpenIncident, finding: Finding, of_alerts: Description
         "targets": max(of_alerts["targets"], finding.targets),
         "ports": max(of_alerts["ports"], int(finding.port is not None)),
         "names": _first(finding.name, incident.names),
+        "technique": finding.technique,
+        "artifacts": {kind: values[:MOST_SHOWN] for kind, values in finding.artifacts.items()},
         "source_ids": _first(finding.source_id, incident.source_ids),
         "finding": {name: getattr(finding, name) for name in _OF_A_FINDING}
         | {"example": asdict(finding.example), "calls": dict(vars(finding.calls))},

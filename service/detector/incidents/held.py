@@ -71,7 +71,7 @@ def lines_of(alerts: Alerts, positions: Array, threshold: float) -> AlertLines:
     if not len(positions):
         return AlertLines()
     rows, notes = alerts.rows[positions], Note.zeros(len(positions))
-    for name in ("incident", "priority", "is_reply"):
+    for name in ("incident", "priority", "direction", "is_reply"):
         notes[name] = rows[name]
     notes["at_ms"], notes["turn"] = rows["elapsed_ms"], 2 * rows["row"] + 1
     notes["count"], notes["threshold"] = 1, threshold

@@ -23,6 +23,7 @@ class Note(Struct):
     at_ms: I64  # lines are in order of this, and then of `turn`
     turn: I64
     priority: I8  # a position in `PRIORITIES`
+    direction: I8
     is_reply: Flag  # its ends have been swapped
 
 

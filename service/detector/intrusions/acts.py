@@ -39,7 +39,7 @@ class Act:
         listed = incident["hosts"][: 1 if incident["targets"] > MOST_TARGETS else None]
         host, *others = dict.fromkeys(site.host_at(a, incident["last_seen"]) for a in listed)
         direction = incident["direction"]
-        key = incident.get("technique") or usual_technique(incident["activity"], direction)
+        key = incident["technique"] or usual_technique(incident["activity"], direction)
         technique = technique_called(key) if key else None
         stage = technique.tactic if technique else None
         if direction == "internal" and others and stage in _RUN_ON_ANOTHER_HOST:
@@ -68,7 +68,7 @@ class Act:
     @property
     def rank(self) -> int:
         """Its priority's, or above them all if a person has confirmed it."""
-        is_confirmed = self.status == "attack"
+        is_confirmed = self.status == "attack" or self.incident.get("verdict")  # and closed
         return _CONFIRMED if is_confirmed else PRIORITIES.index(self.incident["priority"])
 
     @property

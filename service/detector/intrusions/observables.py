@@ -40,7 +40,7 @@ def observables_of(
     for act in steps:
         is_shared = bool(own := _peers(act)) and common.issuperset(own)
         for kind in _KINDS[3 if is_shared else 2 :]:
-            for value in whole[act.id].get("artifacts", {}).get(kind, []):
+            for value in whole[act.id]["artifacts"].get(kind, []):
                 if value != "/":
                     found[kind, value].append(act)
 

@@ -1,11 +1,13 @@
 """Lays out hosts and peers over time, for the console, the report and the terminal to draw."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from flowgauge.service.detector.intrusions.acts import Act
 from flowgauge.service.detector.intrusions.intrusion import Lane, Mark, Picture, Victim
 
 _MOST_HOSTS, _MOST_PEERS = 12, 10  # any more share the last lane of their kind
+_LEAST_GAP = 0.035  # of the width, between two steps, so that both can be seen
 
 
 def picture_of(steps: Sequence[Act], hosts: Sequence[Victim]) -> Picture:
@@ -15,16 +17,22 @@ def picture_of(steps: Sequence[Act], hosts: Sequence[Victim]) -> Picture:
     peer_lanes, peer_at = _lanes({p: Lane(p, "peer") for p in peers}, _MOST_PEERS, len(host_lanes))
     start = steps[0].began
     length = max(act.ended for act in steps) - start or 1
-    marks = []
-    for number, act in enumerate(steps, 1):
+    starts, marks = _apart([(act.began - start) / length for act in steps]), []
+    for number, (act, began) in enumerate(zip(steps, starts, strict=True), 1):
         if (own := host_at.get(act.host.key)) is None:  # a relay, which has no lane
             continue
         far = [host_at[host.key] for host in act.reached if host.key in host_at]
         far += [peer_at[peer]] if (peer := _far_end(act)) else []
         lane, to_lanes = (far[0], [own]) if act.is_inbound and far else (own, sorted(set(far)))
-        span = (round((time - start) / length, 4) for time in (act.began, act.ended))
-        marks.append(Mark(number, act.incident["priority"], next(span), next(span), lane, to_lanes))
+        ended = max(round((act.ended - start) / length, 4), began)
+        marks.append(Mark(number, act.incident["priority"], began, ended, lane, to_lanes))
     return Picture([*host_lanes, *peer_lanes], marks)
+
+
+def _apart(ascending: list[float]) -> list[float]:
+    gap = min(_LEAST_GAP, 1 / len(ascending))
+    pushed = accumulate(ascending, lambda before, own: max(own, before + gap))
+    return [round(min(at, 1 - gap * (len(ascending) - n)), 4) for n, at in enumerate(pushed, 1)]
 
 
 def _far_end(act: Act) -> str | None:

@@ -146,5 +146,5 @@ def _step(act: Act, incident: IncidentFields) -> Step:
         technique_name=act.technique and act.technique.name,
         summary=incident["summary"],
         evidence=[item["text"] for item in incident["evidence"] if (item["weight"] or 0) >= 0],
-        artifacts=incident.get("artifacts", {}),
+        artifacts=incident["artifacts"],
     )

@@ -115,6 +115,12 @@ class Incident(Document):
     source_ids: list[str] = Field(
         default=[], description="Of a few connections, as their log has them"
     )
+    technique: str | None = Field(default=None, description="Of MITRE ATT&CK, as in T1071.001")
+    artifacts: dict[str, list[str]] = Field(
+        default={},
+        description="Text from the network, by kind: path, file, certificate, account, "
+        "user_agent or signature",
+    )
     evidence: list[Evidence] = []
     finding: LatestFinding | None = None
 

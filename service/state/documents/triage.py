@@ -26,3 +26,4 @@ class Notice(Document):
 
     recipient: str  # a digest of its URL
     incidents: dict[str, Priority]
+    facts: dict[str, list[str]] | None = None  # the hosts and stage of each step of an intrusion

@@ -26,6 +26,7 @@ class Notified(BaseMessage):
     kind: Literal["notified"] = "notified"
     recipient: Id
     incidents: dict[Id, Priority]
+    facts: dict[Id, list[str]] | None = None  # as in `Notice`
 
 
 TriageCommand = Triage | Notified

@@ -62,6 +62,22 @@ def test_lines_follow_the_schema(lines):
     assert {name for line in lines for name in line} <= SCHEMA["properties"].keys()
 
 
+def test_severity_follows_priority_and_techniques_are_where_suricata_has_them(lines):
+    severities = {(line["flowgauge"]["priority"], line["alert"]["severity"]) for line in lines}
+    assert severities == {("high", 1), ("medium", 2), ("low", 3)}
+    scans = [line for line in lines if line.get("src_ip") == "203.0.113.6"]
+    assert scans[0]["alert"]["metadata"]["mitre_technique_id"] == ["T1595"]
+    found = finding(3, technique="T1071.001", artifacts={"path": ["/a"]})
+    replayed = Replayed(traffic([(1, "10.0.0.5", "192.0.2.4", 443)]), found)
+    assert replayed.lines[-1]["alert"]["metadata"] == {
+        "mitre_technique_id": ["T1071.001"],
+        "mitre_technique_name": ["Application_Layer_Protocol_Web_Protocols"],
+        "mitre_tactic_id": ["TA0011"],
+        "mitre_tactic_name": ["Command_And_Control"],
+    }
+    assert replayed.shown("technique", "artifacts") == [("T1071.001", {"path": ["/a"]})]
+
+
 def test_icmp_has_a_type_and_a_code_and_no_ports(lines):
     pings = [line for line in lines if "icmp_type" in line]
     assert {(line["proto"], line["icmp_type"], line["icmp_code"]) for line in pings} == {

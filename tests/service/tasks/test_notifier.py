@@ -2,14 +2,17 @@ import http.server
 import json
 import logging
 import threading
+import time
 from types import SimpleNamespace
 
 import pytest
 
 from flowgauge.service.config import Recipient
-from flowgauge.service.outputs.notifications import TEST, deliver, inert
+from flowgauge.service.outputs.delivery import Delivery
+from flowgauge.service.outputs.notifications import TEST, Item, about, inert
 from flowgauge.service.tasks import notifier, pacing
 from flowgauge.service.tasks.pacing import Backlogs, Pace
+from tests.intruding import OTHER_PEER, PEER, A, B, C, finding, lateral
 from tests.serving import eventually, run, serving
 from tests.storing import incident
 
@@ -17,24 +20,35 @@ SECRET = "hunter2secret"
 
 
 class Webhook(http.server.ThreadingHTTPServer):
-    """On loopback. It keeps what it accepts."""
+    """On loopback. It keeps what it accepts, and speaks enough Mattermost to have channels."""
 
     def __init__(self):
-        self.messages, self.status, hook = [], 200, self
+        self.posts, self.messages, self.status, hook = [], [], 200, self
+        self.longest, self.dead_channel, self.may_answer = 10**6, "", threading.Event()
 
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_POST(self):
-                body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-                if hook.status == 200:
-                    hook.messages.append(f"{body['title']}\n{body['message']}")
-                self.send_response(hook.status)
+                post = json.loads(self.rfile.read(int(self.headers["content-length"])))
+                text, status = (
+                    post.get("text") or f"{post['title']}\n{post['message']}",
+                    hook.status,
+                )
+                if self.path == "/slow":
+                    hook.may_answer.wait(20)
+                if len(text) > hook.longest or post.get("channel") == hook.dead_channel:
+                    status = 400
+                if status == 200:
+                    hook.posts.append(post)
+                    hook.messages.append(text)
+                self.send_response(status)
                 self.end_headers()
 
             def log_message(self, *_):
                 pass
 
         super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"json://user:{SECRET}@127.0.0.1:{self.server_port}/{SECRET}"
+        self.place = f"127.0.0.1:{self.server_port}"
+        self.url = f"json://user:{SECRET}@{self.place}/{SECRET}"
 
 
 @pytest.fixture
@@ -58,23 +72,71 @@ def told(api, count):
     return eventually(lambda: len(api.service.store.rows("SELECT * FROM notices")) == count)
 
 
-def test_an_incident_is_told_when_it_opens_or_rises_and_only_once_across_restarts(hook, tmp_path):
+def test_an_intrusion_is_told_when_it_opens_spreads_or_worsens_across_restarts(hook, tmp_path):
     settings = {"notify": [hook.url], "public_url": "https://ids.example"}
+    artifacts = {"file": ["tool.exe"], "account": ["ada"]}
+    first = finding(1, A, summary="ada got tool.exe from /get/it", artifacts=artifacts)
     with serving(tmp_path, **settings) as api:
         api("PUT", "/sensors/s")
-        publish(api, incident(1), incident(2, "10.0.0.2", priority="medium"))
+        publish(api, first, incident(9, C, priority="medium"))
         told(api, 1)
     assert hook.messages == [
-        "flowgauge: high priority, incident on 10.0.0.1\n"
-        "10.0.0.1 at s, high: 10.0.0.1 did thing 1.\n"
-        "https://ids.example/#/incidents/a-1?sensor=s"
+        "flowgauge: high priority, intrusion on 10.0.0.1\n"
+        "At s, high: 10.0.0.1 kept in touch with 203.0.113.7\n"
+        "... got ... from ...\n"
+        "https://ids.example/#/intrusions/a-1?sensor=s"
     ]
+    assert hook.posts[0]["intrusions"][0]["hosts"][0]["address"] == A
+    assert [(one["id"], one["dst"]) for one in hook.posts[0]["incidents"]] == [("a-1", PEER)]
     with serving(tmp_path, **settings) as api:
-        publish(api, incident(1, alerts=500), incident(2, "10.0.0.2"))
+        for count, news in enumerate(
+            [lateral(3, A, B, 5), finding(5, A, at=9, activity="upload")], 1
+        ):
+            publish(api, finding(2 * count, A, OTHER_PEER))  # more of the same
+            time.sleep(0.3)
+            publish(api, news)
+            told(api, 2 * count + 1)
+    assert [message.split("\n")[0].partition(", ")[2] for message in hook.messages[1:]] == [
+        "the intrusion on 10.0.0.1 has reached 10.0.0.2",
+        "the intrusion on 10.0.0.1 has come to exfiltration",
+    ]
+
+
+def test_a_slow_recipient_or_a_dead_channel_neither_holds_up_nor_repeats(hook, tmp_path):
+    hook.dead_channel = "dead"
+    urls = [f"json://{hook.place}/slow", f"mmost://{hook.place}/token?channels=dead,well"]
+
+    def channels():
+        return [post.get("channel") for post in hook.posts]
+
+    with serving(tmp_path, notify=urls) as api:
+        api("PUT", "/sensors/s")
+        publish(api, finding(1, A))
+        told(api, 1)
+        tally = api.service.deliveries["2-mmost"]
+        eventually(lambda: tally.failed > 2)
+        assert (channels(), tally.is_failing) == (["well"], True)
+        hook.dead_channel = ""
+        eventually(lambda: not tally.is_failing)
+        hook.may_answer.set()
         told(api, 2)
-    assert len(hook.messages) == 2
-    assert "10.0.0.2" in hook.messages[1]
-    assert "10.0.0.1" not in hook.messages[1]
+    assert channels() == ["well", "dead", None]
+
+
+def test_an_endpoint_that_takes_over_four_seconds_has_answered(hook):
+    threading.Timer(4.3, hook.may_answer.set).start()
+    assert Delivery(Recipient(url=f"json://{hook.place}/slow"), TEST).attempt() is None
+
+
+@pytest.mark.parametrize(("scheme", "longest"), [("mmost", 4000), ("json", 2000), ("json", 300)])
+def test_a_digest_is_cut_to_what_its_recipient_takes(hook, scheme, longest):
+    hook.longest = longest
+    items = [Item(f"10.0.0.{n}", "", f"10.0.0.{n} " + "did. " * 80, "") for n in range(250)]
+    digest = about([], items, 250, "https://ids.example", {})
+    assert Delivery(Recipient(url=f"{scheme}://{hook.place}/token"), digest).attempt() is None
+    (message,) = hook.messages
+    assert len(message) > longest / 3
+    assert message.endswith(" more.\nhttps://ids.example/#/hosts")
 
 
 def test_a_dead_endpoint_shows_keeps_its_secret_and_gets_one_digest_later(hook, tmp_path, caplog):
@@ -104,14 +166,15 @@ def test_notify_test_says_how_each_recipient_did(hook):
     said = run("notify", "test", exit_code=1, FLOWGAUGE_NOTIFY=urls).output
     assert "1-json: delivered\n2-nonsense: failed: Apprise cannot read its URL" in said
     assert SECRET not in said
-    assert hook.messages == ["\n".join(TEST)]
+    assert hook.messages == [f"{TEST.title}\n{TEST.lines[0]}"]
     hook.status = 403
-    assert "403" in deliver(Recipient(url=hook.url), TEST)
+    assert "403" in Delivery(Recipient(url=hook.url), TEST).attempt()
 
 
 def test_text_from_the_network_is_neither_markup_nor_a_link():
     text = inert("10.0.0.1 asked for <!here>@all *a* _b_ [c](http://evil.example)\n`d` a_b")
     assert text == "10.0.0.1 asked for ??here??all ?a? ?b? ?c?(http:??evil[.]example)??d? a_b"
+    assert inert("to [2001:db8::7]:4444 [a::b](x)") == "to [2001:db8::7]:4444 ?a::b?(x)"
 
 
 def moments_sent(arrivals, backlog_until=0):
