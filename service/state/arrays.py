@@ -19,7 +19,7 @@ _PLAIN_TYPES = {
 }
 
 # Structs and their columns that an earlier format version stored under other names.
-_RENAMED = {"Group": "IncidentRow", "Group.ground": "reason"}
+_RENAMED = {"Group": "IncidentRow", "Spread": "Fanout", "Group.ground": "reason"}
 
 
 class TooLargeError(ValueError):

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import NAME, Records
-from flowgauge.service.detector.behaviour.knowledge import Knowledge
+from flowgauge.service.detector.behaviour.context_index import ContextIndex
 from flowgauge.service.detector.behaviour.names import described, normalised
 from flowgauge.service.detector.behaviour.tracking.connections import FEATURES_READ
 from flowgauge.service.detector.behaviour.tracking.queries import Query
@@ -14,17 +14,17 @@ from flowgauge.service.detector.behaviour.tracking.update import Batch
 from flowgauge.service.detector.home import Home, Sides
 
 
-def batch_of(records: Records, home: Home, knowledge: Knowledge) -> tuple[Batch, Sides]:
+def batch_of(records: Records, home: Home, index: ContextIndex) -> tuple[Batch, Sides]:
     """It also shows the records to `home`, which may infer a network from them."""
     keys, queries = records.keys, _queries(records)
     sides = home.observe(keys)
     for end in ("src", "dst"):
         high, low = queries[f"{end}_high"], queries[f"{end}_low"]
         queries[f"{end}_is_home"] = home.held_at(high, low, queries["row"])
-    positions, names = _names(records, knowledge)
+    positions, names = _names(records, index)
     queries["name"] = positions[len(keys) :]
-    is_listed = knowledge.may_be_listed(keys["dst_high"], keys["dst_low"])
-    is_listed |= knowledge.may_be_listed(keys["src_high"], keys["src_low"]) & ~sides.src_is_home
+    is_listed = index.may_be_listed(keys["dst_high"], keys["dst_low"])
+    is_listed |= index.may_be_listed(keys["src_high"], keys["src_low"]) & ~sides.src_is_home
     batch = Batch(
         keys=np.require(keys, requirements=["C", "W"]),
         features=records.features[FEATURES_READ],
@@ -62,7 +62,7 @@ def _answers(records: Records, queries: Array) -> Array:
     return halves.astype(np.int64).reshape(-1, 2)
 
 
-def _names(records: Records, knowledge: Knowledge) -> tuple[Array, Array]:
+def _names(records: Records, index: ContextIndex) -> tuple[Array, Array]:
     """The distinct names, after the position among them of each record's and each query's."""
     if records.metadata is None and records.dns is None:
         return np.zeros(len(records), np.int32), DomainName.zeros(1)
@@ -70,8 +70,6 @@ def _names(records: Records, knowledge: Knowledge) -> tuple[Array, Array]:
     encoded = pa.concat_arrays([records.text(NAME), *asked]).dictionary_encode()
     texts = normalised(encoded.dictionary)
     names = described(texts)
-    if knowledge.context.bad_domains:
-        names["is_listed"][1:] = [
-            bool(knowledge.list_with_name(text)) for text in texts.to_pylist()
-        ]
+    if index.context.bad_domains:
+        names["is_listed"][1:] = [bool(index.list_with_name(text)) for text in texts.to_pylist()]
     return encoded.indices.fill_null(-1).to_numpy() + np.int32(1), names

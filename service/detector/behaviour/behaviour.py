@@ -12,14 +12,14 @@ from flowgauge.feature_extractor.base.compiled import NONE, Array
 from flowgauge.feature_extractor.base.records import SOURCE_ID, Records
 from flowgauge.service.detector.behaviour.batches import batch_of
 from flowgauge.service.detector.behaviour.context import Context
+from flowgauge.service.detector.behaviour.context_index import ContextIndex
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.behaviour.judge import Judge
-from flowgauge.service.detector.behaviour.knowledge import Knowledge
 from flowgauge.service.detector.behaviour.learner import FindingLearner
-from flowgauge.service.detector.behaviour.patterns.channels import channel_subject
-from flowgauge.service.detector.behaviour.patterns.spreads import spread_subject
-from flowgauge.service.detector.behaviour.tracking import rows
-from flowgauge.service.detector.behaviour.tracking.review import FEWEST_CALLS
+from flowgauge.service.detector.behaviour.patterns import PATTERNS
+from flowgauge.service.detector.behaviour.signals.calls import FEWEST_CALLS
+from flowgauge.service.detector.behaviour.subjects import channel_subject, fanout_subject
+from flowgauge.service.detector.behaviour.tracking import gates, rows
 from flowgauge.service.detector.behaviour.tracking.rows import DAY_S, Progress, Tables
 from flowgauge.service.detector.behaviour.tracking.table import (
     Table,
@@ -32,6 +32,10 @@ from flowgauge.service.detector.home import Home, Sides
 
 STATE_VERSION = 1
 _CANDIDATES = 256
+_BOUNDS = gates.bounds_of([pattern.gates for pattern in PATTERNS.values()])
+_FEWEST = np.array(
+    [min(p.fanouts[k] for p in PATTERNS.values() if k in p.fanouts) for k in range(5)]
+)
 _LOGGING_DELAY_S = 900  # by so much may a log's first rows precede the last of the one before
 
 
@@ -50,29 +54,29 @@ class Behaviour:
     ) -> None:
         self.home = Home(home)
         self._limits = {"max_channels": max_channels, "max_hosts": max_hosts}
-        self._knowledge = Knowledge(Context())
+        self._index = ContextIndex(Context())
         self._is_continuing = False
         self._forget()
 
     def set_context(self, context: Context) -> None:
         """Judge by these roles and indicators from now on."""
-        self._knowledge = Knowledge(context)
+        self._index = ContextIndex(context)
 
     def observe(self, records: Records, learner: FindingLearner) -> Observation:
         """Take the next batch. `learner` gives the findings their probabilities."""
         self._note_times(records.keys["ts"], records.keys["completed"])
-        batch, sides = batch_of(records, self.home, self._knowledge)
+        batch, sides = batch_of(records, self.home, self._index)
         return Observation(list(self._findings(batch, learner, records.text(SOURCE_ID))), sides)
 
     def finish(self, learner: FindingLearner) -> list[Finding]:
         """The input has ended: judge each candidate once more, with all that is now known."""
-        blank, _ = batch_of(nothing := Records.blank(0), self.home, self._knowledge)
-        channels, spreads = _in_use(self._tables.channels), _in_use(self._tables.spreads)
+        blank, _ = batch_of(nothing := Records.blank(0), self.home, self._index)
+        channels, fanouts = _in_use(self._tables.channels), _in_use(self._tables.fanouts)
         since = self._latest_start - DAY_S / 2  # what stopped earlier is not judged again
         is_notable = channels["activity"]["was_candidate"] | (channels["calls"] >= FEWEST_CALLS)
         is_notable &= channels["activity"]["last_seen"] >= since
-        is_active = spreads["activity"]["was_candidate"] & (
-            spreads["activity"]["last_seen"] >= since
+        is_active = fanouts["activity"]["was_candidate"] & (
+            fanouts["activity"]["last_seen"] >= since
         )
         numbers = np.flatnonzero(is_notable), -np.flatnonzero(is_active)
         batch = blank._replace(to_review=np.concatenate(numbers))
@@ -86,7 +90,7 @@ class Behaviour:
         is_same, wanted = list(home) == self.home.given, Home(home)
         if not (is_same or (self.home.given and all(old in wanted for old in self.home.given))):
             fresh = Behaviour(home, **self._limits)
-            fresh._knowledge = self._knowledge
+            fresh._index = self._index
             return fresh
         copy = self.restored(self.state())
         copy.home, copy._is_continuing = copy.home if is_same else wanted, True
@@ -109,7 +113,7 @@ class Behaviour:
             "version": STATE_VERSION,
             "limits": self._limits,
             "home": self.home.state(),
-            "context": asdict(self._knowledge.context),
+            "context": asdict(self._index.context),
             "tables": {name: table_state(table) for name, table in self._named()},
             "judge": self._judge.state(),
             "now": float(self._progress.now),
@@ -125,7 +129,7 @@ class Behaviour:
         behaviour.home = Home.restored(state["home"])
         behaviour.set_context(Context(**state["context"]))
         for name, table in behaviour._named():
-            restore_table(table, state["tables"][name])
+            restore_table(table, state["tables"].get(name) or state["tables"]["spreads"])
         behaviour._judge.restore(state["judge"])
         behaviour._progress.now, behaviour._is_continuing = state["now"], state["is_continuing"]
         behaviour._first_start, behaviour._latest_start = (
@@ -140,9 +144,13 @@ class Behaviour:
             channels=new_table(rows.Channel, channels, 3 * DAY_S),
             peers=new_table(rows.Peer, channels, 14 * DAY_S),
             hosts=new_table(rows.Host, hosts, 14 * DAY_S),
-            spreads=new_table(rows.Spread, max(channels // 4, 16), 8 * DAY_S),
+            fanouts=new_table(rows.Fanout, max(channels // 4, 16), 8 * DAY_S),
             progress=Progress.zeros(1),
             candidates=rows.Candidate.zeros(_CANDIDATES),
+            bounds=_BOUNDS,
+            lowest=gates.lowest_of(_BOUNDS),
+            fewest=_FEWEST,
+            measures=np.zeros(len(gates.MEASURES)),
         )
         self._progress, self._judge = Progress.within(self._tables.progress), Judge()
         self._first_start: float | None = None
@@ -174,11 +182,21 @@ class Behaviour:
             for candidate in map(
                 _CandidateView, self._tables.candidates[: progress.candidates].tolist()
             ):
-                subject = (channel_subject if candidate.patterns else spread_subject)(candidate)
+                subject = (channel_subject if candidate.patterns else fanout_subject)(candidate)
                 source_id = None if candidate.cause == NONE else source_ids[candidate.cause].as_py()
                 when = {"row": candidate.row, "time": candidate.time, "source_id": source_id}
-                if subject.matches and (
-                    finding := self._judge.finding(subject, learner, self._knowledge, **when)
+                matches = {
+                    name: match
+                    for bit, (name, pattern) in enumerate(PATTERNS.items())
+                    if (
+                        candidate.patterns >> bit & 1
+                        if candidate.patterns
+                        else subject.fanout.kind in pattern.fanouts
+                    )
+                    and (match := pattern.match(subject))
+                }
+                if matches and (
+                    finding := self._judge.finding(subject, matches, learner, self._index, **when)
                 ):
                     yield finding
 

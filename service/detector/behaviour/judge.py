@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from flowgauge.service.detector.behaviour.context import Role
+from flowgauge.service.detector.behaviour.context_index import ContextIndex
 from flowgauge.service.detector.behaviour.finding import Evidence, Example, Finding, Priority
-from flowgauge.service.detector.behaviour.knowledge import Knowledge
 from flowgauge.service.detector.behaviour.learner import FindingLearner
-from flowgauge.service.detector.behaviour.patterns.match import Match, Signal, Subject
+from flowgauge.service.detector.behaviour.pattern import Match as _Match
+from flowgauge.service.detector.behaviour.pattern import Signal
+from flowgauge.service.detector.behaviour.patterns import PATTERNS
 from flowgauge.service.detector.behaviour.priors import SIGNALS
+from flowgauge.service.detector.behaviour.subjects import Subject
 from flowgauge.service.detector.behaviour.tracking.rows import DAY_S
 
 LEAST_PROBABILITY, MEDIUM_PROBABILITY, HIGH_PROBABILITY = 0.1, 0.5, 0.9
@@ -18,18 +20,16 @@ _MARGIN = 0.3  # log odds by which an earlier match must be the stronger, to be 
 _MOST_HOSTS, _MOST_A_HOST = 10_000, 16
 _LEAST_WEIGHT = 0.05  # of evidence that is worth showing
 
-_EXPECTED_OF: dict[Role, set[str]] = {
-    "scanner": {"scan", "lateral_movement", "dead_server", "flood", "guessed_login"},
-    "resolver": {"dga", "dns_tunnel", "dns_commands"},
-    "proxy": {"dga"},
-    "backup": {"upload", "lateral_movement", "long_session"},
-}
-# Ordinary software does these too, so they are `high` only with a further sign.
-_ORDINARY_PATTERNS = {"beacon", "polling", "dead_server", "upload", "long_session"}
 _SIGNS = ("nameless", "not_looked_up", "odd_port", "unrecognised", "same_peer", "listed")
 _CONCLUSIVE_INSIDE = {"guessed_login", "lateral_movement"}
 # The signals that a summary mentions, each above this value.
 _IN_SUMMARY = {"listed": 0, "nameless": 0.3, "not_looked_up": 0.3, "rare_peer": 0, "shared_peer": 0}
+
+
+class Match(NamedTuple):
+    pattern: str
+    sentence: str
+    signals: list[Signal]
 
 
 class _Earlier(NamedTuple):
@@ -48,11 +48,16 @@ class Judge:
         self._earlier: dict[str, dict[str, _Earlier]] = {}  # by host, then by key; oldest first
 
     def finding(
-        self, subject: Subject, learner: FindingLearner, knowledge: Knowledge, **when: Any
+        self,
+        subject: Subject,
+        matches: dict[str, _Match],
+        learner: FindingLearner,
+        index: ContextIndex,
+        **when: Any,
     ) -> Finding | None:
         """For its strongest match, unless that is improbable. `when` is its row and time."""
-        match = self._strongest(subject, learner, knowledge)
-        signals = [*_signals(subject, match, knowledge), *self._corroboration(subject, match)]
+        match = self._strongest(subject, [Match(n, *m) for n, m in matches.items()], learner, index)
+        signals = [*_signals(subject, match, index), *self._corroboration(subject, match)]
         example = _example(subject, match, signals)
         probability = learner.probability(example)
         if probability < LEAST_PROBABILITY:
@@ -86,6 +91,7 @@ class Judge:
             targets=subject.targets,
             has_other_addresses=subject.has_other_addresses,
             calls=subject.calls,
+            technique=PATTERNS[match.pattern].technique,
             **when,
         )
 
@@ -109,16 +115,18 @@ class Judge:
         by_key = self._earlier.get(subject.host, {}).items()
         return {key: one for key, one in by_key if abs(subject.last_seen - one.time) < DAY_S}
 
-    def _strongest(self, subject: Subject, learner: FindingLearner, knowledge: Knowledge) -> Match:
+    def _strongest(
+        self, subject: Subject, found: list[Match], learner: FindingLearner, index: ContextIndex
+    ) -> Match:
         """A subject that was caught at something today is not cleared by a quiet spell."""
 
         def weighed(match: Match, time: float) -> _Earlier:
-            example = _example(subject, match, _signals(subject, match, knowledge))
+            example = _example(subject, match, _signals(subject, match, index))
             return _Earlier(subject.peer, time, learner.log_odds(example), match)
 
         # A listed peer is evidence for any other pattern, which says more.
-        matches = [m for m in subject.matches if m.pattern != "indicator"]
-        options = [weighed(match, subject.last_seen) for match in subject.matches]
+        matches = [m for m in found if m.pattern != "indicator"]
+        options = [weighed(match, subject.last_seen) for match in found]
         best = max(options, key=lambda one: one.log_odds + _MARGIN * (one.match in matches))
         recent = self._recent(subject)
         if earlier := recent.pop(subject.key, None):
@@ -156,17 +164,16 @@ class Judge:
             yield Signal("same_host", 1, f"the host also has a strong finding of {activity}")
 
 
-def _signals(subject: Subject, match: Match, knowledge: Knowledge) -> list[Signal]:
+def _signals(subject: Subject, match: Match, index: ContextIndex) -> list[Signal]:
     signals = list(match.signals)
     far_end = subject.src if subject.direction == "inbound" else subject.dst
-    source = knowledge.list_with_name(subject.name) or knowledge.list_with_address(far_end)
+    source = index.list_with_name(subject.name) or index.list_with_address(far_end)
     if source:
+        signals = [signal for signal in signals if signal.name not in ("rare_peer", "shared_peer")]
         signals.append(Signal("listed", 1, f"the peer is listed in {source}"))
-    elif match.pattern not in ("flood", "guessed_login"):
-        signals += subject.rarity
-    roles = knowledge.roles_of(subject.src) | (knowledge.roles_of(subject.dst) & {"backup"})
+    roles = index.roles_of(subject.src) | (index.roles_of(subject.dst) & {"backup"})
     for role in sorted(roles):
-        if match.pattern in _EXPECTED_OF[role]:
+        if role in PATTERNS[match.pattern].excused:
             signals.append(Signal("role", 1, f"this is the work of a {role} host"))
         elif role == "proxy":
             signals.append(Signal("proxy", 1, "it is a proxy, and calls on behalf of others"))
@@ -187,7 +194,7 @@ def _priority(subject: Subject, example: Example, probability: float) -> Priorit
     pattern, inputs = example.pattern, example.inputs
     if probability < MEDIUM_PROBABILITY or _is_background(subject, pattern):
         return "low"
-    needs_a_sign = pattern in _ORDINARY_PATTERNS or (
+    needs_a_sign = PATTERNS[pattern].is_ordinary or (
         subject.direction != "outbound" and pattern not in _CONCLUSIVE_INSIDE
     )
     has_a_sign = any(inputs.get(name, 0) > 0.5 for name in _SIGNS)

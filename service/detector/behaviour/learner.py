@@ -121,8 +121,8 @@ def _general(verdicts: list[tuple[Example, bool]]) -> list[tuple[Example, bool]]
     """Those of one pattern's verdicts that may move its weights."""
     normal = [example for example, is_attack in verdicts if not is_attack]
     hosts, peers = {e.host for e in normal}, {e.peer or e.host for e in normal}
-    is_widespread = min(len(hosts), len(peers)) >= _HOSTS_FOR_A_PATTERN
-    return [verdict for verdict in verdicts if verdict[1] or is_widespread]
+    is_widefanout = min(len(hosts), len(peers)) >= _HOSTS_FOR_A_PATTERN
+    return [verdict for verdict in verdicts if verdict[1] or is_widefanout]
 
 
 def _fitted(pattern: str, verdicts: list[tuple[Example, bool]]) -> dict[str, float]:

@@ -1,1 +1,12 @@
-"""Puts a candidate in words, and in the learner's inputs. Start at `match`, then `channels`."""
+"""One file for each pattern. Any module here that has a `PATTERN` takes part."""
+
+import importlib
+import pkgutil
+
+from flowgauge.service.detector.behaviour.pattern import Pattern
+
+_MODULES = (
+    importlib.import_module(f"{__name__}.{module.name}")
+    for module in pkgutil.iter_modules(__path__)
+)
+PATTERNS: dict[str, Pattern] = {module.PATTERN.name: module.PATTERN for module in _MODULES}

@@ -3,7 +3,7 @@
 from flowgauge.feature_extractor.base.compiled import inner
 from flowgauge.feature_extractor.base.services import TCP
 from flowgauge.service.detector.behaviour.ports import DNS_PORT, LOGIN, ORDINARY, administrative_bit
-from flowgauge.service.detector.behaviour.tracking import spreads
+from flowgauge.service.detector.behaviour.tracking import fanouts
 from flowgauge.service.detector.behaviour.tracking.channels import add_connection
 from flowgauge.service.detector.behaviour.tracking.ends import BY_DOMAIN, host_at, peer_at
 from flowgauge.service.detector.behaviour.tracking.queries import was_looked_up
@@ -60,7 +60,7 @@ def _update_channel(
     channel.is_peer_named = by_domain or peer.domain != 0
     if is_reviewed or channel.has_mixed_names:
         is_news = channel.login != login or channel.is_listed > was_listed
-        if is_news or is_channel_due(channel):
+        if is_news or is_channel_due(tables, channel):
             put_up_for_review(tables.progress[0], number)
     return is_first
 
@@ -83,9 +83,9 @@ def _first_call(
     if connection.is_failed:
         # A peer that has a name, or that used to answer, was not found by trying addresses.
         if not peer.answered and not (name.domain and ends.direction == OUTBOUND):
-            spreads.add_probe(tables, connection)
+            fanouts.add_probe(tables, connection)
         return
-    spreads.add_answer(tables, connection)
+    fanouts.add_answer(tables, connection)
     if ends.direction == OUTBOUND and ends.protocol == TCP and connection.has_handshake:
         host.named_peers += name.domain != 0
         host.nameless_peers += name.domain == 0
@@ -101,7 +101,7 @@ def _update_target(tables: Tables, peer: Peer, connection: Connection) -> None:
     if not administrative_bit(ends.protocol, ends.port):
         target.is_server |= 0 < ends.port < 1024 and connection.received > 0
     elif not target.is_server and peer.host_bits <= _FEW_CLIENTS and connection.received > 0:
-        spreads.add_administration(tables, connection)
+        fanouts.add_administration(tables, connection)
 
 
 @inner
@@ -144,7 +144,7 @@ def from_outside(tables: Tables, connection: Connection, blank: DomainName) -> N
     """Only an answered call makes a channel, so spoofed sources cannot fill the table."""
     ends = connection.ends
     if connection.is_failed:
-        spreads.add_probe(tables, connection)
+        fanouts.add_probe(tables, connection)
     elif connection.received:
         host_at(tables, ends.dst_high, ends.dst_low, connection)
         peer = peer_at(tables, ends.src_high, ends.src_low, -service_tag(ends), connection)

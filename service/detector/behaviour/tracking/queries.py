@@ -11,7 +11,7 @@ from flowgauge.feature_extractor.base.compiled import (
 )
 from flowgauge.feature_extractor.base.services import UDP
 from flowgauge.service.detector.behaviour.ports import DNS_PORT, ORDINARY
-from flowgauge.service.detector.behaviour.tracking import spreads
+from flowgauge.service.detector.behaviour.tracking import fanouts
 from flowgauge.service.detector.behaviour.tracking.channels import add_query
 from flowgauge.service.detector.behaviour.tracking.distinct import mark
 from flowgauge.service.detector.behaviour.tracking.ends import BY_DOMAIN, host_at, peer_at
@@ -89,7 +89,7 @@ def _ask_outside(tables: Tables, query: Connection, name: DomainName, is_used: b
     channel: Channel = tables.channels.rows[number]
     add_query(channel, query, name)
     channel.is_domain_used = is_used
-    if is_channel_due(channel):
+    if is_channel_due(tables, channel):
         put_up_for_review(tables.progress[0], number)
 
 
@@ -99,9 +99,9 @@ def _ask_about(tables: Tables, query: Query, name: DomainName, event: Connection
     domain = peer_at(tables, 0, name.domain, BY_DOMAIN, event)
     is_rare = domain.host_bits < COMMON_BITS
     if is_rare and query.rcode == _NXDOMAIN and not domain.answered:
-        spreads.add_failed_domain(tables, event, name)
+        fanouts.add_failed_domain(tables, event, name)
     if name.is_listed or (is_rare and name.subdomain_length >= _SHORTEST_PAYLOAD):
-        spreads.add_subdomain(tables, event, name, query.type, domain)
+        fanouts.add_subdomain(tables, event, name, query.type, domain)
     return domain.answered > 0
 
 

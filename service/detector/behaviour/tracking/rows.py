@@ -24,16 +24,11 @@ CALLS_KEPT = 32
 TICKS_A_SECOND = 10
 NAME_BYTES = 72
 MOST_DUE = 8
-PEER_WORDS, SPREAD_WORDS = 2, 16  # of their bitmaps
+PEER_WORDS, FANOUT_WORDS = 2, 16  # of their bitmaps
 
 OUTBOUND, INBOUND, INTERNAL = range(3)
 
-# What a channel may be doing, as bits.
-BEACON, POLLING, DEAD_SERVER, LONG_SESSION, UPLOAD, FLOOD, GUESSED_LOGIN, DNS_COMMANDS, LISTED = (
-    1 << bit for bit in range(9)
-)
-
-# What a `Spread` counts the distinct values of.
+# What a `Fanout` counts the distinct values of.
 HOSTS_PROBED, PORTS_PROBED, HOSTS_ADMINISTERED, FAILED_DOMAINS, SUBDOMAINS = range(5)
 
 
@@ -147,7 +142,7 @@ class Peer(Struct):
     host_bits: I16
 
 
-class Spread(Struct):
+class Fanout(Struct):
     """How many different targets or names one source tried in a day."""
 
     ends: Ends  # of the latest
@@ -156,7 +151,7 @@ class Spread(Struct):
     kind: I8
     began: F64  # on any day
     day_end: F64  # when it begins to count anew
-    values: Annotated[list[I64], SPREAD_WORDS]
+    values: Annotated[list[I64], FANOUT_WORDS]
     bits: I32
     next_bits: I32  # it is reviewed at so many
     events: I64
@@ -183,15 +178,15 @@ class Rhythm(Struct):
 
 
 class Candidate(Struct):
-    """A copy of a channel or a spread, and of its surroundings, at the moment of its review."""
+    """A copy of a channel or a fanout, and of its surroundings, at the moment of its review."""
 
     row: I32  # of the batch: it came about just before this record
     cause: I32  # the record that brought it about; NONE if no record did
     time: F64
-    patterns: I32  # of the channel; 0 if it is a spread
+    patterns: I64  # whose gates the channel passed, as bits; 0 if it is a fan-out
     channel: Channel
     rhythm: Rhythm
-    spread: Spread
+    fanout: Fanout
     host: Host  # the source, or for an inbound channel the target
     hosts_watched: I32
     port_peers: I32  # other peers that answer its source on its port
@@ -227,7 +222,7 @@ class Progress(Struct):
     row: I64  # the record at hand, or that follows the query at hand
     candidates: I64
     cause: I64
-    # For review after this record: channels, and spreads negated.
+    # For review after this record: channels, and fanouts negated.
     due: Annotated[list[I32], MOST_DUE]
     due_count: I64
     now: F64
@@ -243,6 +238,10 @@ class Tables(NamedTuple):
     channels: Table
     peers: Table
     hosts: Table
-    spreads: Table
+    fanouts: Table
     progress: Array  # one `Progress`
     candidates: Array
+    bounds: Array  # of the patterns' gates
+    lowest: Array  # for each measure, the least that a gate asks
+    fewest: Array  # for each kind of fan-out, the same
+    measures: Array  # room for those of the channel under review

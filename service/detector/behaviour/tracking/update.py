@@ -35,7 +35,7 @@ class Batch(NamedTuple):
     names: Array
     queries: Array
     answers: Array  # addresses, each a row of two halves
-    to_review: Array  # channels, and spreads negated, whether they are due or not
+    to_review: Array  # channels, and fanouts negated, whether they are due or not
 
 
 @inner

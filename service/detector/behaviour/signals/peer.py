@@ -4,17 +4,43 @@ from collections.abc import Iterator
 
 from flowgauge.feature_extractor.base.services import TCP
 from flowgauge.service.detector.behaviour import wording
-from flowgauge.service.detector.behaviour.patterns.match import Signal, between
+from flowgauge.service.detector.behaviour.pattern import Signal, between
 from flowgauge.service.detector.behaviour.ports import ADMINISTRATIVE, ORDINARY
-from flowgauge.service.detector.behaviour.tracking.rows import DAY_S, OUTBOUND, Candidate
+from flowgauge.service.detector.behaviour.subjects import Subject
+from flowgauge.service.detector.behaviour.tracking.distinct import estimate
+from flowgauge.service.detector.behaviour.tracking.rows import (
+    DAY_S,
+    OUTBOUND,
+    PEER_WORDS,
+    Candidate,
+)
 
+PRIORS = {
+    "rare_peer": 0.4,
+    "shared_peer": -4.0,
+    "new_peer": 0.4,
+    "nameless": 1.8,
+    "not_looked_up": 1.8,
+    "odd_port": 1.5,
+    "admin_port": 1.0,
+    "unrecognised": 0.7,
+    "internal": -1.5,
+    "unanswered": -1.5,
+    "one_way_udp": -1.5,
+    "answers_used": -4.0,
+    "relay": -3.0,
+    "targets": 3.2,
+}
+
+_LARGE_NETWORK = 300  # hosts
 _NEW_FOR_S = 7 * DAY_S
 _USUALLY_NAMED, _PRIOR_PEERS = 0.75, 4  # what is assumed of a host until its own peers tell
 
 
-def peer_signals(candidate: Candidate) -> Iterator[Signal]:
+def peer_signals(subject: Subject) -> Iterator[Signal]:
     """Newness and, for an outbound channel, its name, port and protocol."""
-    channel = candidate.channel
+    candidate, channel = subject.candidate, subject.channel
+    yield rarity(channel.peer_bits, candidate.hosts_watched)
     watched_s = channel.peer_first_seen - candidate.host.first_seen
     if channel.activity.last_seen - channel.peer_first_seen < _NEW_FOR_S:
         text = f"the peer is new: unseen in the {wording.span(watched_s)} before"
@@ -60,3 +86,17 @@ def _service(candidate: Candidate) -> Iterator[Signal]:
             yield Signal("admin_port", 1, f"{ADMINISTRATIVE[port]} seldom leaves a network")
     is_unrecognised = channel.is_unrecognised and not channel.is_recognised
     yield Signal("unrecognised", is_unrecognised, "it speaks no protocol that the sensor knows")
+
+
+def rarity(peer_bits: int, hosts_watched: int) -> Signal:
+    """Being alone with a peer says more, and sharing one says less, the larger the network."""
+    hosts = max(estimate(peer_bits, PEER_WORDS), 1)
+    if hosts == 1:
+        return Signal("rare_peer", between(hosts_watched, 1, _LARGE_NETWORK), "no other host does")
+    others = "1 other host does" if hosts == 2 else f"{hosts - 1} other hosts do"
+    return Signal("shared_peer", between(hosts, 1, hosts_watched + 8), f"{others} too")
+
+
+def internal(subject: Subject) -> Signal:
+    """Most of what home hosts do with each other is ordinary."""
+    return Signal("internal", subject.direction == "internal", "both ends are home hosts")

@@ -41,7 +41,7 @@ def _hashed(high: Array, low: Array) -> Array:
     return np.asarray(high * 0x1E3779B97F4A7C15 + low)
 
 
-class Knowledge:
+class ContextIndex:
     """The user's roles and indicators, indexed by address and name."""
 
     def __init__(self, context: Context) -> None:

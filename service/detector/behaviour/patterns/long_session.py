@@ -1,0 +1,40 @@
+"""One long connection, also while it is open."""
+
+from flowgauge.service.detector.behaviour import wording
+from flowgauge.service.detector.behaviour.pattern import Match, Pattern, Signal, between, exactly
+from flowgauge.service.detector.behaviour.signals import calls
+from flowgauge.service.detector.behaviour.signals.peer import internal, peer_signals
+from flowgauge.service.detector.behaviour.subjects import Subject
+
+_SHORTEST_S = 600
+
+
+def _match(subject: Subject) -> Match | None:
+    if calls.is_excused(subject):
+        return None
+    channel, lasted = subject.channel, wording.span(subject.channel.longest_s)
+    rate = f"{wording.size(channel.longest_rate)} a second each way, as a call or VPN does"
+    length = between(channel.longest_s, _SHORTEST_S, 12 * 3600)
+    retries = between(channel.failures, 2, 10) * channel.failures / max(channel.connections, 1)
+    return Match(
+        f"{subject.src} kept a session with {subject.target} open for {lasted}",
+        [
+            Signal("long", length, f"it stayed open for {lasted}"),
+            Signal("streaming", between(channel.longest_rate, 500, 5000), f"it carries {rate}"),
+            Signal("retried", retries, f"{channel.failures:,} other calls to it failed"),
+            internal(subject),
+            *peer_signals(subject),
+        ],
+    )
+
+
+PATTERN = Pattern(
+    name="long_session",
+    match=_match,
+    technique="T1071",
+    gates=[{"longest_s": _SHORTEST_S, "is_dns": exactly(0)}],
+    prior=-2.0,
+    priors={"long": 2.4, "streaming": -2.0, "retried": 1.5},
+    excused=["backup"],
+    is_ordinary=True,
+)

@@ -1,0 +1,1 @@
+"""Signals that several patterns share. Each module has their `PRIORS`."""

@@ -1,0 +1,93 @@
+"""Tests a channel against the gates that the patterns declare. A gate only saves work."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from flowgauge.feature_extractor.base.compiled import F64, I32, I64, Array, Flag, Struct, inner
+from flowgauge.feature_extractor.base.records import LOGIN_SUCCEEDED
+from flowgauge.feature_extractor.base.services import TCP
+from flowgauge.service.detector.behaviour.ports import DNS_PORT
+from flowgauge.service.detector.behaviour.tracking.rows import Channel, Rhythm
+
+# The first few only grow, so a channel is reviewed when one reaches a gate, and as it doubles.
+_GROWING = ("longest_s", "peak_packets", "queries", "connections", "uploaded")
+MEASURES = (
+    *_GROWING, "calls", "span_s", "timer", "timed_s", "likeness", "failure_rate", "direction",
+    "protocol", "is_dns", "is_guessed", "is_listed",
+)  # fmt: skip
+(
+    _LONGEST_S, _PEAK_PACKETS, _QUERIES, _CONNECTIONS, _UPLOADED, CALLS, _SPAN_S, _TIMER, TIMED_S,
+    _LIKENESS, _FAILURE_RATE, _DIRECTION, _PROTOCOL, _IS_DNS, _IS_GUESSED, _IS_LISTED,
+) = range(len(MEASURES))  # fmt: skip
+
+
+class Bound(Struct):
+    """One condition of a gate."""
+
+    pattern: I64  # its bit
+    least: F64
+    most: F64
+    measure: I32
+    ends_gate: Flag
+
+
+def bounds_of(gates_by_pattern: Sequence[Sequence[Mapping[str, object]]]) -> Array:
+    """All gates in one array. A pattern's bit is its position."""
+    rows = [
+        (1 << position, *_range(limits), MEASURES.index(name), at == len(gate))
+        for position, gates in enumerate(gates_by_pattern)
+        for gate in gates
+        for at, (name, limits) in enumerate(gate.items(), start=1)
+    ]
+    return np.array(rows, Bound.dtype)
+
+
+def _range(limits: object) -> tuple[object, ...]:
+    return limits if isinstance(limits, tuple) else (limits, math.inf)
+
+
+def lowest_of(bounds: Array) -> Array:
+    """For each measure, the lowest value above 0 that some gate asks for."""
+    lowest, asked = np.full(len(MEASURES), np.inf), bounds[bounds["least"] > 0]
+    np.minimum.at(lowest, asked["measure"], asked["least"])
+    return lowest
+
+
+@inner
+def extent(channel: Channel, lowest: Array) -> float:
+    """At least 1 once the channel may pass a gate that does not rest on its calls."""
+    share: float = max(
+        max(channel.longest_s / lowest[_LONGEST_S], channel.peak_packets / lowest[_PEAK_PACKETS]),
+        max(channel.queries / lowest[_QUERIES], channel.connections / lowest[_CONNECTIONS]),
+        (channel.uploaded + channel.uploading) / lowest[_UPLOADED],
+    )
+    return share
+
+
+@inner
+def measure(channel: Channel, rhythm: Rhythm, values: Array) -> None:
+    """Fill in the channel's `MEASURES`."""
+    ends, activity = channel.ends, channel.activity
+    values[_LONGEST_S], values[_PEAK_PACKETS] = channel.longest_s, channel.peak_packets
+    values[_QUERIES], values[_CONNECTIONS] = channel.queries, channel.connections
+    values[_UPLOADED], values[CALLS] = channel.uploaded + channel.uploading, channel.calls
+    values[_SPAN_S] = activity.last_seen - activity.first_seen
+    values[_TIMER], values[TIMED_S] = rhythm.evidence, rhythm.period_s * channel.calls
+    values[_LIKENESS], values[_FAILURE_RATE] = rhythm.size_likeness, channel.failure_rate
+    values[_DIRECTION], values[_PROTOCOL] = ends.direction, ends.protocol
+    values[_IS_DNS] = ends.port == DNS_PORT and (channel.queries > 0 or ends.protocol != TCP)
+    values[_IS_GUESSED], values[_IS_LISTED] = channel.login == LOGIN_SUCCEEDED, channel.is_listed
+
+
+@inner
+def passed(bounds: Array, values: Array) -> int:
+    """The bits of the patterns that have a gate which these measures pass."""
+    patterns, is_within = 0, True
+    for bound in bounds:
+        is_within = is_within and bound.least <= values[bound.measure] <= bound.most
+        if bound.ends_gate:
+            patterns |= bound.pattern * is_within
+            is_within = True
+    return patterns
