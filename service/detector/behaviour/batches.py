@@ -1,13 +1,16 @@
-"""Lays records, their names and their DNS queries out for the kernels."""
+"""Lays records, their names, their DNS queries and their events out for the kernels."""
 
 import numpy as np
 import pyarrow as pa
 
 from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.events import detail
 from flowgauge.feature_extractor.base.records import NAME, Records
 from flowgauge.service.detector.behaviour.context_index import ContextIndex
+from flowgauge.service.detector.behaviour.event_layout import laid_out
 from flowgauge.service.detector.behaviour.names import described, normalised
 from flowgauge.service.detector.behaviour.tracking.connections import FEATURES_READ
+from flowgauge.service.detector.behaviour.tracking.events import MarkedEvent
 from flowgauge.service.detector.behaviour.tracking.queries import Query
 from flowgauge.service.detector.behaviour.tracking.rows import DomainName
 from flowgauge.service.detector.behaviour.tracking.update import Batch
@@ -21,8 +24,11 @@ def batch_of(records: Records, home: Home, index: ContextIndex) -> tuple[Batch, 
     for end in ("src", "dst"):
         high, low = queries[f"{end}_high"], queries[f"{end}_low"]
         queries[f"{end}_is_home"] = home.held_at(high, low, queries["row"])
-    positions, names = _names(records, index)
-    queries["name"] = positions[len(keys) :]
+    events = laid_out(records.events, home, index) if records.events else MarkedEvent.zeros(0)
+    positions, names = _names(records, events, index)
+    name_of, queries["name"], events["name"] = np.split(
+        positions, np.cumsum([len(keys), len(queries)])
+    )
     is_listed = index.may_be_listed(keys["dst_high"], keys["dst_low"])
     is_listed |= index.may_be_listed(keys["src_high"], keys["src_low"]) & ~sides.src_is_home
     batch = Batch(
@@ -31,10 +37,11 @@ def batch_of(records: Records, home: Home, index: ContextIndex) -> tuple[Batch, 
         src_is_home=sides.src_is_home,
         dst_is_home=sides.dst_is_home,
         is_listed=is_listed,
-        name_of=positions[: len(keys)],
+        name_of=name_of,
         names=names,
         queries=queries,
         answers=_answers(records, queries),
+        events=events,
         to_review=np.empty(0, np.int64),
     )
     return batch, sides
@@ -62,12 +69,13 @@ def _answers(records: Records, queries: Array) -> Array:
     return halves.astype(np.int64).reshape(-1, 2)
 
 
-def _names(records: Records, index: ContextIndex) -> tuple[Array, Array]:
-    """The distinct names, after the position among them of each record's and each query's."""
-    if records.metadata is None and records.dns is None:
+def _names(records: Records, events: Array, index: ContextIndex) -> tuple[Array, Array]:
+    """The distinct names, after the position among them of each record's, query's and event's."""
+    if records.metadata is None and records.dns is None and not len(events):
         return np.zeros(len(records), np.int32), DomainName.zeros(1)
     asked = [] if records.dns is None else records.dns["name"].chunks
-    encoded = pa.concat_arrays([records.text(NAME), *asked]).dictionary_encode()
+    said = [detail(records.events, "name").take(events["position"])] if len(events) else []
+    encoded = pa.concat_arrays([records.text(NAME), *asked, *said]).dictionary_encode()
     texts = normalised(encoded.dictionary)
     names = described(texts)
     if index.context.bad_domains:

@@ -1,41 +1,29 @@
 """The behaviour detector: records in, findings out, however they are cut into batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
-from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 
 from flowgauge.feature_extractor.base.compiled import NONE, Array
 from flowgauge.feature_extractor.base.records import SOURCE_ID, Records
+from flowgauge.service.detector.behaviour import tables
 from flowgauge.service.detector.behaviour.batches import batch_of
+from flowgauge.service.detector.behaviour.candidates import candidates, matched
 from flowgauge.service.detector.behaviour.context import Context
 from flowgauge.service.detector.behaviour.context_index import ContextIndex
+from flowgauge.service.detector.behaviour.event_layout import artifacts_of
 from flowgauge.service.detector.behaviour.finding import Finding
-from flowgauge.service.detector.behaviour.judge import Judge
+from flowgauge.service.detector.behaviour.judge import Judge, Occasion
 from flowgauge.service.detector.behaviour.learner import FindingLearner
-from flowgauge.service.detector.behaviour.patterns import PATTERNS
-from flowgauge.service.detector.behaviour.signals.calls import FEWEST_CALLS
-from flowgauge.service.detector.behaviour.subjects import channel_subject, fanout_subject
-from flowgauge.service.detector.behaviour.tracking import gates, rows
-from flowgauge.service.detector.behaviour.tracking.rows import DAY_S, Progress, Tables
-from flowgauge.service.detector.behaviour.tracking.table import (
-    Table,
-    new_table,
-    restore_table,
-    table_state,
-)
+from flowgauge.service.detector.behaviour.pattern import Signal
+from flowgauge.service.detector.behaviour.tracking.rows import DAY_S, Progress
 from flowgauge.service.detector.behaviour.tracking.update import Batch, update
 from flowgauge.service.detector.home import Home, Sides
 
-STATE_VERSION = 1
-_CANDIDATES = 256
-_BOUNDS = gates.bounds_of([pattern.gates for pattern in PATTERNS.values()])
-_FEWEST = np.array(
-    [min(p.fanouts[k] for p in PATTERNS.values() if k in p.fanouts) for k in range(5)]
-)
+STATE_VERSION = 2
+_OF_A_LEAD = ("key", "peer", "time", "log_odds")
 _LOGGING_DELAY_S = 900  # by so much may a log's first rows precede the last of the one before
 
 
@@ -56,6 +44,7 @@ class Behaviour:
         self._limits = {"max_channels": max_channels, "max_hosts": max_hosts}
         self._index = ContextIndex(Context())
         self._is_continuing = False
+        self.on_candidate: Callable[[Finding], None] | None = None  # improbable ones too
         self._forget()
 
     def set_context(self, context: Context) -> None:
@@ -66,21 +55,14 @@ class Behaviour:
         """Take the next batch. `learner` gives the findings their probabilities."""
         self._note_times(records.keys["ts"], records.keys["completed"])
         batch, sides = batch_of(records, self.home, self._index)
-        return Observation(list(self._findings(batch, learner, records.text(SOURCE_ID))), sides)
+        return Observation(list(self._findings(batch, learner, records)), sides)
 
     def finish(self, learner: FindingLearner) -> list[Finding]:
         """The input has ended: judge each candidate once more, with all that is now known."""
         blank, _ = batch_of(nothing := Records.blank(0), self.home, self._index)
-        channels, fanouts = _in_use(self._tables.channels), _in_use(self._tables.fanouts)
-        since = self._latest_start - DAY_S / 2  # what stopped earlier is not judged again
-        is_notable = channels["activity"]["was_candidate"] | (channels["calls"] >= FEWEST_CALLS)
-        is_notable &= channels["activity"]["last_seen"] >= since
-        is_active = fanouts["activity"]["was_candidate"] & (
-            fanouts["activity"]["last_seen"] >= since
-        )
-        numbers = np.flatnonzero(is_notable), -np.flatnonzero(is_active)
-        batch = blank._replace(to_review=np.concatenate(numbers))
-        return list(self._findings(batch, learner, nothing.text(SOURCE_ID)))
+        since = self._progress.now - DAY_S / 2  # what stopped earlier is not judged again
+        batch = blank._replace(to_review=tables.worth_a_last_look(self._tables, since))
+        return list(self._findings(batch, learner, nothing))
 
     def continued(self, home: Sequence[str]) -> "Behaviour":
         """A copy for the next input.
@@ -99,13 +81,18 @@ class Behaviour:
     @property
     def events(self) -> dict[str, int]:
         """How often a cap was reached."""
-        counts = {name: int(table.lookup.header["evicted"][0]) for name, table in self._named()}
+        counts = {
+            name: int(table.lookup.header["evicted"][0])
+            for name, table in tables.named(self._tables)
+        }
         return {f"{name} forgotten early by a full table": n for name, n in counts.items() if n}
 
     @property
     def sizes(self) -> dict[str, int]:
         """The rows in use, by table."""
-        return {name: int(table.lookup.header["used"][0]) for name, table in self._named()}
+        return {
+            name: int(table.lookup.header["used"][0]) for name, table in tables.named(self._tables)
+        }
 
     def state(self) -> dict[str, Any]:
         """As plain values and arrays, for a snapshot."""
@@ -114,7 +101,7 @@ class Behaviour:
             "limits": self._limits,
             "home": self.home.state(),
             "context": asdict(self._index.context),
-            "tables": {name: table_state(table) for name, table in self._named()},
+            "tables": tables.state_of(self._tables),
             "judge": self._judge.state(),
             "now": float(self._progress.now),
             "first_start": self._first_start,
@@ -128,9 +115,9 @@ class Behaviour:
         behaviour = cls(**state["limits"])
         behaviour.home = Home.restored(state["home"])
         behaviour.set_context(Context(**state["context"]))
-        for name, table in behaviour._named():
-            restore_table(table, state["tables"].get(name) or state["tables"]["spreads"])
-        behaviour._judge.restore(state["judge"])
+        state = state if state["version"] == STATE_VERSION else _from_version1(state)
+        tables.restore(behaviour._tables, state["tables"])
+        behaviour._judge = Judge.restored(state["judge"])
         behaviour._progress.now, behaviour._is_continuing = state["now"], state["is_continuing"]
         behaviour._first_start, behaviour._latest_start = (
             state["first_start"],
@@ -139,31 +126,18 @@ class Behaviour:
         return behaviour
 
     def _forget(self) -> None:
-        channels, hosts = self._limits["max_channels"], self._limits["max_hosts"]
-        self._tables = Tables(
-            channels=new_table(rows.Channel, channels, 3 * DAY_S),
-            peers=new_table(rows.Peer, channels, 14 * DAY_S),
-            hosts=new_table(rows.Host, hosts, 14 * DAY_S),
-            fanouts=new_table(rows.Fanout, max(channels // 4, 16), 8 * DAY_S),
-            progress=Progress.zeros(1),
-            candidates=rows.Candidate.zeros(_CANDIDATES),
-            bounds=_BOUNDS,
-            lowest=gates.lowest_of(_BOUNDS),
-            fewest=_FEWEST,
-            measures=np.zeros(len(gates.MEASURES)),
-        )
+        self._tables = tables.new_tables(**self._limits)
         self._progress, self._judge = Progress.within(self._tables.progress), Judge()
         self._first_start: float | None = None
         self._latest_start = 0.0
-
-    def _named(self) -> Iterator[tuple[str, Table]]:
-        return ((name, t) for name, t in self._tables._asdict().items() if isinstance(t, Table))
 
     def _note_times(self, starts: Array, completions: Array) -> None:
         if not len(starts) or np.isnan(starts[0]):
             return
         if self._is_continuing and self._first_start is not None:
-            goes_back = completions[0] < self._latest_start - _LOGGING_DELAY_S
+            goes_back = (
+                completions[0] < min(self._latest_start, self._progress.now) - _LOGGING_DELAY_S
+            )
             if goes_back or starts[0] <= self._first_start:
                 self.home = Home(self.home.given)
                 self._forget()
@@ -172,50 +146,31 @@ class Behaviour:
         self._latest_start = max(self._latest_start, float(np.nanmax(starts)))
 
     def _findings(
-        self, batch: Batch, learner: FindingLearner, source_ids: pa.Array
+        self, batch: Batch, learner: FindingLearner, records: Records
     ) -> Iterator[Finding]:
-        progress, is_done = self._progress, False
-        progress.record = progress.query = progress.reviewed = 0
+        progress, is_done, source_ids = self._progress, False, records.text(SOURCE_ID)
+        progress.record = progress.query = progress.event = progress.reviewed = 0
         while not is_done:
             progress.candidates = 0
             is_done = update(self._tables, batch)
-            for candidate in map(
-                _CandidateView, self._tables.candidates[: progress.candidates].tolist()
-            ):
-                subject = (channel_subject if candidate.patterns else fanout_subject)(candidate)
+            for candidate in candidates(self._tables):
+                subject, matches = matched(candidate)
+                if not matches:
+                    continue
+                if candidate.event != NONE:
+                    subject.artifacts = artifacts_of(records.events, batch.events, candidate.event)
                 source_id = None if candidate.cause == NONE else source_ids[candidate.cause].as_py()
-                when = {"row": candidate.row, "time": candidate.time, "source_id": source_id}
-                matches = {
-                    name: match
-                    for bit, (name, pattern) in enumerate(PATTERNS.items())
-                    if (
-                        candidate.patterns >> bit & 1
-                        if candidate.patterns
-                        else subject.fanout.kind in pattern.fanouts
-                    )
-                    and (match := pattern.match(subject))
-                }
-                if matches and (
-                    finding := self._judge.finding(subject, matches, learner, self._index, **when)
-                ):
-                    yield finding
+                at = Occasion(learner, self._index, candidate.row, candidate.time, source_id)
+                yield from self._judge.findings(subject, matches, at, self.on_candidate)
 
 
-def _in_use(table: Table) -> Array:
-    return table.rows[: table.lookup.header["used"][0] + 1]
-
-
-def _view_type(dtype: np.dtype[Any]) -> Any:
-    """Names the fields of what `tolist` makes of a struct: far quicker to read than NumPy's own."""
-
-    def field(at: int, kind: np.dtype[Any]) -> property:
-        if not kind.names:
-            return property(itemgetter(at))
-        nested = _view_type(kind)
-        return property(lambda values: nested(values[at]))
-
-    fields = {name: field(at, dtype[name]) for at, name in enumerate(dtype.names or ())}
-    return type("View", (tuple,), {"__slots__": (), **fields})
-
-
-_CandidateView = _view_type(rows.Candidate.dtype)
+def _from_version1(state: dict[str, Any]) -> dict[str, Any]:
+    """Its fan-outs were called spreads, and its judge kept only each subject's strongest match."""
+    stored = dict(state["tables"])
+    stored["fanouts"] = stored.pop("spreads")
+    leads: dict[str, dict[str, Any]] = {}
+    for one in state["judge"]:
+        signals = [Signal(*signal)._asdict() for signal in one["match"]["signals"]]
+        lead = one["match"] | {name: one[name] for name in _OF_A_LEAD} | {"signals": signals}
+        leads.setdefault(one["host"], {})[one["key"]] = lead
+    return state | {"tables": stored | {"marks": []}, "judge": {"leads": leads}}

@@ -12,7 +12,9 @@ from flowgauge.service.detector.behaviour.context import Context, Role
 Value = TypeVar("Value")
 
 
-class _ByNetwork(Generic[Value]):
+class ByNetwork(Generic[Value]):
+    """Values by network, for one address or a whole batch."""
+
     def __init__(self, entries: dict[str, Value]) -> None:
         self._by_mask: dict[int, dict[int, Value]] = defaultdict(dict)
         for network, value in entries.items():
@@ -46,8 +48,8 @@ class ContextIndex:
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self._roles = _ByNetwork(context.roles)
-        self._bad_networks = _ByNetwork(context.bad_networks)
+        self._roles = ByNetwork(context.roles)
+        self._bad_networks = ByNetwork(context.bad_networks)
 
     def roles_of(self, address: str | None) -> set[Role]:
         """Its own, and those of any network that holds it."""

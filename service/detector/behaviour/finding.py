@@ -3,13 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Priority = Literal["low", "medium", "high"]
-Direction = Literal["outbound", "inbound", "internal"]
+from flowgauge.service.state.priorities import Direction, Priority
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """One input of the learner, in words."""
+    """One term of a finding's log odds, in words."""
 
     name: str
     text: str

@@ -1,60 +1,101 @@
-"""Gives a finding its probability: prior weights, moved by the verdicts that stand."""
+"""Gives a finding its probability: the fitted weights, moved by the verdicts that stand."""
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, Self
 
-from flowgauge.service.detector.behaviour.finding import Example
-from flowgauge.service.detector.behaviour.priors import PATTERNS, SIGNALS
+from flowgauge.service.detector.behaviour.finding import Evidence, Example
+from flowgauge.service.detector.behaviour.weights import Weights, shipped_weights
 
 MOST_VERDICTS = 5000
+HIGH_LOG_ODDS = math.log(0.9 / 0.1)
+ANY = "*"  # in place of a host or a pattern
 _HOSTS_FOR_A_PEER = 2  # with normal verdicts, before they count for any host with that peer
 _HOSTS_FOR_A_PATTERN = 3  # and before they move the pattern's weights
 _NORMAL, _ATTACK = -4.0, 3.0  # the log odds that a verdict gives its own example
 _LEAST_SHIFT, _MOST_SHIFT = -1.0, 3.0  # by learned weights, so that verdicts cannot blind it
-_LEARNING_RATE, _PASSES = 0.15, 3
+_LEARNING_RATE, _PASSES, _MOST_LESSONS = 0.15, 3, 200
 
-_Scope = tuple[str, str, str]  # a host, a peer and a pattern; "*" stands for any
+_Verdict = tuple[Example, bool]  # and whether it is an attack
+
+
+def probability_of(log_odds: float) -> float:
+    """The logistic function."""
+    return 1 / (1 + math.exp(-log_odds))
 
 
 class FindingLearner:
     """A verdict of attack counts for every host at once. One of normal begins as narrow as its
     example, and widens as other hosts get the same verdict."""
 
-    def __init__(self) -> None:
-        self._verdicts: dict[str, tuple[Example, bool]] = {}
-        self._weights: dict[str, dict[str, float]] = {}  # by pattern, where verdicts moved them
-        self._shifts: dict[_Scope, float] = {}
-        self._is_fitted = True
+    def __init__(self, weights: Weights | None = None) -> None:
+        self.weights = weights or shipped_weights()
+        self._verdicts: dict[str, _Verdict] = {}
+        self._by_pattern: dict[str, dict[str, _Verdict]] = defaultdict(dict)
+        self._by_peer: dict[str, dict[str, _Verdict]] = defaultdict(dict)
+        self._changes: dict[str, dict[str, float]] = {}  # to a pattern's weights, once worked out
 
     def teach(self, subject: str, example: Example, is_attack: bool) -> None:
         """Add a verdict, in place of any on the same subject."""
-        self._verdicts.pop(subject, None)
-        self._verdicts[subject] = example, is_attack
+        self.withdraw(subject)
+        for verdicts in (
+            self._verdicts,
+            self._by_pattern[example.pattern],
+            self._by_peer[example.peer],
+        ):
+            verdicts[subject] = example, is_attack
+        self._changes.pop(example.pattern, None)
         if len(self._verdicts) > MOST_VERDICTS:
-            del self._verdicts[next(iter(self._verdicts))]
-        self._is_fitted = False
+            self.withdraw(next(iter(self._verdicts)))
 
     def withdraw(self, subject: str) -> None:
         """As if this subject had never had a verdict."""
-        self._verdicts.pop(subject, None)
-        self._is_fitted = False
+        if verdict := self._verdicts.pop(subject, None):
+            example = verdict[0]
+            del self._by_pattern[example.pattern][subject], self._by_peer[example.peer][subject]
+            self._changes.pop(example.pattern, None)
 
     def probability(self, example: Example) -> float:
         """That it is an attack."""
-        return 1 / (1 + math.exp(-self.log_odds(example)))
+        return probability_of(self.log_odds(example))
 
     def log_odds(self, example: Example) -> float:
         """From the pattern's weights, and from verdicts on this host or peer."""
-        return self._general_log_odds(example) + self.verdict_shift(example)
+        return self._general(example) + self.verdict_shift(example)
+
+    def evidence(self, example: Example, texts: Mapping[str, str]) -> list[Evidence]:
+        """The terms that add up to `log_odds`: the signals, weightiest first, and the rest."""
+        weights, fitted = self.weights.signals, self._fitted(example)
+        signals = [
+            Evidence(name, texts[name], weights.get(name, 0.0) * value)
+            for name, value in example.inputs.items()
+        ]
+        rest = [
+            Evidence("verdict", "an analyst judged the same before", self.verdict_shift(example)),
+            Evidence("learned", "verdicts on others of its kind", self._general(example) - fitted),
+            Evidence("pattern", "its kind, before any evidence", self._base(example)),
+        ]
+        signals.sort(key=lambda item: -abs(item.weight))
+        return [item for item in signals + rest if item.weight]
 
     def verdict_shift(self, example: Example) -> float:
         """What verdicts on this very host or peer add. The narrowest decides."""
-        self._fit()
-        host, peer, pattern = example.host, example.peer, example.pattern
-        scopes = (host, peer, pattern), ("*", peer, pattern), ("*", peer, "*")
-        return next((self._shifts[scope] for scope in scopes if scope in self._shifts), 0.0)
+        if not (verdicts := self._by_peer.get(example.peer)):
+            return 0.0
+        alike = [verdict for verdict in verdicts.values() if verdict[0].pattern == example.pattern]
+        if own := [verdict for verdict in alike if verdict[0].host == example.host]:
+            return self._shift(*own[-1])
+        normal = [judged for judged, is_attack in alike if not is_attack]
+        hosts = {judged.host for judged in normal}
+        if ANY in hosts or (example.peer and len(hosts) >= _HOSTS_FOR_A_PEER):
+            return self._shift(normal[-1], False)
+        return (
+            _ATTACK
+            if example.peer and any(is_attack for _, is_attack in verdicts.values())
+            else 0.0
+        )
 
     def state(self) -> dict[str, Any]:
         """As plain values and arrays, for a snapshot."""
@@ -74,65 +115,52 @@ class FindingLearner:
             learner.teach(verdict["subject"], Example(**verdict["example"]), verdict["is_attack"])
         return learner
 
-    def _general_log_odds(self, example: Example) -> float:
-        self._fit()
-        prior = _sum(_prior_weights(example.pattern), example)
-        if example.pattern not in self._weights:
-            return prior
-        learned = _sum(self._weights[example.pattern], example)
-        return prior + min(max(learned - prior, _LEAST_SHIFT), _MOST_SHIFT)
+    def _base(self, example: Example) -> float:
+        return self.weights.patterns.get(example.pattern, 0.0)
 
-    def _fit(self) -> None:
-        """From the priors every time, so that a withdrawn verdict leaves no trace."""
-        if self._is_fitted:
-            return
-        self._is_fitted, self._shifts = True, {}
-        by_pattern = defaultdict(list)
-        for example, is_attack in self._verdicts.values():
-            by_pattern[example.pattern].append((example, is_attack))
-        lessons = {pattern: _general(verdicts) for pattern, verdicts in by_pattern.items()}
-        self._weights = {
-            pattern: _fitted(pattern, some) for pattern, some in lessons.items() if some
-        }
-        normal_on = defaultdict(set)
-        for example, is_attack in self._verdicts.values():
-            host, peer, pattern = example.host, example.peer, example.pattern
-            log_odds = self._general_log_odds(example)
-            shift = max(_ATTACK - log_odds, 0) if is_attack else min(_NORMAL - log_odds, 0)
-            self._shifts[host, peer, pattern] = shift
-            if peer and is_attack:
-                self._shifts["*", peer, "*"] = _ATTACK
-            elif peer:
-                normal_on[peer, pattern].add(host)
-                if len(normal_on[peer, pattern]) >= _HOSTS_FOR_A_PEER:
-                    self._shifts["*", peer, pattern] = shift
+    def _fitted(self, example: Example) -> float:
+        return self._base(example) + _sum(self.weights.signals, example)
 
+    def _general(self, example: Example) -> float:
+        """Verdicts on other subjects never take a finding from `high`."""
+        fitted = self._fitted(example)
+        if not self._by_pattern.get(example.pattern):
+            return fitted
+        if example.pattern not in self._changes:
+            self._changes[example.pattern] = self._learned(example.pattern)
+        changes = self._changes[example.pattern]
+        shift = min(
+            max(changes.get("pattern", 0.0) + _sum(changes, example), _LEAST_SHIFT), _MOST_SHIFT
+        )
+        return (
+            max(fitted + shift, HIGH_LOG_ODDS + 1e-9) if fitted >= HIGH_LOG_ODDS else fitted + shift
+        )
 
-def _prior_weights(pattern: str) -> dict[str, float]:
-    return {"pattern": PATTERNS.get(pattern, 0.0), **SIGNALS}
+    def _shift(self, judged: Example, is_attack: bool) -> float:
+        log_odds = self._general(judged)
+        return max(_ATTACK - log_odds, 0) if is_attack else min(_NORMAL - log_odds, 0)
 
+    def _learned(self, pattern: str) -> dict[str, float]:
+        """From the fitted weights every time, so that a withdrawn verdict leaves no trace."""
+        if not (lessons := _lessons(list(self._by_pattern[pattern].values()))):
+            return {}
+        from river import linear_model, optim  # slow to import, and needed only now
 
-def _sum(weights: dict[str, float], example: Example) -> float:
-    inputs = example.inputs.items()
-    return weights["pattern"] + sum(weights.get(name, 0.0) * value for name, value in inputs)
+        model = linear_model.LogisticRegression(optim.SGD(_LEARNING_RATE), intercept_lr=0)
+        # The model learns what to add to the fitted log odds, which stand in as its intercept.
+        for example, is_attack in lessons * _PASSES:
+            model.intercept = self._fitted(example)
+            model.learn_one({"pattern": 1.0, **example.inputs}, is_attack)
+        return dict(model.weights)
 
 
-def _general(verdicts: list[tuple[Example, bool]]) -> list[tuple[Example, bool]]:
-    """Those of one pattern's verdicts that may move its weights."""
+def _sum(weights: Mapping[str, float], example: Example) -> float:
+    return sum(weights.get(name, 0.0) * value for name, value in example.inputs.items())
+
+
+def _lessons(verdicts: list[_Verdict]) -> list[_Verdict]:
+    """The latest of one pattern's verdicts that may move its weights."""
     normal = [example for example, is_attack in verdicts if not is_attack]
     hosts, peers = {e.host for e in normal}, {e.peer or e.host for e in normal}
-    is_widefanout = min(len(hosts), len(peers)) >= _HOSTS_FOR_A_PATTERN
-    return [verdict for verdict in verdicts if verdict[1] or is_widefanout]
-
-
-def _fitted(pattern: str, verdicts: list[tuple[Example, bool]]) -> dict[str, float]:
-    from river import linear_model, optim  # slow to import, and needed only now
-
-    model = linear_model.LogisticRegression(optim.SGD(_LEARNING_RATE), intercept_lr=0)
-    # The model learns what to add to the prior, whose log odds stand in as its intercept.
-    priors = _prior_weights(pattern)
-    for example, is_attack in verdicts * _PASSES:
-        model.intercept = _sum(priors, example)
-        model.learn_one({"pattern": 1.0, **example.inputs}, is_attack)
-    changes = model.weights
-    return {name: prior + changes.get(name, 0.0) for name, prior in priors.items()}
+    is_widespread = min(len(hosts), len(peers)) >= _HOSTS_FOR_A_PATTERN
+    return [verdict for verdict in verdicts if verdict[1] or is_widespread][-_MOST_LESSONS:]

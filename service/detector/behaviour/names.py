@@ -23,7 +23,8 @@ _LETTER_SHARES = (
 _BITS = np.full(256, 6.5)  # of surprise, by byte
 _BITS[ord("a") : ord("z") + 1] = -np.log2(np.array(_LETTER_SHARES) / 100)
 _BITS_OF_WORDS, _BITS_OF_RANDOM = 4.5, 5.5  # a letter, on average
-_DOT = ord(".")
+_DOT, _ZERO, _NINE = b".09"
+_LONGEST_ADDRESS = len("255.255.255.255.")
 
 
 @functools.cache
@@ -50,10 +51,23 @@ def described(names: pa.Array) -> Array:
     rows = DomainName.zeros(1 + len(names))
     if len(names):
         lengths = np.fromiter(map(_domain_length, names.to_pylist()), np.int64, len(names))
-        _, offsets, text = names.buffers()
-        ends = np.frombuffer(offsets, np.int32)[names.offset :].copy()
-        _describe(np.frombuffer(text, np.uint8).copy(), ends, lengths, rows[1:])
+        _describe(*_bytes_and_offsets(names), lengths, rows[1:])
     return rows
+
+
+def hashed(texts: pa.Array) -> Array:
+    """A hash of each text that is the same everywhere; 0 for none."""
+    hashes = np.zeros(len(texts), np.int64)
+    if texts.null_count < len(texts):
+        _hash_all(*_bytes_and_offsets(texts.fill_null("")), hashes)
+    return hashes
+
+
+def _bytes_and_offsets(texts: pa.Array) -> tuple[Bytes, Array]:
+    _, offsets, text = texts.buffers()
+    return np.frombuffer(text, np.uint8).copy(), np.frombuffer(offsets, np.int32)[
+        texts.offset :
+    ].copy()
 
 
 def text_of(name: DomainName) -> str:
@@ -87,6 +101,25 @@ def _randomness(text: Bytes, start: int, end: int) -> float:
     return min(max(excess / (_BITS_OF_RANDOM - _BITS_OF_WORDS), 0.0), 1.0)
 
 
+@inner
+def _begins_with_address(text: Bytes, start: int, end: int) -> bool:
+    """Four labels of digits, or the first eight nibbles of an IPv6 address."""
+    numbers = nibbles = length = 0
+    is_number = True
+    for at in range(start, min(end, start + _LONGEST_ADDRESS)):
+        if text[at] != _DOT:
+            length, is_number = length + 1, is_number and _ZERO <= text[at] <= _NINE
+            continue
+        numbers, nibbles, length = numbers + is_number, nibbles + (length == 1), 0
+    return numbers >= 4 or nibbles >= 8
+
+
+@kernel
+def _hash_all(text: Bytes, offsets: Array, hashes: Array) -> None:
+    for row in range(len(hashes)):
+        hashes[row] = _hash(text, offsets[row], offsets[row + 1])
+
+
 @kernel
 def _describe(text: Bytes, offsets: Array, domain_lengths: Array, names: Array) -> None:
     for row in range(len(names)):
@@ -94,6 +127,7 @@ def _describe(text: Bytes, offsets: Array, domain_lengths: Array, names: Array) 
         start, end = offsets[row], offsets[row + 1]
         domain = max(end - max(domain_lengths[row], 0), start)
         name.hash, name.domain = _hash(text, start, end), _hash(text, domain, end)
+        name.asks_about_address = _begins_with_address(text, start, domain)
         name.is_address = domain_lengths[row] == _IS_ADDRESS
         name.subdomain_length = min(max(domain - start - 1, 0), 255)
         name.randomness = _randomness(text, domain, end)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from flowgauge.service.detector.behaviour.context import Role
+from flowgauge.service.detector.behaviour.marks import Mark
 
 if TYPE_CHECKING:
     from flowgauge.service.detector.behaviour.subjects import Subject
@@ -27,6 +28,8 @@ class Match(NamedTuple):
 
     sentence: str
     signals: list[Signal]
+    habit: str = ""  # the same wherever a host does the same, with whatever peer
+    technique: str | None = None  # if it is more exact than the pattern's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,9 +42,14 @@ class Pattern:
     prior: float  # its log odds before any evidence, and before fitting
     priors: Mapping[str, float] = field(default_factory=dict)  # the same for its own signals
     gates: Sequence[Gate] = ()  # a channel that passes one is judged
-    fanouts: Mapping[int, int] = field(default_factory=dict)  # the least count of each kind
+    # For each kind of fan-out or counting mark, the count from which it is judged.
+    fanouts: Mapping[int | str, int] = field(default_factory=dict)
+    marks: Sequence[Mark] = ()  # its own
     excused: Sequence[Role] = ()  # the roles whose job it is
     is_ordinary: bool = False  # harmless software does it too, so `high` takes a further sign
+    is_routine: bool = False  # administrators do it too, so a host's own past speaks for it
+    is_prelude: bool = False  # however harmless, it is remembered for what may follow
+    vagueness: float = 0  # the log odds by which it must beat another pattern, to name the finding
 
 
 def exactly(value: float) -> tuple[float, float]:

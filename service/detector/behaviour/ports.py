@@ -5,18 +5,21 @@ import numpy as np
 from flowgauge.feature_extractor.base.compiled import inner
 from flowgauge.feature_extractor.base.services import TCP, UDP
 
-DNS_PORT, NTP_PORT = 53, 123
+FTP_PORT, SMTP_PORT, DNS_PORT, KERBEROS_PORT, NTP_PORT, RDP_PORT = 21, 25, 53, 88, 123, 3389
+FIRST_EPHEMERAL_PORT = 32_768
+MAIL_SENDING, MAIL_READING = (25, 465, 587), (110, 143, 993, 995)
 ADMINISTRATIVE = {
     22: "SSH", 23: "Telnet", 135: "RPC", 139: "SMB", 445: "SMB", 3389: "RDP", 5900: "VNC",
     5985: "WinRM", 5986: "WinRM",
 }  # fmt: skip
 SERVICE_NAMES = tuple(dict.fromkeys(ADMINISTRATIVE.values()))
+FILE_SERVICES = 1 << SERVICE_NAMES.index("RPC") | 1 << SERVICE_NAMES.index("SMB")
 
-_WEB, _MAIL = (80, 443), (25, 110, 143, 465, 587, 993, 995)
+_WEB, _MAIL = (80, 443), (*MAIL_SENDING, *MAIL_READING)
 _PUSH_AND_CHAT = (1883, 8883, 5222, 5223, 5228)
 _CALLS = (*range(3478, 3482), 5060, 5061, 5349, *range(19302, 19310))
 _VPNS = (500, 1194, 1701, 1723, 4500, 51820)
-_LOGINS = (21, 22, 23, 110, 143, 993, 995, 1433, 3306, 3389, 5432, 5900)
+_LOGINS = (21, 22, 23, *MAIL_READING, 1433, 3306, 3389, 5432, 5900)
 # Address assignment, and discovery on the local link.
 _HOUSEKEEPING = (67, 68, 137, 138, 546, 547, 1900, 3702, 5351, 5353, 5355)
 
@@ -36,6 +39,11 @@ def _tables() -> tuple[np.ndarray, np.ndarray]:
 
 
 _USES, _SERVICES = _tables()
+
+
+def is_ordinary(is_tcp: bool, port: int) -> bool:
+    """For a computer to call across the Internet."""
+    return bool(_USES[0 if is_tcp else 1, port] & ORDINARY)
 
 
 @inner

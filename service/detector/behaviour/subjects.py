@@ -1,18 +1,19 @@
 """A candidate from the tables, as the patterns read it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from flowgauge.feature_extractor.base.addresses import enclosing_network
+from flowgauge.feature_extractor.base.records import APPLICATIONS
 from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES, TCP, UDP
-from flowgauge.service.detector.behaviour import wording
-from flowgauge.service.detector.behaviour.finding import Calls, Direction
 from flowgauge.service.detector.behaviour.names import registered_domain, text_of
+from flowgauge.service.detector.behaviour.ports import is_ordinary
 from flowgauge.service.detector.behaviour.tracking.distinct import WORD_BITS, estimate
 from flowgauge.service.detector.behaviour.tracking.rows import (
+    BY_HARDWARE,
     CALLS_KEPT,
     FANOUT_WORDS,
     INBOUND,
@@ -22,8 +23,14 @@ from flowgauge.service.detector.behaviour.tracking.rows import (
     Ends,
     Fanout,
 )
+from flowgauge.service.state import wording
+from flowgauge.service.state.priorities import Direction
 
 _DIRECTIONS: Sequence[Direction] = ("outbound", "inbound", "internal")
+_FACTS = (
+    "first_seen", "last_seen", "direction", "src", "dst", "port", "protocol", "name", "connections",
+    "targets", "has_other_addresses",
+)  # fmt: skip
 _EXACT_ENOUGH = 30  # values; above it, collisions in the bitmap begin to matter
 
 
@@ -46,16 +53,34 @@ class Subject:
     connections: int
     targets: int = 1
     has_other_addresses: bool = False  # than `dst`, under the peer's domain
-    calls: Calls = field(default_factory=Calls)
+    reached: list[str] = field(default_factory=list)  # home hosts other than `dst`
+    marks: Mapping[str, int] = field(default_factory=dict)  # a channel's counts
+    artifacts: dict[str, list[str]] = field(default_factory=dict)  # of the event at hand
 
     def __post_init__(self) -> None:
         self.channel: Channel = self.candidate.channel
         self.fanout: Fanout = self.candidate.fanout
+        self.machine = _machine(self.candidate)
 
     @property
     def host(self) -> str:
         """The home host whose behaviour this is."""
         return self.dst if self.direction == "inbound" and self.dst else self.src
+
+    @property
+    def application(self) -> str:
+        """The protocol that a channel was recognised as."""
+        return APPLICATIONS[self.channel.application]
+
+    @property
+    def is_unrecognised(self) -> bool:
+        """The sensor saw a channel's payload, and never knew its protocol."""
+        return self.channel.is_unrecognised and not self.channel.is_recognised
+
+    @property
+    def has_odd_port(self) -> bool:
+        """Its port is not one that computers ordinarily call across the Internet."""
+        return self.port is not None and not is_ordinary(self.protocol == "TCP", self.port)
 
     @property
     def target(self) -> str:
@@ -91,19 +116,31 @@ class Subject:
         name = text_of(self.fanout.name)
         self.peer = registered_domain(name) or name
         self.name = name if self.fanout.is_listed else self.peer
-        self.kind, self.key = "channel", f"{self.src} {self.peer} {self.port}/{UDP}"
+        self.kind, self.key = "channel", f"{self.machine} {self.peer} {self.port}/{UDP}"
+
+    def facts(self) -> dict[str, Any]:
+        """The fields of a finding that describe its subject, as plain values."""
+        target = [self.dst] if self.direction == "internal" and self.dst else []
+        calls = _calls(self.channel) if self.candidate.patterns else [[], []]
+        hosts = list(dict.fromkeys([self.host, *target, *self.reached]))
+        described = {name: getattr(self, name) for name in _FACTS}
+        return described | {"subject": self.kind, "hosts": hosts, "calls": calls}
 
 
-def channel_subject(candidate: Candidate) -> Subject:
+def channel_subject(candidate: Candidate, mark_names: Sequence[str]) -> Subject:
     """Its peer is a registered domain where it has one."""
     channel, ends = candidate.channel, candidate.channel.ends
     src, dst = _addresses(ends)
-    name = None if channel.name.is_address else text_of(channel.name) or None
+    # An address that went by several domains stands for none of them.
+    has_name = not (channel.name.is_address or (channel.has_mixed_names and not channel.queries))
+    name = (has_name and not channel.is_pair and text_of(channel.name)) or None
+    source = src if ends.direction == INBOUND else _machine(candidate)
+    service = "pair" if channel.is_pair else f"{ends.port}/{ends.protocol}"
     domain = registered_domain(name) if name and channel.name.domain else None
     return Subject(
         candidate,
         kind="channel",
-        key=f"{src} {domain or dst} {ends.port}/{ends.protocol}",
+        key=f"{source} {domain or dst} {service}",
         direction=_DIRECTIONS[ends.direction],
         src=src,
         dst=dst,
@@ -113,9 +150,9 @@ def channel_subject(candidate: Candidate) -> Subject:
         name=name,
         first_seen=channel.activity.first_seen,
         last_seen=channel.activity.last_seen,
-        connections=max(channel.connections, channel.queries, 1),
+        connections=max(channel.connections, channel.queries, channel.requests, 1),
         has_other_addresses=channel.addresses > 1,
-        calls=_calls(channel),
+        marks=dict(zip(mark_names, np.asarray(channel.marks).tolist(), strict=False)),
     )
 
 
@@ -126,7 +163,7 @@ def fanout_subject(candidate: Candidate) -> Subject:
     return Subject(
         candidate,
         kind="host",
-        key=src,
+        key=src if ends.direction == INBOUND else _machine(candidate),
         direction=_DIRECTIONS[ends.direction],
         src=src,
         dst=dst,
@@ -145,7 +182,14 @@ def _addresses(ends: Ends) -> tuple[str, str]:
     return enclosing_network(src), enclosing_network(dst)
 
 
-def _calls(channel: Channel) -> Calls:
+def _machine(candidate: Candidate) -> str:
+    """Its first address or, if that names another machine, its hardware address."""
+    if candidate.machine_high == BY_HARDWARE:
+        return candidate.machine_low.to_bytes(6).hex(":")
+    return enclosing_network((candidate.machine_high, candidate.machine_low))
+
+
+def _calls(channel: Channel) -> list[list[Any]]:
     count = min(channel.calls, CALLS_KEPT)
     starts = channel.first_start + np.asarray(channel.starts[:count]) / TICKS_A_SECOND
-    return Calls(starts.tolist(), np.asarray(channel.sizes[:count]).astype(np.int64).tolist())
+    return [starts.tolist(), np.asarray(channel.sizes[:count]).astype(np.int64).tolist()]

@@ -27,6 +27,7 @@ def _match(subject: Subject) -> Match:
                 "relay", subject.candidate.host.is_resolver, "it resolves names for other hosts"
             ),
         ],
+        "dga",
     )
 
 
@@ -35,7 +36,7 @@ PATTERN = Pattern(
     match=_match,
     technique="T1568.002",
     fanouts={FAILED_DOMAINS: _FEWEST},
-    prior=-2.5,
-    priors={"failed_domains": 3.0, "random_letters": 2.0, "bare_names": 1.5},
+    prior=-4.3,
+    priors={"failed_domains": 3.0, "random_letters": 2.0, "bare_names": 3.5},
     excused=["resolver", "proxy"],
 )

@@ -1,5 +1,7 @@
 """Many different names under one registered domain, long enough to carry data."""
 
+from flowgauge.service.detector.behaviour import reputation
+from flowgauge.service.detector.behaviour.names import text_of
 from flowgauge.service.detector.behaviour.pattern import Match, Pattern, Signal, between
 from flowgauge.service.detector.behaviour.signals.peer import rarity
 from flowgauge.service.detector.behaviour.subjects import Subject
@@ -14,6 +16,7 @@ def _match(subject: Subject) -> Match | None:
     names, length = subject.how_many("different name"), fanout.subdomain_bytes / fanout.events
     used = between(fanout.peer_answered / fanout.bits, 0.02, 0.3)
     is_relayed = candidate.host.is_resolver and fanout.peer_bits > 1
+    is_well_known = reputation.standing(text_of(fanout.name), subject.peer) == "well_known"
     return Match(
         f"{subject.src} sent {fanout.events:,} DNS queries for {names} under {subject.peer} "
         f"in {subject.lasted}",
@@ -25,7 +28,9 @@ def _match(subject: Subject) -> Match | None:
             ),
             Signal("answers_used", used, "it connects to what the names resolve to"),
             Signal("relay", is_relayed, "it resolves names for other hosts"),
-            rarity(fanout.peer_bits, candidate.hosts_watched),
+            Signal("blocklist", fanout.address_names / fanout.events, "it asks about addresses"),
+            Signal("well_known", is_well_known, f"{subject.peer} is a well-known domain"),
+            rarity(fanout.peer_bits, candidate.hosts_watched, "that domain"),
         ],
     )
 
@@ -36,6 +41,6 @@ PATTERN = Pattern(
     technique="T1071.004",
     fanouts={SUBDOMAINS: 25},
     prior=-0.5,
-    priors={"subdomains": 2.2, "long_names": 1.5, "data_types": 1.5},
+    priors={"subdomains": 2.2, "long_names": 1.5, "data_types": 1.5, "blocklist": -5.0},
     excused=["resolver"],
 )

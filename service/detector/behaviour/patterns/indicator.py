@@ -1,9 +1,9 @@
 """A connection or a lookup that is on one of the user's lists."""
 
-from flowgauge.service.detector.behaviour import wording
 from flowgauge.service.detector.behaviour.pattern import Match, Pattern, Signal
 from flowgauge.service.detector.behaviour.subjects import Subject
 from flowgauge.service.detector.behaviour.tracking.rows import SUBDOMAINS
+from flowgauge.service.state import wording
 
 
 def _match(subject: Subject) -> Match | None:
@@ -36,5 +36,5 @@ PATTERN = Pattern(
     gates=[{"is_listed": 1}],
     fanouts={SUBDOMAINS: 25},
     prior=0.0,
-    priors={"visitor": -3.5},
+    vagueness=1.0,  # a listed peer is evidence for any other pattern, which says more
 )

@@ -1,17 +1,18 @@
 """One long connection, also while it is open."""
 
-from flowgauge.service.detector.behaviour import wording
-from flowgauge.service.detector.behaviour.pattern import Match, Pattern, Signal, between, exactly
+from flowgauge.service.detector.behaviour.pattern import Match, Pattern, Signal, between
 from flowgauge.service.detector.behaviour.signals import calls
-from flowgauge.service.detector.behaviour.signals.peer import internal, peer_signals
+from flowgauge.service.detector.behaviour.signals.peer import (
+    internal,
+    peer_signals,
+)
 from flowgauge.service.detector.behaviour.subjects import Subject
+from flowgauge.service.state import wording
 
 _SHORTEST_S = 600
 
 
-def _match(subject: Subject) -> Match | None:
-    if calls.is_excused(subject):
-        return None
+def _match(subject: Subject) -> Match:
     channel, lasted = subject.channel, wording.span(subject.channel.longest_s)
     rate = f"{wording.size(channel.longest_rate)} a second each way, as a call or VPN does"
     length = between(channel.longest_s, _SHORTEST_S, 12 * 3600)
@@ -32,7 +33,7 @@ PATTERN = Pattern(
     name="long_session",
     match=_match,
     technique="T1071",
-    gates=[{"longest_s": _SHORTEST_S, "is_dns": exactly(0)}],
+    gates=[{"longest_s": _SHORTEST_S, **calls.NOT_DNS}],
     prior=-2.0,
     priors={"long": 2.4, "streaming": -2.0, "retried": 1.5},
     excused=["backup"],

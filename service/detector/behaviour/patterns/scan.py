@@ -2,15 +2,18 @@
 
 from flowgauge.service.detector.behaviour.pattern import Match, Pattern, Signal, between
 from flowgauge.service.detector.behaviour.ports import ADMINISTRATIVE
+from flowgauge.service.detector.behaviour.signals.peer import peer_to_peer
 from flowgauge.service.detector.behaviour.subjects import Subject
 from flowgauge.service.detector.behaviour.tracking.rows import HOSTS_PROBED, PORTS_PROBED
 
 
 def _match(subject: Subject) -> Match:
     subject.key += f" scan {subject.direction}"
-    sentence, signals = (_hosts if subject.fanout.kind == HOSTS_PROBED else _ports)(subject)
+    match = (_hosts if subject.fanout.kind == HOSTS_PROBED else _ports)(subject)
     udp = Signal("one_way_udp", subject.protocol == "UDP", "UDP often goes unanswered")
-    return Match(f"{sentence} in {subject.lasted}", [*signals, udp])
+    return match._replace(
+        sentence=f"{match.sentence} in {subject.lasted}", signals=[*match.signals, udp]
+    )
 
 
 def _hosts(subject: Subject) -> Match:
@@ -28,17 +31,21 @@ def _hosts(subject: Subject) -> Match:
                 "web_port", port in (80, 443) and is_outbound, "browsers meet dead addresses too"
             ),
             Signal("usual_port", answered * is_outbound, "many others answer"),
+            peer_to_peer(subject),
         ],
+        f"scan of {subject.direction} {subject.protocol} {port}",
     )
 
 
 def _ports(subject: Subject) -> Match:
     subject.port, ports = None, subject.how_many("port")
+    replies = subject.fanout.client_ports / subject.fanout.events * (subject.protocol == "UDP")
     return Match(
         f"{subject.src} probed {ports} of {subject.dst}",
         [
             Signal("targets", between(subject.fanout.events, 10, 200), f"{ports} did not answer"),
             Signal("adjacent", 1, "they are all on one host"),
+            Signal("client_ports", replies, "traceroute and late replies go to such ports"),
         ],
     )
 
@@ -49,6 +56,6 @@ PATTERN = Pattern(
     technique="T1046",
     fanouts={HOSTS_PROBED: 12, PORTS_PROBED: 15},
     prior=-0.5,
-    priors={"adjacent": 1.0, "web_port": -1.0, "usual_port": -5.0},
+    priors={"adjacent": 1.0, "web_port": -1.0, "usual_port": -5.0, "client_ports": -4.0},
     excused=["scanner"],
 )

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from flowgauge.feature_extractor.base.services import TCP, UDP
-from flowgauge.service.detector.behaviour import wording
-from flowgauge.service.detector.behaviour.pattern import Signal, between
+from flowgauge.service.detector.behaviour.pattern import Gate, Signal, between, exactly
 from flowgauge.service.detector.behaviour.subjects import Subject
 from flowgauge.service.detector.behaviour.tracking.channels import FEWEST_GUESSES
+from flowgauge.service.detector.behaviour.tracking.rows import Rhythm
+from flowgauge.service.state import wording
 
 PRIORS = {
     "regular": 1.2,
@@ -15,44 +15,39 @@ PRIORS = {
     "bulky": -1.5,
     "held_open": -1.5,
     "ping": -1.5,
+    "guessing": -5.0,
 }
 
 FEWEST_CALLS = 12
 LEAST_TIMER, _CERTAIN_TIMER = 4.5, 10  # log likelihood ratios of a timer against random calls
 DEAD_FAILURE_RATE = 0.8
+NOT_DNS: Gate = {"is_dns": exactly(0)}  # for gates: queries have patterns of their own
 
 
 def is_dead(subject: Subject) -> bool:
     """Its server refuses, or never answers."""
-    return subject.channel.failure_rate > DEAD_FAILURE_RATE and subject.protocol == "TCP"
+    return subject.channel.failure_rate >= DEAD_FAILURE_RATE and subject.protocol == "TCP"
 
 
-def is_guessing(subject: Subject) -> bool:
-    """Password guessing from outside is periodic too."""
-    return subject.direction == "inbound" and subject.channel.guesses >= FEWEST_GUESSES
+def period(rhythm: Rhythm) -> str:
+    """Such as `5 s (±1)`."""
+    unit_s, unit = (60, "minutes") if rhythm.period_s >= 590 else (1, "s")
+    jitter = round(rhythm.jitter_s / unit_s)
+    return f"{rhythm.period_s / unit_s:.0f} {unit}" + (f" (±{jitter})" if jitter else "")
 
 
-def is_excused(subject: Subject) -> bool:
-    """An outage, or monitoring."""
-    channel = subject.channel
-    if channel.peer_bits >= 20 and channel.failure_rate > 0.5:
-        return True
-    return subject.direction == "internal" and subject.candidate.port_peers >= 8
-
-
-def timing(subject: Subject) -> Iterator[Signal]:
-    """Whether the calls fit a timer, and how many there have been."""
+def regularity(subject: Subject) -> Iterator[Signal]:
+    """Whether the latest calls fit a timer."""
     rhythm = subject.candidate.rhythm
     if rhythm.evidence >= LEAST_TIMER:
-        every = wording.period(rhythm.period_s, rhythm.jitter_s)
-        yield Signal("regular", min(rhythm.evidence / _CERTAIN_TIMER, 1), f"a call every {every}")
-    yield persistence(subject)
+        value = min(rhythm.evidence / _CERTAIN_TIMER, 1)
+        yield Signal("regular", value, f"its latest calls came every {period(rhythm)}")
 
 
 def persistence(subject: Subject) -> Signal:
     """How many calls there have been."""
-    calls = subject.channel.calls
-    return Signal("persistent", between(calls, FEWEST_CALLS, 300), f"it has called {calls:,} times")
+    value = between(subject.channel.calls, FEWEST_CALLS, 300)
+    return Signal("persistent", value, f"it has called {subject.connections:,} times")
 
 
 def sizes(subject: Subject) -> Iterator[Signal]:
@@ -62,8 +57,10 @@ def sizes(subject: Subject) -> Iterator[Signal]:
     if rhythm.size:
         yield Signal("like_sized", rhythm.size_likeness, f"most calls carry about {size}")
     yield Signal("bulky", between(rhythm.size, 2e4, 2e5), f"{size} a call is a transfer of content")
-    yield Signal(
-        "held_open", between(channel.duration_s, 10, 60), f"calls stay open for {duration}"
-    )
-    is_ping = channel.ends.protocol not in (TCP, UDP) and rhythm.size < 1000
+    is_kept_alive = channel.calls > 2 * channel.connections
+    held = between(channel.duration_s, 10, 60) * (not is_kept_alive)
+    yield Signal("held_open", held, f"calls stay open for {duration}")
+    is_ping = subject.port is None and rhythm.size < 1000
     yield Signal("ping", is_ping, "they are ordinary pings")
+    is_guessing = subject.direction == "inbound" and channel.guesses >= FEWEST_GUESSES
+    yield Signal("guessing", is_guessing, "they are guesses at a password, which every server gets")

@@ -2,101 +2,204 @@
 
 from collections.abc import Iterator
 
-from flowgauge.feature_extractor.base.services import TCP
-from flowgauge.service.detector.behaviour import wording
+from flowgauge.service.detector.behaviour import reputation
 from flowgauge.service.detector.behaviour.pattern import Signal, between
-from flowgauge.service.detector.behaviour.ports import ADMINISTRATIVE, ORDINARY
+from flowgauge.service.detector.behaviour.ports import ADMINISTRATIVE
+from flowgauge.service.detector.behaviour.signals.exchanges import exchange_signals
+from flowgauge.service.detector.behaviour.signals.protocols import SIGNS as PROTOCOL_SIGNS
+from flowgauge.service.detector.behaviour.signals.protocols import (
+    protocol_signals,
+    signature_signals,
+)
 from flowgauge.service.detector.behaviour.subjects import Subject
 from flowgauge.service.detector.behaviour.tracking.distinct import estimate
-from flowgauge.service.detector.behaviour.tracking.rows import (
-    DAY_S,
-    OUTBOUND,
-    PEER_WORDS,
-    Candidate,
-)
+from flowgauge.service.detector.behaviour.tracking.rows import DAY_S, ESTABLISHED_S, PEER_WORDS
+from flowgauge.service.state import wording
 
 PRIORS = {
     "rare_peer": 0.4,
     "shared_peer": -4.0,
     "new_peer": 0.4,
+    "new_client": 1.0,
     "nameless": 1.8,
     "not_looked_up": 1.8,
+    "well_known": -3.0,
+    "infrastructure": -6.0,
+    "little_known": 0.3,
+    "dynamic_dns": 2.0,
+    "cheap_domain": 1.2,
     "odd_port": 1.5,
     "admin_port": 1.0,
     "unrecognised": 0.7,
+    "peer_to_peer": -5.0,
+    "dead_addresses": 1.0,
     "internal": -1.5,
+    "monitoring": -4.0,
+    # These are each shared by a few patterns, in their own words.
     "unanswered": -1.5,
     "one_way_udp": -1.5,
     "answers_used": -4.0,
     "relay": -3.0,
     "targets": 3.2,
+    "visitor": -3.5,
+    "from_outside": 0.8,
 }
+SIGNS = ("nameless", "not_looked_up", "dynamic_dns", "cheap_domain", "odd_port", "unrecognised")
 
 _LARGE_NETWORK = 300  # hosts
-_NEW_FOR_S = 7 * DAY_S
 _USUALLY_NAMED, _PRIOR_PEERS = 0.75, 4  # what is assumed of a host until its own peers tell
+# Top-level domains that are free or nearly so, or whose registries are slow to act on abuse.
+_CHEAP = frozenset(
+    """bid buzz cf cfd click club cyou ga gq icu loan ml monster online pw quest rest sbs shop site
+    space su tk top website win work xyz""".split()  # noqa: SIM905
+)
 
 
 def peer_signals(subject: Subject) -> Iterator[Signal]:
-    """Newness and, for an outbound channel, its name, port and protocol."""
-    candidate, channel = subject.candidate, subject.channel
-    yield rarity(channel.peer_bits, candidate.hosts_watched)
-    watched_s = channel.peer_first_seen - candidate.host.first_seen
-    if channel.activity.last_seen - channel.peer_first_seen < _NEW_FOR_S:
-        text = f"the peer is new: unseen in the {wording.span(watched_s)} before"
-        yield Signal("new_peer", between(watched_s, 4 * 3600, 2 * DAY_S), text)
-    if channel.ends.direction == OUTBOUND:
-        yield Signal("nameless", _namelessness(candidate), "it was called by address, not by name")
-        yield Signal("not_looked_up", _false_name(candidate), "no DNS answer gave its address")
-        yield from _service(candidate)
+    """All that is known of the far end: who else calls it, its name, and what was said to it."""
+    standing = list(standing_of(subject))
+    yield from standing
+    yield from _company(subject, standing)
+    yield from signature_signals(subject)
+    yield from exchange_signals(subject)
+    yield peer_to_peer(subject)
+    if subject.direction == "internal":
+        others = subject.candidate.port_peers
+        yield Signal(
+            "monitoring", between(others, 3, 8), f"it polls {others:,} other home hosts so"
+        )
+    elif subject.direction == "outbound":
+        yield from _service(subject)
+        yield from protocol_signals(subject)
+        yield _new_client(subject)
 
 
-def _namelessness(candidate: Candidate) -> float:
-    """It counts as far as the feed shows names for this host's other peers."""
-    channel, host = candidate.channel, candidate.host
-    if channel.name.is_address:
-        return 1
-    shows_names = host.queries or host.named_peers
-    if channel.name.hash or channel.is_peer_named or not channel.has_handshake or not shows_names:
-        return 0
-    others = host.named_peers + max(host.nameless_peers - 1, 0)
-    named = (host.named_peers + _USUALLY_NAMED * _PRIOR_PEERS) / (others + _PRIOR_PEERS)
-    # Calls and games learn their UDP peers' addresses from a server.
-    return named if channel.ends.protocol == TCP else named / 2
-
-
-def _false_name(candidate: Candidate) -> float:
-    """A name that only the caller claims. It counts as far as this host's other peers were looked
-    up, and once an answer cached before we began would have run out."""
-    channel, host = candidate.channel, candidate.host
-    if not channel.name.domain or channel.was_looked_up or not channel.has_handshake:
-        return 0
-    looked_up = host.looked_up_peers / (host.named_peers + host.nameless_peers + 1)
-    return looked_up * between(channel.activity.last_seen - host.first_seen, 900, 2 * 3600)
-
-
-def _service(candidate: Candidate) -> Iterator[Signal]:
-    channel, port = candidate.channel, candidate.channel.ends.port
-    if not channel.uses & ORDINARY:
-        # A name, or many peers on the same port, suggest an application that we do not know.
-        oddness = (1 - between(candidate.port_peers, 1, 8)) / (2 if channel.name.domain else 1)
-        oddness /= 1 if channel.ends.protocol == TCP else 2
-        yield Signal("odd_port", oddness, f"port {port} is unusual across the Internet")
-        if port in ADMINISTRATIVE:
-            yield Signal("admin_port", 1, f"{ADMINISTRATIVE[port]} seldom leaves a network")
-    is_unrecognised = channel.is_unrecognised and not channel.is_recognised
-    yield Signal("unrecognised", is_unrecognised, "it speaks no protocol that the sensor knows")
-
-
-def rarity(peer_bits: int, hosts_watched: int) -> Signal:
+def rarity(peer_bits: int, hosts_watched: int, peer: str) -> Signal:
     """Being alone with a peer says more, and sharing one says less, the larger the network."""
     hosts = max(estimate(peer_bits, PEER_WORDS), 1)
     if hosts == 1:
-        return Signal("rare_peer", between(hosts_watched, 1, _LARGE_NETWORK), "no other host does")
-    others = "1 other host does" if hosts == 2 else f"{hosts - 1} other hosts do"
-    return Signal("shared_peer", between(hosts, 1, hosts_watched + 8), f"{others} too")
+        alone = between(hosts_watched, 1, _LARGE_NETWORK)
+        return Signal("rare_peer", alone, f"no other host uses {peer}")
+    others = "1 other host uses" if hosts == 2 else f"{hosts - 1} other hosts use"
+    return Signal("shared_peer", between(hosts, 1, hosts_watched + 8), f"{others} {peer}")
 
 
 def internal(subject: Subject) -> Signal:
     """Most of what home hosts do with each other is ordinary."""
     return Signal("internal", subject.direction == "internal", "both ends are home hosts")
+
+
+def peer_to_peer(subject: Subject) -> Signal:
+    """Its host calls bare addresses on all kinds of ports, as file sharing and games do."""
+    ports = estimate(subject.candidate.host.odd_port_bits, 1)
+    is_like = subject.has_odd_port and subject.port not in ADMINISTRATIVE and not subject.name
+    value = between(ports, 8, 25) * (is_like and subject.direction != "internal")
+    return Signal("peer_to_peer", value, "the host runs a peer-to-peer client")
+
+
+def standing_of(subject: Subject) -> Iterator[Signal]:
+    """What the peer's name, or its lack of one, says."""
+    channel, address = subject.channel, subject.dst or ""
+    if reputation.is_infrastructure(address) and subject.direction != "inbound":
+        yield Signal("infrastructure", 1, "the address is a public resolver's or a cloud's own")
+    elif subject.name and channel.name.domain:
+        yield from _name(subject, subject.name)
+    elif subject.direction == "outbound" and reputation.is_vendors(address):
+        yield Signal("well_known", 1, "the address is a large vendor's")
+    elif subject.direction == "outbound" and subject.name:
+        yield Signal("cheap_domain", "." in subject.name, "the name is in no public registry")
+    elif subject.direction == "outbound":
+        yield Signal("nameless", _namelessness(subject), "it was called by address, not by name")
+
+
+def _name(subject: Subject, name: str) -> Iterator[Signal]:
+    standing, false_name = reputation.standing(name, subject.peer), _false_name(subject)
+    if standing == "well_known":
+        yield Signal("well_known", 1 - false_name, f"{subject.peer} is a well-known domain")
+    if subject.direction != "outbound":
+        return
+    yield Signal("not_looked_up", false_name, "no DNS answer gave its address")
+    yield Signal("dynamic_dns", standing == "dynamic_dns", "the name is from a dynamic DNS service")
+    if standing == "unlisted":
+        ending = name.rpartition(".")[2]
+        yield Signal("little_known", 1, "the domain is not among the popular ones")
+        yield Signal(
+            "cheap_domain", ending in _CHEAP, f"domains in .{ending} are often thrown away"
+        )
+
+
+def _company(subject: Subject, standing: list[Signal]) -> Iterator[Signal]:
+    """That other hosts call it excuses only a peer that is named, or long established."""
+    candidate, channel = subject.candidate, subject.channel
+    first_seen = min(channel.peer_first_seen or subject.first_seen, subject.first_seen)
+    is_new = subject.last_seen - first_seen < ESTABLISHED_S
+    if is_new:
+        watched_s = first_seen - candidate.host.first_seen
+        text = f"the peer is new: unseen in the {wording.span(max(watched_s, 0))} before"
+        yield Signal("new_peer", between(watched_s, 4 * 3600, 2 * DAY_S), text)
+    peer = "that domain" if channel.name.domain and subject.name else "that address and port"
+    signal = rarity(channel.peer_bits, candidate.hosts_watched, peer)
+    is_stranger = is_new and any(name in SIGNS and value > 0.3 for name, value, _ in standing)
+    if signal.name == "rare_peer" or not is_stranger or subject.marks["own_agent"]:
+        yield signal
+
+
+def _namelessness(subject: Subject) -> float:
+    """It counts as far as the feed shows names for this host's other peers."""
+    channel, host = subject.channel, subject.candidate.host
+    if channel.name.is_address:
+        return 1
+    if channel.name.hash or channel.is_peer_named or channel.was_looked_up:
+        return 0
+    if subject.marks["no_server_name"]:
+        return _USUALLY_NAMED
+    if not (channel.has_handshake and (host.queries or host.named_peers)):
+        return 0
+    others = host.named_peers + max(host.nameless_peers - 1, 0)
+    named = (host.named_peers + _USUALLY_NAMED * _PRIOR_PEERS) / (others + _PRIOR_PEERS)
+    # Calls and games learn their UDP peers' addresses from a server.
+    return named if subject.protocol == "TCP" else named / 2
+
+
+def _false_name(subject: Subject) -> float:
+    """A name that only the caller claims. It counts as far as this host's other peers were looked
+    up, and once an answer cached before we began would have run out."""
+    channel, host = subject.channel, subject.candidate.host
+    if channel.was_looked_up or not channel.has_handshake or subject.direction != "outbound":
+        return 0
+    looked_up = host.looked_up_peers / (host.named_peers + host.nameless_peers + 1)
+    return looked_up * between(subject.last_seen - host.first_seen, 900, 2 * 3600)
+
+
+def _service(subject: Subject) -> Iterator[Signal]:
+    candidate, port = subject.candidate, subject.port
+    if candidate.has_ftp and port != 21:
+        return  # passive FTP sends its files on any port
+    if subject.has_odd_port:
+        # A name, or many peers on the same port, suggest an application that we do not know.
+        oddness = (1 - between(candidate.port_peers, 1, 8)) / (2 if subject.name else 1)
+        oddness /= 1 if subject.protocol == "TCP" else 2
+        yield Signal("odd_port", oddness, f"port {port} is unusual across the Internet")
+        if port in ADMINISTRATIVE:
+            yield Signal("admin_port", 1, f"{ADMINISTRATIVE[port]} seldom leaves a network")
+    yield Signal("unrecognised", subject.is_unrecognised, "it speaks no protocol that we know")
+    if not subject.name and (candidate.host.queries or candidate.host.named_peers):
+        dead = candidate.host.dead_addresses
+        text = f"the host has tried {dead:,} other bare addresses in vain"
+        yield Signal("dead_addresses", between(dead, 1, 6) * (1 - between(dead, 50, 500)), text)
+
+
+def _new_client(subject: Subject) -> Signal:
+    """By its user agent or its TLS fingerprint."""
+    candidate = subject.candidate
+    watched_s = candidate.client_first_seen - candidate.host.first_seen
+    is_new = subject.last_seen - candidate.client_first_seen < DAY_S
+    value = between(watched_s, 3600, 3 * DAY_S) * (1 - between(candidate.client_bits, 2, 12))
+    return Signal("new_client", value * is_new, "the host had never used this client program")
+
+
+def habit_of(subject: Subject, signals: list[Signal]) -> str:
+    """The signs of a channel, which are the same whichever server its client calls."""
+    every_sign = (*SIGNS, *PROTOCOL_SIGNS, "post")
+    signs = sorted(name for name, value, _ in signals if name in every_sign and value > 0.3)
+    return f"{subject.protocol} {' '.join(signs)}" if signs else ""

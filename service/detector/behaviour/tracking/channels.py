@@ -10,11 +10,13 @@ from flowgauge.feature_extractor.base.records import (
 from flowgauge.feature_extractor.base.services import TCP
 from flowgauge.feature_extractor.base.structs import copy
 from flowgauge.service.detector.behaviour.ports import LOGIN
-from flowgauge.service.detector.behaviour.tracking.distinct import mark
+from flowgauge.service.detector.behaviour.tracking.connections import LOPSIDED
+from flowgauge.service.detector.behaviour.tracking.distinct import add_distinct
 from flowgauge.service.detector.behaviour.tracking.rows import (
     CALLS_KEPT,
     DAY_S,
     INBOUND,
+    MOST_MARKS,
     TICKS_A_SECOND,
     Activity,
     Channel,
@@ -26,8 +28,9 @@ FEWEST_GUESSES = 5
 _UNRECOGNISED = APPLICATIONS.index("unrecognised")
 _SAME_CALL_TICKS = 7  # under the shortest gap of a 2 s beacon with 50% jitter
 _LATEST_TICK = 2**30
+_LATEST_ROW_S = 2 * 3600  # if a row is later still, then a clock was wrong, and it is believed
 _RECENT = 16  # connections, for running means
-_LOPSIDED = 4  # times as much sent as received
+_MOST_COUNTED = 127
 _LARGEST_GUESS = 10_000  # bytes: a key exchange and a few passwords
 _MOST_ADDRESSES = 100
 
@@ -38,6 +41,8 @@ def note_activity(activity: Activity, start: float, end: float) -> None:
     if not activity.has_changed and not activity.reviewed_at:
         activity.first_seen = activity.reviewed_at = start
     activity.first_seen = min(activity.first_seen, start)
+    if activity.last_seen - end > _LATEST_ROW_S:
+        activity.last_seen, activity.reviewed_at = end, activity.first_seen
     activity.last_seen, activity.has_changed = max(activity.last_seen, end), True
 
 
@@ -55,6 +60,7 @@ def _add_call(channel: Channel, start: float, size: float) -> None:
     while place and starts[place - 1] >= tick + _SAME_CALL_TICKS:
         place -= 1
     if place and starts[place - 1] > tick - _SAME_CALL_TICKS:
+        sizes[place - 1] = max(sizes[place - 1], size)
         return
     channel.calls += 1
     if count < CALLS_KEPT:
@@ -69,10 +75,10 @@ def _add_call(channel: Channel, start: float, size: float) -> None:
 
 @inner
 def _add_upload(channel: Channel, connection: Connection) -> None:
-    if connection.now - channel.day_start > DAY_S:
+    if abs(connection.now - channel.day_start) > DAY_S:
         channel.day_start, channel.uploaded, channel.uploading = connection.now, 0.0, 0.0
     # With one direction unseen, nothing shows whether it is lopsided.
-    is_lopsided = connection.sent > _LOPSIDED * connection.received and not connection.is_one_sided
+    is_lopsided = connection.sent > LOPSIDED * connection.received and not connection.is_one_sided
     if not is_lopsided or connection.is_failed:
         return
     if connection.is_open:
@@ -111,7 +117,7 @@ def _add_login(channel: Channel, connection: Connection) -> None:
 
 @inner
 def _add_name(channel: Channel, name: DomainName) -> None:
-    if channel.connections:
+    if channel.has_connected:
         channel.has_mixed_names |= name.domain != channel.name.domain
     if name.hash and (name.domain or not channel.name.domain):
         copy(name, channel.name)
@@ -121,6 +127,8 @@ def _add_name(channel: Channel, name: DomainName) -> None:
 def _add_finished(channel: Channel, connection: Connection) -> None:
     channel.connections += 1
     channel.failures += connection.is_failed
+    channel.sent += connection.sent
+    channel.received += connection.received
     weight = 1 / min(channel.connections, _RECENT)
     channel.failure_rate += weight * (connection.is_failed - channel.failure_rate)
     channel.duration_s += weight * (connection.duration_s - channel.duration_s)
@@ -131,16 +139,23 @@ def _add_finished(channel: Channel, connection: Connection) -> None:
 
 
 @inner
+def _add_ends(channel: Channel, call: Connection) -> None:
+    if channel.ends.dst_low != call.ends.dst_low:
+        channel.addresses = min(channel.addresses + 1, _MOST_ADDRESSES)
+    if channel.activity.last_seen - call.now > _LATEST_ROW_S:
+        channel.calls = channel.next_calls = 0
+    copy(call.ends, channel.ends)
+    channel.uses = call.uses
+    channel.was_looked_up |= call.was_looked_up
+    note_activity(channel.activity, call.start, call.now)
+
+
+@inner
 def add_connection(channel: Channel, connection: Connection, name: DomainName) -> None:
     """One that is still open counts towards length, upload and flood, and not yet as a call."""
-    if channel.ends.dst_low != connection.ends.dst_low:
-        channel.addresses = min(channel.addresses + 1, _MOST_ADDRESSES)
-    copy(connection.ends, channel.ends)
-    channel.uses = connection.uses
+    _add_ends(channel, connection)
     channel.is_listed = connection.is_listed
     channel.has_handshake |= connection.has_handshake
-    channel.was_looked_up |= connection.was_looked_up
-    note_activity(channel.activity, connection.start, connection.now)
     if not channel.queries:
         _add_name(channel, name)
     if not connection.is_open:
@@ -154,7 +169,8 @@ def add_connection(channel: Channel, connection: Connection, name: DomainName) -
         channel.longest_rate = min(connection.sent, connection.received) / connection.duration_s
     if connection.uses & LOGIN or connection.login:
         _add_login(channel, connection)
-    channel.is_recognised |= connection.application > _UNRECOGNISED
+    if connection.application > _UNRECOGNISED:
+        channel.is_recognised, channel.application = True, connection.application
     is_in_view = connection.has_handshake and connection.sent > 0 and not connection.is_one_sided
     if is_in_view and connection.ends.protocol == TCP:
         channel.is_unrecognised |= connection.application == _UNRECOGNISED
@@ -163,9 +179,39 @@ def add_connection(channel: Channel, connection: Connection, name: DomainName) -
 @inner
 def add_query(channel: Channel, query: Connection, name: DomainName) -> None:
     """One that was sent straight to an outside server."""
-    copy(query.ends, channel.ends)
+    _add_ends(channel, query)
     copy(name, channel.name)
-    channel.uses = query.uses
-    note_activity(channel.activity, query.start, query.now)
     channel.queries += 1
-    channel.domain_bits += mark(channel.domains_asked, 0, name.domain)
+    channel.domain_bits += add_distinct(channel.domains_asked, 0, name.domain)
+
+
+@inner
+def add_event(channel: Channel, event: Connection, name: DomainName, size: float) -> None:
+    """A request is a call, so that a beacon shows inside a connection that is kept alive."""
+    _add_ends(channel, event)
+    if name.hash and not channel.queries and event.ends.direction != INBOUND:
+        copy(name, channel.name)
+    if size:
+        channel.requests += 1
+        _add_call(channel, event.start, size)
+
+
+@inner
+def add_marks(channel: Channel, marks: int) -> bool:
+    """Whether a count has doubled, or is the first of its mark."""
+    is_news = False
+    for position in range(MOST_MARKS):
+        if marks >> position & 1 and channel.marks[position] < _MOST_COUNTED:
+            count = channel.marks[position] = channel.marks[position] + 1
+            is_news |= count & (count - 1) == 0
+    return is_news
+
+
+@inner
+def adopt_marks(channel: Channel, other: Channel) -> bool:
+    """Take on those of another channel to the same server. True if one is new."""
+    is_news = False
+    for position in range(MOST_MARKS):
+        is_news |= other.marks[position] > 0 and not channel.marks[position]
+        channel.marks[position] = max(channel.marks[position], other.marks[position])
+    return is_news

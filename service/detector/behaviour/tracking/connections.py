@@ -41,6 +41,8 @@ _ECHO_REQUEST, _ECHO_REQUEST_V6 = 8, 128
 _LARGEST_NTP_PACKET = 72  # bytes, with authentication
 _LARGEST_PACKET = 65_535
 _FIRST_CLIENT_PORT = 1024
+LOPSIDED = 4  # times as much sent as received
+_SMALLEST_UPLOAD = 16_000  # bytes: more than a request and a handshake
 
 
 @inner
@@ -65,7 +67,7 @@ def _is_reply(key: Key, flag: float, features: Floats, row: int) -> bool:
 
 @inner
 def _is_housekeeping(key: Key, connection: Connection) -> bool:
-    if connection.uses & HOUSEKEEPING:
+    if (connection.uses | uses_of(key.ip_protocol, max(key.src_port, 0))) & HOUSEKEEPING:
         return True
     if is_group_address(key.dst_high, key.dst_low):
         # Only UDP is broadcast, and a far-away address may well end in 255.
@@ -118,6 +120,7 @@ def read_connection(key: Key, features: Floats, row: int, connection: Connection
     replies = _known(features[_DST_PACKETS, row])
     connection.is_failed = _has_failed(key, connection, flag, replies)
     connection.login = _login(key, connection, features, row)
+    connection.is_notable = connection.sent > max(LOPSIDED * connection.received, _SMALLEST_UPLOAD)
     has_time = key.ts == key.ts
     return has_time and not (
         _is_reply(key, flag, features, row) or _is_housekeeping(key, connection)

@@ -18,7 +18,7 @@ def _mixed(word: np.uint64) -> np.uint64:
 
 
 @inner
-def mark(bitmap: list[I64], high: int, low: int) -> bool:
+def add_distinct(bitmap: list[I64], high: int, low: int) -> bool:
     """Whether the value set a new bit."""
     hashed = _mixed(np.uint64(low) + _mixed(np.uint64(high) + np.uint64(1)))
     position = int(np.int64(hashed >> np.uint64(32))) % (WORD_BITS * len(bitmap))

@@ -10,29 +10,31 @@ from flowgauge.feature_extractor.base.compiled import (
     inner,
 )
 from flowgauge.feature_extractor.base.services import UDP
+from flowgauge.feature_extractor.base.structs import clear
 from flowgauge.service.detector.behaviour.ports import DNS_PORT, ORDINARY
 from flowgauge.service.detector.behaviour.tracking import fanouts
+from flowgauge.service.detector.behaviour.tracking.calls import channel_at
 from flowgauge.service.detector.behaviour.tracking.channels import add_query
-from flowgauge.service.detector.behaviour.tracking.distinct import mark
-from flowgauge.service.detector.behaviour.tracking.ends import BY_DOMAIN, host_at, peer_at
+from flowgauge.service.detector.behaviour.tracking.distinct import add_distinct
+from flowgauge.service.detector.behaviour.tracking.ends import own_host, peer_at, target_host
 from flowgauge.service.detector.behaviour.tracking.review import (
-    COMMON_BITS,
     is_channel_due,
     put_up_for_review,
     service_tag,
 )
 from flowgauge.service.detector.behaviour.tracking.rows import (
+    ANSWERED,
+    BY_DOMAIN,
+    COMMON_BITS,
     OUTBOUND,
     Channel,
     Connection,
     DomainName,
-    Ends,
     Progress,
     Tables,
 )
-from flowgauge.service.detector.behaviour.tracking.table import claim, establish, search
+from flowgauge.service.detector.behaviour.tracking.table import claim, establish
 
-_ANSWERED = 1 << 25  # the tag of an address that a DNS answer gave
 _NXDOMAIN = 3
 _SHORTEST_PAYLOAD = 8  # characters of subdomain
 
@@ -57,35 +59,31 @@ class Query(Struct):
 
 
 @inner
-def was_looked_up(tables: Tables, ends: Ends) -> bool:
-    """Whether a DNS answer to any host gave the responder's address."""
-    return search(tables.peers.lookup, ends.dst_high, ends.dst_low, 0, 0, _ANSWERED) != 0
-
-
-@inner
 def note_answers(tables: Tables, query: Query, answers: Array) -> None:
     """Remember the addresses in its answer, for `was_looked_up`."""
     for at in range(query.answers_start, query.answers_end):
-        number = claim(tables.peers, answers[at, 0], answers[at, 1], 0, 0, _ANSWERED, query.ts)
+        number = claim(tables.peers, answers[at, 0], answers[at, 1], 0, 0, ANSWERED, query.ts)
         establish(tables.peers.lookup, number)
 
 
 @inner
 def _read_query(query: Query, event: Connection) -> None:
+    clear(event)
     ends = event.ends
     ends.src_high, ends.src_low = query.src_high, query.src_low
     ends.dst_high, ends.dst_low = query.dst_high, query.dst_low
     ends.port, ends.protocol, ends.direction = DNS_PORT, UDP, OUTBOUND
     event.start = event.now = query.ts
-    event.is_failed, event.uses = False, ORDINARY
+    event.uses = ORDINARY
 
 
 @inner
 def _ask_outside(tables: Tables, query: Connection, name: DomainName, is_used: bool) -> None:
     """The query goes on the channel of its connections, which a tunnel may have only one of."""
     ends, tag = query.ends, service_tag(query.ends)
-    high, low = ends.dst_high, ends.dst_low
-    number = claim(tables.channels, ends.src_high, ends.src_low, high, low, tag, query.now)
+    number = channel_at(
+        tables, 0, tag, peer_at(tables, ends.dst_high, ends.dst_low, tag, query), query
+    )
     channel: Channel = tables.channels.rows[number]
     add_query(channel, query, name)
     channel.is_domain_used = is_used
@@ -108,14 +106,14 @@ def _ask_about(tables: Tables, query: Query, name: DomainName, event: Connection
 @inner
 def take_query(tables: Tables, query: Query, name: DomainName, progress: Progress) -> None:
     """Count it for its host and its domain, and for its server if that is outside."""
-    event, ends = progress.connection, progress.connection.ends
+    event = progress.connection
     _read_query(query, event)
     progress.now = query.ts
-    host = host_at(tables, ends.src_high, ends.src_low, event)
+    host = own_host(tables, event)
     host.queries += 1
-    host.domain_bits += mark(host.domains_asked, 0, name.domain)
+    host.domain_bits += add_distinct(host.domains_asked, 0, name.domain)
     is_used = name.domain != 0 and _ask_about(tables, query, name, event)
     if query.dst_is_home:
-        host_at(tables, ends.dst_high, ends.dst_low, event).is_resolver = True
+        target_host(tables, event).is_resolver = True
     else:
         _ask_outside(tables, event, name, is_used)

@@ -19,7 +19,7 @@ _LEAST_JITTER_S = 0.15  # starts are kept to a tick
 _PERIODS_A_GAP = (0.8, 0.15, 0.05)  # the chances of one, two and three
 _STRAY_SHARE = 0.08  # of gaps that owe nothing to the timer
 _BURST_SHARE = 0.2  # a gap this much shorter than the long ones lies within a burst
-_FEWEST_GAPS = 8
+_FEWEST_GAPS, _FEWEST_BURSTS = 5, 8
 
 
 @inner
@@ -117,5 +117,5 @@ def measure_rhythm(channel: Channel, progress: Progress) -> None:
     _fit_timer(progress, _order_gaps(progress, count, 0.0), 0.0)
     burst_s = _BURST_SHARE * progress.ordered[count * 4 // 5]
     bursts = _order_gaps(progress, count, burst_s)
-    if _FEWEST_GAPS <= bursts < count:
+    if _FEWEST_BURSTS <= bursts < count:
         _fit_timer(progress, bursts, burst_s)

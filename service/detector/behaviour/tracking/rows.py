@@ -20,16 +20,32 @@ from flowgauge.feature_extractor.base.compiled import (
 from flowgauge.service.detector.behaviour.tracking.table import Table
 
 DAY_S = 86_400
+ESTABLISHED_S = 7 * DAY_S  # a peer that has been in use for so long is no longer new
 CALLS_KEPT = 32
 TICKS_A_SECOND = 10
 NAME_BYTES = 72
 MOST_DUE = 8
+MOST_MARKS = 63
+MOST_NETWORKS = 4  # of one interface: IPv4, and IPv6 link-local, unique local and global
+TARGETS_KEPT = 6
 PEER_WORDS, FANOUT_WORDS = 2, 16  # of their bitmaps
+COMMON_BITS = 20  # of a peer's bitmap: about 22 hosts
 
 OUTBOUND, INBOUND, INTERNAL = range(3)
 
 # What a `Fanout` counts the distinct values of.
-HOSTS_PROBED, PORTS_PROBED, HOSTS_ADMINISTERED, FAILED_DOMAINS, SUBDOMAINS = range(5)
+FANOUT_KINDS = (
+    HOSTS_PROBED, PORTS_PROBED, HOSTS_ADMINISTERED, FAILED_DOMAINS, SUBDOMAINS,
+    SERVERS_ADMINISTERED, MARKED_VALUES,
+) = range(7)  # fmt: skip
+
+# In a key's tag, above the port and protocol.
+BY_DOMAIN = 1 << 24
+ANSWERED = 1 << 25  # an address that a DNS answer gave
+PAIR = 1 << 26  # two hosts, on any port
+CLIENT = 1 << 27  # a machine's client program
+
+BY_HARDWARE = -2  # the high half of a machine's key, if the low half is its hardware address
 
 
 class DomainName(Struct):
@@ -40,6 +56,7 @@ class DomainName(Struct):
     subdomain_length: I16
     is_address: Flag  # as in `Host: 192.0.2.1`
     is_listed: Flag
+    asks_about_address: Flag  # as blocklists are asked: `1.2.0.192.list.example`
     randomness: F32  # of the registered label's letters, from 0 to 1
     text: Annotated[Bytes, NAME_BYTES]  # its end, if it is longer
 
@@ -111,6 +128,13 @@ class Channel(Struct):
     starts: Annotated[list[I32], CALLS_KEPT]  # ticks after `first_start`, ascending
     sizes: Annotated[list[F32], CALLS_KEPT]  # bytes, both ways
     first_start: F64
+    sent: F32  # bytes, in finished connections
+    received: F32
+    requests: I32  # of HTTP
+    application: I8  # the latest that was recognised
+    is_pair: Flag  # it holds what events say of two hosts, whatever the port
+    client: I64  # a hash of the latest client program
+    marks: Annotated[list[I8], MOST_MARKS]  # how many events had each, up to 127
 
 
 class Host(Struct):
@@ -129,10 +153,46 @@ class Host(Struct):
     last_peer: I64
     is_server: Flag  # home hosts use it for something other than administration
     is_resolver: Flag
+    is_controller: Flag  # it answers Kerberos
+    is_mail_server: Flag
+    mac: I64  # of the machine that is named after this address
+    day_start: F64  # the rest is counted from then
+    odd_ports: Annotated[list[I64], 1]  # that it called across the Internet without a name
+    odd_port_bits: I8
+    last_odd_peer: I64
+    dead_addresses: I32  # that it called without a name, in vain
+
+
+class Interface(Struct):
+    """A hardware address, and its latest address in each of a few networks."""
+
+    machine_high: I64
+    machine_low: I64
+    networks: I8
+    clashes: I8  # moves between addresses that no single machine would make
+    highs: Annotated[list[I64], MOST_NETWORKS]
+    lows: Annotated[list[I64], MOST_NETWORKS]
+    since: Annotated[list[F64], MOST_NETWORKS]
+
+
+class Lease(Struct):
+    """Who last had a home address."""
+
+    mac: I64
+    machine_high: I64
+    machine_low: I64
+
+
+class Tunnel(Struct):
+    """Where a connection to a proxy really goes."""
+
+    ends: Ends
+    start: F64
+    is_listed: Flag
 
 
 class Peer(Struct):
-    """An address and port, or a registered domain."""
+    """An address and port, a registered domain or a client program, and who uses it."""
 
     first_seen: F64
     answered: I64
@@ -140,6 +200,10 @@ class Peer(Struct):
     has_many_domains: Flag
     hosts: Annotated[list[I64], PEER_WORDS]
     host_bits: I16
+    week_start: F64
+    week_hosts: Annotated[list[I64], PEER_WORDS]  # those since then
+    week_bits: I16
+    has_marks: Flag  # events without a name went on channels to this address
 
 
 class Fanout(Struct):
@@ -165,6 +229,14 @@ class Fanout(Struct):
     peer_bits: I16
     peer_answered: I64
     is_listed: Flag
+    address_names: I64  # that ask about an address
+    client_ports: I64  # probes of ports that only clients use
+    successes: Annotated[list[I64], 1]  # values that it counts apart
+    success_bits: I8
+    has_late_success: Flag  # a new one, after it had become a candidate
+    mark: I8  # whose values it counts
+    target_highs: Annotated[list[I64], TARGETS_KEPT]  # the first hosts that it administered
+    target_lows: Annotated[list[I64], TARGETS_KEPT]
 
 
 class Rhythm(Struct):
@@ -182,20 +254,29 @@ class Candidate(Struct):
 
     row: I32  # of the batch: it came about just before this record
     cause: I32  # the record that brought it about; NONE if no record did
+    event: I32  # the same for an event
     time: F64
+    machine_high: I64  # the key of `host`
+    machine_low: I64
     patterns: I64  # whose gates the channel passed, as bits; 0 if it is a fan-out
     channel: Channel
     rhythm: Rhythm
     fanout: Fanout
     host: Host  # the source, or for an inbound channel the target
     hosts_watched: I32
-    port_peers: I32  # other peers that answer its source on its port
+    port_peers: I32  # other peers that its source calls on its port
+    client_bits: I16  # the peers of the channel's client program, as bits of a bitmap
+    client_first_seen: F64
+    has_ftp: Flag  # its source has an FTP session with the same server
+    is_target_server: Flag
 
 
 class Connection(Struct):
-    """The record at hand."""
+    """The record, query or event at hand."""
 
     ends: Ends
+    machine_high: I64  # the key of its home host
+    machine_low: I64
     now: F64
     start: F64
     duration_s: F64
@@ -211,17 +292,20 @@ class Connection(Struct):
     is_one_sided: Flag
     was_looked_up: Flag  # a DNS answer gave the responder's address
     is_listed: Flag
+    is_notable: Flag  # it counts even with a peer that many hosts use
 
 
 class Progress(Struct):
     """Where the loop over a batch stands, and room for its working values."""
 
-    record: I64  # how many of the batch's records, queries and reviews are done
+    record: I64  # how many of the batch's records, queries, events and reviews are done
     query: I64
+    event: I64
     reviewed: I64
     row: I64  # the record at hand, or that follows the query at hand
     candidates: I64
     cause: I64
+    event_at_hand: I64
     # For review after this record: channels, and fanouts negated.
     due: Annotated[list[I32], MOST_DUE]
     due_count: I64
@@ -239,9 +323,13 @@ class Tables(NamedTuple):
     peers: Table
     hosts: Table
     fanouts: Table
+    interfaces: Table
+    leases: Table
+    tunnels: Table
     progress: Array  # one `Progress`
     candidates: Array
     bounds: Array  # of the patterns' gates
     lowest: Array  # for each measure, the least that a gate asks
-    fewest: Array  # for each kind of fan-out, the same
+    fewest: Array  # the same for each kind of fan-out, and then for each mark's values
+    mark_keys: Array  # a hash of each mark's name, which outlasts its position
     measures: Array  # room for those of the channel under review

@@ -1,5 +1,6 @@
-"""The loop over a batch's connections and DNS queries."""
+"""The loop over a batch's connections, DNS queries and events."""
 
+import math
 from typing import NamedTuple
 
 from flowgauge.feature_extractor.base.compiled import NONE, Array, Floats, inner, kernel
@@ -9,6 +10,8 @@ from flowgauge.service.detector.behaviour.tracking.connections import (
     SOURCES_A_MINUTE,
     read_connection,
 )
+from flowgauge.service.detector.behaviour.tracking.events import follow_tunnel, take_event
+from flowgauge.service.detector.behaviour.tracking.machines import note_hardware
 from flowgauge.service.detector.behaviour.tracking.queries import note_answers, take_query
 from flowgauge.service.detector.behaviour.tracking.review import put_up_for_review, review_due
 from flowgauge.service.detector.behaviour.tracking.rows import (
@@ -24,7 +27,7 @@ _SPOOFED_SOURCES = 200  # in a minute, at one target
 
 
 class Batch(NamedTuple):
-    """Records and DNS queries, laid out for `update`."""
+    """Records, DNS queries and events, laid out for `update`."""
 
     keys: Array
     features: Floats  # only `FEATURES_READ`
@@ -35,6 +38,7 @@ class Batch(NamedTuple):
     names: Array
     queries: Array
     answers: Array  # addresses, each a row of two halves
+    events: Array
     to_review: Array  # channels, and fanouts negated, whether they are due or not
 
 
@@ -56,26 +60,47 @@ def _read_record(batch: Batch, progress: Progress) -> bool:
     return bool(src_is_home or not is_spoofed)
 
 
+@inner
+def _take_record(tables: Tables, batch: Batch, progress: Progress) -> None:
+    connection, mac = progress.connection, batch.keys[progress.row].src_mac
+    if connection.ends.direction == INBOUND:
+        from_outside(tables, connection, batch.names[0])
+        return
+    if mac:
+        note_hardware(tables, mac, connection)
+    if connection.ends.direction == INTERNAL and tables.tunnels.lookup.header[0].used:
+        follow_tunnel(tables, batch.keys[progress.row].src_port, connection)
+    from_home(tables, connection, batch.names[batch.name_of[progress.row]])
+
+
+@inner
+def _time_of_next(rows: Array, done: int, record: int) -> float:
+    """Of the queries or events that come before this record."""
+    return rows[done].ts if done < len(rows) and rows[done].row <= record else math.inf
+
+
 @kernel
 def update(tables: Tables, batch: Batch) -> bool:
     """Go on from where `tables.progress` stands. False if the candidates filled up first."""
     progress: Progress = tables.progress[0]
-    queries = batch.queries
     while progress.candidates + MOST_DUE <= len(tables.candidates):
-        progress.row, progress.cause, progress.due_count = progress.record, NONE, 0
-        if progress.query < len(queries) and queries[progress.query].row <= progress.record:
-            query = queries[progress.query]
+        progress.row, progress.due_count = progress.record, 0
+        progress.cause = progress.event_at_hand = NONE
+        query_time = _time_of_next(batch.queries, progress.query, progress.record)
+        event_time = _time_of_next(batch.events, progress.event, progress.record)
+        if event_time < query_time:
+            event = batch.events[progress.event]
+            take_event(tables, event, batch.names[event.name])
+            progress.event += 1
+        elif query_time != math.inf:
+            query = batch.queries[progress.query]
             if query.src_is_home:
                 take_query(tables, query, batch.names[query.name], progress)
                 note_answers(tables, query, batch.answers)
             progress.query += 1
         elif progress.record < len(batch.keys):
             if _read_record(batch, progress):
-                name = batch.names[batch.name_of[progress.row]]
-                if progress.connection.ends.direction == INBOUND:
-                    from_outside(tables, progress.connection, batch.names[0])
-                else:
-                    from_home(tables, progress.connection, name)
+                _take_record(tables, batch, progress)
             progress.record += 1
         elif progress.reviewed < len(batch.to_review):
             put_up_for_review(progress, batch.to_review[progress.reviewed])

@@ -1,4 +1,4 @@
-"""Real logs and captures, from the file to the incident. benchmarks/hunts.py has them all."""
+"""Real logs and captures, from the file to the incident. `evaluate cases` runs them all."""
 
 import pytest
 
@@ -10,7 +10,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     ("name", "home", "high"),
     [
-        ("apt29-day1", "10.0.0.0/16", {"polling"}),
+        ("apt29-day1", "10.0.0.0/16", {"polling", "long_session", "upload"}),
         ("simda", "192.168.1.0/24,fd77:48a1:c0bb::/48", {"dga"}),
         ("dnscat2", None, {"dns_tunnel"}),
         ("taidoor", None, {"beacon"}),

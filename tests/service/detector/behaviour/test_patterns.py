@@ -65,7 +65,8 @@ def test_the_summary_holds_the_evidence(hunt):
     (finding,) = hunt(records_of(calls + every(5, 289, port=8443), lookups))
     assert finding.summary == (
         "10.0.0.7 called 192.0.2.4:8443 every 5 s for 24 minutes; "
-        "it was called by address, not by name; no other host does"
+        "it was called by address, not by name; port 8443 is unusual across the Internet; "
+        "no other host uses that address and port"
     )
     assert (finding.priority, finding.connections) == ("high", 289)
     assert finding.calls.starts == [START + 5 * n for n in range(289 - 32, 289)]

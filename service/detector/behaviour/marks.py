@@ -1,0 +1,57 @@
+"""Marks: the facts about events that the tables count, such as "a POST without a referrer"."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.base.events import detail
+
+
+class Events:
+    """Some events of a batch. Each test is false where the feed does not show the column."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table = table
+
+    def every(self) -> Array:
+        """Marks them all."""
+        return np.ones(len(self.table), bool)
+
+    def are(self, column: str, *values: object) -> Array:
+        """Marks those that have one of these values."""
+        known = detail(self.table, column)
+        return _marked(pc.is_in(known, pa.array(values, known.type)))
+
+    def match(self, column: str, pattern: str) -> Array:
+        """Marks those in whose text the regular expression is found, in any case."""
+        texts = detail(self.table, column).dictionary_encode()
+        found = pc.match_substring_regex(texts.dictionary, pattern, ignore_case=True)
+        return _marked(found.take(texts.indices))
+
+    def numbers(self, column: str) -> Array:
+        """NaN where it is not shown."""
+        values = detail(self.table, column).cast(pa.float64(), safe=False)
+        return np.asarray(values.to_numpy(zero_copy_only=False))
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """Each channel counts its events that have the mark. Gates and signals read the count."""
+
+    name: str
+    kinds: Sequence[str]
+    holds: Callable[[Events], Array]
+    keeps: Mapping[str, str] = field(default_factory=dict)  # for each kind of artifact, its column
+    is_on_pair: bool = False  # counted for the two hosts, whatever the port
+    is_notable: bool = False  # counted even with a peer that many hosts use
+    # Instead, count the different values of this column that a host shows in a day,
+    counts: str | None = None
+    succeeds: Callable[[Events], Array] | None = None  # and apart from them, those that succeed
+
+
+def _marked(mask: pa.Array) -> Array:
+    return np.asarray(mask.fill_null(False).to_numpy(zero_copy_only=False))

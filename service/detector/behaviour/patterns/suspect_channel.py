@@ -1,0 +1,51 @@
+"""A channel that is suspect from its first connection, by several signs together."""
+
+from flowgauge.service.detector.behaviour.pattern import (
+    Gate,
+    Match,
+    Pattern,
+    Signal,
+    between,
+    exactly,
+)
+from flowgauge.service.detector.behaviour.signals import calls
+from flowgauge.service.detector.behaviour.signals.peer import habit_of, peer_signals
+from flowgauge.service.detector.behaviour.subjects import Subject
+from flowgauge.service.detector.behaviour.tracking.rows import (
+    OUTBOUND,
+)
+
+_MARKS = (
+    "bare_host", "post", "no_agent", "interpreter", "upgrade", "no_server_name", "self_signed",
+    "stage", "server_commands",
+)  # fmt: skip
+_OUTBOUND: Gate = {"direction": exactly(OUTBOUND), **calls.NOT_DNS}
+_FEWER_THAN_A_SWARM = 0, 24  # odd ports called; with more, `peer_to_peer` outweighs all else
+
+
+def _match(subject: Subject) -> Match:
+    peer, channel = list(peer_signals(subject)), subject.channel
+    times = f" {subject.connections:,} times in {subject.lasted}" * (subject.connections > 1)
+    repeated = Signal("repeated", between(subject.connections, 2, 40), f"it has called{times}")
+    return Match(
+        f"{subject.src} called {subject.target}{times}",
+        [*peer, repeated, *calls.regularity(subject)],
+        habit_of(subject, peer),
+        technique="T1071.001" if channel.requests else None,
+    )
+
+
+PATTERN = Pattern(
+    name="suspect_channel",
+    match=_match,
+    technique="T1071",
+    gates=[
+        *({mark: 1, **_OUTBOUND} for mark in _MARKS),
+        {"is_odd_service": 1, "odd_ports_called": _FEWER_THAN_A_SWARM, **_OUTBOUND},
+        {"calls": 6, "timer": calls.LEAST_TIMER, "is_named": exactly(0), **_OUTBOUND},
+    ],
+    prior=-4.5,
+    priors={"repeated": 1.5},
+    is_ordinary=True,
+    vagueness=1.5,
+)

@@ -1,0 +1,164 @@
+"""What HTTP, TLS and other detectors said on a channel."""
+
+from collections.abc import Iterator
+
+from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.service.detector.behaviour.marks import Events, Mark
+from flowgauge.service.detector.behaviour.pattern import Signal
+from flowgauge.service.detector.behaviour.subjects import Subject
+from flowgauge.service.detector.behaviour.tracking.rows import DAY_S
+
+_ADDRESS = r"^([\d.]+|.*:.*:.*)$"
+_BROWSER = r"^(mozilla|opera)/"
+_INTERPRETER = r"powershell|python|^curl|^wget|go-http|^java/|libwww|winhttprequest|certutil|autoit"
+_SERVER_SCRIPT = r"\.(php\d?|aspx?|ashx|jspx?|cgi)$"
+_LONGEST_VALIDITY_S = 826 * DAY_S  # that a public authority has been allowed to give since 2018
+
+# Rule sets put policy and inventory rules in the trojans' category too, so the title decides first.
+_MERE_NOTICE = r"^\w+ (policy|info|hunting|p2p|chat|games|user_agents|adware_pup|tor|ja3|dyn_dns) "
+_ATTEMPT = r"^\w+ (exploit|web_server|web_specific_apps|shellcode|scan|dos|drop|cins|compromised) "
+_COMMAND = r"trojan|command and control|\bc2\b|mining|exploit kit|^successful"
+_EXPLOIT = r"privilege gain|application attack|executable code"
+
+
+def _posts(events: Events) -> Array:
+    return events.are("method", "POST", "PUT") & ~events.are("has_referrer", True)
+
+
+def _names_itself(events: Events) -> Array:
+    """With a name and a version. Malware mostly copies a browser, or leaves its library's name."""
+    is_borrowed = events.match("user_agent", f"{_BROWSER}|{_INTERPRETER}")
+    return events.match("user_agent", r"^[a-z][\w .-]*[/ -]v?\d+\.\d") & ~is_borrowed
+
+
+def _has_made_up_certificate(events: Events) -> Array:
+    """Its subject names no server, or it is not valid now, or for longer than any is issued."""
+    start, end, now = (events.numbers(name) for name in ("not_before", "not_after", "ts"))
+    is_mistimed = (now > end) & (now - start > 0) | (end - start > _LONGEST_VALIDITY_S)
+    names_nothing = events.match("subject", "") & ~events.match("subject", r"CN=[^,]*\w\.\w")
+    return events.are("is_self_signed", True) & (is_mistimed | names_nothing)
+
+
+def _is_command(events: Events) -> Array:
+    is_other = events.match("signature", f"{_MERE_NOTICE}|{_ATTEMPT}")
+    is_named = events.match("signature", r"^\w+ (malware|trojan|cnc|coinminer|attack_response) ")
+    is_intel = events.match("signature_id", r"^Intel::|MalwareHashRegistry")
+    return (events.match("category", _COMMAND) | is_named | is_intel) & ~is_other
+
+
+def _is_exploit(events: Events) -> Array:
+    is_exploit = events.match("category", _EXPLOIT) | events.match("signature", r"^\w+ exploit ")
+    return is_exploit & ~events.match("signature", _MERE_NOTICE) & ~_is_command(events)
+
+
+def _is_program(events: Events) -> Array:
+    is_download = events.are("is_upload", False) & events.are("via", "http", "ftp")
+    return is_download & events.are("file_type", "executable", "script")
+
+
+_HTTP, _TLS, _FILE, _SIGNATURE = ["http"], ["tls"], ["file"], ["signature"]
+_PATH, _AGENT, _CERTIFICATE = (
+    {"path": "path"},
+    {"user_agent": "user_agent"},
+    {"certificate": "fingerprint"},
+)
+_TITLE = {"signature": "signature"}
+MARKS = (
+    Mark("bare_host", _HTTP, lambda e: e.match("name", _ADDRESS), _PATH),
+    Mark("post", _HTTP, _posts, _PATH),
+    Mark("script_post", _HTTP, lambda e: _posts(e) & e.match("path", _SERVER_SCRIPT), _PATH),
+    Mark("referred", _HTTP, lambda e: e.are("has_referrer", True)),
+    Mark("browser", _HTTP, lambda e: e.match("user_agent", _BROWSER)),
+    Mark("no_agent", _HTTP, lambda e: e.are("user_agent", "") & ~e.are("method", "CONNECT")),
+    Mark("own_agent", _HTTP, _names_itself),
+    Mark("interpreter", _HTTP, lambda e: e.match("user_agent", _INTERPRETER), _AGENT | _PATH),
+    Mark("upgrade", _HTTP, lambda e: e.are("status", 101), _PATH),
+    Mark("tls", _TLS, lambda e: e.are("name", "") | e.are("is_self_signed", True, False)),
+    Mark("no_server_name", _TLS, lambda e: e.are("name", "")),
+    Mark("self_signed", _TLS, lambda e: e.are("is_self_signed", True), _CERTIFICATE),
+    Mark("made_up_certificate", _TLS, _has_made_up_certificate, _CERTIFICATE),
+    Mark("issued", _TLS, lambda e: e.are("is_self_signed", False) & ~e.are("fits_name", False)),
+    Mark("program", _FILE, _is_program, {"file": "file_name"}),
+    Mark("stage", _FILE, lambda e: e.are("via", "tcp"), is_notable=True),
+    Mark("command_signature", _SIGNATURE, _is_command, _TITLE, is_notable=True),
+    Mark("exploit_signature", _SIGNATURE, _is_exploit, _TITLE, is_notable=True),
+    Mark("other_signature", _SIGNATURE, lambda e: ~(_is_command(e) | _is_exploit(e)), _TITLE),
+)
+
+_TEXTS = {
+    "bare_host": "its requests give an address as their host",
+    "post": "it posts data that no web page led to",
+    "script_post": "it posts to a server's script",
+    "referred": "web pages led to it",
+    "no_agent": "its requests name no client",
+    "own_agent": "its client names itself, as products do",
+    "interpreter": "its client is a scripting tool",
+    "upgrade": "it turns HTTP into a two-way channel",
+    "no_server_name": "its TLS gives no server name",
+    "self_signed": "the certificate is self-signed",
+    "made_up_certificate": "the certificate's name or dates are made up",
+    "issued": "an authority issued the certificate",
+    "program": "it downloaded a program there",
+    "stage": "a program was sent over the bare connection",
+}
+PRIORS = {
+    "bare_host": 1.0,
+    "post": 1.0,
+    "script_post": 1.0,
+    "referred": -2.0,
+    "no_agent": 0.5,
+    "own_agent": -2.0,
+    "interpreter": 1.0,
+    "upgrade": 1.0,
+    "no_server_name": 0.7,
+    "self_signed": 1.5,
+    "made_up_certificate": 0.7,
+    "issued": -1.5,
+    "program": 1.5,
+    "stage": 4.0,
+    "false_browser": 1.5,
+    "wrong_protocol": 1.2,
+    "web_on_odd_port": 0.5,
+    "chat_protocol": 1.5,
+    "command_signature": 3.5,
+    "exploit_signature": 1.5,
+    "other_signature": 0.3,
+}
+SIGNS = (
+    "bare_host", "script_post", "self_signed", "no_server_name", "program", "stage",
+    "false_browser", "wrong_protocol", "chat_protocol", "command_signature", "exploit_signature",
+)  # fmt: skip
+
+
+def signature_signals(subject: Subject) -> Iterator[Signal]:
+    """Only the gravest kind of signature that fired."""
+    for name, text in (
+        ("command_signature", "a signature of malware fired on it"),
+        ("exploit_signature", "a signature of an exploit fired on it"),
+        ("other_signature", "a signature of policy or inventory fired on it"),
+    ):
+        if subject.marks[name]:
+            yield Signal(name, 1, text)
+            return
+
+
+def protocol_signals(subject: Subject) -> Iterator[Signal]:
+    """Of an outbound channel. What the feed cannot show gives no signal."""
+    marks, channel = subject.marks, subject.channel
+    yield from (Signal(name, 1, text) for name, text in _TEXTS.items() if marks[name])
+    if marks["browser"] and marks["bare_host"] and not marks["referred"]:
+        yield Signal("false_browser", 1, "it claims to be a browser, but follows no links")
+    is_http = channel.requests > 0 or subject.application == "http"
+    is_tls = marks["tls"] > 0 or subject.application == "tls"
+    if subject.port in (80, 443) and subject.protocol == "TCP":
+        is_wrong = subject.is_unrecognised or (
+            is_tls if subject.port == 80 else is_http and not is_tls
+        )
+        yield Signal(
+            "wrong_protocol", is_wrong, f"it does not speak port {subject.port}'s protocol"
+        )
+    elif subject.has_odd_port:
+        yield Signal(
+            "web_on_odd_port", is_http or is_tls, f"it speaks {'TLS' if is_tls else 'HTTP'}"
+        )
+    yield Signal("chat_protocol", subject.application == "irc", "it speaks IRC, as bots do")
