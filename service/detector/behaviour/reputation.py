@@ -3,6 +3,7 @@
 import functools
 import json
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Literal
 
 from flowgauge.service.detector.behaviour.context_index import ByNetwork
@@ -28,7 +29,9 @@ def _entries(*lists: str) -> frozenset[str]:
     paths = (
         distribution("pymispwarninglists").locate_file(f"{folder}/{n}/list.json") for n in lists
     )
-    return frozenset(entry for path in paths for entry in json.loads(path.read_bytes())["list"])
+    return frozenset(
+        entry for path in paths for entry in json.loads(Path(str(path)).read_bytes())["list"]
+    )
 
 
 def _is_under(name: str, domains: frozenset[str]) -> bool:

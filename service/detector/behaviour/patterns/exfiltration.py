@@ -14,7 +14,6 @@ from flowgauge.service.detector.behaviour.signals.peer import peer_signals
 from flowgauge.service.detector.behaviour.subjects import Subject
 from flowgauge.service.detector.behaviour.tracking.rows import OUTBOUND
 
-
 _OUTBOUND: Gate = {"direction": exactly(OUTBOUND)}
 
 
