@@ -1,4 +1,4 @@
-"""The flow tracker alone: what more threads can give it, and the cost of live capture.
+"""The flow tracker alone: its speed on frames in memory, and the cost of live capture.
 
 Live capture needs root. Its traffic is harmless datagrams to a socket of our own, on loopback.
 """
@@ -11,16 +11,11 @@ import tempfile
 import time
 from collections import deque
 from pathlib import Path
-from typing import Any
-from unittest import mock
 
 from benchmarks.extraction import CASES, tile
 from benchmarks.report import print_table, verdict
 from flowgauge.feature_extractor.capture.frames import Frames
-from flowgauge.feature_extractor.flows import extractor
-from flowgauge.feature_extractor.flows.chunk import SHARDS
 from flowgauge.feature_extractor.flows.extractor import Extractor
-from flowgauge.feature_extractor.flows.tracker import track
 from flowgauge.feature_extractor.sources.captures import read_frames
 from flowgauge.feature_extractor.sources.live import Interface
 from flowgauge.feature_extractor.sources.pacing import DELIVERY_SECONDS
@@ -36,37 +31,19 @@ for number in range(int(sys.argv[2])):
 """
 
 
-def _seconds(batches: list[Frames], threads: int) -> float:
-    start, link = time.perf_counter(), Extractor(threads=threads)
+def _seconds(batches: list[Frames]) -> float:
+    start, link = time.perf_counter(), Extractor()
     for frames in batches:
         deque(link.feed(frames), 0)
     deque(link.finish(), 0)
     return time.perf_counter() - start
 
 
-def _serial_share(batches: list[Frames]) -> float:
-    """Of the CPU time of a run with threads."""
-    in_shards: list[float] = []
-
-    def timed(*arguments: Any) -> None:
-        start = time.thread_time()
-        track(*arguments)
-        in_shards.append(time.thread_time() - start)
-
-    with mock.patch.object(extractor, "track", timed):
-        start = time.process_time()
-        _seconds(batches, 2)
-        return 1 - sum(in_shards) / (time.process_time() - start)
-
-
-def _scaling(name: str, folder: Path) -> list[str]:
+def _speed(name: str, folder: Path) -> list[str]:
     """The frames are in memory already."""
     with Source(tile(CASES[name][0], PACKETS, folder / "all.pcap")) as source:
         batches = list(read_frames(source))
-    one, two = (min(_seconds(batches, threads) for _ in range(ROUNDS)) for threads in (1, 2))
-    serial = _serial_share(batches)
-    best = 1 / (serial + (1 - serial) / SHARDS)
-    return [name, f"{PACKETS / one:,.0f}", f"{one / two:.2f}", f"{serial:.0%}", f"{best:.2f}"]
+    return [name, f"{PACKETS / min(_seconds(batches) for _ in range(ROUNDS)):,.0f}"]
 
 
 def _live() -> list[str]:
@@ -90,8 +67,8 @@ def _live() -> list[str]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         print_table(
-            ["Capture", "Packets/s, 1 thread", "Gain from 2", "Serial share", "Most gain from 4"],
-            (_scaling(name, Path(folder)) for name in CASES),
+            ["Capture", "Packets/s"],
+            (_speed(name, Path(folder)) for name in CASES),
         )
     print_table(["Live packets", "Dropped", "Packets a CPU second", "Target 1,000,000"], [_live()])
 

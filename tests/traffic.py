@@ -102,11 +102,17 @@ def records_of(packets, extractor=None, **options):
     return Records.concat([*extractor.feed(frames(packets, **options)), *extractor.finish()])
 
 
+def events_of(records):
+    """Each with only the columns that it has a value in."""
+    rows = records.events.to_pylist() if records.events else []
+    return [{name: value for name, value in row.items() if value is not None} for row in rows]
+
+
 def contents(records):
     """All that a batch says, in a form that can be compared."""
     dns = records.dns and records.dns.to_pylist()
     features = np.nan_to_num(records.features, nan=-1).T.tolist()
-    return records.keys.tolist(), features, records.text(NAME).to_pylist(), dns
+    return records.keys.tolist(), features, records.text(NAME).to_pylist(), dns, events_of(records)
 
 
 def extract(packets, extractor=None, **options):

@@ -36,7 +36,11 @@ NO_LOGIN, LOGIN_FAILED, LOGIN_SUCCEEDED = range(3)
 
 # What a connection's payload was recognised as. "" where nobody looked; "other" is any known
 # protocol that is not listed. Positions are stored, so add at the end.
-APPLICATIONS = ("", "unrecognised", "other", "dns", "http", "tls", "quic", "ssh", "ntp", "irc")
+APPLICATIONS = (
+    "", "unrecognised", "other", "dns", "http", "tls", "quic", "ssh", "ntp", "irc",
+    "stratum",  # a miner and its pool
+    "shell",  # clear text in which the client sends a shell's banner or prompt
+)  # fmt: skip
 
 # Optional columns of `Records.metadata`, all text.
 SOURCE_ID = "source_id"  # Zeek's uid, or Suricata's flow_id

@@ -1,8 +1,10 @@
-"""A host name of bounded length, as kernels hold it."""
+"""A name of bounded length, as kernels hold it."""
 
 from typing import Annotated
 
-from flowgauge.feature_extractor.base.compiled import I16, Bytes, Struct, inner
+import numpy as np
+
+from flowgauge.feature_extractor.base.compiled import I16, Array, Bytes, Struct, inner
 
 LONGEST_NAME = 254
 LONGEST_ESCAPED_NAME = 4 * LONGEST_NAME
@@ -10,10 +12,15 @@ _HEX_DIGITS = tuple(b"0123456789abcdef")
 
 
 class Name(Struct):
-    """In lower case, but otherwise as it was sent."""
+    """A host's is in lower case, but otherwise as it was sent."""
 
     length: I16
     text: Annotated[Bytes, LONGEST_NAME]
+
+
+def erase_tails(names: Array) -> None:
+    """Before names are stored: what lies beyond a name's length belongs to an earlier one."""
+    names["text"][np.arange(LONGEST_NAME) >= names["length"][..., None]] = 0
 
 
 @inner

@@ -10,7 +10,7 @@ from flowgauge.feature_extractor.base.compiled import I16, I32, I64, Bytes, Stru
 from flowgauge.feature_extractor.content.session import Session, depth, read, skip_to
 from flowgauge.feature_extractor.decode.packet import Packet
 
-STASHES = 512
+STASHES = 2048
 STASH_BYTES = 8192
 NO_STASH = 0
 

@@ -10,6 +10,7 @@ from flowgauge.feature_extractor.decode.link import (
     linux_sll2,
     mpls,
     nflog,
+    ppi,
     ppp,
     snap,
     typed_header,
@@ -72,6 +73,8 @@ def _rare_header(data: Bytes, packet: Packet, current: int) -> int:
         return snap(data, packet)
     if current == layer.MPLS:
         return mpls(data, packet)
+    if current == layer.PPI:
+        return ppi(data, packet)
     return ppp(data, packet) if current == layer.PPP else nflog(data, packet)
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import Bytes, inner
-from flowgauge.feature_extractor.base.octets import i64, u8, u16, u32
+from flowgauge.feature_extractor.base.octets import i64, u8, u16, u32, u32_ordered
 from flowgauge.feature_extractor.decode import packet as layer
 from flowgauge.feature_extractor.decode.packet import (
+    MALFORMED,
     NOT_IP,
     OTHER_LINK,
     TRUNCATED,
@@ -18,7 +19,8 @@ from flowgauge.feature_extractor.decode.packet import (
 LINK_TYPES = {
     0: layer.LOOPBACK, 1: layer.ETHERNET, 9: layer.PPP, 12: layer.IP, 14: layer.IP,
     50: layer.PPP, 51: layer.PPPOE, 101: layer.IP, 108: layer.LOOPBACK, 113: layer.LINUX_SLL,
-    219: layer.MPLS, 228: layer.IP, 229: layer.IP, 239: layer.NFLOG, 276: layer.LINUX_SLL2,
+    192: layer.PPI, 219: layer.MPLS, 228: layer.IP, 229: layer.IP, 239: layer.NFLOG,
+    276: layer.LINUX_SLL2,
 }  # fmt: skip
 _FIRST_LAYER = np.array([LINK_TYPES.get(number, OTHER_LINK) for number in range(300)])
 _LONGEST_802_3_FRAME = 1500
@@ -135,6 +137,17 @@ def ppp(data: Bytes, packet: Packet) -> int:
     if protocol == 0x21 or protocol == 0x57:
         return layer.IP
     return layer.MPLS if protocol == 0x0281 else NOT_IP
+
+
+@inner
+def ppi(data: Bytes, packet: Packet) -> int:
+    """Per-Packet Information, which gives its own length and the link type that follows it."""
+    if not has(packet, 8):
+        return TRUNCATED
+    length = u32_ordered(data, packet.at, False) >> 16
+    link_type = u32_ordered(data, packet.at + 4, False)
+    packet.at += length
+    return first_layer(link_type) if length >= 8 else MALFORMED
 
 
 @inner

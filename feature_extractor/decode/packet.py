@@ -4,10 +4,10 @@ from flowgauge.feature_extractor.base.compiled import I8, I16, I32, I64, Flag, S
 
 # Each decoder consumes one header and answers with the next layer, an ending, or a skip.
 (
-    ETHERNET, VLAN, VNTAG, SNAP, MPLS, PPPOE, PPP, LINUX_SLL, LINUX_SLL2, LOOPBACK, NFLOG,
+    ETHERNET, VLAN, VNTAG, SNAP, MPLS, PPPOE, PPP, LINUX_SLL, LINUX_SLL2, LOOPBACK, NFLOG, PPI,
     IP, IP_PAYLOAD, ERSPAN_II, ERSPAN_III,
     DECODED, FRAGMENT,
-) = range(100, 117)  # fmt: skip
+) = range(100, 118)  # fmt: skip
 
 SKIP_REASONS = (
     "not IP",

@@ -25,31 +25,32 @@ from flowgauge.feature_extractor.flows.flow import (
     UDP_IDLE_NS,
     Flow,
 )
-from flowgauge.feature_extractor.flows.payload import note_application, read_segment
-from flowgauge.feature_extractor.flows.shard import VACANT, Shard, enqueue
+from flowgauge.feature_extractor.flows.payload import hand_on, note_application, read_segment
 from flowgauge.feature_extractor.flows.table import NO_FLOW, find
 from flowgauge.feature_extractor.flows.timers import move_timer, timer_of
+from flowgauge.feature_extractor.flows.tracker import VACANT, Tracker, enqueue
+from flowgauge.feature_extractor.protocols.segments import is_worth_parsing
 
 
 @inner
-def _start(shard: Shard, slot: int, packet: Packet) -> None:
+def _start(tracker: Tracker, slot: int, packet: Packet) -> None:
     """Let the flow begin with this packet."""
-    flow = shard.table.items[slot]
+    flow = tracker.table.items[slot]
     flow.number, flow.captured_ns, flow.start_ns = packet.number, packet.captured_ns, packet.now_ns
     flow.next_interim_ns = packet.now_ns + INTERIM_INTERVAL_NS
-    enqueue(shard, slot)
+    enqueue(tracker, slot)
     if is_icmp(packet.protocol):  # each message is a connection, so nothing needs to find it
         flow.bucket = NONE
     else:
-        link(shard.table, slot, packet.bucket)
+        link(tracker.table, slot, packet.bucket)
 
 
 @inner
-def open_flow(shard: Shard, packet: Packet) -> tuple[int, int]:
+def open_flow(tracker: Tracker, packet: Packet) -> tuple[int, int]:
     """The slot of a new flow for the packet, and which of its sides sent it."""
-    slot, direction = allocate(shard.table), RESPONDER if is_reply(packet) else ORIGINATOR
-    flow = shard.table.items[slot]
-    prefetch(shard.table.items, shard.table.free or shard.table.used + 1)  # the next new flow
+    slot, direction = allocate(tracker.table), RESPONDER if is_reply(packet) else ORIGINATOR
+    flow = tracker.table.items[slot]
+    prefetch(tracker.table.items, tracker.table.free or tracker.table.used + 1)  # the next new flow
     clear(flow)
     copy_endpoint(packet.src, flow.sides[direction].endpoint)
     copy_endpoint(packet.dst, flow.sides[1 - direction].endpoint)
@@ -57,14 +58,14 @@ def open_flow(shard: Shard, packet: Packet) -> tuple[int, int]:
     flow.protocol = packet.protocol
     if packet.protocol == TCP:
         begin(flow.session, flow.sides[RESPONDER].endpoint.port)
-    shard.flow_count += 1
-    _start(shard, slot, packet)
+    tracker.flow_count += 1
+    _start(tracker, slot, packet)
     return slot, direction
 
 
 @inner
-def _swap_sides(shard: Shard, flow: Flow) -> None:
-    spare = shard.table.items[NO_FLOW].sides[0]
+def _swap_sides(tracker: Tracker, flow: Flow) -> None:
+    spare = tracker.table.items[NO_FLOW].sides[0]
     copy(flow.sides[ORIGINATOR], spare)
     copy(flow.sides[RESPONDER], flow.sides[ORIGINATOR])
     copy(spare, flow.sides[RESPONDER])
@@ -72,19 +73,19 @@ def _swap_sides(shard: Shard, flow: Flow) -> None:
 
 
 @inner
-def _correct_skew(shard: Shard, slot: int, direction: int, packet: Packet) -> int:
+def _correct_skew(tracker: Tracker, slot: int, direction: int, packet: Packet) -> int:
     """At the first packet of the second side. No answer can have come before its question.
 
     Returns the packet's direction, which a refusal that came first may have got wrong.
     """
-    flow = shard.table.items[slot]
+    flow = tracker.table.items[slot]
     originator, age_ns = flow.sides[ORIGINATOR], packet.now_ns - flow.start_ns
     if flow.is_settled:
         return direction
     if packet.protocol == TCP:
         is_question = tcp.was_answered(flow, direction, packet)
         if is_question and direction == RESPONDER and not originator.sent.total:
-            _swap_sides(shard, flow)
+            _swap_sides(tracker, flow)
             direction = ORIGINATOR
         if packet.tcp_flags & SYN and direction == RESPONDER and originator.is_established:
             flow.skew_ns = max(originator.first_ack_ns - packet.now_ns, -MAX_SKEW_NS)
@@ -92,18 +93,18 @@ def _correct_skew(shard: Shard, slot: int, direction: int, packet: Packet) -> in
         is_question = age_ns <= MAX_SKEW_NS
     if is_question and direction == ORIGINATOR:
         flow.skew_ns = age_ns
-        shard.queue[shard.queued_at[slot]] = VACANT
-        unlink(shard.table, slot)
-        _start(shard, slot, packet)
+        tracker.queue[tracker.queued_at[slot]] = VACANT
+        unlink(tracker.table, slot)
+        _start(tracker, slot, packet)
     return direction
 
 
 @inner
-def _set_deadline(shard: Shard, slot: int, deadline_ns: int) -> None:
-    flow = shard.table.items[slot]
+def _set_deadline(tracker: Tracker, slot: int, deadline_ns: int) -> None:
+    flow = tracker.table.items[slot]
     is_sooner, flow.deadline_ns = deadline_ns < flow.deadline_ns, deadline_ns
-    if is_sooner and flow.is_settled and deadline_ns < timer_of(shard.timers, slot).time_ns:
-        move_timer(shard.timers, slot, deadline_ns)
+    if is_sooner and flow.is_settled and deadline_ns < timer_of(tracker.timers, slot).time_ns:
+        move_timer(tracker.timers, slot, deadline_ns)
 
 
 @inner
@@ -116,25 +117,25 @@ def _deadline_ns(flow: Flow) -> int:
 
 
 @inner
-def flow_for(shard: Shard, packet: Packet) -> tuple[int, int]:
+def flow_for(tracker: Tracker, packet: Packet) -> tuple[int, int]:
     """The slot of the packet's flow, or NO_FLOW if it opens one, and the side that sent it."""
-    slot, direction = find(shard.table, packet)
+    slot, direction = find(tracker.table, packet)
     if slot == NO_FLOW:
         return slot, direction
-    flow = shard.table.items[slot]
+    flow = tracker.table.items[slot]
     if packet.protocol == TCP and tcp.starts_anew(flow, direction, packet):
-        unlink(shard.table, slot)
-        _set_deadline(shard, slot, min(flow.deadline_ns, packet.now_ns + LINGER_NS))
+        unlink(tracker.table, slot)
+        _set_deadline(tracker, slot, min(flow.deadline_ns, packet.now_ns + LINGER_NS))
         return NO_FLOW, direction
     if not flow.sides[direction].packets:
-        direction = _correct_skew(shard, slot, direction, packet)
+        direction = _correct_skew(tracker, slot, direction, packet)
     return slot, direction
 
 
 @inlined
-def add_packet(shard: Shard, slot: int, direction: int, data: Bytes, packet: Packet) -> None:
+def add_packet(tracker: Tracker, slot: int, direction: int, data: Bytes, packet: Packet) -> None:
     """Count the packet in its flow, read its payload, and set the flow's deadline anew."""
-    flow = shard.table.items[slot]
+    flow = tracker.table.items[slot]
     side, length = flow.sides[direction], packet.wire_end - packet.at
     before = side.sent.total
     if packet.protocol == TCP:
@@ -142,11 +143,13 @@ def add_packet(shard: Shard, slot: int, direction: int, data: Bytes, packet: Pac
         packet.is_retransmission = length > 0 and side.sent.total == before
         flow.urgent += packet.tcp_flags & URG != 0
         if not packet.tcp_flags & RST:
-            read_segment(shard, slot, direction, position, data, packet)
+            read_segment(tracker, slot, direction, position, data, packet)
     else:
         side.sent.total += length
         if length and not before and packet.protocol == UDP:
             note_application(flow, True, data, packet)
+        if tracker.reads_names and is_worth_parsing(data, packet):
+            hand_on(tracker, slot, direction, before, packet)
     if side.network == UNKNOWN_NETWORK:
         side.network, side.mac = packet.network, packet.src_mac
     side.packets += packet.frames
@@ -154,4 +157,4 @@ def add_packet(shard: Shard, slot: int, direction: int, data: Bytes, packet: Pac
     flow.label = max(flow.label, packet.label)
     flow.last_ns = side.last_ns = packet.now_ns
     flow.has_changed = True
-    _set_deadline(shard, slot, _deadline_ns(flow))
+    _set_deadline(tracker, slot, _deadline_ns(flow))

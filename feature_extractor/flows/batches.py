@@ -1,36 +1,46 @@
-"""Collects records, their names and the DNS queries between them into batches."""
+"""Collects records, their names and the DNS queries and events between them into batches."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
-from flowgauge.feature_extractor.base.compiled import Array
-from flowgauge.feature_extractor.base.records import BATCH_ROWS, DNS_QUERIES, NAME, Key, Records
+from flowgauge.feature_extractor.base.compiled import Array, Bytes
+from flowgauge.feature_extractor.base.records import BATCH_ROWS, DNS_QUERIES, Key, Records
 from flowgauge.feature_extractor.base.schema import FEATURES
-from flowgauge.feature_extractor.flows.assembly import Batch, Names
+from flowgauge.feature_extractor.flows.assembly import Batch
 from flowgauge.feature_extractor.flows.queries import Lookups, place_lookups
-from flowgauge.feature_extractor.flows.shard import Turn
+from flowgauge.feature_extractor.flows.tracker import Moment
+from flowgauge.feature_extractor.protocols.collector import Collector
 
 
 class Batches:
-    """A batch ends when it has `rows` records, or about as many queries."""
+    """A batch ends when it has `rows` records, or about as many queries or events."""
 
-    def __init__(self, rows: int) -> None:
+    def __init__(self, rows: int, parsers: Array) -> None:
         self.rows = min(rows, BATCH_ROWS)
         self.label_names: tuple[str, ...] = ("",)
-        self._names, self._lookups = Names.zeros(1), Lookups.zeros(1)
-        self._turns, self._lookups_taken = Turn.zeros(self.rows), 0
+        self._lookups, self._collector = Lookups.zeros(1), Collector(parsers)
+        self._moments, self._lookups_taken = Moment.zeros(self.rows), 0
         self.current = self._blank()
+
+    def parse(self, segments: Array, data: Bytes, reassembled: Bytes) -> None:
+        """Have the tracker's segments parsed, before their payloads are gone."""
+        self._collector.parse(segments, data, reassembled)
+
+    @property
+    def has_enough_events(self) -> bool:
+        """To end the batch, however few records it has."""
+        return len(self._collector) >= 2 * self.rows  # a record's name counts as one
 
     def take_full(self) -> Records:
         """End the batch that `write_records` found to be full."""
-        return self._end(with_all_queries=self._written < self.rows)
+        return self._end(with_all=self._written < self.rows)
 
     def flush(self) -> Iterator[Records]:
         """Yield the batch so far, if there is anything in it."""
-        if self._written or self._lookups_taken < self._lookups["count"][0]:
-            yield self._end(with_all_queries=True)
+        if self._written or len(self._collector) or self._lookups_taken < self._lookups["count"][0]:
+            yield self._end(with_all=True)
 
     @property
     def _written(self) -> int:
@@ -38,32 +48,28 @@ class Batches:
 
     def _blank(self) -> Batch:
         keys, features = Key.zeros(self.rows), np.empty((len(FEATURES), self.rows))
-        return Batch(np.zeros(1, np.int64), keys, features, self._turns, self._names, self._lookups)
+        return Batch(np.zeros(1, np.int64), keys, features, self._moments, self._lookups)
 
-    def _end(self, with_all_queries: bool) -> Records:
+    def _end(self, with_all: bool) -> Records:
+        metadata, events = self._collector.take(self._written, with_all)
         records = Records(
             self.current.keys[: self._written],
             self.current.features[:, : self._written],
             self.label_names,
-            metadata=self._metadata(),
-            dns=self._dns(with_all_queries),
+            metadata=metadata,
+            dns=self._dns(with_all),
+            events=events,
         )
         self.current = self._blank()
         return records
 
-    def _metadata(self) -> pa.Table | None:
-        offsets = self._names["offsets"][0, : self._written + 1]
-        if not offsets[-1]:
-            return None
-        return pa.table({NAME: _text(offsets, self._names["text"][0], np.diff(offsets) > 0)})
-
-    def _dns(self, with_all_queries: bool) -> pa.Table | None:
+    def _dns(self, with_all: bool) -> pa.Table | None:
         lookups = self._lookups[0]
         rows = lookups["rows"][self._lookups_taken : lookups["count"] + 1]
         places = np.empty(len(rows) - 1, np.int32)
         if len(places):
-            place_lookups(rows[1:], self._turns[: self._written], places)
-        if not with_all_queries:  # those after the last record may have later records before them
+            place_lookups(rows[1:], self._moments[: self._written], places)
+        if not with_all:  # those after the last record may have later records before them
             places = places[places < self._written]
         rows = rows[: 1 + len(places)]
         self._lookups_taken += len(rows) - 1
@@ -87,12 +93,11 @@ class Batches:
         return pa.table(copies | {"name": name, "answers": answers}, DNS_QUERIES)
 
 
-def _text(offsets: Array, text: Array, is_known: Array | None = None) -> pa.Array:
+def _text(offsets: Array, text: Array) -> pa.Array:
     """A copy, since the buffers are filled again."""
     content = pa.py_buffer(text[offsets[0] : offsets[-1]].copy())
-    known = None if is_known is None else pa.py_buffer(np.packbits(is_known, bitorder="little"))
     starts = pa.py_buffer(offsets - offsets[0])
-    return pa.StringArray.from_buffers(len(offsets) - 1, starts, content, known)
+    return pa.StringArray.from_buffers(len(offsets) - 1, starts, content)
 
 
 def _addresses(offsets: Array, halves: Array) -> pa.Array:

@@ -29,14 +29,7 @@ from flowgauge.feature_extractor.decode.packet import (
     UNTAGGED,
     Packet,
 )
-from flowgauge.feature_extractor.flows.chunk import (
-    CACHED_PACKETS,
-    CHUNK_PACKETS,
-    REASSEMBLED_BYTES,
-    SHARDS,
-    Chunk,
-    shard_of,
-)
+from flowgauge.feature_extractor.flows.chunk import CHUNK_PACKETS, REASSEMBLED_BYTES, Chunk
 from flowgauge.feature_extractor.flows.clock import Clock, advance
 from flowgauge.feature_extractor.flows.copies import Copies, expect_sighting, times_to_count
 from flowgauge.feature_extractor.flows.fragments import (
@@ -117,8 +110,8 @@ def _take(link: Link, chunk: Chunk, data: Bytes, layer: int, is_overdue: bool) -
 
 
 @inner
-def _deal(link: Link, chunk: Chunk, row: int) -> None:
-    """Give a packet its number and its shard, unless it is a copy."""
+def _number(link: Link, chunk: Chunk, row: int) -> None:
+    """Give a packet its number, unless it is a copy."""
     packet = chunk.packets[row]
     packet.times, packet.is_retransmission = times_to_count(link.copies, packet), False
     if packet.times != 1:
@@ -127,25 +120,19 @@ def _deal(link: Link, chunk: Chunk, row: int) -> None:
         packet.number = link.next_number
         link.next_number += packet.times
         link.labelled_frames += packet.times * packet.frames if packet.label else 0
-        shard = shard_of(packet.src, packet.dst)
-        chunk.shard_rows[shard * CHUNK_PACKETS + chunk.shard_counts[shard]] = row
-        chunk.shard_counts[shard] += 1
         chunk.dns_rows[chunk.dns_count] = row
         chunk.dns_count += may_be_dns(packet)
 
 
 @inner
 def _has_room(chunk: Chunk) -> bool:
-    most = CHUNK_PACKETS if chunk.is_for_threads else CACHED_PACKETS
-    return chunk.count < most and chunk.reassembled_bytes < REASSEMBLED_BYTES
+    return chunk.count < CHUNK_PACKETS and chunk.reassembled_bytes < REASSEMBLED_BYTES
 
 
 @inner
 def decode_frames(link: Link, chunk: Chunk, data: Bytes, frames: Array) -> int:
     """Fill the chunk anew. Returns how many frames were taken."""
-    taken = dealt = chunk.count = chunk.dns_count = chunk.reassembled_bytes = 0
-    for shard in range(SHARDS):
-        chunk.shard_counts[shard] = 0
+    taken = numbered = chunk.count = chunk.dns_count = chunk.reassembled_bytes = 0
     while taken < len(frames) and _has_room(chunk):
         frame = frames[taken]
         coming = frames[min(taken + _FRAMES_AHEAD, len(frames) - 1)]
@@ -164,11 +151,11 @@ def decode_frames(link: Link, chunk: Chunk, data: Bytes, frames: Array) -> int:
             release(link.fragments, place, chunk.packets[chunk.count])
             source, layer = link.fragments.data[:], IP_PAYLOAD
         _take(link, chunk, source, layer, place != NONE)
-        if chunk.count > dealt + _FRAMES_AHEAD:  # by now its place among the copies is fetched
-            _deal(link, chunk, dealt)
-            dealt += 1
-    for row in range(dealt, chunk.count):
-        _deal(link, chunk, row)
+        if chunk.count > numbered + _FRAMES_AHEAD:  # by now its place among the copies is fetched
+            _number(link, chunk, numbered)
+            numbered += 1
+    for row in range(numbered, chunk.count):
+        _number(link, chunk, row)
     chunk.is_last = link.ended and taken == len(frames)
     chunk.until_ns = END_OF_TIME if chunk.is_last else link.clock.now_ns
     return taken

@@ -1,7 +1,7 @@
 """Describes a flow: for the windows when it settles, and as a record.
 
-A flow alone cannot always tell an unanswered packet from an uncaptured answer. It is then
-described both ways, and `assembly` chooses by what the rest of the link shows.
+A flow alone cannot always tell an unanswered packet from an uncaptured answer. It then goes by
+what the rest of the link showed when it settled.
 """
 
 import numpy as np
@@ -29,8 +29,9 @@ from flowgauge.feature_extractor.content.session import LOGGED_IN, write_content
 from flowgauge.feature_extractor.decode.packet import copy_endpoint, same_endpoint
 from flowgauge.feature_extractor.decode.transport import ACK, RST, SYN
 from flowgauge.feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow
-from flowgauge.feature_extractor.flows.shard import Departure, Settlement
 from flowgauge.feature_extractor.flows.tcp import acked_bytes, connection_state, unseen_side
+from flowgauge.feature_extractor.flows.tracker import Departure
+from flowgauge.feature_extractor.windows.openings import Opening
 from flowgauge.feature_extractor.windows.outcome import outcome_of
 
 
@@ -57,23 +58,28 @@ def _if_one_sided(flow: Flow, state: int) -> tuple[int, int]:
 
 
 @inner
-def describe_opening(flow: Flow, settlement: Settlement) -> None:
+def sides_seen(flow: Flow) -> int:
+    """1 or 2 if the flow shows how many directions are captured, and otherwise 0."""
+    if flow.sides[ORIGINATOR].packets and flow.sides[RESPONDER].packets:
+        return 2
+    return 1 if unseen_side(flow) != BOTH_SEEN else 0
+
+
+@inner
+def describe_opening(flow: Flow, opening: Opening) -> None:
     """Fill in what the windows need: the two ends, and how the connection began."""
     originator, responder = flow.sides[ORIGINATOR], flow.sides[RESPONDER]
-    opening, dst, protocol = settlement.opening, responder.endpoint, flow.protocol
     copy_endpoint(originator.endpoint, opening.src)
-    copy_endpoint(dst, opening.dst)
-    state, sent, is_one_sided = _state(flow), originator.sent.total, unseen_side(flow) != BOTH_SEEN
-    answered = responder.packets > 0 or is_one_sided
+    copy_endpoint(responder.endpoint, opening.dst)
+    state, sent = _state(flow), originator.sent.total
+    answered = responder.packets > 0 or unseen_side(flow) != BOTH_SEEN
     half_open = originator.tcp_flags & (SYN | ACK) == SYN
-    opening.protocol = protocol
-    opening.outcome = outcome_of(protocol, state, dst, sent, answered, half_open)
-    settlement.sides_seen = 2 if originator.packets and responder.packets else is_one_sided
-    unseen, other_state = _if_one_sided(flow, state)
-    answered, half_open = answered or unseen != BOTH_SEEN, half_open or other_state != state
-    settlement.outcome_if_one_sided = outcome_of(
-        protocol, other_state, dst, sent, answered, half_open
-    )
+    if flow.link_is_one_sided:
+        unseen, other_state = _if_one_sided(flow, state)
+        answered, half_open = answered or unseen != BOTH_SEEN, half_open or other_state != state
+        state = other_state
+    opening.protocol = flow.protocol
+    opening.outcome = outcome_of(flow.protocol, state, opening.dst, sent, answered, half_open)
 
 
 @inner
@@ -81,6 +87,7 @@ def _write_key(flow: Flow, key: Key, completed_ns: int) -> None:
     originator, responder = flow.sides[ORIGINATOR], flow.sides[RESPONDER]
     src, dst = originator.endpoint, responder.endpoint
     key.ip_protocol, key.label, key.application = flow.protocol, flow.label, flow.application
+    key.id = flow.id
     key.ts = flow.captured_ns // SECOND + flow.captured_ns % SECOND / SECOND
     key.completed = key.ts + (completed_ns - flow.start_ns) / SECOND
     key.src_high, key.src_low, key.src_port = src.high, src.low, src.port
@@ -92,6 +99,15 @@ def _write_key(flow: Flow, key: Key, completed_ns: int) -> None:
 def _duration_ns(flow: Flow) -> int:
     originator, responder = flow.sides[ORIGINATOR], flow.sides[RESPONDER]
     return max(originator.last_ns, responder.last_ns + flow.skew_ns) - flow.start_ns
+
+
+@inner
+def _judge_as_one_sided(departure: Departure, unseen: int, state: int) -> None:
+    side = RESPONDER if unseen == RESPONDER_UNSEEN else ORIGINATOR
+    departure.key.unseen, departure.packets[side] = unseen, np.nan
+    departure.values[schema.FLAG] = state
+    if state not in (flag.REJ, flag.S1):  # those never got as far as data
+        departure.values[schema.SRC_BYTES + side] = np.nan
 
 
 @inner
@@ -115,4 +131,7 @@ def describe_record(flow: Flow, completed_ns: int, departure: Departure) -> None
     write_content(flow.session, unseen, src_bytes, dst_bytes, values)
     departure.packets[ORIGINATOR] = np.nan if unseen == ORIGINATOR_UNSEEN else originator.packets
     departure.packets[RESPONDER] = np.nan if unseen == RESPONDER_UNSEEN else responder.packets
-    departure.unseen_if_one_sided, departure.state_if_one_sided = _if_one_sided(flow, state)
+    if flow.link_is_one_sided and unseen == BOTH_SEEN:
+        unseen, state = _if_one_sided(flow, state)
+        if unseen != BOTH_SEEN:
+            _judge_as_one_sided(departure, unseen, state)

@@ -1,46 +1,40 @@
 """Frames in, connection records out, for one link."""
 
-import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 import numpy as np
 
-from flowgauge.feature_extractor.base.compiled import Bytes
 from flowgauge.feature_extractor.base.records import BATCH_ROWS, OPEN, Records
 from flowgauge.feature_extractor.capture.frames import SECOND, Frame, Frames
 from flowgauge.feature_extractor.decode.packet import SKIP_REASONS
 from flowgauge.feature_extractor.flows.batches import Batches
-from flowgauge.feature_extractor.flows.chunk import CHUNK_PACKETS, SHARDS, Chunk
+from flowgauge.feature_extractor.flows.chunk import Chunk
 from flowgauge.feature_extractor.flows.decoding import TICK
 from flowgauge.feature_extractor.flows.interim import mark_for_showing
 from flowgauge.feature_extractor.flows.stages import (
-    AWAITS_THREADS,
+    BATCH_IS_FULL,
     OUT_OF_FRAMES,
     Stages,
     run_stages,
 )
 from flowgauge.feature_extractor.flows.state import State
 from flowgauge.feature_extractor.flows.stored import load, save
-from flowgauge.feature_extractor.flows.table import MAX_FLOWS, SHARD_SLOTS
-from flowgauge.feature_extractor.flows.tracker import track
+from flowgauge.feature_extractor.flows.table import MAX_FLOWS, SLOTS
 from flowgauge.feature_extractor.flows.version1 import from_version1
-from flowgauge.feature_extractor.windows.openings import Opening
+from flowgauge.feature_extractor.flows.version2 import from_version2
+from flowgauge.feature_extractor.protocols.state import shortfalls
 from flowgauge.feature_extractor.windows.values import VALUES
 
 CLOCK_STEPS = "steps back of the clock"
 ONE_SIDED = "connections with one direction not captured"
 _WORTH_A_WARNING = 0.1  # of connections; fewer are the odd lost packet or asymmetric route
-_WORTH_THREADS = CHUNK_PACKETS // 4  # frames
-_HELPERS = ThreadPoolExecutor(SHARDS - 1, "shard")
 
 
 class Extractor:
-    """Its output depends on the frames alone: not on how they are cut, nor on `threads`.
+    """Its output depends on the frames alone, not on how they are cut.
 
-    With `names`, records carry TLS and HTTP server names and DNS queries. By default each shard
-    gets a thread if that leaves half of the cores free. Two threads gain little or lose.
+    With `names`, records carry server names, DNS queries and events.
     """
 
     def __init__(
@@ -48,23 +42,20 @@ class Extractor:
         max_flows: int = MAX_FLOWS,
         batch_rows: int = BATCH_ROWS,
         names: bool = True,
-        threads: int | None = None,
         state: State | None = None,
     ) -> None:
         self.packets = 0
         self._state = state or State()
         self.configure(max_flows, names)
-        has_cores = (os.cpu_count() or 1) >= 2 * SHARDS
-        self._threads = min(threads or (SHARDS if has_cores else 1), SHARDS)
-        self._batches = Batches(batch_rows)
+        self._batches = Batches(batch_rows, self._state.parsers)
         self._stages = _stages_of(self._state)
         self._shown_until_ns = 0
 
     def configure(self, max_flows: int, names: bool) -> None:
         """Change the settings, for the frames to come."""
         self._max_flows, self._names = min(max_flows, MAX_FLOWS), names
-        self._state.shards["flow_limit"] = -(-self._max_flows // SHARDS)
-        self._state.shards["reads_names"] = names
+        self._state.tracker["flow_limit"] = self._max_flows
+        self._state.tracker["reads_names"] = names
 
     def feed(self, frames: Frames) -> Iterator[Records]:
         """Yield each batch as it fills, and all that is known if the source has gone quiet."""
@@ -125,6 +116,7 @@ class Extractor:
         return extractor
 
     from_version1 = staticmethod(from_version1)
+    from_version2 = staticmethod(from_version2)
 
     @property
     def skipped(self) -> dict[str, int]:
@@ -136,13 +128,14 @@ class Extractor:
     def events(self) -> dict[str, int]:
         """How often a cap was reached, or the capture fell short."""
         state = self._state
-        fragments, stashes = state.link["fragments"], state.shards["stashes"]
+        fragments, stashes = state.link["fragments"], state.tracker["stashes"]
         counts = {
-            "connections ended early by a full flow table": state.shards["evicted"].sum(),
+            "connections ended early by a full flow table": state.tracker["evicted"][0],
             "connections that left a full minute window early": state.windows.crowded_out,
             "datagrams given up on by a full fragment table": fragments["crowded_out"][0],
-            "segments read out of order for want of a stash": stashes["overflows"].sum(),
+            "segments read out of order for want of a stash": stashes["overflows"][0],
             "DNS queries given up on by a full query table": state.queries["crowded_out"][0],
+            **shortfalls(state.parsers[0]),
             ONE_SIDED: state.totals["one_sided_connections"][0],
             CLOCK_STEPS: state.link["clock"]["steps_back"][0],
         }
@@ -166,28 +159,22 @@ class Extractor:
         return int(self._state.link["labelled_frames"][0])
 
     def _track(self, frames: Frames) -> Iterator[Records]:
-        stages, index = self._stages, frames.index
-        stages.chunk["is_for_threads"] = self._threads > 1 and len(index) >= _WORTH_THREADS
+        stages, batches, index = self._stages, self._batches, frames.index
+        tracker, reassembled = stages.tracker[0], stages.chunk["reassembled"][0]
         while True:
-            taken, reason = run_stages(stages, self._batches.current, frames.data, index)
+            taken, reason = run_stages(stages, batches.current, frames.data, index)
             index = index[taken:]
+            batches.parse(tracker["segments"][: tracker["segment_count"]], frames.data, reassembled)
+            tracker["segment_count"] = 0
+            if reason == BATCH_IS_FULL:
+                yield batches.take_full()
+                continue
+            if batches.has_enough_events:
+                yield from batches.flush()
             if reason == OUT_OF_FRAMES:
                 return
-            if reason == AWAITS_THREADS:
-                self._track_in_threads(frames.data)
-            else:
-                yield self._batches.take_full()
-
-    def _track_in_threads(self, data: Bytes) -> None:
-        work, threads = (self._stages.shards, self._stages.chunk, data), self._threads
-        others = [_HELPERS.submit(track, *work, first, threads) for first in range(1, threads)]
-        track(*work, 0, threads)
-        for other in others:
-            other.result()
 
 
 def _stages_of(state: State) -> Stages:
-    most = SHARDS * SHARD_SLOTS  # flows that can settle in one chunk
-    room = Chunk.zeros(1), Opening.zeros(most), np.empty((most, VALUES), np.int32)
-    tables = state.windows.tables
-    return Stages(state.link, state.shards, state.totals, state.queries, tables, *room)
+    room = Chunk.zeros(1), np.empty((SLOTS, VALUES), np.int32)
+    return Stages(state.link, state.tracker, state.queries, state.windows.tables, *room)

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from flowgauge.feature_extractor.base.compiled import I8, I16, I32, I64, Flag, Struct
 from flowgauge.feature_extractor.capture.frames import SECOND
-from flowgauge.feature_extractor.content.server_names import NameReader
 from flowgauge.feature_extractor.content.session import Session
 from flowgauge.feature_extractor.decode.packet import Endpoint
 from flowgauge.feature_extractor.flows.sequence import Sequence
@@ -65,9 +64,9 @@ class Flow(Struct):
     wrong_fragments: I32
     application: I8
     has_interim_record: Flag
+    is_parsed: Flag  # the protocol parsers have had some of its payload
     session: Session
-    name_reader: NameReader
-    # What it learns from the other shards' flows when it settles.
+    # What it learns from the other flows when it settles.
     link_is_one_sided: Flag
     id: I64
     windows: WindowValues

@@ -36,7 +36,7 @@ from flowgauge.feature_extractor.content.names import (
 from flowgauge.feature_extractor.decode.packet import Endpoint, Packet, same_endpoint
 from flowgauge.feature_extractor.flows.chunk import CHUNK_PACKETS, Chunk
 from flowgauge.feature_extractor.flows.flow import MAX_SKEW_NS
-from flowgauge.feature_extractor.flows.shard import BEFORE_TIMERS, Turn, comes_before
+from flowgauge.feature_extractor.flows.tracker import BEFORE_TIMERS, Moment, comes_before
 
 MAX_PENDING = 1 << 16
 TIMEOUT_NS = 5 * SECOND
@@ -78,7 +78,7 @@ class Pending(Struct):
 class Lookup(Struct):
     """A row of `DNS_QUERIES`. Its name and addresses end at the given offsets."""
 
-    turn: Turn
+    moment: Moment
     ts: F64
     client: Endpoint
     server: Endpoint
@@ -102,7 +102,7 @@ class Lookups(Struct):
 def _add_row(lookups: Lookups, query: Query, time_ns: int, number: int) -> Lookup:
     before, row = lookups.rows[lookups.count], lookups.rows[lookups.count + 1]
     lookups.count += 1
-    row.turn.time_ns, row.turn.number = time_ns, number - BEFORE_TIMERS
+    row.moment.time_ns, row.moment.number = time_ns, number - BEFORE_TIMERS
     row.type, row.rcode = query.type, NONE
     row.ts = query.captured_ns // SECOND + query.captured_ns % SECOND / SECOND
     copy(query.client, row.client)
@@ -133,8 +133,8 @@ def _expire(pending: Pending, lookups: Lookups, now_ns: int, room_for: int) -> N
                 return
             if not query.is_response:
                 pending.crowded_out += is_early
-                turn = room_for if is_early else BEFORE_TIMERS - 1
-                _add_row(lookups, query, min(due_ns, now_ns), turn)
+                moment = room_for if is_early else BEFORE_TIMERS - 1
+                _add_row(lookups, query, min(due_ns, now_ns), moment)
             unlink(pending, number)
         pending.oldest += 1
     pending.oldest = pending.added = 0  # so that a quiet link never touches the rest of the ring
@@ -220,10 +220,10 @@ def read_queries(pending: Pending, lookups: Lookups, chunk: Chunk, data: Bytes) 
 
 
 @kernel
-def place_lookups(lookups: Array, turns: Array, rows: Array) -> None:
+def place_lookups(lookups: Array, moments: Array, rows: Array) -> None:
     """For each lookup, the row of the record that it comes just before."""
     row = 0
     for number in range(len(lookups)):
-        while row < len(turns) and not comes_before(lookups[number].turn, turns[row]):
+        while row < len(moments) and not comes_before(lookups[number].moment, moments[row]):
             row += 1
         rows[number] = row

@@ -7,11 +7,10 @@ import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.hashing import rekey
-from flowgauge.feature_extractor.flows.assembly import Totals
-from flowgauge.feature_extractor.flows.chunk import SHARDS
 from flowgauge.feature_extractor.flows.decoding import Link
 from flowgauge.feature_extractor.flows.queries import Pending
-from flowgauge.feature_extractor.flows.shard import QUEUE_SLOTS, VACANT, Shard
+from flowgauge.feature_extractor.flows.tracker import QUEUE_SLOTS, VACANT, Tracker
+from flowgauge.feature_extractor.protocols.state import Parsers
 from flowgauge.feature_extractor.windows.stage import WindowStage
 
 
@@ -20,30 +19,31 @@ class State:
     """Each array holds the structs that a stage's kernels work on."""
 
     link: Array = field(default_factory=partial(Link.zeros, 1))
-    shards: Array = field(default_factory=partial(Shard.zeros, SHARDS))
-    totals: Array = field(default_factory=partial(Totals.zeros, 1))
+    tracker: Array = field(default_factory=partial(Tracker.zeros, 1))
+    parsers: Array = field(default_factory=partial(Parsers.zeros, 1))
     queries: Array = field(default_factory=partial(Pending.zeros, 1))
     windows: WindowStage = field(default_factory=partial(WindowStage, history_rows=0))
 
     def __post_init__(self) -> None:
-        for key in (*self.shards["table"]["hash_key"], *self.queries["hash_key"]):
+        for key in (*self.tracker["table"]["hash_key"], *self.queries["hash_key"]):
             rekey(key)
 
-    def open_flows(self) -> tuple[Array, Array]:
-        """The shard and the slot of every flow, in order of start."""
-        slots = [_slots_in_use(shard) for shard in self.shards]
-        places = np.repeat(np.arange(SHARDS), list(map(len, slots))), np.concatenate(slots)
-        order = np.argsort(self.flows["number"][places])
-        return places[0][order], places[1][order]
+    def open_flows(self) -> Array:
+        """The slot of every flow, in order of start."""
+        tracker, timers = self.tracker[0], self.tracker[0]["timers"]
+        places = np.arange(tracker["queue_start"], tracker["queue_end"]) % QUEUE_SLOTS
+        queued, settled = tracker["queue"][places], timers["heap"]["slot"][: timers["count"]]
+        slots = np.concatenate([queued[queued != VACANT], settled])
+        return slots[np.argsort(self.flows["number"][slots])]
 
     @property
     def flows(self) -> Array:
-        """By shard and slot."""
-        flows: Array = self.shards["table"]["items"]
+        """By slot."""
+        flows: Array = self.tracker["table"]["items"][0]
         return flows
 
-
-def _slots_in_use(shard: np.void) -> Array:
-    queued = shard["queue"][np.arange(shard["queue_start"], shard["queue_end"]) % QUEUE_SLOTS]
-    timers = shard["timers"]
-    return np.concatenate([queued[queued != VACANT], timers["heap"]["slot"][: timers["count"]]])
+    @property
+    def totals(self) -> Array:
+        """One `Totals`."""
+        totals: Array = self.tracker["totals"]
+        return totals

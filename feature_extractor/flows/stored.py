@@ -1,7 +1,7 @@
 """A link's state as it is stored: the live rows of each component, as named columns.
 
 Nothing stored says where a row lay. Hash chains, queues and timers are built again on loading, so
-structs, table sizes and the number of shards can all change. A new field starts at zero. When a
+structs and table sizes can change. A new field starts at zero. When a
 field is renamed or changes its meaning, raise its component's version and convert the older one.
 """
 
@@ -15,18 +15,17 @@ from flowgauge.feature_extractor.base.columns import columns_of, rows_from
 from flowgauge.feature_extractor.base.compiled import NONE, Array, kernel
 from flowgauge.feature_extractor.base.schema import CONTENT, MINUTE, WINDOW
 from flowgauge.feature_extractor.base.structs import copy
-from flowgauge.feature_extractor.content.names import LONGEST_NAME, Name
-from flowgauge.feature_extractor.content.server_names import NOT_READING
+from flowgauge.feature_extractor.content.names import erase_tails
 from flowgauge.feature_extractor.decode.packet import SKIP_REASONS
-from flowgauge.feature_extractor.flows.chunk import shard_of
 from flowgauge.feature_extractor.flows.copies import SETS, WAYS, Sighting
 from flowgauge.feature_extractor.flows.flow import Flow
 from flowgauge.feature_extractor.flows.fragments import MAX_DATAGRAMS, MAX_PIECES, Datagram
 from flowgauge.feature_extractor.flows.queries import MAX_PENDING, Query, add_pending
-from flowgauge.feature_extractor.flows.shard import enqueue
 from flowgauge.feature_extractor.flows.state import State
 from flowgauge.feature_extractor.flows.table import bucket_of
 from flowgauge.feature_extractor.flows.timers import start_timer
+from flowgauge.feature_extractor.flows.tracker import enqueue
+from flowgauge.feature_extractor.protocols.stored import load_parsers, save_parsers
 from flowgauge.feature_extractor.windows.stage import WindowStage
 
 Stored = dict[str, Any]
@@ -56,12 +55,6 @@ def named_rows(columns: Mapping[str, Array], dtype: np.dtype[Any]) -> Array:
     return rows
 
 
-def _erase_tails(names: Array) -> Array:
-    """What lies beyond a name's length belongs to an earlier one."""
-    names["text"][np.arange(LONGEST_NAME) >= names["length"][:, None]] = 0
-    return names
-
-
 def _save_link(state: State) -> Stored:
     link = state.link[0]
     return {
@@ -74,68 +67,65 @@ def _save_link(state: State) -> Stored:
 
 def _load_link(state: State, stored: Stored) -> None:
     state.link["clock"] = named_rows(stored["clock"], state.link["clock"].dtype)
-    state.totals = named_rows(stored["totals"], state.totals.dtype)
+    state.totals[:] = named_rows(stored["totals"], state.totals.dtype)
     state.link["skipped"] = [stored["skipped"].get(reason, 0) for reason in SKIP_REASONS]
     for name in ("ended", "next_number", "labelled_frames"):
         state.link[name] = stored[name]
 
 
 def _save_flows(state: State) -> Stored:
-    shards, slots = state.open_flows()
-    flows, stashes = state.flows[shards, slots], state.shards["stashes"]
-    named = np.flatnonzero(flows["name_reader"]["step"] != NOT_READING)
+    slots, stashes = state.open_flows(), state.tracker["stashes"][0]
+    flows = state.flows[slots]
     numbers = flows["session"]["readers"]["stash"]
     waiting, directions = np.nonzero(numbers)
-    stashed = stashes["items"][shards[waiting], numbers[waiting, directions]]
+    stashed = stashes["items"][numbers[waiting, directions]]
     return {
         "rows": named_columns(flows),
         "takes_packets": flows["bucket"] != NONE,
-        "named": named,
-        "names": named_columns(_erase_tails(state.shards["names"][shards[named], slots[named]])),
         "stashes": {"flow": waiting, "direction": directions}
         | {name: stashed[name] for name in ("end", "data", "turn")},
-        "evicted": int(state.shards["evicted"].sum()),
-        "stash_overflows": int(stashes["overflows"].sum()),
+        "evicted": int(state.tracker["evicted"][0]),
+        "stash_overflows": int(stashes["overflows"]),
     }
 
 
 def _load_flows(state: State, stored: Stored) -> None:
-    flows, stashes = named_rows(stored["rows"], Flow.dtype), state.shards["stashes"]
+    flows, stashes = named_rows(stored["rows"], Flow.dtype), state.tracker["stashes"][0]
     flows["bucket"][~stored["takes_packets"]] = NONE
-    shards, slots = np.empty((2, len(flows)), np.int64)
-    _insert_flows(state.shards, flows, shards, slots)
-    named = stored["named"]
-    state.shards["names"][shards[named], slots[named]] = named_rows(stored["names"], Name.dtype)
     waiting = stored["stashes"]
-    for at, (row, direction) in enumerate(zip(waiting["flow"], waiting["direction"], strict=True)):
-        pool = stashes[shards[row]]
-        pool["used"] += 1
-        for name in ("end", "data", "turn"):
-            pool["items"][name][pool["used"]] = waiting[name][at]
-        readers = state.flows["session"]["readers"][shards[row], slots[row]]
-        readers["stash"][direction] = pool["used"]
-    state.shards["evicted"][0] = stored["evicted"]
-    stashes["overflows"][0] = stored["stash_overflows"]
+    numbers = 1 + np.arange(len(waiting["flow"]))
+    flows["session"]["readers"]["stash"][waiting["flow"], waiting["direction"]] = numbers
+    for name in ("end", "data", "turn"):
+        stashes["items"][name][numbers] = waiting[name]
+    stashes["used"], stashes["overflows"] = len(numbers), stored["stash_overflows"]
+    state.tracker["evicted"] = stored["evicted"]
+    _insert_flows(state.tracker, flows)
 
 
 @kernel
-def _insert_flows(shards: Array, flows: Array, numbers: Array, slots: Array) -> None:
-    """The flows are in order of start. Notes the shard and the slot that each is given."""
-    for row in range(len(flows)):
-        flow = flows[row]
-        a, b = flow.sides[0].endpoint, flow.sides[1].endpoint
-        numbers[row] = shard_of(a, b)
-        shard = shards[numbers[row]]
-        slot = slots[row] = allocate(shard.table)
-        copy(flow, shard.table.items[slot])
-        shard.flow_count += 1
+def _insert_flows(trackers: Array, flows: Array) -> None:
+    """The flows are in order of start, and take the slots from 1 on."""
+    tracker = trackers[0]
+    for flow in flows:
+        slot, table = allocate(tracker.table), tracker.table
+        copy(flow, table.items[slot])
+        tracker.flow_count += 1
         if flow.bucket != NONE:
-            link(shard.table, slot, bucket_of(shard.table, a, b))
+            link(table, slot, bucket_of(table, flow.sides[0].endpoint, flow.sides[1].endpoint))
         if flow.is_settled:
             due_ns = min(flow.deadline_ns, flow.next_interim_ns)
-            start_timer(shard.timers, slot, flow.number, due_ns)
+            start_timer(tracker.timers, slot, flow.number, due_ns)
         else:
-            enqueue(shard, slot)
+            enqueue(tracker, slot)
+
+
+def _save_parsers(state: State) -> Stored:
+    now_ns = int(state.link["clock"]["now_ns"][0])
+    return save_parsers(state.parsers[0], state.open_flows(), now_ns)
+
+
+def _load_parsers(state: State, stored: Stored) -> None:
+    load_parsers(state.parsers[0], 1 + np.arange(state.tracker["flow_count"][0]), stored)
 
 
 def save_fragments(fragments: np.void) -> Stored:
@@ -192,7 +182,7 @@ def _save_queries(state: State) -> Stored:
     rows = pending["items"][1 + np.arange(pending["oldest"], pending["added"]) % MAX_PENDING]
     waiting = np.flatnonzero(rows["bucket"] != NONE)
     rows = rows[waiting]
-    _erase_tails(rows["name"])
+    erase_tails(rows["name"])
     return {
         "rows": named_columns(rows),
         "ranks": waiting,  # among all since the oldest, which decides when the ring is full
@@ -221,7 +211,8 @@ def _load_windows(state: State, stored: Stored) -> None:
 # By name: the version, and how it is saved and loaded.
 _COMPONENTS: dict[str, tuple[int, Callable[[State], Stored], Callable[[State, Stored], None]]] = {
     "link": (2, _save_link, _load_link),
-    "flows": (2, _save_flows, _load_flows),
+    "flows": (3, _save_flows, _load_flows),
+    "parsers": (3, _save_parsers, _load_parsers),
     "fragments": (2, lambda state: save_fragments(state.link["fragments"][0]), _load_fragments),
     "copies": (2, _save_copies, _load_copies),
     "queries": (2, _save_queries, _load_queries),
@@ -240,5 +231,7 @@ def load(components: Mapping[str, Stored]) -> State:
     for name, stored in components.items():
         if name not in _COMPONENTS or stored["version"] != _COMPONENTS[name][0]:
             raise ValueError(f"the flow tracker's {name:.20} are of a later version; upgrade")
-        _COMPONENTS[name][2](state, stored)
+    for name, (_, _, loaded) in _COMPONENTS.items():
+        if name in components:
+            loaded(state, components[name])
     return state

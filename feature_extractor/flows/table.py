@@ -13,15 +13,15 @@ from flowgauge.feature_extractor.decode.packet import (
     may_be_in,
     same_endpoint,
 )
-from flowgauge.feature_extractor.flows.chunk import CHUNK_PACKETS, SHARDS
+from flowgauge.feature_extractor.flows.chunk import CHUNK_PACKETS
 from flowgauge.feature_extractor.flows.copies import MAX_COPIES
 from flowgauge.feature_extractor.flows.flow import ORIGINATOR, RESPONDER, Flow
 from flowgauge.feature_extractor.flows.tcp import continues, is_opening
 
 MAX_FLOWS = 600_000
-# Beyond its share, a shard holds the flows that have left during the chunk in hand.
-SHARD_SLOTS = MAX_FLOWS // SHARDS + CHUNK_PACKETS * (1 + MAX_COPIES)
-BUCKETS = 1 << 18
+# Beyond those, the table holds the flows that have left during the chunk in hand.
+SLOTS = MAX_FLOWS + CHUNK_PACKETS * (1 + MAX_COPIES)
+BUCKETS = 1 << 20
 NO_FLOW = END
 _MOST_NETWORKS = 64  # in which the same addresses and ports are told apart
 
@@ -36,7 +36,7 @@ class FlowTable(Struct):
     used: I64
     free: I64
     buckets: Annotated[list[I32], BUCKETS]
-    items: Annotated[list[Flow], SHARD_SLOTS + 1]
+    items: Annotated[list[Flow], SLOTS + 1]
 
 
 @hot

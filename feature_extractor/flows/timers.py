@@ -7,7 +7,7 @@ turns out to have fired early, so most packets cost nothing here.
 from typing import Annotated
 
 from flowgauge.feature_extractor.base.compiled import I32, I64, Struct, hot
-from flowgauge.feature_extractor.flows.table import SHARD_SLOTS
+from flowgauge.feature_extractor.flows.table import SLOTS
 
 _CHILDREN = 4
 
@@ -24,8 +24,8 @@ class Timers(Struct):
     """The first is `heap[0]`."""
 
     count: I64
-    place: Annotated[list[I32], SHARD_SLOTS + 1]  # by slot
-    heap: Annotated[list[Timer], SHARD_SLOTS]
+    place: Annotated[list[I32], SLOTS + 1]  # by slot
+    heap: Annotated[list[Timer], SLOTS]
 
 
 @hot

@@ -103,7 +103,7 @@ _LINK = _struct(
 
 
 def from_version1(stored: Stored) -> Stored:
-    """An extractor's state as it is stored today."""
+    """An extractor's state as version 2 stored it."""
     links = np.zeros(1, _LINK)
     words = links.view("<i8")
     whole = len(words) - len(words) % _PAGE_WORDS

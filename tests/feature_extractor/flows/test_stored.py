@@ -78,7 +78,7 @@ def test_a_copy_is_known_after_a_restart():
 def test_version_1_goes_on_where_it_stopped():
     """The file is the state that version 1 had after `LINK[:CUT]`."""
     stored = unpack((Path(__file__).parent / "version1.state").read_bytes())
-    extractor = Extractor.restored(Extractor.from_version1(stored))
+    extractor = Extractor.restored(Extractor.from_version2(Extractor.from_version1(stored)))
     rest = Records.concat([*extractor.feed(LINK[CUT:]), *extractor.finish()])
     expected = run()[0][len(stopped()[0]) :]
     for records in (rest, expected):
@@ -134,14 +134,3 @@ def test_a_quiet_source_shows_its_open_connections_and_changes_no_record():
     for records in (stalled, steady):
         records.keys["stage"][records.keys["stage"] == CLOSED] = WHOLE
     assert contents(stalled) == contents(steady)
-
-
-def test_no_record_depends_on_the_threads():
-    packets = frames([bytes(syn(f"10.1.{n}.1")) for n in range(5)] * 2000)
-    packets.data[36::54], packets.data[37::54] = np.divmod(np.arange(len(packets)) % 3000, 256)
-
-    def with_threads(count):
-        extractor = Extractor(max_flows=400, threads=count)
-        return contents(Records.concat([*extractor.feed(packets), *extractor.finish()]))
-
-    assert with_threads(1) == with_threads(2) == with_threads(4)
