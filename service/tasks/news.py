@@ -66,7 +66,8 @@ class News:
             ranks[incident["sensor"]][incident["id"]] = incident["priority"]
         for (chain, brief), _ in self.intrusions:
             ranks[brief.sensor] |= dict.fromkeys(brief.incidents, brief.priority)
-            facts[brief.sensor] |= {act.id: _facts(act) for act in chain.steps}
+            for act in chain.steps:
+                facts[brief.sensor].setdefault(act.id, []).extend(_facts(act))
         key = recipient_id(recipient)
         return [
             Notified(sensor=sensor, recipient=key, incidents=own, facts=facts[sensor])

@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from flowgauge.feature_extractor.base.addresses import enclosing_network, parse_address
 from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES
 from flowgauge.service.detector.behaviour.finding import Finding
@@ -103,8 +105,10 @@ def _activities(incident: OpenIncident) -> Counter[str]:
 def _of_finding(incident: OpenIncident, finding: Finding, of_alerts: Description) -> Description:
     """The finding names the subject. Alerts fill in what it leaves open."""
     count = finding.connections
+    sources = finding.hosts if finding.activity == "outbreak" else [finding.src]
+    hosts = list(dict.fromkeys([*finding.hosts, *of_alerts["hosts"]]))
     tops = {
-        "top_sources": [{"address": finding.src, "count": count}],
+        "top_sources": [{"address": source, "count": count} for source in sources[:MOST_SHOWN]],
         "top_targets": [{"address": finding.dst, "count": count}] if finding.dst else [],
         "top_ports": [] if finding.port is None else [{"port": finding.port, "count": count}],
     }
@@ -112,10 +116,12 @@ def _of_finding(incident: OpenIncident, finding: Finding, of_alerts: Description
     # It may have seen targets that raised no alert.
     if finding.has_other_addresses or finding.targets > max(of_alerts["targets"], 1):
         unlisted.add("dst")
+    if len(sources) > MOST_SHOWN:
+        unlisted.add("src")
     if finding.port is None and not finding.name:
         unlisted.add("port")
     described = {name: of_alerts[name] or top for name, top in tops.items()} | {
-        "src": None if incident.is_fold else finding.src,
+        "src": None if incident.is_fold else _network_of(sources),
         "dst": _holding(incident.tallies[TARGETS], target_of(finding), "dst" in unlisted),
         "port": finding.port
         if not of_alerts["ports"] or of_alerts["port"] == finding.port
@@ -126,10 +132,10 @@ def _of_finding(incident: OpenIncident, finding: Finding, of_alerts: Description
     return described | {
         "basis": "finding",
         "summary": _summary(incident, finding, of_alerts),
-        "hosts": list(dict.fromkeys([*finding.hosts, *of_alerts["hosts"]]))[:MOST_SHOWN],
+        "hosts": hosts[: max(len(finding.hosts), MOST_SHOWN)],
         "probability": finding.probability,
         "activity": finding.activity,
-        "sources": max(of_alerts["sources"], 1),
+        "sources": max(of_alerts["sources"], len(sources)),
         "targets": max(of_alerts["targets"], finding.targets),
         "ports": max(of_alerts["ports"], int(finding.port is not None)),
         "names": _first(finding.name, incident.names),
@@ -137,6 +143,7 @@ def _of_finding(incident: OpenIncident, finding: Finding, of_alerts: Description
         "artifacts": {kind: values[:MOST_SHOWN] for kind, values in finding.artifacts.items()},
         "source_ids": _first(finding.source_id, incident.source_ids),
         "finding": {name: getattr(finding, name) for name in _OF_A_FINDING}
+        | {"earlier_activities": [a for a in incident.finding_activities if a != finding.activity]}
         | {"example": asdict(finding.example), "calls": dict(vars(finding.calls))},
     }
 
@@ -161,6 +168,13 @@ def _holding(targets: Tally, dst: str | None, has_unknown_ones: bool) -> str | N
     return enclosing_network(
         first.tolist(), (first ^ parse_address(dst) | targets.differing).tolist()
     )
+
+
+def _network_of(addresses: list[str]) -> str:
+    if len(addresses) == 1:
+        return addresses[0]
+    halves = np.array(list(map(parse_address, addresses)))
+    return enclosing_network(halves[0].tolist(), np.bitwise_or.reduce(halves ^ halves[0]).tolist())
 
 
 def _first(value: str | None, others: list[str]) -> list[str]:

@@ -15,13 +15,13 @@ MOST_TARGETS = 10  # beyond that it is a sweep, whose few listed targets say not
 _DNS_PORTS = (53, 853, 5353)
 _OVER_DNS = ("T1071.004", "T1568.002", "T1568.003")
 _RUN_ON_ANOTHER_HOST = ("initial_access", "execution", "persistence", "privilege_escalation")
-_THROUGH_A_RELAY = ("command_and_control", "exfiltration", None)  # stages
+_GUESSED_LOGIN = "T1110.001"
 _CONFIRMED = len(PRIORITIES)  # a verdict outranks any priority
 
 
 @dataclass(frozen=True, eq=False)
 class Act:
-    """An incident that concerns a home host."""
+    """What one suspect did in an incident. Only an outbreak has several."""
 
     incident: IncidentFields
     host: Identity
@@ -32,30 +32,7 @@ class Act:
     name: str | None  # of that peer
     began: float
     ended: float
-
-    @classmethod
-    def of(cls, incident: IncidentFields, site: Site) -> "Act":
-        """The incident must have `hosts`."""
-        listed = incident["hosts"][: 1 if incident["targets"] > MOST_TARGETS else None]
-        host, *others = dict.fromkeys(site.host_at(a, incident["last_seen"]) for a in listed)
-        direction = incident["direction"]
-        key = incident["technique"] or usual_technique(incident["activity"], direction)
-        technique = technique_called(key) if key else None
-        stage = technique.tactic if technique else None
-        if direction == "internal" and others and stage in _RUN_ON_ANOTHER_HOST:
-            stage = "lateral_movement"
-        name = next(iter(incident["names"]), None)
-        # Between home hosts, only a resolver or a proxy has the name of somebody else.
-        is_peers = direction == "outbound" or (
-            direction == "internal" and stage in _THROUGH_A_RELAY
-        )
-        name = name if name and is_peers and registered_domain(name) else None
-        address = {"outbound": incident["dst"], "inbound": incident["src"]}.get(direction)
-        is_over_dns = key in _OVER_DNS or (name and incident["port"] in _DNS_PORTS)
-        if is_over_dns or "/" in (address or "") or address in incident["hosts"]:
-            address = None
-        began, ended = incident["first_seen"] or 0, incident["last_seen"] or 0
-        return cls(incident, host, tuple(others), technique, stage, address, name, began, ended)
+    position: int  # among the suspects of an outbreak
 
     @property
     def id(self) -> str:
@@ -97,11 +74,58 @@ class Act:
     @property
     def reached(self) -> tuple[Identity, ...]:
         """The home hosts that it may have taken."""
-        got_in = self.is_grave and self.stage == "credential_access"
+        got_in = self.technique is not None and self.technique.id == _GUESSED_LOGIN
         is_lateral = self.stage == "lateral_movement" or got_in
         return self.others if is_lateral and self.incident["direction"] == "internal" else ()
 
     @property
-    def order(self) -> tuple[float, int, str]:
+    def order(self) -> tuple[float, int, str, int]:
         """Of time, and then of number."""
-        return self.began, len(self.id), self.id
+        return self.began, len(self.id), self.id, self.position
+
+
+def parties(incident: IncidentFields, site: Site) -> tuple[list[Identity], list[Identity]]:
+    """Its suspects, and the home hosts that it was done to."""
+    is_outbreak = incident["activity"] == "outbreak"
+    is_sweep = incident["targets"] > MOST_TARGETS and not is_outbreak
+    listed = incident["hosts"][: 1 if is_sweep else None]
+    hosts = list(dict.fromkeys(site.host_at(address, incident["last_seen"]) for address in listed))
+    return (hosts, []) if is_outbreak else (hosts[:1], hosts[1:])
+
+
+def acts_in(incident: IncidentFields, site: Site) -> list[Act]:
+    """One for each suspect."""
+    suspects, others = parties(incident, site)
+    key = incident["technique"] or usual_technique(incident["activity"], incident["direction"])
+    technique = technique_called(key) if key else None
+    stage = technique.tactic if technique else None
+    if incident["direction"] == "internal" and others and stage in _RUN_ON_ANOTHER_HOST:
+        stage = "lateral_movement"
+    peer, span = (
+        _peer(incident, key, site),
+        (incident["first_seen"] or 0, incident["last_seen"] or 0),
+    )
+    return [
+        Act(incident, host, tuple(others), technique, stage, *peer, *span, position)
+        for position, host in enumerate(suspects)
+    ]
+
+
+def _peer(
+    incident: IncidentFields, technique: str | None, site: Site
+) -> tuple[str | None, str | None]:
+    """Its address and name. A resolver or a proxy only stands for the name that it was asked."""
+    direction, name = incident["direction"], next(iter(incident["names"]), None)
+    name = name if name and registered_domain(name) else None
+    address = incident["src" if direction == "inbound" else "dst"]
+    if direction == "inbound":
+        name = None  # it is our own server's
+    elif (
+        technique in _OVER_DNS
+        or (name and incident["port"] in _DNS_PORTS)
+        or (address and "/" not in address and site.has_role(site.host_at(address), "proxy"))
+    ):
+        return None, name
+    if direction not in ("inbound", "outbound"):
+        return None, None
+    return None if "/" in (address or "") or address in incident["hosts"] else address, name

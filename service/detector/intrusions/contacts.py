@@ -1,7 +1,11 @@
 """Who has talked to a peer, which tells an intruder's own server from one that everybody uses."""
 
+import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Protocol
+
+from flowgauge.service.detector.behaviour import reputation
+from flowgauge.service.detector.intrusions.acts import Act
 
 _FEWEST_BYSTANDERS = 3
 
@@ -35,3 +39,19 @@ def bystanders(contacts: Sequence[Contact], suspects: Collection[str]) -> list[C
 def is_common(bystanders: int, suspects: int) -> bool:
     """Whether the rest of the network uses it. In an outbreak the suspects are the many."""
     return bystanders >= _FEWEST_BYSTANDERS and bystanders > suspects
+
+
+def is_public(act: Act) -> bool:
+    """Whether its peer is a service that most networks use, whatever this one has shown."""
+    if act.name and act.peer:
+        is_echo = act.name in _address_echoes() or act.peer in _address_echoes()
+        return is_echo or reputation.standing(act.name, act.peer) == "well_known"
+    address = act.address or ""
+    return bool(address) and (
+        reputation.is_infrastructure(address) or reputation.is_vendors(address)
+    )
+
+
+@functools.cache
+def _address_echoes() -> frozenset[str]:
+    return frozenset(reputation.address_echoes())

@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from flowgauge.service.detector.identities import Site
-from flowgauge.service.detector.intrusions.acts import Act, IncidentFields
+from flowgauge.service.detector.intrusions.acts import Act, IncidentFields, acts_in
 from flowgauge.service.detector.intrusions.contacts import (
     LookBack,
     bystanders,
     is_common,
+    is_public,
     no_look_back,
 )
 
@@ -69,11 +70,12 @@ def join(
 def acts_of(incidents: Iterable[IncidentFields], site: Site) -> list[Act]:
     """Of those that can be part of an intrusion, in order of time."""
     acts = (
-        Act.of(incident, site)
+        act
         for incident in incidents
         if incident["hosts"]
         and incident.get("status") not in _DISMISSED
         and not incident["background"]
+        for act in acts_in(incident, site)
     )
     return sorted(acts, key=lambda act: act.order)
 
@@ -114,10 +116,13 @@ def _chains(acts: list[Act], site: Site, look_back: LookBack) -> list[Chain]:
     firm = [act for act in acts if act.is_firm]
     relayed = _relayed(firm, site)
     own, by_host = [act for act in firm if act not in relayed], defaultdict(list)
+    by_incident = defaultdict(list)
     for act in own:
         by_host[act.host.key].append(act)
+        by_incident[act.id].append(act)
     hops = hops_among(own)
     links = [
+        *by_incident.values(),
         *(spell for same in by_host.values() for spell in _spells(same)),
         *_sharing_a_rare_peer(firm, look_back),
         *([hop.step, hop.then[0]] for hop in hops),
@@ -165,7 +170,7 @@ def _sharing_a_rare_peer(firm: list[Act], look_back: LookBack) -> Iterator[list[
     by_peer, peers = defaultdict(list), {act.peer for act in firm}
     for act in firm:
         for peer in {act.peer, act.address} & peers:
-            if peer:
+            if peer and not is_public(act):
                 by_peer[peer].append(act)
     shared = {peer: acts for peer, acts in by_peer.items() if len(acts) > 1}
     contacts = look_back([peer for peer, acts in shared.items() if _host_count(acts) > 1])

@@ -2,10 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import PureWindowsPath
 
 from flowgauge.service.detector.identities import Site
 from flowgauge.service.detector.intrusions.acts import Act, IncidentFields
-from flowgauge.service.detector.intrusions.contacts import LookBack, bystanders, is_common
+from flowgauge.service.detector.intrusions.contacts import (
+    LookBack,
+    bystanders,
+    is_common,
+    is_public,
+)
 from flowgauge.service.detector.intrusions.intrusion import Bystander, Observable, ObservableKind
 from flowgauge.service.state.wording import when
 
@@ -34,15 +40,14 @@ def observables_of(
     }
     # An address or a certificate that stands behind a common name serves everybody, too.
     for key, acts in peers.items():
-        if all(("domain", act.name) in common for act in acts):
+        if all(("domain", act.name) in common or is_public(act) for act in acts):
             common.add(key)
     found = defaultdict(list, peers)
     for act in steps:
         is_shared = bool(own := _peers(act)) and common.issuperset(own)
         for kind in _KINDS[3 if is_shared else 2 :]:
-            for value in whole[act.id]["artifacts"].get(kind, []):
-                if value != "/":
-                    found[kind, value].append(act)
+            for value in artifacts_of(whole[act.id], kind):
+                found[kind, value].append(act)
 
     def observable(key: _Key) -> Observable:
         acts, talkers = found[key], others.get(key, [])
@@ -51,7 +56,10 @@ def observables_of(
             for c in talkers[:_LISTED_OTHERS]
         ]
         first, last = acts[0].began or None, max(act.ended for act in acts) or None
-        ids, words = [act.id for act in acts], _who_else(listed, len(talkers)) * (key in others)
+        ids, words = (
+            list(dict.fromkeys(act.id for act in acts)),
+            _who_else(listed, len(talkers)) * (key in others),
+        )
         return Observable(*key, ids, first, last, listed, len(talkers), words)
 
     keys = sorted(found, key=lambda key: _KINDS.index(key[0]))
@@ -59,6 +67,14 @@ def observables_of(
         [observable(key) for key in keys if key not in common],
         [observable(key) for key in keys if key in common],
     )
+
+
+def artifacts_of(incident: IncidentFields, kind: str) -> list[str]:
+    """Files without their folders, and paths without a closing slash."""
+    values = incident["artifacts"].get(kind, [])
+    if kind == "file":
+        values = [PureWindowsPath(value).name for value in values]
+    return list(dict.fromkeys(filter(None, (value.rstrip("/") for value in values))))
 
 
 def _who_else(listed: list[Bystander], total: int) -> str:

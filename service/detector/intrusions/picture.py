@@ -10,22 +10,23 @@ _MOST_HOSTS, _MOST_PEERS = 12, 10  # any more share the last lane of their kind
 _LEAST_GAP = 0.035  # of the width, between two steps, so that both can be seen
 
 
-def picture_of(steps: Sequence[Act], hosts: Sequence[Victim]) -> Picture:
-    """Hosts come first, in their order, and then peers as they appear."""
-    peers = dict.fromkeys(filter(None, map(_far_end, steps)))
+def picture_of(steps: Sequence[Sequence[Act]], hosts: Sequence[Victim]) -> Picture:
+    """Hosts come first, in their order, and then peers as they appear. A step is acts alike."""
+    firsts = [acts[0] for acts in steps]
+    peers = dict.fromkeys(filter(None, map(_far_end, firsts)))
     host_lanes, host_at = _lanes({h.key: Lane(h.called, h.state) for h in hosts}, _MOST_HOSTS, 0)
     peer_lanes, peer_at = _lanes({p: Lane(p, "peer") for p in peers}, _MOST_PEERS, len(host_lanes))
-    start = steps[0].began
-    length = max(act.ended for act in steps) - start or 1
-    starts, marks = _apart([(act.began - start) / length for act in steps]), []
-    for number, (act, began) in enumerate(zip(steps, starts, strict=True), 1):
-        if (own := host_at.get(act.host.key)) is None:  # a relay, which has no lane
-            continue
-        far = [host_at[host.key] for host in act.reached if host.key in host_at]
-        far += [peer_at[peer]] if (peer := _far_end(act)) else []
-        lane, to_lanes = (far[0], [own]) if act.is_inbound and far else (own, sorted(set(far)))
+    start = firsts[0].began
+    length = max(act.ended for act in firsts) - start or 1
+    starts, marks = _apart([(act.began - start) / length for act in firsts]), []
+    for number, (act, acts, began) in enumerate(zip(firsts, steps, starts, strict=True), 1):
         ended = max(round((act.ended - start) / length, 4), began)
-        marks.append(Mark(number, act.incident["priority"], began, ended, lane, to_lanes))
+        far = {host_at[host.key] for host in act.reached if host.key in host_at}
+        far |= {peer_at[peer]} if (peer := _far_end(act)) else set()
+        # A relay has no lane.
+        for own in sorted({host_at[one.host.key] for one in acts if one.host.key in host_at}):
+            lane, to_lanes = (min(far), [own]) if act.is_inbound and far else (own, sorted(far))
+            marks.append(Mark(number, act.incident["priority"], began, ended, lane, to_lanes))
     return Picture([*host_lanes, *peer_lanes], marks)
 
 

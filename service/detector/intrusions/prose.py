@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from pathlib import PurePosixPath
 
 from flowgauge.service.detector.intrusions.acts import Act, IncidentFields
 from flowgauge.service.detector.intrusions.intrusion import (
@@ -12,6 +13,7 @@ from flowgauge.service.detector.intrusions.intrusion import (
     Victim,
 )
 from flowgauge.service.detector.intrusions.joining import Chain
+from flowgauge.service.detector.intrusions.observables import artifacts_of
 from flowgauge.service.state.wording import counted
 
 _TOLD_HOSTS, _NAMED = 3, 2
@@ -24,6 +26,9 @@ _DEEDS = {
     "T1071.004": "hid messages in name lookups for {}",
     "T1568.002": "looked for its controller under made-up names",
     "T1110": "tried passwords on {}",
+    "T1016": "looked up its public address at {}",
+    "T1033": "listed who is logged on to {}",
+    "T1087": "listed the accounts of {}",
     "T1496": "mined cryptocurrency for {}",
     "command_and_control": "kept in touch with {}",
     "reconnaissance": "probed {}",
@@ -34,20 +39,29 @@ _DEEDS = {
     "exfiltration": "sent {data} out to {}",
     "impact": "attacked {}",
 }
+_WAYS_IN = (
+    "initial_access",
+    "execution",
+    "persistence",
+    "privilege_escalation",
+    "credential_access",
+)
+_SUFFIXES = (".7z", ".zip", ".rar", ".gz", ".tgz", ".tar", ".exe", ".dll", ".msi", ".ps1", ".sh")
 _BROKEN_INTO, _OTHER_DEED = "was broken into from {}", "had suspect traffic with {}"
 
 
 def summary(chain: Chain, hosts: Sequence[Victim]) -> str:
     """It has no user, file or path, so that a chat may carry it."""
-    affected, called = _affected(hosts), {host.key: host.called for host in hosts}
-    told = [
-        f"{host.name or host.address if host.reached_from else host.called} "
-        f"{'then ' * bool(host.reached_from)}{_deeds(chain, host, called, {})}"
-        for host in affected[:_NAMED]
+    told, rest = _told(chain, hosts, {}, _NAMED)
+    clauses = [
+        f"{host.name or host.address} then {deeds}"
+        if host.reached_from
+        else f"{host.called} {deeds}"
+        for host, deeds in told
     ]
-    if more := len(affected[_NAMED:]):
-        told.append(f"{counted(more, 'more host')} {'is' if more == 1 else 'are'} affected")
-    return "; ".join(told)
+    if rest:
+        clauses.append(f"{counted(len(rest), 'more host')} {'are' if rest[1:] else 'is'} affected")
+    return "; ".join(clauses)
 
 
 def story(
@@ -57,18 +71,30 @@ def story(
     observables: Sequence[Observable],
 ) -> str:
     """Who was affected, what each did, and what to do now."""
-    affected, called = _affected(brief.hosts), {host.key: host.called for host in brief.hosts}
-    sentences = [_opening(brief, len(affected))]
-    for position, host in enumerate(affected[:_TOLD_HOSTS]):
+    told, rest = _told(chain, brief.hosts, whole, _TOLD_HOSTS)
+    sentences = [_opening(brief, count := len(told) + len(rest))]
+    for position, (host, deeds) in enumerate(told):
         if not position:
-            start = "It began on" if affected[1:] else "It is"
+            start = "It began on" if count > 1 else "It is"
         else:
-            start = "Next came" if host.reached_from else "The same peer links it to"
-        sentences.append(f"{start} {_introduced(host)}.")
-        sentences.append(f"That machine {_deeds(chain, host, called, whole)}.")
-    if rest := [host.called for host in affected[_TOLD_HOSTS:]]:
-        sentences.append(f"Also affected: {_listed(rest, 'machine', 5)}.")
+            start = "Next came" if host.reached_from else "It also involves"
+        sentences.append(f"{start} {_introduced(host)}. That machine {deeds}.")
+    if rest:
+        sentences.append(f"Also affected: {_listed([host.called for host in rest], 'machine', 5)}.")
     return " ".join([*sentences, *_advice(brief, observables)])
+
+
+def _told(
+    chain: Chain, hosts: Sequence[Victim], whole: Mapping[str, IncidentFields], most: int
+) -> tuple[list[tuple[Victim, str]], list[Victim]]:
+    """The first few affected hosts that add something, each with its deeds; and the others."""
+    affected, called = _affected(hosts), {host.key: host.called for host in hosts}
+    told: dict[tuple[str, str | None], Victim] = {}
+    for host in affected[:most]:
+        told.setdefault((_deeds(chain, host, called, whole), host.reached_from), host)
+    keys = {host.key for host in told.values()}
+    rest = [host for host in affected if host.key not in keys]
+    return [(host, deeds) for (deeds, _), host in told.items()], rest
 
 
 def _affected(hosts: Sequence[Victim]) -> list[Victim]:
@@ -112,20 +138,27 @@ def _deeds(
     for act in chain.steps:
         if act.host.key == host.key:
             alike[_wording(act)].append(act)
+    if len(alike) > 1:
+        alike.pop(_OTHER_DEED, None)
     deeds = []
     for wording, acts in alike.items():
         ends = list(dict.fromkeys(end for act in acts for end in _ends(act, called)))
-        artifacts = (whole.get(act.id, {}).get("artifacts", {}) for act in acts)
-        names = list(dict.fromkeys(name for own in artifacts for name in own.get("file", [])))
-        files = f" ({_listed(names, 'file')})" if names else ""
+        named = (name for act in acts if act.id in whole for name in _files(whole[act.id]))
+        files = f" ({_listed(names, 'file')})" if (names := list(dict.fromkeys(named))) else ""
         whom = _listed(ends, "other") if ends else "other machines"
         deeds.append(wording.format(whom, files=f"a program{files}", data=f"data{files}"))
     return _joined(deeds, ", and " if any(" and " in deed for deed in deeds) else " and ")
 
 
+def _files(incident: IncidentFields) -> list[str]:
+    """A request's path often ends in the name of the file that it carries."""
+    ends = (PurePosixPath(path) for path in artifacts_of(incident, "path"))
+    return artifacts_of(incident, "file") or [end.name for end in ends if end.suffix in _SUFFIXES]
+
+
 def _wording(act: Act) -> str:
     if act.is_inbound:
-        return _BROKEN_INTO if act.is_grave else "was approached by {}"
+        return _BROKEN_INTO if act.is_grave and act.stage in _WAYS_IN else _OTHER_DEED
     key = act.technique.id if act.technique else ""
     choices = ["lateral_movement"] if act.reached else [key, key.partition(".")[0], act.stage]
     return next((_DEEDS[choice] for choice in choices if choice in _DEEDS), _OTHER_DEED)

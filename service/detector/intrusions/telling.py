@@ -1,5 +1,6 @@
 """Makes an `Intrusion` of a chain of incidents."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from flowgauge.service.detector.identities import Identity, Site
@@ -60,7 +61,7 @@ def in_brief(chain: Chain, site: Site) -> Intrusion:
         first_seen=steps[0].began or None,
         last_seen=max(act.ended for act in steps) or None,
         hosts=hosts,
-        incidents=[act.id for act in chain.acts],
+        incidents=list(dict.fromkeys(act.id for act in chain.acts)),
     )
 
 
@@ -68,17 +69,16 @@ def in_full(
     chain: Chain, whole: Mapping[str, IncidentFields], site: Site, look_back: LookBack
 ) -> IntrusionInFull:
     """`whole` has all the fields of its incidents, by id."""
-    brief, acts = in_brief(chain, site), _once_each(chain.steps)
-    steps = [_step(act, whole[act.id]) for act in acts]
-    observables, left_out = observables_of(acts, whole, site, look_back)
+    brief, steps = in_brief(chain, site), _alike(chain.steps)
+    observables, left_out = observables_of(chain.steps, whole, site, look_back)
     return IntrusionInFull(
         **vars(brief),
         story=prose.story(chain, brief, whole, observables),
-        steps=steps,
-        related=[_step(act, whole[act.id]) for act in _once_each(chain.related)],
+        steps=[_step(act, whole[act.id]) for act, *_ in steps],
+        related=[_step(act, whole[act.id]) for act, *_ in _alike(chain.related)],
         observables=observables,
         left_out=left_out,
-        picture=picture_of(acts, brief.hosts),
+        picture=picture_of(steps, brief.hosts),
     )
 
 
@@ -94,10 +94,12 @@ def _status(steps: list[Act]) -> IntrusionStatus:
     return next(status for status in in_order if status in statuses)
 
 
-def _once_each(acts: Iterable[Act]) -> list[Act]:
-    """The same traffic may have been replayed twice."""
-    same = {(a.incident["activity"], a.host, a.incident["summary"], a.began): a for a in acts}
-    return list(same.values())
+def _alike(acts: Iterable[Act]) -> list[list[Act]]:
+    """An outbreak is one step, and so is the same traffic replayed twice."""
+    alike = defaultdict(list)
+    for act in acts:
+        alike[act.incident["summary"], int(act.began)].append(act)
+    return list(alike.values())
 
 
 def _victims(chain: Chain, site: Site) -> list[Victim]:
@@ -112,10 +114,10 @@ def _victims(chain: Chain, site: Site) -> list[Victim]:
             since.setdefault(host, act.began)
             if host not in affected:
                 way_in.setdefault(host, act)
-    until = max(act.ended for act in own)
+    until, were_affected = max(act.ended for act in own), set(affected)
 
     def victim(host: Identity) -> Victim:
-        profile, is_affected = site.profile(host, since[host], until), host in affected
+        profile, is_affected = site.profile(host, since[host], until), host in were_affected
         return Victim(
             key=host.key,
             address=host.addresses[0],

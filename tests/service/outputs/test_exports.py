@@ -21,9 +21,9 @@ ARTIFACTS = {"file": [HOSTILE], "path": ["/get"], "certificate": ["ab" * 20], "a
 @pytest.fixture
 def incidents():
     first, *others = described(
-        finding(1, A, names=["cdn.example.net"], summary=HOSTILE),
+        finding(1, A, names=["cdn.made-up-name.net"], summary=HOSTILE),
         lateral(2, A, B, at=5),
-        finding(3, B, "2001:db8::7", at=9, names=["*.a b.example.org"]),
+        finding(3, B, "2001:db8::7", at=9, names=["*.a b.made-up-name.org"]),
         finding(4, B, OTHER_PEER, at=9),
     )
     return [first | {"technique": "T1071.001", "artifacts": ARTIFACTS}, *others]
@@ -37,7 +37,7 @@ def exported(incidents):
 
 
 def test_a_firewalls_list_has_only_plain_peers_that_nobody_else_uses(exported):
-    assert exported("list").split("\n") == [PEER, "2001:db8::7", "cdn.example.net", ""]
+    assert exported("list").split("\n") == [PEER, "2001:db8::7", "cdn.made-up-name.net", ""]
     assert exported("addresses").split() == [PEER, "2001:db8::7"]
 
 

@@ -96,11 +96,30 @@ def test_a_rare_peer_joins_hosts_and_a_common_one_does_not_and_is_not_blocked():
     assert (len(one.hosts), len(one.picture.lanes)) == (40, 13)
 
 
+def test_all_the_hosts_of_an_outbreak_are_affected_and_it_is_one_step():
+    hosts = [f"10.0.1.{n}" for n in (9, *range(10, 30))]
+    (one,) = told(finding(1, hosts[0], None, activity="outbreak", hosts=hosts, targets=500))
+    assert [(host.key, host.state) for host in one.hosts] == [(host, "affected") for host in hosts]
+    assert (len(one.steps), one.incidents) == (1, ["a-1"])
+
+
+def test_our_own_names_and_well_known_services_join_nothing_and_are_never_blocked():
+    own = finding(
+        1, A, SERVER, direction="internal", hosts=[A, SERVER], names=["dc.made-up-name.com"]
+    )
+    popular = [finding(n, host, names=["www.google.com"]) for n, host in ((2, A), (3, B))]
+    found = told(own, *popular, finding(4, B, "8.8.8.8"))
+    assert [(len(one.hosts), one.observables) for one in found] == [(1, [])] * 2
+
+
 def test_two_domains_at_one_address_are_two_peers_and_a_common_name_spares_its_address():
-    one, other = finding(1, A, names=["a.example.com"]), finding(2, B, names=["b.example.net"])
+    one, other = (
+        finding(1, A, names=["a.made-up-name.com"]),
+        finding(2, B, names=["b.made-up-name.net"]),
+    )
     assert victims(one, other) == [[A], [B]]
-    assert victims(one, finding(2, B, OTHER_PEER, names=["b.example.com"])) == [[A, B]]
-    assert told(one, look_back=used_by(**{"a.example.com": 9}))[0].observables == []
+    assert victims(one, finding(2, B, OTHER_PEER, names=["b.made-up-name.com"])) == [[A, B]]
+    assert told(one, look_back=used_by(**{"a.made-up-name.com": 9}))[0].observables == []
 
 
 def test_a_server_that_two_intruders_reach_does_not_glue_them():
@@ -123,10 +142,15 @@ def test_a_resolver_that_passes_on_two_tunnels_does_not_glue_them(sees_clients):
             number, host, resolver, 0, "dns_tunnel", names=[domain], port=53, direction=direction
         )
 
-    passed_on = [tunnel(1, SERVER, PEER, "example.com"), tunnel(2, SERVER, PEER, "example.net")]
+    passed_on = [
+        tunnel(1, SERVER, PEER, "made-up-name.com"),
+        tunnel(2, SERVER, PEER, "made-up-name.net"),
+    ]
     if sees_clients:
         found = told(
-            *passed_on, tunnel(3, A, SERVER, "example.com"), tunnel(4, B, SERVER, "example.net")
+            *passed_on,
+            tunnel(3, A, SERVER, "made-up-name.com"),
+            tunnel(4, B, SERVER, "made-up-name.net"),
         )
     else:
         found = told(
@@ -136,8 +160,8 @@ def test_a_resolver_that_passes_on_two_tunnels_does_not_glue_them(sees_clients):
         [[A], [B]] if sees_clients else [[SERVER]] * 2
     )
     assert [[o.value for o in one.observables] for one in found] == [
-        ["example.com"],
-        ["example.net"],
+        ["made-up-name.com"],
+        ["made-up-name.net"],
     ]
 
 
