@@ -25,6 +25,7 @@ from flowgauge.feature_extractor.reading.summary import (
 )
 from flowgauge.feature_extractor.sources.data_frames import DataFrame
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
+from flowgauge.feature_extractor.sources.logs.copies import LOGGED_TWICE
 from flowgauge.feature_extractor.sources.logs.files import line_blocks
 from flowgauge.feature_extractor.sources.logs.order import by_start
 from flowgauge.feature_extractor.sources.logs.parser import LogParser
@@ -56,6 +57,7 @@ class LogReader(Reader):
             yield records
         events = {ONE_SIDED: one_sided, LATE_ROWS: stream.late, CROWDED_OUT: stream.crowded_out}
         events |= {CAPPED: stream.capped, NUL_BYTES: report.nul_bytes}
+        report.skipped[LOGGED_TWICE] += stream.copies
         self.summary.add_shown(report.shows)
         self.summary.events = added(before.events, events)
         self.summary.rows = added(before.rows, report.read)

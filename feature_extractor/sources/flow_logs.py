@@ -30,7 +30,8 @@ from flowgauge.feature_extractor.text.times import read_starts
 from flowgauge.feature_extractor.windows.openings import LoggedFlow as LoggedFlow
 
 # A query and its response that are logged apart share an `exchange`; otherwise it is 0.
-# Until it has its place among the records, its `row` holds the client's port.
+# Until it has its place among the records, its `row` serves to know a copy: the client's port in
+# the low half, and a digest of the source id in the high one.
 LOGGED_QUERIES = DNS_QUERIES.append(pa.field("exchange", pa.int64()))
 
 # An event has no place among the records yet. Its `link`, unless 0, is the key of its `FACTS`.

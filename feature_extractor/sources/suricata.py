@@ -92,7 +92,7 @@ def _dns(cells: Cells, _: LabelNames) -> LogChunk:
         ),
     )
     exchanges = pc.binary_join_element_wise(cells.raw("flow_id"), cells.raw("dns_id"), " ")
-    columns = QueryColumns("timestamp", _ENDPOINTS, "name", "type", "rcode", "answers")
+    columns = QueryColumns(*_IDENTITY, _ENDPOINTS, "name", "type", "rcode", "answers")
     return query_chunk(cells, columns, digests(exchanges)[0] | 1)
 
 

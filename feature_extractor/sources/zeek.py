@@ -173,7 +173,9 @@ def _open_conn(cells: Cells, labels: LabelNames) -> LogChunk:
 
 def _dns(cells: Cells, _: LabelNames) -> LogChunk:
     qtype, rcode = (name if name in cells else f"{name}_name" for name in ("qtype", "rcode"))
-    return query_chunk(cells, QueryColumns("ts", ENDPOINTS, "query", qtype, rcode, "answers"))
+    return query_chunk(
+        cells, QueryColumns("ts", "uid", ENDPOINTS, "query", qtype, rcode, "answers")
+    )
 
 
 def _names_in(column: str) -> Stream:
@@ -202,7 +204,8 @@ STREAMS = _EVENTS | {
     "open_conn": Stream(_CONN_COLUMNS, _open_conn, has_connections=True),
     "conn_long": Stream(_CONN_COLUMNS, _open_conn, has_connections=True),
     "dns": Stream(
-        ("ts", *ENDPOINTS, "query", "qtype", "qtype_name", "rcode", "rcode_name", "answers"), _dns
+        (*_IDENTITY, *ENDPOINTS, "query", "qtype", "qtype_name", "rcode", "rcode_name", "answers"),
+        _dns,
     ),
     "ssl": _names_in("server_name") | _EVENTS["ssl"],
     "quic": _names_in("server_name"),

@@ -13,6 +13,7 @@ from flowgauge.feature_extractor.flows.extractor import Extractor
 from flowgauge.feature_extractor.labels.rules import Rules
 from flowgauge.feature_extractor.names.caps import CAPPED
 from flowgauge.feature_extractor.names.stage import Names, without_names
+from flowgauge.feature_extractor.sources.logs.copies import LOGGED_TWICE
 from flowgauge.feature_extractor.sources.logs.stream import LogStream
 from flowgauge.service.sensor.observed import Observations, RecentValues
 from flowgauge.service.state.codec import ByState, Packable
@@ -105,9 +106,9 @@ class Intake(Packable):
         was_stopped = isinstance(message, End) and message.interrupted
         self.lost += max(message.sequence - sender.next_sequence - was_stopped, 0)
         sender.next_sequence = message.sequence + 1
-        capped = self._capped()
+        dropped = self._dropped()
         batches, counts = self._open(message)
-        self.counts = grown(self.counts, self._capped(), capped)
+        self.counts = grown(self.counts, self._dropped(), dropped)
         if counts:
             self.counts, sender.counts = grown(self.counts, counts, sender.counts), counts
         return batches
@@ -127,9 +128,12 @@ class Intake(Packable):
         self.counts = grown(self.counts, self.observations.counts(), before)
         return records
 
-    def _capped(self) -> Counts:
+    def _dropped(self) -> Counts:
         from_logs = self.log_stream.capped if self.log_stream else 0
-        return Counts(events={CAPPED: self.names.capped + from_logs})
+        copies = self.log_stream.copies if self.log_stream else 0
+        return Counts(
+            events={CAPPED: self.names.capped + from_logs}, skipped_rows={LOGGED_TWICE: copies}
+        )
 
     def _from_logs(self, message: Live) -> list[Records]:
         if message.rows is not None and not self.log_stream:

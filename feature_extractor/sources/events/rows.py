@@ -97,7 +97,7 @@ class Dialect:
         is_icmpv6 = (protocols == ICMP) & (keys["src_high"] != 0)
         keys["ip_protocol"] = np.where(is_icmpv6, ICMPV6, protocols)
         texts = cells.raw(self.source_id), either(cells, *self.serials)
-        return EventRows(keys, *(digests(text)[0] for text in texts))
+        return EventRows(keys, *(digests(text)[1] for text in texts))
 
     def stream(self, read: Callable[[Cells], LogChunk], shows: str, columns: str) -> Stream:
         """`shows` and `columns` are lists of words."""

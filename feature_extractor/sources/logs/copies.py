@@ -1,9 +1,9 @@
 """Rows that were logged twice: by two log writers, or by workers that each saw all packets.
 
-A real repeat differs in its port, or begins after the first has ended.
+A real repeat differs in its port or its packets, or begins after the first has ended.
 """
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -11,15 +11,16 @@ from flowgauge.feature_extractor.base.compiled import F64, I32, Array, Floats, S
 from flowgauge.feature_extractor.base.hashing import hash_of_columns
 from flowgauge.feature_extractor.base.prefetch import prefetch_later
 from flowgauge.feature_extractor.base.records import OPEN, SOURCE_ID
-from flowgauge.feature_extractor.base.services import REJ
+from flowgauge.feature_extractor.base.services import S0
+from flowgauge.feature_extractor.base.stored import Stored
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.feature_extractor.sources.logs.notes import digests
 
 LOGGED_TWICE = "logged twice"
 _MOST_SKEW_SECONDS = 0.005  # between two workers' times of one packet
-_MILLISECOND, _ROUNDING_SECONDS = 0.001, 2e-6  # that writers round times to
+_MILLISECOND, _ROUNDING_SECONDS = 0.001, 2e-6
 _SLOT_SECONDS, _SLOTS = 0.25, 1 << 16
-_QUERY_COLUMNS = ("row", "src_high", "src_low", "dst_low", "type", "rcode")
+_QUERY_COLUMNS = ("src_high", "src_low", "dst_low", "type", "rcode")
 
 
 class LoggedRow(Struct):
@@ -30,12 +31,19 @@ class LoggedRow(Struct):
     origin: I32
 
 
-class Copies:
+class Copies(Stored):
     """Remembers recent rows. One that another has displaced is missed, and so counts twice."""
+
+    count: int
+    _rows: Array
 
     def __init__(self) -> None:
         self.count = 0
         self._rows = LoggedRow.zeros(_SLOTS)
+
+    def restore(self, state: Any) -> None:
+        super().restore(state)
+        self._rows = self._rows.copy()  # kernels write to it
 
     def among_connections(self, chunk: LogChunk) -> Array:
         """Marks them. A flow meter's rows have no id, and times too coarse to tell."""
@@ -51,33 +59,21 @@ class Copies:
         """Its `dns` and `events`, less the copies."""
         dns, events = chunk.dns, chunk.events
         if len(dns):
-            names = digests(dns["name"].combine_chunks())[0]
-            contents = hash_of_columns(names, *(dns[name].to_numpy() for name in _QUERY_COLUMNS))
-            dns = self._without(
-                dns, contents.view(np.int64), np.zeros(len(dns), np.int64), _MILLISECOND
-            )
+            names, asker = digests(dns["name"].combine_chunks())[0], dns["row"].to_numpy()
+            columns = (dns[name].to_numpy() for name in _QUERY_COLUMNS)
+            contents = hash_of_columns(names, asker & 0xFFFF, *columns).view(np.int64)
+            dns = self._without(dns, contents, asker.astype(np.int64) << 32)
         if len(events):
             contents, origins = events["content"].to_numpy(), events["origin"].to_numpy()
-            events = self._without(events, contents, origins, _ROUNDING_SECONDS)
+            events = self._without(events, contents, origins)
         return {"dns": dns, "events": events}
 
-    def _without(self, table: Any, contents: Array, origins: Array, seconds: float) -> Any:
+    def _without(self, table: Any, contents: Array, origins: Array) -> Any:
         times, is_copy = table["ts"].to_numpy(), np.empty(len(table), bool)
         order = np.argsort(times, kind="stable")
-        _mark(self._rows, contents[order], times[order], origins[order], seconds, is_copy)
+        _mark(self._rows, contents[order], times[order], origins[order], is_copy)
         self.count += int(is_copy.sum())
         return table.take(np.sort(order[~is_copy])) if is_copy.any() else table
-
-    def state(self) -> dict[str, Any]:
-        """The rows that it remembers."""
-        return {"count": self.count, "rows": self._rows}
-
-    @classmethod
-    def restored(cls, state: dict[str, Any]) -> Self:
-        """From a `state`."""
-        copies = cls()
-        copies.count, copies._rows[:] = state["count"], state["rows"]
-        return copies
 
 
 @inner
@@ -105,11 +101,9 @@ def _is_copy(rows: Array, content: int, ts: float, origin: int, seconds: float) 
 
 
 @kernel
-def _mark(
-    rows: Array, contents: Array, times: Floats, origins: Array, seconds: float, is_copy: Array
-) -> None:
+def _mark(rows: Array, contents: Array, times: Floats, origins: Array, is_copy: Array) -> None:
     for at in range(len(times)):
-        is_copy[at] = _is_copy(rows, contents[at], times[at], origins[at], seconds)
+        is_copy[at] = _is_copy(rows, contents[at], times[at], origins[at], _ROUNDING_SECONDS)
 
 
 @kernel
@@ -124,7 +118,9 @@ def _mark_connections(
         kind |= key.label << 16 | key.ip_protocol << 8 | flow.state
         content = _mixed(_mixed(key.src_high, key.src_low), key.src_port << 16 | key.dst_port)
         content = _mixed(_mixed(_mixed(content, key.dst_high), key.dst_low), kind)
-        # Only a refused call can be over, and made again, within a millisecond.
-        least = _ROUNDING_SECONDS if flow.state == REJ else _MILLISECOND
+        for packets in (flow.src_packets, flow.dst_packets):
+            content = _mixed(content, int(packets) if packets > 0 else 0)
+        # A sensor keeps an unanswered call open, so it cannot log the next one at once.
+        least = _MILLISECOND if flow.state == S0 else _ROUNDING_SECONDS
         seconds = min(max(duration, least), _MOST_SKEW_SECONDS)
         is_copy[at] = has_id[at] and _is_copy(rows, content, key.ts, 0, seconds)

@@ -32,6 +32,7 @@ class QueryColumns:
     """What a log calls the parts of a DNS query."""
 
     ts: str
+    source_id: str
     endpoints: Sequence[str]
     name: str
     type: str  # a number or a mnemonic
@@ -45,8 +46,9 @@ def query_chunk(cells: Cells, columns: QueryColumns, exchanges: Array | int = 0)
     cells.fill_endpoints(ends, columns.endpoints)
     cells.require(ends["src_high"] != NO_ADDRESS, columns.endpoints[0], "is missing")
     names = clean_names(cells.raw(columns.name))
+    origins = digests(cells.raw(columns.source_id))[1] >> 48
     table = {
-        "row": ends["src_port"],
+        "row": (origins << 16 | ends["src_port"] & 0xFFFF).astype(np.int32),
         "ts": required_starts(cells, columns.ts),
         **{name: ends[name] for name in ("src_high", "src_low", "dst_high", "dst_low", "dst_port")},
         "name": names,

@@ -12,6 +12,7 @@ from flowgauge.feature_extractor.base.records import BATCH_ROWS, OPEN, Records
 from flowgauge.feature_extractor.base.stored import Stored
 from flowgauge.feature_extractor.names.stage import Names
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
+from flowgauge.feature_extractor.sources.logs.copies import Copies
 from flowgauge.feature_extractor.sources.logs.features import judge_one_sided, records_of
 from flowgauge.feature_extractor.sources.logs.joins import Notes, known_at, paired, with_queries
 from flowgauge.feature_extractor.sources.logs.linking import (
@@ -40,6 +41,7 @@ class LogStream(Stored):
     _windows: WindowStage
     _long_connections: LongConnections
     _notes: Notes
+    _copies: Copies
     _facts: Facts
     _names: Names
     _next_id: int
@@ -56,6 +58,7 @@ class LogStream(Stored):
         self._buffer: list[LogChunk] = []
         self._windows, self._long_connections = WindowStage(history_rows), LongConnections()
         self._notes, self._facts, self._names = Notes(), Facts(), Names(names)
+        self._copies = Copies()
         # Connections that have their windows and wait for their end, unanswered queries, and
         # handshakes that wait for their certificates.
         self._unfinished, self._values = LogChunk(), np.empty((0, VALUES), np.int32)
@@ -76,6 +79,11 @@ class LogStream(Stored):
     def capped(self) -> int:
         """Events that were over their cap."""
         return self._names.capped
+
+    @property
+    def copies(self) -> int:
+        """Rows that had been logged before."""
+        return self._copies.count
 
     @property
     def held(self) -> int:
@@ -131,6 +139,7 @@ class LogStream(Stored):
         new = chunk.connections(
             _start_order(chunk, starts[: len(chunk)])[: is_due[: len(chunk)].sum()]
         )
+        new = new.where(~self._copies.among_connections(new))
         is_due[: len(chunk)] = False
         others = chunk.where(is_due)
         keys, flows = new.keys, new.flows
@@ -146,7 +155,7 @@ class LogStream(Stored):
             new, values = new.where(repeats.is_kept), values[repeats.is_kept]
         else:
             values = self._windows.answer(openings)
-        new = replace(new, dns=others.dns, notes=others.notes, events=others.events)
+        new = replace(new, notes=others.notes, **self._copies.without(others))
         self._unfinished = LogChunk.concat([self._unfinished, new])
         self._values = np.concatenate([self._values, values])
 

@@ -103,14 +103,14 @@ def test_dotted_addresses_are_what_ipaddress_says(parts):
 
 def test_no_damage_raises_or_harms_the_next_row():
     random, stream = np.random.default_rng(0), LogStream()
-    for _ in range(25):
+    for at in range(25):
         lines = []
         for log in LOGS:
             for _ in range(3):
                 start, length = random.integers(len(log) // 3, len(log) - 1), random.integers(12)
                 odd = random.choice(ODD).encode() if random.random() < 0.7 else random.bytes(3)
                 lines.append(log.encode()[:start] + odd + log.encode()[start + length :] + b"\n")
-        chunk = LogParser("fuzz").feed(b"".join(lines) + tsv([conn(9, "Csound")]).encode())
+        chunk = LogParser("fuzz").feed(b"".join(lines) + tsv([conn(99 + at, "Csound")]).encode())
         stream.feed(LogChunk.restored(chunk.state()))
         (records,) = stream.flush()
         assert "Csound" in sound_records(records).text("source_id").to_pylist()
@@ -126,7 +126,7 @@ def test_no_odd_value_in_any_field_raises():
     text = "".join(json.dumps(odd, ensure_ascii=False) + "\n" for r in rows for odd in changed(r))
     parser, stream = LogParser("fuzz"), LogStream()
     stream.feed(LogChunk.restored(parser.feed(text.encode()).state()))
-    assert len(sound_records(stream.finish()[0])) > 100
+    assert len(sound_records(stream.finish()[0])) + stream.copies > 100
     report = parser.report
     assert (report.read + report.skipped + report.left_out).total() == text.count("\n")
 

@@ -20,6 +20,7 @@ def day(count=600):
         row = conn(
             at, f"C{number}", dst=server, duration=chance.choice([0.1, 0.1, 30, 700]) + number / 1e6
         )
+        row["id.orig_p"] += number  # or two calls at one time would be one, logged twice
         rows += [row, dns(at - (number + 1) / 1e5, f"n{number % 50}.example", [server])]
         rows += [beside(row, server_name=f"s{number}.example", established=True)] * (
             number % 3 == 0
