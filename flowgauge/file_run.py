@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from flowgauge.eval.metrics.dataset import defined
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.threads import behind
 from flowgauge.feature_extractor.base.writers import is_stream, replacing, table_writer
@@ -23,12 +24,13 @@ from flowgauge.service.detector.identities import Asset, Site
 from flowgauge.service.detector.incidents.changes import Alerting
 from flowgauge.service.detector.incidents.description import Description, describe, urgency
 from flowgauge.service.detector.incidents.lines import Lines
+from flowgauge.service.detector.incidents.membership import Membership
 from flowgauge.service.detector.intrusions.intrusion import IntrusionInFull
 from flowgauge.service.detector.intrusions.run_contacts import RunContacts
 from flowgauge.service.detector.intrusions.telling import intrusions_in
 from flowgauge.service.detector.origins import overlap_warning
 from flowgauge.service.detector.pipeline import Pipeline
-from flowgauge.service.detector.scored import Output, Scored
+from flowgauge.service.detector.scored import Scored
 from flowgauge.service.detector.sightings import HardwareSighting, merged, sightings_in, spelt
 from flowgauge.service.detector.spans import Spans
 from flowgauge.service.files.provenance import Provenance
@@ -38,6 +40,7 @@ from flowgauge.service.outputs.incident_lines import incident_line
 from flowgauge.service.outputs.scores import scores_table
 from flowgauge.service.state.names import ExportFormat, IncidentFormat
 
+NO_CONNECTIONS = replace(NOTHING_SCORED, incidents=np.zeros(0, np.int64))
 _TOP = 10  # intrusions, incidents and hosts in a summary
 _MOST_CLAIMS = 200_000
 _OF_A_HOST = ("address", "name", "risk", "priority")
@@ -89,6 +92,7 @@ class FileRun:
         self._ended: list[Description] = []
         self._assets: Sequence[Asset] = ()
         self._sightings = HardwareSighting.zeros(0)
+        self._membership = Membership()
         self._claims, self._contacts = Spans(_MOST_CLAIMS), RunContacts()
 
     def set_context(self, context: Context, assets: Sequence[Asset]) -> None:
@@ -105,6 +109,10 @@ class FileRun:
         """The next batch."""
         return self._noted(self.detector.take(records, self._alerting, self._learner))
 
+    def connections(self, step: Step) -> Scored:
+        """Those that finished in it, with their incidents. Call it for every step, or for none."""
+        return self._membership.connections(step.output.rows, step.incidents)
+
     def finish(self) -> Step:
         """The input has ended."""
         return self._noted(self.detector.finish(self._alerting, self._learner))
@@ -117,7 +125,9 @@ class FileRun:
         hosts = rank_hosts(incidents, {"": self.detector.clock.seconds or 0}, {"": site})
         intrusions = intrusions_in(incidents, site, self._contacts)
         home, summary = self.behaviour.home, score_summary(reading, self.pipeline)
-        summary |= kept.counts.figures() | kept.evaluation()
+        summary |= kept.counts.figures() | kept.evaluation(by_host := kept.host_quality())
+        if by_host:
+            summary["by_host"] = defined(asdict(by_host))
         if (rules := self.detector.detections).rules:
             summary["detections"] = [use.model_dump() for use in rules.uses()]
         summary |= {
@@ -160,7 +170,7 @@ def scored_files(
     provenance = Provenance()
     with ExitStack() as outputs:
         write_scores = paths.scores and outputs.enter_context(
-            table_writer(paths.scores, scores_table(NOTHING_SCORED))
+            table_writer(paths.scores, scores_table(NO_CONNECTIONS))
         )
         alert_file, incident_file, model_file, intrusion_file = (
             path and outputs.enter_context(replacing(path)) for path in paths[1:]
@@ -169,19 +179,20 @@ def scored_files(
         is_watched = bool(paths.alerts and is_stream(paths.alerts))
         write_alerts = alert_file and outputs.enter_context(eve_writer(alert_file, is_watched))
 
-        def write(batch: tuple[Output | None, Lines]) -> None:
-            output, lines = batch
-            if write_scores and output:
-                write_scores(scores_table(output.connections))
+        def write(batch: tuple[Scored | None, Lines]) -> None:
+            connections, lines = batch
+            if write_scores and connections:
+                write_scores(scores_table(connections))
             if write_alerts:
                 write_alerts(lines)
 
         with behind(write) as write_later:
             for records in provenance.watching(reading.read_ahead()):
                 step = run.take(records)
-                write_later((step.output, step.incidents.lines))
-                if on_scored:
-                    on_scored(step.output.connections)
+                connections = run.connections(step) if write_scores or on_scored else None
+                write_later((connections, step.incidents.lines))
+                if on_scored and connections:
+                    on_scored(connections)
             write_later((None, run.finish().incidents.lines))
         result = run.result(reading)
         if incident_file:

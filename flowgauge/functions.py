@@ -20,10 +20,17 @@ from flowgauge.feature_extractor.reading import Reading
 from flowgauge.feature_extractor.sources.data_frames import ArrowStream
 from flowgauge.feature_extractor.text.label_names import given_label, parse_mapping
 from flowgauge.feature_extractor.text.times import parse_offset
-from flowgauge.file_run import FileRun, Formats, Paths, Result, note_overlap, scored_files
+from flowgauge.file_run import (
+    NO_CONNECTIONS,
+    FileRun,
+    Formats,
+    Paths,
+    Result,
+    note_overlap,
+    scored_files,
+)
 from flowgauge.service.context.detections import RuleFiles
 from flowgauge.service.context.files import ContextFiles
-from flowgauge.service.detector.detector import NOTHING_SCORED
 from flowgauge.service.detector.home import checked_networks
 from flowgauge.service.detector.pipeline import Pipeline, Settings
 from flowgauge.service.detector.scored import Scored
@@ -134,7 +141,7 @@ def score(
     _check_outputs([*paths, _path(report)], inputs, options)
     if (save_model or report) and options.get("classifier") is not None:
         raise InputError("classifier", "save_model and report cannot be used with it")
-    run, batches = _run(inputs, options, explains=bool(alerts)), [NOTHING_SCORED]
+    run, batches = _run(inputs, options, explains=bool(alerts)), [NO_CONNECTIONS]
     with ExitStack() as outputs:
         page = report and outputs.enter_context(replacing(Path(report)))
         reading = _reading(inputs, options)
@@ -178,7 +185,7 @@ class ScoreStream:
     def _scored(self, run: FileRun, reading: Reading) -> Iterator[pa.Table]:
         provenance = Provenance()
         for records in provenance.watching(reading):
-            yield _table(run.take(records).output.connections)
+            yield _table(run.connections(run.take(records)))
         run.finish()
         self._result = run.result(reading)
         note_overlap(self._result.summary, run.pipeline, provenance)

@@ -21,7 +21,7 @@ class Policy(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    goal: Literal["fp_rate", "incidents_an_hour", "least_cost"]
+    goal: Literal["fp_rate", "incidents_an_hour", "false_incidents_a_day", "least_cost"]
     target: Annotated[float, Field(gt=0, le=1e6)] | None = None
     miss_price: Price = Prices.miss
     false_alarm_price: Price = Prices.false_alarm
@@ -42,8 +42,10 @@ class Policy(BaseModel):
     def why_it_holds(self, sweep: Sweep) -> str | None:
         """What it lacks to judge by, if anything."""
         normal, attacks = sweep.evidence.normal, sweep.evidence.attacks
-        if self.goal == "incidents_an_hour" and sweep.seconds < _SHORTEST_WATCH_S:
+        if "incidents" in self.goal and sweep.seconds < _SHORTEST_WATCH_S:
             return f"it needs {_SHORTEST_WATCH_S // 60} minutes of traffic"
+        if self.goal == "false_incidents_a_day" and sweep.false_a_day is None:
+            return f"it needs labels, or {FEWEST_VERDICTS} verdicts on incidents"
         # With fewer, even a sample without a false alarm does not show that the rate is met.
         if self.goal == "fp_rate" and normal < (needed := 3 / (self.target or 1)):
             return f"it needs {needed:,.0f} normal labels and has {normal:,.0f}"
@@ -73,7 +75,7 @@ class Policy(BaseModel):
             said += f", and the goal is {self.target:.2%}"
             best = f"{at_ceiling:.2%}"
         else:
-            said = f"{threshold:g} gives {here:,.2f} incidents an hour"
+            said = f"{threshold:g} gives {here:,.2f} {self.goal.replace('_', ' ')}"
             said += f", and the goal is {self.target:g}"
             best = f"{at_ceiling:,.2f}"
         if min(here, at_ceiling) > (self.target or 0):
@@ -82,6 +84,8 @@ class Policy(BaseModel):
 
     def _reached(self, sweep: Sweep) -> Floats:
         """The rate that the goal is about, at each threshold of the grid."""
+        if self.goal == "false_incidents_a_day" and sweep.false_a_day is not None:
+            return sweep.false_a_day
         totals = from_step_up(sweep.counts)
         if self.goal == "fp_rate":
             return np.asarray(totals[NORMAL] / totals[NORMAL, 0])

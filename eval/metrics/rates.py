@@ -24,6 +24,12 @@ def interval(rate: float, trials: float) -> tuple[float, float]:
     return max(min(middle - spread, rate), 0), min(max(middle + spread, rate), 1)
 
 
+def count_interval(count: int) -> tuple[float, float]:
+    """For the mean of a Poisson count. It is the score interval, as Wilson's is for a rate."""
+    middle, spread = count + _Z**2 / 2, _Z * math.sqrt(count + _Z**2 / 4)
+    return max(middle - spread, 0) if count else 0, middle + spread
+
+
 @dataclass(frozen=True)
 class Evidence:
     """How many independent examples of each class stand behind a confusion matrix."""

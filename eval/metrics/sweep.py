@@ -58,6 +58,7 @@ class Sweep:
     seconds: float
     evidence: Evidence
     sample: Sample | None = None  # if the counts of each class are estimated from one
+    false_a_day: Floats | None = None  # incidents above low at each threshold, if that is known
 
     @classmethod
     def of(cls, counts: Array, seconds: float, sample: Sample) -> "Sweep":
@@ -116,11 +117,14 @@ class Sweep:
         return curves_of(self.counts[NORMAL:], GRID) if self.knows_both_classes else None
 
 
-def sweep_of_findings(
-    counts: Array, seconds: float, verdicts: Iterable[tuple[float, bool]]
-) -> Sweep:
-    """`verdicts` are pairs of probability and is_attack. Each counts once: none was drawn."""
-    counts = counts.copy()
-    for probability, is_attack in verdicts:
-        counts[NORMAL + is_attack, step_of(np.array(probability))] += 1
-    return Sweep.of(counts, seconds, Sample.of([]))
+def judged_by_step(verdicts: Iterable[tuple[float, bool]]) -> Array:
+    """Counts of the normal and of attacks, from pairs of probability and is_attack."""
+    probabilities, is_attack = np.array(list(verdicts), float).reshape(-1, 2).T
+    counts = np.zeros((2, len(GRID)), np.int64)
+    np.add.at(counts, (is_attack.astype(int), step_of(probabilities)), 1)
+    return counts
+
+
+def sweep_of_findings(counts: Array, seconds: float, judged: Array) -> Sweep:
+    """`judged` is as `judged_by_step` gives it. Each counts once: none was drawn at random."""
+    return Sweep.of(np.vstack([counts[:NORMAL], judged]), seconds, Sample.of([]))

@@ -6,8 +6,9 @@ from typing import Any
 
 from flowgauge.eval.metrics.dataset import Figures
 from flowgauge.eval.report import curves
-from flowgauge.eval.report.page import UNDEFINED, Chart, Page, Panel, Section, Table, between, count
+from flowgauge.eval.report.page import UNDEFINED, Chart, Page, Panel, Section, Table, count
 from flowgauge.feature_extractor.base.errors import printable
+from flowgauge.service.state.wording import share
 
 _RULE = (
     "An intrusion is found if an incident of medium or high priority has a compromised host at one "
@@ -40,16 +41,6 @@ def cases(result: Figures) -> Page:
     return Page(f"Cases of {result['input']}", lead, result["warnings"], sections)
 
 
-def share_text(part: int, whole: int, bounds: Any = None) -> str:
-    """As in `3 of 4, 75% (30% to 95%)`."""
-    text = f"{part:,} of {whole:,}" + (f", {_rounded(part / whole)}" if whole else "")
-    return f"{text} ({between(bounds, _rounded)})" if bounds else text
-
-
-def _rounded(share: float) -> str:
-    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
-
-
 def _totals(result: Figures) -> Iterator[Table]:
     note = "In brackets is the 95% interval."
     yield Table("All cases", ["", "flowgauge"], _side_by_side(result), note, brief=True)
@@ -77,7 +68,7 @@ def _side_by_side(*sides: Figures) -> list[list[str]]:
     }
     return [
         *(
-            [title, *(share_text(side[part], side[whole], side.get(bounds)) for side in sides)]
+            [title, *(share(side[part], side[whole], side.get(bounds)) for side in sides)]
             for title, (part, whole, bounds) in shares.items()
         ),
         *(

@@ -58,6 +58,22 @@ def lift(axes: Any, ranking: Figures, threshold: float) -> None:
     axes.legend(loc="lower right", labelspacing=0.2)
 
 
+def marked_curve(
+    axes: Any, marks: Mapping[tuple[float, float], float], across: str, up: str
+) -> None:
+    """A curve of few points, each with its threshold. The dotted rest is taken in no order."""
+    spots = sorted({(0, 0), *marks})
+    axes.plot(*zip(*spots, strict=True), "o-", clip_on=False)
+    axes.plot(*zip(spots[-1], (1, 1), strict=True), ":", color="C0")
+    axes.plot([0, 1], [0, 1], **_GUIDE)
+    height = -1.0
+    for x, y in spots[1:]:
+        if y > height + _LINE:
+            axes.annotate(f"{marks[x, y]:.3g}", (x, y), (7, -9), textcoords="offset points")
+            height = y
+    _unit_square(axes, across, up)
+
+
 def log_rocs(axes: Any, curves: Mapping[str, Figures], normal: float) -> None:
     """From one false alarm among so many normal connections up. A band shows any interval."""
     least = np.clip(1 / normal, 1e-5, 0.1)

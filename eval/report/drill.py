@@ -5,10 +5,9 @@ from typing import Any
 
 from flowgauge.eval.drill.attacks.kind import LEVELS
 from flowgauge.eval.metrics.dataset import Figures
-from flowgauge.eval.report.cases import share_text
 from flowgauge.eval.report.page import UNDEFINED, Chart, Page, Panel, Section, Table, count
 from flowgauge.feature_extractor.base.errors import printable
-from flowgauge.service.state.wording import counted, span
+from flowgauge.service.state.wording import counted, share, span
 
 _RULE = (
     "Attacks were laid over the traffic as data only, on real home hosts at times when those were "
@@ -49,7 +48,7 @@ def _caught(result: Figures) -> Iterator[Table]:
             for kind in result["by_kind"]
         ]
         totals = (result["by_level"].get(level) for level in LEVELS)
-        rows.append(["all", *(share_text(t["caught"], t["planted"]) if t else "" for t in totals)])
+        rows.append(["all", *(share(t["caught"], t["planted"]) if t else "" for t in totals)])
         header = ["Kind", *(level.title() for level in LEVELS)]
         yield Table(
             "Priority, rank and time to detection", header, rows, brief=True, prose=[1, 2, 3]
@@ -91,7 +90,7 @@ def _costs(result: Figures) -> Iterator[Table | Chart]:
     rows = [
         [
             f"{point['threshold']:g}",
-            share_text(point["caught"], result["planted"]),
+            share(point["caught"], result["planted"]),
             count(point["untouched_incidents"]),
             f"{point['untouched_a_day']:,.1f}" if "untouched_a_day" in point else UNDEFINED,
         ]

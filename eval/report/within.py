@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from flowgauge.eval.metrics.dataset import Figures
 from flowgauge.eval.report import curves
 from flowgauge.eval.report.details import details
+from flowgauge.eval.report.host_rates import by_host
 from flowgauge.eval.report.incidents import headline, incident_sections
 from flowgauge.eval.report.intrusions import intrusion_sections
 from flowgauge.eval.report.page import (
@@ -81,6 +82,7 @@ def run(result: Figures) -> Page:
         sections = [summary(result), Section("Alerts", text, blocks), *details(result)]
     else:
         sections = [Section("Alerts", f"Error rates are unknown without labels. {text}", blocks)]
+    sections[:0] = [by_host(result["by_host"])] if "by_host" in result else []
     sections[:0] = incident_sections(result, incidents)
     sections[:0] = intrusion_sections(result.get("all_intrusions", []))
     return Page(

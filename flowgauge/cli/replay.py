@@ -166,12 +166,15 @@ def _top_incidents(url: str, sensor: str, run: str) -> list[dict[str, Any]] | No
 
 def _with_result(summary: dict[str, Any], receipt: Any, extracted_there: bool) -> dict[str, Any]:
     """Adds the service's report of the run, under the names that `score` uses."""
+    from flowgauge.eval.metrics.dataset import defined
+
     if not (run := receipt and receipt["run"]):
         return summary
     names = "connections threshold alerts alerts_by_activity suppressed incidents lost drift"
     names += " labels_asked labels_learned refits_adopted refits_refused"
     names += " incidents_by_priority findings suppressed_findings home home_assumed"
     result = {name: run[name] for name in names.split()} | (figures := run["figures"] or {})
+    result["by_host"] = defined(run["by_host"])
     if extracted_there:
         labelled = figures.get("attacks", 0) + figures.get("normal", 0)
         result |= {"skipped_packets": run["counts"]["skipped"], "events": run["counts"]["events"]}

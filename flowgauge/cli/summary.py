@@ -13,6 +13,7 @@ from flowgauge.feature_extractor.labels.sessions import format_offset
 from flowgauge.feature_extractor.text.label_names import describe_words
 from flowgauge.service.detector.classifier.families import family_of
 from flowgauge.service.detector.home import PRIVATE
+from flowgauge.service.state.wording import counted, share, span
 
 Summary = dict[str, Any]
 Line = tuple[str, str]
@@ -22,6 +23,7 @@ _SHOWN_AT_LEAST = 5  # incidents; low ones only make up this number
 _COLOURS = {"high": "red", "medium": "yellow"}
 _SHOWN_INTRUSIONS, _INDENT = 3, 13
 _MUCH_DRIFT = 0.1
+_RANKING = {"lift": "lift", "AUC": "auc", "calibration error of findings": "calibration_error"}
 
 
 def show(summary: Summary, as_json: bool, to_stderr: bool = False) -> None:
@@ -32,7 +34,7 @@ def show(summary: Summary, as_json: bool, to_stderr: bool = False) -> None:
         defined = {name: value for name, value in summary.items() if value is not None}
         click.echo(json.dumps(defined), err=to_stderr)
         return
-    sections = _intrusions, _incidents, _reading, _scoring, _rates, _by_incident
+    sections = _intrusions, _incidents, _reading, _scoring, _by_host, _rates
     for heading, text in (line for section in sections for line in section(summary)):
         styled = click.style(f"{heading:<{_INDENT}}", _COLOURS.get(heading.strip()), bold=True)
         click.echo(f"{styled}{printable(text)}" if text else "", err=to_stderr)
@@ -158,39 +160,48 @@ def _rates(summary: Summary) -> Iterator[Line]:
         yield "Error rates", "unknown without labels"
         return
     columns = [summary] + [summary["window"]] * (_labelled(summary["window"]) < _labelled(summary))
-    titles = ["whole run", f"last {_labelled(summary['window']):,}"]
+    titles = ["by connection, whole run", f"last {_labelled(summary['window']):,}"]
     yield "", ""
     yield "", "".join(f"{title:<40}" for title in titles[: len(columns)]).rstrip()
     for rows in zip(*map(_figures, columns), strict=True):
         yield rows[0][0], "".join(f"{text:<40}" for _, text in rows).rstrip()
 
 
-def _by_incident(summary: Summary) -> Iterator[Line]:
-    if not (figures := summary.get("by_incident")):
+def _by_host(summary: Summary) -> Iterator[Line]:
+    if not (hosts := summary.get("by_host")):
         return
-    hosts, rate = figures["hosts"], figures.get("false_above_low_a_day")
     yield "", ""
-    yield "Attacks", _caught(figures["attacks"], "labelled")
-    yield (
-        "Home hosts",
-        f"{_caught(hosts, 'that attacked')}; {hosts['false']:,} others named falsely",
+    yield "By host", f"from {hosts['basis']}, counting incidents above low; intervals are 95%"
+    seconds = hosts.get("median_seconds_to_detect")
+    caught = share(hosts["caught"], hosts["compromised"], hosts.get("tp_interval"))
+    delay = "" if seconds is None else f", after a median of {span(seconds)}"
+    yield "  TP rate", f"{caught}{delay}"
+    yield "  FP rate", share(hosts["accused"], hosts["clean"], hosts.get("fp_interval"))
+    attacks = hosts["attacks_caught"], hosts["attacks"], hosts.get("attack_tp_interval")
+    labelled = summary.get("by_incident", {})
+    at_all = f"; {labelled['attacks']['caught']:,} at any priority" if labelled else ""
+    yield "  Attacks", f"caught {share(*attacks)}{at_all}"
+    true = (
+        f"{name} {share(one['true'], judged)}"
+        for name, one in hosts["by_priority"].items()
+        if (judged := one["true"] + one["false"])
     )
-    daily = f" ({rate:,.1f} a day)" if rate else ""
-    false = (
-        f"{figures['false_incidents']:,} false, {figures['false_above_low']:,} of them above low"
-    )
-    yield "By incident", f"{figures['true_incidents']:,} true, {false}{daily}"
-    if not figures["is_whole"]:
+    yield "  Precision", "; ".join(true) or "unknown"
+    yield "  False", ", ".join(_false_incidents(hosts))
+    known = (f"{name} {hosts[key]:.2f}" for name, key in _RANKING.items() if key in hosts)
+    if ranking := ", ".join(known):
+        yield "  Ranking", ranking
+    if not labelled.get("is_whole", True):
         yield "", "of the first part only: there were too many attacks, pairs or incidents to track"
 
 
-def _caught(outcomes: Summary, which: str) -> str:
-    seconds = outcomes.get("median_seconds_to_detect")
-    delay = "" if seconds is None else f", after a median of {seconds:,.0f} s"
-    total = outcomes["caught"] + outcomes["missed"]
-    return (
-        f"caught {outcomes['caught']:,} of {total:,} {which}{delay}" if total else f"none {which}"
-    )
+def _false_incidents(hosts: Summary) -> Iterator[str]:
+    yield counted(hosts["false_incidents"], "incident")
+    if "false_incidents_a_day" in hosts:
+        low, high = hosts["false_incidents_a_day_interval"]
+        yield f"{hosts['false_incidents_a_day']:,.1f} a day ({low:,.1f} to {high:,.1f})"
+    if "false_incidents_per_1000_host_days" in hosts:
+        yield f"{hosts['false_incidents_per_1000_host_days']:,.0f} per 1,000 host-days"
 
 
 def _labelled(figures: Summary) -> int:

@@ -9,7 +9,7 @@ import click
 from flowgauge.cli import remote
 from flowgauge.cli.remote import Remote, columns, figure, rate
 from flowgauge.service.state.budget import parse_share
-from flowgauge.service.state.wording import when
+from flowgauge.service.state.wording import share, when
 
 _HISTORY = 10
 _PRICE = click.FloatRange(0, min_open=True)
@@ -73,6 +73,12 @@ def preview(service: Remote, value: float | None, **choices: Any) -> None:
 @click.option(
     "--incidents-an-hour", type=_PRICE, metavar="N", help="Follow this rate of incidents."
 )
+@click.option(
+    "--false-incidents-a-day",
+    type=_PRICE,
+    metavar="N",
+    help="With --findings, follow this rate of false incidents.",
+)
 @click.option("--least-cost", is_flag=True, help="Follow the cheapest threshold at the two prices.")
 @_miss_price
 @_false_alarm_price
@@ -93,6 +99,7 @@ def set_(
     value: float | None,
     fp_rate: float | None,
     incidents_an_hour: float | None,
+    false_incidents_a_day: float | None,
     least_cost: bool,
     create: bool,
     scope: str,
@@ -102,11 +109,13 @@ def set_(
 ) -> None:
     """Set the threshold to VALUE, or set a policy that moves it."""
     targets = {"fp_rate": fp_rate, "incidents_an_hour": incidents_an_hour}
+    targets["false_incidents_a_day"] = false_incidents_a_day
     goals = [goal for goal, target in targets.items() if target is not None]
     goals += ["least_cost"] if least_cost else []
     if len(goals) > 1 or (not goals and value is None):
         raise click.UsageError(
-            "Give VALUE, or one of --fp-rate, --incidents-an-hour and --least-cost."
+            "Give VALUE, or one of --fp-rate, --incidents-an-hour, --false-incidents-a-day "
+            "and --least-cost."
         )
     given = {name: limit for name, limit in limits.items() if limit is not None}
     if not goals and given.keys() & {"floor", "ceiling", "step"}:
@@ -142,6 +151,7 @@ def _policy(policy: dict[str, Any]) -> str:
     goal = {
         "fp_rate": "a false-positive rate of {target:.2%}",
         "incidents_an_hour": "a budget of {target:g} an hour for incidents above low",
+        "false_incidents_a_day": "a budget of {target:g} a day for false incidents above low",
         "least_cost": "least cost at {miss_price:g} a miss and {false_alarm_price:g} a false alarm",
     }[policy["goal"]]
     return (goal + ", between {floor:g} and {ceiling:g}").format(**policy)
@@ -207,9 +217,15 @@ _FINDING_ROWS: dict[str, Callable[[Any], str]] = {
     "Findings raised": _ROWS["Alerts"],
     "Of them, above low": lambda o: figure(o["incidents"]),
     "Above low, an hour": lambda o: figure(o["incidents_an_hour"], ",.2f"),
-    "Judged an attack, and raised": _count("tp"),
-    "Judged an attack, not raised": _count("fn"),
-    "Judged normal, and raised": _count("fp"),
+    "True, and raised": _count("tp"),
+    "True, not raised": _count("fn"),
+    "False, and raised": _count("fp"),
+}
+_HOST_ROWS: dict[str, Callable[[Any], str]] = {
+    "Compromised hosts caught": lambda h: share(h["caught"], h["compromised"], h["tp_interval"]),
+    "Clean hosts accused": lambda h: share(h["accused"], h["clean"], h["fp_interval"]),
+    "Attacks caught": lambda h: share(h["attacks_caught"], h["attacks"], h["attack_tp_interval"]),
+    "False incidents a day": lambda h: figure(h["false_incidents_a_day"], ",.1f"),
 }
 _BASIS = {
     "labels": "Counted from {attack_labels:,.0f} attack and {normal_labels:,.0f} normal labels.",
@@ -231,6 +247,11 @@ def _preview(preview: dict[str, Any]) -> Iterator[str]:
     if scope == "findings":  # verdicts on them are counted only if there are any
         rows = [row for row in rows if "unknown" not in row]
     yield from ["", *columns([["", "In force", "Proposed"], *rows])]
+    if hosts := preview["hosts"]:
+        rows = [
+            [n, cell(hosts["current"]), cell(hosts["proposed"])] for n, cell in _HOST_ROWS.items()
+        ]
+        yield from ["", *columns([[f"From {hosts['basis']}", "In force", "Proposed"], *rows])]
     added = [
         [f"{near['probability']:.3f}", near["priority"], near["summary"]]
         for near in preview["near_findings"]

@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from scripts.grafana.parts import board, figure, gauge, listing, over_time, rate
+from scripts.grafana.parts import board, figure, gauge, over_time, rate, riskiest_hosts
 
 
 def _open(priority: str) -> str:
@@ -12,13 +12,12 @@ def _open(priority: str) -> str:
 def hosts() -> Dashboard:
     page = board("flowgauge-hosts", "flowgauge: hosts", many_sensors=True).time("now-24h", "now")
     at_risk = gauge("hosts", "sensor, priority", only='priority=~"high|medium"')
-    riskiest = {"Risk": gauge("host_risk", "sensor, host, priority")}
     panels = [
         figure("Open, high", _open("high"), span=6, alarming=True),
         figure("Open, medium", _open("medium"), span=6),
         figure("Open, low", _open("low"), span=6),
         figure("Hosts above low", f"sum({at_risk})", span=6),
-        listing("The riskiest hosts", riskiest, {}, 12, "Risk").no_value("none above low"),
+        riskiest_hosts(12),
         over_time(
             "Their risk", {"{{host}} ({{sensor}})": gauge("host_risk", "sensor, host")}, span=12
         ).no_value("none above low"),

@@ -114,6 +114,15 @@ def listing(
     return panel
 
 
+def riskiest_hosts(span: int) -> Any:
+    """Each links to its page in the console."""
+    risks = {"Risk": gauge("host_risk", "sensor, host, priority")}
+    url = "${console:raw}/#/hosts/${__data.fields.host}?sensor=${__data.fields.sensor}"
+    link = {"title": "Open in the console", "url": url, "targetBlank": True}
+    panel = listing("The riskiest hosts", risks, {}, span, "Risk").no_value("none above low")
+    return panel.override_by_name("host", [models.DynamicConfigValue("links", [link])])
+
+
 def curve(title: str, queries: Queries) -> Any:
     """The second query over the first, with a point for each threshold.
 

@@ -12,6 +12,7 @@ CURVE_THRESHOLDS = [
 ]
 
 Declared = dict[str, tuple[tuple[str, ...], str]]
+Sample = tuple[str, float | None, tuple[str, ...]]  # name, value, labels
 
 _OPERATION: Declared = {
     "packets_total": ((), "Packets read"),
@@ -58,6 +59,44 @@ _HISTORY: Declared = {
     "history_bytes": ((), "What its hourly summaries take on disk"),
     "history_start_timestamp_seconds": ((), "The earliest traffic that a look back can find"),
     "evicted_summaries_total": ((), "Summaries that went early, for want of space or by damage"),
+}
+HOST_RATES: Declared = {
+    "host_tp_rate": ((), "Share of compromised hosts with a true incident above `low`"),
+    "host_fp_rate": ((), "Share of clean hosts with a false one"),
+    "host_precision": ((), "Share of the hosts with either that were compromised"),
+    "host_lift": ((), "That precision over the share of hosts that are compromised"),
+    "host_attack_tp_rate": ((), "Share of attacks with an incident above `low`"),
+    "host_false_incidents_a_day": ((), "False incidents above `low`"),
+    "host_false_incidents_a_day_per_1000_hosts": ((), "The same, for the size of the network"),
+}
+HOST_BOUNDS = {
+    "host_tp_rate": "tp_interval",
+    "host_fp_rate": "fp_interval",
+    "host_precision": "precision_interval",
+    "host_attack_tp_rate": "attack_tp_interval",
+    "host_false_incidents_a_day": "false_incidents_a_day_interval",
+}
+_BY_HOST: Declared = {
+    **HOST_RATES,
+    **{f"{name}_bound": (("bound",), f"95% interval of `{name}`") for name in HOST_BOUNDS},
+    "host_auc": ((), "Area under the ROC curve of hosts"),
+    "host_confusion": (("outcome",), "Hosts by outcome"),
+    "host_from_verdicts": ((), "1 if these figures are from verdicts, 0 if from labels"),
+    "host_detection_seconds": ((), "Median time until a compromised host was caught"),
+    "host_label_attacks": (("attack",), "Attacks with this label"),
+    "host_label_tp_rate": (("attack",), "Share of them with an incident above `low`"),
+    "host_label_detection_seconds": (("attack",), "Median time until they had one"),
+    "incident_precision": (("priority",), "Share of judged incidents that were true"),
+    "incident_precision_bound": (("priority", "bound"), "Its 95% interval"),
+    "finding_calibration_error": ((), "Mean gap between findings' probabilities and their truth"),
+    **{
+        name.replace("host", "host_curve", 1): (
+            ("threshold",),
+            f"`{name}` at this finding threshold",
+        )
+        for name in HOST_RATES
+    },
+    "host_curve_alert_ratio": (("threshold",), "Share of hosts with an incident at it"),
 }
 RATES: Declared = {
     "tp_rate": ((), "Share of attacks that alerted"),
@@ -106,7 +145,18 @@ _RECENT: Declared = {
     f"recent_{n}": (labels, f"{text}, lately") for n, (labels, text) in RATES.items()
 }
 
-METRICS = _ATTENTION | _OPERATION | _FEED | _HISTORY | RATES | _RECENT | _CURVES | _ATTACKS | _RUNS
+METRICS = (
+    _ATTENTION
+    | _BY_HOST
+    | _OPERATION
+    | _FEED
+    | _HISTORY
+    | RATES
+    | _RECENT
+    | _CURVES
+    | _ATTACKS
+    | _RUNS
+)
 
 WORKER_METRICS: Declared = {
     "ready": ((), "1 if this worker is ready"),

@@ -12,7 +12,8 @@ from prometheus_client.registry import Collector
 from flowgauge.eval.metrics.sweep import Prices
 from flowgauge.feature_extractor.decode.packet import SKIP_REASONS
 from flowgauge.service.api.context import Service
-from flowgauge.service.api.metric_names import CURVE_THRESHOLDS, METRICS, WORKER_METRICS
+from flowgauge.service.api.host_metrics import host_samples
+from flowgauge.service.api.metric_names import CURVE_THRESHOLDS, METRICS, WORKER_METRICS, Sample
 from flowgauge.service.log.interface import Health
 from flowgauge.service.state.counts import Counts
 from flowgauge.service.state.documents.sensors import Breakdown, RunReport, Status
@@ -32,8 +33,6 @@ from flowgauge.service.store.sensors import latest_runs
 from flowgauge.service.store.store import Store
 
 RUNS_SHOWN, ATTACKS_SHOWN = 10, 20
-
-Sample = tuple[str, float | None, tuple[str, ...]]  # name, value, labels
 
 
 _CAP_REACHED = re.compile("a full|for want of")  # how the extractor words such an event
@@ -135,6 +134,7 @@ def _samples(store: Store, status: Status) -> Iterator[Sample]:
         yield from _result(run, quality)
         if run.id == status.run:
             yield "drift_ratio", run.drift, ()
+            yield from host_samples(run.by_host) if run.by_host else ()
             yield from _rates("", quality)
             yield from _rates("recent_", recent_quality(store, run))
             yield from _curves(store, run)

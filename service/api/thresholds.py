@@ -7,6 +7,7 @@ import numpy as np
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field, model_validator
 
+from flowgauge.eval.metrics.hosts import HostRates
 from flowgauge.eval.metrics.policies import Policy, Price, Probability
 from flowgauge.eval.metrics.rolling import CURVE_POINTS
 from flowgauge.eval.metrics.sweep import ATTACKS, CONNECTIONS, GRID, NORMAL, Outlook, Prices
@@ -62,6 +63,14 @@ class Undoing(Scoped):
     change: Id | None = Field(None, description="Refuse unless this is the change in force")
 
 
+class HostPreview(BaseModel):
+    """Over the whole replay or a live run's last week, whatever the period."""
+
+    basis: str
+    current: HostRates
+    proposed: HostRates
+
+
 class Preview(BaseModel):
     """The threshold in force and another, over the same traffic."""
 
@@ -70,6 +79,7 @@ class Preview(BaseModel):
     scope: Scope
     current: Outlook
     proposed: Outlook
+    hosts: HostPreview | None = Field(description="For findings, given labels or verdicts")
     near_findings: list[NearFinding] = Field(
         description="The likeliest findings that stayed under their threshold"
     )
@@ -84,6 +94,9 @@ class Scores(BaseModel):
     attacks: list[float] | None
     auc: float | None
     curves: dict[str, list[float]] | None
+    host_curves: dict[str, list[float]] | None = Field(
+        description="By host, over the finding threshold, whatever the period and scope"
+    )
 
 
 @router.get("/preview")
@@ -100,12 +113,18 @@ def preview_threshold(
     """What the threshold in force, and another, would have done over a period."""
     stretch, prices = Period(service.store, run, period), Prices(miss_price, false_alarm_price)
     sweep, in_force = stretch.sweep(scope), sensor.threshold_of(scope)
+    proposed, hosts = in_force if threshold is None else threshold, None
+    if scope == "findings" and (known := run.by_host):
+        hosts = HostPreview(
+            basis=known.basis, current=known.at(in_force), proposed=known.at(proposed)
+        )
     return Preview(
         run=run.id,
         period=stretch.name,
         scope=scope,
         current=sweep.at(in_force, prices),
-        proposed=sweep.at(in_force if threshold is None else threshold, prices),
+        proposed=sweep.at(proposed, prices),
+        hosts=hosts,
         near_findings=stretch.near_findings(in_force) if scope == "findings" else [],
     )
 
@@ -127,6 +146,7 @@ def get_scores(
         attacks=bars[ATTACKS].tolist() if sweep.evidence.knows(sweep.evidence.attacks) else None,
         auc=sweep.auc(),
         curves=curves.thinned(4 * CURVE_POINTS).lists() if curves else None,
+        host_curves=run.by_host.curves() if run.by_host else None,
     )
 
 

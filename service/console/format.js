@@ -54,6 +54,7 @@ export function policy({ goal, target, miss_price, false_alarm_price, floor, cei
   const goals = {
     fp_rate: () => `a false-positive rate of ${percent(target)}`,
     incidents_an_hour: () => `a budget of ${target} an hour for incidents above low`,
+    false_incidents_a_day: () => `a budget of ${target} a day for false incidents above low`,
     least_cost: () => `least cost, at ${miss_price} a miss and ${false_alarm_price} a false alarm`,
   };
   return `${goals[goal]()}, between ${floor} and ${ceiling}`;

@@ -16,6 +16,7 @@ class Scored:
     scores: Array
     activities: tuple[str, ...]
     explainer: Explainer | None = None  # if the alerts have no reasons yet
+    incidents: Array | None = None  # each row's number, or 0; only on the way to a table
 
     def where(self, keep: Array) -> "Scored":
         """The rows that `keep` marks, without the queries and events between them."""

@@ -8,7 +8,7 @@ from flowgauge.service.detector.scored import Scored
 
 
 def scores_table(scored: Scored) -> pa.Table:
-    """The records' columns, and then the six of their scores."""
+    """The records' columns, and then the six of their scores and any `incident`."""
     scores = scored.scores
     learned = scores["asked"] & scored.records.is_labelled
     columns = {
@@ -21,6 +21,8 @@ def scores_table(scored: Scored) -> pa.Table:
         ),
         "novelty": pa.array(scores["novelty"].round(3)),
     }
+    if (numbers := scored.incidents) is not None:
+        columns["incident"] = pa.array(numbers, mask=numbers == 0).cast(pa.string())
     table = to_table(scored.records)
     for name, column in columns.items():
         table = table.append_column(name, column)

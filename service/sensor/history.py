@@ -16,6 +16,7 @@ from flowgauge.eval.metrics.sweep import (
     NORMAL,
     SHAPE,
     Sweep,
+    judged_by_step,
     step_of,
     sweep_of_findings,
 )
@@ -110,9 +111,10 @@ class History(Packable):
         """The last hour of connections, which their policy judges by."""
         return Sweep.of(*_totals(self.minutes, "counts"), sample)
 
-    def recent_findings(self) -> Sweep:
+    def recent_findings(self, labelled: Array | None = None) -> Sweep:
         """The last day of findings, which are too rare to judge by the hour."""
-        return sweep_of_findings(*_totals(self.hours, "findings"), self.findings.verdicts.values())
+        judged = judged_by_step(self.findings.verdicts.values()) if labelled is None else labelled
+        return sweep_of_findings(*_totals(self.hours, "findings"), judged)
 
     def _add_findings(self, waiting: deque[Finding], row: int, threshold: float) -> Iterator[Slice]:
         """Those made before `row` go in the slices of the record before them."""

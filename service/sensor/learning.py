@@ -108,6 +108,7 @@ def stop_shadow(sensor: Sensor, command: StopShadow, out: Outbox) -> None:
 
 
 def _note_in_run(run: Run, verdict: Judge) -> None:
+    run.judged.note(verdict)
     run.drawn.pop(verdict.subject, None)
     if verdict.chance and verdict.label:
         is_attack = verdict.label != NORMAL

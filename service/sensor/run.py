@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from flowgauge.eval.metrics.hosts import HostQuality
 from flowgauge.eval.metrics.rates import Sample
 from flowgauge.feature_extractor.base.records import BOTH_SEEN, OPEN, Records
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
@@ -17,6 +18,7 @@ from flowgauge.service.detector.summaries import Summaries
 from flowgauge.service.sensor.drift import Drift
 from flowgauge.service.sensor.history import History
 from flowgauge.service.sensor.intake import Intake
+from flowgauge.service.sensor.judged_incidents import JudgedIncidents
 from flowgauge.service.sensor.run_incidents import UPGRADE_GAP, RunIncidents
 from flowgauge.service.sensor.samples import Samples
 from flowgauge.service.sensor.shadow import Shadow
@@ -51,6 +53,7 @@ class Run(Packable):
     clock: RunClock = RunClock()
     shadow: Shadow | None = None
     drawn: dict[str, tuple[float, bool, bool, float]] = {}  # verdicts on random questions
+    judged: JudgedIncidents = Field(default_factory=JudgedIncidents)
     connections: int = 0
     one_sided: int = 0  # of those, with one direction not captured
     scored_at: float = 0  # when it last had a record, by the service's clock
@@ -119,6 +122,11 @@ class Run(Packable):
             self.pipeline, self.behaviour, self.incidents.detector, self.clock, self.detections
         )
 
+    def host_quality(self) -> HostQuality | None:
+        """From its labels or, without any, from verdicts on its incidents."""
+        labelled = self.incidents.detector.host_quality()
+        return labelled or self.judged.quality(self.clock, self.state == "live")
+
     def take(self, records: Records, alerting: Alerting, learner: FindingLearner) -> Step:
         """With its own detector, and with any model that runs in shadow."""
         adopted = self.pipeline.learner.refits_adopted
@@ -127,6 +135,7 @@ class Run(Packable):
         finished = records.keys["stage"] != OPEN
         self.connections += int(finished.sum())
         self.one_sided += int((finished & (records.keys["unseen"] != BOTH_SEEN)).sum())
+        self.judged.host_days.add(records.keys, step.sides.src_is_home, step.times.elapsed)
         if self.shadow:
             self.shadow.add(records, step.output)
         return step
@@ -136,6 +145,7 @@ class Run(Packable):
         pipeline, counts = self.pipeline, self.intake.counts
         caps = self.behaviour.events | self.detections.caps_reached
         lacks = self.detections.warnings if self.connections else []
+        hosts = self.host_quality()
         self._measure_drift(now, out)
         report = RunReport(
             sensor=self.sensor,
@@ -167,7 +177,8 @@ class Run(Packable):
             ],
             detections=self.detections.uses(),
             label_words=self.label_words,
-            figures=self._current_figures(),
+            figures=self._current_figures(hosts),
+            by_host=hosts,
             shadow=self.shadow.compare(pipeline.threshold, self.drawn) if self.shadow else None,
         )
         out.put(report)
@@ -187,9 +198,9 @@ class Run(Packable):
                 piece.drift = self.drift.share
                 out.put(piece)
 
-    def _current_figures(self) -> dict[str, Any] | None:
+    def _current_figures(self, hosts: HostQuality | None) -> dict[str, Any] | None:
         evaluator = self.pipeline.evaluator
         if (labelled := evaluator.run.confusion.total) != self._figures[0]:
             window = {"window": evaluator.window.figures()}
             self._figures = labelled, evaluator.run.figures() | window
-        return self._figures[1] and self._figures[1] | self.incidents.detector.evaluation()
+        return self._figures[1] and self._figures[1] | self.incidents.detector.evaluation(hosts)

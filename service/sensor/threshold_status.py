@@ -1,7 +1,9 @@
 """How a sensor's thresholds stand, and what their policies go by."""
 
+from dataclasses import replace
 from typing import Any
 
+from flowgauge.eval.metrics.rates import FEWEST_VERDICTS
 from flowgauge.eval.metrics.sweep import Sweep
 from flowgauge.service.sensor.run import Run
 from flowgauge.service.sensor.thresholds import Thresholds
@@ -16,7 +18,14 @@ def threshold_status(thresholds: Thresholds, run: Run | None) -> dict[str, Any]:
 
 def recent_sweep(run: Run, scope: Scope) -> Sweep:
     """What each threshold would have given of late."""
-    return run.history.recent_findings() if scope == "findings" else run.history.recent(run.sample)
+    if scope == "connections":
+        return run.history.recent(run.sample)
+    if not (hosts := run.host_quality()):
+        return run.history.recent_findings()
+    sweep = run.history.recent_findings(hosts.findings() if hosts.basis == "labels" else None)
+    verdicts = sum(one.true + one.false for one in hosts.by_priority.values())
+    is_known = hosts.basis == "labels" or verdicts >= FEWEST_VERDICTS
+    return replace(sweep, false_a_day=hosts.false_a_day() if is_known else None)
 
 
 def _in_force(thresholds: Thresholds, run: Run | None, scope: Scope) -> InForce:

@@ -64,6 +64,8 @@ class Thresholds(Packable):
             raise RefusedError(
                 "findings are not sampled at random, so they have no false-positive rate to follow"
             )
+        if policy and policy.goal == "false_incidents_a_day" and command.scope != "findings":
+            raise RefusedError("a rate of false incidents is a goal for the findings' threshold")
         threshold = stack[-1].threshold if command.threshold is None else command.threshold
         if policy:
             threshold = min(max(threshold, policy.floor), policy.ceiling)

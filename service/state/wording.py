@@ -1,5 +1,6 @@
 """Quantities and times as they read in a sentence or a table."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 _SPANS = ((86_400, "days"), (3600, "hours"), (60, "minutes"))
@@ -25,6 +26,16 @@ def size(count: float) -> str:
 def counted(count: int, noun: str, plural: str = "") -> str:
     """Such as `1 host` or `1,200 hosts`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def share(part: int, whole: int, bounds: Sequence[float] | None = None) -> str:
+    """Such as `3 of 4, 75% (30% to 95%)`."""
+    text = f"{part:,} of {whole:,}" + (f", {_percent(part / whole)}" if whole else "")
+    return f"{text} ({' to '.join(map(_percent, bounds))})" if bounds else text
+
+
+def _percent(rate: float) -> str:
+    return "<1%" if 0 < rate < 0.01 else ">99%" if 0.99 < rate < 1 else f"{rate:.0%}"
 
 
 def when(seconds: float | None) -> str:

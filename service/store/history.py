@@ -13,7 +13,14 @@ import numpy as np
 from flowgauge.eval.metrics.confusion import Confusion
 from flowgauge.eval.metrics.histogram import area_under
 from flowgauge.eval.metrics.rates import Rates, Sample, rates_of
-from flowgauge.eval.metrics.sweep import CONNECTIONS, NORMAL, SHAPE, Sweep, sweep_of_findings
+from flowgauge.eval.metrics.sweep import (
+    CONNECTIONS,
+    NORMAL,
+    SHAPE,
+    Sweep,
+    judged_by_step,
+    sweep_of_findings,
+)
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.state.codec import unpack_as
 from flowgauge.service.state.documents.learning import Verdict
@@ -167,8 +174,10 @@ class Period:
         )
         return self._store.rows(query, self._run.id, start, end)
 
-    def _judged(self) -> list[tuple[float, bool]]:
-        """The whole run's latest verdicts on findings, as probability and is_attack."""
+    def _judged(self) -> Array:
+        """The whole run's labelled findings or, without labels, its latest verdicts on them."""
+        if (hosts := self._run.by_host) and hosts.basis == "labels":
+            return hosts.findings()
         query = (
             "SELECT body FROM verdicts WHERE sensor = ? AND run = ? "
             "AND label != '' AND NOT instr(id, '.') ORDER BY time DESC LIMIT ?"
@@ -176,7 +185,7 @@ class Period:
         run = self._run
         rows = self._store.rows(query, run.sensor, run.id, _MOST_JUDGED)
         verdicts = (unpack_as(Verdict, body) for (body,) in rows)
-        return [(v.probability, v.label != "normal") for v in verdicts if v.example]
+        return judged_by_step((v.probability, v.label != "normal") for v in verdicts if v.example)
 
 
 def threshold_changes(store: Store, sensor: str, scope: Scope, limit: int) -> list[Change]:

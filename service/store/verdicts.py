@@ -14,7 +14,7 @@ from flowgauge.service.detector.classifier.verdicts import (
 )
 from flowgauge.service.state.codec import unpack_as
 from flowgauge.service.state.documents.incidents import QUESTION, Incident
-from flowgauge.service.state.documents.learning import Verdict
+from flowgauge.service.state.documents.learning import JudgedIncident, Verdict
 from flowgauge.service.state.messages.base import new_id
 from flowgauge.service.state.messages.learning import Judge
 from flowgauge.service.store.kept import COLUMNS, scored_of
@@ -107,9 +107,21 @@ def _about_incident(store: Store, subject: str) -> dict[str, Any] | None:
         "description": (incident.summary or f"{incident.activity} from {incident.src}")[:1000],
         "records": evidence_of(records),
         "example": incident.finding.example if incident.finding else None,
+        "incident": _as_judged(incident),
         "probability": incident.probability,
         "alert": True,
     }
+
+
+def _as_judged(incident: Incident) -> JudgedIncident:
+    """That something was tried on a host from outside does not make it compromised."""
+    accuses = incident.hosts and (incident.direction != "inbound" or incident.priority == "high")
+    return JudgedIncident(
+        priority=incident.priority,
+        host=incident.hosts[0] if accuses else None,
+        probability=incident.finding.probability if incident.finding else None,
+        last_seen=incident.last_seen or 0,
+    )
 
 
 def _bare(records: Records) -> Records:

@@ -1,6 +1,7 @@
 """The demo goes through Kafka, a real Prometheus scrapes the worker, and every panel is asked."""
 
 import json
+import re
 import subprocess
 
 import httpx
@@ -11,7 +12,12 @@ from tests.broker import DEPLOY
 from tests.serving import DEMO, eventually, free_port, run, serving, summary
 
 TOKEN = "a-token-for-prometheus"
-VARIABLES = {"$sensor": "replay", "$what_if": "0.7", "$__rate_interval": "1m"}
+VARIABLES = {
+    "$finding_what_if": "0.7",
+    "$sensor": "replay",
+    "$what_if": "0.7",
+    "$__rate_interval": "1m",
+}
 
 
 @pytest.fixture
@@ -72,11 +78,11 @@ def test_every_panel_has_data_that_agrees_with_the_evaluator(ask, scored):
             shown.setdefault((panel["type"], panel["title"]), []).append(answers)
             if panel["type"] == "xychart":
                 unlabelled = (
-                    t["expr"].replace("curve_tp", "x").replace("curve_lift", "x")
-                    for t in panel["targets"]
+                    re.sub(r"curve_(tp|lift|attack)", "x", t["expr"]) for t in panel["targets"]
                 )
                 assert [ask(query) for query in unlabelled] == [[0], [0]]
     figures, other = scored.figures, summary("score", *DEMO, "--threshold", 0.7)
+    assert shown["stat", "Host TP rate"] == [[[figures["by_host"]["tp_rate"]]]] * 2
     for title, name in {"TP rate": "tp_rate", "FP rate": "fp_rate", "Lift": "lift"}.items():
         assert [answer for ((answer,),) in shown["stat", title]] == pytest.approx(
             [figures[name], other[name]]

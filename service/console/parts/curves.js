@@ -17,7 +17,12 @@ export const onRoc = (fp_rate, tp_rate) => ({
 export const rocPoints = (curves) =>
   pointsOf(curves, "fp_rate", "tp_rate").map((point) => ({ ...point, ...onRoc(point.x, point.y) }));
 
-const weight = (at) => ({ borderWidth: at ? 1.5 : 3, order: at });
+// A curve of hosts may be a single point, which a line alone would not show.
+const weight = (at, { threshold }) => ({
+  borderWidth: at ? 1.5 : 3,
+  order: at,
+  ...(!at && threshold.length < 20 && { pointRadius: 3, clip: false }),
+});
 const guide = { borderWidth: 1, borderDash: [4, 4], order: 99 };
 
 export function roc(series) {
@@ -27,7 +32,7 @@ export function roc(series) {
   return {
     datasets: [
       ...series.map(({ name, curves, tone }, at) =>
-        line(name, rocPoints(curves), tone, weight(at)),
+        line(name, rocPoints(curves), tone, weight(at, curves)),
       ),
       line("", chance, "muted", guide),
     ],
@@ -51,9 +56,9 @@ export function roc(series) {
   };
 }
 
-export function lift(series) {
+export function lift(series, what = "connections alerting") {
   const lines = series.map(({ name, curves, tone }, at) =>
-    line(name, pointsOf(curves, "alert_share", "lift"), tone, weight(at)),
+    line(name, pointsOf(curves, "alert_share", "lift"), tone, weight(at, curves)),
   );
   const chance = [0, 1].map((x) => ({ x, y: 1 }));
   return {
@@ -61,7 +66,7 @@ export function lift(series) {
     x: axis((share) => `${Math.round(100 * share)}%`, {
       min: 0,
       max: 1,
-      title: "Share of connections alerting",
+      title: `Share of ${what}`,
     }),
     y: axis(String, { min: 0, title: "Lift" }),
     describe: ({ threshold, y }, name) =>

@@ -50,7 +50,8 @@ export function draggableHistogram(scores, { scope, inForce, proposed, propose }
 
 export function draggableRoc(curves, preview, propose) {
   const spec = roc([{ name: "", curves, tone: "normal" }]);
-  const dot = (name, { rates }, tone, pointRadius) =>
+  const ratesAt = (side) => preview.hosts?.[side] ?? preview[side].rates;
+  const dot = (name, rates, tone, pointRadius) =>
     line(name, [onRoc(rates.fp_rate, rates.tp_rate)], tone, {
       pointRadius,
       pointHoverRadius: pointRadius,
@@ -58,8 +59,8 @@ export function draggableRoc(curves, preview, propose) {
       order: -1,
     });
   spec.datasets.unshift(
-    dot("In force", preview.current, "muted", 4),
-    dot("Proposed", preview.proposed, "amber", 8),
+    dot("In force", ratesAt("current"), "muted", 4),
+    dot("Proposed", ratesAt("proposed"), "amber", 8),
   );
   const drag = (pointer, { x, y }) => {
     const distance = (p) =>

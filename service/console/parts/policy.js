@@ -10,6 +10,7 @@ import { warning } from "./widgets.js";
 const GOALS = [
   ["fp_rate", "A false-positive rate"],
   ["incidents_an_hour", "Incidents an hour, above low"],
+  ["false_incidents_a_day", "False incidents a day"],
   ["least_cost", "Least cost"],
 ];
 
@@ -22,6 +23,7 @@ function asTyped(policy, scope) {
     goal,
     percent,
     incidents: target("incidents_an_hour") ?? (scope === "findings" ? 0.5 : 5),
+    falseOnes: target("false_incidents_a_day") ?? 2,
     floor,
     ceiling,
     step,
@@ -29,15 +31,16 @@ function asTyped(policy, scope) {
 }
 
 // The policy that the form describes, or what is wrong with it.
-function read({ goal, percent, incidents, ...typed }, prices) {
+function read({ goal, percent, incidents, falseOnes, ...typed }, prices) {
   const [floor, ceiling, step] = [typed.floor, typed.ceiling, typed.step].map(shareIn);
   const target = {
     fp_rate: shareIn(`${String(percent).replace("%", "")}%`),
     incidents_an_hour: numberIn(incidents),
+    false_incidents_a_day: numberIn(falseOnes),
   }[goal];
   if (goal === "fp_rate" && !(target > 0 && target < 1))
     return { fault: "Give a target above 0% and under 100%." };
-  if (goal === "incidents_an_hour" && !target) return { fault: "Give a target above 0." };
+  if (goal.includes("incidents") && !target) return { fault: "Give a target above 0." };
   if (!prices) return { fault: "Give prices above 0." };
   if ([floor, ceiling, step].includes(null))
     return { fault: "The floor, ceiling and step are from 0 to 1." };
@@ -71,10 +74,12 @@ export function policyForm({ path, scope, setting }, prices) {
   const targets = {
     fp_rate: form.number("percent", "Target, %"),
     incidents_an_hour: form.number("incidents", "Target"),
+    false_incidents_a_day: form.number("falseOnes", "Target"),
     least_cost: html`<span class="muted">At the two prices.</span>`,
   };
   // Findings are not sampled at random, so they have no false-positive rate.
-  const goals = GOALS.filter(([name]) => scope !== "findings" || name !== "fp_rate");
+  const unfit = scope === "findings" ? "fp_rate" : "false_incidents_a_day";
+  const goals = GOALS.filter(([name]) => name !== unfit);
   return html`
     ${present(setting)}
     <form @submit=${submitted(follow)}>

@@ -90,13 +90,24 @@ const FIGURES = {
     ["Findings raised", (o) => o.alerts, format.count],
     ["Of them, above low", (o) => o.incidents, format.count],
     ["Above low, an hour", (o) => o.incidents_an_hour, format.decimal(2)],
-    cell("Judged an attack, and raised", "tp", true),
-    cell("Judged an attack, not raised", "fn", false),
-    cell("Judged normal, and raised", "fp", false),
+    cell("True, and raised", "tp", true),
+    cell("True, not raised", "fn", false),
+    cell("False, and raised", "fp", false),
+  ],
+  hosts: [
+    ["Compromised hosts caught", (o) => o.hosts.caught, format.count, true],
+    ["Clean hosts accused", (o) => o.hosts.accused, format.count, false],
+    ["Attacks caught", (o) => o.hosts.attacks_caught, format.count, true],
+    ["False incidents a day", (o) => o.hosts.false_incidents_a_day, format.decimal(1), false],
   ],
 };
 
-function comparison({ current, proposed, scope }) {
+const withHosts = ({ hosts, ...preview }, side) => ({ ...preview[side], hosts: hosts?.[side] });
+
+function comparison(preview) {
+  const { scope, hosts } = preview;
+  const [current, proposed] = [withHosts(preview, "current"), withHosts(preview, "proposed")];
+  const figures = [...(hosts ? FIGURES.hosts : []), ...FIGURES[scope]];
   const shown =
     (outlook) =>
     ([, pick, show, isMoreBetter, bounds]) => {
@@ -115,7 +126,7 @@ function comparison({ current, proposed, scope }) {
   };
   return table(
     columns,
-    FIGURES[scope].filter(([, pick]) => scope === "connections" || pick(current) != null),
+    figures.filter(([, pick]) => scope === "connections" || pick(current) != null),
   );
 }
 
@@ -237,7 +248,8 @@ export function render({ preview, scores, changes }, context) {
     proposed: proposed ?? setting.threshold,
     propose,
   };
-  const hasRoc = scope === "connections" && scores?.curves;
+  const curves = scope === "findings" ? scores?.host_curves : scores?.curves;
+  const hasRoc = curves?.threshold.length > 0;
   const outlook = html`
     ${hasTraffic ? comparison(preview) : none}
     <div class="row">${pricing.number("miss_price", "Price of a miss")}${pricing.number("false_alarm_price", "Price of a false alarm")}</div>
@@ -247,7 +259,7 @@ export function render({ preview, scores, changes }, context) {
     ${hasTraffic && scope === "connections" ? labelAdvice(preview.current.rates) : nothing}
     <div class="grid tall">
       ${card("Drag the threshold", html`${hasTraffic ? draggableHistogram(scores, dragging) : none}${applyForm(tuned)}`, { span: hasRoc ? 5 : 8 })}
-      ${hasRoc ? card("Or along the ROC curve", draggableRoc(scores.curves, preview, propose), { span: 3 }) : nothing}
+      ${hasRoc ? card(scope === "findings" ? "Or along the ROC of hosts" : "Or along the ROC curve", draggableRoc(curves, preview, propose), { span: 3 }) : nothing}
       ${card("What it would have done", outlook)}
       ${scope === "findings" && preview ? nearFindings(preview, context.status.sensor) : nothing}
       ${history(changes, tuned, context.place)}

@@ -6,6 +6,7 @@ import { html, nothing } from "../html.js";
 import { chart } from "../parts/chart.js";
 import { lift, roc } from "../parts/curves.js";
 import { choice } from "../parts/forms.js";
+import { hostRates } from "../parts/host_rates.js";
 import { incidentTable } from "../parts/incident_table.js";
 import { runWarnings } from "../parts/run_notes.js";
 import { markKeys, timelines } from "../parts/timelines.js";
@@ -195,9 +196,11 @@ export function render(data, context) {
   return html`
     ${runWarnings(run)}
     ${run.warning ? warning(run.warning) : nothing}
+    ${hostRates(run, data.scores.host_curves)}
+    <h4>By connection</h4>
     <div class="toolbar">
       ${periodChoice(context)}${markKeys(data)}
-      <span class="muted">Rates count single connections, not findings. Intervals are 95%. Times are the traffic's, in UTC.</span>
+      <span class="muted">Intervals are 95%. Times are the traffic's, in UTC.</span>
     </div>
     ${tiles(data, context.status)}
     ${underNewThreshold(data, context.status)}

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from flowgauge.eval.metrics.hosts import HostQuality
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import NAME, SOURCE_ID
 from flowgauge.feature_extractor.base.stored import Stored
@@ -85,7 +86,7 @@ class Incidents(Stored):
         if output.rows.records.is_labelled.any():
             self._evaluator = self._evaluator or IncidentEvaluator()
             self._evaluator.add_records(output.rows.records, sides, elapsed_ms, alerts.rows)
-        self._evaluate(changes)
+        self._evaluate(findings, changes, output.rows.records.keys["completed"])
         if self._now_ms // MINUTE_MS > before_ms // MINUTE_MS:
             changes.ended = self._forget_ended()
         return changes
@@ -96,13 +97,18 @@ class Incidents(Stored):
         lasts = (replace(finding, row=0) for finding in heard)
         placed = [line for f in lasts for line in self._place(f, self._now_ms, alerting, changes)]
         changes.lines = Lines(self._held.release(self._open, math.inf), placed)
-        self._evaluate(changes)
+        self._evaluate(findings, changes, np.empty(0))
         return changes
 
-    def evaluation(self) -> dict[str, Any]:
-        """What labels say of the incidents, as a member of a run's figures; empty without any."""
-        figures = self._evaluator and self._evaluator.figures(self._now_ms)
-        return {"by_incident": figures} if figures else {}
+    def host_quality(self) -> HostQuality | None:
+        """What labels say of the incidents; None without any."""
+        return self._evaluator.quality(self._now_ms) if self._evaluator else None
+
+    def evaluation(self, hosts: HostQuality | None) -> dict[str, Any]:
+        """As a member of a run's figures, given its `host_quality`; empty without labels."""
+        if not (self._evaluator and hosts and hosts.basis == "labels"):
+            return {}
+        return {"by_incident": self._evaluator.figures(hosts)}
 
     def close(self, number: int) -> None:
         """If its subject acts again, that is a new incident, which says that it follows this."""
@@ -202,9 +208,9 @@ class Incidents(Stored):
             for number, name, source_id in zip(early["incident"].tolist(), *texts, strict=True):
                 self._open[number].add_context(name, source_id)
 
-    def _evaluate(self, changes: Changes) -> None:
+    def _evaluate(self, findings: Sequence[Finding], changes: Changes, completed: Array) -> None:
         if self._evaluator:
-            self._evaluator.add_incidents(changes.lines.findings, changes.changed.values())
+            self._evaluator.add_incidents(findings, changes, completed)
 
     def _about_to_change(self, number: int, changes: Changes) -> OpenIncident:
         if incident := self._open.get(number):

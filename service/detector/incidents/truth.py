@@ -23,6 +23,11 @@ def host_ids(high: Array, low: Array) -> Array:
     return _mixed(_mixed(np.zeros(len(low), np.int64), high), low)
 
 
+def pair_ids(keys: Array) -> Array:
+    """A number for the two hosts of each record."""
+    return _mixed(*(host_ids(keys[f"{end}_high"], keys[f"{end}_low"]) for end in ("src", "dst")))
+
+
 def subject_id(src: str, dst: str | None = None) -> int:
     """The number of a host, or of a pair."""
     ids = [host_ids(*np.array(parse_address(end)).reshape(2, 1)) for end in (src, dst) if end]

@@ -1,14 +1,16 @@
 """Documents about verdicts and model versions."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from flowgauge.eval.metrics.policies import Probability
 from flowgauge.eval.metrics.rates import Rates
 from flowgauge.service.state.codec import Packable, PackedRecords
 from flowgauge.service.state.documents.base import Document
 from flowgauge.service.state.documents.incidents import Example
+from flowgauge.service.state.priorities import Priority
 
 MOST_VERSIONS = 200  # of a sensor's model
 
@@ -55,6 +57,20 @@ class Effect(Packable):
     hosts: list[HostEffect] = Field(description="The ten that it changes most")
 
 
+class JudgedIncident(Packable):
+    """What error rates need of an incident, as it was when it got its verdict."""
+
+    priority: Priority
+    host: Annotated[str, Field(max_length=60)] | None  # the suspect, if it accuses a home host
+    probability: Probability | None  # its finding's
+    last_seen: float
+
+    @property
+    def strength(self) -> float:
+        """The highest finding threshold at which it is above low."""
+        return 0 if self.priority == "low" else self.probability or 1
+
+
 class Verdict(Document):
     """Has its subject as its id."""
 
@@ -73,6 +89,7 @@ class Verdict(Document):
     moment: float  # when its traffic was
     records: PackedRecords
     example: Example | None = None
+    incident: JudgedIncident | None = None
 
     @classmethod
     def from_version1(cls, stored: dict[str, Any]) -> dict[str, Any]:

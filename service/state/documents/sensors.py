@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from flowgauge.eval.metrics.hosts import HostQuality
 from flowgauge.eval.metrics.policies import Policy
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.state.codec import Packable
@@ -106,6 +107,9 @@ class RunReport(Document):
     refits_refused: int
     drift: float | None
     figures: dict[str, Any] | None = Field(description="As `score --json`, if it has labels")
+    by_host: HostQuality | None = Field(
+        default=None, description="From its labels, or else from verdicts on its incidents"
+    )
     warning: str | None = Field(None, description="Why those figures may flatter the model")
     shadow: Comparison | None
 

@@ -9,6 +9,7 @@ from flowgauge.feature_extractor.text.label_names import label_name
 from flowgauge.service.state.codec import PackedRecords
 from flowgauge.service.state.counts import Count
 from flowgauge.service.state.documents.incidents import Example
+from flowgauge.service.state.documents.learning import JudgedIncident
 from flowgauge.service.state.messages.base import BaseMessage, Explained, Id
 
 LARGEST_MODEL = 4 << 20
@@ -26,6 +27,7 @@ class Judge(BaseMessage):
     description: Annotated[str, Field(max_length=1000)] = ""
     records: PackedRecords  # none for a finding without alerts
     example: Example | None = None  # of a finding
+    incident: JudgedIncident | None = None
     probability: Probability = 0
     alert: bool = False
     chance: Probability = 0

@@ -1,5 +1,6 @@
 import re
 import subprocess
+from collections import Counter
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -63,7 +64,12 @@ def test_labels_are_bounded_however_many_attacks_there_are(api, command, sensor,
     command("replay", DEMO[0], "--labels", write(f"dst_port,label\n{rules}"), "--label-budget", 0)
     families = text_string_to_metric_families(api.http.get("/metrics").text)
     samples = [s for family in families for s in family.samples if s.labels.get("sensor") == sensor]
-    assert len({sample.labels["attack"] for sample in samples if "attack" in sample.labels}) == 20
+    series = Counter(sample.name for sample in samples if "attack" in sample.labels)
+    assert {(name.split("_")[1], n) for name, n in series.items() if "tp_rate" in name} == {
+        ("attack", 20),
+        ("host", 40),
+    }
+    assert max(series.values()) == 40
 
 
 def test_the_api_describes_itself(api):

@@ -142,7 +142,7 @@ def test_labels_are_counted_by_attack_incident_and_host():
     false = traffic([(n, "10.0.0.7", SERVER, 445) for n in range(20)], label="normal")
     scan = traffic([(9000 + n, PEER, SERVER, n) for n in range(20)], label="scan")
     run = Replayed(calls(activity="normal", label="beacon"), missed, false, scan, finding(600))
-    figures = run.detector.evaluation()["by_incident"]
+    figures = run.detector.evaluation(run.detector.host_quality())["by_incident"]
     assert figures["attacks"] == {"caught": 2, "missed": 1, "median_seconds_to_detect": 300}
     assert figures["hosts"] == {
         "caught": 1,
@@ -152,7 +152,7 @@ def test_labels_are_counted_by_attack_incident_and_host():
     }
     assert (figures["true_incidents"], figures["false_incidents"]) == (2, 1)
     assert figures["false_above_low_a_day"] == pytest.approx(1, rel=0.01)
-    assert Replayed(calls()).detector.evaluation() == {}
+    assert Replayed(calls()).detector.host_quality() is None
 
 
 def test_a_findings_incident_holds_every_target_of_its_alerts():
