@@ -5,16 +5,13 @@ from dataclasses import dataclass
 
 from flowgauge.service.state.documents.learning import MOST_VERSIONS
 from flowgauge.service.state.priorities import PRIORITIES
+from flowgauge.service.store.shares import cut_largest
 
 _MOST_INCIDENTS = 500_000
 _MOST_ROWS = {"slices": 5_000_000, "sightings": 200_000, "claims": 500_000}
 _AT_A_TIME = 50_000
 _OUTCOME_LIFE_S = 86400
 _FIRST_ROWS = "DELETE FROM {0} WHERE rowid IN (SELECT rowid FROM {0} ORDER BY rowid LIMIT ?)"
-
-_OLDEST_OF_A_PRIORITY = """DELETE FROM incidents WHERE rowid IN (
-    SELECT rowid FROM incidents INDEXED BY incidents_latest WHERE priority = ? ORDER BY time LIMIT ?
-)"""
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,7 @@ class Retention:
 
 
 def prune(database: sqlite3.Connection, now: float, retention: Retention) -> None:
-    """The oldest go first."""
+    """The oldest go first. Space is taken from the sensors that have the most."""
     _limit_incidents(database)
     oldest = now - retention.days * 86400
     most_rows = _MOST_ROWS | {"connections": retention.connections}
@@ -51,14 +48,16 @@ def _limit_incidents(database: sqlite3.Connection) -> None:
     excess = min(count - _MOST_INCIDENTS, _AT_A_TIME)
     for rank in range(len(PRIORITIES)):
         if excess > 0:
-            excess -= database.execute(_OLDEST_OF_A_PRIORITY, (rank, excess)).rowcount
+            excess -= cut_largest(
+                database, "incidents", excess, f"priority = {rank}", "time, rowid"
+            )
 
 
 def _prune_table(database: sqlite3.Connection, table: str, oldest: float, most: int | None) -> None:
     # A changed row is written anew, so the order of row ids is that of age.
     first = _FIRST_ROWS.format(table)
     if most and (count := database.execute(f"SELECT count(*) FROM {table}").fetchone()[0]) > most:
-        database.execute(first, (min(count - most, _AT_A_TIME),))
+        cut_largest(database, table, min(count - most, _AT_A_TIME))
     is_old = f"SELECT 1 FROM (SELECT time FROM {table} ORDER BY rowid LIMIT 1) WHERE time < ?"
     if database.execute(is_old, (oldest,)).fetchone():
         database.execute(f"{first} AND time < ?", (_AT_A_TIME, oldest))
