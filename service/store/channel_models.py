@@ -87,7 +87,7 @@ class Coverage(BaseModel):
         description="Summaries of the period, up to this time, have gone for want of space"
     )
     too_wide: bool = Field(
-        description=f"Over {MOST_EXAMINED:,} summaries match, so the period was shortened. "
+        description=f"The period was shortened, to about {MOST_EXAMINED:,} matching summaries. "
         "An export looks at all"
     )
 

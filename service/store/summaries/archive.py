@@ -7,7 +7,6 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate, takewhile
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,7 +15,7 @@ from flowgauge.service.store.retention import Retention
 from flowgauge.service.store.summaries import listing
 from flowgauge.service.store.summaries.engine import Engine
 from flowgauge.service.store.summaries.folder import Folder, is_sound
-from flowgauge.service.store.summaries.listing import FILES, FRESH, Part
+from flowgauge.service.store.summaries.listing import FILES, FRESH, Part, first_within
 from flowgauge.service.store.summaries.sorting import row_groups
 
 _MOST_FRESH = 250_000  # summaries; every search unpacks them all
@@ -67,7 +66,7 @@ class Archive:
         """Writes fresh summaries to files: all, or those of the shelves that are due."""
         with self._flushing:
             for parts in filter(is_due, _shelves(self._parts(FRESH))):
-                while some := _first_within(parts, min(self._most_a_file, 2 * _MOST_FRESH)):
+                while some := first_within(parts, min(self._most_a_file, 2 * _MOST_FRESH)):
                     parts = parts[len(some) :]
                     with self._using:
                         bodies = self._database.execute(listing.bodies_of(some)).fetchall()
@@ -117,7 +116,7 @@ class Archive:
         is_day_over = now // _DAY_S > files[0].time // _DAY_S
         is_done = is_day_over and now > max(file.written for file in files) + _LONGEST_FRESH_S
         for start in range(len(files)):
-            some = _first_within(files[start:], self._most_a_file)
+            some = first_within(files[start:], self._most_a_file)
             are_alike = some[0].rows * _MERGED_AT_ONCE <= 2 * sum(file.rows for file in some)
             if len(some) > 1 if is_done else len(some) >= _MERGED_AT_ONCE and are_alike:
                 return some
@@ -166,12 +165,6 @@ def _shelves(parts: Iterable[Part]) -> Iterable[Sequence[Part]]:
 def _is_due(fresh: Sequence[Part], now: float) -> bool:
     is_old = now - fresh[0].time > _LONGEST_FRESH_S or now - fresh[-1].time > _QUIET_S
     return is_old or sum(part.rows for part in fresh) > _MOST_FRESH
-
-
-def _first_within(parts: Sequence[Part], most_rows: int) -> Sequence[Part]:
-    """At least one, if there is any."""
-    fitting = takewhile(lambda rows: rows <= most_rows, accumulate(part.rows for part in parts))
-    return parts[: len(list(fitting)) or 1]
 
 
 def _until(stop: threading.Event, groups: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -1,7 +1,7 @@
 """What the view says of the summaries: which are fresh, which files count, and what was evicted."""
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby, takewhile
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple
@@ -43,6 +43,12 @@ FRESH = f"SELECT id, {_FACTS} FROM fresh_summaries ORDER BY id"
 def folder_of(view: Path) -> Path:
     """Where that SQLite file's summaries are."""
     return view.with_suffix(".history")
+
+
+def first_within(parts: Sequence[Part], most_rows: float) -> Sequence[Part]:
+    """At least one, if there is any."""
+    fitting = takewhile(lambda rows: rows <= most_rows, accumulate(part.rows for part in parts))
+    return parts[: len(list(fitting)) or 1]
 
 
 def add_fresh(more: Channels, database: Connection) -> None:

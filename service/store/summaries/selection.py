@@ -10,12 +10,20 @@ from flowgauge.service.state.documents.channels import HOUR_S
 from flowgauge.service.store.store import Store
 from flowgauge.service.store.summaries.engine import literal, rows_in
 from flowgauge.service.store.summaries.files import KEY, MICROSECONDS, SUMS, name_key
-from flowgauge.service.store.summaries.listing import FILES, FRESH, Part, bodies_of, fresh_table
+from flowgauge.service.store.summaries.listing import (
+    FILES,
+    FRESH,
+    Part,
+    bodies_of,
+    first_within,
+    fresh_table,
+)
 from flowgauge.service.store.summaries.sorting import FIRST_US, HOUR, LAST_US, SUMMED
 
 ALWAYS = -math.inf, math.inf
 CHANNEL = ", ".join(KEY)
 SPAN = "min(first_us) AS first_us, max(last_us) AS last_us"
+_SAMPLED_ONE_IN = 16
 
 # A condition on summaries, in SQL. Any one of its alternatives will do.
 Condition = tuple[str, ...]
@@ -77,11 +85,22 @@ class Selection:
         self._tables = {"fresh": fresh_table(store.rows(bodies_of(self.fresh)))}
 
     def narrow(self, most: int, keeps_oldest: bool = False) -> list[Part]:
-        """Leaves out files until so many summaries or one file remain. Returns those left out."""
+        """Leaves out files, so that about so many summaries match. Returns those left out.
+
+        It goes by the share that matches in the first files, since to count all takes as long as
+        the query.
+        """
         files = sorted(self.files, key=lambda file: file.last_seen, reverse=not keeps_oldest)
-        self.files = files
-        while len(self.files) > 1 and self._has_over(most):
-            self.files = files[: math.ceil(len(self.files) / 3)]
+        if len(files) < 2 or (total := sum(file.rows for file in files)) <= most:
+            return []
+        sample = first_within(files, total // _SAMPLED_ONE_IN)
+        query, tables = (
+            f"SELECT count(*) FROM ({self._matching(sample)})",
+            {"fresh": fresh_table([])},
+        )
+        matches = self._archive.engine.ask(query, tables)[0][0].as_py()
+        share = matches / sum(file.rows for file in sample)
+        self.files = list(first_within(files, most / share if share else total))
         return files[len(self.files) :]
 
     def ask(self, query: str, **tables: pa.Table) -> pa.Table:
@@ -92,14 +111,8 @@ class Selection:
         """For an answer of any size."""
         return self._archive.engine.pieces(self._with_summaries(query), self._tables, rows)
 
-    def _has_over(self, most: int) -> bool:
-        if sum(part.rows for part in (*self.files, *self.fresh)) <= most:
-            return False
-        query = f"SELECT count(*) FROM (FROM ({self._matching()}) LIMIT {most + 1})"
-        return bool(self._archive.engine.ask(query, self._tables)[0][0].as_py() > most)
-
     def _with_summaries(self, query: str) -> str:
-        rows, has_repeats = self._matching(), _runs_overlap([*self.files, *self.fresh])
+        rows, has_repeats = self._matching(self.files), _runs_overlap([*self.files, *self.fresh])
         if has_repeats or self._period != ALWAYS:
             rows = f"""FROM (SELECT {CHANNEL}, hour, {SPAN}, {SUMMED} FROM ({rows}) GROUP BY ALL)
                 WHERE {_within(*self._period)}"""
@@ -109,11 +122,11 @@ class Selection:
                 ORDER BY connections + queries DESC, run)"""
         return f"WITH summaries AS NOT MATERIALIZED ({rows}) FROM ({query})"
 
-    def _matching(self) -> str:
+    def _matching(self, files: Sequence[Part]) -> str:
         """The first condition is read an alternative at a time, since an OR skips no row group."""
         first, *others = self._conditions or [("true",)]
         common = [_within(*self._hours), *(" OR ".join(other) for other in others)]
-        source = rows_in(self._archive.folder.path / file.name for file in self.files)
+        source = rows_in(self._archive.folder.path / file.name for file in files)
         select = f"""SELECT {CHANNEL}, {HOUR} AS hour, {FIRST_US} AS first_us,
             {LAST_US} AS last_us, {", ".join(SUMS)} FROM {source}"""
         branches = (
