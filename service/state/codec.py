@@ -46,6 +46,17 @@ class Packable(BaseModel):
         return _migrated(cls, stored, info) if info.context else stored
 
 
+class Sealable(Packable):
+    """One that is both stored and sent, and so would be packed twice."""
+
+    _packed: bytes | None = None
+
+    def seal(self, packed: bytes | None = None) -> bytes:
+        """From here on `pack` gives these same bytes, so it must be neither changed nor copied."""
+        self._packed = packed or pack(self)
+        return self._packed
+
+
 class UnreadableError(ValueError):
     """Bytes that are not what they should be. The message says why."""
 
@@ -67,6 +78,8 @@ class Unpacked(NamedTuple):
 
 def pack(value: object) -> bytes:
     """A model or a plain value, in today's format."""
+    if isinstance(value, Sealable) and value._packed:
+        return value._packed
     plain = value.model_dump() if isinstance(value, BaseModel) else value
     return bytes(msgpack.packb([FORMAT_VERSION, plain], default=pack_extension))
 

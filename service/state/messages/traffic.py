@@ -10,7 +10,7 @@ from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.labels.rules import Rules
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.service.state.budget import Budget
-from flowgauge.service.state.codec import ByState, PackedFrames, PackedRecords
+from flowgauge.service.state.codec import ByState, PackedFrames, PackedRecords, Sealable
 from flowgauge.service.state.counts import Count, Counts
 from flowgauge.service.state.messages.base import BaseMessage, Id, Text
 
@@ -70,7 +70,7 @@ class End(_Numbered):
     label_words: Text = ""  # how each was read
 
 
-class Live(_Numbered):
+class Live(_Numbered, Sealable):
     """The next part of a link or of a followed feed."""
 
     kind: Literal["live"] = "live"
