@@ -22,7 +22,7 @@ from flowgauge.service.store.channel_models import (
     FoundChannels,
 )
 from flowgauge.service.store.host_search import hosts_matching
-from flowgauge.service.store.hosts import ranked_hosts
+from flowgauge.service.store.ranking import hosts_at, standings
 from flowgauge.service.store.sensors import all_sensors, sensor_called
 from flowgauge.service.store.stories import Story, story_of
 from flowgauge.service.store.terms import read_terms
@@ -60,9 +60,12 @@ def list_hosts(
     if sensor:
         sensor_called(service.store, sensor)
     terms = read_terms(search, has_hardware=True)
-    ranked = ranked_hosts(service.store, service.known(), sensor or None)
-    found = hosts_matching(service.store, ranked, terms)
-    return CountedPage(items=found[offset : offset + limit], total=len(found))
+    store, known, page = service.store, service.known(), slice(offset, offset + limit)
+    ranked = standings(store, known, sensor or None)
+    if not terms:
+        return CountedPage(items=hosts_at(store, known, ranked[page]), total=len(ranked))
+    found = hosts_matching(store, hosts_at(store, known, ranked), terms)
+    return CountedPage(items=found[page], total=len(found))
 
 
 @router.get("/hosts/{host}")

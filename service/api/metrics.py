@@ -21,7 +21,6 @@ from flowgauge.service.state.names import is_drill
 from flowgauge.service.state.priorities import PRIORITIES
 from flowgauge.service.store.coverage import history_sizes
 from flowgauge.service.store.history import Period
-from flowgauge.service.store.hosts import ranked_hosts
 from flowgauge.service.store.incidents import open_counts
 from flowgauge.service.store.quality import (
     Quality,
@@ -29,6 +28,7 @@ from flowgauge.service.store.quality import (
     quality_by_attack,
     recent_quality,
 )
+from flowgauge.service.store.ranking import standings
 from flowgauge.service.store.sensors import latest_runs
 from flowgauge.service.store.store import Store
 
@@ -185,12 +185,13 @@ def _feed(counts: Counts) -> Iterator[Sample]:
 
 
 def _hosts(service: Service, sensor: str) -> Iterator[Sample]:
-    hosts = ranked_hosts(service.store, service.known(), sensor)
+    hosts = standings(service.store, service.known(), sensor)
+    priorities = [host.priority for host in hosts]
     for priority in PRIORITIES:
-        yield "hosts", sum(host.priority == priority for host in hosts), (priority,)
-    urgent = [host for host in hosts if host.priority in ("medium", "high")]
+        yield "hosts", priorities.count(priority), (priority,)
+    urgent = [host for host, priority in zip(hosts, priorities, strict=True) if priority != "low"]
     for host in urgent[: service.config.metric_hosts]:
-        yield "host_risk", host.risk, (host.address, str(host.priority))
+        yield "host_risk", host.risk, (host.identity.addresses[0], str(host.priority))
 
 
 def _rates(prefix: str, quality: Quality) -> Iterator[Sample]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from flowgauge.service.detector.claims import Claim
 from flowgauge.service.detector.identities import Identity, Site
-from flowgauge.service.detector.intrusions.acts import MOST_TARGETS, IncidentFields
+from flowgauge.service.detector.intrusions.acts import MOST_TARGETS, Act, IncidentFields
+from flowgauge.service.detector.intrusions.joining import acts_of
 from flowgauge.service.detector.intrusions.suspicion import Raised, raised_steps
 from flowgauge.service.state.priorities import PRIORITIES, Priority
 
@@ -55,6 +56,30 @@ class _Weighed(NamedTuple):
     incident: IncidentFields
 
 
+class Placed(NamedTuple):
+    """An incident with its hosts, which stays true until it changes."""
+
+    incident: IncidentFields
+    shares: dict[Identity, float]
+    firm: Act | None  # if it says that its host may be taken
+
+
+class Standing(NamedTuple):
+    """A host's place in the ranking. It is far cheaper than the `Host` that describes it."""
+
+    risk: int
+    last_seen: float
+    sensor: str
+    identity: Identity
+    weighed: list[_Weighed]  # the weightiest first
+
+    @property
+    def priority(self) -> Priority | None:
+        """Its incidents' highest."""
+        priorities = (incident["priority"] for _, incident in self.weighed)
+        return max(priorities, key=PRIORITIES.index, default=None)
+
+
 def rank_hosts(
     incidents: Iterable[IncidentFields],
     clocks: Mapping[str, float] | None = None,
@@ -65,39 +90,63 @@ def rank_hosts(
     `clocks` has the traffic's latest time for each run, by which incidents age. `sites` has what
     is known of each sensor's addresses.
     """
+    known = defaultdict(Site, sites or {})
+    placed = [
+        place(incident, known[incident.get("sensor", "")])
+        for incident in incidents
+        if incident.get("status", "open") in UNRESOLVED
+    ]
+    return [host_of(one, known[one.sensor]) for one in standings_of(placed, clocks or {})]
+
+
+def place(incident: IncidentFields, site: Site) -> Placed:
+    """Finds an unresolved incident's hosts, and how much of its weight each bears."""
+    is_outbreak = incident["activity"] == "outbreak"  # all of whose hosts are suspects
+    # A sweep lists a few of its many targets, which are at no more risk than the rest.
+    is_sweep = incident.get("targets", 1) > MOST_TARGETS and not is_outbreak
+    is_tried = incident["direction"] == "inbound" and incident["priority"] != "high"
+    addresses = incident["hosts"][:1] if is_sweep else incident["hosts"]
+    hosts = dict.fromkeys(site.host_at(address, incident["last_seen"]) for address in addresses)
+    shares = {
+        host: _TARGET_SHARE if is_tried or (position and not is_outbreak) else 1
+        for position, host in enumerate(hosts)
+    }
+    firm = (act for act in acts_of([incident], site) if act.is_firm)
+    return Placed(incident, shares, next(firm, None))
+
+
+def standings_of(placed: Iterable[Placed], clocks: Mapping[str, float]) -> list[Standing]:
+    """The riskiest first."""
     by_sensor = defaultdict(list)
-    for incident in incidents:
-        if incident.get("status", "open") in UNRESOLVED:
-            by_sensor[incident.get("sensor", "")].append(incident)
-    ranked = []
+    for one in placed:
+        by_sensor[one.incident.get("sensor", "")].append(one)
+    standings = []
     for sensor, own in by_sensor.items():
-        site = (sites or {}).get(sensor) or Site()
-        weighed = _by_host(own, clocks or {}, site)
-        ranked += [_host(sensor, site, host, its) for host, its in weighed.items()]
-    return sorted(ranked, key=lambda h: (-h.risk, -(h.last_seen or 0), h.sensor, h.key))
+        for identity, weighed in _by_host(own, clocks).values():
+            weighed.sort(key=lambda pair: (-pair.weight, pair.incident["id"]))
+            last_seen = max([incident["last_seen"] or 0 for _, incident in weighed])
+            standings.append(Standing(_risk(weighed), last_seen, sensor, identity, weighed))
+    return sorted(standings, key=lambda s: (-s.risk, -s.last_seen, s.sensor, s.identity.key))
 
 
 def quiet_host(sensor: str, site: Site, identity: Identity) -> Host:
     """One that has no unresolved incident."""
-    return _host(sensor, site, identity, [])
+    return host_of(Standing(0, 0, sensor, identity, []), site)
 
 
 def _by_host(
-    incidents: list[IncidentFields], clocks: Mapping[str, float], site: Site
-) -> dict[Identity, list[_Weighed]]:
-    weighed, raised = defaultdict(list), raised_steps(incidents, site)
-    for incident in incidents:
-        # A sweep lists a few of its many targets, which are at no more risk than the rest.
-        is_sweep = incident.get("targets", 1) > MOST_TARGETS
-        addresses = incident["hosts"][:1] if is_sweep else incident["hosts"]
-        hosts = dict.fromkeys(site.host_at(a, incident["last_seen"]) for a in addresses)
-        for position, host in enumerate(hosts):
-            is_tried = incident["direction"] == "inbound" and incident["priority"] != "high"
-            counted, share = incident, _TARGET_SHARE if position or is_tried else 1
-            if why := raised.get((incident["id"], host)):
+    placed: list[Placed], clocks: Mapping[str, float]
+) -> dict[str, tuple[Identity, list[_Weighed]]]:
+    hosts: dict[str, tuple[Identity, list[_Weighed]]] = {}
+    raised = raised_steps([one.firm for one in placed if one.firm])
+    for incident, shares, _ in placed:
+        for host, share in shares.items():
+            counted = incident
+            if raised and (why := raised.get((incident["id"], host))):
                 counted, share = _raised(incident, why), 1
-            weighed[host].append(_Weighed(share * _weight(counted, clocks), counted))
-    return weighed
+            weighed = hosts.setdefault(host.key, (host, []))[1]
+            weighed.append(_Weighed(share * _weight(counted, clocks), counted))
+    return hosts
 
 
 def _raised(incident: IncidentFields, why: Raised) -> IncidentFields:
@@ -117,6 +166,8 @@ def _weight(incident: IncidentFields, clocks: Mapping[str, float]) -> float:
 
 def _risk(weightiest_first: Sequence[_Weighed]) -> int:
     """Different activities add up as independent chances do. The same subject counts once."""
+    if len(weightiest_first) == 1:  # as most hosts have
+        return math.ceil(100 * (1 - (1 - weightiest_first[0].weight)))
     harmless, subjects = 1.0, set()
     repeats: dict[tuple[str, str], int] = defaultdict(int)
     for weight, incident in weightiest_first:
@@ -130,12 +181,12 @@ def _risk(weightiest_first: Sequence[_Weighed]) -> int:
     return math.ceil(100 * (1 - harmless))
 
 
-def _host(sensor: str, site: Site, identity: Identity, weighed: list[_Weighed]) -> Host:
-    weighed.sort(key=lambda pair: (-pair.weight, pair.incident["id"]))
-    incidents = [incident for _, incident in weighed]
+def host_of(standing: Standing, site: Site) -> Host:
+    """With its names, users and summary."""
+    sensor, identity, last_seen = standing.sensor, standing.identity, standing.last_seen or None
+    incidents = [incident for _, incident in standing.weighed]
     priorities = [incident["priority"] for incident in incidents]
     began = min(filter(None, (i["first_seen"] for i in incidents)), default=None)
-    last_seen = max(filter(None, (i["last_seen"] for i in incidents)), default=None)
     profile = site.profile(identity, began, last_seen)
     return Host(
         sensor=sensor,
@@ -148,8 +199,8 @@ def _host(sensor: str, site: Site, identity: Identity, weighed: list[_Weighed]) 
         roles=list(identity.roles),
         serves=profile.serves,
         basis=identity.basis,
-        risk=_risk(weighed),
-        priority=max(priorities, key=PRIORITIES.index, default=None),
+        risk=standing.risk,
+        priority=standing.priority,
         summary=_summary(incidents),
         counts={priority: priorities.count(priority) for priority in reversed(PRIORITIES)},
         incidents=[incident["id"] for incident in incidents[:_LISTED_INCIDENTS]],

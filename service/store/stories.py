@@ -8,8 +8,9 @@ from flowgauge.service.detector.hosts import UNRESOLVED, Host, quiet_host
 from flowgauge.service.detector.identities import Identity, Site
 from flowgauge.service.store.channel_models import Channel
 from flowgauge.service.store.host_channels import Domain, HostChannels, HostHour, Peer
-from flowgauge.service.store.hosts import ranked_hosts, site_of
+from flowgauge.service.store.hosts import site_of
 from flowgauge.service.store.incidents import IncidentQuery, TriagedIncident, search
+from flowgauge.service.store.ranking import hosts_at, standings
 from flowgauge.service.store.store import NotFoundError, Store
 from flowgauge.service.store.terms import refanged
 
@@ -68,8 +69,9 @@ def _host_at(
     if not identity:
         return None
     incidents = _incidents(store, sensor, site, identity)
-    ranked = ranked_hosts(store, known, sensor) if incidents else []  # others' may raise it
-    host = next((h for h in ranked if h.key == identity.key), quiet_host(sensor, site, identity))
+    ranked = standings(store, known, sensor) if incidents else []  # others' may raise it
+    own = hosts_at(store, known, [one for one in ranked if one.identity.key == identity.key])
+    host = own[0] if own else quiet_host(sensor, site, identity)
     return (host, incidents) if incidents or HostChannels(store, host).exist() else None
 
 

@@ -32,6 +32,7 @@ SERVICE_PORTS = {
 }  # fmt: skip
 
 _DEFANGED = re.compile(r" ?[\[({](\.|dot|:|://)[\])}] ?|\\(\.)")
+_IPV4_PREFIX = bytes(10) + b"\xff\xff"
 _IPV4 = r"\d+\.\d+\.\d+\.\d+"
 # In this order, they leave nothing but terms with spaces between them.
 _REWRITES = [
@@ -147,8 +148,8 @@ def address_bytes(text: str) -> bytes:
 
 def address_text(packed: bytes) -> str:
     """The usual spelling of 16 stored bytes."""
-    address = ipaddress.IPv6Address(packed)
-    return str(address.ipv4_mapped or address)
+    is_ipv4 = packed.startswith(_IPV4_PREFIX)
+    return socket.inet_ntoa(packed[12:]) if is_ipv4 else str(ipaddress.IPv6Address(packed))
 
 
 def _count_peers(terms: Terms) -> int:

@@ -1,11 +1,11 @@
 """Suspicion that passes along a lateral step, for the ranking of hosts."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from flowgauge.service.detector.identities import Identity, Site
-from flowgauge.service.detector.intrusions.acts import Act, IncidentFields
-from flowgauge.service.detector.intrusions.joining import QUIET_S, acts_of, hops_among
+from flowgauge.service.detector.identities import Identity
+from flowgauge.service.detector.intrusions.acts import Act
+from flowgauge.service.detector.intrusions.joining import QUIET_S, hops_among
 
 
 class Raised(NamedTuple):
@@ -15,11 +15,11 @@ class Raised(NamedTuple):
     is_confirmed: bool  # by a verdict
 
 
-def raised_steps(
-    unresolved: Iterable[IncidentFields], site: Site
-) -> dict[tuple[str, Identity], Raised]:
-    """By incident id and host, among one sensor's incidents."""
-    firm = [act for act in acts_of(unresolved, site) if act.is_firm]
+def raised_steps(firm: Sequence[Act]) -> dict[tuple[str, Identity], Raised]:
+    """By incident id and host, among one sensor's firm and unresolved acts."""
+    if not any(act.others for act in firm):
+        return {}
+    firm = sorted(firm, key=lambda act: act.order)
     raised: dict[tuple[str, Identity], Raised] = {}
     for step, then in reversed(hops_among(firm)):  # so that it passes back through several hosts
         passed = [why for act in then if (why := raised.get((act.id, act.host)))]

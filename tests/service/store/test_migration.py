@@ -11,9 +11,9 @@ from flowgauge.feature_extractor.base.records import Key
 from flowgauge.feature_extractor.base.schema import ROW
 from flowgauge.service.context.files import Known
 from flowgauge.service.store import connections, migration
-from flowgauge.service.store.hosts import ranked_hosts
 from flowgauge.service.store.incidents import IncidentQuery, search
 from flowgauge.service.store.kept import Layout
+from flowgauge.service.store.ranking import ranked_hosts
 from flowgauge.service.store.retention import Retention
 from flowgauge.service.store.store import Store
 

@@ -7,7 +7,7 @@ from flowgauge.service.context.files import Known
 from flowgauge.service.store import channels, incidents
 from flowgauge.service.store.channel_models import ChannelQuery
 from flowgauge.service.store.host_search import hosts_matching
-from flowgauge.service.store.hosts import ranked_hosts
+from flowgauge.service.store.ranking import ranked_hosts
 from flowgauge.service.store.stories import story_of
 from flowgauge.service.store.terms import read_terms
 from tests.storing import DAY, incident, summarised, traffic
