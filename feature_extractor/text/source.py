@@ -130,7 +130,7 @@ class Source(Named):
         super().__init__("standard input" if path == STANDARD_INPUT else str(path))
         try:
             # Opening a named pipe would wait for its writer, and not for `stop`.
-            self._file = io.FileIO(
+            self._file: Any = io.FileIO(
                 os.dup(0) if path == STANDARD_INPUT else path,
                 opener=lambda name, flags: os.open(name, flags | (os.O_NONBLOCK if stop else 0)),
             )
@@ -141,6 +141,20 @@ class Source(Named):
         self._layers = [_Layer((self._pipe or self._file).readinto, fills=not self.is_pipe)]
         # A writer that does not append goes on at its old offset when its file is truncated.
         self.hole_bytes = 0 if self.is_pipe else _seek_data(self._file)
+        self._decode()
+
+    @classmethod
+    def holding(cls, name: str, content: bytes) -> Self:
+        """One that reads from memory."""
+        source = cls.__new__(cls)
+        Named.__init__(source, name)
+        source._file, source._pipe = io.BytesIO(content), None
+        source.is_pipe, source.hole_bytes = False, 0
+        source._layers = [_Layer(source._file.readinto, fills=True)]
+        source._decode()
+        return source
+
+    def _decode(self) -> None:
         for magic, module in _DECOMPRESSORS.items():
             if self._layers[0].magic().startswith(magic):
                 self._add_layer(self._decompressing(module.open(self._layers[0])))
@@ -164,6 +178,11 @@ class Source(Named):
         return self._layers[0].position
 
     @property
+    def is_recoded(self) -> bool:
+        """Whether `stream` differs from the stored bytes: by compression, or as UTF-16."""
+        return len(self._layers) > 1
+
+    @property
     def damage(self) -> str:
         """Why the stream ended early, if it did."""
         if self._pipe and self._pipe.was_stopped:
@@ -185,7 +204,7 @@ class Source(Named):
 
     def seekable(self) -> IO[bytes]:
         """For formats that are read from their end: the file itself, or else a copy in memory."""
-        is_plain_file = len(self._layers) == 1 and not self.is_pipe
+        is_plain_file = not (self.is_recoded or self.is_pipe)
         return self._file if is_plain_file else io.BytesIO(self.stream.read())
 
     def _add_layer(self, read_once: Callable[[memoryview], int]) -> None:

@@ -45,7 +45,7 @@ def follow(
     home: list[str] | None,
     config: Path | None,
 ) -> None:
-    """Send Zeek logs, Suricata EVE or captures to a live sensor as they are written.
+    """Send Zeek logs, Suricata EVE, flow exports or captures to a live sensor as they are written.
 
     PATH is a file, a folder, or - for standard input. It starts with what is there, resumes where
     it stopped, and counts each row once. FLOWGAUGE_TOKEN holds the token, if one is needed.
@@ -57,6 +57,7 @@ def follow(
     stop = sending.stop_on_signals()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
 
+    from flowgauge.feature_extractor.base.errors import printable
     from flowgauge.service.config import Config
     from flowgauge.service.ingest.follow import opening
 
@@ -76,4 +77,4 @@ def follow(
         follower.run(destination, stop)
     counts = follower.counts
     read = f"{counts.packets:,} packets" if counts.packets else f"{counts.rows:,} rows"
-    click.echo(f"Read {read}; skipped {sum(counts.skipped_rows.values()):,} rows.", err=True)
+    click.echo(f"Read {read}; skipped {printable(counts.passed_over()) or '0 rows'}.", err=True)

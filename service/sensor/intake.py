@@ -17,7 +17,7 @@ from flowgauge.feature_extractor.sources.logs.copies import LOGGED_TWICE
 from flowgauge.feature_extractor.sources.logs.stream import LogStream
 from flowgauge.service.sensor.observed import Observations, RecentValues
 from flowgauge.service.state.codec import ByState, Packable
-from flowgauge.service.state.counts import Counts
+from flowgauge.service.state.counts import MOST_REASONS, Counts
 from flowgauge.service.state.messages.traffic import (
     RECORDS_A_MESSAGE,
     Batch,
@@ -30,7 +30,6 @@ from flowgauge.service.state.messages.traffic import (
 from flowgauge.service.state.outbox import RefusedError
 
 _REMEMBERED_SENDERS = 1024
-_MOST_REASONS = 32
 
 
 class _Sender(Packable):
@@ -44,13 +43,14 @@ def grown(total: Counts, new: Counts, old: Counts) -> Counts:
 
     def reasons(name: str) -> dict[str, int]:
         growth = Counter(getattr(new, name)) - Counter(getattr(old, name))
-        return dict(list((Counter(getattr(total, name)) + growth).items())[:_MOST_REASONS])
+        return dict(list((Counter(getattr(total, name)) + growth).items())[:MOST_REASONS])
 
     sums = {
         name: getattr(total, name) + max(getattr(new, name) - getattr(old, name), 0)
         for name in ("packets", "dropped", "lost_records", "rows", "late_rows")
     }
-    by_reason = {name: reasons(name) for name in ("skipped", "events", "skipped_rows")}
+    names = ("skipped", "events", "skipped_rows", "left_out_rows", "skipped_bytes")
+    by_reason = {name: reasons(name) for name in names}
     shows = {"shows": sorted(KINDS.keys() & {*total.shows, *new.shows})}
     return (total if new.lag_seconds is None else new).model_copy(update=sums | by_reason | shows)
 

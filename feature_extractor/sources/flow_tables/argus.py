@@ -9,11 +9,10 @@ import pyarrow.compute as pc
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.services import TCP, UDP
 from flowgauge.feature_extractor.decode.transport import ACK, RST, SYN
-from flowgauge.feature_extractor.sources.flow_logs import LogChunk, begin_chunk
+from flowgauge.feature_extractor.sources.flow_logs import begin_chunk
 from flowgauge.feature_extractor.sources.flow_tables.parts import (
     Part,
     Parts,
-    connections,
     parse_flags,
     sound_parts,
 )
@@ -44,14 +43,14 @@ _STATES = {
 }
 
 
-def open_argus(source: Source, labels: LabelNames, report: LogReport) -> Iterator[LogChunk] | None:
+def open_argus(source: Source, labels: LabelNames, report: LogReport) -> Iterator[Parts] | None:
     """None if the source is no such table."""
     if not (layout := find_layout(source, _recognise)):
         return None
     if missing := [name for name in _REQUIRED if name not in layout.names]:
         raise source.error(f"these Argus flows lack the column {missing[0]}; use `{_COMMAND}`")
     chunks = refusing_day_numbers(read_delimited(source, layout, _WANTED), "starttime")
-    return connections(sound_parts(chunks, lambda cells: _parts(cells, labels), report))
+    return sound_parts(chunks, lambda cells: _parts(cells, labels), report)
 
 
 def _recognise(cells: list[str]) -> tuple[Sequence[str], bool] | None:

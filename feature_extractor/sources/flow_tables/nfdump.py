@@ -10,12 +10,11 @@ import pyarrow.compute as pc
 
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, TCP, UDP
-from flowgauge.feature_extractor.sources.flow_logs import LogChunk, begin_chunk
+from flowgauge.feature_extractor.sources.flow_logs import begin_chunk
 from flowgauge.feature_extractor.sources.flow_tables.nat import is_private
 from flowgauge.feature_extractor.sources.flow_tables.parts import (
     Part,
     Parts,
-    connections,
     parse_flags,
     sound_parts,
 )
@@ -56,7 +55,7 @@ _ENDING_EVENTS = pa.array(["DELETE", "DENIED"])
 _BLOCK_BYTES = 4 << 20
 
 
-def open_nfdump(source: Source, report: LogReport) -> Iterator[LogChunk] | None:
+def open_nfdump(source: Source, report: LogReport) -> Iterator[Parts] | None:
     """None if the source is not nfdump's."""
     if source.head[:2] in _BINARY_MAGIC:
         raise source.error("this is nfdump's binary format; use `TZ=UTC nfdump -r FILE -o json`")
@@ -66,7 +65,7 @@ def open_nfdump(source: Source, report: LogReport) -> Iterator[LogChunk] | None:
         chunks = refusing_day_numbers(_csv(source, layout, report), "first")
     else:
         return None
-    return connections(sound_parts((_with_counts(c, report) for c in chunks), _parts, report))
+    return sound_parts((_with_counts(c, report) for c in chunks), _parts, report)
 
 
 def _recognise(cells: list[str]) -> tuple[Sequence[str], bool] | None:

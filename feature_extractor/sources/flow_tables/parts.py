@@ -15,20 +15,21 @@ from flowgauge.feature_extractor.base.services import TCP, UDP
 from flowgauge.feature_extractor.decode.transport import ACK, FIN, PSH, RST, SYN
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.feature_extractor.sources.flow_tables import nat
+from flowgauge.feature_extractor.sources.flow_tables.guesses import (
+    blank_guesses,
+    is_from_the_responder,
+    trusted_flags,
+)
 from flowgauge.feature_extractor.sources.logs.flags import (
-    LONGEST_BARE_SEGMENT,
     fill_from_flags,
-    has_data,
 )
 from flowgauge.feature_extractor.sources.logs.report import LogReport
 from flowgauge.feature_extractor.text.cells import Cells
 
 _TCP_IDLE_SECONDS, _UDP_IDLE_SECONDS = 300, 60  # as for packets
 _CLOSING_SECONDS = 5  # after a FIN or a reset, within which late packets still belong
+_SHORTEST_REPORT_SECONDS = 4  # by default Argus writes a row every 5 s
 _PARTS_AT_ONCE = 400_000
-_FTP_DATA_PORT = 20  # the one low port that opens connections
-_FIRST_CLIENT_PORT = 1024
-_MOST_SYNS = 12  # that a system sends for one call
 _FLAG_LETTERS = {"S": SYN, "A": ACK, "P": PSH, "F": FIN, "R": RST}
 _ENDS = [(f"src_{name}", f"dst_{name}") for name in ("high", "low", "port")]
 
@@ -43,6 +44,7 @@ class Part(Struct):
     is_oriented: Flag  # the meter has worked out that the source is the originator
     has_only_bytes: Flag  # they are of payload, and each side's packets are 1 or 0
     has_only_totals: Flag  # how the bytes divide between the sides is a guess
+    shown_until: F64  # its end when a follower last showed it as open
 
 
 class Parts(NamedTuple):
@@ -50,6 +52,12 @@ class Parts(NamedTuple):
 
     chunk: LogChunk
     parts: Array
+
+    @classmethod
+    def concat(cls, batches: list["Parts"]) -> "Parts":
+        """One of several."""
+        parts = np.concatenate([batch.parts for batch in batches], dtype=Part.dtype)
+        return cls(LogChunk.concat([batch.chunk for batch in batches]), parts)
 
     def take(self, rows: Array) -> "Parts":
         """These rows, by position."""
@@ -83,29 +91,37 @@ def connections(batches: Iterable[Parts]) -> Iterator[LogChunk]:
     for batch in batches:
         held.append(batch)
         if sum(len(batch.parts) for batch in held) >= _PARTS_AT_ONCE:
-            chunk, carried = _join(held, _PARTS_AT_ONCE // 2)
+            done, carried = join(held, _PARTS_AT_ONCE // 4, _PARTS_AT_ONCE // 2)
             held = [carried]
-            yield chunk
+            yield done.chunk
     if held:
-        yield _join(held, 0)[0]
+        yield join(held, 0, 0)[0].chunk
 
 
-def _join(batches: list[Parts], most_carried: int) -> tuple[LogChunk, Parts]:
-    """The connections, less those of the last parts, which may go on."""
-    given = Parts(
-        LogChunk.concat([batch.chunk for batch in batches]),
-        np.concatenate([batch.parts for batch in batches], dtype=Part.dtype),
-    )
+def may_go_on(done: Parts, now: float) -> Array:
+    """Marks the joined connections that a meter may have cut off only because they lasted."""
+    keys, (sent, received) = done.chunk.keys, done.parts["flags"].T
+    is_closed = ((sent | received) & RST != 0) | (sent & received & FIN != 0)
+    protocols = [keys["ip_protocol"] == TCP, keys["ip_protocol"] == UDP]
+    idle = np.select(protocols, [_TCP_IDLE_SECONDS, _UDP_IDLE_SECONDS], -1)
+    is_long = done.parts["end"] - keys["ts"] >= _SHORTEST_REPORT_SECONDS
+    return np.asarray(is_long & ~is_closed & (now - done.parts["end"] <= idle))
+
+
+def join(batches: list[Parts], last: int, most_carried: int) -> tuple[Parts, Parts]:
+    """The connections, each as one part; and unjoined, those that the `last` parts belong to."""
+    if not len((given := Parts.concat(batches)).parts):
+        return given, given
     keys, parts, is_turned, order, begins = _grouped(given)
     if _undo_nat(given, order, begins, parts):
         keys, parts, is_turned, order, begins = _grouped(given)
     numbers = begins.cumsum()
-    is_carried = np.isin(numbers, numbers[order >= len(order) - most_carried // 2])
+    is_carried = np.isin(numbers, numbers[order >= len(order) - last])
     is_carried &= is_carried.sum() <= most_carried
     done, firsts = order[~is_carried], np.flatnonzero(begins[~is_carried])
     turned = Parts(replace(given.chunk, keys=keys), parts).take(done)
-    chunk = _summed(turned, is_turned[done], firsts) if len(done) else LogChunk()
-    return chunk, given.take(np.sort(order[is_carried]))
+    summed = _summed(turned, is_turned[done], firsts) if len(done) else turned
+    return summed, given.take(np.sort(order[is_carried]))
 
 
 def _grouped(given: Parts) -> tuple[Array, Array, Array, Array, Array]:
@@ -173,82 +189,21 @@ def _mark_new_connections(keys: Array, parts: Array, begins: Array) -> None:
         end, sent, received = max(end, part.end), sent | part.flags[0], received | part.flags[1]
 
 
-def _summed(batch: Parts, was_turned: Array, firsts: Array) -> LogChunk:
+def _summed(batch: Parts, was_turned: Array, firsts: Array) -> Parts:
     """One connection from each of `firsts` up to the next."""
     chunk, parts = batch.take(firsts)
     keys, flows = chunk.keys, chunk.flows
     keys["label"] = np.maximum.reduceat(batch.chunk.keys["label"], firsts)
     joined = {"end": np.maximum, "packets": np.add, "ip_bytes": np.add, "flags": np.bitwise_or}
-    joined |= dict.fromkeys(["has_only_bytes", "has_only_totals"], np.maximum)
-    for name, join in joined.items():
-        parts[name] = join.reduceat(batch.parts[name], firsts)
+    joined |= dict.fromkeys(["has_only_bytes", "has_only_totals", "shown_until"], np.maximum)
+    for name, combine in joined.items():
+        parts[name] = combine.reduceat(batch.parts[name], firsts)
     starts = np.where(batch.parts["packets"] > 0, batch.chunk.keys["ts"][:, None], np.inf)
     lead = np.minimum.reduceat(starts, firsts)
-    _turn(keys, parts, _is_from_the_responder(keys, parts, lead, was_turned[firsts]))
+    _turn(keys, parts, is_from_the_responder(keys, parts, lead, was_turned[firsts]))
     flows["duration"] = (parts["end"] - keys["ts"]).round(6).clip(0)
     flows["src_packets"], flows["dst_packets"] = parts["packets"].T
-    sent, received = (_trusted_flags(parts) * (keys["ip_protocol"] == TCP)[:, None]).T
+    sent, received = (trusted_flags(parts) * (keys["ip_protocol"] == TCP)[:, None]).T
     fill_from_flags(chunk, sent.astype(int), received.astype(int), tuple(parts["ip_bytes"].T))
-    _blank_guesses(flows, parts)
-    return chunk
-
-
-def _blank_guesses(flows: Array, parts: Array) -> None:
-    """What the meter does not give is missing."""
-    only_bytes, only_totals = (parts[f"has_only_{what}"] != 0 for what in ("bytes", "totals"))
-    for at, side in enumerate(("src", "dst")):
-        sizes, packets = flows[f"{side}_bytes"], flows[f"{side}_packets"]
-        sizes[only_bytes] = parts["ip_bytes"][only_bytes, at]
-        packets[only_bytes & (packets > 0)] = np.nan
-        # Flags can still show that a side sent no data.
-        sizes[only_totals & (sizes > 0)] = np.nan
-
-
-def _is_from_the_responder(keys: Array, parts: Array, starts: Array, was_turned: Array) -> Array:
-    """By the first of these signs that tells the two ends apart."""
-    flags, ports = parts["flags"], np.stack([keys["src_port"], keys["dst_port"]], axis=1)
-    is_paired = (parts["packets"] > 0).all(axis=1, keepdims=True)
-    has_ports = np.isin(keys["ip_protocol"], (TCP, UDP))
-    as_written = np.stack([~was_turned, was_turned], axis=1)
-    is_ftp_data = (ports == _FTP_DATA_PORT) & (keys["ip_protocol"] == TCP)[:, None]
-    signs_of_the_originator = [
-        as_written & (parts["is_oriented"] | ~has_ports)[:, None],
-        flags & (SYN | ACK) == SYN,
-        _is_unasked_answer(keys, parts, ports)[:, ::-1] & ~is_paired,
-        (flags & SYN != 0) & is_paired,
-        is_ftp_data & is_paired,
-        (ports >= _FIRST_CLIENT_PORT) & is_paired,  # before the times, which meters round or share
-        (starts < starts[:, ::-1]) & is_paired,
-        (ports > ports[:, ::-1]) & is_paired,
-        as_written,
-    ]
-    decides = [sign[:, 0] != sign[:, 1] for sign in signs_of_the_originator]
-    return np.asarray(np.select(decides, [sign[:, 1] for sign in signs_of_the_originator], False))
-
-
-def _is_unasked_answer(keys: Array, parts: Array, ports: Array) -> Array:
-    """For each side: whether it sent what only a server does. Scans send bare ACKs and FINs too."""
-    flags, is_tcp = parts["flags"], (keys["ip_protocol"] == TCP)[:, None]
-    is_server_port = (ports < _FIRST_CLIENT_PORT) & (ports[:, ::-1] >= _FIRST_CLIENT_PORT)
-    serves = ~is_tcp | (flags & (SYN | PSH) != 0) | has_data(parts["packets"], parts["ip_bytes"])
-    is_answer = serves & is_server_port & (ports != _FTP_DATA_PORT)
-    is_answer |= (flags == RST | ACK) | (flags == SYN | ACK) & (ports < ports[:, ::-1])
-    return np.asarray(is_answer & (parts["packets"] > 0))
-
-
-def _trusted_flags(parts: Array) -> Array:
-    """Some meters export no flags, and some only the first packet's. Then the counts decide."""
-    flags, packets, ip_bytes = parts["flags"], parts["packets"], parts["ip_bytes"]
-    least = np.where(parts["has_only_bytes"][:, None], 0, LONGEST_BARE_SEGMENT * packets)
-    is_large = ip_bytes > least
-    is_bare = ~is_large.any(axis=1, keepdims=True)
-    is_unanswered = is_bare & (packets[:, 1:] == 0)
-    is_refused = is_bare & (packets == 1).all(axis=1, keepdims=True)
-    # SYNs that are sent again are few, or all of one size.
-    is_varied = (packets > _MOST_SYNS) & (ip_bytes % np.maximum(packets, 1) != 0)
-    went_on = (has_data(packets, ip_bytes) | is_varied).any(axis=1, keepdims=True)
-    are_the_first = ((flags == [SYN, SYN | ACK]) | (packets == 0)).all(axis=1, keepdims=True)
-    whole = (SYN | ACK | FIN | PSH * (is_large | is_varied)) * (packets > 0)
-    likely = np.select([is_unanswered, is_refused], [[[SYN, 0]], [[SYN, RST | ACK]]], whole)
-    is_flagless = ~flags.any(axis=1, keepdims=True)
-    return np.asarray(np.select([are_the_first & went_on, is_flagless], [whole, likely], flags))
+    blank_guesses(flows, parts)
+    return Parts(chunk, parts)

@@ -19,9 +19,12 @@ def family_of(path: Path) -> tuple[Path, str]:
 
 
 def lost_header(path: Path, head: bytes) -> bytes:
-    """For a TSV log that was truncated in place: the header of the newest rotation that has one."""
-    if not has_rows_only(head):
-        return b""
+    """Empty unless the file is a TSV log that was truncated in place."""
+    return header_among_rotations(path) if has_rows_only(head) else b""
+
+
+def header_among_rotations(path: Path) -> bytes:
+    """That of the newest which has one."""
     with contextlib.suppress(OSError):
         rotations = [p for p in path.parent.iterdir() if family_of(p) == family_of(path)]
         files = filter(Path.is_file, rotations)

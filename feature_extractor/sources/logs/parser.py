@@ -112,6 +112,7 @@ class LogParser:
     def _delimited(self, lines: Lines) -> Iterator[Step]:
         """The rows between one header and the next."""
         is_row, first = lines.kinds == ROW, 0
+        has_json, titles = bool((lines.kinds == JSON).any()), []
         for line in np.flatnonzero(lines.kinds == WORDS).tolist():
             text = lines.text(line)
             tag, header = read_path(text), read_header(text)
@@ -119,8 +120,13 @@ class LogParser:
                 if self._header:  # what stands above the first header is a title
                     yield from self._rows(lines, first + np.flatnonzero(is_row[first:line]))
                 self._tag, self._header, first = tag or self._tag, header or self._header, line
-            elif (self._header or '{"' in text) and not COMMENT.match(text.lstrip(' "')):
+            elif COMMENT.match(text.lstrip(' "')):
+                continue
+            elif self._header or '{"' in text:
                 is_row[line] = True
+            else:
+                titles.append(line)
+        is_row[titles] = not (self._header or has_json)  # or they stand above nothing
         yield from self._rows(lines, first + np.flatnonzero(is_row[first:]))
 
     def _rows(self, lines: Lines, rows: Array) -> Iterator[Step]:

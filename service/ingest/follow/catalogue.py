@@ -2,20 +2,27 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from flowgauge.feature_extractor.base.errors import printable
+from flowgauge.feature_extractor.sources.logs.files import family_of, header_among_rotations
+from flowgauge.feature_extractor.sources.logs.parser import LogParser, is_flow_log
 from flowgauge.service.ingest.follow.checkpoint import Changes, Checkpoint
+from flowgauge.service.ingest.follow.forks import Forks
 from flowgauge.service.ingest.follow.listing import ARCHIVES, Entry, Lister, entries_for
 from flowgauge.service.ingest.follow.survey import Found, Survey
 from flowgauge.service.ingest.follow.tail import Position
 from flowgauge.service.state.codec import Packable
+from flowgauge.service.state.counts import NULS, TOO_OLD, UNUSED_FILES
 
 _HOUR_SECONDS, _DAY_SECONDS = 3600, 86400
 _FORGOTTEN_AFTER_SECONDS = 30 * _DAY_SECONDS  # without its file, which may be on a lost mount
 _POSITIONS, _ROOTS = "file/", "path/"
+_MOST_UNUSED = 100_000  # files whose sizes are remembered
+_UNUSED = "passed over, as are others like it: no log or flow table that is used, nor a capture"
 _CAPTURES_LEFT_OUT = "its captures are left out, since its logs show the same traffic"
 
 logger = logging.getLogger(__name__)
@@ -53,13 +60,18 @@ class Catalogue:
         self._changes: Changes = {}
         self._looked_at: set[Path] = set()
         self._passed_over: set[str] = set()
-        self._headers: dict[tuple[str, int], dict[str, Any] | None] = {}  # by name and inode
+        self._forks = Forks()
+        self._unused: dict[str, int] = {}  # the bytes counted so far, by identity
+        self._unused_families: set[str] = set()
+        self._skipped_bytes: Counter[str] = Counter()
 
-    def scan(self, now: float, held: Collection[str]) -> None:
-        """`held` are the contents that are open, and so can be read without a name."""
-        self.files = {}
-        plain = (position for position in self.positions.values() if not position.is_compressed)
-        self._headers = {(position.name, position.inode): position.header for position in plain}
+    def scan(self, now: float, held: Collection[str]) -> Counter[str]:
+        """Returns the bytes that it passed over, by cause.
+
+        `held` are the contents that are open, and so can be read without a name.
+        """
+        self.files, self._skipped_bytes = {}, Counter()
+        self._forks.begin_scan(self.positions)
         for found in self._search(now):
             other = self.files.get(found.identity)
             self.files[found.identity] = max(filter(None, (other, found)), key=self._preference)
@@ -70,6 +82,12 @@ class Catalogue:
                 self._miss(identity, position, now)
         for folder in self._lister.refused:
             self._survey.warn_once(folder, "cannot be read: permission denied")
+        return self._skipped_bytes
+
+    def still_has(self, found: Found) -> bool:
+        """Whether the file begins as it did at the last scan."""
+        now = next(self._identify(entries_for([found.entry.path])), None)
+        return bool(now and now.identity == found.identity)
 
     def catch_up(self, scanned_at: float) -> None:
         """All that this scan found has been read."""
@@ -93,7 +111,7 @@ class Catalogue:
         folders = {position.name.rpartition("/")[0] for position in self.positions.values()}
         for path in self._paths:
             yield from self._search_under(path, now, folders)
-        renamed = filter(None, map(self._survey.identify, entries_for(self._renamed)))
+        renamed = self._identify(entries_for(self._renamed))
         known = [found for found in renamed if found.identity in self.positions]
         self._renamed = [found.entry.path for found in known]
         yield from known
@@ -108,15 +126,26 @@ class Catalogue:
         if root.began_with_logs is None and any(f.is_log or f.is_capture for f in files):
             root.began_with_logs = any(found.is_log for found in files)
             self._changes[_ROOTS + name] = root
-        for found in files:
+        for listed in files:
+            found = self._forks.resolved(listed)
+            if (rival := self.files.get(found.identity)) and (
+                fork := self._forks.parted(rival, found, self.positions)
+            ):
+                if fork.entry != found.entry:
+                    self.files[found.identity] = found
+                found = fork
             if found.identity in self.positions:
                 yield found
             elif found.is_capture and root.began_with_logs:
                 self._survey.warn_once(path, _CAPTURES_LEFT_OUT)
+                self._count_unused(found)
             elif self._admit(found, root, is_new):
                 yield found
-            elif found.entry.path == path:
-                self._survey.warn_once(path, "not a Zeek or EVE log of connections, nor a capture")
+            else:
+                self._count_unused(found)
+                if (family := family_of(found.entry.path)[1]) not in self._unused_families:
+                    self._unused_families.add(family)
+                    self._survey.warn_once(found.entry.path, _UNUSED)
         if is_new and root.began_with_logs is None and path.is_dir():
             logger.warning("%s has no Zeek log, EVE log or capture to read yet", name)
 
@@ -133,8 +162,7 @@ class Catalogue:
 
     def _admit(self, found: Found, root: _Root, was_there: bool) -> bool:
         entry, name = found.entry, printable(str(found.entry.path))
-        # A log that was truncated in place goes on without a header.
-        header = None if was_there else self._headers.get((name, entry.stamp.inode))
+        header = None if found.is_log or found.is_capture else self._lost_header(found)
         if not (found.is_capture or found.is_log or header):
             return False
         position = self.positions[found.identity] = Position(
@@ -143,20 +171,54 @@ class Catalogue:
             is_capture=found.is_capture,
             is_compressed=found.is_compressed,
             time=found.start,
-            header=None if found.is_log else header,
+            header=header,
         )
         if was_there or found.is_compressed:
             position.since = math.inf if was_there and entry.is_rotated else root.since
-            position.backlog_bytes = math.inf if found.is_compressed else entry.stamp.size
+            position.backlog_bytes = (
+                math.inf if found.is_compressed else entry.stamp.size - found.hole_bytes
+            )
             if entry.stamp.modified_ns / 1e9 < position.since:
                 position.read_through = entry.stamp
+                self._skipped_bytes[TOO_OLD] += entry.stamp.size * (not entry.is_rotated)
+        self._skipped_bytes[NULS] += found.hole_bytes
         self.note(found.identity)
         return True
 
-    def _preference(self, found: Found) -> tuple[bool, bool, int]:
+    def _lost_header(self, found: Found) -> dict[str, Any] | None:
+        """A parser's state, for a log that was truncated in place and goes on without a header."""
+        path, inode = found.entry.path, found.entry.stamp.inode
+        earlier = [
+            position
+            for position in self.positions.values()
+            if (found.has_rows_only or position.inode == inode)
+            and position.header
+            and family_of(Path(position.name)) == family_of(path)
+        ]
+        if earlier:
+            return max(earlier, key=lambda position: position.time).header
+        # The rotations of a file that is not used need no search at each scan.
+        if not found.has_rows_only or found.identity in self._unused:
+            return None
+        if not is_flow_log(path.name, header := header_among_rotations(path)):
+            return None
+        (parser := LogParser(printable(str(path)))).assume(header)
+        return parser.state()
+
+    def _count_unused(self, found: Found) -> None:
+        counted = self._unused.pop(found.identity, 0)
+        size = self._unused[found.identity] = max(counted, found.entry.stamp.size)
+        self._skipped_bytes[UNUSED_FILES] += size - counted
+        if len(self._unused) > _MOST_UNUSED:
+            del self._unused[next(iter(self._unused))]
+
+    def _identify(self, entries: Iterable[Entry]) -> Iterator[Found]:
+        return map(self._forks.resolved, filter(None, map(self._survey.identify, entries)))
+
+    def _preference(self, found: Found) -> tuple[bool, int, bool]:
         """Of two files with one content, the other is a copy that may not be whole yet."""
         is_original = found.entry.stamp.inode == self.positions[found.identity].inode
-        return not found.is_compressed, is_original, found.entry.stamp.size
+        return not found.is_compressed, found.entry.stamp.size, is_original
 
     def _miss(self, identity: str, position: Position, now: float) -> None:
         if position.missing_since is None:
@@ -178,8 +240,9 @@ class Catalogue:
 
     def _find_beside(self, identity: str, position: Position) -> Found | None:
         entries = entries_for(self._lister.children(Path(position.name).parent))
-        neighbours = filter(None, map(self._survey.identify, entries))
-        return next((found for found in neighbours if found.identity == identity), None)
+        return next(
+            (found for found in self._identify(entries) if found.identity == identity), None
+        )
 
     def _may_have_grown(self, position: Position) -> bool:
         if position.read_through is None:

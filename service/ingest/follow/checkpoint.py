@@ -17,6 +17,7 @@ _SET_UP = """
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA journal_mode = TRUNCATE;
     PRAGMA synchronous = FULL;
+    PRAGMA secure_delete = ON;
     BEGIN EXCLUSIVE;
     CREATE TABLE IF NOT EXISTS saved (name TEXT PRIMARY KEY, value BLOB NOT NULL, checksum INT);
     COMMIT;

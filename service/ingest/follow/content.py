@@ -30,7 +30,8 @@ class Content:
             self._opened = stack.pop_all()
         self.head = self._source.head[:HEAD_BYTES]
         self.inode = os.fstat(self._descriptor).st_ino
-        self.is_compressed = not os.pread(self._descriptor, 4, 0).startswith(self.head[:4])
+        self.hole_bytes = self._source.hole_bytes  # NULs before it, which offsets do not count
+        self.is_compressed = self._source.is_recoded
         self._window, self._window_at = b"", 0  # what was last decompressed
 
     @property
@@ -41,12 +42,12 @@ class Content:
     @property
     def size(self) -> int:
         """In bytes, as stored just now."""
-        return os.fstat(self._descriptor).st_size
+        return os.fstat(self._descriptor).st_size - self.hole_bytes
 
     def read_at(self, offset: int, size: int) -> bytes:
         """In compressed content, not before the offset of the last call."""
         if not self.is_compressed:
-            return os.pread(self._descriptor, size, offset)
+            return os.pread(self._descriptor, size, self.hole_bytes + offset)
         while True:
             passed = min(offset - self._window_at, len(self._window))
             self._window, self._window_at = self._window[passed:], self._window_at + passed

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
+from flowgauge.feature_extractor.sources.flow_tables.parts import Parts
 from flowgauge.service.ingest.follow.checkpoint import Changes
 from flowgauge.service.state.counts import Counts
 
@@ -17,6 +18,7 @@ class Poll:
     """What was new at one look."""
 
     chunks: list[LogChunk] = field(default_factory=list)  # from logs
+    parts: list[Parts] = field(default_factory=list)  # from flow meters
     records: list[Records] = field(default_factory=list)  # from packets
     counts: Counts = field(default_factory=Counts)  # of this poll alone
     bytes_read: int = 0
@@ -27,7 +29,13 @@ class Poll:
     def is_full(self) -> bool:
         """Whether it should be sent before more is read."""
         rows = sum(chunk.rows for chunk in self.chunks) + sum(map(len, self.records))
+        rows += sum(len(batch.parts) for batch in self.parts)
         return rows >= ROWS_A_POLL or self.bytes_read >= 64 * BLOCK_BYTES
+
+    def pass_over(self, cause: str, size: int) -> None:
+        """Count bytes that are in no row."""
+        if size:
+            self.counts.skipped_bytes[cause] = self.counts.skipped_bytes.get(cause, 0) + size
 
 
 class Feed(Protocol):

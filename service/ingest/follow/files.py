@@ -13,6 +13,7 @@ from flowgauge.service.ingest.follow.catalogue import Catalogue
 from flowgauge.service.ingest.follow.checkpoint import Changes, Checkpoint
 from flowgauge.service.ingest.follow.content import Content, identity_of
 from flowgauge.service.ingest.follow.feed import Poll
+from flowgauge.service.ingest.follow.forks import first_identity
 from flowgauge.service.ingest.follow.packets import CapturedLink
 from flowgauge.service.ingest.follow.tail import CaptureTail, ChangedError, LogTail
 
@@ -52,7 +53,7 @@ class FileFeed:
             return Poll(behind_at=self._behind_at())
         pause_seconds = max(self._rest_seconds, _SCAN_SECONDS if self._waiting else 0)
         if time.time() - self._scanned_at >= pause_seconds:
-            self._scan()
+            self._scan(poll)
         elif not self._waiting:
             self._waiting = set(self._tails)
         while self._waiting and not poll.is_full:
@@ -88,10 +89,11 @@ class FileFeed:
         positions = self._catalogue.positions
         return min((positions[identity].time for identity in self._waiting), default=None)
 
-    def _scan(self) -> None:
+    def _scan(self, poll: Poll) -> None:
         now = self._scanned_at = time.time()
         catalogue = self._catalogue
-        catalogue.scan(now, self._tails)
+        for cause, size in catalogue.scan(now, self._tails).items():
+            poll.pass_over(cause, size)
         if (seconds := time.time() - now) > _QUICK_SCAN_SECONDS:
             self._rest_seconds = min(seconds / _QUICK_SCAN_SECONDS, _LONGEST_REST_SECONDS)
         else:
@@ -100,6 +102,7 @@ class FileFeed:
             identity
             for identity, found in catalogue.files.items()
             if found.entry.stamp != catalogue.positions[identity].read_through
+            or catalogue.positions[identity].gaps
         }
         for identity in self._tails:
             if identity in catalogue.files:
@@ -161,7 +164,7 @@ class FileFeed:
                 content = Content(found.entry.path)
             except (FileNotFoundError, InputError):
                 return None  # rotated since the scan; the next will find it
-            if identity_of(content.head) != identity:
+            if identity_of(content.head) != first_identity(identity):
                 content.close()
                 return None
             tail = (CaptureTail if position.is_capture else LogTail)(content, position)
@@ -179,11 +182,13 @@ class FileFeed:
     def _after_a_change(self, identity: str, has_shrunk: bool) -> bool:
         position, found = self._catalogue.positions[identity], self._catalogue.files.get(identity)
         tail = self._tails[identity]
-        if not found or isinstance(tail, CaptureTail):  # the next scan looks for a copy
+        # The file may have been truncated since the scan. The next one looks for a copy.
+        if not found or isinstance(tail, CaptureTail) or not self._catalogue.still_has(found):
             position.read_through = None
         elif not has_shrunk:
             logger.warning("%s was written anew; reading it from its start", position.name)
             position.offset = position.checksum = 0
+            position.gaps = []
             position.inode, position.is_within_a_line = tail.content.inode, False
         elif tail.content.inode == position.inode and not found.is_compressed:
             logger.warning("%s was cut back: rows in the part cut off may be lost", position.name)

@@ -10,10 +10,13 @@ import logging
 import threading
 import time
 from itertools import count
-from typing import Any
+from typing import Annotated, Any
 
-from flowgauge.feature_extractor.base.errors import InputError
+from pydantic import Field
+
+from flowgauge.feature_extractor.base.errors import InputError, printable
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
+from flowgauge.feature_extractor.sources.flow_tables.growing import GrowingFlows
 from flowgauge.service.ingest.destination import Destination
 from flowgauge.service.ingest.follow.checkpoint import Changes, Checkpoint
 from flowgauge.service.ingest.follow.feed import Feed, Poll
@@ -21,15 +24,17 @@ from flowgauge.service.ingest.pieces import pieces
 from flowgauge.service.ingest.retries import GaveUpError, Retries
 from flowgauge.service.ingest.sender import Sender
 from flowgauge.service.sensor.intake import grown
-from flowgauge.service.state.codec import Packable
-from flowgauge.service.state.counts import Counts
+from flowgauge.service.state.codec import ByState, Packable
+from flowgauge.service.state.counts import MOST_REASONS, NULS, TOO_OLD, Counts
 from flowgauge.service.state.messages.base import new_id
 from flowgauge.service.state.messages.traffic import Live
 
 PAUSE_SECONDS = 1.0  # between polls, once it has caught up
 _HEARTBEAT_SECONDS = 10
 _REVIEW_SECONDS = 60  # at least, between two requests to judge every channel now
+_METER_SILENCE_SECONDS = 360  # after which no more parts are expected of the flows that go on
 _UNSENT = "unsent"
+_ADVICE = {"netflow": "; enable `flow` in Suricata's EVE output"}
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +42,7 @@ logger = logging.getLogger(__name__)
 class _Unsent(Packable):
     sensor: str
     messages: list[Live] = []
+    flows: Annotated[GrowingFlows, ByState] = Field(default_factory=GrowingFlows)
 
 
 class Follower:
@@ -68,12 +74,15 @@ class Follower:
                 self._report_unsent(error)
 
     def _follow(self, destination: Destination, stop: threading.Event) -> None:
+        has_saved_rows = bool(self._unsent.messages)
         while True:
             is_last = stop.is_set()
             poll = self._feed.poll(is_last)
             self._unsent.messages = self._messages(poll)
-            if changes := self._feed.changes():
+            # Rows hold paths and user names, so they stay on disk only until the next poll.
+            if (changes := self._feed.changes()) or poll.chunks or has_saved_rows:
                 self._save(changes, stop)
+            has_saved_rows = bool(poll.chunks or poll.records)
             self._deliver(destination)
             if is_last or poll.has_ended:
                 return
@@ -82,10 +91,12 @@ class Follower:
 
     def _messages(self, poll: Poll) -> list[Live]:
         now, is_caught_up = time.time(), poll.behind_at is None
+        self._log_new_causes(poll.counts)
         self.counts = grown(self.counts, poll.counts, Counts())
         self.counts.lag_seconds = max(now - poll.behind_at, 0) if poll.behind_at else 0
         if poll.counts.rows or poll.counts.packets:
             self.counts.last_read_at = now
+        self._join_flows(poll)
         messages = [self._message(records=part) for batch in poll.records for part in pieces(batch)]
         if poll.chunks or (is_caught_up and self._sensor_holds_rows):
             rows = LogChunk.concat(poll.chunks) if poll.chunks else None
@@ -94,8 +105,32 @@ class Follower:
         if self._is_review_due(poll):
             messages.append(self._message(asks_for_review=True))
             self._reviewed_at = time.time()
-        is_due = poll.bytes_read or time.monotonic() - self._sent_at > _HEARTBEAT_SECONDS
+        is_due = (
+            poll.bytes_read
+            or poll.counts.skipped_bytes
+            or time.monotonic() - self._sent_at > _HEARTBEAT_SECONDS
+        )
         return messages or ([self._message()] if is_due else [])
+
+    def _log_new_causes(self, new: Counts) -> None:
+        """Bad rows are named as they are met. The metrics count the rest from here on."""
+        for stream in new.left_out_rows.keys() - self.counts.left_out_rows.keys() - {TOO_OLD}:
+            if len(self.counts.left_out_rows) < MOST_REASONS:
+                advice = _ADVICE.get(stream, "")
+                logger.warning("rows of %s are not used%s", printable(stream), advice)
+        if NULS in new.skipped_bytes.keys() - self.counts.skipped_bytes.keys():
+            logger.warning("passed over %d NUL bytes", new.skipped_bytes[NULS])
+
+    def _join_flows(self, poll: Poll) -> None:
+        flows = self._unsent.flows
+        if not (poll.parts or flows):
+            return
+        chunks = [flows.add(poll.parts)]
+        is_silent = time.time() - (self.counts.last_read_at or 0) > _METER_SILENCE_SECONDS
+        is_first_pause = poll.behind_at is None and not self._reviewed_at
+        if poll.has_ended or is_silent or is_first_pause:
+            chunks.append(flows.finish())
+        poll.chunks += [chunk for chunk in chunks if chunk.rows]
 
     def _is_review_due(self, poll: Poll) -> bool:
         """After the first backlog and at pauses, so that finished logs give what `score` gives."""

@@ -9,11 +9,10 @@ from pathlib import Path
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.capture.frames import DamagedCaptureError
 from flowgauge.feature_extractor.sources.captures import is_capture
-from flowgauge.feature_extractor.sources.logs.parser import LogParser
 from flowgauge.feature_extractor.text.source import STANDARD_INPUT
 from flowgauge.service.ingest.follow.checkpoint import Changes
 from flowgauge.service.ingest.follow.feed import BLOCK_BYTES, Poll
-from flowgauge.service.ingest.follow.lines import add_lines
+from flowgauge.service.ingest.follow.lines import LineReader
 from flowgauge.service.ingest.follow.packets import CapturedLink, FrameCutter
 
 _MAGIC_BYTES = 4
@@ -31,7 +30,7 @@ class PipeFeed:
         is_standard = path == STANDARD_INPUT
         self._name = "standard input" if is_standard else str(path)
         self._descriptor = os.dup(0) if is_standard else _open_named(path)
-        self._parser, self._rest = LogParser(self._name), b""
+        self._reader, self._rest = LineReader(self._name), b""
         self._capture: tuple[FrameCutter, CapturedLink] | None = None
         self._is_recognised, self._is_shown, self._time = False, True, time.time()
         logger.warning(
@@ -88,7 +87,7 @@ class PipeFeed:
         if len(data) - end > BLOCK_BYTES:  # no row is so long, and the parser counts it as bad
             end = len(data)
         self._rest = data[end:]
-        self._time = add_lines(poll, self._parser, data[:end]) or self._time
+        self._time = self._reader.add(poll, data[:end]) or self._time
 
     def _take_packets(
         self, poll: Poll, data: bytes, cutter: FrameCutter, link: CapturedLink

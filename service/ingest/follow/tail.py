@@ -2,25 +2,40 @@
 
 import logging
 import math
+import re
+import time
 import zlib
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.capture.frames import SECOND, DamagedCaptureError, Frames
-from flowgauge.feature_extractor.sources.logs.parser import LogParser
+from flowgauge.feature_extractor.sources.logs.parser import AFTER_NULS
 from flowgauge.feature_extractor.sources.merging import steady
 from flowgauge.service.ingest.follow.content import Content
 from flowgauge.service.ingest.follow.feed import BLOCK_BYTES, Poll
-from flowgauge.service.ingest.follow.lines import add_lines
+from flowgauge.service.ingest.follow.lines import LineReader
 from flowgauge.service.ingest.follow.listing import Stamp
 from flowgauge.service.ingest.follow.packets import FrameCutter
 from flowgauge.service.state.codec import Packable
+from flowgauge.service.state.counts import NULS
 
-_CHECKED_BYTES = 256  # before the offset, to notice a file that was written anew
+CHECKED_BYTES = 256  # before the offset, to notice a file that was written anew
+GAP_SECONDS = 600  # for which NULs may still be filled in
+_MOST_GAPS, _LONGEST_GAP = 100, 8 * BLOCK_BYTES
+_GAP_END = re.compile(rb"\n|\0" + AFTER_NULS)
+_TOO_LONG = "too long"
 
 logger = logging.getLogger(__name__)
+
+
+class Gap(NamedTuple):
+    """A line with NULs. Over NFS, they stand for bytes that have not reached this machine yet."""
+
+    start: int
+    end: int
+    seen_at: float
 
 
 class Position(Packable):
@@ -35,6 +50,7 @@ class Position(Packable):
     checksum: int = 0  # of the bytes just before the offset
     header: dict[str, Any] | None = None  # the parser's state
     is_within_a_line: bool = False  # one that is being skipped
+    gaps: list[Gap] = []  # before the offset, and not read yet
     packets: int = 0
     read_through: Stamp | None = None  # the file had nothing more when it looked like this
     since: float = -math.inf  # older rows are left out, but only among the first `backlog_bytes`
@@ -54,21 +70,22 @@ class LogTail:
 
     def __init__(self, content: Content, position: Position) -> None:
         self.content, self._position = content, position
-        header = position.header
-        self._parser = LogParser.restored(header) if header else LogParser(position.name)
+        self._reader = LineReader(position.name, position.header)
 
     def read(self, poll: Poll) -> bool:
         """Add a block to the poll. False if there was none."""
         position = self._position
-        checked = min(position.offset, _CHECKED_BYTES)
-        data = self.content.read_at(position.offset - checked, checked + BLOCK_BYTES)
-        if len(data) < checked or zlib.crc32(data[:checked]) != position.checksum:
-            raise ChangedError(has_shrunk=len(data) < checked)
-        block, since = data[checked:], -math.inf
+        if position.gaps and self._close_a_gap(poll):
+            return True
+        before, block = self._read_on()
+        since, is_last = -math.inf, len(block) < BLOCK_BYTES and self.content.is_complete
         backlog = int(min(max(position.backlog_bytes - position.offset, 0), len(block)))
         if cut := block.rfind(b"\n", 0, backlog) + 1:
-            block, since = block[:cut], position.since
-        is_last = len(data) - checked == len(block) < BLOCK_BYTES and self.content.is_complete
+            block, since, is_last = block[:cut], position.since, is_last and cut == len(block)
+        if not self.content.is_compressed and (nul := block.find(0)) >= 0:
+            if not (end := block.rfind(b"\n", 0, nul) + 1):
+                return self._open_a_gap(poll)
+            block = block[:end]
         end = len(block) if is_last else block.rfind(b"\n") + 1
         lines = block[:end]
         if position.is_within_a_line:
@@ -77,24 +94,77 @@ class LogTail:
             end = BLOCK_BYTES
             if not position.is_within_a_line:
                 logger.warning("%s: skipped a line of over %d bytes", position.name, BLOCK_BYTES)
-                poll.counts.skipped_rows["too long"] = (
-                    poll.counts.skipped_rows.get("too long", 0) + 1
-                )
+                poll.counts.skipped_rows[_TOO_LONG] = poll.counts.skipped_rows.get(_TOO_LONG, 0) + 1
         if not end:
             return False
         position.is_within_a_line = not is_last and block[end - 1 : end] != b"\n"
-        position.time = add_lines(poll, self._parser, lines, since) or position.time
-        position.header, position.offset = self._parser.state(), position.offset + end
-        position.checksum = zlib.crc32(data[: checked + end][-_CHECKED_BYTES:])
+        position.time = self._reader.add(poll, lines, since) or position.time
+        position.header, position.offset = self._reader.state(), position.offset + end
+        position.checksum = zlib.crc32((before + block[:end][-CHECKED_BYTES:])[-CHECKED_BYTES:])
         return True
+
+    def _read_on(self) -> tuple[bytes, bytes]:
+        """The bytes just before the offset, which must be as they were, and a block from there."""
+        offset = self._position.offset
+        checked = min(offset, CHECKED_BYTES)
+        data = self.content.read_at(offset - checked, checked + BLOCK_BYTES)
+        before = self._without_gaps(data[:checked])
+        if len(data) < checked or zlib.crc32(before) != self._position.checksum:
+            raise ChangedError(has_shrunk=len(data) < checked)
+        return before, data[checked:]
+
+    def _without_gaps(self, before: bytes) -> bytes:
+        """With NULs wherever a gap lies, so that the checksum holds when it is filled."""
+        blanked, first = np.frombuffer(before, np.uint8).copy(), self._position.offset - len(before)
+        for gap in self._position.gaps:
+            blanked[max(gap.start - first, 0) : max(gap.end - first, 0)] = 0
+        return blanked.tobytes()
+
+    def _renew_checksum(self) -> None:
+        position = self._position
+        checked = min(position.offset, CHECKED_BYTES)
+        before = self.content.read_at(position.offset - checked, checked)
+        position.checksum = zlib.crc32(self._without_gaps(before))
+
+    def _open_a_gap(self, poll: Poll) -> bool:
+        """Go on after the line with NULs at the offset. False if nothing follows them yet."""
+        position = self._position
+        at, nuls = position.offset, 0
+        while block := self.content.read_at(at, BLOCK_BYTES):
+            if end := _GAP_END.search(block):
+                poll.pass_over(NULS, nuls + block.count(0, 0, end.end()))
+                position.gaps.append(Gap(position.offset, at + end.end(), time.time()))
+                position.offset, position.is_within_a_line = at + end.end(), False
+                self._renew_checksum()
+                return True
+            at, nuls = at + len(block), nuls + block.count(0)
+        return False
+
+    def _close_a_gap(self, poll: Poll) -> bool:
+        """Read one that has been filled, or give up one that has waited for long enough."""
+        position, content = self._position, self.content
+        if not content.is_compressed:  # which can be read only forwards, and cannot change
+            self._read_on()
+        for gap in position.gaps:
+            start = min(gap.start, max(position.offset - CHECKED_BYTES, 0))
+            size = min(gap.end - gap.start, _LONGEST_GAP)
+            text = content.read_at(start, gap.start - start + size)[gap.start - start :]
+            is_late = time.time() - gap.seen_at > GAP_SECONDS or len(position.gaps) > _MOST_GAPS
+            if 0 not in text or is_late or content.is_compressed:
+                position.gaps.remove(gap)
+                self._reader.add(poll, text.replace(b"\0", b"").removesuffix(b"\n") + b"\n")
+                if gap.end > position.offset - CHECKED_BYTES:
+                    self._renew_checksum()
+                return True
+        return False
 
     def skip_to_the_end(self) -> None:
         """Go on from the end of a file that has been cut back."""
         position = self._position
         position.offset = self.content.size
-        checked = min(position.offset, _CHECKED_BYTES)
-        last = self.content.read_at(position.offset - checked, checked)
-        position.checksum, position.is_within_a_line = zlib.crc32(last), not last.endswith(b"\n")
+        position.gaps = []
+        self._renew_checksum()
+        position.is_within_a_line = self.content.read_at(max(position.offset - 1, 0), 1) != b"\n"
 
 
 class CaptureTail:

@@ -4,6 +4,7 @@ import json
 import math
 import threading
 
+from flowgauge.feature_extractor.base.records import OPEN
 from flowgauge.service.ingest.destination import OwnDestination
 from flowgauge.service.ingest.follow import opening
 from flowgauge.service.ingest.retries import Retries
@@ -19,7 +20,7 @@ HEADER = "#separator \\x09\n#path\tconn\n#fields\t" + FIELDS.replace(" ", "\t") 
 def cells(number):
     """An unanswered probe, which is known by its port."""
     return (
-        START + number,
+        START + number + 0.5,
         f"C{number}",
         "203.0.113.5",
         40000,
@@ -95,5 +96,5 @@ class Following:
         if (message.run, message.sequence) not in self._had:
             self._had.add((message.run, message.sequence))
             self.messages.append(message)
-            content = message.records.finished() if message.rows is None else message.rows
-            self.ports += content.keys["dst_port"].tolist()
+            content = message.records if message.rows is None else message.rows
+            self.ports += content.keys["dst_port"][content.keys["stage"] != OPEN].tolist()
