@@ -1,8 +1,9 @@
 """Counts a run's scores by minute, by hour and by label, for previews, charts and policies."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -23,11 +24,12 @@ from flowgauge.eval.metrics.sweep import (
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import OPEN
 from flowgauge.service.detector.behaviour.finding import Finding
-from flowgauge.service.detector.clock import HOUR, MINUTE, Times
-from flowgauge.service.detector.incidents.openings import new_peaks, new_recent_steps, opening_steps
+from flowgauge.service.detector.clock import HOUR, MINUTE
+from flowgauge.service.detector.detector import Step
+from flowgauge.service.detector.incidents.previews import Previews
 from flowgauge.service.detector.scored import Scored
 from flowgauge.service.sensor.finding_history import FindingHistory
-from flowgauge.service.state.codec import Packable
+from flowgauge.service.state.codec import ByState, Packable
 from flowgauge.service.state.documents.sensors import Breakdown, Slice
 
 _POLICY_MINUTES, _POLICY_HOURS = 60, 24
@@ -42,57 +44,39 @@ def spans(clock_ms: Array, length_ms: int) -> Iterator[slice]:
 
 
 class History(Packable):
-    """A run's latest slices, and what is needed to tell a new incident from one that goes on."""
+    """A run's latest slices, and the incidents that other thresholds would have open."""
 
     sensor: str
     run: str
     minutes: list[Slice] = []  # the latest
     hours: list[Slice] = []
     slices: int = 0  # ever made
-    peaks: Array = Field(default_factory=new_peaks)
-    recent_steps: Array = Field(default_factory=new_recent_steps)
+    previews: Annotated[Previews, ByState] = Field(default_factory=Previews)
     findings: FindingHistory = FindingHistory()
 
     def is_new_minute(self, clock_ms: int) -> bool:
         """Whether a record at this time would begin a slice."""
         return bool(self.minutes) and self.minutes[-1].start != clock_ms // MINUTE * 60
 
-    def add(
-        self,
-        rows: Scored,
-        times: Times,
-        raised: Array,
-        opened: Array,
-        background: Array,
-        findings: Sequence[Finding],
-        finding_threshold: float,
-    ) -> Iterator[Slice]:
-        """Count a batch and all of its findings, and yield each slice that changes.
-
-        By row, `raised` marks alerts, `opened` new incidents above low priority, and
-        `background` the connections that would be low priority if they alerted.
-        """
+    def add(self, step: Step, finding_threshold: float) -> Iterator[Slice]:
+        """Count a batch and all of its findings, and yield each slice that changes."""
+        rows, times = step.output.rows, step.times
         records, steps = rows.records, step_of(rows.scores["probability"])
         finished, is_attack = records.keys["stage"] != OPEN, records.is_attack
-        opening, covered = opening_steps(
-            self.peaks,
-            self.recent_steps,
-            records,
-            rows.scores["activity"],
-            times.elapsed,
-            np.where(background, -1, steps),
-        )
-        judged, opens = finished & records.is_labelled, covered < opening
+        raised, opened = np.zeros((2, len(steps)), bool)  # alerts, and incidents above low
+        if step.incidents.alerts:
+            alerts = step.incidents.alerts.rows
+            raised[alerts["row"]], opened[alerts["row"]] = True, alerts["leaves_low"]
+        openings = self.previews.openings(rows, step.sides, times.elapsed)
+        judged = finished & records.is_labelled
         flagged = finished & rows.scores["alert"]
         outcome = 2 * ~rows.scores["alert"] + ~is_attack
-        waiting = deque(findings)
+        waiting = deque(step.findings)
         for part in spans(times.clock, MINUTE) if len(steps) else ():
             yield from self._add_findings(waiting, part.start, finding_threshold)
             at, counts = steps[part], np.zeros(SHAPE, np.int64)
             counts[CONNECTIONS] = _by_step(at[finished[part]])
-            # An opening counts from its own step down, until the step at which it is covered.
-            ends = covered[part][opens[part]]
-            counts[INCIDENTS] = _by_step(opening[part][opens[part]]) - _by_step(ends[ends >= 0])
+            counts[INCIDENTS] = openings.by_step(part)
             counts[NORMAL] = _by_step(at[judged[part] & ~is_attack[part]])
             counts[ATTACKS] = _by_step(at[judged[part] & is_attack[part]])
             for piece in self._slices_at(int(times.clock[part.start])):

@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.writers import json_objects
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.detector import Step
 from flowgauge.service.detector.incidents.changes import Alerting
-from flowgauge.service.detector.incidents.urgency import would_be_low
 from flowgauge.service.outputs.scores import scores_table
 from flowgauge.service.sensor.claims import claim_documents
 from flowgauge.service.sensor.history import break_down
@@ -66,18 +63,10 @@ def _alerting(sensor: Sensor) -> Alerting:
 def _publish(sensor: Sensor, run: Run, step: Step, out: Outbox) -> None:
     """The incidents and their lines, and the counts for previews and charts."""
     run.incidents.publish(step.incidents, sensor.now, out)
-    rows = step.output.rows
-    raised, opened = np.zeros((2, len(rows.scores)), bool)
-    if step.incidents.alerts:
-        alerts = step.incidents.alerts.rows
-        raised[alerts["row"]], opened[alerts["row"]] = True, alerts["leaves_low"]
-    is_low, threshold = would_be_low(rows, step.sides), _alerting(sensor).finding_threshold
-    for piece in run.history.add(
-        rows, step.times, raised, opened, is_low, step.findings, threshold
-    ):
+    for piece in run.history.add(step, _alerting(sensor).finding_threshold):
         piece.time, piece.threshold, piece.refits = sensor.now, run.pipeline.threshold, run.refits
         out.put(piece)
-    if break_down(run.breakdown, rows):
+    if break_down(run.breakdown, step.output.rows):
         run.breakdown.time = sensor.now
         out.put(run.breakdown)
 

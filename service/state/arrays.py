@@ -20,6 +20,7 @@ _PLAIN_TYPES = {
 
 # Structs and their columns that an earlier format version stored under other names.
 _RENAMED = {"Group": "IncidentRow", "Spread": "Fanout", "Group.ground": "reason"}
+_DROPPED = ("Peak", "RecentStep")  # of version 2, which estimated previews with them
 
 
 class TooLargeError(ValueError):
@@ -60,7 +61,9 @@ class ExtensionReader:
             return array
         return rows_from(columns_of(array), _dtype_called(kind), shape)
 
-    def _structs(self, kind: str, shape: list[int], layout: list[Any], compressed: bytes) -> Array:
+    def _structs(self, kind: str, shape: list[int], layout: list[Any], compressed: bytes) -> Any:
+        if kind in _DROPPED:
+            return None
         dtype = _dtype_called(_RENAMED.get(kind, kind))
         sizes = [_size(_PLAIN_TYPES[type_], extent) for _, type_, extent in layout]
         self._spend(max(_size(dtype, shape) - sum(sizes), 0))

@@ -112,4 +112,5 @@ _FIELDS: dict[str, list[Any]] = {
     "Peak": [("signature", "<i8"), ("slot", "<i4"), ("present", "<i2"), ("former", "<i2")],
 }
 LAYOUTS = {name: np.dtype(fields, align=True) for name, fields in _FIELDS.items()}
-RETIRED = ("Scorer", "Asker", "Namer")  # no longer stored: migrations get them in these layouts
+# No longer stored: migrations get them in these layouts.
+RETIRED = ("Scorer", "Asker", "Namer", "Peak")

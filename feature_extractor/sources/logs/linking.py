@@ -1,7 +1,6 @@
 """Completes events with what other rows say of them, and places them among the records."""
 
 from dataclasses import replace
-from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 from flowgauge.feature_extractor.base.compiled import Array, Floats
 from flowgauge.feature_extractor.base.events import DETAILS, ENDS, detail
 from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.stored import Stored
 from flowgauge.feature_extractor.names.recent import Recent, sightings
 from flowgauge.feature_extractor.names.spelling import rewritten, translated
 from flowgauge.feature_extractor.sources.events.rows import among, flags, marked
@@ -44,11 +44,14 @@ def _awaits_certificate(events: pa.Table) -> Array:
     return np.asarray(among(detail(events, "kind"), "tls") & (events["link"].to_numpy() != 0))
 
 
-class Facts:
+class Facts(Stored):
     """Remembers what rows say of each other: a certificate, a share, a bound interface."""
 
+    is_bare = True
+    _recent: dict[str, Recent]
+
     def __init__(self) -> None:
-        self._recent: dict[str, Recent] = {}
+        self._recent = {}
 
     def attach(self, records: Records, events: pa.Table, notes: pa.Table, now: float) -> Records:
         """The records are in order of completion. `now` lets old facts go in a silence."""
@@ -84,17 +87,6 @@ class Facts:
     def forget_names(self) -> None:
         """For when names are turned off."""
         self._recent = {name: kept for name, kept in self._recent.items() if name == "interface"}
-
-    def state(self) -> dict[str, Any]:
-        """By the fact's name."""
-        return {name: recent.state() for name, recent in self._recent.items()}
-
-    @classmethod
-    def restored(cls, state: dict[str, Any]) -> Self:
-        """From a `state`."""
-        facts = cls()
-        facts._recent = {name: Recent.restored(recent) for name, recent in state.items()}
-        return facts
 
 
 def _validity(texts: pa.Array) -> dict[str, pa.Array]:

@@ -24,8 +24,8 @@ MOST_OPEN = 1 << 13
 NO_SLOT = 0  # the slot that is never used
 MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
 
-_LINKS, _LINK_PLACES, _SLOTS_TRIED = 1 << 15, 4, 64
-_METERS, SITE_METERS = 1 << 13, 16  # the first few are never displaced
+_LINKS_AN_INCIDENT, _LINK_PLACES, _SLOTS_TRIED = 4, 4, 64
+SITE_METERS = 16  # these come first, and are never displaced
 
 
 class IncidentRow(Struct):
@@ -82,10 +82,10 @@ class Tables(NamedTuple):
     counters: Array  # the last incident's number, and the last slot that was tried
 
 
-def new_tables() -> Tables:
-    """With nothing open."""
-    meters = Meter.zeros(SITE_METERS + _METERS)
-    return Tables(IncidentRow.zeros(MOST_OPEN), Link.zeros(_LINKS), meters, np.zeros(2, np.int64))
+def new_tables(most_open: int = MOST_OPEN) -> Tables:
+    """With nothing open. The size is a power of two."""
+    links, meters = Link.zeros(_LINKS_AN_INCIDENT * most_open), Meter.zeros(SITE_METERS + most_open)
+    return Tables(IncidentRow.zeros(most_open), links, meters, np.zeros(2, np.int64))
 
 
 @hot
@@ -98,7 +98,7 @@ def mix(key: int, word: int) -> int:
 @hot
 def find(tables: Tables, key: int, now_ms: int) -> int:
     """The slot of the open incident that the key leads to, or `NO_SLOT`."""
-    first = key & (_LINKS - _LINK_PLACES)
+    first = key & (len(tables.links) - _LINK_PLACES)
     for place in range(first, first + _LINK_PLACES):
         link = tables.links[place]
         if link.key == key:
@@ -109,7 +109,7 @@ def find(tables: Tables, key: int, now_ms: int) -> int:
 @inner
 def bind(tables: Tables, key: int, slot: int) -> None:
     """Make the key lead to this incident, in place of the link whose incident ends first."""
-    chosen = first = key & (_LINKS - _LINK_PLACES)
+    chosen = first = key & (len(tables.links) - _LINK_PLACES)
     for place in range(first, first + _LINK_PLACES):
         if tables.links[place].key == key:
             chosen = place
@@ -131,7 +131,7 @@ def new_slot(tables: Tables, now_ms: int) -> int:
     """A blank incident's slot. In a full table it ends one: a finding's only as a last resort."""
     incidents, chosen = tables.incidents, NO_SLOT
     for _ in range(_SLOTS_TRIED):
-        slot = tables.counters[1] = tables.counters[1] % (MOST_OPEN - 1) + 1
+        slot = tables.counters[1] = tables.counters[1] % (len(incidents) - 1) + 1
         if incidents[slot].ends_ms <= now_ms:
             chosen = slot
             break
@@ -151,7 +151,7 @@ def _is_worth_less(incident: IncidentRow, other: IncidentRow) -> bool:
 @hot
 def meter_of(tables: Tables, key: int) -> Meter:
     """A newcomer takes the place of whichever key it collides with."""
-    meter: Meter = tables.meters[SITE_METERS + (key & (_METERS - 1))]
+    meter: Meter = tables.meters[SITE_METERS + (key & (len(tables.incidents) - 1))]
     if meter.key != key:
         meter.key, meter.level = key, 0
     return meter

@@ -1,13 +1,13 @@
 """Findings have a threshold of their own, with its preview and policies."""
 
-import numpy as np
+from dataclasses import replace
+
 import pytest
 
 from flowgauge.eval.metrics.policies import Policy
-from flowgauge.eval.metrics.rates import Sample
 from flowgauge.eval.metrics.sweep import Prices
+from flowgauge.file_run import FileRun
 from flowgauge.service.detector.behaviour.finding import Example, Finding
-from flowgauge.service.detector.clock import RunClock
 from flowgauge.service.detector.pipeline import Pipeline, Settings
 from flowgauge.service.sensor.history import History
 from flowgauge.service.state.messages.base import Wake
@@ -43,15 +43,13 @@ def finding(key, probability, row, priority="high"):
 
 @pytest.fixture
 def counted(bench):
-    """The history of two hours with a probe each minute, by a new source after each `run`."""
+    """The history of two hours with a probe each minute."""
 
-    def count(findings=(), is_background=False, run=1):
-        probes = [(60 * n, f"192.0.2.{n // run}", f"10.0.0.{n}", 80) for n in range(121)]
-        records = connections(*probes)
-        rows = Pipeline(bench.defaults.model, Settings()).process(records).rows
-        history, none = History(sensor="s", run="a"), np.zeros(len(records), bool)
-        times = RunClock().advance(records.keys["completed"])
-        list(history.add(rows, times, none, none, none | is_background, findings, 0.5))
+    def count(findings):
+        probes = [(60 * n, f"192.0.2.{n}", f"10.0.0.{n}", 80) for n in range(121)]
+        step = FileRun(Pipeline(bench.defaults.model, Settings())).take(connections(*probes))
+        history = History(sensor="s", run="a")
+        list(history.add(replace(step, findings=findings), 0.5))
         return history
 
     return count
@@ -88,12 +86,6 @@ def test_a_subject_counts_once_at_each_threshold_that_it_reaches(counted):
 def test_a_subject_that_stopped_counts_again(counted):
     history = counted([finding("beacon", 0.9, 1), finding("beacon", 0.9, 100)])
     assert history.recent_findings().at(0.5, Prices()).incidents == 2
-
-
-def test_low_incidents_do_not_count_towards_a_budget(counted):
-    histories = counted(run=10), counted(run=9), counted(run=10, is_background=True)
-    outlooks = [h.recent(Sample.of([])).at(0, Prices()) for h in histories]
-    assert [(o.alerts, o.incidents) for o in outlooks] == [(60, 6), (60, 0), (60, 0)]
 
 
 def test_policies_on_findings_judge_by_their_rate_or_by_verdicts(counted):

@@ -77,6 +77,14 @@ def test_a_rule_for_scans_covers_probes_and_no_other_alert():
     assert Replayed(sweep, guesses, rules=rules).shown("activity") == [("guess_passwd",)]
 
 
+def test_the_offered_rule_hides_what_the_finding_was_called_before():
+    parts = channel(), finding(3, activity="polling"), finding(5)
+    (seen,) = Replayed(*parts, rules=silencer(activity="scan")).incidents
+    rule = narrowest_rule(Incident(sensor="s", run="a", time=0, **seen))
+    assert rule.describe() == f"from {HOST}/32 to {PEER}/32, port 443"
+    assert not Replayed(*parts, rules=silencer(**vars(rule))).incidents
+
+
 @pytest.mark.parametrize("conditions", [{"peer": PEER}, {"domain": "a b"}, {"domain": "."}, {}])
 def test_a_rule_that_makes_no_sense_is_refused(conditions):
     with pytest.raises(ValidationError):
