@@ -19,7 +19,6 @@ NAMES = (
     "late_rows",
     "incidents",
     "tracking",
-    "planted",
     "office",
     "look_back",
     "soak",

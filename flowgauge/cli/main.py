@@ -15,7 +15,7 @@ from flowgauge.feature_extractor.base.errors import InputError, printable
 
 # Each is a function of that name, in a module of that name.
 _COMMANDS = [
-    "backup", "demo", "detections", "evaluate", "extract", "follow", "hosts", "intrusions",
+    "backup", "demo", "detections", "drill", "evaluate", "extract", "follow", "hosts", "intrusions",
     "model", "notify", "replay", "review", "score", "search", "sensor", "serve", "suppress",
     "threshold", "train",
 ]  # fmt: skip

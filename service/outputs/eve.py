@@ -28,6 +28,7 @@ from flowgauge.service.detector.incidents.lines import AlertLines, FindingLine, 
 from flowgauge.service.detector.techniques import TACTICS, technique_called, usual_technique
 from flowgauge.service.outputs.flow_ids import flow_ids
 from flowgauge.service.outputs.reasons import reasons_json
+from flowgauge.service.state.names import is_drill
 from flowgauge.service.state.priorities import PRIORITIES
 
 ALERT_VERSION = 2
@@ -86,6 +87,7 @@ def _of_alerts(lines: AlertLines, origin: Origin | None) -> pa.Array:
         "kind": "connection",
         "count": pa.array(np.ascontiguousarray(notes["count"])),
         **({"run": origin.run} if origin else {}),
+        **({"drill": True} if _is_drilled(origin) else {}),
         "incident": pc.binary_join_element_wise(f"{origin.run}-" if origin else "", numbers, ""),
         "priority": named(notes["priority"], [*PRIORITIES]),
         "record_id": table["id"],
@@ -105,7 +107,7 @@ def _of_alerts(lines: AlertLines, origin: Origin | None) -> pa.Array:
         **_ends(table, records.keys["ip_protocol"]),
         "community_id": table["community_id"],
         "direction": named(notes["is_reply"], ["to_server", "to_client"]),
-        "alert": _signatures(lines),
+        "alert": _signatures(lines, origin),
         "flow": {
             "pkts_toserver": table["src_packets"],
             "pkts_toclient": table["dst_packets"],
@@ -119,7 +121,7 @@ def _of_alerts(lines: AlertLines, origin: Origin | None) -> pa.Array:
     return json_objects(event, omit_nulls=True)
 
 
-def _signatures(lines: AlertLines) -> pa.Array:
+def _signatures(lines: AlertLines, origin: Origin | None) -> pa.Array:
     """Each is worded once, however many lines have it."""
     notes, connections = lines.notes, lines.connections
     columns = connections.scores["activity"], notes["priority"], notes["direction"] == INBOUND
@@ -130,7 +132,9 @@ def _signatures(lines: AlertLines) -> pa.Array:
         activity = connections.activities[code]
         technique = usual_technique(activity, "inbound" if is_inbound else "unknown")
         worded.append(
-            json.dumps(_signature(activity, PRIORITIES[rank], technique), separators=_COMPACT)
+            json.dumps(
+                _signature(activity, PRIORITIES[rank], technique, origin), separators=_COMPACT
+            )
         )
     return pa.array(worded, pa.binary()).take(positions)
 
@@ -159,6 +163,7 @@ def _of_finding(line: FindingLine, origin: Origin | None) -> str:
         "kind": "finding",
         "count": 0,
         "run": origin and origin.run,
+        "drill": _is_drilled(origin) or None,
         "incident": f"{origin.run}-{line.incident}" if origin else str(line.incident),
         "priority": finding.priority,
         "source_id": finding.source_id,
@@ -183,7 +188,7 @@ def _of_finding(line: FindingLine, origin: Origin | None) -> str:
         "dest_ip": finding.dst,
         "dest_port": None if protocol_of(finding) in (ICMP, ICMPV6) else finding.port,
         "proto": protocol,
-        "alert": _signature(finding.activity, finding.priority, technique),
+        "alert": _signature(finding.activity, finding.priority, technique, origin),
         "flow": {"start": _timestamp(finding.first_seen), "alerted": True},
         "flowgauge": _known(ours),
     }
@@ -194,13 +199,19 @@ def _known(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _signature(activity: str, priority: str, technique: str | None) -> dict[str, object]:
+def _is_drilled(origin: Origin | None) -> bool:
+    return bool(origin and is_drill(origin.run))
+
+
+def _signature(
+    activity: str, priority: str, technique: str | None, origin: Origin | None
+) -> dict[str, object]:
     return {
         "action": "allowed",
         "gid": 1,
         "signature_id": _FIRST_SIGNATURE + zlib.crc32(activity.encode()) % _SIGNATURES,
         "rev": 1,
-        "signature": f"flowgauge: likely {activity}",
+        "signature": "DRILL " * _is_drilled(origin) + f"flowgauge: likely {activity}",
         "category": family_of(activity),
         "severity": _SEVERITY_OF_PRIORITY[priority],
         **({"metadata": _metadata(technique)} if technique else {}),

@@ -116,11 +116,9 @@ def news_for(
 
 
 def _hears_of(store: Store, recipient: Recipient, sensor: str) -> bool:
-    """A drill pages only those who ask for its sensor by name."""
-    if recipient.sensors:
-        return sensor in recipient.sensors
+    """Nobody hears of a drill."""
     status = store.find(Status, sensor, sensor)
-    return not (status and is_drill(status.run))
+    return sensor in (recipient.sensors or [sensor]) and not (status and is_drill(status.run))
 
 
 def _facts(act: Act) -> list[str]:

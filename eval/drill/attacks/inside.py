@@ -113,7 +113,7 @@ KINDS = [
         "remote_task",
         levels(
             _remote_task,
-            ("a job by the old scheduler", "atsvc", "JobAdd", _SMB),
+            ("a job by the old scheduler", "atsvc", "NetrJobAdd", _SMB),
             ("a scheduled task", "ITaskSchedulerService", "SchRpcRegisterTask", _RPC),
         ),
         needs=(INTERNAL, "rpc"),

@@ -28,12 +28,12 @@ def _dns_commands(s: Script, period_s: float, queries: int) -> None:
 
 
 def _doh_tunnel(s: Script, gap_s: float, queries: int) -> None:
-    """Through a public resolver, each query in a connection of its own."""
-    server = Server(s.server().address, "dns.quad9.net")
+    """Through a public resolver, with a new connection for each thousand queries."""
+    server, duration_s = Server(s.server().address, "dns.quad9.net"), 1000 * gap_s
     s.domains.append(str(server.name))
     s.look_up(0, str(server.name), answer=server.address)
-    for ts in s.times(gap_s, queries, 0.3):
-        s.tls(ts, server)
+    for ts in s.times(duration_s, queries // 1000):
+        s.tls(ts, server, sent=s.about(300_000), received=s.about(400_000), duration=duration_s)
 
 
 def _icmp_tunnel(s: Script, gap_s: float, pings: int, size: int) -> None:
@@ -76,7 +76,7 @@ def _mining(s: Script, minutes: int, is_encrypted: bool) -> None:
     if is_encrypted:
         call = s.tls(1, server, **sizes)
     else:
-        call = s.call(1, server.address, 3333, application=_STRATUM, name=server.name, **sizes)
+        call = s.call(1, server.address, 3333, application="stratum", name=server.name, **sizes)
     s.turns(call, sorted([(0, 300), *turns]))
 
 
@@ -85,8 +85,6 @@ def _flood(s: Script, per_second: int) -> None:
     for ts in s.times(1 / per_second, 60 * per_second, 0.5):
         s.call(ts, target, 80, sent=0, received=0, duration=0, flag="S0", application="")
 
-
-_STRATUM = "unrecognised"
 
 KINDS = [
     Kind(
@@ -123,8 +121,8 @@ KINDS = [
         "doh_tunnel",
         levels(
             _doh_tunnel,
-            ("400 calls to a public resolver, a second apart", 1, 400),
-            ("60 calls to a public resolver, a minute apart", MINUTE, 60),
+            ("20,000 queries to a public resolver in 7 minutes", 0.02, 20_000),
+            ("4,000 queries to a public resolver, two a second", 0.5, 4000),
         ),
         needs=("tls",),
     ),

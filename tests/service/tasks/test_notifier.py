@@ -13,7 +13,7 @@ from flowgauge.service.outputs.notifications import TEST, Item, about, inert
 from flowgauge.service.tasks import notifier, pacing
 from flowgauge.service.tasks.pacing import Backlogs, Pace
 from tests.intruding import OTHER_PEER, PEER, A, B, C, finding, lateral
-from tests.serving import eventually, run, serving
+from tests.serving import DEMO, eventually, run, serving
 from tests.storing import incident
 
 SECRET = "hunter2secret"
@@ -70,6 +70,16 @@ def publish(api, *incidents):
 
 def told(api, count):
     return eventually(lambda: len(api.service.store.rows("SELECT * FROM notices")) == count)
+
+
+def test_nobody_is_told_of_a_drill(hook, tmp_path):
+    with serving(tmp_path, notify=[hook.url]) as api:
+        api.command("drill", DEMO[0], "--home", "10.0.0.0/16", "--kind", "dga")
+        assert api.get("/incidents", sensor="drill", priority="high")["items"]
+        api("PUT", "/sensors/s")
+        publish(api, finding(1, A))
+        told(api, 1)
+    assert [one["id"] for post in hook.posts for one in post["incidents"]] == ["a-1"]
 
 
 def test_an_intrusion_is_told_when_it_opens_spreads_or_worsens_across_restarts(hook, tmp_path):
