@@ -11,6 +11,8 @@ from flowgauge.service.state.names import DEFAULT_ADDRESS
 
 CAPTURE, LABELS = DEMO_CAPTURE, DEMO_LABELS
 SEQUEL = CAPTURE.with_name("demo-sequel.pcap.xz")  # twenty minutes more, after the change
+INTRUSION = CAPTURE.with_name("demo-intrusion.pcap.xz")  # at the same time, in whole packets
+ALL_LABELS = LABELS.with_name("demo-intrusion-labels.csv")  # for all three
 
 
 @click.command(short_help="Replay synthetic traffic into the console.")
@@ -22,9 +24,9 @@ SEQUEL = CAPTURE.with_name("demo-sequel.pcap.xz")  # twenty minutes more, after 
 def demo(listen: str, speed: float, as_json: bool) -> None:
     """Run a throwaway service, and replay a synthetic office network into it.
 
-    It is scanned, flooded and has its passwords guessed, while one desk quietly calls its
-    controller. Then a new monitoring server starts polling it, and false alarms rise until you
-    give a verdict.
+    It is scanned, flooded and has its passwords guessed, while an intruder quietly moves from one
+    desk to another. Then a new monitoring server starts polling it, and false alarms rise until
+    you give a verdict.
     """
     from flowgauge.cli.demo_run import frozen_and_learning, replaying
     from flowgauge.cli.precompile import compiling_beside, tracker
@@ -34,7 +36,7 @@ def demo(listen: str, speed: float, as_json: bool) -> None:
     from flowgauge.service.server import Server, opened
 
     if as_json:
-        show(frozen_and_learning([CAPTURE], LABELS), as_json)
+        show(frozen_and_learning([CAPTURE, INTRUSION], ALL_LABELS), as_json)
         return
 
     def invite() -> None:
@@ -50,5 +52,5 @@ def demo(listen: str, speed: float, as_json: bool) -> None:
         tempfile.TemporaryDirectory(prefix="flowgauge-demo-") as state,
         opened(Config.checked(listen=listen, state=state)) as service,
     ):
-        server = Server(service, replaying([CAPTURE, SEQUEL], LABELS, speed, invite))
+        server = Server(service, replaying([CAPTURE, INTRUSION, SEQUEL], ALL_LABELS, speed, invite))
         server.run()

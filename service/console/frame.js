@@ -15,6 +15,7 @@ import { dismiss, go, linkTo, linkWith, reload, state, update } from "./store.js
 const SILENCE_S = 15; // senders are heard every second
 
 const SECTIONS = [
+  { name: "Intrusions", key: "I", views: ["intrusions"] },
   { name: "Hosts", key: "H", views: ["hosts"] },
   { name: "Watch", key: "1", views: ["watch"] },
   { name: "Tune", key: "2", views: ["tune"] },
@@ -82,7 +83,7 @@ function header(context) {
 
 const tour = html`
   <ol class="tour" aria-label="The demo, on synthetic traffic">
-    <li><a href="#/hosts">Hosts</a> shows a quiet beacon rise above the noise. All the traffic is synthetic.</li>
+    <li><a href="#/intrusions">Intrusions</a> tells how two desks were taken, among the noise. All the traffic is synthetic.</li>
     <li><a href="#/watch">Watch</a> false alarms rise as a new monitoring server, 10.0.0.99, starts polling.</li>
     <li><a href="#/incidents?search=10.0.0.99">Review</a> its incident and press <kbd>N</kbd> for normal, and they fall.</li>
     <li><a href="#/tune">Tune</a>: drag the threshold, and apply it.</li>

@@ -15,6 +15,7 @@ import * as first from "./views/first.js";
 import * as host from "./views/host.js";
 import * as hosts from "./views/hosts.js";
 import * as incidents from "./views/incidents.js";
+import * as intrusions from "./views/intrusions.js";
 import * as model from "./views/model.js";
 import * as rules from "./views/rules.js";
 import * as search from "./views/search.js";
@@ -24,6 +25,7 @@ import * as watch from "./views/watch.js";
 
 const VIEWS = new Map(
   Object.entries({
+    intrusions,
     hosts,
     watch,
     tune,

@@ -44,6 +44,10 @@ def proposed(page, name):
 
 def test_false_alarms_rise_fall_after_a_verdict_and_the_threshold_moves(demo_url, page):
     page.goto(demo_url)
+    expect(page.get_by_role("heading", name="sales-desk, then finance-desk")).to_be_visible(
+        timeout=60_000
+    )
+    page.keyboard.press("1")
     eventually(lambda: len(false_alarms(page)) > 11)
     before = false_alarms(page)
     assert max(before[:9]) < 0.03 < 0.15 < before[10]

@@ -27,6 +27,8 @@ def test_files_are_dropped_one_by_one_and_a_hostile_label_stays_text(page, api):
     drop(page, "labels.csv", LABELS.read_text().replace("portsweep", HOSTILE).encode())
     page.get_by_role("dialog").get_by_label("Sensor").fill("dropped")
     press(page, "Replay", "connections into dropped")
+    expect(region(page, "What happened")).to_contain_text("10.0.1.23")
+    page.get_by_role("link", name="Watch", exact=True).click()
     expect(region(page, "Each attack")).to_contain_text(HOSTILE)
     page.get_by_label("Attack", exact=True).select_option(HOSTILE)
     page.get_by_role("link", name="Review", exact=True).click()
@@ -36,15 +38,15 @@ def test_files_are_dropped_one_by_one_and_a_hostile_label_stays_text(page, api):
     assert page.locator("img").count() == 1
 
 
-def test_a_beacon_is_followed_from_the_first_screen_to_an_export(page, api, tmp_path):
-    log = beacon_log(tmp_path, name="<img>.example.com")
+def test_a_beacon_is_followed_from_its_host_to_an_export(page, api, tmp_path):
+    log = beacon_log(tmp_path, name="<img>.made-up-name.com")
     api.command("replay", log, "--sensor", "hunt")
-    page.goto(f"{api.url}/?sensor=hunt")
+    page.goto(f"{api.url}/#/hosts?site=hunt")
     region(page, "Hosts").get_by_role("link", name="10.0.0.5").click()
     expect(region(page, "Story")).to_contain_text("Gaps: 60 s")
     assert {round(call["y"]) for call in drawn(page, "Calls over time")} == {60}
     region(page, "Peers").get_by_role("link", name="192.0.2.4").click()
-    expect(region(page, "Look back")).to_contain_text("<img>.example.com")
+    expect(region(page, "Look back")).to_contain_text("<img>.made-up-name.com")
     assert page.locator("img").count() == 1
     with page.expect_download() as download:
         press(page, "Export CSV", "Exported")
@@ -112,7 +114,7 @@ def test_models_are_promoted_rolled_back_and_exported(page, api, labelled):
 
 def test_no_view_is_wider_than_a_phone(page, api, labelled):
     page.set_viewport_size({"width": 360, "height": 740})
-    for view in ("hosts", "watch", "tune", "incidents", "model", "search?q=22&"):
+    for view in ("intrusions", "hosts", "watch", "tune", "incidents", "model", "search?q=22&"):
         page.goto(f"{api.url}/?tour#/{view}{'' if '?' in view else '?'}sensor=labelled")
         page.locator("main table").first.wait_for()
         assert page.evaluate("document.documentElement.scrollWidth") == 360, view

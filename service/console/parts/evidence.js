@@ -84,6 +84,18 @@ function commonest(top, total, only, link) {
   );
 }
 
+// Only an id is a link, since a user's rule may name any technique.
+export const techniqueLink = (id) =>
+  /^T\d{4}(\.\d{3})?$/.test(id)
+    ? html`<a href="https://attack.mitre.org/techniques/${id.replace(".", "/")}/" target="_blank" rel="noreferrer">${id}</a>`
+    : id;
+
+export const artifactFacts = (artifacts) =>
+  Object.entries(artifacts).map(([kind, values]) => [
+    format.words(kind).replace(/^./, (letter) => letter.toUpperCase()),
+    values.join(", "),
+  ]);
+
 function incidentFacts(incident) {
   const { sensor, hosts, finding, alerts, activities } = incident;
   const address = (text) => (hosts.includes(text) ? hostLink(text, sensor) : searchLink(text));
@@ -96,6 +108,8 @@ function incidentFacts(incident) {
     ["Port", commonest(incident.top_ports, incident.ports, incident.port, (port) => String(port))],
     ["Protocol", incident.protocol],
     ["Names", commas(incident.names.map((name) => searchLink(name)))],
+    ...artifactFacts(incident.artifacts),
+    ["ATT&CK", incident.technique && techniqueLink(incident.technique)],
     ["Direction", incident.direction !== "unknown" && incident.direction],
     ["Seen, UTC", format.span(incident.first_seen, incident.last_seen)],
     ["Probability", incident.probability.toFixed(3)],
@@ -105,7 +119,7 @@ function incidentFacts(incident) {
   ]);
 }
 
-function trail({ actions = [], verdict, verdict_by, verdict_time }) {
+export function trail({ actions = [], verdict, verdict_by, verdict_time }) {
   const steps = actions.map(({ time, who, action, note }) => ({
     time,
     text: `${who} ${TRIAGE_WORDS[action] ?? action}${note ? `: ${note}` : ""}`,

@@ -1,4 +1,4 @@
-// Acknowledging, noting and closing incidents. None of these teaches the model.
+// Acknowledging, noting and closing incidents and intrusions. None of these teaches the model.
 
 import { act, button } from "../actions.js";
 import { send } from "../api.js";
@@ -15,19 +15,32 @@ const DONE = {
 };
 
 // `key` names the form. Only the one for the selected incident has keys.
-export function triageForm(key, incidents, { hasKeys = false, done = () => {} } = {}) {
-  const form = draft(key, { note: "" });
+export function triageForm(key, incidents, options = {}) {
   const name =
     incidents.length > 1 ? format.plural(incidents.length, "incident") : incidentName(incidents[0]);
+  const ids = incidents.map(({ id }) => id);
+  const request = (body) => send("POST", "/triage", { incidents: ids, ...body });
+  return formFor(key, incidents, name, request, options);
+}
+
+export function intrusionTriage(intrusion) {
+  const { id, hosts } = intrusion;
+  const name = `the intrusion on ${hosts[0].name ?? hosts[0].address}`;
+  const request = (body) => send("POST", `/intrusions/${id}/triage`, body);
+  return formFor(`triage intrusion ${id}`, [intrusion], name, request, { hasKeys: true });
+}
+
+function formFor(key, subjects, name, request, { hasKeys = false, done = () => {} }) {
+  const form = draft(key, { note: "" });
   const doing = (action) => async () => {
-    const body = { incidents: incidents.map(({ id }) => id), action, note: form.values.note };
+    const body = { action, note: form.values.note };
     const words = { told: `${DONE[action]} ${name}.`, about: `Nothing changed for ${name}.` };
-    if (!(await act(key, () => send("POST", "/triage", body), words))) return;
+    if (!(await act(key, () => request(body), words))) return;
     form.clear();
     done();
   };
   const offer = (text, action, shortcut, statuses) =>
-    incidents.some(({ status }) => statuses.includes(status))
+    subjects.some(({ status }) => statuses.includes(status))
       ? button(text, doing(action), { key, shortcut: hasKeys ? shortcut : undefined })
       : nothing;
   return html`

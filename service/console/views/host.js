@@ -5,8 +5,10 @@ import * as format from "../format.js";
 import { html, nothing, repeat, svg } from "../html.js";
 import { beacon } from "../parts/beacon.js";
 import { CHANNEL_COLUMNS, hourlyCharts } from "../parts/channels.js";
+import { claims } from "../parts/claims.js";
 import { evidenceList, statusOf } from "../parts/evidence.js";
 import { incidentLink, incidentTable } from "../parts/incident_table.js";
+import { intrusionLink } from "../parts/intrusion.js";
 import { triageForm } from "../parts/triage.js";
 import {
   card,
@@ -27,8 +29,12 @@ const HARMLESS = ["normal", "suppressed"];
 export const isOneItem = true;
 export const intervalMs = 5000;
 
-export const load = ({ place }) =>
-  get(`/hosts/${encodeURIComponent(place.item)}`, { sensor: place.sensor });
+export async function load({ place }) {
+  const host = await get(`/hosts/${encodeURIComponent(place.item)}`, { sensor: place.sensor });
+  const { items } = await get("/intrusions", { sensor: host.sensor });
+  const intrusions = items.filter(({ hosts }) => hosts.some(({ key }) => key === host.key));
+  return { ...host, intrusions };
+}
 
 export const settle = ({ sensor }) => ({ sensor });
 
@@ -88,9 +94,13 @@ function heading(host) {
     <p>${host.summary}</p>
     ${facts([
       ["Risk", `${format.count(host.risk)} of 100`],
+      ["Part of", commas(host.intrusions.map(intrusionLink))],
       ["Addresses", commas(host.addresses.map((address) => searchLink(address)))],
       ["One host by", host.basis],
+      ["Known as", claims(host.known_as)],
+      ["Users", claims(host.users)],
       ["Roles", host.roles.join(", ")],
+      ["Serves as", claims(host.serves)],
       ["Sensor", host.sensor],
       [
         "Also seen by",

@@ -28,8 +28,11 @@ export async function load({ place, sensors }) {
 export const keys = { ESCAPE: () => endSearch("search") };
 
 function columns(hasSensors) {
-  const about = ({ name, address, roles, sensor }) =>
-    [name && address, ...roles, hasSensors && sensor].filter(Boolean).join(", ");
+  const about = ({ name, address, roles, serves, users, sensor }) => {
+    const allRoles = new Set([...roles, ...serves.map(({ value }) => format.words(value))]);
+    const parts = [name && address, ...allRoles, users[0]?.value, hasSensors && sensor];
+    return parts.filter(Boolean).join(", ");
+  };
   const counts = (host) =>
     Object.entries(host.counts)
       .filter(([, n]) => n)

@@ -20,6 +20,8 @@ from flowgauge.service.detector.intrusions.picture import picture_of
 from flowgauge.service.detector.techniques import STAGES
 from flowgauge.service.state.priorities import PRIORITIES
 
+_CORROBORATION = ("same_host", "same_peer")
+
 
 def intrusions_in(
     incidents: Sequence[IncidentFields], site: Site, look_back: LookBack = no_look_back
@@ -147,6 +149,11 @@ def _step(act: Act, incident: IncidentFields) -> Step:
         technique=act.technique and act.technique.id,
         technique_name=act.technique and act.technique.name,
         summary=incident["summary"],
-        evidence=[item["text"] for item in incident["evidence"] if (item["weight"] or 0) >= 0],
+        evidence=[item["text"] for item in incident["evidence"] if _is_own_evidence(item)],
         artifacts=incident["artifacts"],
     )
+
+
+def _is_own_evidence(item: IncidentFields) -> bool:
+    """What speaks for it, less the other findings that corroborate it, which are steps too."""
+    return (item["weight"] or 0) >= 0 and item["name"] not in _CORROBORATION

@@ -101,6 +101,8 @@ def test_all_the_hosts_of_an_outbreak_are_affected_and_it_is_one_step():
     (one,) = told(finding(1, hosts[0], None, activity="outbreak", hosts=hosts, targets=500))
     assert [(host.key, host.state) for host in one.hosts] == [(host, "affected") for host in hosts]
     assert (len(one.steps), one.incidents) == (1, ["a-1"])
+    ranked = rank_hosts(described(finding(1, A, activity="outbreak", hosts=hosts)))
+    assert [host.risk for host in ranked] == [86] * len(hosts)
 
 
 def test_our_own_names_and_well_known_services_join_nothing_and_are_never_blocked():
