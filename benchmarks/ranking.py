@@ -1,6 +1,7 @@
 """`/hosts` and `/metrics` with 5,000 ranked hosts, while a replay changes their incidents.
 
-The hosts are synthetic: each has a hardware address and one incident.
+The hosts are synthetic: each has a hardware address and one incident. A sensor opens only so many
+incidents at once, so most are copies that are written to its view beforehand.
 """
 
 import contextlib
@@ -20,8 +21,11 @@ from flowgauge.feature_extractor.base.addresses import IPV4_PREFIX
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.ingest.client import Client
-from flowgauge.service.state.codec import pack
+from flowgauge.service.state.codec import pack, unpack_as
+from flowgauge.service.state.documents.incidents import Incident
 from flowgauge.service.state.messages.traffic import Batch, Begin
+from flowgauge.service.store.retention import Retention
+from flowgauge.service.store.store import Store
 
 HOSTS, CHANGED, REQUESTS, MOST_MILLISECONDS = 5000, 50, 20, 100
 PATHS = "/api/v1/hosts", "/metrics"
@@ -68,6 +72,16 @@ def _costs(service: Service, client: Client, batches: Iterator[bytes], path: str
     ]
 
 
+def _copy_incidents(view: Path) -> None:
+    with contextlib.closing(Store(view, Retention(30, 100_000))) as store:
+        ((body,),) = store.rows(
+            "SELECT body FROM incidents WHERE json_array_length(brief, '$.hosts') LIMIT 1"
+        )
+        model, hosts = unpack_as(Incident, body), (f"10.0.{n >> 8}.{n & 255}" for n in range(HOSTS))
+        facts = ({"id": f"copy-{host}", "src": host, "hosts": [host]} for host in hosts)
+        store.write([model.model_copy(update=own) for own in facts], {})
+
+
 def main() -> None:
     with (
         tempfile.TemporaryDirectory() as name,
@@ -79,6 +93,9 @@ def main() -> None:
         client.send(pack(begin := Begin(sensor="office")))
         client.send(next(batches := _batches(begin.id)))
         wait_until(lambda: service.get("/hosts")["total"])
+        service.close()
+        _copy_incidents(service.state / "view/local.sqlite")
+        service.start()
         print(f"{service.get('/hosts')['total']:,} ranked hosts")
         header = ["Request", "Median CPU ms", "Median ms under load", f"{MOST_MILLISECONDS} ms"]
         print_table(header, (_costs(service, client, batches, path) for path in PATHS))

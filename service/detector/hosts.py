@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from flowgauge.service.detector.claims import Claim
 from flowgauge.service.detector.identities import Identity, Site
-from flowgauge.service.detector.intrusions.acts import MOST_TARGETS, Act, IncidentFields
+from flowgauge.service.detector.intrusions.acts import Act, IncidentFields, parties
 from flowgauge.service.detector.intrusions.joining import acts_of
 from flowgauge.service.detector.intrusions.suspicion import Raised, raised_steps
 from flowgauge.service.state.priorities import PRIORITIES, Priority
@@ -61,7 +61,7 @@ class Placed(NamedTuple):
 
     incident: IncidentFields
     shares: dict[Identity, float]
-    firm: Act | None  # if it says that its host may be taken
+    firm: list[Act]  # those that say that a host may be taken
 
 
 class Standing(NamedTuple):
@@ -101,18 +101,11 @@ def rank_hosts(
 
 def place(incident: IncidentFields, site: Site) -> Placed:
     """Finds an unresolved incident's hosts, and how much of its weight each bears."""
-    is_outbreak = incident["activity"] == "outbreak"  # all of whose hosts are suspects
-    # A sweep lists a few of its many targets, which are at no more risk than the rest.
-    is_sweep = incident.get("targets", 1) > MOST_TARGETS and not is_outbreak
+    suspects, others = parties(incident, site)
     is_tried = incident["direction"] == "inbound" and incident["priority"] != "high"
-    addresses = incident["hosts"][:1] if is_sweep else incident["hosts"]
-    hosts = dict.fromkeys(site.host_at(address, incident["last_seen"]) for address in addresses)
-    shares = {
-        host: _TARGET_SHARE if is_tried or (position and not is_outbreak) else 1
-        for position, host in enumerate(hosts)
-    }
-    firm = (act for act in acts_of([incident], site) if act.is_firm)
-    return Placed(incident, shares, next(firm, None))
+    shares = dict.fromkeys(suspects, _TARGET_SHARE if is_tried else 1)
+    firm = [act for act in acts_of([incident], site) if act.is_firm]
+    return Placed(incident, shares | dict.fromkeys(others, _TARGET_SHARE), firm)
 
 
 def standings_of(placed: Iterable[Placed], clocks: Mapping[str, float]) -> list[Standing]:
@@ -138,7 +131,7 @@ def _by_host(
     placed: list[Placed], clocks: Mapping[str, float]
 ) -> dict[str, tuple[Identity, list[_Weighed]]]:
     hosts: dict[str, tuple[Identity, list[_Weighed]]] = {}
-    raised = raised_steps([one.firm for one in placed if one.firm])
+    raised = raised_steps([act for one in placed for act in one.firm])
     for incident, shares, _ in placed:
         for host, share in shares.items():
             counted = incident
