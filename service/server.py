@@ -34,6 +34,7 @@ from flowgauge.service.tasks.archiver import keep_history
 from flowgauge.service.tasks.context_watcher import first_context, watch_context
 from flowgauge.service.tasks.notifier import Notifier
 from flowgauge.service.tasks.rule_watcher import first_rules, watch_rules
+from flowgauge.service.tasks.settler import settle_verdicts
 from flowgauge.service.worker import Worker
 
 Feeder = Callable[[Service, threading.Event], None]
@@ -177,6 +178,7 @@ class Server:
                 Notifier(self.url),
                 watch_context,
                 watch_rules,
+                settle_verdicts,
                 *self._feeders,
             ]
             own = [functools.partial(task, self._service) for task in tasks]

@@ -15,7 +15,7 @@ from flowgauge.service.state.priorities import PRIORITIES
 from flowgauge.service.state.wording import when
 
 _PAGE = 1000
-_STATUSES = ["open", "acknowledged", "closed", "attack", "normal", "suppressed"]
+_STATUSES = ["open", "acknowledged", "closed", "attack", "normal", "suppressed", "explained"]
 _TRIAGE = {
     "acknowledge": "Say that someone is looking into these incidents.",
     "close": "Close incidents that are dealt with. The model learns nothing from it.",

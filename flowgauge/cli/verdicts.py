@@ -8,7 +8,7 @@ import click
 
 from flowgauge.cli import options, remote
 from flowgauge.cli.remote import Remote, columns
-from flowgauge.service.state.wording import when
+from flowgauge.service.state.wording import counted, when
 
 _PAGE = 1000
 
@@ -16,10 +16,12 @@ _PAGE = 1000
 @click.command()
 @click.argument("subject")
 @click.argument("label")
+@click.option("--everywhere", is_flag=True, help="With `normal`: this is fine on every host.")
+@remote.reason
 @remote.connected
-def verdict(service: Remote, subject: str, label: str) -> None:
+def verdict(service: Remote, subject: str, **said: Any) -> None:
     """Say that an incident or connection is `normal`, an `attack`, or `attack:NAME`."""
-    answer = service.client.change("PUT", f"/verdicts/{quote(subject, '')}", label=label)
+    answer = service.client.change("PUT", f"/verdicts/{quote(subject, '')}", **said)
     service.show(answer, _change)
 
 
@@ -70,8 +72,12 @@ def _change(given: dict[str, Any]) -> Iterator[str]:
     if len(effect["hosts"]) > 1:
         rows = [[h["address"], f"{h['removed']:,}", f"{h['added']:,}"] for h in effect["hosts"]]
         yield from columns([["Source", "Removed", "Added"], *rows])
-    if given["label"] == "normal" and effect["scope"] == "source":
-        yield "It holds for this host only, until other hosts have the same verdict."
+    if given["label"] == "normal":
+        yield effect["covers"]
+    if given["explains"]:
+        yield f"It explains {counted(given['explains'], 'other incident')}, now resolved."
+    if given["reopened"]:
+        yield f"It opened {counted(given['reopened'], 'explained incident')} again."
 
 
 def _listed(answer: dict[str, Any]) -> Iterator[str]:

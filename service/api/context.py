@@ -46,6 +46,7 @@ class Service:
     worker: Worker
     files: ContextFiles = field(default_factory=ContextFiles)
     rule_files: RuleFiles = field(default_factory=RuleFiles)
+    settled: dict[str, float] = field(default_factory=dict)  # verdicts' times; see `settling`
     deliveries: dict[str, Deliveries] = field(default_factory=dict)  # by `recipient_label`
 
     def known(self) -> Known:

@@ -5,18 +5,20 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Path, Query
 from pydantic import BaseModel, Field
 
+from flowgauge.feature_extractor.base.schema import NORMAL
 from flowgauge.feature_extractor.text.label_names import given_label
 from flowgauge.service.api.context import (
-    Body,
     Limit,
     Offset,
     Page,
+    Reasoned,
     Service,
     TheRun,
     TheSensor,
     TheService,
     Who,
 )
+from flowgauge.service.api.settling import AT_ONCE, settle
 from flowgauge.service.state.documents.learning import (
     Effect,
     Usual,
@@ -26,23 +28,30 @@ from flowgauge.service.state.documents.learning import (
 )
 from flowgauge.service.state.messages.learning import Judge, Label
 from flowgauge.service.store import verdicts
+from flowgauge.service.store.explained import explained_by
+from flowgauge.service.store.store import Store
 
 router = APIRouter(tags=["review"])
 
 _EXPECTED = "The label that it means to replace, or empty for none. If that has changed: 409."
+_NO_PEER = (
+    "this finding has no one peer, so every host would be excused all that is like it; "
+    "judge it for its own host, or add a suppression rule"
+)
 
 Subject = Annotated[
     str, Path(max_length=60, description="An incident's id, or a connection's subject")
 ]
 
 
-class NewVerdict(Body):
+class NewVerdict(Reasoned):
     """What an incident or connection is."""
 
     label: str = Field(
         min_length=1, max_length=1000, description="`normal`, `attack`, or `attack:NAME`"
     )
     expected: Label | None = Field(None, description=_EXPECTED)
+    everywhere: bool = Field(False, description="With `normal`: it is fine on every host")
 
 
 class GivenVerdict(BaseModel):
@@ -56,11 +65,17 @@ class GivenVerdict(BaseModel):
     label: str = Field(description="Empty once withdrawn")
     learned: bool = Field(description="Not until the model thaws, if it is frozen")
     effect: Effect | None = Field(description="As measured when it was given, unless frozen")
+    reason: str
+    everywhere: bool
+    origin: str | None = Field(description="The sensor at which it was given, if that is another")
+    explains: int = Field(description="The other incidents that it has resolved")
+    reopened: int = Field(0, description="Those that this very request opened again")
 
     @classmethod
-    def of(cls, verdict: Verdict) -> "GivenVerdict":
+    def of(cls, store: Store, verdict: Verdict) -> "GivenVerdict":
         """With the time at which it was given."""
-        return cls.model_validate(vars(verdict) | {"time": verdict.given})
+        explains = len(explained_by(store, verdict.id))
+        return cls.model_validate(vars(verdict) | {"time": verdict.given, "explains": explains})
 
 
 class UsualFeatures(BaseModel):
@@ -75,7 +90,7 @@ def list_verdicts(
 ) -> Page[GivenVerdict]:
     """The latest first."""
     found = verdicts.latest_verdicts(service.store, sensor.sensor, limit, offset)
-    return Page(items=list(map(GivenVerdict.of, found)))
+    return Page(items=[GivenVerdict.of(service.store, verdict) for verdict in found])
 
 
 @router.put("/verdicts/{subject}")
@@ -86,7 +101,12 @@ def give_verdict(service: TheService, who: Who, subject: Subject, body: NewVerdi
         label = given_label(body.label, verdicts.labels_in_use(service.store, command.sensor))
     except ValueError as error:
         raise HTTPException(422, str(error)) from error
-    return _apply(service, command.model_copy(update={"label": label}), body.expected)
+    if body.everywhere and label != NORMAL:
+        raise HTTPException(422, "only a normal verdict can be given for every host")
+    if body.everywhere and command.example and not command.example.peer:
+        raise HTTPException(422, _NO_PEER)
+    said = {"label": label, "reason": body.reason, "everywhere": body.everywhere}
+    return _apply(service, command.model_copy(update=said), body.expected)
 
 
 @router.delete("/verdicts/{subject}")
@@ -112,4 +132,6 @@ def _apply(service: Service, command: Judge, expected: str | None) -> GivenVerdi
     if refusal := conflict(verdicts.find_verdict(service.store, command.subject), expected):
         raise HTTPException(409, refusal)
     service.apply(command.model_copy(update={"expected": expected}))
-    return GivenVerdict.of(verdicts.verdict_on(service.store, command.subject))
+    verdict = verdicts.verdict_on(service.store, command.subject)
+    reopened = settle(service, verdict, AT_ONCE)
+    return GivenVerdict.of(service.store, verdict).model_copy(update={"reopened": reopened})

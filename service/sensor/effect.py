@@ -1,16 +1,16 @@
 """What a change of verdicts would have done to recent alerts and findings."""
 
 from collections import Counter
-from typing import Literal
 
 import numpy as np
 
 from flowgauge.feature_extractor.base.addresses import format_addresses
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.detector.behaviour.finding import Example
+from flowgauge.service.detector.detections.findings import probability_of
 from flowgauge.service.detector.pipeline import Settings
 from flowgauge.service.sensor.sensor import Sensor
-from flowgauge.service.state.documents.learning import Effect, HostEffect, Verdict
+from flowgauge.service.state.documents.learning import Effect, HostEffect, Reach, Verdict
 from flowgauge.service.state.wording import counted
 
 _LISTED_HOSTS, _NAMED_HOSTS = 10, 3
@@ -32,7 +32,7 @@ class Trial:
         self._weights = np.append(weights, np.ones(len(examples)))
         self._before = self._raised()
 
-    def effect(self, scope: Literal["source", "everyone"]) -> Effect:
+    def effect(self, scope: Reach, covers: str) -> Effect:
         """The difference that the verdict makes."""
         changes = (self._raised().astype(int) - self._before) * self._weights
         alerts, findings = np.split(changes, [len(self._records)])
@@ -40,6 +40,7 @@ class Trial:
         effect = Effect(
             text="",
             scope=scope,
+            covers=covers,
             removed=round(-alerts.clip(max=0).sum()),
             added=round(alerts.clip(min=0).sum()),
             of=round((self._before * self._weights)[: len(alerts)].sum()),
@@ -56,7 +57,7 @@ class Trial:
         sensor = self._sensor
         pipeline = sensor.new_pipeline(Settings())
         threshold = sensor.thresholds.in_force("findings").threshold
-        findings = np.array([sensor.findings.probability(each) for each in self._findings])
+        findings = np.array([probability_of(each, sensor.findings) for each in self._findings])
         alerts = pipeline.probabilities(self._records) >= pipeline.threshold
         return np.append(alerts, findings >= threshold)
 

@@ -1,14 +1,14 @@
 """What verdicts and commands about models do to a sensor."""
 
-from typing import Literal
-
-import numpy as np
+from collections.abc import Sequence
 
 from flowgauge.feature_extractor.base.schema import NORMAL
 from flowgauge.service.detector.classifier.inputs import encode
 from flowgauge.service.detector.classifier.refit import BLIND_REFIT
-from flowgauge.service.detector.classifier.verdicts import Taught, verdict_number
+from flowgauge.service.detector.classifier.verdicts import Taught
+from flowgauge.service.sensor.coverage import coverage
 from flowgauge.service.sensor.effect import Trial
+from flowgauge.service.sensor.lessons import verdict_of
 from flowgauge.service.sensor.models import opened
 from flowgauge.service.sensor.run import Run
 from flowgauge.service.sensor.sensor import Sensor
@@ -26,15 +26,7 @@ def judge(sensor: Sensor, command: Judge, out: Outbox) -> None:
     verdicts, subject = sensor.verdicts, command.subject
     if verdicts.knows(subject) and (refusal := conflict(verdicts.find(subject), command.expected)):
         raise RefusedError(refusal)
-    if run := sensor.runs.get(command.run):
-        _note_in_run(run, command)
-    if command.example and sensor.run:
-        sensor.run.history.findings.note_verdict(subject, command.probability, command.label)
-    sensor.totals.verdicts += 1
-    sensor.last_label = sensor.now
-    moment = float(np.nan_to_num(command.records.keys["completed"]).max(initial=0))
-    facts = {"id": subject, "time": sensor.now, "given": sensor.now, "moment": moment}
-    verdict = Verdict.model_validate(vars(command) | facts | {"learned": not sensor.models.frozen})
+    verdict = _noted(sensor, command)
     if sensor.models.frozen:
         verdicts.freeze()  # format version 1 froze only the model
         with verdicts.as_if_thawed():
@@ -45,6 +37,18 @@ def judge(sensor: Sensor, command: Judge, out: Outbox) -> None:
         sensor.totals.labels_learned += bool(verdict.label)
         _follow_verdicts(sensor, former, out)
     out.put(verdict)
+
+
+def judge_all(sensor: Sensor, commands: Sequence[Judge], out: Outbox) -> None:
+    """Many at once, whose effects are not measured one by one."""
+    if not commands:
+        return
+    former, verdicts = sensor.taught(), [_noted(sensor, command) for command in commands]
+    if sensor.models.frozen:
+        sensor.verdicts.freeze()
+    sensor.verdicts.put_all(verdicts)
+    _follow_verdicts(sensor, former, out)
+    out.put(*verdicts)
 
 
 def freeze(sensor: Sensor, command: Freeze, out: Outbox) -> None:
@@ -107,6 +111,18 @@ def stop_shadow(sensor: Sensor, command: StopShadow, out: Outbox) -> None:
     sensor.record(out, subject="model", action="unshadow", **command.attribution())
 
 
+def _noted(sensor: Sensor, command: Judge) -> Verdict:
+    """Its document, once the runs and the totals have counted it."""
+    if run := sensor.runs.get(command.run):
+        _note_in_run(run, command)
+    if command.example and sensor.run and command.probability:
+        findings = sensor.run.history.findings
+        findings.note_verdict(command.subject, command.probability, command.label)
+    sensor.totals.verdicts += 1
+    sensor.last_label = sensor.now
+    return verdict_of(command, sensor.now, not sensor.models.frozen)
+
+
 def _note_in_run(run: Run, verdict: Judge) -> None:
     run.judged.note(verdict)
     run.drawn.pop(verdict.subject, None)
@@ -123,17 +139,15 @@ def _note_in_run(run: Run, verdict: Judge) -> None:
 
 
 def _put_and_measure(sensor: Sensor, verdict: Verdict, out: Outbox) -> None:
-    former, trial = sensor.taught(), Trial(sensor, verdict)
+    former, trial = sensor.verdicts.lesson(verdict.id), Trial(sensor, verdict)
+    before = coverage(former, sensor.taught(), sensor.findings)[0] if former else "source"
     sensor.verdicts.put(verdict)
     _keep_within_limit(sensor, out)
-    verdict.effect = trial.effect(_scope(verdict, former, sensor.taught()))
+    # A withdrawal reaches as far as the verdict did.
+    lesson = sensor.verdicts.lesson(verdict.id)
+    scope, covers = coverage(lesson, sensor.taught(), sensor.findings) if lesson else (before, "")
+    verdict.effect = trial.effect(scope, covers)
     sensor.verdicts.note_effect(verdict)
-
-
-def _scope(verdict: Verdict, *states: Taught) -> Literal["source", "everyone"]:
-    number = verdict_number(verdict.id)
-    is_general = any(judged.number == number for each in states for judged, _ in each.lessons)
-    return "everyone" if is_general or verdict.label not in ("", NORMAL) else "source"
 
 
 def _keep_within_limit(sensor: Sensor, out: Outbox) -> None:

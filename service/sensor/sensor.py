@@ -199,6 +199,10 @@ class Sensor(Packable):
         pipeline.threshold, pipeline.frozen = self.thresholds.current.threshold, self.models.frozen
         return pipeline
 
+    def untaught_pipeline(self) -> Pipeline:
+        """As if no verdict had been given."""
+        return Pipeline(self.verdicts.untaught(self.models.in_use), Settings(), self._classifier)
+
     def new_shadow(self, settings: Settings) -> Shadow | None:
         """For a run with these settings. A version in shadow goes before a River classifier."""
         if candidate := self.models.candidate:

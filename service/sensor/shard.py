@@ -4,14 +4,21 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from flowgauge.service.sensor import commands, context, learning, traffic, triage
+from flowgauge.service.sensor import commands, context, explaining, learning, traffic, triage
 from flowgauge.service.sensor.sensor import Defaults, Sensor
 from flowgauge.service.state.codec import FORMAT_VERSION
 from flowgauge.service.state.documents.base import Outcome, Removal
 from flowgauge.service.state.messages.base import Gap, Remove, Wake
 from flowgauge.service.state.messages.context import SetContext
 from flowgauge.service.state.messages.detections import SetDetections
-from flowgauge.service.state.messages.learning import Freeze, Judge, Save, StopShadow, UseModel
+from flowgauge.service.state.messages.learning import (
+    Freeze,
+    Judge,
+    Review,
+    Save,
+    StopShadow,
+    UseModel,
+)
 from flowgauge.service.state.messages.message import Entry, Message, is_answered
 from flowgauge.service.state.messages.traffic import (
     Batch,
@@ -43,6 +50,7 @@ _HANDLERS: dict[type, Callable[[Sensor, Any, Outbox], int | None]] = {
     Suppress: commands.suppress,
     Unsuppress: commands.unsuppress,
     Judge: learning.judge,
+    Review: explaining.review,
     Freeze: learning.freeze,
     Save: learning.save,
     UseModel: learning.use_model,

@@ -1,15 +1,13 @@
 """The verdicts that stand. They belong to the sensor, and its learners are a function of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.schema import NORMAL
-from flowgauge.service.detector.behaviour.finding import Example
 from flowgauge.service.detector.behaviour.learner import FindingLearner
 from flowgauge.service.detector.classifier.model import Model
 from flowgauge.service.detector.classifier.verdicts import (
@@ -20,6 +18,7 @@ from flowgauge.service.detector.classifier.verdicts import (
     without_verdicts,
 )
 from flowgauge.service.detector.origins import row_hashes
+from flowgauge.service.sensor.lessons import Lesson
 from flowgauge.service.sensor.models import opened
 from flowgauge.service.state.codec import Packable, pack, unpack_as
 from flowgauge.service.state.documents.learning import Verdict
@@ -29,27 +28,24 @@ MOST_VERDICTS = 10_000
 _MOST_SUBJECTS = 10 * MOST_VERDICTS
 
 
-@dataclass(frozen=True)
-class _Opened:
-    verdict: Verdict
-    judged: Judged
-    hashes: Array  # of its records
-
-
 class Verdicts(Packable):
     """Each is kept as its packed document, by subject, so that a snapshot only copies bytes."""
 
     standing: dict[str, bytes] = {}  # oldest first
     judged: list[int] = []  # the numbers of all subjects that have had a verdict or withdrawal
     frozen: tuple[dict[str, bytes], list[int]] | None = None  # those two, as they were then
-    _opened: dict[bytes, _Opened] = {}
+    _opened: dict[bytes, Lesson] = {}
     _latest: tuple[tuple[bytes, int], Taught] | None = None
     _is_current: bool = False  # whether `_latest` has the verdicts in force
     _finding_learner: FindingLearner | None = None
 
     def find(self, subject: str) -> Verdict | None:
         """The one that stands on this subject."""
-        return self._open(packed).verdict if (packed := self.standing.get(subject)) else None
+        return lesson.verdict if (lesson := self.lesson(subject)) else None
+
+    def lesson(self, subject: str) -> Lesson | None:
+        """Of the one that stands on this subject."""
+        return self._open(packed) if (packed := self.standing.get(subject)) else None
 
     def knows(self, subject: str) -> bool:
         """Not if its only verdict is of format version 1, which only the store has."""
@@ -60,9 +56,35 @@ class Verdicts(Packable):
         if not self.knows(verdict.id):
             self.judged = [*self.judged[1 - _MOST_SUBJECTS :], verdict_number(verdict.id)]
         self.standing.pop(verdict.id, None)
-        self._note_change()
         if verdict.label:
             self.standing[verdict.id] = pack(verdict)
+        if self.frozen:
+            return
+        self._is_current = False
+        if learner := self._finding_learner:
+            learner.withdraw(verdict.id)
+            _teach(learner, self.lesson(verdict.id))
+
+    def put_all(self, verdicts: Sequence[Verdict]) -> None:
+        """Each takes its place by the time at which it was given."""
+        self._note_change()
+        for verdict in verdicts:
+            self.put(verdict)
+        by_time = sorted(self.standing.items(), key=lambda pair: self._open(pair[1]).verdict.given)
+        self.standing = dict(by_time)
+
+    def duplicate(self) -> "Verdicts":
+        """One that can be changed alone, and need not work out again what this has."""
+        copy = Verdicts.model_construct(standing=dict(self.standing), judged=self.judged)
+        copy._opened, copy._latest = dict(self._opened), self._latest
+        return copy
+
+    def become(self, stored: dict[str, bytes | None]) -> None:
+        """Take the place of a sensor's, from the packed verdicts by subject. None was withdrawn."""
+        standing = {subject: packed for subject, packed in stored.items() if packed}
+        if standing != self.standing or len(stored) != len(self.judged):
+            self.standing, self.judged = standing, list(map(verdict_number, stored))
+            self.put_all([])
 
     def note_effect(self, verdict: Verdict) -> None:
         """Of one that was just put, and whose effect has been measured since."""
@@ -106,11 +128,15 @@ class Verdicts(Packable):
         """Any model, with these verdicts in place of what it already holds of them."""
         return taught(without_verdicts(model, self._numbers_judged()), self._judged())
 
+    def untaught(self, content: bytes) -> Model:
+        """The model in this file, less what it holds of these verdicts."""
+        return without_verdicts(opened(content), self._numbers_judged())
+
     def taught_to(self, content: bytes) -> Taught:
         """As `teach`, for the file of the model in use, with which it seldom starts afresh."""
         if self._latest and self._is_current and self._latest[0][0] == content:
             return self._latest[1]
-        model, self._is_current = without_verdicts(opened(content), self._numbers_judged()), True
+        model, self._is_current = self.untaught(content), True
         key = content, len(model.fit.examples)
         former = self._latest[1] if self._latest and self._latest[0] == key else None
         self._latest = key, taught(model, self._judged(), former)
@@ -120,10 +146,8 @@ class Verdicts(Packable):
         """With the verdicts in force on findings."""
         if not self._finding_learner:
             self._finding_learner = FindingLearner()
-            for verdict in (each.verdict for each in self._all_in_force()):
-                if verdict.example:
-                    example = Example(**verdict.example.model_dump())
-                    self._finding_learner.teach(verdict.id, example, verdict.label != NORMAL)
+            for lesson in self._all_in_force():
+                _teach(self._finding_learner, lesson)
         return self._finding_learner
 
     def are_about(self, records: Records) -> bool:
@@ -140,21 +164,25 @@ class Verdicts(Packable):
     def _numbers_judged(self) -> list[int]:
         return self.frozen[1] if self.frozen else self.judged
 
-    def _all_in_force(self) -> list[_Opened]:
+    def _all_in_force(self) -> list[Lesson]:
         self._opened = {packed: self._open(packed) for packed in self._in_force().values()}
         return list(self._opened.values())
 
     def _judged(self) -> list[Judged]:
         return [each.judged for each in self._all_in_force() if len(each.verdict.records)]
 
-    def _open(self, packed: bytes) -> _Opened:
+    def _open(self, packed: bytes) -> Lesson:
         if known := self._opened.get(packed):
             return known
-        verdict = unpack_as(Verdict, packed)
-        judged = Judged.of(verdict.id, verdict.label, verdict.records)
-        return _Opened(verdict, judged, row_hashes(verdict.records))
+        self._opened[packed] = Lesson.of(unpack_as(Verdict, packed))
+        return self._opened[packed]
 
     def _restated(self, subject: str, now: float) -> Verdict:
         packed = self.standing[subject]
         learned = self._in_force().get(subject) == packed
         return self._open(packed).verdict.model_copy(update={"time": now, "learned": learned})
+
+
+def _teach(learner: FindingLearner, lesson: Lesson | None) -> None:
+    if lesson and lesson.example:
+        learner.teach(lesson.verdict.id, lesson.example, lesson.verdict.label != NORMAL)

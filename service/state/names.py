@@ -3,6 +3,7 @@
 import ipaddress
 from typing import Literal
 
+ANY_SITE = "*"  # in place of a sensor, for a tuning file that names none
 DEFAULT_ADDRESS = "127.0.0.1:8470"
 DEFAULT_SENSOR = "replay"
 DRILL = "drill"  # the usual sensor of drills, and how the ids of their runs and incidents begin

@@ -12,7 +12,7 @@ from flowgauge.service.state.documents.learning import Verdict
 from flowgauge.service.state.documents.triage import ActionName
 from flowgauge.service.state.priorities import PRIORITIES, Priority
 from flowgauge.service.store.drills import IS_REAL
-from flowgauge.service.store.status import IncidentStatus
+from flowgauge.service.store.status import IncidentStatus, explainer
 from flowgauge.service.store.store import NotFoundError, Store
 from flowgauge.service.store.terms import (
     SERVICE_PORTS,
@@ -39,6 +39,7 @@ _COLUMNS = f"""status, follows,
     (SELECT id FROM incidents AS later WHERE later.follows = incidents.id ORDER BY seen),
     (SELECT {_ACTION} FROM actions WHERE incident = incidents.id ORDER BY rowid DESC),
     (SELECT body FROM verdicts WHERE id = incidents.id AND label != ''),
+    (SELECT rule FROM silences WHERE id = incidents.id),
     body"""
 
 # Each `{}` is the number of a parameter. The ranges come first, since they need no look-up.
@@ -71,6 +72,9 @@ class TriagedIncident(Incident):
     verdict_by: str | None
     verdict_time: float | None
     last_action: TakenAction | None
+    explained_by: str | None = Field(
+        None, description="The subject of the verdict that explains it; empty if several do"
+    )
     acts_again: str | None = Field(description="The incident in which its subject acted again")
     filter: str | None = Field(description="For Wireshark")
 
@@ -266,10 +270,12 @@ def _triaged(
     acts_again: str | None,
     action: str | None,
     verdict: bytes | None,
+    rule: str | None,
     body: bytes,
 ) -> TriagedIncident:
     incident = unpack_as(Incident, body)
     facts = {"status": status, "follows": follows, "acts_again": acts_again}
+    facts["explained_by"] = explainer(status, rule)
     last = {"last_action": action and json.loads(action), "filter": packet_filter(incident)}
     judged = verdict_fields(unpack_as(Verdict, verdict) if verdict else None)
     return TriagedIncident.model_validate(vars(incident) | facts | last | judged)

@@ -15,7 +15,7 @@ from flowgauge.service.store.incidents import (
     packet_filter,
     verdict_fields,
 )
-from flowgauge.service.store.status import STATUS_FACTS, status_of
+from flowgauge.service.store.status import STATUS_FACTS, explainer, status_of
 from flowgauge.service.store.store import Store
 
 _UNTRIAGED = verdict_fields(None) | dict.fromkeys(["last_action", "follows", "acts_again"])
@@ -61,6 +61,7 @@ def _restate(
             action = action if change.action == "note" else change.action
             fields["last_action"] = vars(change) | {"time": round(change.time, 3)}
         if "id" in fields:  # or else it is a verdict on a connection
+            status = status_of(label, action, rule)
             yield TriagedIncident.model_validate(
-                fields | {"status": status_of(label, action, rule)}
+                fields | {"status": status, "explained_by": explainer(status, rule)}
             )

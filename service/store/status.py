@@ -2,7 +2,11 @@
 
 from typing import Literal
 
-IncidentStatus = Literal["open", "acknowledged", "closed", "attack", "normal", "suppressed"]
+from flowgauge.service.state.documents.incidents import EXPLAINED
+
+IncidentStatus = Literal[
+    "open", "acknowledged", "closed", "attack", "normal", "suppressed", "explained"
+]
 
 # SQL for the arguments of `status_of`, given SQL for an incident's id.
 STATUS_FACTS = """(SELECT label FROM verdicts WHERE id = {0}),
@@ -19,5 +23,10 @@ def status_of(label: str | None, action: str | None, rule: str | None) -> Incide
     if label:
         return "attack"
     if rule:
-        return "suppressed"
+        return "explained" if rule.startswith(EXPLAINED) else "suppressed"
     return "acknowledged" if action == "acknowledge" else "open"
+
+
+def explainer(status: IncidentStatus, rule: str | None) -> str | None:
+    """The subject of the verdict that explains an incident."""
+    return rule.removeprefix(EXPLAINED) if rule and status == "explained" else None

@@ -14,13 +14,14 @@ from flowgauge.service.detector.classifier.verdicts import (
 )
 from flowgauge.service.state.codec import unpack_as
 from flowgauge.service.state.documents.incidents import QUESTION, Incident
-from flowgauge.service.state.documents.learning import JudgedIncident, Verdict
+from flowgauge.service.state.documents.learning import JudgedIncident, Outline, Verdict
 from flowgauge.service.state.messages.base import new_id
 from flowgauge.service.state.messages.learning import Judge
 from flowgauge.service.store.kept import COLUMNS, scored_of
 from flowgauge.service.store.store import NotFoundError, Store
 
 _MOST_READ = 1000  # of an incident's kept connections
+_AFRESH = {"given": None, "reason": "", "everywhere": False}
 
 
 def judgement(store: Store, subject: str, label: str, who: str) -> Judge:
@@ -30,13 +31,20 @@ def judgement(store: Store, subject: str, label: str, who: str) -> Judge:
         # A standing verdict outlives what it is about, and can still be corrected.
         if not (former := find_verdict(store, subject)):
             raise NotFoundError(f"no incident or connection {subject!r} is stored")
-        facts = vars(former) | {"id": new_id()}
+        facts = vars(former) | {"id": new_id()} | _AFRESH
     return Judge.model_validate(facts | {"subject": subject, "label": label, "who": who})
 
 
 def withdrawal(store: Store, subject: str, who: str) -> Judge:
     """The command that takes back the verdict on this subject."""
-    facts = {"id": new_id(), "subject": subject, "label": "", "who": who}
+    facts = {
+        "id": new_id(),
+        "subject": subject,
+        "label": "",
+        "who": who,
+        "given": None,
+        "reason": "",
+    }
     return Judge.model_validate(vars(verdict_on(store, subject)) | facts)
 
 
@@ -59,6 +67,38 @@ def latest_verdicts(store: Store, sensor: str, limit: int = -1, offset: int = 0)
         "SELECT body FROM verdicts WHERE sensor = ? ORDER BY time DESC, rowid DESC LIMIT ? OFFSET ?"
     )
     return [unpack_as(Verdict, body) for (body,) in store.rows(query, sensor, limit, offset)]
+
+
+def packed_by_subject(store: Store, sensor: str) -> dict[str, bytes | None]:
+    """The oldest first. None stands for one that was withdrawn."""
+    query = (
+        "SELECT id, iif(label = '', NULL, body) FROM verdicts WHERE sensor = ? ORDER BY time, rowid"
+    )
+    return dict(store.rows(query, sensor))
+
+
+def standing(store: Store, sensor: str) -> list[Verdict]:
+    """The oldest first."""
+    return [unpack_as(Verdict, body) for body in packed_by_subject(store, sensor).values() if body]
+
+
+def is_of_another(store: Store, sensor: str, subject: str) -> bool:
+    """Whether another sensor has this incident, or a verdict on this subject."""
+    query = "SELECT 1 FROM {} WHERE id = ? AND sensor != ?"
+    return any(store.rows(query.format(t), subject, sensor) for t in ("verdicts", "incidents"))
+
+
+def outline_of(incident: Incident) -> Outline:
+    """With only what holds for all of it."""
+    has_one_target = incident.targets <= 1 and "dst" not in incident.unlisted
+    names = incident.names if incident.finding or has_one_target else []
+    return Outline(
+        activity=incident.activity,
+        src=incident.src,
+        dst=incident.dst if has_one_target or not incident.finding else None,
+        port=incident.port,
+        name=names[0][:300] if names else None,
+    )
 
 
 def labels_in_use(store: Store, sensor: str) -> list[str]:
@@ -106,6 +146,7 @@ def _about_incident(store: Store, subject: str) -> dict[str, Any] | None:
         "run": incident.run,
         "description": (incident.summary or f"{incident.activity} from {incident.src}")[:1000],
         "records": evidence_of(records),
+        "outline": outline_of(incident),
         "example": incident.finding.example if incident.finding else None,
         "incident": _as_judged(incident),
         "probability": incident.probability,

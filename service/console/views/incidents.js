@@ -16,7 +16,7 @@ import { state, update } from "../store.js";
 const capitalised = (name) => [name, name[0].toUpperCase() + name.slice(1)];
 const STATUSES = [
   ["", "Any status"],
-  ...["open", "acknowledged", "closed", "attack", "normal", "suppressed"].map(capitalised),
+  ..."open acknowledged closed attack normal suppressed explained".split(" ").map(capitalised),
 ];
 const PRIORITIES = [
   ["", "Any priority"],

@@ -53,19 +53,25 @@ class Judged:
     records: Records
     inputs: Array
     exemptions: Array  # one for each record that has addresses
+    is_general: bool  # it teaches the model, whatever other verdicts say
 
     @classmethod
-    def of(cls, subject: str, label: str, records: Records) -> Self:
-        """It is about the records' sources or, if a crowd called one host, about that host."""
+    def of(cls, subject: str, label: str, records: Records, everywhere: bool = False) -> Self:
+        """It is about the records' sources or, if a crowd called one host, about that host.
+
+        One that is to hold `everywhere` is about its targets or, if they are many, about any host.
+        """
         keys, inputs = records.keys, encode(records)
-        is_crowd = len(_by_host(keys, "src")) > _LARGEST_GROUP and len(_by_host(keys, "dst")) == 1
-        side = "dst" if is_crowd else "src"
+        sources, targets = (len(_by_host(keys, side)) for side in ("src", "dst"))
+        is_crowd = sources > _LARGEST_GROUP and targets == 1
+        side = "dst" if is_crowd or (everywhere and targets <= _LARGEST_GROUP) else "src"
         table = Exemption.zeros(len(keys))
         table["high"], table["low"] = keys[f"{side}_high"], keys[f"{side}_low"]
         table["is_target"], table["is_normal"] = side == "dst", label == NORMAL
         table["inputs"] = inputs
         has_address = (table["high"] != NO_ADDRESS) | (table["low"] != NO_ADDRESS)
-        return cls(verdict_number(subject), label, records, inputs, table[has_address])
+        is_general = label != NORMAL or not has_address.any() or (everywhere and side == "src")
+        return cls(verdict_number(subject), label, records, inputs, table[has_address], is_general)
 
 
 Widened = list[tuple[Judged, Array]]  # verdicts, each with the rows of it that hold for every host
@@ -142,7 +148,7 @@ def _by_host(keys: Array, side: str) -> list[Array]:
 
 
 def _lessons(verdicts: Sequence[Judged]) -> Widened:
-    narrow = [v for v in verdicts if v.label == NORMAL and len(v.exemptions)]
+    narrow = [v for v in verdicts if not v.is_general]
     sizes = [len(verdict.inputs) for verdict in narrow]
     is_shared = np.zeros(sum(sizes), bool)
     # However many sources a verdict has, it is one opinion, and counts as one host.

@@ -11,6 +11,7 @@ from flowgauge.service.state.documents.incidents_version1 import upgraded_incide
 from flowgauge.service.state.priorities import Direction, Priority
 
 ALERT, QUESTION, NEAR_MISS = range(3)  # why a connection is kept
+EXPLAINED = "verdict "  # begins a `Silence.rule` that is a verdict's subject
 
 
 class AddressCount(Packable):
@@ -145,7 +146,7 @@ class Participants(Document):
 
 
 class Silence(Document):
-    """Has its incident's id."""
+    """A suppression rule covers an incident, or a verdict explains it. Has the incident's id."""
 
     kind = "silence"
 

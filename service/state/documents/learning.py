@@ -11,8 +11,11 @@ from flowgauge.service.state.codec import Packable, PackedRecords
 from flowgauge.service.state.documents.base import Document
 from flowgauge.service.state.documents.incidents import Example
 from flowgauge.service.state.priorities import Priority
+from flowgauge.service.state.suppression import Network
 
 MOST_VERSIONS = 200  # of a sensor's model
+
+Reach = Literal["source", "target", "everyone"]
 
 
 class Contender(Packable):
@@ -47,7 +50,8 @@ class Effect(Packable):
     """What a verdict, or its withdrawal, would have changed in the latest run's recent alerts."""
 
     text: str
-    scope: Literal["source", "everyone"] = Field(description="Whose traffic it holds for")
+    scope: Reach = Field(description="Whose traffic it holds for; `target` is all to one host")
+    covers: str = Field(default="", description="The same in a sentence, unless it was withdrawn")
     removed: int
     added: int
     of: int = Field(description="The recent alerts that there would be without this change")
@@ -71,6 +75,16 @@ class JudgedIncident(Packable):
         return 0 if self.priority == "low" else self.probability or 1
 
 
+class Outline(Packable):
+    """What a suppression rule can ask of an incident. Its verdict keeps this, and outlives it."""
+
+    activity: Annotated[str, Field(max_length=100)]
+    src: Network | None = None
+    dst: Network | None = None
+    port: Annotated[int, Field(ge=0, le=0xFFFF)] | None = None
+    name: Annotated[str, Field(max_length=300)] | None = None
+
+
 class Verdict(Document):
     """Has its subject as its id."""
 
@@ -89,6 +103,10 @@ class Verdict(Document):
     moment: float  # when its traffic was
     records: PackedRecords
     example: Example | None = None
+    outline: Outline | None = None
+    reason: str = ""
+    everywhere: bool = False  # this software is fine on every host
+    origin: str | None = None  # the sensor at which it was given, if that is another
     incident: JudgedIncident | None = None
 
     @classmethod

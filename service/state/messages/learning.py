@@ -6,17 +6,17 @@ from pydantic import AfterValidator, Field
 
 from flowgauge.eval.metrics.policies import Probability
 from flowgauge.feature_extractor.text.label_names import label_name
-from flowgauge.service.state.codec import PackedRecords
-from flowgauge.service.state.counts import Count
+from flowgauge.service.state.codec import Packable, PackedRecords
+from flowgauge.service.state.counts import Count, Moment
 from flowgauge.service.state.documents.incidents import Example
-from flowgauge.service.state.documents.learning import JudgedIncident
+from flowgauge.service.state.documents.learning import JudgedIncident, Outline
 from flowgauge.service.state.messages.base import BaseMessage, Explained, Id
 
 LARGEST_MODEL = 4 << 20
 Label = Annotated[str, AfterValidator(label_name)]
 
 
-class Judge(BaseMessage):
+class Judge(Explained):
     """A verdict. It carries its records, so it may come days late. No label withdraws it."""
 
     kind: Literal["judge"] = "judge"
@@ -28,9 +28,32 @@ class Judge(BaseMessage):
     records: PackedRecords  # none for a finding without alerts
     example: Example | None = None  # of a finding
     incident: JudgedIncident | None = None
+    outline: Outline | None = None
+    everywhere: bool = False
+    origin: Annotated[str, Field(max_length=64)] | None = None
+    given: Moment | None = None  # if not now, as when it comes from a tuning file
     probability: Probability = 0
     alert: bool = False
     chance: Probability = 0
+
+
+class Candidate(Packable):
+    """A stored incident that verdicts may explain."""
+
+    incident: Id
+    connections: Count  # of its kept alerts, which are the next so many of the message's records
+    example: Example | None = None
+    explained_by: str | None = None  # so far
+    rule: Id | None = None  # that covers it, should it no longer be explained
+
+
+class Review(BaseMessage):
+    """Follows a change of verdicts. It carries the incidents, since a sensor forgets them."""
+
+    kind: Literal["review"] = "review"
+    subject: Annotated[str, Field(max_length=60)]  # of the verdict that changed; empty for many
+    candidates: Annotated[list[Candidate], Field(min_length=1)]
+    records: PackedRecords
 
 
 class Freeze(Explained):

@@ -13,7 +13,7 @@ from flowgauge.service.state.messages.base import (
 )
 from flowgauge.service.state.messages.context import SetContext
 from flowgauge.service.state.messages.detections import SetDetections
-from flowgauge.service.state.messages.learning import Judge, ModelCommand
+from flowgauge.service.state.messages.learning import Judge, ModelCommand, Review
 from flowgauge.service.state.messages.traffic import (
     Batch,
     Begin,
@@ -31,6 +31,7 @@ Command = (
     | Remove
     | TuningCommand
     | Judge
+    | Review
     | ModelCommand
     | TriageCommand
     | SetContext
