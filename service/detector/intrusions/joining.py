@@ -23,7 +23,7 @@ QUIET_S = 7 * 86400  # after so long, a host or a peer begins a new story
 _DORMANT_S = 86400  # how long after it was reached a host may begin to act
 _CLOCK_SLACK_S = 5
 _MOST_WEAKLY_JOINED = 3  # hosts that a peer joins when none of their incidents on it is grave
-_DISMISSED = ("normal", "suppressed", "explained")
+_STANDING = ("open", "acknowledged", "attack", "closed")  # not dismissed as harmless
 
 
 class Hop(NamedTuple):
@@ -73,7 +73,7 @@ def acts_of(incidents: Iterable[IncidentFields], site: Site) -> list[Act]:
         act
         for incident in incidents
         if incident["hosts"]
-        and incident.get("status") not in _DISMISSED
+        and incident.get("status", "open") in _STANDING
         and not incident["background"]
         for act in acts_in(incident, site)
     )
