@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from flowgauge.classifier import Classifier
     from flowgauge.feature_extractor.base.errors import InputError
-    from flowgauge.functions import Scores, ScoreStream, extract, score
+    from flowgauge.functions import Scores, ScoreStream, extract, extract_events, score
 
 __all__ = [
     "DEMO_CAPTURE",
@@ -17,6 +17,7 @@ __all__ = [
     "ScoreStream",
     "Scores",
     "extract",
+    "extract_events",
     "score",
 ]
 

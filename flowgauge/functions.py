@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from flowgauge.feature_extractor.base.arrow import to_table
 from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.event_table import event_table
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.writers import replacing
 from flowgauge.feature_extractor.labels.files import open_labels
@@ -113,6 +114,15 @@ def extract(*inputs: Input, **options: Unpack[ReadOptions]) -> pa.Table:
     batches = [Records.blank(0), *(batch.finished() for batch in reading)]
     _warn(reading.summary.warnings)
     return _joined([_with_own_columns(to_table(batch), batch) for batch in batches])
+
+
+def extract_events(*inputs: Input, **options: Unpack[ReadOptions]) -> pa.Table:
+    """What the protocols said in captures or logs, as `flowgauge extract --events` gives it."""
+    _check_names(options, ReadOptions)
+    reading = _reading(inputs, options)
+    tables = [event_table(None), *(event_table(batch.events) for batch in reading)]
+    _warn(reading.summary.warnings)
+    return _joined(tables)
 
 
 def score(

@@ -34,13 +34,15 @@ class _Owned:
     configured_by: Defaults | None = None
     work_seconds: float = 0  # since the last snapshot
     snapshot_seconds: float = 0  # that the last one took
+    has_journal: bool = False  # of the messages before the last snapshot
     saved_at: float = field(default_factory=time.monotonic)
 
     @property
     def is_due_a_snapshot(self) -> bool:
         is_old = time.monotonic() - self.saved_at > _LONGEST_UNSAVED_SECONDS
         enough = max(_SNAPSHOT_WORK_SECONDS, _WORK_PER_SNAPSHOT_TIME * self.snapshot_seconds)
-        return self.work_seconds > (0 if is_old else enough)
+        # Messages hold paths and user names, which must leave the journal of a quiet sensor too.
+        return self.work_seconds > (0 if is_old else enough) or (is_old and self.has_journal)
 
 
 class Worker:
@@ -144,6 +146,7 @@ class Worker:
     def _snapshot(self, number: int) -> None:
         owned, began = self._owned[number], time.monotonic()
         self._log.snapshot(number, owned.shard.snapshot())
+        owned.has_journal = owned.work_seconds > 0
         owned.work_seconds, owned.saved_at = 0, time.monotonic()
         owned.snapshot_seconds = owned.saved_at - began
 

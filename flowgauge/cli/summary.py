@@ -107,6 +107,8 @@ def _reading(summary: Summary) -> Iterator[Line]:
         "Connections",
         f"{connections:,}" + (f", {unlabelled:,} without a label" if any_labels else ""),
     )
+    if kinds := summary.get("shows"):
+        yield "Can show", ", ".join(kinds)
     if labels := summary["labels"]:
         total, unmatched = labels["labels"], labels["unmatched_labels"]
         yield (

@@ -51,6 +51,8 @@ _ATTENTION: Declared = {
 _FEED: Declared = {
     "feed_rows_total": ((), "Rows read from a followed feed"),
     "feed_skipped_rows_total": (("reason",), "Rows that could not be used, or came twice"),
+    "feed_left_out_rows_total": (("stream",), "Rows of streams that are not used, or too old"),
+    "feed_skipped_bytes_total": (("reason",), "Bytes of followed files that are in no row"),
     "feed_late_rows_total": ((), "Rows that came after later ones had been scored"),
     "feed_lag_seconds": ((), "How far the follower is behind what has been written"),
     "feed_last_read_timestamp_seconds": ((), "When the feed last had something new"),

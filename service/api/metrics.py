@@ -182,6 +182,10 @@ def _feed(counts: Counts) -> Iterator[Sample]:
         yield "feed_last_read_timestamp_seconds", counts.last_read_at, ()
     for reason, count in counts.skipped_rows.items():
         yield "feed_skipped_rows_total", count, (reason,)
+    for stream, count in counts.left_out_rows.items():
+        yield "feed_left_out_rows_total", count, (stream,)
+    for reason, count in counts.skipped_bytes.items():
+        yield "feed_skipped_bytes_total", count, (reason,)
 
 
 def _hosts(service: Service, sensor: str) -> Iterator[Sample]:

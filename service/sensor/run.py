@@ -171,10 +171,12 @@ class Run(Packable):
             warning=self.warning,
             warnings=[
                 *self.warnings,
+                *self._unusable_feed(),
                 *self._one_sidedness(),
                 *self.behaviour.home.warnings,
                 *lacks,
             ],
+            passed_over=counts.passed_over(),
             detections=self.detections.uses(),
             label_words=self.label_words,
             figures=self._current_figures(hosts),
@@ -182,6 +184,12 @@ class Run(Packable):
             shadow=self.shadow.compare(pipeline.threshold, self.drawn) if self.shadow else None,
         )
         out.put(report)
+
+    def _unusable_feed(self) -> list[str]:
+        counts = self.intake.counts
+        if counts.rows or counts.packets or self.connections or not counts.passed_over():
+            return []
+        return [f"no row of the feed could be used; passed over {counts.passed_over()}"]
 
     def _one_sidedness(self) -> list[str]:
         """A warning if it is common, unless the sender has given its own."""

@@ -69,7 +69,7 @@ def _tls(cells: Cells) -> LogChunk:
         "tls",
         name=or_absent(name, is_extended),
         version=tls_version(cells.raw("tls_version")),
-        alpn=first_of(cells.raw("tls_server_alpns")),
+        alpn=first_of(either(cells, "tls_server_alpns", "tls_client_alpns")),
         ja4=clean_text(cells.raw("tls_ja4")),
         subject=subject,
         issuer=issuer,
@@ -174,8 +174,8 @@ STREAMS = suricata_windows.STREAMS | {
     "tls": EVE.stream(
         _tls,
         "tls",
-        "tls_sni tls_version tls_server_alpns tls_ja4 tls_subject tls_issuerdn "
-        "tls_subjectaltname tls_notbefore tls_notafter tls_fingerprint",
+        "tls_sni tls_version tls_server_alpns tls_client_alpns tls_ja4 tls_subject "
+        "tls_issuerdn tls_subjectaltname tls_notbefore tls_notafter tls_fingerprint",
     ),
     "fileinfo": EVE.stream(
         _fileinfo, "", "app_proto http_http_port fileinfo_magic fileinfo_filename fileinfo_size"

@@ -36,9 +36,10 @@ def _smb(cells: Cells) -> LogChunk:
     )
     share = spelling.share(either(cells, "smb_share", "smb_named_pipe"))
     name, tree = spelling.file_name(cells.raw("smb_filename")), _within_flow(cells, "smb_tree_id")
-    connects = among(command, "TREE_CONNECT") & marked(share.is_valid())
+    is_granted = among(cells.raw("smb_status").fill_null("STATUS_SUCCESS"), "STATUS_SUCCESS")
+    connects = is_granted & among(command, "TREE_CONNECT") & marked(share.is_valid())
     writes = among(command, "WRITE") & marked(name.is_valid())
-    opens = among(command, "CREATE", "NT_CREATE") & marked(name.is_valid())
+    opens = is_granted & among(command, "CREATE", "NT_CREATE") & marked(name.is_valid())
     operation = pc.if_else(connects, "connect", pc.if_else(writes, "write", "open"))
     told = {"operation": operation, "share": share, "file_name": name}
     return LogChunk.concat(

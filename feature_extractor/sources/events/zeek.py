@@ -156,7 +156,9 @@ def _dhcp(cells: Cells) -> LogChunk:
 
 
 def _smtp(cells: Cells) -> LogChunk:
-    return ZEEK.rows(cells).events("mail", either(cells, "mailfrom", "rcptto").is_valid())
+    """After STARTTLS the sender is hidden, and mail is all that can follow."""
+    sends = pc.or_kleene(either(cells, "mailfrom", "rcptto").is_valid(), flags(cells.raw("tls")))
+    return ZEEK.rows(cells).events("mail", sends)
 
 
 def _ftp(cells: Cells) -> LogChunk:
@@ -212,7 +214,7 @@ STREAMS = zeek_windows.STREAMS | {
     "dhcp": ZEEK.stream(
         _dhcp, "dhcp", "assigned_addr client_addr server_addr host_name client_fqdn"
     ),
-    "smtp": ZEEK.stream(_smtp, "mail", "mailfrom rcptto"),
+    "smtp": ZEEK.stream(_smtp, "mail", "mailfrom rcptto tls"),
     "ftp": ZEEK.stream(_ftp, "ftp", "command arg"),
     "notice": ZEEK.stream(_notice, "signature", "note actions src dst p"),
 }

@@ -8,7 +8,7 @@ import { lift, roc } from "../parts/curves.js";
 import { choice } from "../parts/forms.js";
 import { hostRates } from "../parts/host_rates.js";
 import { incidentTable } from "../parts/incident_table.js";
-import { runWarnings } from "../parts/run_notes.js";
+import { feedNote, runWarnings } from "../parts/run_notes.js";
 import { markKeys, timelines } from "../parts/timelines.js";
 import {
   card,
@@ -196,6 +196,7 @@ export function render(data, context) {
   return html`
     ${runWarnings(run)}
     ${run.warning ? warning(run.warning) : nothing}
+    ${feedNote(run)}
     ${hostRates(run, data.scores.host_curves)}
     <h4>By connection</h4>
     <div class="toolbar">

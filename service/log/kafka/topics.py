@@ -37,7 +37,7 @@ def topic_settings(retention_days: int, partition_mb: int) -> dict[str, dict[str
     bounded, unbounded = {"retention.bytes": str(partition_mb << 20)}, {"retention.bytes": "-1"}
     return {
         TRAFFIC: kept(6 * _HOUR_MS),  # it may hold packets, and so passwords
-        RECORDS: kept(min(7 * _DAY_MS, long)),
+        RECORDS: kept(_DAY_MS),  # its events hold paths and user names
         LABELS: kept(long),
         COMMANDS: kept(long),
         ALERTS: kept(min(7 * _DAY_MS, long)) | unbounded,  # each sensor has an allowance

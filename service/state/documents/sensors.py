@@ -99,6 +99,7 @@ class RunReport(Document):
     home: list[str] = Field(default=[], description="The networks that count as ours")
     home_assumed: bool = Field(default=False, description="They were inferred, not given")
     warnings: list[str] = Field(default=[], description="About the input, such as a cut-off file")
+    passed_over: str = Field(default="", description="What of its input was not used, and why")
     detections: list[RuleUse] = Field(default=[], description="The user's own Sigma rules")
     label_words: str = Field(default="", description="How each word of its labels was read")
     labels_asked: int

@@ -1,7 +1,9 @@
 """What the protocols said, from synthetic rows of Zeek's and Suricata's logs."""
 
+import pyarrow as pa
 import pytest
 
+import flowgauge
 from flowgauge.feature_extractor.base.event_table import event_table
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.names import caps
@@ -197,6 +199,12 @@ def test_without_names_no_event_names_anything(write):
     naming = {"name", "path", "account", "machine", "file_name", "share", "service", "subject"}
     assert not {name for row in events for name in row} & {*naming, "fingerprint", "not_after"}
     assert "CreateServiceW" in [row.get("operation") for row in events]
+
+
+def test_python_reads_events_from_a_data_frame():
+    frame = pa.Table.from_pylist([conn(0)]), pa.Table.from_pylist([beside(CALL, **REQUEST)])
+    events = flowgauge.extract_events(*frame)
+    assert events.select(["kind", "method"]).to_pylist() == [{"kind": "http", "method": "POST"}]
 
 
 def test_a_reverse_lookup_is_no_name(write):

@@ -17,6 +17,7 @@ from flowgauge.feature_extractor.text.addresses import dotted_addresses
 from flowgauge.feature_extractor.text.json_fields import pick_fields
 from flowgauge.feature_extractor.text.lines import Lines, split_cells
 from flowgauge.service.state.soundness import sound_records
+from tests.feature_extractor.sources.logs import test_events
 from tests.logs import SERVER, START, beside, conn, dns, event, flow_event, json_lines, tsv
 
 quick = settings(max_examples=100, deadline=None, derandomize=True, database=None)
@@ -123,6 +124,9 @@ def test_no_odd_value_in_any_field_raises():
             yield from (row | {name: odd} for odd in [*inner, *ODD, None, [], {"a": 1}, True])
 
     rows = [*({"_path": stream} | row for stream, row in STREAMS.items()), *EVENTS]
+    rows += [beside(conn(0), _path=stream, **fields) for stream, fields, *_ in test_events.ZEEK]
+    rows += [beside(conn(0), **test_events.HELLO), test_events.CERTIFICATE]
+    rows += [row for flow, *_ in test_events.EVE for row in flow]
     text = "".join(json.dumps(odd, ensure_ascii=False) + "\n" for r in rows for odd in changed(r))
     parser, stream = LogParser("fuzz"), LogStream()
     stream.feed(LogChunk.restored(parser.feed(text.encode()).state()))
