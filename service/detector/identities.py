@@ -9,7 +9,8 @@ from typing import NamedTuple
 from flowgauge.service.detector.claims import Claim, Claims, Profile, profile_of
 
 MOST_ADDRESSES = 128  # of one host; IPv6 hosts take a new one every day
-_MOST_LEASES = 8
+_MOST_LEASES, _SHORTEST_LEASE_S = 8, 60
+_BEFORE_A_LEASE = ("0.0.0.0", "169.254.")
 
 
 class Asset(NamedTuple):
@@ -156,4 +157,7 @@ def _overlap(in_order: Sequence[Sighting]) -> bool:
 def _is_router(seen: Sequence[Sighting]) -> bool:
     """A router lends its hardware address to all behind it. A host has one lease at a time."""
     leases = [s for s in seen if ":" not in s.address]
-    return len(seen) > MOST_ADDRESSES or len(leases) > _MOST_LEASES or _overlap(leases)
+    if len(seen) > MOST_ADDRESSES or len(leases) > _MOST_LEASES or _overlap(leases):
+        return True
+    starts = [s.first_seen for s in leases if not s.address.startswith(_BEFORE_A_LEASE)]
+    return any(later - start < _SHORTEST_LEASE_S for start, later in pairwise(starts))

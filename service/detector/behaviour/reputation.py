@@ -66,6 +66,16 @@ def is_vendors(address: str) -> bool:
     return bool(_vendors().values_for(address))
 
 
+def is_cdn(address: str) -> bool:
+    """In a network that fronts anybody's sites."""
+    return bool(_cdns().values_for(address))
+
+
+@functools.cache
+def _cdns() -> ByNetwork[bool]:
+    return ByNetwork(dict.fromkeys(_entries("cloudflare", "fastly", "akamai"), True))
+
+
 @functools.cache
 def _vendors() -> ByNetwork[bool]:
     return ByNetwork(dict.fromkeys(_entries(*_VENDORS_NETWORKS), True))

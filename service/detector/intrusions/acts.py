@@ -11,7 +11,7 @@ from flowgauge.service.state.priorities import PRIORITIES
 
 IncidentFields = Mapping[str, Any]
 
-MOST_TARGETS = 10  # beyond that it is a sweep, whose few listed targets say nothing
+_MOST_TARGETS = 10  # beyond that it is a sweep, whose few listed targets say nothing
 _DNS_PORTS = (53, 853, 5353)
 _OVER_DNS = ("T1071.004", "T1568.002", "T1568.003")
 _RUN_ON_ANOTHER_HOST = ("initial_access", "execution", "persistence", "privilege_escalation")
@@ -87,7 +87,7 @@ class Act:
 def parties(incident: IncidentFields, site: Site) -> tuple[list[Identity], list[Identity]]:
     """Its suspects, and the home hosts that it was done to."""
     is_outbreak = incident["activity"] == "outbreak"
-    is_sweep = incident["targets"] > MOST_TARGETS and not is_outbreak
+    is_sweep = incident["targets"] > _MOST_TARGETS and not is_outbreak
     listed = incident["hosts"][: 1 if is_sweep else None]
     hosts = list(dict.fromkeys(site.host_at(address, incident["last_seen"]) for address in listed))
     return (hosts, []) if is_outbreak else (hosts[:1], hosts[1:])

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import PureWindowsPath
 
+from flowgauge.service.detector.behaviour.reputation import is_cdn
 from flowgauge.service.detector.identities import Site
 from flowgauge.service.detector.intrusions.acts import Act, IncidentFields
 from flowgauge.service.detector.intrusions.contacts import (
@@ -40,7 +41,8 @@ def observables_of(
     }
     # An address or a certificate that stands behind a common name serves everybody, too.
     for key, acts in peers.items():
-        if all(("domain", act.name) in common or is_public(act) for act in acts):
+        is_fronted = key[0] == "address" and is_cdn(key[1])
+        if is_fronted or all(("domain", act.name) in common or is_public(act) for act in acts):
             common.add(key)
     found = defaultdict(list, peers)
     for act in steps:

@@ -29,6 +29,7 @@ _DEEDS = {
     "T1016": "looked up its public address at {}",
     "T1033": "listed who is logged on to {}",
     "T1087": "listed the accounts of {}",
+    "T1207": "posed as a domain controller to {}",
     "T1496": "mined cryptocurrency for {}",
     "command_and_control": "kept in touch with {}",
     "reconnaissance": "probed {}",

@@ -74,3 +74,8 @@ def test_the_asset_file_joins_by_name_and_gives_roles_by_network():
     assert (host.addresses, host.name, host.roles) == ((A, B, "fd00::1"), "mail", ("scanner",))
     assert host.basis == f"the asset file and the hardware address {MAC}"
     assert (site.host_at(C).name, site.host_at(C).roles) == (None, ("scanner",))
+
+
+def test_addresses_that_follow_each_other_within_seconds_are_behind_a_router():
+    site = Site(sightings=[Sighting(DAY, DAY + 2, A, MAC), Sighting(DAY + 9, DAY + 9, B, MAC)])
+    assert site.host_at(A).addresses == (A,)

@@ -114,6 +114,11 @@ def test_our_own_names_and_well_known_services_join_nothing_and_are_never_blocke
     assert [(len(one.hosts), one.observables) for one in found] == [(1, [])] * 2
 
 
+def test_a_name_behind_a_cdn_is_blocked_and_its_address_is_not():
+    (one,) = told(finding(1, A, "104.16.0.1", names=["made-up-name.com"]))
+    assert [found.value for found in one.observables] == ["made-up-name.com"]
+
+
 def test_two_domains_at_one_address_are_two_peers_and_a_common_name_spares_its_address():
     one, other = (
         finding(1, A, names=["a.made-up-name.com"]),
