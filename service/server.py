@@ -230,9 +230,9 @@ class Server:
 
 def _work(service: Service, stop: threading.Event) -> None:
     warm_up(service.worker.defaults.model)
-    # Kafka's batches die in cycles: few objects but many bytes, so collect often, and cheaply.
     gc.freeze()
-    gc.set_threshold(700, 10, 1)
+    if service.config.kafka.bootstrap:  # its batches die in cycles: few objects, but many bytes
+        gc.set_threshold(700, 10, 1)
     service.worker.run(stop)
 
 

@@ -12,7 +12,7 @@ import time
 from itertools import count
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, PlainSerializer
 
 from flowgauge.feature_extractor.base.errors import InputError, printable
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
@@ -24,7 +24,7 @@ from flowgauge.service.ingest.pieces import pieces
 from flowgauge.service.ingest.retries import GaveUpError, Retries
 from flowgauge.service.ingest.sender import Sender
 from flowgauge.service.sensor.intake import grown
-from flowgauge.service.state.codec import ByState, Packable
+from flowgauge.service.state.codec import ByState, Packable, unpack_as
 from flowgauge.service.state.counts import MOST_REASONS, NULS, TOO_OLD, Counts
 from flowgauge.service.state.messages.base import new_id
 from flowgauge.service.state.messages.traffic import Live
@@ -39,9 +39,17 @@ _ADVICE = {"netflow": "; enable `flow` in Suricata's EVE output"}
 logger = logging.getLogger(__name__)
 
 
+def _unsealed(stored: object) -> object:
+    return unpack_as(Live, stored) if isinstance(stored, bytes) else stored
+
+
+# Saved as the very bytes that are then sent, so that it is packed once.
+_Sealed = Annotated[Live, PlainSerializer(lambda live: live.seal()), BeforeValidator(_unsealed)]
+
+
 class _Unsent(Packable):
     sensor: str
-    messages: list[Live] = []
+    messages: list[_Sealed] = []
     flows: Annotated[GrowingFlows, ByState] = Field(default_factory=GrowingFlows)
 
 
