@@ -22,6 +22,7 @@ class Attack:
     lay: Callable[[str, float], tuple[Layer, Sequence[Compromise]]] | None = None
     activities: tuple[str, ...] = ()  # of incidents that catch it although they name no peer
     lacks: str | None = None  # what the feed would have to show
+    shows: frozenset[str] = frozenset()  # the kinds of event in a recording
     obstacle: str | None = None  # why it cannot be planted
 
     @property

@@ -62,6 +62,7 @@ def drill_figures(drill: Drill, trials: Sequence[Trial]) -> Figures:
         "by_kind": {kind: _of_kind(own) for kind, own in kinds.items()},
         "by_threshold": _by_threshold(drill, planted),
         "lacking": _lacking(rows),
+        "beyond_the_feed": _beyond_the_feed(drill, trials),
         "untouched": _untouched(drill),
         "attacks": rows,
         "warnings": summary["warnings"],
@@ -132,6 +133,17 @@ def _lacking(rows: Sequence[Figures]) -> list[Figures]:
             "advice": f"Without {_SOURCES[feed]}, {', '.join(own)} cannot be seen in full.",
         }
         for feed, own in kinds.items()
+    ]
+
+
+def _beyond_the_feed(drill: Drill, trials: Sequence[Trial]) -> list[Figures]:
+    """Events that were planted with the recordings that were caught, though the input has none."""
+    caught = [t.placement.attack for t in trials if any(r.priority != "low" for r in t.reports)]
+    presumed = drill.feed.shows - drill.survey.feed.shows
+    return [
+        {"feed": feed, "source": source, "caught": count}
+        for feed, source in _SOURCES.items()
+        if feed in presumed and (count := sum(feed in attack.shows for attack in caught))
     ]
 
 

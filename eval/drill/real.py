@@ -40,7 +40,8 @@ def recorded_attack(case: Case, addresses: Addresses, home: Networks, names: boo
     except NoNeighbourError:
         return attack(obstacle="home has no spare address for its other hosts")
     seconds = float(records.keys["completed"].max() - records.keys["ts"].min())
-    return attack(seconds, partial(_laid, case, records, mapping))
+    shows = frozenset(records.events["kind"].unique().to_pylist() if records.events else ())
+    return attack(seconds, partial(_laid, case, records, mapping), shows=shows)
 
 
 def _mapping(case: Case, records: Records, addresses: Addresses, home: Networks) -> dict[str, str]:

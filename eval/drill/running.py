@@ -93,6 +93,7 @@ class Drill:
         survey.feed.shows.update(self.reading.summary.shows)
         if self.reading.summary.packets:
             survey.feed.note_packets(names)
+        self.feed = survey.feed.for_recordings() if cases else survey.feed
         addresses = Addresses(survey, home, chance)
         if cases:
             attacks = [
@@ -146,7 +147,7 @@ class Drill:
         for placement in placements:
             if placement.attack.lay:
                 layer, truth = placement.attack.lay(placement.host, placement.start)
-                laid.append((placement, as_shown(layer, self.survey.feed), truth))
+                laid.append((placement, as_shown(layer, self.feed), truth))
         return laid
 
     def _judged(

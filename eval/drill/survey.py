@@ -12,6 +12,7 @@ from flowgauge.feature_extractor.base import schema
 from flowgauge.feature_extractor.base.addresses import format_addresses
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.event_table import SHOWN_BY_PACKETS
+from flowgauge.feature_extractor.base.events import KINDS
 from flowgauge.feature_extractor.base.records import NAME, OPEN, Records
 from flowgauge.service.detector.home import NOT_HOSTS, Networks, Sides
 
@@ -56,6 +57,10 @@ class Feed:
         self.shows |= {name for name, is_seen in seen.items() if is_seen}
         if events := records.events:
             self.shows.update(pc.unique(events["kind"]).to_pylist())
+
+    def for_recordings(self) -> "Feed":
+        """A sensor that logs some protocols writes no log of those that it never met."""
+        return Feed(self.shows | KINDS.keys()) if self.shows & KINDS.keys() else self
 
     def note_packets(self, has_names: bool) -> None:
         """Packets would show any protocol, whether or not this input has it."""

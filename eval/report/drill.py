@@ -56,6 +56,10 @@ def _caught(result: Figures) -> Iterator[Table]:
     if result["lacking"]:
         rows = [[lack["advice"]] for lack in result["lacking"]]
         yield Table("What the feed lacks", ["Not in this input"], rows, brief=True)
+    if beyond := result["beyond_the_feed"]:
+        title = "What the recordings show and this input does not; check that your sensor would"
+        rows = [[one["source"], count(one["caught"])] for one in beyond]
+        yield Table(title, ["Events", "Caught intrusions with them"], rows, brief=True)
     obstacles = [row["obstacle"] for row in result["attacks"] if "obstacle" in row]
     if obstacles:
         rows = [[printable(why), count(obstacles.count(why))] for why in dict.fromkeys(obstacles)]
