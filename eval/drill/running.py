@@ -1,19 +1,20 @@
 """Scores the untouched traffic, plans the attacks, and scores each round of them."""
 
+import math
 import random
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from flowgauge.eval.cases.running import NewRun, Report, Watch
 from flowgauge.eval.cases.table import Case
-from flowgauge.eval.cases.truth import Compromise
+from flowgauge.eval.cases.truth import Compromise, Ends
+from flowgauge.eval.drill import copies
 from flowgauge.eval.drill.addresses import Addresses
 from flowgauge.eval.drill.attack import Attack, Placement
 from flowgauge.eval.drill.attacks import KINDS, synthetic_attacks
 from flowgauge.eval.drill.overlay import Layer, overlaid
-from flowgauge.eval.drill.placing import affordable_rounds, placed, usable_hosts
+from flowgauge.eval.drill.placing import placed, usable_hosts
 from flowgauge.eval.drill.real import recorded_attack
 from flowgauge.eval.drill.rendering import as_shown
 from flowgauge.eval.drill.survey import Survey
@@ -27,6 +28,7 @@ from flowgauge.service.detector.incidents.description import Description
 from flowgauge.service.state.priorities import PRIORITIES
 
 _MOST_HELD = 400_000  # records; a larger input is read again for each round
+_BATCHES_OF_HABITS = 4
 
 
 @dataclass
@@ -34,7 +36,6 @@ class Trial:
     """An attack that was planted, and what came of it."""
 
     placement: Placement
-    is_alone: bool  # on its host, in its round
     incidents: list[Description] = field(default_factory=list)  # on it, the most urgent first
     reports: list[Report] = field(default_factory=list)  # of the same
     rank: int | None = None  # of its host by risk, among the real hosts
@@ -56,15 +57,16 @@ class Drill:
     ) -> None:
         self._read, self._new_run, self._given_home = read, new_run, home
         self.reading, self.survey, self.watch = read(), Survey(), Watch()
-        self._held: list[Records] | None = []
+        self._held: list[Records] = []  # the first batches, or all
+        self._holds_all = True
         run = new_run(home)
         for records in self.reading.read_ahead():
             self.watch.add(step := run.take(records))
-            self.survey.add(records, step.sides)
-            if self._held is not None and (is_pipe or self.survey.records <= _MOST_HELD):
+            if is_pipe or self.survey.records <= _MOST_HELD:
                 self._held.append(records)
             else:
-                self._held = None
+                self._holds_all = False
+            self.survey.add(records, step.sides)
         self.watch.add(run.finish())
         self.untouched = run.result(self.reading)
         self.placements: list[Placement] = []
@@ -106,18 +108,29 @@ class Drill:
         hosts = (host for host in self.untouched.hosts if host.priority != "low")
         usable = usable_hosts(survey, {address for host in hosts for address in host.addresses})
         self._place = partial(placed, attacks, usable, seed)
-        most_rounds = most_rounds or (len(attacks) if cases else affordable_rounds(survey))
-        self.placements, self.unplanted = self._place(most_rounds)
+        self._spared = math.ceil(len(usable) / 2)
+        self.placements, self.unplanted = self._place(most_rounds or (len(attacks) if cases else 1))
 
-    def in_one_round(self) -> list[Placement]:
-        """The plan if it has only one, or else as many of its attacks as fit."""
-        return self.placements if self.rounds <= 1 else self._place(1)[0]
+    def for_a_sensor(self) -> list[Placement]:
+        """All in one round. Half of the hosts stay clean, so that there is an FP rate."""
+        return self._place(1, self._spared)[0]
+
+    def home_with(self, placements: Sequence[Placement]) -> list[str]:
+        """The home networks for a run of these."""
+        if any(placement.copy for placement in placements):
+            return [*self.untouched.summary["home"], copies.NETWORK]
+        return list(self._given_home)
 
     def run(self, number: int) -> list[Trial]:
         """One round."""
-        laid = self._laid([one for one in self.placements if one.round == number])
-        run, watch = self._new_run(self._given_home), Watch()
-        for records in overlaid(self._batches(), [layer for _, layer, _ in laid]):
+        placements = [one for one in self.placements if one.round == number]
+        laid, run, watch = (
+            self._laid(placements),
+            self._new_run(self.home_with(placements)),
+            Watch(),
+        )
+        layers = [*self._copies(placements), *(layer for _, layer, _ in laid)]
+        for records in overlaid(self._batches(), layers):
             watch.add(run.take(records))
         watch.add(run.finish())
         known = {_subject(i): i["priority"] for i in reversed(self.untouched.incidents)}
@@ -126,19 +139,31 @@ class Drill:
             for incident in run.result(self.reading).incidents
             if _rank(incident["priority"]) > _rank(known.get(_subject(incident)))
         ]
-        on_host = Counter(placement.host for placement, _, _ in laid)
-        return [self._judged(Trial(p, on_host[p.host] == 1), truth, new) for p, _, truth in laid]
+        return [self._judged(Trial(placement), truth, new) for placement, _, truth in laid]
 
     def labelled(self, placements: Sequence[Placement]) -> Iterator[Records]:
-        """A round's traffic, for a sensor. All that was not planted is presumed normal."""
+        """A round's traffic, for a sensor. All but the attacks is presumed normal."""
+        labels = [(layer, NORMAL) for layer in self._copies(placements)]
+        labels += [
+            (layer, placement.attack.label) for placement, layer, _ in self._laid(placements)
+        ]
         layers = [
-            layer._replace(records=layer.records.relabelled(1, ("", placement.attack.label)))
-            for placement, layer, _ in self._laid(placements)
+            one._replace(records=one.records.relabelled(1, ("", label))) for one, label in labels
         ]
         return overlaid((r.relabelled(1, ("", NORMAL)) for r in self._batches()), layers)
 
+    def _copies(self, placements: Sequence[Placement]) -> list[Layer]:
+        if not (hosts := {placement.host for placement in placements if placement.copy}):
+            return []
+        first = Records.concat(self._held[:_BATCHES_OF_HABITS])
+        suspects = [Ends.of_incident(i) for i in self.untouched.incidents if i["priority"] != "low"]
+        habits = {host: copies.habits_of(host, first, suspects) for host in hosts}
+        return [
+            copies.copied(own, p.copy) for p in placements if p.copy and (own := habits[p.host])
+        ]
+
     def _batches(self) -> Iterable[Records]:
-        return self._read().read_ahead() if self._held is None else self._held
+        return self._held if self._holds_all else self._read().read_ahead()
 
     def _laid(
         self, placements: Sequence[Placement]
@@ -146,23 +171,28 @@ class Drill:
         laid = []
         for placement in placements:
             if placement.attack.lay:
-                layer, truth = placement.attack.lay(placement.host, placement.start)
+                layer, truth = placement.attack.lay(placement.address, placement.start)
                 laid.append((placement, as_shown(layer, self.feed), truth))
         return laid
 
     def _judged(
         self, trial: Trial, truth: Sequence[Compromise], new: list[tuple[Description, Report]]
     ) -> Trial:
-        attack, host = trial.placement.attack, trial.placement.host
+        attack, host, address = (
+            trial.placement.attack,
+            trial.placement.host,
+            trial.placement.address,
+        )
+        no_peers = {None, *self.survey.resolvers}
         for incident, report in new:
-            is_of_its_kind = report.activity in attack.activities and incident["hosts"][:1] == [
-                host
-            ]
-            names_no_peer = incident["targets"] > 1 or incident["dst"] in (
-                None,
-                *self.survey.resolvers,
-            )
-            if (is_of_its_kind and names_no_peer) or any(one.is_at(report.ends) for one in truth):
+            if (
+                address not in report.ends.sources | report.ends.targets
+                and attack.level != "recorded"
+            ):
+                continue
+            names_no_peer = incident["targets"] > 1 or incident["dst"] in no_peers
+            is_of_its_kind = report.activity in attack.activities and names_no_peer
+            if is_of_its_kind or any(one.is_at(report.ends) for one in truth):
                 trial.incidents.append(incident)
                 trial.reports.append(report)
         if ranked := rank_hosts(trial.incidents):

@@ -34,10 +34,10 @@ def _lead(result: Figures) -> Iterator[str]:
     yield f"{result['caught_high']:,} of them at high."
     if "median_seconds_to_detect" in result:
         yield f"The median time to detection was {span(result['median_seconds_to_detect'])}."
-    if shared := result["shared"]:
-        yield f"{shared:,} shared a host, and may have given each other away; raise --rounds."
+    if copies := result["on_copies"]:
+        yield f"There were too few hosts, so {copies:,} were laid on copies of them; see --rounds."
     if "run" in result:
-        yield f"Sensor {result['sensor']} was sent {result['sent']:,}, as run {result['run']}."
+        yield f"Sensor {result['sensor']} was sent it as run {result['run']}."
 
 
 def _caught(result: Figures) -> Iterator[Table]:
@@ -126,7 +126,7 @@ def _attacks(attacks: Sequence[Figures], brief: bool) -> Table:
         [
             printable(row["kind"]),
             printable(row["description"]),
-            row.get("host", ""),
+            "a copy of " * ("copy" in row) + row.get("host", ""),
             _outcome(row),
             printable(row.get("summary", "")),
         ]

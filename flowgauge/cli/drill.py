@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 @click.option(
     "--rounds",
     type=click.IntRange(1),
-    help="Score the input up to so many times, so that fewer attacks share a host.",
+    help="Score the input up to so many times, so that fewer attacks are laid on copies.",
 )
 @shared.seed
 @detecting
@@ -101,26 +101,23 @@ def drill(
         trials = [trial for number in numbers for trial in planned.run(number)]
         result |= {"input": shared.name_of(inputs), "seed": seed, **drill_figures(planned, trials)}
         if url or kafka:
-            result |= _sent(planned, destination, sensor, result["input"], home or [])
+            result |= _sent(planned, destination, sensor, result["input"])
 
 
-def _sent(
-    planned: "Drill", destination: "Destination", sensor: str, name: str, home: list[str]
-) -> dict[str, Any]:
-    """A run cannot score its input twice, so it gets as many attacks as fit in one round."""
+def _sent(planned: "Drill", destination: "Destination", sensor: str, name: str) -> dict[str, Any]:
     from flowgauge.service.ingest.replay import Replay
     from flowgauge.service.state.budget import Budget
     from flowgauge.service.state.messages.base import new_id
     from flowgauge.service.state.messages.traffic import Begin
 
+    placements = planned.for_a_sensor()
     begin = Begin(
         id=DRILL + new_id(),
         sensor=sensor,
         who=os.environ.get("USER", ""),
         name=f"a drill on {click.format_filename(name)}"[:200],
         budget=Budget.parse("0"),
-        home=home,
+        home=planned.home_with(placements),
     )
-    placements = planned.in_one_round()
     Replay(destination.send, begin).send_records(planned.reading, planned.labelled(placements))
-    return {"sensor": sensor, "run": begin.id, "sent": len(placements)}
+    return {"sensor": sensor, "run": begin.id}

@@ -70,12 +70,12 @@ def test_it_names_the_feed_that_is_lacking(tmp_path):
     assert "dns.log" in (tmp_path / "drill.html").read_text()
 
 
-def test_a_lone_host_takes_one_attack_a_round(tmp_path):
+def test_copies_of_a_lone_host_give_what_a_round_for_each_attack_does(tmp_path):
     lone = office(tmp_path / "lone", HOSTS[1:2])
-    result = summary("drill", lone, *FEW)
-    assert (result["rounds"], result["shared"]) == (result["planted"], 0)
-    crowded = summary("drill", lone, *FEW, "--rounds", 1)
-    assert (crowded["planted"], crowded["shared"]) == (3, 3)
+    exact, quick = summary("drill", lone, *FEW, "--rounds", 99), summary("drill", lone, *FEW)
+    assert (exact["rounds"], exact["on_copies"]) == (exact["planted"], 0)
+    assert (quick["rounds"], quick["on_copies"]) == (1, exact["planted"] - 1)
+    assert quick["by_kind"] == exact["by_kind"]
 
 
 def test_the_sites_own_incident_is_no_catch(tmp_path):
@@ -141,7 +141,7 @@ def test_a_large_input_is_read_again_with_the_same_result(day, monkeypatch):
         return [trial.incidents for trial in drill.run(0)]
 
     held = outcome()
-    monkeypatch.setattr("flowgauge.eval.drill.running._MOST_HELD", 0)
+    monkeypatch.setattr("flowgauge.eval.drill.running._MOST_HELD", -1)
     assert all(held)
     assert outcome() == held
 
@@ -159,6 +159,8 @@ def test_on_a_service_it_keeps_to_a_sensor_of_its_own(day, tmp_path):
         metrics = api.http.get("/metrics").text
         assert 'open_incidents{priority="high",sensor="drill"}' not in metrics
         assert "flowgauge_host_risk{" not in metrics
+        assert api.metric("host_tp_rate", "drill") == result["tp_rate"]
+        assert api.metric("host_fp_rate", "drill") == 0
         (sent,) = api.get("/sensors/drill/runs")["items"]
         assert (sent["run"]["id"], sent["run"]["labels_learned"]) == (result["run"], 0)
         lines = [json.loads(line) for line in api.alerts()]
