@@ -73,6 +73,7 @@ class ScoreOptions(ReadOptions, total=False):
     assets: PathLike | None
     indicators: PathLike | Sequence[PathLike] | None
     detections: PathLike | Sequence[PathLike] | None
+    tuning: PathLike | None
     model: PathLike | None
     classifier: Any
     threshold: float
@@ -215,7 +216,7 @@ def _check_names(options: Mapping[str, object], known: type) -> None:
 def _check_outputs(
     outputs: Sequence[Path | None], inputs: Sequence[Input], options: ScoreOptions
 ) -> None:
-    read = [*inputs, options.get("labels"), options.get("assets")]
+    read = [*inputs, options.get("labels"), options.get("assets"), options.get("tuning")]
     read += [*_paths(options.get("indicators")), *_paths(options.get("detections"))]
     taken = {Path(one).resolve() for one in read if isinstance(one, str | os.PathLike)}
     for path in filter(None, outputs):
@@ -275,21 +276,29 @@ def _run(inputs: Sequence[Input], options: ScoreOptions, explains: bool) -> File
         raise TypeError("give at least one path or table")
     if (label_delay := options.get("label_delay", Settings.label_delay)) < 0:
         raise ValueError("label_delay is a number of records, 0 or more")
+    model, tuning = load_model(_path(options.get("model"))), None
+    threshold = parse_share(str(options.get("threshold", Settings.threshold)))
+    finding_threshold = parse_share(str(options.get("finding_threshold", 0.5)))
+    if path := _path(options.get("tuning")):
+        from flowgauge.run_tuning import RunTuning  # it imports much of the service
+        from flowgauge.service.tuning.file import read_tuning
+
+        tuning = RunTuning(read_tuning(path), model)
+        threshold = tuning.threshold("connections", threshold, "threshold" in options)
+        is_given = "finding_threshold" in options
+        finding_threshold = tuning.threshold("findings", finding_threshold, is_given)
     settings = Settings(
-        threshold=parse_share(str(options.get("threshold", Settings.threshold))),
+        threshold=threshold,
         budget=Budget.parse(str(options.get("label_budget", Budget.share))),
         label_delay=label_delay,
         seed=options.get("seed", Settings.seed),
         explains=explains,
     )
-    model, river = (
-        load_model(_path(options.get("model"))),
-        load_classifier(options.get("classifier")),
-    )
-    run = FileRun(
+    river = load_classifier(options.get("classifier"))
+    run = (tuning.run if tuning else FileRun)(
         Pipeline(model, settings, river),
         checked_networks(options.get("home") or ()),
-        parse_share(str(options.get("finding_threshold", 0.5))),
+        finding_threshold,
         options.get("every_alert", False),
     )
     indicators = _paths(options.get("indicators"))

@@ -13,6 +13,8 @@ from flowgauge.service.state.budget import parse_share
 
 if TYPE_CHECKING:
     from flowgauge.eval.cases.running import NewRun
+    from flowgauge.run_tuning import RunTuning
+    from flowgauge.service.detector.classifier.model import Model
 
 
 @dataclass
@@ -23,6 +25,7 @@ class Detecting:
     assets: Path | None
     indicators: Sequence[Path]
     detections: Sequence[Path]
+    tuning: Path | None
     names: bool
     threshold: float
     finding_threshold: float
@@ -30,7 +33,7 @@ class Detecting:
     @property
     def files(self) -> list[Path | None]:
         """Those that are read, and so must not be written."""
-        return [self.model, self.assets, *self.indicators, *self.detections]
+        return [self.model, self.assets, self.tuning, *self.indicators, *self.detections]
 
     def runs(self) -> "NewRun":
         """Reads the files once, and gives a function that starts a run."""
@@ -41,12 +44,18 @@ class Detecting:
         from flowgauge.service.files.models import load_model
         from flowgauge.service.state.budget import Budget
 
-        model, settings = load_model(self.model), Settings(self.threshold, Budget.parse("0"))
+        model = load_model(self.model)
+        tuning, self.threshold, self.finding_threshold = tuned(
+            self.tuning, model, self.threshold, self.finding_threshold
+        )
+        settings = Settings(self.threshold, Budget.parse("0"))
         known = ContextFiles().read(self.assets, self.indicators, strict=True)
         rules = RuleFiles().read(self.detections, strict=True)
 
         def new_run(home: Sequence[str]) -> FileRun:
-            run = FileRun(Pipeline(model, settings), home, self.finding_threshold)
+            run = (tuning.run if tuning else FileRun)(
+                Pipeline(model, settings), home, self.finding_threshold
+            )
             run.set_context(known.context_for(), known.assets_at(None))
             run.set_rules(rules)
             return run
@@ -54,6 +63,26 @@ class Detecting:
         return new_run
 
 
+def tuned(
+    path: Path | None, model: "Model", threshold: float, finding_threshold: float
+) -> tuple["RunTuning | None", float, float]:
+    """The tuning file, if there is one, and the two thresholds as it and the options leave them."""
+    if not path:
+        return None, threshold, finding_threshold
+    from flowgauge.run_tuning import RunTuning
+    from flowgauge.service.tuning.file import read_tuning
+
+    tuning = RunTuning(read_tuning(path), model)
+    return (
+        tuning,
+        tuning.threshold("connections", threshold, shared.was_given("threshold")),
+        tuning.threshold("findings", finding_threshold, shared.was_given("finding_threshold")),
+    )
+
+
+tuning_option = click.option(
+    "--tuning", type=options.PATH, help="Thresholds, rules and verdicts, from `tuning export`."
+)
 detections_option = click.option(
     "--detections", type=options.PATH, multiple=True, help="A file or folder of Sigma rules."
 )
@@ -70,6 +99,7 @@ detecting = shared.bundle(
         help="A list of bad addresses, networks and domains.",
     ),
     detections_option,
+    tuning_option,
     click.option("--names/--no-names", default=True, help="Read DNS, TLS and HTTP names."),
     shared.threshold,
     click.option(

@@ -17,7 +17,7 @@ from flowgauge.feature_extractor.base.errors import InputError, printable
 _COMMANDS = [
     "backup", "demo", "detections", "drill", "evaluate", "extract", "follow", "hosts", "intrusions",
     "model", "notify", "replay", "review", "score", "search", "sensor", "serve", "suppress",
-    "threshold", "train",
+    "threshold", "train", "tuning",
 ]  # fmt: skip
 
 

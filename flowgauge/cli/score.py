@@ -7,7 +7,7 @@ from typing import get_args
 import click
 
 from flowgauge.cli import options
-from flowgauge.cli.detecting import detections_option
+from flowgauge.cli.detecting import detections_option, tuned, tuning_option
 from flowgauge.cli.evaluation import shared
 from flowgauge.service.state.budget import Budget, parse_share
 from flowgauge.service.state.names import ExportFormat, IncidentFormat
@@ -30,6 +30,7 @@ from flowgauge.service.state.names import ExportFormat, IncidentFormat
     help="A list of bad addresses, networks and domains.",
 )
 @detections_option
+@tuning_option
 @click.option("--names/--no-names", default=True, help="Read DNS, TLS and HTTP names.")
 @options.labels
 @shared.threshold
@@ -77,6 +78,7 @@ def score(
     assets: Path | None,
     indicators: tuple[Path, ...],
     detections: tuple[Path, ...],
+    tuning: Path | None,
     names: bool,
     labels: Path | None,
     label: str | None,
@@ -111,7 +113,7 @@ def score(
     from flowgauge.feature_extractor.reading import Reading
 
     outputs = scores, alerts, incidents, save_model, intrusions
-    read = [*inputs, *trained_on, *indicators, *detections, assets, labels, costs]
+    read = [*inputs, *trained_on, *indicators, *detections, tuning, assets, labels, costs]
     options.check_outputs([*outputs, report], [*read, None if model == save_model else model])
     if not report and any(map(shared.was_given, ("costs", "attack_rate", "trained_on"))):
         raise click.UsageError("--costs, --attack-rate and --trained-on need --report.")
@@ -130,15 +132,20 @@ def score(
         from flowgauge.service.files.models import load_model
         from flowgauge.service.outputs.exports import format_of
 
-        settings = Settings(threshold, label_budget, label_delay, seed, explains=bool(alerts))
         first_model, page = load_model(model), None
+        given, threshold, finding_threshold = tuned(
+            tuning, first_model, threshold, finding_threshold
+        )
+        settings = Settings(threshold, label_budget, label_delay, seed, explains=bool(alerts))
         if report:
             from flowgauge.score_report import ScoreReport
 
             file = stack.enter_context(replacing(report))
             page = ScoreReport(file, first_model, threshold, costs, attack_rate, trained_on)
         pipeline = Pipeline(first_model, settings, load_classifier(classifier))
-        run = FileRun(pipeline, home or (), finding_threshold, every_alert)
+        run = (given.run if given else FileRun)(
+            pipeline, home or (), finding_threshold, every_alert
+        )
         if assets or indicators:
             from flowgauge.service.context.files import ContextFiles
 

@@ -24,6 +24,7 @@ from flowgauge.service.api import (
     sensors,
     thresholds,
     triage,
+    tuning,
     verdicts,
     whoami,
 )
@@ -77,6 +78,7 @@ def create_app(service: Service) -> FastAPI:
         verdicts,
         sensors,
         thresholds,
+        tuning,
         detections,
         models,
         intake,

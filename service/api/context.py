@@ -21,6 +21,7 @@ from flowgauge.service.state.messages.message import Message, is_answered
 from flowgauge.service.state.names import SENSOR_PATTERN
 from flowgauge.service.store.sensors import run_of, sensor_called
 from flowgauge.service.store.store import NotFoundError, Store
+from flowgauge.service.tuning.check import Checker
 from flowgauge.service.worker import Worker
 
 _WAIT_SECONDS = 50  # of a request, for its command to be applied
@@ -46,6 +47,7 @@ class Service:
     worker: Worker
     files: ContextFiles = field(default_factory=ContextFiles)
     rule_files: RuleFiles = field(default_factory=RuleFiles)
+    checker: Checker = field(default_factory=Checker)
     settled: dict[str, float] = field(default_factory=dict)  # verdicts' times; see `settling`
     deliveries: dict[str, Deliveries] = field(default_factory=dict)  # by `recipient_label`
 

@@ -16,6 +16,7 @@ from flowgauge.service.log.access import own_secret
 from flowgauge.service.state.messages.base import LARGEST_MESSAGE
 from flowgauge.service.state.messages.learning import LARGEST_MODEL
 from flowgauge.service.state.names import is_loopback
+from flowgauge.service.tuning.file import LARGEST_FILE
 
 LARGEST_BODY = 64 << 10
 _ALL_RIGHTS: set[Right] = {"read", "change", "feed"}
@@ -88,6 +89,8 @@ class Guard:
                 return LARGEST_MESSAGE
             case ["sensors", _, "models"]:
                 return LARGEST_MODEL
+            case ["sensors", _, "tuning"] | ["sensors", _, "tuning", "check"]:
+                return LARGEST_FILE
             case ["sensors", _, "replays"]:
                 return self._config.upload_mb << 20
             case _:
@@ -103,6 +106,8 @@ def _rights_for(scope: Scope) -> set[Right]:
             return _ALL_RIGHTS
         case "GET" | "HEAD", _:
             return {"read"}
+        case "POST", ["api", "v1", "sensors", _, "tuning", "check" | "losses"]:
+            return {"read"}  # they change nothing, and a merge gate should need no more
         case "POST", ["api", "v1", "traffic"] | ["api", "v1", "sensors", _, "replays"]:
             return {"feed"}
         case _:

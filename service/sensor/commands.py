@@ -4,6 +4,7 @@ from itertools import compress
 
 from flowgauge.service.detector.suppressing import covered
 from flowgauge.service.sensor.sensor import Sensor
+from flowgauge.service.sensor.silencer import active_rule
 from flowgauge.service.sensor.traffic import end_abandoned_runs
 from flowgauge.service.sensor.tuning import expire_thresholds, record_change
 from flowgauge.service.state.documents.incidents import Silence
@@ -24,7 +25,7 @@ def pass_time(sensor: Sensor, out: Outbox) -> None:
 def set_threshold(sensor: Sensor, command: SetThreshold, out: Outbox) -> None:
     """Put a threshold or a policy in force, or end the policy."""
     before = sensor.thresholds.in_force(command.scope).threshold
-    sensor.thresholds.push(command)
+    sensor.thresholds.push(command, sensor.now)
     action = "policy" if command.policy else "end" if command.threshold is None else "set"
     record_change(sensor, command.scope, action, before, out, **command.attribution())
 
@@ -37,29 +38,34 @@ def undo(sensor: Sensor, command: Undo, out: Outbox) -> None:
 
 
 def suppress(sensor: Sensor, command: Suppress, out: Outbox) -> None:
-    """Add a rule, and close the incidents that it covers."""
+    """Add a rule, and record that."""
+    add_rule(sensor, command, out)
+    facts = {"detail": command.rule.describe(), "expires": command.expires}
+    sensor.record(out, subject="suppression", action="add", **facts, **command.attribution())
+
+
+def unsuppress(sensor: Sensor, command: Unsuppress, out: Outbox) -> None:
+    """Remove a rule, and record that."""
+    facts = {"detail": remove_rule(sensor, command, out).description, **command.attribution()}
+    sensor.record(out, subject="suppression", action="remove", **facts)
+
+
+def add_rule(sensor: Sensor, command: Suppress, out: Outbox) -> None:
+    """It closes the incidents that it covers."""
     rule = command.rule
-    sensor.silencer.add(
-        ActiveRule.model_validate(
-            vars(command) | {"time": sensor.now, "description": rule.describe()}
-        )
-    )
+    sensor.silencer.add(active_rule(command, sensor.now))
     ongoing = [one for run in sensor.runs.values() for one in run.incidents.open_ones(sensor.now)]
     own = {incident.id for incident in compress(ongoing, covered(rule, ongoing))}
     for incident in sorted(own.union(command.incidents)):
         out.put(Silence(sensor=sensor.name, id=incident, time=sensor.now, rule=command.id))
         for run in sensor.runs.values():
             run.incidents.close(incident)
-    facts = {"detail": rule.describe(), "expires": command.expires, **command.attribution()}
-    sensor.record(out, subject="suppression", action="add", **facts)
 
 
-def unsuppress(sensor: Sensor, command: Unsuppress, out: Outbox) -> None:
-    """Remove a rule, and open again the incidents that only it had closed."""
-    detail = sensor.silencer.remove(command.rule).description
+def remove_rule(sensor: Sensor, command: Unsuppress, out: Outbox) -> ActiveRule:
+    """The incidents that only it had closed open again."""
+    removed = sensor.silencer.remove(command.rule)
     out.put(
         *(Silence(sensor=sensor.name, id=i, time=sensor.now, rule=None) for i in command.incidents)
     )
-    sensor.record(
-        out, subject="suppression", action="remove", detail=detail, **command.attribution()
-    )
+    return removed

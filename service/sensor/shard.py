@@ -4,7 +4,15 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from flowgauge.service.sensor import commands, context, explaining, learning, traffic, triage
+from flowgauge.service.sensor import (
+    commands,
+    context,
+    explaining,
+    learning,
+    retuning,
+    traffic,
+    triage,
+)
 from flowgauge.service.sensor.sensor import Defaults, Sensor
 from flowgauge.service.state.codec import FORMAT_VERSION
 from flowgauge.service.state.documents.base import Outcome, Removal
@@ -20,6 +28,7 @@ from flowgauge.service.state.messages.learning import (
     UseModel,
 )
 from flowgauge.service.state.messages.message import Entry, Message, is_answered
+from flowgauge.service.state.messages.retuning import ApplyTuning
 from flowgauge.service.state.messages.traffic import (
     Batch,
     Begin,
@@ -49,6 +58,7 @@ _HANDLERS: dict[type, Callable[[Sensor, Any, Outbox], int | None]] = {
     Undo: commands.undo,
     Suppress: commands.suppress,
     Unsuppress: commands.unsuppress,
+    ApplyTuning: retuning.apply_tuning,
     Judge: learning.judge,
     Review: explaining.review,
     Freeze: learning.freeze,

@@ -10,9 +10,16 @@ from flowgauge.service.detector.incidents.alerts import Alerts
 from flowgauge.service.detector.suppressing import Subjects, matches, of_alerts, of_findings
 from flowgauge.service.state.codec import Packable
 from flowgauge.service.state.documents.sensors import ActiveRule
+from flowgauge.service.state.messages.tuning import Suppress
 from flowgauge.service.state.outbox import RefusedError
 
 MOST_RULES = 500
+
+
+def active_rule(command: Suppress, now: float) -> ActiveRule:
+    """The rule that the command adds."""
+    facts = {"time": command.given or now, "description": command.rule.describe()}
+    return ActiveRule.model_validate(vars(command) | facts)
 
 
 class Silencer(Packable):

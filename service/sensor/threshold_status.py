@@ -34,6 +34,7 @@ def _in_force(thresholds: Thresholds, run: Run | None, scope: Scope) -> InForce:
         threshold=setting.threshold,
         policy=setting.policy,
         expires=setting.expires,
+        set_by=setting.set_by,
         undoes=thresholds.latest_change(scope),
     )
     if setting.policy and run:

@@ -2,7 +2,7 @@
 
 from flowgauge.eval.metrics.policies import Policy
 from flowgauge.service.state.codec import Packable
-from flowgauge.service.state.documents.thresholds import FINDING_THRESHOLD, Scope
+from flowgauge.service.state.documents.thresholds import FINDING_THRESHOLD, Scope, SetBy
 from flowgauge.service.state.messages.tuning import SetThreshold
 from flowgauge.service.state.outbox import RefusedError
 
@@ -17,6 +17,7 @@ class Setting(Packable):
     threshold: float
     policy: Policy | None = None
     expires: float | None = None  # seconds since 1970, by the service's clock
+    set_by: SetBy | None = None
 
 
 class Thresholds(Packable):
@@ -55,7 +56,7 @@ class Thresholds(Packable):
         """The id of the change that an undo would take back."""
         return self.in_force(scope).change if len(self._stack(scope)) > 1 else None
 
-    def push(self, command: SetThreshold) -> None:
+    def push(self, command: SetThreshold, now: float) -> None:
         """Put a new setting in force."""
         stack, policy = self._stack(command.scope), command.policy
         if command.threshold is None and not policy and not stack[-1].policy:
@@ -66,12 +67,14 @@ class Thresholds(Packable):
             )
         if policy and policy.goal == "false_incidents_a_day" and command.scope != "findings":
             raise RefusedError("a rate of false incidents is a goal for the findings' threshold")
-        threshold = stack[-1].threshold if command.threshold is None else command.threshold
-        if policy:
-            threshold = min(max(threshold, policy.floor), policy.ceiling)
-        stack.append(
-            Setting(change=command.id, threshold=threshold, policy=policy, expires=command.expires)
+        setting = Setting(
+            change=command.id,
+            threshold=command.starting_from(stack[-1].threshold),
+            policy=policy,
+            expires=command.expires,
+            set_by=SetBy(who=command.who, time=command.given or now, reason=command.reason),
         )
+        stack.append(setting)
         if len(stack) > _DEEPEST:
             del stack[0 if stack[1].expires is None else 1]  # the bottom never expires
 
@@ -82,6 +85,12 @@ class Thresholds(Packable):
         if change not in (None, latest):
             raise RefusedError("that change is not the one in force; undo the later ones first")
         self._stack(scope).pop()
+
+    def take_back(self, scope: Scope, change: str | None) -> bool:
+        """Drop a setting wherever it lies, and say whether it was the one in force."""
+        stack, before = self._stack(scope), self.in_force(scope)
+        stack[1:] = [setting for setting in stack[1:] if setting.change != change]
+        return stack[-1] is not before
 
     def expire(self, scope: Scope, now: float) -> bool:
         """Drop what has expired, and say whether the setting in force was among it."""

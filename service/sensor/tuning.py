@@ -15,7 +15,7 @@ def record_change(
 ) -> None:
     """Add the setting that is now in force to the audit record."""
     sensor.totals.threshold_changes += 1
-    setting = sensor.thresholds.in_force(scope).model_dump(exclude={"change"})
+    setting = sensor.thresholds.in_force(scope).model_dump(exclude={"change", "set_by"})
     sensor.record(
         out, subject="threshold", scope=scope, action=action, before=before, **setting, **facts
     )

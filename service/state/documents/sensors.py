@@ -12,7 +12,7 @@ from flowgauge.service.state.counts import Counts
 from flowgauge.service.state.detections import RuleUse
 from flowgauge.service.state.documents.base import Document
 from flowgauge.service.state.documents.learning import Comparison
-from flowgauge.service.state.documents.thresholds import InForce, NearFinding, Scope
+from flowgauge.service.state.documents.thresholds import InForce, NearFinding, Scope, SetBy
 from flowgauge.service.state.suppression import Suppression
 
 
@@ -27,6 +27,7 @@ class ActiveRule(Packable):
     time: float
     expires: float | None
     silenced: int = 0
+    origin: str | None = None  # the sensor from whose tuning file it came, if that is another
 
 
 class Totals(Packable):
@@ -60,6 +61,7 @@ class Status(Document):
     policy_note: str | None = Field(default=None, description="How near its goal the policy is")
     expires: float | None
     undoes: str | None = Field(description="The change that an undo would take back")
+    set_by: SetBy | None = None
     findings: InForce = Field(default=InForce(), description="The threshold of behaviour findings")
     suppressions: list[ActiveRule]
     promoted: int

@@ -15,6 +15,14 @@ STEP_PREFIX = "step-"  # begins the id of each change that a policy makes
 MOST_NEAR_FINDINGS = 20  # kept for each hour
 
 
+class SetBy(Packable):
+    """Who set a threshold, when and why."""
+
+    who: str = ""
+    time: float | None = None
+    reason: str = ""
+
+
 class InForce(Packable):
     """A threshold as it stands."""
 
@@ -24,6 +32,7 @@ class InForce(Packable):
     policy_note: str | None = Field(default=None, description="How near its goal the policy is")
     expires: float | None = None
     undoes: str | None = Field(default=None, description="The change that an undo would take back")
+    set_by: SetBy | None = None
 
 
 class NearFinding(Packable):

@@ -14,6 +14,7 @@ from flowgauge.service.state.messages.base import (
 from flowgauge.service.state.messages.context import SetContext
 from flowgauge.service.state.messages.detections import SetDetections
 from flowgauge.service.state.messages.learning import Judge, ModelCommand, Review
+from flowgauge.service.state.messages.retuning import ApplyTuning
 from flowgauge.service.state.messages.traffic import (
     Batch,
     Begin,
@@ -30,6 +31,7 @@ Command = (
     Wake
     | Remove
     | TuningCommand
+    | ApplyTuning
     | Judge
     | Review
     | ModelCommand

@@ -1,6 +1,8 @@
 """Commands that change what alerts: thresholds and suppression rules."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from flowgauge.eval.metrics.policies import Policy, Probability
 from flowgauge.service.state.counts import Moment
@@ -20,6 +22,14 @@ class SetThreshold(Explained):
     threshold: Probability | None = None
     policy: Policy | None = None
     expires: Moment | None = None
+    given: Moment | None = None  # if not now, as when it comes from a tuning file
+
+    def starting_from(self, former: float) -> float:
+        """The threshold that it puts in force."""
+        threshold = former if self.threshold is None else self.threshold
+        if self.policy:
+            return min(max(threshold, self.policy.floor), self.policy.ceiling)
+        return threshold
 
 
 class Undo(Explained):
@@ -37,6 +47,8 @@ class Suppress(Explained):
     rule: Suppression
     expires: Moment | None = None
     incidents: list[Id] = []  # stored ones that it covers
+    given: Moment | None = None
+    origin: Annotated[str, Field(max_length=64)] | None = None
 
 
 class Unsuppress(Explained):
