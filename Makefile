@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark starter generated
+.PHONY: demo test lint benchmark starter weights generated
 
 demo: $(VENV)/installed
 	$(BIN)/flowgauge demo
@@ -23,6 +23,9 @@ benchmark: $(VENV)/has-benchmark
 starter: $(VENV)/has-test
 	$(BIN)/python -m scripts.build_starter
 	$(BIN)/python -m scripts.build_origins
+
+weights: $(VENV)/installed
+	$(BIN)/python -m scripts.build_weights
 
 generated: $(VENV)/has-test
 	$(BIN)/python -m scripts.build_demo

@@ -87,7 +87,7 @@ class FileRun:
         self.pipeline, self.behaviour = pipeline, Behaviour(home)
         self.detector = Detector(pipeline, self.behaviour)
         self._alerting = Alerting(pipeline.threshold, finding_threshold, every_alert)
-        self._learner = FindingLearner()
+        self.learner = FindingLearner()
         self._rule_problems: list[str] = []
         self._ended: list[Description] = []
         self._assets: Sequence[Asset] = ()
@@ -107,7 +107,7 @@ class FileRun:
 
     def take(self, records: Records) -> Step:
         """The next batch."""
-        return self._noted(self.detector.take(records, self._alerting, self._learner))
+        return self._noted(self.detector.take(records, self._alerting, self.learner))
 
     def connections(self, step: Step) -> Scored:
         """Those that finished in it, with their incidents. Call it for every step, or for none."""
@@ -115,7 +115,7 @@ class FileRun:
 
     def finish(self) -> Step:
         """The input has ended."""
-        return self._noted(self.detector.finish(self._alerting, self._learner))
+        return self._noted(self.detector.finish(self._alerting, self.learner))
 
     def result(self, reading: Reading) -> Result:
         """Call `finish` first."""

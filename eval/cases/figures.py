@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from flowgauge.service.state.priorities import PRIORITIES
 
 _LENGTHS = {"under a minute": 0, "1 to 10 minutes": 1, "10 minutes or more": 10}  # from minutes
 _THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+_BANDS = (0.1, 0.3, 0.5, 0.7, 0.9, 1)
 _DAY_S = 86400
 
 
@@ -26,6 +28,7 @@ def case_figures(outcomes: Sequence[Outcome], finding_threshold: float = 0.5) ->
         "by_publisher": _breakdown(rows, lambda row: row["publisher"] or "unnamed"),
         "by_length": _by_length(rows),
         **_curves(rows, finding_threshold),
+        "calibration": _calibration(rows),
         "cases": rows,
     }
 
@@ -54,7 +57,9 @@ def row_of(outcome: Outcome) -> Figures:
     raised = [report for report in judged if report.priority != "low"]
     best = max(judged, key=_urgency, default=None)
     findings = (
-        f for f in outcome.findings if not case.compromises or case.is_true(Ends.of_finding(f))
+        f
+        for f in outcome.findings
+        if f.priority != "low" and (not case.compromises or case.is_true(Ends.of_finding(f)))
     )
     return {
         "input": case.name,
@@ -121,6 +126,18 @@ def _breakdown(rows: Sequence[Figures], key: Callable[[Figures], str]) -> dict[s
 def _by_length(rows: Sequence[Figures]) -> dict[str, Figures]:
     groups = _breakdown(rows, lambda r: [n for n, at in _LENGTHS.items() if r["minutes"] >= at][-1])
     return {name: groups[name] for name in _LENGTHS if name in groups}
+
+
+def _calibration(rows: Sequence[Figures]) -> list[Figures]:
+    """Each input counts once, by its most probable finding: a true one, if it is compromised."""
+    known = [(row["probability"], row["compromised"]) for row in rows if row["probability"]]
+    bands = []
+    for least, most in pairwise(_BANDS):
+        if inside := [pair for pair in known if least < pair[0] <= most]:
+            mean, share = np.mean(inside, axis=0).tolist()
+            band = {"from": least, "to": most, "inputs": len(inside), "probability": mean}
+            bands.append(band | {"share": share, "interval": interval(share, len(inside))})
+    return bands
 
 
 def _curves(rows: Sequence[Figures], least: float) -> Figures:

@@ -5,18 +5,20 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from flowgauge.eval.cases.table import Case
 from flowgauge.eval.cases.truth import Ends
 from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.labels.labeller import Replacing
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.file_run import FileRun
 from flowgauge.service.detector.behaviour.finding import Finding
+from flowgauge.service.detector.behaviour.weights import Weights
 from flowgauge.service.detector.detector import Step
 from flowgauge.service.detector.incidents.description import Description
 from flowgauge.service.detector.incidents.escalations import Escalation, escalations
@@ -25,6 +27,8 @@ from flowgauge.service.files.models import load_model
 from flowgauge.service.state.priorities import Priority
 
 NewRun = Callable[[Sequence[str]], FileRun]  # from the home networks
+
+Done = TypeVar("Done")
 
 _MOST_THREADS = 4  # more only wait for the GIL
 
@@ -63,13 +67,28 @@ def unlabelled(case: Case, names: bool = True) -> Reading:
     return Reading([case.path], Replacing(), names=names)
 
 
-def run_case(case: Case, new_run: NewRun = default_run, names: bool = True) -> Outcome:
+def without_signatures(records: Records) -> Records:
+    """Another detector's alerts would give the case away."""
+    if not records.events:
+        return records
+    is_signature = np.asarray(records.events["kind"]) == "signature"
+    return replace(records, events=records.events.filter(~is_signature))
+
+
+def run_case(
+    case: Case,
+    new_run: NewRun = default_run,
+    names: bool = True,
+    signatures: bool = True,
+    weights: Weights | None = None,
+) -> Outcome:
     """An input that cannot be read gives an outcome with a `refusal` and no reports."""
     run, watch = new_run(case.home), Watch()
+    run.learner.weights = weights or run.learner.weights
     try:
         reading = unlabelled(case, names)
         for records in reading:
-            watch.add(run.take(records))
+            watch.add(run.take(records if signatures else without_signatures(records)))
     except (InputError, OSError) as error:
         return Outcome(case, refusal=str(error))
     watch.add(run.finish())
@@ -84,13 +103,11 @@ def run_case(case: Case, new_run: NewRun = default_run, names: bool = True) -> O
     )
 
 
-def run_cases(
-    cases: Iterable[Case], new_run: NewRun = default_run, names: bool = True
-) -> Iterator[Outcome]:
+def on_each(work: Callable[[Case], Done], cases: Iterable[Case]) -> Iterator[Done]:
     """Several at a time, and in order."""
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), "case")
     try:
-        yield from pool.map(lambda case: run_case(case, new_run, names), cases)
+        yield from pool.map(work, cases)
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -10,6 +10,7 @@ from flowgauge.feature_extractor.base import services
 from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
 from flowgauge.feature_extractor.base.compiled import Array, Floats
 from flowgauge.feature_extractor.base.records import (
+    APPLICATIONS,
     BOTH_SEEN,
     LOGIN_FAILED,
     LOGIN_SUCCEEDED,
@@ -55,6 +56,7 @@ _BAD_CHECKSUMS = (
     "Zeek discarded packets for their checksums, so some connections lack a direction; run it "
     "with -C, or turn off checksum offloading"
 )
+_UNRECOGNISED = APPLICATIONS.index("unrecognised")
 _LOGINS = {"t": LOGIN_SUCCEEDED, "true": LOGIN_SUCCEEDED, "f": LOGIN_FAILED, "false": LOGIN_FAILED}
 
 
@@ -84,7 +86,10 @@ def conn_chunk(cells: Cells, labels: LabelNames) -> LogChunk:
     keys["unseen"] = np.where(discarded := by_history(_discarded), discarded, keys["unseen"])
     flows["state"] = np.where(keys["unseen"], by_history(_state_from_one_side), flows["state"])
     if "service" in cells:
-        keys["application"] = cells.mapped("service", _application)
+        applications = cells.mapped("service", _application)
+        is_unknown = (applications == _UNRECOGNISED) & (keys["ip_protocol"] == TCP)
+        is_unknown &= by_history(_has_lost_payload) != 0
+        keys["application"] = np.where(is_unknown, 0, applications)
     if cells.raw("label").null_count < len(cells):
         verdicts = labels.read(cells, "label", lambda text: text.split(IOT_23_DELIMITER)[0])
         keys["label"] = labels.read_detailed(cells, verdicts, "detailed_label")
@@ -135,6 +140,14 @@ def _state_from_one_side(history: str) -> int:
 
 def _is_true(text: str) -> bool:
     return text.lower() in ("t", "true")
+
+
+def _has_lost_payload(history: str) -> bool:
+    """Zeek recognises no protocol after a gap, a bad checksum or a missed handshake."""
+    before, first_data, _ = history.partition("D")
+    return bool(history) and (
+        not first_data or "h" not in before or bool(set(before) & set("gGcC"))
+    )
 
 
 def _application(service: str) -> int:

@@ -23,10 +23,22 @@ from flowgauge.cli.evaluation.output import Output, output
     metavar="FOLDER",
     help="Another detector's alerts, as NAME.eve.json for each case, to judge beside ours.",
 )
+@click.option(
+    "--leave-out",
+    is_flag=True,
+    help="Score each publisher's cases by weights that are fitted on all the others.",
+)
+@click.option("--signatures/--no-signatures", default=True, help="Use the alerts in the logs.")
 @detecting
 @output
 def cases(
-    table: Path, root: Path | None, eve: Path | None, detecting: Detecting, output: Output
+    table: Path,
+    root: Path | None,
+    eve: Path | None,
+    leave_out: bool,
+    signatures: bool,
+    detecting: Detecting,
+    output: Output,
 ) -> None:
     """Score each input of a table alone, and judge its incidents by the hosts that the table names.
 
@@ -35,19 +47,31 @@ def cases(
     from flowgauge.cli.progress import counted
     from flowgauge.eval.cases.figures import case_figures, side_by_side
     from flowgauge.eval.cases.other_detector import alert_files, their_outcomes
-    from flowgauge.eval.cases.running import run_cases
-    from flowgauge.eval.cases.table import read_cases
+    from flowgauge.eval.cases.running import Outcome, on_each, run_case
+    from flowgauge.eval.cases.table import Case, read_cases
     from flowgauge.feature_extractor.base.errors import InputError
 
     listed = read_cases(table, root)
     if not any(case.path.exists() for case in listed):
         raise InputError(table, f"none of its inputs exists, such as {listed[0].path}; see --root")
+    if leave_out and len({case.publisher for case in listed}) < 2:
+        raise InputError(table, "--leave-out needs a column `publisher`, with two or more")
     theirs = alert_files(listed, eve)
     read = [table, *detecting.files, *theirs, *(case.path for case in listed)]
     with output.of("cases", [], read, spinner=False) as result:
-        running = run_cases(listed, detecting.runs(), detecting.names)
-        outcomes = list(counted(running, len(listed), "Scoring cases"))
-        result |= {"input": table.name, **case_figures(outcomes, detecting.finding_threshold)}
+        new_run, weights = detecting.runs(), {}
+        if leave_out:
+            from flowgauge.eval.cases.fitting import fitted_without_each, lesson_of
+
+            lessons = counted(on_each(lesson_of, listed), len(listed), "Fitting weights")
+            weights = fitted_without_each(list(lessons))
+
+        def run(case: Case) -> Outcome:
+            return run_case(case, new_run, detecting.names, signatures, weights.get(case.publisher))
+
+        outcomes = list(counted(on_each(run, listed), len(listed), "Scoring cases"))
+        result |= {"input": table.name, "left_out": leave_out}
+        result |= case_figures(outcomes, detecting.finding_threshold)
         if any(theirs):
             name = eve.resolve().name if eve else "the other detector"
             result["comparison"] = {"name": name, **side_by_side(their_outcomes(outcomes, theirs))}

@@ -114,36 +114,46 @@ def _key_for(subject: Subject, leads: Mapping[str, Lead]) -> str:
     """A channel that is tracked both by name and by address is one finding."""
     if subject.key in leads or subject.kind != "channel" or not subject.candidate.patterns:
         return subject.key
-    ends = {
-        "subject": "channel",
-        "dst": subject.dst,
-        "port": subject.port,
-        "protocol": subject.protocol,
-    }
+    service = {"direction": "outbound", "port": subject.port, "protocol": subject.protocol}
     for key, lead in leads.items():
-        is_same_server = ends.items() <= lead.facts.items() and lead.direction == "outbound"
-        if is_same_server and (lead.is_by_address or not subject.name):
-            return key
+        if subject.direction == "outbound" and service.items() <= lead.facts.items():
+            is_one_nameless = lead.is_by_address or not subject.name
+            if lead.peer == subject.peer or (is_one_nameless and lead.facts["dst"] == subject.dst):
+                return key
     return subject.key
+
+
+def _rank(lead: Lead) -> tuple[int, float]:
+    """Within a priority, a vague pattern gives way to one that says more."""
+    band = (lead.log_odds >= 0) + (lead.log_odds >= HIGH_LOG_ODDS and lead.has_sign)
+    return band, lead.log_odds - PATTERNS[lead.pattern].vagueness * (band > 0)
 
 
 def _strongest(
     options: list[Lead], earlier: Lead | None, host: str, learner: FindingLearner
 ) -> Lead:
     """A subject that was caught at something today is not cleared by a quiet spell."""
-    best = max(options, key=lambda one: one.log_odds - PATTERNS[one.pattern].vagueness)
+    best = max(options, key=_rank)
     if not earlier:
         return best
     artifacts = {
-        kind: list(dict.fromkeys([*earlier.artifacts.get(kind, []), *best.artifacts.get(kind, [])]))
+        kind: list(dict.fromkeys([*best.artifacts.get(kind, []), *earlier.artifacts.get(kind, [])]))
         for kind in earlier.artifacts | best.artifacts
     }
     earlier.log_odds = learner.log_odds(_example(earlier, earlier.signals, host))
-    is_stronger = earlier.log_odds - PATTERNS[earlier.pattern].vagueness > best.log_odds + _MARGIN
-    if is_stronger and earlier.pattern not in [one.pattern for one in options]:
+    if _outweighs(earlier, best, learner):
         best = replace(earlier, facts=(earlier.facts or best.facts) | {"last_seen": best.time})
     best.artifacts = {kind: values[:_MOST_ARTIFACTS] for kind, values in artifacts.items()}
     return best
+
+
+def _outweighs(earlier: Lead, later: Lead, learner: FindingLearner) -> bool:
+    """Only new evidence against it lets a lead fall by much."""
+    weights = learner.weights.signals
+    if any(weights[s.name] * s.value < -1 and not earlier.has(s.name) for s in later.signals):
+        return False
+    band, strength = _rank(later)
+    return _rank(earlier) > (band, strength + _MARGIN)
 
 
 def _example(lead: Lead, signals: list[Signal], host: str) -> Example:
@@ -165,9 +175,11 @@ def _priority(lead: Lead, log_odds: float) -> Priority:
 
 def _finding(lead: Lead, at: Occasion, host: str | None = None) -> Finding:
     example = _example(lead, lead.signals, host or lead.facts["hosts"][0])
-    evidence = at.learner.evidence(example, {name: text for name, _, text in lead.signals})
+    titles = "".join(f' ("{title}")' for title in lead.artifacts.get("signature", [])[:1])
+    texts = {name: text + titles * name.endswith("_signature") for name, _, text in lead.signals}
+    evidence = at.learner.evidence(example, texts)
     log_odds = sum(item.weight for item in evidence)
-    reasons = [item.text for item in evidence if item.name in _REASONS and item.weight > 0.4]
+    reasons = [item.text for item in evidence if item.name in _REASONS and item.weight > 0.25]
     company = [s.text for s in lead.signals if s.name in ("rare_peer", "shared_peer")]
     return Finding(
         **{name: fact for name, fact in lead.facts.items() if name != "calls"},
@@ -187,4 +199,7 @@ def _finding(lead: Lead, at: Occasion, host: str | None = None) -> Finding:
     )
 
 
-_REASONS = (SIGNS | {"post", "server_list", "interpreter"}) - {"same_peer", "outbreak"}
+_REASONS = (SIGNS | {"post", "server_list", "interpreter", "other_signature"}) - {
+    "same_peer",
+    "outbreak",
+}

@@ -75,7 +75,9 @@ class Subject:
     @property
     def is_unrecognised(self) -> bool:
         """The sensor saw a channel's payload, and never knew its protocol."""
-        return self.channel.is_unrecognised and not self.channel.is_recognised
+        channel = self.channel
+        is_known = channel.is_recognised or channel.requests or self.marks["tls"]
+        return channel.is_unrecognised and not is_known
 
     @property
     def has_odd_port(self) -> bool:
@@ -87,7 +89,7 @@ class Subject:
         """Such as `cdn.example.net (192.0.2.4:443)`."""
         dst = self.dst or ""
         if self.port is None:
-            place = f"{dst} by ICMP"
+            place = dst if self.protocol in ("TCP", "UDP") else f"{dst} by ICMP"
         else:
             place = f"[{dst}]:{self.port}" if ":" in dst else f"{dst}:{self.port}"
         place += " and other addresses" if self.has_other_addresses else ""
@@ -145,7 +147,7 @@ def channel_subject(candidate: Candidate, mark_names: Sequence[str]) -> Subject:
         src=src,
         dst=dst,
         peer=src if ends.direction == INBOUND else domain or dst,
-        port=ends.port if ends.protocol in (TCP, UDP) else None,
+        port=ends.port or None,  # ICMP has none, and some logs of files give none
         protocol=PROTOCOL_NAMES.get(ends.protocol),
         name=name,
         first_seen=channel.activity.first_seen,

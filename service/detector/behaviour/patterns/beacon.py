@@ -39,7 +39,7 @@ PATTERN = Pattern(
     gates=[
         {"calls": calls.FEWEST_CALLS, "timer": calls.LEAST_TIMER, "timed_s": 360, **calls.NOT_DNS}
     ],
-    prior=-2.0,
+    prior=-2.3,
     priors={"jittered": 0.6},
     is_ordinary=True,
 )

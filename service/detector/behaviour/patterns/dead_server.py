@@ -22,8 +22,8 @@ def _match(subject: Subject) -> Match | None:
             *calls.regularity(subject),
             calls.persistence(subject),
             Signal("outage", outage, "its calls to other peers fail too"),
-            Signal("broken_server", channel.peer_bits > 3, "other hosts cannot reach it either"),
             internal(subject),
+            Signal("broken_server", channel.peer_bits > 3, "other hosts cannot reach it either"),
             *peer_signals(subject),
         ],
     )

@@ -2,7 +2,7 @@
 
 from flowgauge.service.detector.behaviour.marks import Events, Mark
 from flowgauge.service.detector.behaviour.pattern import Match, Pattern, Signal, between
-from flowgauge.service.detector.behaviour.signals.peer import internal, peer_signals
+from flowgauge.service.detector.behaviour.signals.peer import peer_signals
 from flowgauge.service.detector.behaviour.subjects import Subject
 
 _FEWEST = 8
@@ -15,7 +15,6 @@ def _match(subject: Subject) -> Match:
         f"{subject.src} sent {subject.dst} {pings} that carry data, in {subject.lasted}",
         [
             Signal("odd_pings", between(count, _FEWEST, 60), f"there are {pings}"),
-            internal(subject),
             *peer_signals(subject),
         ],
         "odd pings",

@@ -17,7 +17,7 @@ def _match(subject: Subject) -> Match:
     fanout, host = subject.fanout, subject.candidate.host
     services = [name for bit, name in enumerate(SERVICE_NAMES) if fanout.services >> bit & 1]
     is_to_servers = fanout.kind == SERVERS_ADMINISTERED
-    subject.key += " lateral movement" + " to servers" * is_to_servers
+    subject.key += " lateral movement"
     kept = zip(fanout.target_highs, fanout.target_lows, strict=True)
     subject.reached = [enclosing_network([int(high), int(low)]) for high, low in kept if low]
     subject.targets, over = subject.distinct, ", ".join(services)

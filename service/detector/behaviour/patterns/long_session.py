@@ -3,7 +3,6 @@
 from flowgauge.service.detector.behaviour.pattern import Match, Pattern, Signal, between
 from flowgauge.service.detector.behaviour.signals import calls
 from flowgauge.service.detector.behaviour.signals.peer import (
-    internal,
     peer_signals,
 )
 from flowgauge.service.detector.behaviour.subjects import Subject
@@ -23,7 +22,6 @@ def _match(subject: Subject) -> Match:
             Signal("long", length, f"it stayed open for {lasted}"),
             Signal("streaming", between(channel.longest_rate, 500, 5000), f"it carries {rate}"),
             Signal("retried", retries, f"{channel.failures:,} other calls to it failed"),
-            internal(subject),
             *peer_signals(subject),
         ],
     )
@@ -34,8 +32,8 @@ PATTERN = Pattern(
     match=_match,
     technique="T1071",
     gates=[{"longest_s": _SHORTEST_S, **calls.NOT_DNS}],
-    prior=-2.0,
-    priors={"long": 2.4, "streaming": -2.0, "retried": 1.5},
+    prior=-3.2,
+    priors={"long": 3.3, "streaming": -2.0, "retried": 1.5},
     excused=["backup"],
     is_ordinary=True,
 )

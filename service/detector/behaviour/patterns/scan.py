@@ -19,7 +19,7 @@ def _match(subject: Subject) -> Match:
 def _hosts(subject: Subject) -> Match:
     fanout, port, is_outbound = subject.fanout, subject.port, subject.direction == "outbound"
     subject.targets, hosts = subject.distinct, subject.how_many("host")
-    subject.dst = subject.dst if subject.direction == "inbound" else None
+    subject.dst = None if subject.direction == "internal" else subject.dst  # an example
     answered = fanout.answered / (fanout.answered + fanout.events)
     return Match(
         f"{subject.src} probed {hosts} {f'on port {port}' if port else 'by ping'}",

@@ -5,17 +5,20 @@ from flowgauge.service.detector.behaviour.signals.peer import peer_signals
 from flowgauge.service.detector.behaviour.subjects import Subject
 from flowgauge.service.detector.behaviour.tracking.rows import OUTBOUND
 
+_TECHNIQUES = {"command_signature": "T1071", "exploit_signature": "T1190"}
+
 
 def _match(subject: Subject) -> Match:
     is_visit = subject.direction == "inbound" and not subject.marks["command_signature"]
     titles = subject.artifacts.get("signature", [])
     return Match(
-        f"{subject.src} called {subject.target}, and a signature fired",
+        f"{subject.src} called {subject.target}",
         [
             *peer_signals(subject),
             Signal("tried", is_visit, "every server on the Internet is tried"),
         ],
         f"signature {titles[0]}" if titles else "",
+        technique=next((id_ for mark, id_ in _TECHNIQUES.items() if subject.marks[mark]), None),
     )
 
 

@@ -14,6 +14,7 @@ from flowgauge.service.detector.behaviour.subjects import Subject
 from flowgauge.service.detector.behaviour.tracking.rows import (
     OUTBOUND,
 )
+from flowgauge.service.state import wording
 
 _MARKS = (
     "bare_host", "post", "no_agent", "interpreter", "upgrade", "no_server_name", "self_signed",
@@ -27,9 +28,13 @@ def _match(subject: Subject) -> Match:
     peer, channel = list(peer_signals(subject)), subject.channel
     times = f" {subject.connections:,} times in {subject.lasted}" * (subject.connections > 1)
     repeated = Signal("repeated", between(subject.connections, 2, 40), f"it has called{times}")
+    sent = channel.uploaded + channel.uploading
+    sending = Signal(
+        "sending", between(sent, 5e4, 5e5), f"it sent {wording.size(sent)}, and got little"
+    )
     return Match(
         f"{subject.src} called {subject.target}{times}",
-        [*peer, repeated, *calls.regularity(subject)],
+        [*peer, repeated, sending, *calls.regularity(subject)],
         habit_of(subject, peer),
         technique="T1071.001" if channel.requests else None,
     )
@@ -45,7 +50,7 @@ PATTERN = Pattern(
         {"calls": 6, "timer": calls.LEAST_TIMER, "is_named": exactly(0), **_OUTBOUND},
     ],
     prior=-4.5,
-    priors={"repeated": 1.5},
+    priors={"repeated": 1.5, "sending": 1.0},
     is_ordinary=True,
     vagueness=1.5,
 )

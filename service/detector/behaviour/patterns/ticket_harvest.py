@@ -48,8 +48,8 @@ PATTERN = Pattern(
         )
     ],
     fanouts={"weak_ticket": _FEWEST},
-    prior=-2.5,
-    priors={"tickets": 3.5, "at_once": 2.0, "downgrade": 1.0},
+    prior=-2.3,
+    priors={"tickets": 3.5, "downgrade": 1.0},
     excused=["scanner"],
     is_routine=True,
 )

@@ -38,8 +38,8 @@ PATTERN = Pattern(
     match=_match,
     technique="T1048",
     gates=[{"uploaded": _SMALLEST, "direction": exactly(OUTBOUND), **calls.NOT_DNS}],
-    prior=-2.2,
-    priors={"volume": 3.6, "above_usual": 1.2, "common_service": -2.4},
+    prior=-2.6,
+    priors={"volume": 3.6, "above_usual": 1.2, "common_service": -2.0},
     excused=["backup"],
     is_ordinary=True,
 )

@@ -30,7 +30,6 @@ def _match(subject: Subject) -> Match:
                 max(rhythm.size_likeness - 0.9, 0) * 10,
                 "the answers are alike, as for a login form",
             ),
-            Signal("referred", subject.marks["referred"] > 0, "web pages led to it"),
             internal(subject),
             *signature_signals(subject),
         ],

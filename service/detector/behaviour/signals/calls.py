@@ -60,7 +60,7 @@ def sizes(subject: Subject) -> Iterator[Signal]:
     is_kept_alive = channel.calls > 2 * channel.connections
     held = between(channel.duration_s, 10, 60) * (not is_kept_alive)
     yield Signal("held_open", held, f"calls stay open for {duration}")
-    is_ping = subject.port is None and rhythm.size < 1000
+    is_ping = subject.protocol not in ("TCP", "UDP") and rhythm.size < 1000
     yield Signal("ping", is_ping, "they are ordinary pings")
     is_guessing = subject.direction == "inbound" and channel.guesses >= FEWEST_GUESSES
     yield Signal("guessing", is_guessing, "they are guesses at a password, which every server gets")

@@ -56,7 +56,7 @@ def corroboration(lead: Lead, others: Sequence[Lead]) -> Iterator[Signal]:
     ]
     if with_peer:
         other = max(with_peer, key=lambda one: one.log_odds)
-        yield Signal("same_peer", min(2 * other.probability, 1), f"also, {other.sentence}")
+        yield Signal("same_peer", 1, f"also, {other.sentence}")
     if not lead.has_sign:  # or one suspect channel would raise all the host's updaters
         return
     others = [one for one in others if one.has_sign and not (one.peer and one.peer == lead.peer)]

@@ -7,7 +7,7 @@ import numpy as np
 from flowgauge.feature_extractor.base.compiled import Array, inner, kernel
 from flowgauge.feature_extractor.base.events import detail
 from flowgauge.service.detector.behaviour.marks import Events, Mark
-from flowgauge.service.detector.behaviour.pattern import Signal
+from flowgauge.service.detector.behaviour.pattern import Signal, between
 from flowgauge.service.detector.behaviour.subjects import Subject
 
 PRIORS = {"timer_inside": 1.0, "server_commands": 2.0}
@@ -16,15 +16,17 @@ SIGNS = ("server_commands",)
 _TIMER, _COMMANDS = 1, 2
 _PAUSE_S = 0.9  # longer than a round trip
 _FEWEST_CALLS, _MOST_VARIATION = 6, 0.35  # of their gaps: the deviation over the mean
+_LARGEST_KEEP_ALIVE = 100  # bytes
+_FEWEST_TURNS = 4
 _FEWEST_COMMANDS, _LONGEST_COMMAND = 2, 1000  # bytes
 
 
 @inner
 def _calls_on_timer(times: Array, sizes: Array, start: int, end: int) -> bool:
-    """The client breaks each pause, after about as long."""
+    """The client breaks each pause, after about as long, and with more than a keep-alive."""
     count, total, squares, last = 0, 0.0, 0.0, -1.0
     for at in range(start + 1, end):
-        if sizes[at] > 0 and times[at] - times[at - 1] >= _PAUSE_S:
+        if sizes[at] > _LARGEST_KEEP_ALIVE and times[at] - times[at - 1] >= _PAUSE_S:
             if last >= 0:
                 gap = times[at] - last
                 count, total, squares = count + 1, total + gap, squares + gap * gap
@@ -74,14 +76,17 @@ def _having(shape: int) -> Callable[[Events], Array]:
 
 
 MARKS = (
+    Mark("exchange", ["exchange"], lambda events: events.numbers("turns") >= _FEWEST_TURNS),
     Mark("timer_inside", ["exchange"], _having(_TIMER)),
     Mark("server_commands", ["exchange"], _having(_COMMANDS)),
 )
 
 
 def exchange_signals(subject: Subject) -> Iterator[Signal]:
-    """A beacon or a shell inside one connection."""
-    if subject.marks["timer_inside"] and not subject.channel.requests:
-        yield Signal("timer_inside", 1, "it calls on a timer inside one connection")
-    if subject.marks["server_commands"] and subject.direction != "inbound":
-        yield Signal("server_commands", 1, "the server asks, and the client answers")
+    """A beacon or a shell inside one connection. In a long one, any shape turns up by chance."""
+    marks, exchanges = subject.marks, max(subject.marks["exchange"], 1)
+    timer, commands = (between(marks[name] / exchanges, 0.15, 0.5) for name in PRIORS)
+    if not subject.channel.requests:
+        yield Signal("timer_inside", timer, "it calls on a timer inside one connection")
+    if subject.direction != "inbound":
+        yield Signal("server_commands", commands, "the server asks, and the client answers")

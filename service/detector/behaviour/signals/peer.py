@@ -28,6 +28,7 @@ PRIORS = {
     "little_known": 0.3,
     "dynamic_dns": 2.0,
     "cheap_domain": 1.2,
+    "random_name": 0.8,
     "odd_port": 1.5,
     "admin_port": 1.0,
     "unrecognised": 0.7,
@@ -35,6 +36,7 @@ PRIORS = {
     "dead_addresses": 1.0,
     "internal": -1.5,
     "monitoring": -4.0,
+    "home_peer": -0.7,
     # These are each shared by a few patterns, in their own words.
     "unanswered": -1.5,
     "one_way_udp": -1.5,
@@ -42,6 +44,7 @@ PRIORS = {
     "relay": -3.0,
     "targets": 3.2,
     "visitor": -3.5,
+    "at_once": 1.5,
     "from_outside": 0.8,
 }
 SIGNS = ("nameless", "not_looked_up", "dynamic_dns", "cheap_domain", "odd_port", "unrecognised")
@@ -65,6 +68,7 @@ def peer_signals(subject: Subject) -> Iterator[Signal]:
     yield peer_to_peer(subject)
     if subject.direction == "internal":
         others = subject.candidate.port_peers
+        yield Signal("home_peer", 1, "the peer is a home host")
         yield Signal(
             "monitoring", between(others, 3, 8), f"it polls {others:,} other home hosts so"
         )
@@ -122,6 +126,8 @@ def _name(subject: Subject, name: str) -> Iterator[Signal]:
     yield Signal("dynamic_dns", standing == "dynamic_dns", "the name is from a dynamic DNS service")
     if standing == "unlisted":
         ending = name.rpartition(".")[2]
+        randomness = between(subject.channel.name.randomness, 0.7, 1) * (len(subject.peer) > 10)
+        yield Signal("random_name", randomness, "the domain's letters look random")
         yield Signal("little_known", 1, "the domain is not among the popular ones")
         yield Signal(
             "cheap_domain", ending in _CHEAP, f"domains in .{ending} are often thrown away"

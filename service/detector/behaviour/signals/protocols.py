@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.detector.behaviour.marks import Events, Mark
 from flowgauge.service.detector.behaviour.pattern import Signal
+from flowgauge.service.detector.behaviour.ports import RDP_PORT
 from flowgauge.service.detector.behaviour.subjects import Subject
 from flowgauge.service.detector.behaviour.tracking.rows import DAY_S
 
 _ADDRESS = r"^([\d.]+|.*:.*:.*)$"
 _BROWSER = r"^(mozilla|opera)/"
 _INTERPRETER = r"powershell|python|^curl|^wget|go-http|^java/|libwww|winhttprequest|certutil|autoit"
+_PROGRAM_TYPE = r"^application/x-(dosexec|msdownload|msdos-program|executable|elf)$"
 _SERVER_SCRIPT = r"\.(php\d?|aspx?|ashx|jspx?|cgi)$"
 _LONGEST_VALIDITY_S = 826 * DAY_S  # that a public authority has been allowed to give since 2018
 
@@ -53,7 +55,8 @@ def _is_exploit(events: Events) -> Array:
 
 def _is_program(events: Events) -> Array:
     is_download = events.are("is_upload", False) & events.are("via", "http", "ftp")
-    return is_download & events.are("file_type", "executable", "script")
+    is_declared = events.match("content_type", _PROGRAM_TYPE) & events.are("status", 200)
+    return is_declared | (is_download & events.are("file_type", "executable", "script"))
 
 
 _HTTP, _TLS, _FILE, _SIGNATURE = ["http"], ["tls"], ["file"], ["signature"]
@@ -66,7 +69,12 @@ _TITLE = {"signature": "signature"}
 MARKS = (
     Mark("bare_host", _HTTP, lambda e: e.match("name", _ADDRESS), _PATH),
     Mark("post", _HTTP, _posts, _PATH),
-    Mark("script_post", _HTTP, lambda e: _posts(e) & e.match("path", _SERVER_SCRIPT), _PATH),
+    Mark(
+        "script_post",
+        _HTTP,
+        lambda e: e.are("method", "POST") & e.match("path", _SERVER_SCRIPT),
+        _PATH,
+    ),
     Mark("referred", _HTTP, lambda e: e.are("has_referrer", True)),
     Mark("browser", _HTTP, lambda e: e.match("user_agent", _BROWSER)),
     Mark("no_agent", _HTTP, lambda e: e.are("user_agent", "") & ~e.are("method", "CONNECT")),
@@ -78,7 +86,7 @@ MARKS = (
     Mark("self_signed", _TLS, lambda e: e.are("is_self_signed", True), _CERTIFICATE),
     Mark("made_up_certificate", _TLS, _has_made_up_certificate, _CERTIFICATE),
     Mark("issued", _TLS, lambda e: e.are("is_self_signed", False) & ~e.are("fits_name", False)),
-    Mark("program", _FILE, _is_program, {"file": "file_name"}),
+    Mark("program", _FILE + _HTTP, _is_program, _PATH | {"file": "file_name"}),
     Mark("stage", _FILE, lambda e: e.are("via", "tcp"), is_notable=True),
     Mark("command_signature", _SIGNATURE, _is_command, _TITLE, is_notable=True),
     Mark("exploit_signature", _SIGNATURE, _is_exploit, _TITLE, is_notable=True),
@@ -125,7 +133,7 @@ PRIORS = {
     "other_signature": 0.3,
 }
 SIGNS = (
-    "bare_host", "script_post", "self_signed", "no_server_name", "program", "stage",
+    "bare_host", "self_signed", "no_server_name", "program", "stage",
     "false_browser", "wrong_protocol", "chat_protocol", "command_signature", "exploit_signature",
 )  # fmt: skip
 
@@ -145,8 +153,10 @@ def signature_signals(subject: Subject) -> Iterator[Signal]:
 def protocol_signals(subject: Subject) -> Iterator[Signal]:
     """Of an outbound channel. What the feed cannot show gives no signal."""
     marks, channel = subject.marks, subject.channel
+    if subject.port == RDP_PORT:
+        return  # its TLS is nameless and self-signed by default
     yield from (Signal(name, 1, text) for name, text in _TEXTS.items() if marks[name])
-    if marks["browser"] and marks["bare_host"] and not marks["referred"]:
+    if marks["browser"] and (marks["bare_host"] or marks["post"]) and not marks["referred"]:
         yield Signal("false_browser", 1, "it claims to be a browser, but follows no links")
     is_http = channel.requests > 0 or subject.application == "http"
     is_tls = marks["tls"] > 0 or subject.application == "tls"

@@ -109,13 +109,14 @@ def add_value(tables: Tables, mark: int, value: int, is_success: bool, event: Co
 
 
 @inner
-def add_failed_domain(tables: Tables, query: Connection, name: DomainName) -> None:
+def add_failed_domain(tables: Tables, query: Connection, name: DomainName, domain: Peer) -> None:
     """A lookup of a registered domain that does not exist."""
     number = _fanout_for(tables, rows.FAILED_DOMAINS, 0, 0, query)
     fanout: Fanout = tables.fanouts.rows[number]
     if fanout.name.domain != name.domain:  # A and AAAA are asked for together
         copy(name, fanout.name)
         fanout.randomness += name.randomness
+        fanout.shared_names += domain.host_bits > 1
         fanout.bare_names += name.subdomain_length <= len("www")
         _count(tables, number, 0, name.domain, query)
 

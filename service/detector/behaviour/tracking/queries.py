@@ -97,7 +97,7 @@ def _ask_about(tables: Tables, query: Query, name: DomainName, event: Connection
     domain = peer_at(tables, 0, name.domain, BY_DOMAIN, event)
     is_rare = domain.host_bits < COMMON_BITS
     if is_rare and query.rcode == _NXDOMAIN and not domain.answered:
-        fanouts.add_failed_domain(tables, event, name)
+        fanouts.add_failed_domain(tables, event, name, domain)
     if name.is_listed or (is_rare and name.subdomain_length >= _SHORTEST_PAYLOAD):
         fanouts.add_subdomain(tables, event, name, query.type, domain)
     return domain.answered > 0

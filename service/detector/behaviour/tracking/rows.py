@@ -229,6 +229,7 @@ class Fanout(Struct):
     peer_bits: I16
     peer_answered: I64
     is_listed: Flag
+    shared_names: I64  # that other hosts ask for too
     address_names: I64  # that ask about an address
     client_ports: I64  # probes of ports that only clients use
     successes: Annotated[list[I64], 1]  # values that it counts apart

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from flowgauge.service.detector.behaviour.finding import Example
@@ -49,3 +51,30 @@ def test_withdrawing_undoes_exactly_through_a_restart(is_attack):
     assert learner.probability(beacon(1, "a.com")) == taught != PRIOR
     learner.withdraw("one")
     assert learner.probability(beacon(1, "a.com")) == PRIOR
+
+
+def test_verdicts_on_other_subjects_never_take_a_finding_from_high():
+    learner = FindingLearner()
+    nameless = beacon(200, "192.0.2.4", regular=1, like_sized=1, nameless=1)
+    assert 0.9 < learner.probability(nameless) < 0.96
+    for number in range(20):
+        learner.teach(str(number), beacon(number, f"{number}.com"), False)
+    assert learner.probability(nameless) >= 0.9
+
+
+@pytest.mark.parametrize("is_attack", [False, True])
+def test_the_evidence_adds_up_after_verdicts(is_attack):
+    learner = FindingLearner()
+    for number in range(5):
+        learner.teach(str(number), beacon(number, f"{number}.com"), is_attack)
+    for example in (beacon(1, "1.com"), beacon(9, "1.com"), beacon(9, "new.com")):
+        evidence = learner.evidence(example, dict.fromkeys(example.inputs, "text"))
+        assert {"learned", "pattern"} <= {item.name for item in evidence}
+        assert sum(item.weight for item in evidence) == pytest.approx(learner.log_odds(example))
+
+
+def test_a_verdict_on_every_host_covers_that_peer_and_pattern():
+    learner = FindingLearner()
+    learner.teach("all", replace(beacon(1, "a.com"), host="*"), False)
+    assert learner.probability(beacon(7, "a.com")) < 0.05
+    assert learner.probability(beacon(7, "b.com")) == PRIOR

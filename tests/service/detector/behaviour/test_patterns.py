@@ -6,26 +6,11 @@ import pytest
 
 from benchmarks.synthetic import NXDOMAIN, START, Attacks, Call, Lookup, records_of
 from flowgauge.feature_extractor.base.schema import ROW
-from flowgauge.feature_extractor.base.services import UDP
+from flowgauge.feature_extractor.base.services import ICMP, UDP
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.behaviour.context import Context
 from flowgauge.service.detector.behaviour.learner import FindingLearner
-
-HOST, SERVER, RESOLVER = "10.0.0.7", "192.0.2.4", "10.0.0.250"
-
-
-def every(seconds, count, **fields):
-    return [
-        Call(START + seconds * n, **{"src": HOST, "dst": SERVER} | fields) for n in range(count)
-    ]
-
-
-def browsing(host=HOST):
-    sites = [(START + 40 * n, f"www.site{n}.com", f"198.51.100.{n}") for n in range(1, 30)]
-    return (
-        [Call(ts, host, address, name=name) for ts, name, address in sites],
-        [Lookup(ts - 0.1, host, RESOLVER, name, answer=address) for ts, name, address in sites],
-    )
+from tests.behaving import HOST, RESOLVER, SERVER, browsing, every
 
 
 @pytest.mark.parametrize(
@@ -127,6 +112,23 @@ ORDINARY = {
         Call(START + n / 100, HOST, f"192.0.{n // 200}.{n % 200}", 80, 0, 0, flag="SHR")
         for n in range(5000)
     ],
+    "a ping to a public resolver": every(
+        60, 200, dst="8.8.8.8", protocol=ICMP, sent=64, received=64
+    ),
+    "a cloud's metadata": every(60, 200, dst="169.254.169.254", port=80),
+    "a well-known updater": every(900, 40, name="update.microsoft.com"),
+    "traceroute": [
+        Call(START + n, HOST, SERVER, 33434 + n, 32, 0, 0, "S0", protocol=UDP) for n in range(60)
+    ],
+    "mail polling": every(300, 20, port=993, sent=900, received=3000)[::3]
+    + every(1, 1, 7000, port=993, received=90_000),
+    "file sharing": [
+        call._replace(
+            ts=call.ts + n * 3, flag="S0" if n % 2 else "SF", sent=900 * (n % 2 == 0), received=0
+        )
+        for n in range(120)
+        for call in every(120, 15 if n > 60 else 1, dst=f"100.64.{n}.9", port=20_000 + 37 * n)
+    ],
     "a file server": [
         call
         for n in range(1, 9)
@@ -158,6 +160,21 @@ def test_ordinary_lookups_are_no_finding(hunt):
         for name in (f"{n}.2.0.192.in-addr.arpa", f"printer{n}.lan", f"probe{n}"):
             lookups.append(Lookup(START + n, HOST, "192.0.2.53", name, rcode=NXDOMAIN))
     assert hunt(records_of(calls, lookups)) == []
+
+
+def test_blocklists_and_filtered_names_are_no_finding(hunt):
+    asked = [(HOST, f"{n}.{n * 7 % 251}.0.198.zen.blocklist.net") for n in range(200)]
+    words = [
+        f"{a}{b}.com"
+        for a in ("ad", "stat", "track", "banner")
+        for b in ("center", "net", "store", "server", "line")
+    ]
+    asked += [(f"10.0.1.{host}", name) for name in words for host in (1, 2)]
+    lookups = [
+        Lookup(START + 60 * n, host, RESOLVER, name, rcode=NXDOMAIN)
+        for n, (host, name) in enumerate(asked)
+    ]
+    assert hunt(records_of([], lookups)) == []
 
 
 def test_a_scan_from_outside_is_background(hunt):

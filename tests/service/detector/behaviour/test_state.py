@@ -9,6 +9,7 @@ from benchmarks.synthetic import START, Attacks, Call, merged, records_of
 from flowgauge.service.detector.behaviour.behaviour import Behaviour
 from flowgauge.service.detector.behaviour.learner import FindingLearner
 from flowgauge.service.state.codec import pack, unpack
+from tests.behaving import said, with_events
 
 
 def _mixed():
@@ -18,7 +19,9 @@ def _mixed():
     attacks.dead_server(90)
     attacks.guessed_login(10)
     others = [Call(START + 9 * n, attacks.host, f"198.{n}.0.1") for n in range(200)]
-    return merged(attacks.records(), records_of(others))
+    records = merged(attacks.records(), records_of(others))
+    posts = [said(call, "http", name=call.dst, method="POST", path="/in") for call in others[50:90]]
+    return with_events(records, posts)
 
 
 MIXED = _mixed()
@@ -36,7 +39,7 @@ def _findings(cuts):
 @given(st.sets(st.integers(1, len(MIXED) - 1), max_size=4))
 def test_neither_cuts_nor_restarts_change_anything(cuts):
     findings, state = _findings(cuts)
-    assert {"dns_tunnel", "beacon"} <= {finding.activity for finding in findings}
+    assert {"dns_tunnel", "beacon", "suspect_channel"} <= {finding.activity for finding in findings}
     assert (findings, state) == _findings([])
 
 
