@@ -38,12 +38,12 @@ class Placement(NamedTuple):
     round: int
     host: str
     start: float
-    copy: str | None = None  # the address of a copy of the host, which bears it instead
+    stand_in: str | None = None  # the address of one that bears it in place of the host
 
     @property
     def address(self) -> str:
         """That the attack's traffic has."""
-        return self.copy or self.host
+        return self.stand_in or self.host
 
 
 def compromise_of(host: str, peers: Sequence[str], domains: Sequence[str]) -> Compromise:

@@ -53,7 +53,7 @@ def drill_figures(drill: Drill, trials: Sequence[Trial]) -> Figures:
         else None,
         "rounds": drill.rounds,
         "hosts": len({row["host"] for row in planted}),
-        "on_copies": sum(bool(row["copy"]) for row in planted),
+        "on_stand_ins": sum(bool(row["stand_in"]) for row in planted),
         "finding_threshold": summary["finding_threshold"],
         "by_level": {
             level: _counts([r for r in planted if r["level"] == level])
@@ -75,14 +75,14 @@ def _described(attack: Attack) -> Figures:
 
 
 def _row(trial: Trial) -> Figures:
-    attack, number, host, start, copy = trial.placement
+    attack, number, host, start, stand_in = trial.placement
     raised = [report for report in trial.reports if report.priority != "low"]
     row = _described(attack) | {
         "host": host,
         "start": start,
         "seconds": attack.seconds,
         "round": number,
-        "copy": copy,
+        "stand_in": stand_in,
         "caught": bool(raised),
         "strength": max((report.strength for report in raised), default=0),
     }

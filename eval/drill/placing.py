@@ -1,7 +1,7 @@
 """Gives each attack a real host, and a time at which that host was active.
 
 Signs on one host raise each other, so no two attacks share one. Where there are too few hosts, the
-traffic is scored again in further rounds, or else the rest go on copies of them.
+traffic is scored again in further rounds, or else the rest go on stand-ins.
 """
 
 import random
@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from flowgauge.eval.drill.attack import Attack, Placement
-from flowgauge.eval.drill.copies import address_of
+from flowgauge.eval.drill.stand_ins import address_of
 from flowgauge.eval.drill.survey import ACTIVE_S, Survey
 from flowgauge.feature_extractor.base.compiled import Floats
 from flowgauge.service.state.wording import span
@@ -37,7 +37,7 @@ def usable_hosts(survey: Survey, troubled: Collection[str]) -> dict[str, Floats]
 def placed(
     attacks: Sequence[Attack], hosts: dict[str, Floats], seed: int, rounds: int, spared: int = 0
 ) -> tuple[list[Placement], list[Attack]]:
-    """The placements, and the attacks that got none. So many hosts are `spared`, but copied."""
+    """The placements, and the attacks that got none. So many hosts are `spared` any attack."""
     chance, placements = random.Random(seed), list[Placement]()
     left, order = [a for a in attacks if a.obstacle], chance.sample(list(hosts), len(hosts))
     free = [(number, host) for number in range(rounds) for host in order[spared:]]
@@ -50,8 +50,9 @@ def placed(
             free.remove(slot)
         own_chance = random.Random(f"{seed} {attack.kind} {attack.description}")
         number, host = slot or (len(placements) % rounds, chance.choice(fitting or order))
-        start, copy = _start(hosts[host], attack.seconds, own_chance), address_of(len(placements))
-        placements.append(Placement(attack, number, host, start, None if slot else copy))
+        start = _start(hosts[host], attack.seconds, own_chance)
+        stand_in = None if slot else address_of(len(placements))
+        placements.append(Placement(attack, number, host, start, stand_in))
     return placements, left
 
 

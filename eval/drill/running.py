@@ -8,8 +8,8 @@ from functools import partial
 
 from flowgauge.eval.cases.running import NewRun, Report, Watch
 from flowgauge.eval.cases.table import Case
-from flowgauge.eval.cases.truth import Compromise, Ends
-from flowgauge.eval.drill import copies
+from flowgauge.eval.cases.truth import Compromise
+from flowgauge.eval.drill import stand_ins
 from flowgauge.eval.drill.addresses import Addresses
 from flowgauge.eval.drill.attack import Attack, Placement
 from flowgauge.eval.drill.attacks import KINDS, synthetic_attacks
@@ -28,7 +28,6 @@ from flowgauge.service.detector.incidents.description import Description
 from flowgauge.service.state.priorities import PRIORITIES
 
 _MOST_HELD = 400_000  # records; a larger input is read again for each round
-_BATCHES_OF_HABITS = 4
 
 
 @dataclass
@@ -57,15 +56,14 @@ class Drill:
     ) -> None:
         self._read, self._new_run, self._given_home = read, new_run, home
         self.reading, self.survey, self.watch = read(), Survey(), Watch()
-        self._held: list[Records] = []  # the first batches, or all
-        self._holds_all = True
+        self._held: list[Records] | None = []
         run = new_run(home)
         for records in self.reading.read_ahead():
             self.watch.add(step := run.take(records))
-            if is_pipe or self.survey.records <= _MOST_HELD:
+            if self._held is not None and (is_pipe or self.survey.records <= _MOST_HELD):
                 self._held.append(records)
             else:
-                self._holds_all = False
+                self._held = None
             self.survey.add(records, step.sides)
         self.watch.add(run.finish())
         self.untouched = run.result(self.reading)
@@ -96,7 +94,7 @@ class Drill:
         if self.reading.summary.packets:
             survey.feed.note_packets(names)
         self.feed = survey.feed.for_recordings() if cases else survey.feed
-        addresses = Addresses(survey, home, chance)
+        addresses = self._addresses = Addresses(survey, home, chance)
         if cases:
             attacks = [
                 recorded_attack(c, addresses, Networks(home), names) for c in cases if c.compromises
@@ -117,19 +115,16 @@ class Drill:
 
     def home_with(self, placements: Sequence[Placement]) -> list[str]:
         """The home networks for a run of these."""
-        if any(placement.copy for placement in placements):
-            return [*self.untouched.summary["home"], copies.NETWORK]
+        if any(placement.stand_in for placement in placements):
+            return [*self.untouched.summary["home"], stand_ins.NETWORK]
         return list(self._given_home)
 
     def run(self, number: int) -> list[Trial]:
         """One round."""
         placements = [one for one in self.placements if one.round == number]
-        laid, run, watch = (
-            self._laid(placements),
-            self._new_run(self.home_with(placements)),
-            Watch(),
-        )
-        layers = [*self._copies(placements), *(layer for _, layer, _ in laid)]
+        laid = self._laid(placements)
+        run, watch = self._new_run(self.home_with(placements)), Watch()
+        layers = [*self._pasts(placements), *(layer for _, layer, _ in laid)]
         for records in overlaid(self._batches(), layers):
             watch.add(run.take(records))
         watch.add(run.finish())
@@ -143,7 +138,7 @@ class Drill:
 
     def labelled(self, placements: Sequence[Placement]) -> Iterator[Records]:
         """A round's traffic, for a sensor. All but the attacks is presumed normal."""
-        labels = [(layer, NORMAL) for layer in self._copies(placements)]
+        labels = [(layer, NORMAL) for layer in self._pasts(placements)]
         labels += [
             (layer, placement.attack.label) for placement, layer, _ in self._laid(placements)
         ]
@@ -152,18 +147,17 @@ class Drill:
         ]
         return overlaid((r.relabelled(1, ("", NORMAL)) for r in self._batches()), layers)
 
-    def _copies(self, placements: Sequence[Placement]) -> list[Layer]:
-        if not (hosts := {placement.host for placement in placements if placement.copy}):
-            return []
-        first = Records.concat(self._held[:_BATCHES_OF_HABITS])
-        suspects = [Ends.of_incident(i) for i in self.untouched.incidents if i["priority"] != "low"]
-        habits = {host: copies.habits_of(host, first, suspects) for host in hosts}
-        return [
-            copies.copied(own, p.copy) for p in placements if p.copy and (own := habits[p.host])
-        ]
+    def _pasts(self, placements: Sequence[Placement]) -> list[Layer]:
+        """Of the stand-ins, from when their hosts were first active."""
+        survey, pasts = self.survey, []
+        for placement in placements:
+            if address := placement.stand_in:
+                start = min(survey.activity[placement.host].values())
+                pasts.append(stand_ins.past_of(address, start, survey.named_share, self._addresses))
+        return [as_shown(past, survey.feed) for past in pasts]
 
     def _batches(self) -> Iterable[Records]:
-        return self._held if self._holds_all else self._read().read_ahead()
+        return self._read().read_ahead() if self._held is None else self._held
 
     def _laid(
         self, placements: Sequence[Placement]
@@ -178,17 +172,11 @@ class Drill:
     def _judged(
         self, trial: Trial, truth: Sequence[Compromise], new: list[tuple[Description, Report]]
     ) -> Trial:
-        attack, host, address = (
-            trial.placement.attack,
-            trial.placement.host,
-            trial.placement.address,
-        )
+        attack, host = trial.placement.attack, trial.placement.host
         no_peers = {None, *self.survey.resolvers}
         for incident, report in new:
-            if (
-                address not in report.ends.sources | report.ends.targets
-                and attack.level != "recorded"
-            ):
+            is_on_it = trial.placement.address in report.ends.sources | report.ends.targets
+            if not is_on_it and attack.level != "recorded":
                 continue
             names_no_peer = incident["targets"] > 1 or incident["dst"] in no_peers
             is_of_its_kind = report.activity in attack.activities and names_no_peer

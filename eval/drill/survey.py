@@ -74,6 +74,8 @@ class Survey:
 
     feed: Feed = field(default_factory=Feed)
     records: int = 0
+    outbound: int = 0  # connections, and those of them whose peer has a name
+    named: int = 0
     # For each home host, the start of a connection in each period in which it was active.
     activity: dict[str, dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
     resolvers: Counter[str] = field(default_factory=Counter)
@@ -84,11 +86,19 @@ class Survey:
         """The one that home hosts ask most."""
         return min(self.resolvers, key=lambda a: (-self.resolvers[a], a), default=None)
 
+    @property
+    def named_share(self) -> float:
+        """Of the connections that leave home."""
+        return self.named / max(self.outbound, 1)
+
     def add(self, records: Records, sides: Sides) -> None:
         """The next batch."""
         self.feed.add(records, sides)
         self.records += len(records)
         keys = records.keys
+        leaves = sides.src_is_home & ~sides.dst_is_home & (keys["dst_port"] != _DNS_PORT)
+        self.outbound += int(leaves.sum())
+        self.named += int((leaves & np.asarray(records.text(NAME).is_valid())).sum())
         high, low, ts = keys["src_high"], keys["src_low"], keys["ts"]
         acts = sides.src_is_home & ~np.isnan(ts)
         acts &= ~NOT_HOSTS.hold(high, low) & ~_LINK_LOCAL.hold(high, low)

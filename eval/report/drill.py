@@ -34,8 +34,8 @@ def _lead(result: Figures) -> Iterator[str]:
     yield f"{result['caught_high']:,} of them at high."
     if "median_seconds_to_detect" in result:
         yield f"The median time to detection was {span(result['median_seconds_to_detect'])}."
-    if copies := result["on_copies"]:
-        yield f"There were too few hosts, so {copies:,} were laid on copies of them; see --rounds."
+    if stand_ins := result["on_stand_ins"]:
+        yield f"There were too few hosts, so {stand_ins:,} were laid on stand-ins; see --rounds."
     if "run" in result:
         yield f"Sensor {result['sensor']} was sent it as run {result['run']}."
 
@@ -126,7 +126,7 @@ def _attacks(attacks: Sequence[Figures], brief: bool) -> Table:
         [
             printable(row["kind"]),
             printable(row["description"]),
-            "a copy of " * ("copy" in row) + row.get("host", ""),
+            row.get("stand_in") or row.get("host", ""),
             _outcome(row),
             printable(row.get("summary", "")),
         ]

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 @click.option(
     "--rounds",
     type=click.IntRange(1),
-    help="Score the input up to so many times, so that fewer attacks are laid on copies.",
+    help="Score the input up to so many times, so that fewer attacks are laid on stand-ins.",
 )
 @shared.seed
 @detecting

@@ -70,11 +70,11 @@ def test_it_names_the_feed_that_is_lacking(tmp_path):
     assert "dns.log" in (tmp_path / "drill.html").read_text()
 
 
-def test_copies_of_a_lone_host_give_what_a_round_for_each_attack_does(tmp_path):
+def test_stand_ins_for_a_lone_host_give_what_a_round_for_each_attack_does(tmp_path):
     lone = office(tmp_path / "lone", HOSTS[1:2])
     exact, quick = summary("drill", lone, *FEW, "--rounds", 99), summary("drill", lone, *FEW)
-    assert (exact["rounds"], exact["on_copies"]) == (exact["planted"], 0)
-    assert (quick["rounds"], quick["on_copies"]) == (1, exact["planted"] - 1)
+    assert (exact["rounds"], exact["on_stand_ins"]) == (exact["planted"], 0)
+    assert (quick["rounds"], quick["on_stand_ins"]) == (1, exact["planted"] - 1)
     assert quick["by_kind"] == exact["by_kind"]
 
 
