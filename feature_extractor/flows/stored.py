@@ -15,6 +15,7 @@ from flowgauge.feature_extractor.base.columns import columns_of, rows_from
 from flowgauge.feature_extractor.base.compiled import NONE, Array, kernel
 from flowgauge.feature_extractor.base.schema import CONTENT, MINUTE, WINDOW
 from flowgauge.feature_extractor.base.structs import copy
+from flowgauge.feature_extractor.content.blanking import blank
 from flowgauge.feature_extractor.content.names import erase_tails
 from flowgauge.feature_extractor.decode.packet import SKIP_REASONS
 from flowgauge.feature_extractor.flows.copies import SETS, WAYS, Sighting
@@ -79,6 +80,8 @@ def _save_flows(state: State) -> Stored:
     numbers = flows["session"]["readers"]["stash"]
     waiting, directions = np.nonzero(numbers)
     stashed = stashes["items"][numbers[waiting, directions]]
+    for stash, row, direction in zip(stashed, waiting, directions, strict=True):
+        blank(stash, flows["session"]["dialect"][row], direction)
     return {
         "rows": named_columns(flows),
         "takes_packets": flows["bucket"] != NONE,
