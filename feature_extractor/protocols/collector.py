@@ -26,10 +26,12 @@ class Collector:
 
     def parse(self, segments: Array, frames: Bytes, reassembled: Bytes) -> None:
         """Their payloads lie in one of the two buffers."""
-        while len(segments):
-            segments = segments[parse_segments(self._parsers, segments, frames, reassembled) :]
-            if len(segments):
-                self._make_tables()
+        # It runs even without segments, so that a live link never stalls later to compile it.
+        while (taken := parse_segments(self._parsers, segments, frames, reassembled)) < len(
+            segments
+        ):
+            segments = segments[taken:]
+            self._make_tables()
 
     def take(self, records: int, with_all: bool) -> tuple[pa.Table | None, pa.Table | None]:
         """The metadata and the events of so many records; `with_all` adds those after the last."""

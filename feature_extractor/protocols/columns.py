@@ -15,10 +15,10 @@ from flowgauge.feature_extractor.names.cleaning import clean_text
 from flowgauge.feature_extractor.protocols import codes, drafts, files, http_bodies, ntlm, tls
 from flowgauge.feature_extractor.protocols.drafts import ATTACHMENT, KIND_NAMES, ROW_TEXTS
 from flowgauge.feature_extractor.protocols.handshakes import (
-    VERSIONS,
     Certificate,
     certificate,
     ja4,
+    version_name,
 )
 from flowgauge.feature_extractor.protocols.kerberos import KERBEROS_OPERATIONS
 from flowgauge.feature_extractor.protocols.ldap import LDAP_OPERATIONS
@@ -135,7 +135,7 @@ def _tls(fields: Fields) -> Columns:
     hello = map(fields.raw, (tls.OFFER, tls.CIPHERS, tls.EXTENSIONS, tls.ALGORITHMS))
     return {
         "name": fields.text_or_absent(tls.NAME),
-        "version": _once_each(lambda code: VERSIONS.get(code, "1.3"), fields.number(tls.VERSION)),
+        "version": _once_each(version_name, fields.number(tls.VERSION)),
         "alpn": fields.text(tls.ALPN),
         "ja4": _once_each(ja4, *hello),
         **_certificates(fields.raw(ATTACHMENT), fields.text(tls.NAME)),
@@ -163,7 +163,7 @@ def _smb(fields: Fields) -> Columns:
 
 def _rpc(fields: Fields) -> Columns:
     names = _once_each(lambda raw: interface_name(str(uuid.UUID(bytes_le=raw))), fields.raw(UUID))
-    operations = _once_each(operation_name, names, fields.number(OPERATION_NUMBER))
+    operations = _once_each(operation_name, names.fill_null(""), fields.number(OPERATION_NUMBER))
     return {"interface": names, "operation": operations}
 
 

@@ -7,6 +7,7 @@ from flowgauge.feature_extractor.protocols.drafts import Draft
 from flowgauge.feature_extractor.protocols.stream import Stream
 
 DEEPEST_ELEMENT = 12
+HOST_SHARES = 1 << 14  # hosts whose addresses hash alike have one between them
 
 
 class Body(Struct):
@@ -27,6 +28,7 @@ class Http(Struct):
 
     bodies: Annotated[list[Body], 2]
     answer_at: I64  # how much of the server's stream the latest request acknowledged
+    asked_ns: I64
     unanswered: I32
     status: I16
     is_pipelined: Flag

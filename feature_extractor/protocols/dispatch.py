@@ -4,7 +4,7 @@ from flowgauge.feature_extractor.base.compiled import Array, Bytes, inner, kerne
 from flowgauge.feature_extractor.base.prefetch import prefetch
 from flowgauge.feature_extractor.base.services import TCP, UDP
 from flowgauge.feature_extractor.base.structs import clear, copy
-from flowgauge.feature_extractor.content.applications import UNRECOGNISED
+from flowgauge.feature_extractor.content.applications import SHELL, STRATUM, UNRECOGNISED
 from flowgauge.feature_extractor.protocols.announcements import read_announcement
 from flowgauge.feature_extractor.protocols.commands import read_command
 from flowgauge.feature_extractor.protocols.dialogue import Dialogue
@@ -27,6 +27,7 @@ from flowgauge.feature_extractor.protocols.files import FILE_BYTES
 from flowgauge.feature_extractor.protocols.http import (
     bridge_gap,
     end_http,
+    end_long_wait,
     may_start_anew,
     read_http,
 )
@@ -43,6 +44,7 @@ from flowgauge.feature_extractor.protocols.segments import (
     PAYLOAD,
     Segment,
 )
+from flowgauge.feature_extractor.protocols.shares import missed_requests
 from flowgauge.feature_extractor.protocols.smb import read_smb
 from flowgauge.feature_extractor.protocols.state import (
     NO_DIALOGUE,
@@ -51,7 +53,7 @@ from flowgauge.feature_extractor.protocols.state import (
     give_back,
     take_dialogue,
 )
-from flowgauge.feature_extractor.protocols.stream import CLIENT, DONE, LOST, SERVER, restart
+from flowgauge.feature_extractor.protocols.stream import CLIENT, DONE, LOST, SERVER, START, restart
 from flowgauge.feature_extractor.protocols.tls import end_tls, read_tls
 from flowgauge.feature_extractor.protocols.transfers import (
     FIRST_BYTES,
@@ -126,6 +128,19 @@ def _choose_parser(parsers: Parsers, connection: Connection, data: Bytes, segmen
 
 
 @inner
+def _start_anew(
+    parsers: Parsers, dialogue: Dialogue, side: int, is_http: bool, segment: Segment
+) -> None:
+    stream = dialogue.streams[side]
+    stream.faults += stream.step != LOST and segment.position > stream.position
+    if is_http:
+        stream.seen = segment.position if stream.step == START else stream.seen
+        end_body(parsers, dialogue, side, segment)
+    restart(stream, segment.position)
+    dialogue.has_gaps, dialogue.messages[side].frame_end = True, 0
+
+
+@inner
 def _find_place(
     parsers: Parsers, connection: Connection, side: int, data: Bytes, segment: Segment
 ) -> bool:
@@ -135,15 +150,13 @@ def _find_place(
     if stream.step == DONE:
         return False
     is_astray = stream.step == LOST or segment.position > stream.position
+    if is_astray and side == CLIENT:
+        missed_requests(dialogue)
     may_restart = is_astray or (is_http and may_start_anew(dialogue, side, segment))
     if may_restart and segment.position >= stream.seen:
         is_start = recognise(data, segment) == (connection.parser, side)
         if is_start and not (connection.parser == TLS and stream.seen):
-            stream.faults += stream.step != LOST and is_astray
-            if is_http:
-                end_body(parsers, dialogue, side, segment)
-            restart(stream, segment.position)
-            dialogue.has_gaps, dialogue.messages[side].frame_end = True, 0
+            _start_anew(parsers, dialogue, side, is_http, segment)
         elif is_http and segment.position > stream.position:
             bridge_gap(dialogue, side)
     stream.seen = max(stream.seen, segment.position + segment.wire_end - segment.at)
@@ -204,8 +217,10 @@ def _take_record(parsers: Parsers, connection: Connection, record: Segment) -> N
     draft, turns = parsers.draft, connection.turns
     if record.purpose == LAST_RECORD or connection.parser == TLS:
         _end_dialogue(parsers, connection, record)
-    is_unrecognised = record.application <= UNRECOGNISED and connection.parser == NO_PARSER
-    if turns.count >= (1 if is_unrecognised else MANY_TURNS):
+    elif connection.parser == HTTP and connection.dialogue != NO_DIALOGUE:
+        end_long_wait(parsers, parsers.dialogues.items[connection.dialogue], record)
+    is_odd = record.application <= UNRECOGNISED or record.application in (STRATUM, SHELL)
+    if turns.count >= (1 if is_odd and connection.parser == NO_PARSER else MANY_TURNS):
         emit_exchange(parsers.rows, draft, turns, parsers.spare_turns, record)
     if connection.has_name:
         begin(draft, SERVER_NAME, record, True)

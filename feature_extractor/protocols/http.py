@@ -5,6 +5,7 @@ import numpy as np
 from flowgauge.feature_extractor.base.compiled import NONE, Bytes, inner
 from flowgauge.feature_extractor.base.octets import u8
 from flowgauge.feature_extractor.base.structs import clear
+from flowgauge.feature_extractor.capture.frames import SECOND
 from flowgauge.feature_extractor.content.prefixes import first_bytes
 from flowgauge.feature_extractor.protocols.dialogue import Dialogue
 from flowgauge.feature_extractor.protocols.drafts import (
@@ -61,6 +62,8 @@ _CONNECT, _HEAD = (
     int.from_bytes(name.ljust(8, b"\xaa"), signed=True) for name in (b"CONNECT", b"HEAD")
 )
 _LONGEST_METHOD = 20
+_NEAR = 1 << 24  # an acknowledgement further ahead is a stray
+_LONGEST_WAIT_NS = 30 * SECOND
 _SLASH, _STAR = b"/*"
 _SWITCHING, _NO_CONTENT, _NOT_MODIFIED = 101, 204, 304
 _ENDS_PATH = np.isin(np.arange(256), list(b" \r\n?#;&"))  # after `;` or `&` come session ids
@@ -76,20 +79,28 @@ def _method(dialogue: Dialogue) -> int:
 def end_http(parsers: Parsers, dialogue: Dialogue, segment: Segment) -> None:
     """Emit what is known of the latest request."""
     for side in (CLIENT, SERVER):
-        if dialogue.http.bodies[side].is_in_draft or side == CLIENT:
+        if side == CLIENT or dialogue.http.bodies[side].is_in_draft:
             end_body(parsers, dialogue, side, segment)
         dialogue.http.bodies[side].is_in_draft = False
     emit(parsers.rows, dialogue.draft, segment)
 
 
 @inner
+def end_long_wait(parsers: Parsers, dialogue: Dialogue, record: Segment) -> None:
+    """At an interim record. A response that goes on and on must not hide its request."""
+    if record.now_ns - dialogue.http.asked_ns > _LONGEST_WAIT_NS:
+        emit(parsers.rows, dialogue.draft, record)
+
+
+@inner
 def _begin_request(parsers: Parsers, dialogue: Dialogue, segment: Segment) -> None:
     http, answers = dialogue.http, dialogue.streams[SERVER]
-    if answers.step == START and answers.position <= segment.acked:
+    if answers.step == START and answers.position <= segment.acked < answers.position + _NEAR:
         answers.seen = max(answers.seen, answers.position)  # its last bytes were sent, seen or not
     end_http(parsers, dialogue, segment)
     http.is_pipelined |= http.unanswered > 0 and segment.acked <= http.answer_at
     http.answer_at, http.unanswered = segment.acked, http.unanswered + 1
+    http.asked_ns = segment.now_ns
     begin(dialogue.draft, NO_EVENT, segment, True)
     clear(http.bodies[CLIENT])
     http.bodies[CLIENT].is_in_draft = True

@@ -18,6 +18,7 @@ from flowgauge.feature_extractor.protocols.state import Parsers
 from flowgauge.feature_extractor.protocols.stream import (
     CLIENT,
     SERVER,
+    START,
     Stream,
     in_hand,
     restart,
@@ -45,13 +46,16 @@ def _emit_file(parsers: Parsers, dialogue: Dialogue, side: int, segment: Segment
 
 @inner
 def end_body(parsers: Parsers, dialogue: Dialogue, side: int, segment: Segment) -> None:
-    """Of one that was cut short, only what was sent counts. A response completes the event."""
+    """Of one whose end was not seen, the size is not known. A response completes the event."""
     body, stream = dialogue.http.bodies[side], dialogue.streams[side]
     if not body.is_open:
         return
-    if body.size != NONE:
-        body.size = max(body.size - max(stream.position - stream.seen, 0), 0)
-    if body.is_in_draft:
+    is_whole = stream.step == START and stream.position <= stream.seen
+    if stream.step == UNFRAMED and body.size != NONE:
+        body.size, is_whole = stream.seen - stream.mark, True
+    elif stream.step != START:  # some of its chunks were not seen, or none of it
+        body.size = NONE
+    if body.is_in_draft and is_whole:
         dialogue.draft.heading.numbers[side] = body.size
     if body.file_type != OTHER_FILE:
         _emit_file(parsers, dialogue, side, segment)
@@ -61,9 +65,9 @@ def end_body(parsers: Parsers, dialogue: Dialogue, side: int, segment: Segment) 
 
 
 @inner
-def _run_to_the_end(body: Body, stream: Stream) -> None:
+def _run_to_the_end(stream: Stream) -> None:
     """Its end is that of the connection, or shows only when another message starts a segment."""
-    body.size, stream.position, stream.step = LONGEST_BODY, stream.mark + LONGEST_BODY, UNFRAMED
+    stream.position, stream.step = stream.mark + LONGEST_BODY, UNFRAMED
 
 
 @inner
@@ -83,7 +87,7 @@ def begin_body(body: Body, stream: Stream, segment: Segment) -> None:
 def pass_over(body: Body, stream: Stream) -> None:
     """Go past the body or the chunk, whose length is the stream's value."""
     if stream.value == NONE:
-        _run_to_the_end(body, stream)
+        _run_to_the_end(stream)
         return
     body.size += stream.value
     stream.position += stream.value
@@ -94,11 +98,12 @@ def pass_over(body: Body, stream: Stream) -> None:
 
 @inner
 def lose_place(body: Body, stream: Stream) -> None:
-    """Wanted bytes did not come. Without its chunks' sizes, a body is all that follows."""
+    """Wanted bytes were not captured. If they were a chunk's size, the body's is not known."""
     if stream.step == FIRST_BYTES:
         pass_over(body, stream)
-    else:
-        _run_to_the_end(body, stream)
+    elif stream.step != UNFRAMED:
+        _run_to_the_end(stream)
+        body.size = NONE
 
 
 @inner
@@ -112,7 +117,7 @@ def _read_chunk_size(body: Body, stream: Stream, byte: int) -> None:
         return
     elif byte != CR and byte != LF:  # those end the chunk before
         stream.faults += 1
-        _run_to_the_end(body, stream)
+        _run_to_the_end(stream)
         return
     stream.position += 1
 

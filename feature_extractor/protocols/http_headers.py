@@ -1,4 +1,4 @@
-"""HTTP's header lines. Only three values are copied; a cookie or a credential never is."""
+"""HTTP's header lines. Only three values are copied; a cookie or a password never is."""
 
 from flowgauge.feature_extractor.base.compiled import NONE, Bytes, inner, trailing_zeros
 from flowgauge.feature_extractor.base.octets import MASK_BYTES, mask_of, u8
@@ -15,14 +15,15 @@ from flowgauge.feature_extractor.protocols.http_bodies import (
     LONGEST_BODY,
     USER_AGENT,
 )
+from flowgauge.feature_extractor.protocols.http_logons import read_authorization
 from flowgauge.feature_extractor.protocols.segments import Segment
 from flowgauge.feature_extractor.protocols.state import Parsers, name_server
 from flowgauge.feature_extractor.protocols.stream import CLIENT, Stream, in_hand, lose
 
-OTHER_LINE, _LINE_START, _NAME, _BEFORE_TEXT, _TEXT, _LENGTH = range(10, 16)
+OTHER_LINE, _LINE_START, _NAME, _BEFORE_TEXT, _TEXT, _LENGTH, _CREDENTIALS = range(10, 17)
 SPACE, _TAB, _COLON, _DOT = b" \t:."
 _AFTER_HOST = tuple(b" \t\r/?#]")
-_FIRST_LETTERS = tuple(b"chrtu")  # of the headers below
+_FIRST_LETTERS = tuple(b"achprtu")  # of the headers below
 _HASH_MASK = (1 << 48) - 1
 
 
@@ -37,6 +38,7 @@ _HOST, _USER_AGENT, _TYPE, _CONTENT_LENGTH, _CODING, _TRANSFER_CODING, _REFERRER
         "transfer-encoding", "referer",
     )
 )  # fmt: skip
+_AUTHORIZATIONS = _hashed("authorization"), _hashed("proxy-authorization")
 
 
 @inner
@@ -88,6 +90,8 @@ def _choose_step(dialogue: Dialogue, body: Body, stream: Stream, side: int) -> N
         dialogue.draft.texts[body.text].length, stream.step = 0, _BEFORE_TEXT
     elif name == _REFERRER and side == CLIENT and body.is_in_draft:
         dialogue.draft.heading.numbers[HAS_REFERRER] = 1
+    elif name in _AUTHORIZATIONS and side == CLIENT:
+        stream.step = _CREDENTIALS
     elif name == _CONTENT_LENGTH:
         body.size, stream.step = 0, _LENGTH
     body.is_chunked |= name == _TRANSFER_CODING
@@ -148,6 +152,11 @@ def read_headers(
             stream.step = _LINE_START if last < end else step
         elif step == _NAME:
             _read_name(dialogue, stream, side, data)
+        elif step == _CREDENTIALS:
+            read_authorization(
+                parsers.rows, parsers.draft, data[at : line_end(data, at, end)], segment
+            )
+            stream.step = OTHER_LINE
         elif step == _LENGTH:
             _read_length(body, stream, byte)
         elif step == _BEFORE_TEXT:

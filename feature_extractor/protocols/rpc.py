@@ -32,10 +32,13 @@ _CONTEXT_BYTES, _SYNTAX_BYTES = 24, 20
 
 @inner
 def looks_like_rpc(data: Bytes, start: int, end: int) -> bool:
-    """By its version, type and byte order."""
-    if start + 5 > end or u16(data, start) != _VERSION_5:
-        return False
-    return u8(data, start + 2) <= _LAST_TYPE and u8(data, start + 4) == _LITTLE_ENDIAN
+    """By its version, type and byte order, or by its first byte if a segment ends before those."""
+    if start + 5 > end:
+        return start < end and u8(data, start) == _VERSION_5 >> 8
+    is_version5 = u16(data, start) == _VERSION_5
+    return (
+        is_version5 and u8(data, start + 2) <= _LAST_TYPE and u8(data, start + 4) == _LITTLE_ENDIAN
+    )
 
 
 @inner
@@ -78,14 +81,14 @@ def _read_header(dialogue: Dialogue, stream: Stream) -> None:
 
 @inner
 def _emit_call(parsers: Parsers, dialogue: Dialogue, stream: Stream, segment: Segment) -> None:
-    """Without its bind, a call's number says nothing."""
+    """If its bind was not seen, it has only its number."""
     key = _interface_key(dialogue, little(stream, 4, 2), segment)
     interface = recall(parsers.notes, key, segment.now_ns)
+    begin(parsers.draft, RPC, segment, True)
     if interface.expires_ns:
-        begin(parsers.draft, RPC, segment, True)
         set_text(parsers.draft, UUID, interface.name)
-        parsers.draft.heading.numbers[OPERATION_NUMBER] = little(stream, 6, 2)
-        emit(parsers.rows, parsers.draft, segment)
+    parsers.draft.heading.numbers[OPERATION_NUMBER] = little(stream, 6, 2)
+    emit(parsers.rows, parsers.draft, segment)
 
 
 @inner

@@ -176,8 +176,15 @@ def wrote(parsers: Parsers, dialogue: Dialogue, length: int, segment: Segment) -
     if file.expires_ns and not file.is_pipe and not file.was_written:
         file.was_written = True
         _emit(parsers, _WROTE, _noted(parsers, dialogue, SHARE, file.tree, segment), file, segment)
-    if _is_being_written(dialogue):
+    if _is_being_written(dialogue) and numbers[FILE_BYTES] != NONE:
         numbers[FILE_BYTES] = max(numbers[FILE_BYTES], message.offset + length)
+
+
+@inner
+def missed_requests(dialogue: Dialogue) -> None:
+    """They may have been writes, so the size of a file in progress is no longer known."""
+    if dialogue.draft.heading.kind == FILE:
+        dialogue.draft.heading.numbers[FILE_BYTES] = NONE
 
 
 @inner

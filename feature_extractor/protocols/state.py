@@ -4,10 +4,11 @@ from typing import Annotated
 
 import numpy as np
 
-from flowgauge.feature_extractor.base.compiled import I8, I32, I64, Bytes, Flag, Struct, inner
+from flowgauge.feature_extractor.base.compiled import I8, I32, I64, Flag, Struct, inner
 from flowgauge.feature_extractor.base.structs import clear, copy
 from flowgauge.feature_extractor.content.names import Name
-from flowgauge.feature_extractor.protocols.dialogue import Dialogue
+from flowgauge.feature_extractor.protocols.certificates import Certificates
+from flowgauge.feature_extractor.protocols.dialogue import HOST_SHARES, Dialogue
 from flowgauge.feature_extractor.protocols.drafts import KIND_NAMES, Draft, Rows
 from flowgauge.feature_extractor.protocols.notes import Note, Notes
 from flowgauge.feature_extractor.protocols.segments import Segment
@@ -16,9 +17,7 @@ from flowgauge.feature_extractor.protocols.turns import Turns
 CONNECTIONS = 1 << 20  # more than the flow table has slots
 MAX_DIALOGUES = 1 << 16
 NO_DIALOGUE = 0
-HOST_SHARES = 1 << 14  # hosts whose addresses hash alike have one between them
 _FAIR_SHARE = 64  # dialogues that a client may hold once the pool is half used
-CERTIFICATE_RING = 1 << 20
 _DOT, _COLON = b".:"
 
 
@@ -41,15 +40,6 @@ class Dialogues(Struct):
     refused: I64
     held: Annotated[list[I32], HOST_SHARES]
     items: Annotated[list[Dialogue], MAX_DIALOGUES + 1]
-
-
-class Certificates(Struct):
-    """A ring of those that are arriving. One that stalls is overwritten."""
-
-    added: I64  # bytes
-    refused: I64
-    paid_until_ns: Annotated[list[I64], HOST_SHARES]  # each client's leaky bucket
-    ring: Annotated[Bytes, CERTIFICATE_RING]
 
 
 class Parsers(Struct):

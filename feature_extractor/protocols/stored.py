@@ -7,10 +7,11 @@ import numpy as np
 from flowgauge.feature_extractor.base.columns import columns_of, rows_from
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.content.names import Name, erase_tails
+from flowgauge.feature_extractor.protocols.certificates import REMEMBERED, RING_BYTES
 from flowgauge.feature_extractor.protocols.dialogue import Dialogue
 from flowgauge.feature_extractor.protocols.drafts import KIND_NAMES
 from flowgauge.feature_extractor.protocols.notes import Note
-from flowgauge.feature_extractor.protocols.state import CERTIFICATE_RING, Connection
+from flowgauge.feature_extractor.protocols.state import Connection
 from flowgauge.feature_extractor.protocols.stream import FIELD_BYTES
 
 Stored = dict[str, Any]
@@ -31,7 +32,7 @@ def _saved_dialogues(dialogues: Array) -> Stored:
 
 def _certificate_places(dialogues: Array) -> list[slice]:
     tls = dialogues["tls"][dialogues["tls"]["certificate_bytes"] > 0]
-    starts = (tls["certificate_at"] % CERTIFICATE_RING).tolist()
+    starts = (tls["certificate_at"] % RING_BYTES).tolist()
     return [slice(at, at + n) for at, n in zip(starts, tls["certificate_bytes"], strict=True)]
 
 
@@ -58,6 +59,7 @@ def save_parsers(parsers: np.void, slots: Array, now_ns: int) -> Stored:
             certificates["ring"][at].tobytes() for at in _certificate_places(dialogues)
         ],
         "debts": {"share": in_debt, "paid_until_ns": certificates["paid_until_ns"][in_debt]},
+        "digests": certificates["digests"][certificates["digests"] != 0],
         "noted": noted,
         "notes": columns_of(notes),
         "faults": dict(zip(KIND_NAMES, parsers["faults"].tolist(), strict=True)),
@@ -75,6 +77,7 @@ def with_names_only(flows: Array, names: Stored) -> Stored:
         "dialogues": {},
         "certificates": [],
         "debts": {"share": nothing, "paid_until_ns": nothing},
+        "digests": nothing,
         "noted": nothing,
         "notes": {},
         "faults": {},
@@ -97,6 +100,7 @@ def load_parsers(parsers: np.void, slots: Array, stored: Stored) -> None:
     for at, content in zip(_certificate_places(dialogues), stored["certificates"], strict=True):
         certificates["ring"][at] = np.frombuffer(content, np.uint8)
     certificates["paid_until_ns"][stored["debts"]["share"]] = stored["debts"]["paid_until_ns"]
+    certificates["digests"][stored["digests"] % REMEMBERED] = stored["digests"]
     noted = stored["noted"]
     parsers["notes"]["items"][noted] = rows_from(stored["notes"], Note.dtype, len(noted))
     parsers["faults"][:] = [stored["faults"].get(kind, 0) for kind in KIND_NAMES]

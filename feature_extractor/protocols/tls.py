@@ -4,12 +4,15 @@ The client's ciphers, extensions and signature algorithms are kept as JA4 needs 
 """
 
 from flowgauge.feature_extractor.base.compiled import NONE, Bytes, inner
-from flowgauge.feature_extractor.base.octets import copy_bytes, u16
-from flowgauge.feature_extractor.capture.frames import SECOND
+from flowgauge.feature_extractor.base.octets import u16
 from flowgauge.feature_extractor.content.names import LONGEST_NAME, Name, append
+from flowgauge.feature_extractor.protocols.certificates import (
+    begin_certificate,
+    place_of,
+    read_certificate,
+)
 from flowgauge.feature_extractor.protocols.dialogue import Dialogue
 from flowgauge.feature_extractor.protocols.drafts import (
-    LONGEST_ATTACHMENT,
     TLS,
     Draft,
     add_byte,
@@ -20,8 +23,6 @@ from flowgauge.feature_extractor.protocols.drafts import (
 )
 from flowgauge.feature_extractor.protocols.segments import Segment
 from flowgauge.feature_extractor.protocols.state import (
-    CERTIFICATE_RING,
-    Certificates,
     Parsers,
     name_server,
 )
@@ -44,7 +45,6 @@ from flowgauge.feature_extractor.protocols.stream import (
 # OFFER is the highest version offered, and then the first and last byte of the first protocol.
 NAME, ALPN, CIPHERS, EXTENSIONS, ALGORITHMS, OFFER = range(6)
 VERSION, _OFFERED_VERSION, _OFFERED_PROTOCOL, _IS_CROWDED = range(4)
-CERTIFICATES_A_SECOND, CERTIFICATES_AT_ONCE = 200, 5000  # for each client
 
 _RECORD_HEADER, _RECORD = 1, 2
 (
@@ -206,41 +206,6 @@ def _read_hello(
 
 
 @inner
-def _begin_certificate(ring: Certificates, dialogue: Dialogue, stream: Stream, now_ns: int) -> None:
-    tls, length, cost_ns = dialogue.tls, big(stream, 3, 3), SECOND // CERTIFICATES_A_SECOND
-    paid_ns = max(ring.paid_until_ns[dialogue.share], now_ns) + cost_ns
-    if length > LONGEST_ATTACHMENT or paid_ns - now_ns > CERTIFICATES_AT_ONCE * cost_ns:
-        ring.refused += 1
-        stream.step = DONE
-        return
-    ring.paid_until_ns[dialogue.share] = paid_ns
-    if ring.added % CERTIFICATE_RING + length > CERTIFICATE_RING:
-        ring.added += -ring.added % CERTIFICATE_RING
-    tls.certificate_at, tls.certificate_bytes = ring.added, length
-    ring.added += length
-    stream.mark = stream.position
-    stream.limit = min(stream.limit, stream.position + length)
-    expect_next(stream, _IN_CERTIFICATE, 0)
-
-
-@inner
-def _is_in_ring(ring: Certificates, dialogue: Dialogue) -> bool:
-    return ring.added - dialogue.tls.certificate_at <= CERTIFICATE_RING
-
-
-@inner
-def _read_certificate(ring: Certificates, dialogue: Dialogue, stream: Stream, data: Bytes) -> None:
-    tls, (start, end) = dialogue.tls, in_hand(stream)
-    if _is_in_ring(ring, dialogue):
-        at = tls.certificate_at % CERTIFICATE_RING + stream.position - stream.mark
-        copy_bytes(data, start, ring.ring[:], at, end - start)
-    stream.position += end - start
-    if stream.position == stream.limit:
-        tls.has_certificate = stream.position - stream.mark == tls.certificate_bytes
-        stream.step = DONE
-
-
-@inner
 def _read_header(dialogue: Dialogue, stream: Stream, side: int) -> None:
     kind, stream.limit = big(stream, 0, 1), stream.position + big(stream, 1, 3)
     has_hello = dialogue.draft.heading.numbers[VERSION] != NONE
@@ -263,9 +228,11 @@ def _read_handshake(
         elif stream.step == _HEADER:
             _read_header(dialogue, stream, side)
         elif stream.step == _CHAIN:
-            _begin_certificate(parsers.certificates, dialogue, stream, segment.now_ns)
+            length = big(stream, 3, 3)  # of the first, which is the server's own
+            has_room = begin_certificate(parsers.certificates, dialogue.tls, stream, length)
+            stream.step, stream.want = _IN_CERTIFICATE if has_room else DONE, 0
         elif stream.step == _IN_CERTIFICATE:
-            _read_certificate(parsers.certificates, dialogue, stream, data)
+            read_certificate(parsers.certificates, dialogue, stream, data, segment.now_ns)
         else:
             _read_hello(parsers, dialogue, stream, side, segment)
 
@@ -273,10 +240,8 @@ def _read_handshake(
 @inner
 def end_tls(parsers: Parsers, dialogue: Dialogue, segment: Segment) -> None:
     """Emit what is known of the handshake."""
-    ring, tls = parsers.certificates, dialogue.tls
-    at = tls.certificate_at % CERTIFICATE_RING
-    length = tls.certificate_bytes if tls.has_certificate and _is_in_ring(ring, dialogue) else 0
-    emit_with(parsers.rows, dialogue.draft, segment, ring.ring[at : at + length])
+    start, end = place_of(parsers.certificates, dialogue.tls)
+    emit_with(parsers.rows, dialogue.draft, segment, parsers.certificates.ring[start:end])
 
 
 @inner

@@ -59,6 +59,13 @@ def test_nflog_in_either_byte_order(order):
     assert pick(extract([frame], link_type=239), "src_bytes") == [3]
 
 
+def test_ppi_names_the_link_that_follows_it():
+    frames = [struct.pack("<2xHI4x", 12, link) + bytes(datagram(size=3)) for link in (1, 105)]
+    extractor = Extractor()
+    assert pick(extract(frames, extractor, link_type=192), "src_bytes") == [3]
+    assert extractor.skipped == {"unsupported link type": 1}
+
+
 @st.composite
 def packets(draw):
     version = draw(st.sampled_from([4, 6]))
