@@ -48,6 +48,7 @@ def extract(
     INPUT may be compressed, a folder as Zeek, Suricata or tcpdump leaves it, or - for
     standard input.
     """
+    from flowgauge.cli.precompile import compiling_beside, parsers
     from flowgauge.cli.progress import progress_bar
     from flowgauge.cli.summary import show
     from flowgauge.feature_extractor.base.allocator import reuse_freed_memory
@@ -58,7 +59,7 @@ def extract(
 
     options.check_outputs([output, events], [*inputs, labels])
     reuse_freed_memory()
-    with progress_bar("Extracting") as on_progress:
+    with progress_bar("Extracting") as on_progress, compiling_beside(parsers):
         labeller = options.open_labeller(labels, label, label_offset)
         reading = Reading(inputs, labeller, on_progress, names=bool(events))  # no record has one
         with (
