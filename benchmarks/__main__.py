@@ -19,6 +19,7 @@ NAMES = (
     "late_rows",
     "incidents",
     "tracking",
+    "agreement",
     "office",
     "look_back",
     "soak",

@@ -7,7 +7,7 @@ import shlex
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -26,15 +26,27 @@ MIXED = [
 ]
 FLOOD = ["stopddos/pkt.TCP.synflood.spoofed.pcap"]
 NAMED = [*MIXED[:4], "benign-ndpi-apps/anyconnect-vpn.pcap"]
+OFFICE = [
+    f"../../cases/compromised/{name}/{name}.{form}.gz"
+    for name, form in [
+        ("otrf-meterpreter-1", "pcapng"),
+        ("otrf-powerview-acl", "pcap"),
+        ("otrf-zerologon", "pcap"),
+        ("u42-redline", "pcap"),
+    ]
+]
+OFFICE_PORTS = {80, 88, 135, 139, 389, 445}
 # Captures to tile, packets, and the least speed of `extract` and of `score --alerts` as multiples
 # of Argus's.
 CASES = {
     "mixed": (MIXED, 10_000_000, 2, 3),
     "flood": (FLOOD, 3_000_000, 3, 4),
     "DNS and TLS": (NAMED, 3_000_000, None, None),
+    "HTTP and Windows": (OFFICE, 3_000_000, None, None),
 }
 MOST_MEGABYTES, MOST_FIRST_SECONDS, MOST_LATER_SECONDS = 1000, 30, 2
 TLS_PACKETS = 12  # kept of each connection: its handshake, and a little more
+OFFICE_PACKETS = 200  # likewise, so that no download outweighs the requests
 ROUNDS = 3
 NFSTREAM_SHARE = 10  # it gets a tenth of the packets, since it takes minutes on them all
 NFSTREAM = (
@@ -43,7 +55,17 @@ NFSTREAM = (
 )
 
 
-def _dns_and_tls(captures: list[Path], target: Path) -> Path:
+def _is_dns_or_tls(ports: set[int], number: int) -> bool:
+    return 53 in ports or (443 in ports and number <= TLS_PACKETS)
+
+
+def _is_http_or_windows(ports: set[int], number: int) -> bool:
+    is_rpc = min(ports) >= 49152
+    return number <= OFFICE_PACKETS and (is_rpc or not ports.isdisjoint(OFFICE_PORTS))
+
+
+def _chosen(captures: list[Path], is_kept: Callable[[set[int], int], bool], target: Path) -> Path:
+    """`is_kept` gets a packet's ports, and its number within its connection."""
     seen: Counter[frozenset[object]] = Counter()
     with PcapWriter(str(target), linktype=1) as writer:
         for packet in chain.from_iterable(PcapReader(str(capture)) for capture in captures):
@@ -51,16 +73,16 @@ def _dns_and_tls(captures: list[Path], target: Path) -> Path:
                 continue
             ends = frozenset([(packet[IP].src, packet.sport), (packet[IP].dst, packet.dport)])
             seen[ends] += 1
-            ports = packet.sport, packet.dport
-            if 53 in ports or (443 in ports and seen[ends] <= TLS_PACKETS):
+            if is_kept({packet.sport, packet.dport}, seen[ends]):
                 writer.write(packet)
     return target
 
 
 def tile(names: list[str], packets: int, target: Path) -> Path:
     captures = [data_folder() / "captures/labelled" / name for name in names]
-    if names is NAMED:
-        captures = [_dns_and_tls(captures, target.with_suffix(".part"))]
+    if names in (NAMED, OFFICE):
+        is_kept = _is_dns_or_tls if names is NAMED else _is_http_or_windows
+        captures = [_chosen(captures, is_kept, target.with_suffix(".part"))]
     run([sys.executable, data_folder().parent / "tools/tile-capture", target, packets, *captures])
     return target
 
