@@ -102,6 +102,14 @@ def _disturb(service: Service, connections: int, kill_count: int) -> tuple[Array
     return np.array(samples), changes if not kills else -1
 
 
+def _in_history(service: Service) -> str:
+    """The connections in its files, and those that the hourly caps kept out."""
+    time.sleep(30)  # until the last summaries are in a file
+    files = map(pyarrow.parquet.ParquetFile, service.state.glob("view/*.history/*/*.parquet"))
+    stored = sum(file.read(["connections"])[0].to_numpy().sum() for file in files)
+    return f"{stored:,}, {service.get('/channels?search=192.0.2.1')['omitted']:,}"
+
+
 def _soak(
     service: Service, replay: list[str], reading: list[str], expected: Expected, kills: int
 ) -> list[str]:
@@ -128,6 +136,7 @@ def _soak(
     return [
         f"{totals['counts']['packets']:,}",
         f"{totals['connections']:,} of {len(expected.ids):,}",
+        _in_history(service),
         f"{lines.counted:,} of {totals['alerts']:,}",
         f"{len(must):,} to {len(may):,}",
         f"{len(ids):,}",
@@ -146,6 +155,7 @@ _TOPICS = ["traffic", "alerts", "incidents", "views", "state"]
 _ROWS = [
     "Packets",
     "Connections, of `score`'s",
+    "Of those: in the history files, past its caps",
     "The lines' counts, of the alerts counted",
     "`score`'s alerts at the highest and lowest threshold",
     "Lines about connections",

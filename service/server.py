@@ -230,9 +230,7 @@ class Server:
 
 def _work(service: Service, stop: threading.Event) -> None:
     warm_up(service.worker.defaults.model)
-    gc.freeze()
-    if service.config.kafka.bootstrap:  # its batches die in cycles: few objects, but many bytes
-        gc.set_threshold(700, 10, 1)
+    gc.freeze()  # so that a collection need not visit what was imported
     service.worker.run(stop)
 
 

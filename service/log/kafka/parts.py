@@ -12,6 +12,7 @@ from kafka import TopicPartition
 from kafka.errors import OffsetOutOfRangeError
 
 from flowgauge.service.log.kafka.cluster import DELIVERY_SECONDS, Cluster, records_from
+from flowgauge.service.log.kafka.garbage import note_record
 from flowgauge.service.log.kafka.topics import PART_BYTES
 
 _LEADING, _LAST = "flowgauge-part", "flowgauge-parts"  # the names of their headers
@@ -27,6 +28,7 @@ def cut(value: bytes) -> list[bytes]:
 def send(producer: Any, partition: Any, key: bytes | None, value: bytes) -> Any:
     """Returns the future of its last part."""
     topic, number = partition
+    note_record(value)
     if len(value) <= PART_BYTES:
         return producer.send(topic, value, key, partition=number)
     *leading, last = cut(value)
@@ -47,6 +49,7 @@ class Joiner:
 
     def whole(self, record: Any) -> Any | None:
         """None for a leading part. A value whose parts are gone comes empty, and so unreadable."""
+        note_record(record.value)
         if not record.headers:
             return record
         headers, partition = dict(record.headers), TopicPartition(record.topic, record.partition)
