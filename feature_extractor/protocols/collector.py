@@ -27,10 +27,10 @@ class Collector:
     def parse(self, segments: Array, frames: Bytes, reassembled: Bytes) -> None:
         """Their payloads lie in one of the two buffers."""
         # It runs even without segments, so that a live link never stalls later to compile it.
-        while (taken := parse_segments(self._parsers, segments, frames, reassembled)) < len(
-            segments
-        ):
-            segments = segments[taken:]
+        while True:
+            segments = segments[parse_segments(self._parsers, segments, frames, reassembled) :]
+            if not len(segments):
+                return
             self._make_tables()
 
     def take(self, records: int, with_all: bool) -> tuple[pa.Table | None, pa.Table | None]:

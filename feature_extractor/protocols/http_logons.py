@@ -19,10 +19,8 @@ from flowgauge.feature_extractor.protocols.drafts import (
 from flowgauge.feature_extractor.protocols.ntlm import ACCOUNT, MACHINE
 from flowgauge.feature_extractor.protocols.segments import Segment
 
-_SIXES = np.zeros(256, np.int64)
-_SIXES[list(f"{string.ascii_uppercase}{string.ascii_lowercase}{string.digits}+/".encode())] = range(
-    64
-)
+_BASE64 = f"{string.ascii_uppercase}{string.ascii_lowercase}{string.digits}+/".encode()
+_SIXES = np.array([max(_BASE64.find(letter), 0) for letter in range(256)])  # each letter's bits
 # The start of an AUTHENTICATE message in base64, in two words that overlap.
 _START, _REST = int.from_bytes(b"TlRMTVNT"), int.from_bytes(b"TVNTUAAD")
 _LONGEST_SCHEME, _LAYOUT_LETTERS, _FIRST_NAME, _FLAGS = len(" Negotiate "), 88, 36, 60

@@ -22,10 +22,7 @@ from flowgauge.feature_extractor.protocols.drafts import (
     keep,
 )
 from flowgauge.feature_extractor.protocols.segments import Segment
-from flowgauge.feature_extractor.protocols.state import (
-    Parsers,
-    name_server,
-)
+from flowgauge.feature_extractor.protocols.state import Parsers, name_server
 from flowgauge.feature_extractor.protocols.stream import (
     CLIENT,
     DONE,
