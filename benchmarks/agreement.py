@@ -63,7 +63,7 @@ def _found(events: list[dict[str, Any]], compared: str) -> Found:
 
 def _found_by_tshark(capture: Path) -> dict[str, Found]:
     fields = ["tcp.port", "udp.port", *(field for _, field, _ in WITH_TSHARK.values())]
-    command = ["tshark", "-nr", capture, "-Y", TSHARK_FILTER, "-Tfields"]
+    command = ["tshark", "-nr", str(capture), "-Y", TSHARK_FILTER, "-Tfields"]
     command += [f"-e{field}" for field in fields]
     output = subprocess.run(command, capture_output=True, text=True)
     if output.returncode and "cut short" not in output.stderr:

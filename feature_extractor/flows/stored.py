@@ -81,7 +81,7 @@ def _save_flows(state: State) -> Stored:
     waiting, directions = np.nonzero(numbers)
     stashed = stashes["items"][numbers[waiting, directions]]
     for stash, row, direction in zip(stashed, waiting, directions, strict=True):
-        blank(stash, flows["session"]["dialect"][row], direction)
+        blank(stash, flows["session"]["dialect"][row], int(direction))
     return {
         "rows": named_columns(flows),
         "takes_packets": flows["bucket"] != NONE,
