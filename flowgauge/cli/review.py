@@ -12,7 +12,7 @@ import click
 from flowgauge.cli import remote, verdicts
 from flowgauge.cli.remote import Remote, columns
 from flowgauge.service.state.priorities import PRIORITIES
-from flowgauge.service.state.wording import when
+from flowgauge.service.state.wording import counted, when
 
 _PAGE = 1000
 _STATUSES = ["open", "acknowledged", "closed", "attack", "normal", "suppressed", "explained"]
@@ -64,11 +64,19 @@ def _add_triage_command(action: str, description: str) -> None:
     @remote.connected
     def triage(service: Remote, incidents: tuple[str, ...], note: str) -> None:
         ids = sys.stdin.read().split() if incidents == ("-",) else list(incidents)
-        done = []
+        done: dict[str, list[Any]] = {"items": [], "changed": []}
         for start in range(0, len(ids), _PAGE):
             body = {"incidents": ids[start : start + _PAGE], "action": action, "note": note}
-            done += service.client.change("POST", "/triage", **body)["items"]
-        service.show({"items": done}, _incidents)
+            answer = service.client.change("POST", "/triage", **body)
+            done = {key: so_far + answer[key] for key, so_far in done.items()}
+        service.show(done, lambda page: _triaged(page, action))
+
+
+def _triaged(page: dict[str, Any], action: str) -> Iterator[str]:
+    yield from _incidents(page)
+    if left := len(page["items"]) - len(page["changed"]):
+        why = "not acknowledged or closed" if action == "reopen" else "already closed"
+        yield f"Left {counted(left, 'incident')} alone: {why}."
 
 
 for _name, _description in _TRIAGE.items():
@@ -131,10 +139,10 @@ def _end(incident: dict[str, Any], side: str, count: str) -> str:
 
 
 def status_text(incident: dict[str, Any]) -> str:
-    """With a word if a closed subject has acted again."""
-    if incident["acts_again"]:
-        return f"{incident['status']}, acts again"
-    return f"{incident['status']}, again" if incident["follows"] else str(incident["status"])
+    """With a closed one's verdict, and a word if a closed subject has acted again."""
+    verdict = incident["status"] == "closed" and incident["verdict"] and "attack"
+    again = "acts again" if incident["acts_again"] else incident["follows"] and "again"
+    return ", ".join(filter(None, [verdict, incident["status"], again]))
 
 
 def _table(incidents: list[dict[str, Any]]) -> Iterable[str]:
@@ -161,7 +169,7 @@ def _incidents(page: dict[str, Any]) -> Iterator[str]:
 
 
 def _in_full(incident: dict[str, Any]) -> Iterator[str]:
-    port = f"{incident['ports']:,} ports" if incident["port"] is None else incident["port"]
+    port = counted(incident["ports"], "port") if incident["port"] is None else incident["port"]
     talkers = {
         "Sources": [(t["address"], t["count"]) for t in incident["top_sources"]],
         "Targets": [(t["address"], t["count"]) for t in incident["top_targets"]],

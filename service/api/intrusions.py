@@ -6,11 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Response
 
 from flowgauge.service.api.context import CountedPage, Limit, Offset, Service, TheService, Who
-from flowgauge.service.api.triage import ActionBody
+from flowgauge.service.api.triage import ActionBody, take_action
 from flowgauge.service.detector.intrusions.intrusion import Intrusion, IntrusionInFull
 from flowgauge.service.detector.intrusions.telling import urgency
 from flowgauge.service.outputs.exports import EXPORTS
-from flowgauge.service.state.messages.triage import Triage
 from flowgauge.service.state.names import ExportFormat, is_drill
 from flowgauge.service.store.incidents import TakenAction, actions_on
 from flowgauge.service.store.intrusions import Joined, joined_at, joined_with, told_in_full
@@ -77,7 +76,7 @@ def triage_intrusion(
 ) -> TriagedIntrusion:
     """One action on all its incidents."""
     _, brief = joined_with(service.store, service.known(), intrusion)
-    service.apply(Triage(sensor=brief.sensor, who=who, incidents=brief.incidents, **vars(body)))
+    take_action(service, who, body, dict.fromkeys(brief.incidents, brief.sensor))
     return get_intrusion(service, brief.id)
 
 

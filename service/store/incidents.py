@@ -12,7 +12,7 @@ from flowgauge.service.state.documents.learning import Verdict
 from flowgauge.service.state.documents.triage import ActionName
 from flowgauge.service.state.priorities import PRIORITIES, Priority
 from flowgauge.service.store.drills import IS_REAL
-from flowgauge.service.store.status import IncidentStatus, explainer
+from flowgauge.service.store.status import LAST_STEP, IncidentStatus, explainer
 from flowgauge.service.store.store import NotFoundError, Store
 from flowgauge.service.store.terms import (
     SERVICE_PORTS,
@@ -236,6 +236,13 @@ def actions_on(store: Store, incident: str) -> list[TakenAction]:
     """The oldest first."""
     rows = store.rows(f"SELECT {_ACTION} FROM actions WHERE incident = ? ORDER BY rowid", incident)
     return [TakenAction.model_validate_json(action) for (action,) in rows]
+
+
+def last_steps(store: Store, ids: Sequence[str]) -> dict[str, TakenAction]:
+    """The last action other than a note, on each of them that has had one."""
+    query = f"SELECT value, (SELECT {_ACTION} {LAST_STEP.format('value')}) FROM json_each(?)"
+    rows = store.rows(query, json.dumps(ids))
+    return {incident: TakenAction.model_validate_json(step) for incident, step in rows if step}
 
 
 def open_counts(store: Store) -> dict[tuple[str, Priority], int]:

@@ -8,10 +8,11 @@ IncidentStatus = Literal[
     "open", "acknowledged", "closed", "attack", "normal", "suppressed", "explained"
 ]
 
-# SQL for the arguments of `status_of`, given SQL for an incident's id.
-STATUS_FACTS = """(SELECT label FROM verdicts WHERE id = {0}),
-    (SELECT action FROM actions WHERE incident = {0} AND action != 'note' ORDER BY rowid DESC),
-    (SELECT rule FROM silences WHERE id = {0})"""
+# SQL for an incident's last action other than a note, and for the arguments of `status_of`, given
+# SQL for its id.
+LAST_STEP = "FROM actions WHERE incident = {0} AND action != 'note' ORDER BY rowid DESC"
+STATUS_FACTS = f"""(SELECT label FROM verdicts WHERE id = {{0}}), (SELECT action {LAST_STEP}),
+    (SELECT rule FROM silences WHERE id = {{0}})"""
 
 
 def status_of(label: str | None, action: str | None, rule: str | None) -> IncidentStatus:
