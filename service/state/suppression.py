@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from flowgauge.feature_extractor.text.label_names import label_name
+from flowgauge.feature_extractor.text.label_words import spelled
 
 _DOMAIN = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
 
@@ -35,7 +35,7 @@ class Suppression(BaseModel):
     side: Literal["either", "src", "dst"] = "either"
     peer: Network | None = Field(default=None, description="At the other end from `network`")
     port: Annotated[int, Field(ge=0, le=0xFFFF)] | None = None  # the responder's
-    activity: Annotated[str, AfterValidator(label_name)] | None = None
+    activity: Annotated[str, AfterValidator(spelled)] | None = None
     domain: Annotated[str, AfterValidator(_domain)] | None = Field(
         default=None, description="The peer's name, or the one asked about; with its subdomains"
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from flowgauge.eval.metrics.policies import Probability
-from flowgauge.feature_extractor.text.label_names import label_name
+from flowgauge.feature_extractor.text.label_words import spelled
 from flowgauge.service.state.codec import Packable, PackedRecords
 from flowgauge.service.state.counts import Count, Moment
 from flowgauge.service.state.documents.incidents import Example
@@ -13,7 +13,8 @@ from flowgauge.service.state.documents.learning import JudgedIncident, Outline
 from flowgauge.service.state.messages.base import BaseMessage, Explained, Id
 
 LARGEST_MODEL = 4 << 20
-Label = Annotated[str, AfterValidator(label_name)]
+# Its meaning is already settled, so `benign` can only be the name of an attack.
+Label = Annotated[str, AfterValidator(spelled)]
 
 
 class Judge(Explained):

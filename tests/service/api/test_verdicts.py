@@ -49,3 +49,11 @@ def test_each_rollback_goes_further_back(command):
     assert [command("model", "rollback")["promoted"] for _ in range(2)] == [3, 2]
     command("model", "promote", 4)
     assert [command("model", "rollback")["promoted"] for _ in range(2)] == [2, 1]
+
+
+def test_an_attack_with_any_name_can_be_withdrawn(api, monitoring):
+    path = f"/verdicts/{monitoring[1]['id']}"
+    for name in ("unknown", "benign"):
+        assert api("PUT", path, label=f"attack:{name}", expected="")["label"] == name
+        assert api.get(f"/incidents/{monitoring[1]['id']}")["status"] == "attack"
+        assert api("DELETE", f"{path}?expected={name}")["label"] == ""
