@@ -1,17 +1,16 @@
 """Routes that take traffic."""
 
 import contextlib
-import functools
 import shutil
 import tempfile
 import threading
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Form, HTTPException, UploadFile
+from fastapi import APIRouter, Body, File, Form, HTTPException, UploadFile
 from pydantic import BaseModel, Field
 
-from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.feature_extractor.base.errors import InputError, printable
 from flowgauge.feature_extractor.labels.files import open_labels
 from flowgauge.feature_extractor.labels.labeller import Labeller
 from flowgauge.feature_extractor.reading import Reading
@@ -32,6 +31,7 @@ router = APIRouter(tags=["traffic"])
 
 _UPLOADS = threading.BoundedSemaphore(1)  # each has a flow table of its own
 _RETRY_SECONDS = 30  # for which an upload outlasts a full disk
+_DEEPEST, _LONGEST_NAME = 12, 255  # folders, and bytes
 
 
 class Receipt(BaseModel):
@@ -78,12 +78,12 @@ def upload_replay(
     service: TheService,
     sensor: Name,
     who: Who,
-    capture: UploadFile,
+    capture: Annotated[list[UploadFile], File(description="A name with `/` is in a folder")],
     labels: UploadFile | None = None,
     answers: Annotated[bool, Form(description="Whether the labels answer the learner")] = True,
     label_map: Annotated[str, Form(description="`WORD=LABEL` on each line, as --label-map")] = "",
 ) -> Uploaded:
-    """Replay a capture, log or table flat out. The files are deleted when it ends."""
+    """Replay captures, logs, tables or folders flat out. The files are deleted when it ends."""
     try:
         mapping = dict(parse_mapping(line) for line in label_map.splitlines() if line.strip())
     except ValueError as error:
@@ -95,14 +95,19 @@ def upload_replay(
         scratch = stack.enter_context(
             tempfile.TemporaryDirectory(dir=service.folder.private("scratch"))
         )
-        begin = Begin(sensor=sensor, who=who, name=_name_of(capture), answers=answers)
         destination = OwnDestination(service.feed, Retries(0, _RETRY_SECONDS))
-        reword = functools.partial(_without, scratch, capture, labels)
+
+        def reword(text: str) -> str:
+            return text.replace(f"{scratch}/inputs/", "").replace(f"{scratch}/labels/", "")
+
         try:
             labeller = Labeller(mapping)
             if labels:
                 labeller = open_labels(_saved(labels, Path(scratch, "labels")), mapping=mapping)
-            reading = Reading([_saved(capture, Path(scratch, "capture"))], labeller)
+            inputs = list(dict.fromkeys(_saved(one, Path(scratch, "inputs")) for one in capture))
+            name = ", ".join(path.name for path in inputs)[:200]
+            begin = Begin(sensor=sensor, who=who, name=name, answers=answers)
+            reading = Reading(inputs, labeller, names=service.config.names)
             Replay(destination.send, begin, reword).send_records(reading)
         except GaveUpError as error:
             raise HTTPException(503, str(error)) from error
@@ -112,17 +117,17 @@ def upload_replay(
     return Uploaded(run=begin.id, connections=reading.summary.connections, warnings=warnings)
 
 
-def _saved(upload: UploadFile, path: Path) -> Path:
-    with path.open("wb") as file:
-        shutil.copyfileobj(upload.file, file)
-    return path
-
-
-def _name_of(upload: UploadFile | None) -> str:
-    return PurePath((upload and upload.filename) or "upload").name[:200]
-
-
-def _without(scratch: str, capture: UploadFile, labels: UploadFile | None, text: str) -> str:
-    """With the user's names for the files in place of ours."""
-    text = text.replace(f"{scratch}/capture", _name_of(capture))
-    return text.replace(f"{scratch}/labels", _name_of(labels))
+def _saved(upload: UploadFile, folder: Path) -> Path:
+    """Under its own name, which can say what kind of log it is. Returns its outermost folder."""
+    parts = printable(upload.filename or "").split("/")
+    parts = [part for part in parts if part not in ("", ".", "..")] or ["upload"]
+    path = folder.joinpath(*parts)
+    if len(parts) > _DEEPEST or max(len(part.encode()) for part in parts) > _LONGEST_NAME:
+        raise InputError(f"{parts[-1]:.60}", "its name is too long")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            shutil.copyfileobj(upload.file, file)
+    except (FileExistsError, NotADirectoryError):
+        raise InputError(path, "two of the files have this name; give their folder") from None
+    return folder / parts[0]

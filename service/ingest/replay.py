@@ -105,10 +105,13 @@ class Replay:
         threading.Thread(target=self._beat, args=[done], daemon=True).start()
         try:
             yield
-        except (InputError, KeyboardInterrupt, SystemExit):
+        except (InputError, KeyboardInterrupt, SystemExit) as error:
             if self._has_begun:  # without the lock, which a heartbeat may hold through a fault
                 with contextlib.suppress(InputError, LogError):
                     self._send(End(**self._next(), counts=counts(), interrupted=True))
+                    if isinstance(error, InputError):
+                        kept = f"what came before is now the latest run of {self._begin.sensor}"
+                        error.args = (f"{error}; {kept}",)
             raise
         finally:
             done.set()

@@ -6,6 +6,7 @@ import jsonschema
 import pytest
 
 from flowgauge.cli.demo import CAPTURE, LABELS, SEQUEL
+from tests.logs import SERVER, conn, dns, json_lines, tsv
 from tests.serving import DEMO, as_score_gives_them, eventually, free_port, run, summary
 from tests.traffic import pcap, syn
 
@@ -104,6 +105,32 @@ def test_an_upload_is_replayed_and_then_deleted(api, sensor):
     refusal = api.http.post(f"/api/v1/sensors/{sensor}/replays", files=files)
     assert (refusal.status_code, refusal.json()["detail"][:8]) == (400, "mine.csv")
     assert list((api.state / "scratch").iterdir()) == []
+
+
+def upload(api, sensor, files):
+    parts = [("capture", pair) for pair in files.items()]
+    return api.http.post(f"/api/v1/sensors/{sensor}/replays", files=parts)
+
+
+@pytest.mark.parametrize("folder", ["", "logs/day/", "../../"])
+def test_several_logs_or_their_folder_are_one_upload(api, sensor, folder):
+    logs = {"conn.log": [conn(5)], "dns.log": [dns(1, "a.example.net", [SERVER])]}
+    files = {folder + name: json_lines(rows) for name, rows in logs.items()}
+    assert upload(api, sensor, files | {f"{folder}weird.log": ""}).json()["connections"] == 1
+    (channel,) = api.get("/channels", sensor=sensor, search="443")["items"]
+    assert channel["name"] == "a.example.net"
+    name = api.get(f"/sensors/{sensor}/quality")["run"]["name"]
+    assert name == ("logs" if "logs" in folder else "conn.log, dns.log, weird.log")
+    assert list((api.state / "scratch").iterdir()) == []
+
+
+def test_an_upload_that_fails_partway_says_what_was_replayed(api, sensor):
+    table = "duration,protocol_type,service,flag,src_bytes,dst_bytes\nsoon,tcp,http,SF,1,1\n"
+    first = tsv([conn(at) for at in range(3)])
+    detail = upload(api, sensor, {"conn.log": first, "more.csv": table}).json()["detail"]
+    assert detail.startswith("more.csv")
+    assert detail.endswith(f"what came before is now the latest run of {sensor}")
+    eventually(lambda: api.get(f"/sensors/{sensor}/quality")["run"]["state"] == "interrupted")
 
 
 def test_each_attack_is_counted_over_the_period(api, command, sensor):
