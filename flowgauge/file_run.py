@@ -34,6 +34,7 @@ from flowgauge.service.detector.scored import Scored
 from flowgauge.service.detector.sightings import HardwareSighting, merged, sightings_in, spelt
 from flowgauge.service.detector.spans import Spans
 from flowgauge.service.files.provenance import Provenance
+from flowgauge.service.outputs.candidates import candidate_writer
 from flowgauge.service.outputs.eve import eve_writer
 from flowgauge.service.outputs.exports import EXPORTS
 from flowgauge.service.outputs.incident_lines import incident_line
@@ -55,6 +56,7 @@ class Paths(NamedTuple):
     incidents: Path | None = None
     model: Path | None = None
     intrusions: Path | None = None
+    candidates: Path | None = None
 
 
 class Formats(NamedTuple):
@@ -172,10 +174,12 @@ def scored_files(
         write_scores = paths.scores and outputs.enter_context(
             table_writer(paths.scores, scores_table(NO_CONNECTIONS))
         )
-        alert_file, incident_file, model_file, intrusion_file = (
+        alert_file, incident_file, model_file, intrusion_file, candidate_file = (
             path and outputs.enter_context(replacing(path)) for path in paths[1:]
         )
 
+        if candidate_file:
+            run.behaviour.on_candidate = candidate_writer(candidate_file)
         is_watched = bool(paths.alerts and is_stream(paths.alerts))
         write_alerts = alert_file and outputs.enter_context(eve_writer(alert_file, is_watched))
 

@@ -132,6 +132,7 @@ def score(
     alerts: PathLike | None = None,
     incidents: PathLike | None = None,
     intrusions: PathLike | None = None,
+    candidates: PathLike | None = None,
     save_model: PathLike | None = None,
     report: PathLike | None = None,
     **options: Unpack[ScoreOptions],
@@ -139,7 +140,7 @@ def score(
     """Score files, folders, Arrow tables or data frames, as `flowgauge score` does.
 
     Columns of a table that flowgauge does not read come through in `records`. `scores`, `alerts`,
-    `incidents`, `intrusions`, `save_model` and `report` are files to write.
+    `incidents`, `intrusions`, `candidates`, `save_model` and `report` are files to write.
 
     >>> import flowgauge
     >>> found = flowgauge.score(flowgauge.DEMO_CAPTURE, home="10.0.0.0/16")
@@ -148,7 +149,7 @@ def score(
     >>> len(found.records) == found.summary["connections"]
     True
     """
-    paths = Paths(*map(_path, (scores, alerts, incidents, save_model, intrusions)))
+    paths = Paths(*map(_path, (scores, alerts, incidents, save_model, intrusions, candidates)))
     _check_outputs([*paths, _path(report)], inputs, options)
     if (save_model or report) and options.get("classifier") is not None:
         raise InputError("classifier", "save_model and report cannot be used with it")

@@ -58,6 +58,11 @@ from flowgauge.service.state.names import ExportFormat, IncidentFormat
     type=click.Choice(get_args(ExportFormat)),
     help="By default markdown for .md, list for .txt, stix for .stix.json, and else json lines.",
 )
+@click.option(
+    "--candidates",
+    type=options.PATH,
+    help="Write all that the behaviour detector judged, improbable or not, as JSON lines.",
+)
 @click.option("--save-model", type=options.PATH, help="Write the model with all it has learned.")
 @shared.report
 @shared.costs
@@ -95,6 +100,7 @@ def score(
     incidents_format: IncidentFormat,
     intrusions: Path | None,
     intrusions_format: ExportFormat | None,
+    candidates: Path | None,
     save_model: Path | None,
     report: Path | None,
     costs: Path | None,
@@ -112,7 +118,7 @@ def score(
     from flowgauge.feature_extractor.base.writers import STANDARD_OUTPUT, replacing
     from flowgauge.feature_extractor.reading import Reading
 
-    outputs = scores, alerts, incidents, save_model, intrusions
+    outputs = scores, alerts, incidents, save_model, intrusions, candidates
     read = [*inputs, *trained_on, *indicators, *detections, tuning, assets, labels, costs]
     options.check_outputs([*outputs, report], [*read, None if model == save_model else model])
     if not report and any(map(shared.was_given, ("costs", "attack_rate", "trained_on"))):

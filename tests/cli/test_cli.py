@@ -1,5 +1,6 @@
 import csv
 import json
+import math
 import subprocess
 import sys
 
@@ -44,6 +45,17 @@ def test_scores_alerts_and_summary_agree(tmp_path):
         for reason in ours["reasons"]:
             said = reason["text"].rpartition(": ")[2]
             assert said == reason.get("category") or float(said) == reason["value"]
+
+
+def test_candidates_include_the_improbable_and_their_weights_add_up(tmp_path):
+    summary("score", CAPTURE, "--candidates", "candidates.jsonl")
+    lines = list(map(json.loads, (tmp_path / "candidates.jsonl").read_text().splitlines()))
+    probabilities = [line["probability"] for line in lines]
+    assert min(probabilities) < 0.1 < 0.9 < max(probabilities)
+    for line in lines:
+        assert line["signals"].keys() <= line["weights"].keys()
+        log_odds = sum(line["weights"].values())
+        assert 1 / (1 + math.exp(-log_odds)) == pytest.approx(line["probability"], abs=1e-3)
 
 
 def test_a_hostile_label_stays_text(tmp_path):
