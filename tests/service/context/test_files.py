@@ -12,7 +12,7 @@ from flowgauge.service.detector.identities import Asset
     [
         "address,name,role\n10.0.0.5 fd00::5,ns1,resolver\n10.1.0.0/16,,lab\n",
         "\ufeffOur hosts\r\n\r\nHost name;IP Address;Owner;Roles\r\n"
-        'ns1 ;"010.000.000.005, FD00:0::5";x;DNS server\r\n;;;\r\n;10.1.2.3/16;;Lab\r\n',
+        'ns1 ;"010.000.000.005, FD00:0::5";x;DNS server\r\n;;;\r\n;10.1.0.0/255.255.0.0;;Lab\r\n',
     ],
 )
 def test_an_asset_file_reads_the_same_however_it_is_saved(write, text):
