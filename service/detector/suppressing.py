@@ -15,8 +15,9 @@ from flowgauge.feature_extractor.base.addresses import NO_ADDRESS, halves, parse
 from flowgauge.feature_extractor.base.compiled import NONE, Array
 from flowgauge.feature_extractor.base.records import NAME
 from flowgauge.service.detector.behaviour.finding import Finding
+from flowgauge.service.detector.behaviour.names import registered_domain
 from flowgauge.service.detector.classifier.families import family_of
-from flowgauge.service.detector.incidents.alerts import Alerts
+from flowgauge.service.detector.incidents.alerts import PLAIN_ACTIVITIES, UNUSUAL, Alerts
 from flowgauge.service.detector.scored import Scored
 from flowgauge.service.state.documents.incidents import Incident
 from flowgauge.service.state.suppression import Suppression
@@ -43,6 +44,7 @@ class Subjects(NamedTuple):
     activities: Sequence[Activity]
     is_lone: Array  # its source tried no other host or port
     names: pa.Array
+    guessed: Array | None = None  # like `activity`: the classifier's own name for an unusual alert
 
 
 class _Subject(NamedTuple):
@@ -73,7 +75,9 @@ def of_alerts(alerts: Alerts) -> Subjects:
     """As they are before they are grouped, when the silencer sees them."""
     rows, activities = alerts.rows, [*map(Activity, alerts.activities)]
     names = alerts.batch.records.text(NAME).take(rows["row"])
-    return Subjects(rows, rows["activity"], activities, rows["is_lone"], names)
+    own = len(PLAIN_ACTIVITIES) + alerts.batch.scores["activity"][rows["row"]]
+    guessed = np.where(rows["activity"] == UNUSUAL, own, rows["activity"])
+    return Subjects(rows, rows["activity"], activities, rows["is_lone"], names, guessed)
 
 
 def of_kept(kept: Scored) -> Subjects:
@@ -133,12 +137,18 @@ def narrowest_rule(incident: Incident) -> Suppression:
     return Suppression.model_validate(conditions | next(filter(None, kinds), {}))
 
 
+def is_public_suffix(domain: str) -> bool:
+    """Whether strangers can have names under it, as under `com` or `github.io`."""
+    return not registered_domain(domain) and bool(registered_domain(f"name.{domain}"))
+
+
 def _domain_of(incident: Incident) -> str | None:
     """A finding's peer that is known by name changes its address, so the rule must name it."""
     peer = incident.finding.example.peer if incident.finding else ""
     own = [name for name in incident.names if _is_under(name, peer)]
     has_several = len(own) > 1 or "dst" in incident.unlisted
-    return (own and (peer if has_several else own[0])) or None
+    domain = (peer if has_several else own[0]) if own else None
+    return domain if domain and not is_public_suffix(domain) else None
 
 
 def _of_incidents(incidents: Sequence[Incident]) -> tuple[Subjects, Array]:
@@ -205,7 +215,9 @@ def _is_within(ends: Array, side: str, network: str | None) -> Array:
 
 def _has_activity(rule: Suppression, subjects: Subjects) -> Array:
     def marked(flags: Iterable[bool]) -> Array:
-        return np.asarray(np.fromiter(flags, bool)[subjects.activity])
+        marks = np.fromiter(flags, bool)
+        guessed = False if subjects.guessed is None else marks[subjects.guessed]
+        return np.asarray(marks[subjects.activity] | guessed)
 
     matching = marked(one.name == rule.activity for one in subjects.activities)
     if family := _FAMILIES.get(rule.activity or ""):

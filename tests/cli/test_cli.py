@@ -40,7 +40,7 @@ def test_scores_alerts_and_summary_agree(tmp_path):
     for alert in alerts:
         row, ours = alerted[alert["flowgauge"]["record_id"]], alert["flowgauge"]
         assert alert["community_id"] == row["community_id"]
-        assert ours["activity"] in (row["activity"], "probe", "repeated_calls")
+        assert ours["activity"] in (row["activity"], "probe", "repeated_calls", "unusual")
         assert ours["reasons"]
         for reason in ours["reasons"]:
             said = reason["text"].rpartition(": ")[2]

@@ -32,6 +32,7 @@ from flowgauge.feature_extractor.base.schema import (
 from flowgauge.feature_extractor.base.services import ICMP, ICMPV6, TCP, is_icmp
 from flowgauge.service.detector.classifier.families import family_of
 from flowgauge.service.detector.home import Sides
+from flowgauge.service.detector.incidents.fitting import CLAIMS, UNCHECKED, fits
 from flowgauge.service.detector.scored import Scored
 from flowgauge.service.state.priorities import Direction
 
@@ -42,8 +43,8 @@ OTHER, PROBE, DOS, U2R = range(4)
 _FAMILIES = {"probe": PROBE, "DoS": DOS, "U2R": U2R}
 
 # Names that replace the classifier's where what happened contradicts it. They come first.
-PLAIN_ACTIVITIES = ("probe", "repeated_calls", "unsolicited_replies", "icmp_errors")
-LONE_PROBE, REPEATED_CALLS, UNSOLICITED_REPLIES, ICMP_ERRORS = range(4)
+PLAIN_ACTIVITIES = ("probe", "repeated_calls", "unsolicited_replies", "icmp_errors", "unusual")
+LONE_PROBE, REPEATED_CALLS, UNSOLICITED_REPLIES, ICMP_ERRORS, UNUSUAL = range(5)
 _FIRST_LEARNED = len(PLAIN_ACTIVITIES)
 
 _ROOT_SHELL, _ROOT_COMMANDS = ROW["root_shell"], ROW["num_root"]
@@ -100,7 +101,7 @@ class Alerts:
         if len(rows):
             keys, features = batch.records.keys, np.ascontiguousarray(batch.records.features)
             directions = sides.src_is_home + 2 * sides.dst_is_home.astype(np.int8)
-            facts = directions, np.ascontiguousarray(elapsed_ms), _family_codes(activities)
+            facts = directions, np.ascontiguousarray(elapsed_ms), *_codes(activities)
             _draw_up(rows, chosen, keys, features, batch.scores, *facts)
         return cls(rows, activities, batch)
 
@@ -131,8 +132,11 @@ class Alerts:
 
 
 @functools.lru_cache(16)
-def _family_codes(activities: tuple[str, ...]) -> Array:
-    return np.array([_FAMILIES.get(family_of(name), OTHER) for name in activities], np.int8)
+def _codes(activities: tuple[str, ...]) -> tuple[Array, Array]:
+    """Each name's family, and what it claims."""
+    families = [_FAMILIES.get(family_of(name), OTHER) for name in activities]
+    claims = [CLAIMS.get(name, UNCHECKED) for name in activities]
+    return np.array(families, np.int8), np.array(claims, np.int8)
 
 
 @kernel
@@ -145,6 +149,7 @@ def _draw_up(
     directions: Array,
     elapsed_ms: Array,
     families: Array,
+    claims: Array,
 ) -> None:
     for position, row in enumerate(chosen):
         prefetch_later(alerts, position)
@@ -158,10 +163,15 @@ def _draw_up(
         # A home host that answers an outsider is not acting: the call was only not captured.
         alert.is_reply &= directions[row] != INBOUND
         _note_ends(alert, key, directions[row])
+        is_outbound = alert.direction == OUTBOUND
         if alert.is_reply and alert.family != DOS:
             alert.activity, alert.family = UNSOLICITED_REPLIES, OTHER
         elif _is_icmp_error(key) and alert.direction != INBOUND:
             alert.activity, alert.family = ICMP_ERRORS, OTHER
+        elif alert.direction != UNKNOWN and not fits(
+            claims[alert.activity], key, features[:, row], is_outbound, alert.is_reply
+        ):
+            alert.activity, alert.family = UNUSUAL, OTHER
 
 
 @inner

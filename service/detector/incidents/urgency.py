@@ -19,6 +19,8 @@ from flowgauge.service.detector.incidents.alerts import (
     REPEATED_CALLS,
     U2R,
     UNKNOWN,
+    UNSOLICITED_REPLIES,
+    UNUSUAL,
     Alert,
 )
 from flowgauge.service.detector.incidents.tables import MINUTE_MS, IncidentRow
@@ -30,6 +32,7 @@ RANKS = (0, 0, 1, 1, 1, 2)
 
 PERSISTENT_ALERTS = 10
 FLOOD_A_MINUTE = 300
+_SURE = 0.9  # a probability that needs no name, as when labels have taught it
 _DOS_WEIGHT = 3  # what the classifier takes for denial of service needs a third as many
 _SIGNS_OF_A_FLOOD = ("dst_conn_count", "dst_failure_rate", "src_port_fanout")
 
@@ -80,9 +83,9 @@ def _reason(alert: Alert, incident: IncidentRow) -> int:
         return STRAY
     if alert.direction != UNKNOWN and _floods(alert, incident):
         return FLOOD
-    return (
-        PERSISTENT if alert.direction != INBOUND and incident.alerts >= PERSISTENT_ALERTS else STRAY
-    )
+    is_vague = alert.activity in (UNUSUAL, UNSOLICITED_REPLIES) and alert.probability < _SURE
+    persists = alert.direction != INBOUND and incident.alerts >= PERSISTENT_ALERTS
+    return PERSISTENT if persists and not is_vague else STRAY
 
 
 @inner
