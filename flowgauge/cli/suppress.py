@@ -24,16 +24,15 @@ def suppress() -> None:
 @click.option("--peer", help="An address or a network at the other end from --network.")
 @click.option("--domain", help="A peer's name, or one that is asked about; with its subdomains.")
 @click.option("--port", type=click.IntRange(0, 65535), help="The responder's port.")
-@click.option("--activity", help="The likely attack's name.")
+@click.option("--activity", help="As an incident has it, such as beacon or portsweep.")
+@click.option("--yes", is_flag=True, help="Even if it hides an incident that was judged an attack.")
 @remote.lasting
 @remote.reason
 @remote.connected
-def add(service: Remote, seconds: float | None, reason: str, **rule: Any) -> None:
+def add(service: Remote, seconds: float | None, reason: str, yes: bool, **rule: Any) -> None:
     """Silence alerts and findings, and close open incidents, that meet all the conditions."""
-    service.show(
-        service.change("POST", "/suppressions", rule=rule, for_seconds=seconds, reason=reason),
-        _rules,
-    )
+    body = {"rule": rule, "for_seconds": seconds, "reason": reason, "confirmed": yes or None}
+    service.show(service.change("POST", "/suppressions", **body), _rules)
 
 
 @suppress.command("list")

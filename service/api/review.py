@@ -3,7 +3,8 @@
 from collections import Counter
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, HTTPException, Query
+from pydantic import Field
 
 from flowgauge.service.api.context import (
     CountedPage,
@@ -14,6 +15,7 @@ from flowgauge.service.api.context import (
     TheService,
     Who,
 )
+from flowgauge.service.api.rule_checks import check_rule
 from flowgauge.service.api.thresholds import Expiring
 from flowgauge.service.detector.suppressing import narrowest_rule
 from flowgauge.service.state.documents.incidents import ALERT, NEAR_MISS, QUESTION
@@ -48,6 +50,7 @@ class NewSuppression(Expiring):
     """A rule, and how long it lasts."""
 
     rule: Suppression
+    confirmed: bool = Field(False, description="Needed if it hides an incident judged an attack")
 
 
 @router.get("/incidents")
@@ -112,6 +115,7 @@ def preview_suppression(
     service: TheService, sensor: TheSensor, rule: Annotated[Suppression, Query()]
 ) -> RulePreview:
     """What a rule would have hidden among the stored incidents."""
+    check_rule(service, sensor.sensor, rule)
     return suppressions.preview(service.store, sensor, rule)
 
 
@@ -120,6 +124,12 @@ def add_suppression(
     service: TheService, sensor: TheSensor, who: Who, body: NewSuppression
 ) -> Status:
     """It also closes the waiting incidents that it wholly covers."""
+    check_rule(service, sensor.sensor, body.rule)
+    if not body.confirmed and (
+        attacks := suppressions.hidden_attacks(service.store, sensor.sensor, body.rule)
+    ):
+        hidden = f"incident {attacks[0].id}, which was judged an attack ({attacks[0].summary})"
+        raise HTTPException(409, f"it would hide {hidden}; confirm it with --yes, or `confirmed`")
     command = Suppress(
         sensor=sensor.sensor,
         who=who,

@@ -1,10 +1,11 @@
 """What a suppression rule does to the incidents that are stored."""
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, islice
 
 from pydantic import BaseModel, Field
 
+from flowgauge.feature_extractor.base.schema import NORMAL
 from flowgauge.service.detector.suppressing import covered, has_activity, matches, of_kept
 from flowgauge.service.state.documents.sensors import ActiveRule, Status
 from flowgauge.service.state.suppression import Suppression
@@ -31,6 +32,7 @@ class RulePreview(BaseModel):
     touched: list[TriagedIncident] = Field(description="Some of their kept alerts are hidden")
     touched_total: int
     alerts: int = Field(description="Of the incidents that are covered")
+    attacks: list[TriagedIncident] = Field(description="Hidden at all, and judged to be attacks")
     overlaps: list[ActiveRule] = Field(description="Rules in force that cover some of the same")
 
 
@@ -47,12 +49,18 @@ def preview(store: Store, sensor: Status, rule: Suppression) -> RulePreview:
         touched=touched[:_LISTED],
         touched_total=len(touched),
         alerts=sum(incident.alerts for incident in hidden),
+        attacks=_attacks_among(store, rule, candidates),
         overlaps=[
             active
             for active in sensor.suppressions
             if active.rule == rule or covered(active.rule, hidden[:_LISTED]).any()
         ],
     )
+
+
+def hidden_attacks(store: Store, sensor: str, rule: Suppression) -> list[TriagedIncident]:
+    """The incidents with a verdict of attack that it would have hidden, wholly or in part."""
+    return _attacks_among(store, rule, _candidates(store, sensor, rule, ["attack", "closed"]))
 
 
 def covered_by(store: Store, sensor: str, rule: Suppression) -> list[str]:
@@ -86,6 +94,15 @@ def _candidates(
         order="urgent",
     )
     return search(store, query.model_copy(update={"limit": MOST_COUNTED})).items
+
+
+def _attacks_among(
+    store: Store, rule: Suppression, incidents: Sequence[TriagedIncident]
+) -> list[TriagedIncident]:
+    judged = [i for i in incidents if i.verdict and i.verdict != NORMAL]
+    marks = zip(judged, covered(rule, judged), strict=True)
+    hidden = (i for i, is_covered in marks if is_covered or _hides_some(store, rule, i.id))
+    return list(islice(hidden, _LISTED))
 
 
 def _hides_some(store: Store, rule: Suppression, incident: str) -> bool:

@@ -198,3 +198,22 @@ def test_a_policy_fills_its_form_spares_what_is_typed_and_ends(page, api, tune):
     expect(page.get_by_label("Exactly")).to_have_value("0.")
     press(page, "End the policy", "The policy is ended")
     assert (tune()["policy"], tune()["threshold"]) == (None, 0.55)
+
+
+def test_a_rule_that_hides_a_known_attack_waits_for_a_tick(page, api):
+    api.command("replay", *DEMO, "--sensor", "judged")
+    (incident,) = api.get("/incidents", sensor="judged", search="203.0.113.8")["items"]
+    api.command("review", "verdict", incident["id"], "attack")
+    page.tolerated = ("400",)
+    page.goto(f"{api.url}/#/incidents/{incident['id']}")
+    region(page, "Evidence").wait_for()
+    page.keyboard.press("s")
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("Activity", exact=True).fill("becon")
+    expect(dialog).to_contain_text("did you mean beacon?")
+    dialog.get_by_label("Activity", exact=True).fill("")
+    tick = dialog.get_by_label("judged to be an attack")
+    expect(tick).to_be_visible()
+    expect(button(page, "Add the rule")).to_be_disabled()
+    tick.check()
+    press(page, "Add the rule", "The rule is added")

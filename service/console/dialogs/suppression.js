@@ -48,7 +48,8 @@ export async function load() {
   try {
     return { of, ...(await get(`/sensors/${sensor}/suppressions/preview`, rule)) };
   } catch (error) {
-    if (![400, 422].includes(error.status)) throw error;
+    if (error.status === 400) return { of, refusal: error.message };
+    if (error.status !== 422) throw error;
     return {
       of,
       refusal:
@@ -83,9 +84,18 @@ export function render() {
   const rule = ruleOf(form.values);
   const preview =
     state.shown?.dialog?.of === JSON.stringify([dialog.sensor, rule]) && state.shown.dialog;
+  // The tick holds for the rule that it was given for, and not for one that is typed later.
+  const attacks = preview?.attacks?.length;
+  const confirmed = Boolean(attacks) && form.values.confirmed === preview.of;
+  const confirmation = html`
+    <label class="check attack">
+      <input type="checkbox" .checked=${confirmed} @change=${({ target }) => form.set({ confirmed: target.checked && preview.of })} />
+      It hides ${format.plural(attacks ?? 0, "incident")} judged to be an attack. Add it all the same.
+    </label>`;
   const add = async () => {
     const body = {
       rule,
+      confirmed,
       reason: form.values.reason,
       for_seconds: Number(form.values.lifetime) || null,
     };
@@ -108,8 +118,9 @@ export function render() {
         ${form.text("activity", "Activity", { hint: "any", most: 100 })}
       </div>
       <div class="row">${form.text("reason", "Why")}${form.select("lifetime", "Lasts", LIFETIMES)}</div>
+      ${attacks ? confirmation : nothing}
       <div class="row">
-        ${button("Add the rule", null, { key: "suppress", tone: "primary", disabled: !preview || preview.refusal })}
+        ${button("Add the rule", null, { key: "suppress", tone: "primary", disabled: !preview || preview.refusal || (attacks && !confirmed) })}
         <button type="button" @click=${() => update({ dialog: null })}>Cancel</button>
       </div>
       <div class="stack preview">${preview ? consequences(preview, dialog.incident) : html`<p class="muted">Finding what it would have hidden…</p>`}</div>
