@@ -1,5 +1,6 @@
 """The starter's recipe, frozen, on each source in turn with that source left out of training."""
 
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +13,7 @@ from flowgauge.service.detector.pipeline import Pipeline, Settings
 from flowgauge.service.files.models import load_model
 from flowgauge.service.state.budget import Budget
 from scripts.build_starter import starter_without
-from scripts.public_data import EVALUATED_SOURCES, UNSEEN_SOURCES
+from scripts.public_data import EVALUATED_SOURCES, UNSEEN_SOURCES, left_out_with
 
 SEEDS = range(3)  # of training, which alone can move a faint attack's row by tens of points
 _MOST_NAMED = 6  # attacks of one source; more are pooled
@@ -44,11 +45,14 @@ def _row(name: str, models: list[Model], recordings: list[Records]) -> list[str]
     return [name, caught, share("normal") if "normal" in labels else ""]
 
 
-def main() -> None:
+def _without(source: str, seeds: range) -> list[Model]:
+    return [load_model(starter_without(*left_out_with(source), seed=seed)) for seed in seeds]
+
+
+def main(seeds: range = SEEDS) -> None:
     header = ["Source", "Attacks caught", "False alarms"]
     left_out = (
-        _row(name, [load_model(starter_without(name, seed=seed)) for seed in SEEDS], load())
-        for name, load in EVALUATED_SOURCES.items()
+        _row(name, _without(name, seeds), load()) for name, load in EVALUATED_SOURCES.items()
     )
     print_table(header, left_out)
     shipped = [load_model()]
@@ -56,4 +60,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(range(int(sys.argv[1])) if sys.argv[1:] else SEEDS)

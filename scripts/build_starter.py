@@ -16,10 +16,12 @@ from flowgauge.service.detector.classifier.training import Lesson, train
 from flowgauge.service.files.models import STARTER, load_model
 from scripts.overlay import background, moved, on_one_link, scene
 from scripts.public_data import SOURCES
+from scripts.variations import in_series, with_mishaps
 
 Recordings = Mapping[str, list[Records]]
 
 _NORMAL_EMPHASIS = 10  # attacks are far rarer on a real link than in these files
+_VARIED_EMPHASIS = 4  # the same in the variations, whose two sides are made to lie close
 _BUSY_RATES, _BUSY_SECONDS = (50, 2000), 120
 
 
@@ -42,15 +44,16 @@ def _busy_link(recordings: Recordings, rate: float, random: np.random.Generator)
     return link[link.is_attack | (random.random(len(link)) < 20_000 / len(link))]
 
 
-def _balanced(lesson: Lesson) -> Lesson:
+def _lesson(name: str, recordings: list[Records], emphasis: float) -> Lesson:
     """Each label of each source counts by the root of its size, so the small ones are heard."""
+    lesson = Lesson.of(name, [Records.concat(recordings)])
     labels, position, sizes = np.unique(lesson.labels, return_inverse=True, return_counts=True)
-    weights = 50 / np.sqrt(sizes + 100) * np.where(labels == "normal", _NORMAL_EMPHASIS, 1)
+    weights = 50 / np.sqrt(sizes + 100) * np.where(labels == "normal", emphasis, 1)
     return replace(lesson, weights=weights[position])
 
 
 def train_starter(recordings: Recordings, seed: int = 0) -> Model:
-    """From these recordings, and from two synthetic busy links made of them."""
+    """From these recordings, and from synthetic ones made of them."""
     random = np.random.default_rng(seed)
     busy = {
         f"synthetic: the others on one link at {rate} connections a second": [
@@ -58,7 +61,15 @@ def train_starter(recordings: Recordings, seed: int = 0) -> Model:
         ]
         for rate in _BUSY_RATES
     }
-    lessons = [_balanced(Lesson.of(name, each)) for name, each in {**recordings, **busy}.items()]
+    normal, attacks = scenes_of(recordings)
+    varied = {
+        "synthetic: the others with mishaps": with_mishaps(normal, random),
+        "synthetic: the others in series": in_series(normal, attacks, random),
+    }
+    lessons = [
+        _lesson(name, each, _NORMAL_EMPHASIS) for name, each in {**recordings, **busy}.items()
+    ]
+    lessons += [_lesson(name, each, _VARIED_EMPHASIS) for name, each in varied.items()]
     return train(lessons, seed)
 
 
@@ -76,7 +87,7 @@ def starter_without(*sources: str, seed: int = 0) -> Path:
         raise KeyError(f"the starter has no source {unknown.pop()!r}")
     shipped = zlib.crc32(load_model().forest["cut"].tobytes())
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    name = f"without {' and '.join(sorted(sources))}, seed {seed}.model"
+    name = f"without {' and '.join(sorted(sources))}, seed {seed}.model".replace("/", "-")
     path = cache / "flowgauge-starters" / f"{shipped:08x}" / name
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

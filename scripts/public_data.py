@@ -4,6 +4,7 @@ Where a capture has no label file it is model-labelled: the rules here follow it
 description, and leave the rest of its connections without a label.
 """
 
+import functools
 import re
 import sys
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from flowgauge.eval.cases.table import read_cases
 from flowgauge.feature_extractor.base.addresses import parse_address
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.errors import InputError
@@ -19,7 +21,7 @@ from flowgauge.feature_extractor.base.schema import NORMAL
 from flowgauge.feature_extractor.base.services import TCP
 from flowgauge.feature_extractor.labels.files import open_labels
 from flowgauge.feature_extractor.reading import Reading
-from scripts.data_folder import data_folder
+from scripts.data_folder import data_folder, is_set_aside
 
 SCAN, SWEEP, SYN_FLOOD, GUESSING = "portsweep", "ipsweep", "neptune", "guess_passwd"
 _WESTERMO_CLOCK = 3600  # its event log is this far ahead of the capture
@@ -95,6 +97,40 @@ def _zeek_traces() -> list[Records]:
     return traces
 
 
+def _clean_cases(publisher: str | None) -> list[Records]:
+    """Of one publisher, or of all that `_LARGE_PUBLISHERS` lacks. A quarter is set aside."""
+    (table,) = _files("cases/cases.tsv")
+    recordings = [
+        read(case.path).relabelled(1, ["", NORMAL])
+        for case in read_cases(table)
+        if not (case.compromises or is_set_aside(case.name))
+        and publisher == (case.publisher if case.publisher in _LARGE_PUBLISHERS else None)
+    ]
+    return [records for records in recordings if len(records)]
+
+
+# Those of the clean cases with 500 connections or more, and their other sources.
+_LARGE_PUBLISHERS: dict[str, list[str]] = {
+    "4SICS / Netresec": [],
+    "automayt ICS-pcap": [],
+    "Brno University of Technology": [],
+    "Digital Corpora": [],
+    "Florida Tech": [],
+    "Nankai University": [],
+    "ntop nDPI": ["nDPI applications"],
+    "Pinchoboo (IoT course)": [],
+    "SafeNetIoT (UCL)": [],
+    "Stratosphere": ["CTU-50", "IoT-23", "Stratosphere tests"],
+    "Zeek project": ["Zeek attack traces", "Zeek protocol traces"],
+}
+CLEAN_CASES = {f"Clean cases: {name or 'others'}": name for name in (*_LARGE_PUBLISHERS, None)}
+
+
+def left_out_with(source: str) -> list[str]:
+    """Cases of one publisher share a laboratory, so clean ones are judged without any of it."""
+    return [source, *_LARGE_PUBLISHERS.get(CLEAN_CASES.get(source) or "", [])]
+
+
 # Each source is one or more recordings.
 SOURCES: dict[str, Callable[[], list[Records]]] = {
     "NSL-KDD KDDTrain+": lambda: [read("records/nsl-kdd/KDDTrain+.txt.gz")],
@@ -123,6 +159,7 @@ SOURCES: dict[str, Callable[[], list[Records]]] = {
     "Tcpreplay": lambda: _captures("benign-misc/tcpreplay*", NORMAL),
     "CIC-IDS2017 Monday": lambda: _captures("cic-ids2017/monday*", NORMAL),
     "Lemay Modbus": _lemay,
+    **{name: functools.partial(_clean_cases, of) for name, of in CLEAN_CASES.items()},
 }  # fmt: skip
 
 
