@@ -22,7 +22,6 @@ from flowgauge.service.detector.intrusions.contacts import (
 QUIET_S = 7 * 86400  # after so long, a host or a peer begins a new story
 _DORMANT_S = 86400  # how long after it was reached a host may begin to act
 _CLOCK_SLACK_S = 5
-_MOST_WEAKLY_JOINED = 3  # hosts that a peer joins when none of their incidents on it is grave
 _STANDING = ("open", "acknowledged", "attack", "closed")  # not dismissed as harmless
 
 
@@ -172,16 +171,16 @@ def _sharing_a_rare_peer(firm: list[Act], look_back: LookBack) -> Iterator[list[
         for peer in {act.peer, act.address} & peers:
             if peer and not is_public(act):
                 by_peer[peer].append(act)
+    # A doubtful peer, such as a rare updater, must not draw in a host that has nothing else.
+    taken = {act.host.key for act in firm if act.is_grave}
+    for peer, acts in by_peer.items():
+        if not any(act.is_grave for act in acts):
+            by_peer[peer] = [act for act in acts if act.host.key in taken]
     shared = {peer: acts for peer, acts in by_peer.items() if len(acts) > 1}
     contacts = look_back([peer for peer, acts in shared.items() if _host_count(acts) > 1])
     for peer, acts in shared.items():
         suspects = {address for act in acts for address in act.host.addresses}
-        others, hosts = len(bystanders(contacts.get(peer, []), suspects)), _host_count(acts)
-        if any(act.is_grave for act in acts):
-            is_rare = not is_common(others, hosts)
-        else:
-            is_rare = not others and hosts <= _MOST_WEAKLY_JOINED
-        if is_rare:
+        if not is_common(len(bystanders(contacts.get(peer, []), suspects)), _host_count(acts)):
             yield from _spells(acts)
 
 

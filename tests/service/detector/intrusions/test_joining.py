@@ -119,6 +119,13 @@ def test_a_name_behind_a_cdn_is_blocked_and_its_address_is_not():
     assert [found.value for found in one.observables] == ["made-up-name.com"]
 
 
+def test_a_doubtful_peer_joins_only_hosts_that_are_taken_anyway():
+    doubtful = [
+        finding(n, host, THIRD_PEER, priority="medium") for n, host in enumerate([A, B, C], 3)
+    ]
+    assert victims(finding(1, A), finding(2, B, OTHER_PEER), *doubtful) == [[A, B]]
+
+
 def test_two_domains_at_one_address_are_two_peers_and_a_common_name_spares_its_address():
     one, other = (
         finding(1, A, names=["a.made-up-name.com"]),
