@@ -28,6 +28,7 @@ from flowgauge.service.tasks.news import news_for, notification_of
 from flowgauge.service.tasks.pacing import Backlogs
 
 POLL_S = 1.0
+_MOST_BUSY, _LONGEST_REST_S = 0.1, 5  # joining thousands of incidents must not slow the scoring
 _LOOK_BACK_S = 30  # between two look-ups of the same peers, which read the history
 _LAST_WAIT_S = 5  # for a message that is under way when the service stops
 _HELD_UP = (LogError, sqlite3.OperationalError, OSError)
@@ -46,7 +47,9 @@ class Notifier:
         self._contacts: dict[str, tuple[float, Mapping[str, Sequence[Contact]]]] = {}  # by sensor
 
     def __call__(self, service: Service, stop: threading.Event) -> None:
-        while not stop.wait(POLL_S):
+        busy_s = 0.0
+        while not stop.wait(max(POLL_S, busy_s / _MOST_BUSY)):
+            began = time.thread_time()
             try:
                 self._record(service)
                 self._hire(service)
@@ -54,6 +57,7 @@ class Notifier:
                     self._step(service)
             except _HELD_UP as error:
                 logger.warning("notifications are held up: %s", error)
+            busy_s = min(time.thread_time() - began, _LONGEST_REST_S * _MOST_BUSY)
         with contextlib.suppress(*_HELD_UP):
             self._record(service, _LAST_WAIT_S)
 
