@@ -8,6 +8,7 @@
 //   settle     returns what its data implies about the place
 //   keys       handlers for keys that are not a button's
 
+import * as losses from "./dialogs/losses.js";
 import * as suppression from "./dialogs/suppression.js";
 import * as upload from "./dialogs/upload.js";
 import * as connections from "./views/connections.js";
@@ -39,7 +40,7 @@ const VIEWS = new Map(
   }),
 );
 
-export const DIALOGS = { suppression, upload };
+export const DIALOGS = { losses, suppression, upload };
 
 export const viewAt = ({ view, item }) =>
   view === "hosts" && item ? host : (VIEWS.get(view) ?? first);

@@ -10,6 +10,7 @@ import { draft, LIFETIMES, problem, submitted } from "../parts/forms.js";
 import { INCIDENT_COLUMNS } from "../parts/incident_table.js";
 import { table } from "../parts/widgets.js";
 import { reload, state, update } from "../store.js";
+import { checkForLosses } from "./losses.js";
 
 export const title = "Suppress";
 
@@ -99,7 +100,10 @@ export function render() {
       reason: form.values.reason,
       for_seconds: Number(form.values.lifetime) || null,
     };
-    const request = () => send("POST", `/sensors/${dialog.sensor}/suppressions`, body);
+    const request = async () => {
+      await checkForLosses(dialog.sensor, { rule }, "This rule");
+      return send("POST", `/sensors/${dialog.sensor}/suppressions`, body);
+    };
     update({ dialog: null });
     await act("suppress", request, {
       told: "The rule is added.",

@@ -3,9 +3,10 @@
 
 import { act, button } from "../actions.js";
 import { send } from "../api.js";
+import { checkForLosses } from "../dialogs/losses.js";
 import * as format from "../format.js";
 import { html, nothing } from "../html.js";
-import { state, update } from "../store.js";
+import { contextOf, state, update } from "../store.js";
 import { draft, submitted } from "./forms.js";
 import { select } from "./lists.js";
 import { badge } from "./widgets.js";
@@ -16,17 +17,29 @@ const forget = (entry) => update({ given: state.given.filter((other) => other !=
 // The service takes an unknown word for an attack's name only if it is told so.
 const asSent = (label) => (["normal", "attack"].includes(label) ? label : `attack:${label}`);
 
+// Verdicts can be given faster than they are checked, and must be sent in their order.
+let checked = Promise.resolve();
+
 // An empty label withdraws.
-function change({ subject, name }, label, expected) {
+function change({ subject, name, sensor }, label, expected, everywhere = false) {
   const path = `/verdicts/${encodeURIComponent(subject)}`;
-  const request = () =>
-    label
-      ? send("PUT", path, { label: asSent(label), expected })
-      : send("DELETE", path, null, { expected });
-  const told = ({ effect, learned }) =>
+  const own = sensor ?? contextOf(state.place, state.sensors).status.sensor;
+  const request = async () => {
+    const check = () =>
+      label === "normal" &&
+      checkForLosses(own, { normal: subject, everywhere }, `Calling ${name} normal`);
+    checked = checked.then(check, check);
+    await checked;
+    if (!label) return send("DELETE", path, null, { expected });
+    return send("PUT", path, { label: asSent(label), expected, everywhere });
+  };
+  const told = ({ effect, learned, explains, reopened }) =>
     [
       label ? `Marked ${name} as ${label}.` : `The verdict on ${name} is taken back.`,
       effect?.text && format.sentence(effect.text),
+      label === "normal" && effect?.covers,
+      explains && `It resolves ${format.plural(explains, "other incident")}.`,
+      reopened && `It opens ${format.plural(reopened, "explained incident")} again.`,
       label && !learned && "It is learned when the model is no longer frozen.",
     ]
       .filter(Boolean)
@@ -35,8 +48,8 @@ function change({ subject, name }, label, expected) {
 }
 
 // It moves on at once: a move after the answer would undo whatever the user had done since.
-async function judge(target, label, next) {
-  const entry = { target, label, answer: change(target, label, target.verdict ?? "") };
+async function judge(target, label, next, everywhere) {
+  const entry = { target, label, answer: change(target, label, target.verdict ?? "", everywhere) };
   update({ given: [...state.given, entry] });
   if (next) select(next, { replace: true });
   if (!(await entry.answer)) forget(entry);
@@ -49,7 +62,7 @@ async function takeBack(entry) {
   if (given) await change(entry.target, entry.target.verdict ?? "", given.label);
 }
 
-// `target` is { subject, name, verdict }.
+// `target` is { subject, name, verdict }, and for an incident also `sensor` and `isSoftware`.
 export function withdrawButton(target) {
   const withdraw = () => {
     update({ given: state.given.filter((entry) => entry.target.subject !== target.subject) });
@@ -84,6 +97,7 @@ export function verdictButtons(target, next) {
     <form class="row" @submit=${submitted(attack)}>
       ${button("Attack", null, { key, shortcut: "A", tone: "attack" })}
       ${button("Normal", () => judge(target, "normal", next), { key, shortcut: "N", tone: "good" })}
+      ${target.isSoftware ? button("Fine on every host", () => judge(target, "normal", next, true), { key }) : nothing}
       ${form.text("name", "The attack's name, if you know it", { most: 64 })}
     </form>`;
 }

@@ -24,7 +24,7 @@ import {
 
 const LEVELS = ["high", "medium"];
 const MOST_IN_FULL = 12; // incidents; the less urgent are only listed
-const HARMLESS = ["normal", "suppressed"];
+const HARMLESS = ["normal", "suppressed", "explained"];
 
 export const isOneItem = true;
 export const intervalMs = 5000;

@@ -74,6 +74,8 @@ const targetOf = (incident) => ({
   subject: incident.id,
   name: incidentName(incident),
   verdict: incident.verdict,
+  sensor: incident.sensor,
+  isSoftware: incident.finding ? Boolean(incident.finding.example.peer) : !incident.background,
 });
 
 const COLUMNS = {
@@ -123,10 +125,14 @@ function unruledOut({ possible, possible_total }) {
     ${incidentTable(possible)}`;
 }
 
-function relatives({ id, sensor, acts_again, follows }) {
+function relatives({ id, sensor, acts_again, follows, explained_by }) {
   const again =
     acts_again && acts_again !== id && incidentLink({ id: acts_again, sensor }, "a later incident");
+  const cause = /^[^.~]+$/.test(explained_by ?? "")
+    ? incidentLink({ id: explained_by, sensor }, "a verdict on another incident")
+    : "other verdicts";
   return html`
+    ${explained_by == null ? nothing : html`<p class="note">It would not be raised again, owing to ${cause}.</p>`}
     ${acts_again ? html`<p class="note alarm">It was closed, but its subject acts again${again ? html`, in ${again}` : nothing}.</p>` : nothing}
     ${follows ? html`<p class="note warning">Its subject had ${incidentLink({ id: follows, sensor }, "an earlier incident")}, which was closed.</p>` : nothing}`;
 }

@@ -2,6 +2,7 @@
 
 import { act, button } from "../actions.js";
 import { get, send } from "../api.js";
+import { checkForLosses } from "../dialogs/losses.js";
 import * as format from "../format.js";
 import { html, nothing } from "../html.js";
 import { draggableHistogram, draggableRoc } from "../parts/dragging.js";
@@ -43,6 +44,7 @@ function tuning({ place, status, path }) {
   const prices = Object.entries(pricing.values).map(([name, text]) => [name, numberIn(text)]);
   return {
     path,
+    sensor: status.sensor,
     scope,
     setting,
     proposal,
@@ -130,17 +132,19 @@ function comparison(preview) {
   );
 }
 
-function applyForm({ path, scope, setting, proposal, proposed, propose }) {
+function applyForm({ path, sensor, scope, setting, proposal, proposed, propose }) {
   const form = draft("apply", { reason: "", lifetime: "" });
   const { reason, lifetime } = form.values;
   const apply = async () => {
     const body = { scope, threshold: proposed, reason, for_seconds: Number(lifetime) || null };
-    if (
-      !(await act("threshold", () => send("PUT", `${path}/threshold`, body), {
-        told: `The threshold is now ${proposed}.`,
-      }))
-    )
-      return;
+    const request = async () => {
+      const what = `A threshold of ${proposed}`;
+      if (proposed > setting.threshold)
+        await checkForLosses(sensor, { scope, threshold: proposed }, what);
+      return send("PUT", `${path}/threshold`, body);
+    };
+    const words = { told: `The threshold is now ${proposed}.`, about: "The threshold stays." };
+    if (!(await act("threshold", request, words))) return;
     form.clear();
     proposal.clear();
   };

@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import * as format from "../format.js";
-import { html, nothing } from "../html.js";
+import { html } from "../html.js";
 import { verdictBadge, withdrawButton } from "../parts/judging.js";
 import { pager, paging, reviewTabs } from "../parts/lists.js";
 import { badge, card, commas, hostLink, table, when } from "../parts/widgets.js";
@@ -16,12 +16,14 @@ const isConnection = (id) => id.includes(".");
 const nameOf = ({ id, description }) =>
   description || `${isConnection(id) ? "connection" : "incident"} ${id}`;
 
-function effectOf({ effect, learned, label }, sensor) {
+function effectOf({ effect, learned, label, explains, origin }, sensor) {
   const waits = label && !learned ? "It waits until the model is no longer frozen. " : "";
-  if (!effect) return waits || nothing;
+  const resolved = explains ? ` It resolves ${format.plural(explains, "other incident")}.` : "";
+  if (!effect) return `${waits}${origin ? `It came from the tuning of ${origin}.` : ""}`;
+  const covers = label === "normal" ? ` ${effect.covers}` : "";
   const host = ({ address, removed, added }) =>
     html`${hostLink(address, sensor)} ${[removed && `−${format.count(removed)}`, added && `+${format.count(added)}`].filter(Boolean).join(" ")}`;
-  return html`${waits}${format.sentence(effect.text)}<small>${commas(effect.hosts.map(host))}</small>`;
+  return html`${waits}${format.sentence(effect.text)}${covers}${resolved}<small>${commas(effect.hosts.map(host))}</small>`;
 }
 
 export function render(verdicts, context) {
@@ -29,7 +31,7 @@ export function render(verdicts, context) {
     linkTo({ view: isConnection(verdict.id) ? "queue" : "incidents", item: verdict.id, run: null });
   const columns = {
     "~When, UTC": ({ time }) => when(time),
-    "~Who": ({ who }) => who,
+    "~Who": ({ who, reason }) => html`${who}<small>${reason}</small>`,
     "*On": (verdict) => html`<a href=${link(verdict)}>${nameOf(verdict)}</a>`,
     Verdict: ({ label }) => (label ? verdictBadge(label) : badge("muted", "withdrawn")),
     "*What it changed": (verdict) => effectOf(verdict, context.status.sensor),
