@@ -192,8 +192,11 @@ def _split_events(held: LogChunk, end: float, clock: float) -> tuple[pa.Table, p
     """Those that are due, and those that wait. At a flush they wait only for a certificate."""
     if not len(events := held.events):
         return events, events
+    events = events.combine_chunks()
     known = events_known_at(events)
-    waits = (known >= end) | (known > clock) & lacks_certificate(events, held.notes)
+    waits = known >= end
+    if clock < end:
+        waits |= (known > clock) & lacks_certificate(events, held.notes)
     return events.filter(~waits), events.filter(waits)
 
 
