@@ -1,6 +1,6 @@
 """Rows that were logged twice: by two log writers, or by workers that each saw all packets.
 
-A real repeat differs in its port or its packets, or begins after the first has ended.
+A real repeat differs in its port or its size, or begins after the first has ended.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ from flowgauge.feature_extractor.base.compiled import F64, I32, Array, Floats, S
 from flowgauge.feature_extractor.base.hashing import hash_of_columns
 from flowgauge.feature_extractor.base.prefetch import prefetch_later
 from flowgauge.feature_extractor.base.records import OPEN, SOURCE_ID
-from flowgauge.feature_extractor.base.services import S0
+from flowgauge.feature_extractor.base.services import REJ, RSTO, RSTR, SF, TCP
 from flowgauge.feature_extractor.base.stored import Stored
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 from flowgauge.feature_extractor.sources.logs.notes import digests
@@ -118,9 +118,12 @@ def _mark_connections(
         kind |= key.label << 16 | key.ip_protocol << 8 | flow.state
         content = _mixed(_mixed(key.src_high, key.src_low), key.src_port << 16 | key.dst_port)
         content = _mixed(_mixed(_mixed(content, key.dst_high), key.dst_low), kind)
-        for packets in (flow.src_packets, flow.dst_packets):
-            content = _mixed(content, int(packets) if packets > 0 else 0)
-        # A sensor keeps an unanswered call open, so it cannot log the next one at once.
-        least = _MILLISECOND if flow.state == S0 else _ROUNDING_SECONDS
+        # A worker may drop packets, but counts TCP's data by its sequence numbers.
+        sizes = flow.src_bytes, flow.dst_bytes
+        for size in sizes if sizes[0] + sizes[1] > 0 else (flow.src_packets, flow.dst_packets):
+            content = _mixed(content, int(size) if size > 0 else 0)
+        # A sensor logs the next call at once only if this one ended, or it saw none of it.
+        has_ended = key.ip_protocol == TCP and flow.state in (SF, REJ, RSTO, RSTR)
+        least = _ROUNDING_SECONDS if has_ended or key.unseen else _MILLISECOND
         seconds = min(max(duration, least), _MOST_SKEW_SECONDS)
         is_copy[at] = has_id[at] and _is_copy(rows, content, key.ts, 0, seconds)

@@ -10,6 +10,7 @@ from flowgauge.service.state.codec import pack, unpack
 from tests.logs import beside, conn, dns, json_lines
 
 REFUSED = {"conn_state": "REJ", "history": "Sr", "duration": 0.00002}
+SILENT = {"conn_state": "S0", "history": "S", "orig_bytes": 0, "resp_bytes": 0}
 
 
 def traffic(worker="", skew=0.0):
@@ -39,14 +40,27 @@ def test_copies_count_once(copies, write):
     [
         [conn(0), conn(0, uid="D") | {"id.orig_p": 40001}],
         [conn(0), conn(0.3)],
-        [conn(0), conn(0.0001, orig_pkts=5000)],
+        [conn(0), conn(0.0001, orig_bytes=5000)],
+        [conn(0, **SILENT), conn(0.0001, **SILENT, orig_pkts=5000)],
         [conn(0, **REFUSED), conn(0.0001, **REFUSED)],
         [conn(at, conn_state="OTH", history="C", duration=None) for at in (0, 0.0001)],
     ],
-    ids=["another port", "after the end", "other packets", "a flood", "bad checksums"],
+    ids=["another port", "after the end", "other bytes", "more SYNs", "a flood", "bad checksums"],
 )
 def test_real_repeats_count(calls, write):
     assert counts(Reading([write(json_lines(calls))]))[0] == 2
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [conn(0, orig_pkts=500), conn(0.0001, uid="D", orig_pkts=497)],
+        [conn(at, conn_state="SH", history="F", duration=None) for at in (0, 0.0001)],
+    ],
+    ids=["one worker dropped packets", "a lone packet"],
+)
+def test_copies_need_not_be_exact(calls, write):
+    assert counts(Reading([write(json_lines(calls))]))[0] == 1
 
 
 def test_a_query_that_was_sent_again_at_once_counts_again(write):
