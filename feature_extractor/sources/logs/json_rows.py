@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from flowgauge.feature_extractor.names.cleaning import clean_text
 from flowgauge.feature_extractor.sources import suricata, zeek
 from flowgauge.feature_extractor.sources.flow_logs import Stream
 from flowgauge.feature_extractor.sources.logs.headers import TAG_FIELDS, stream_of
-from flowgauge.feature_extractor.sources.logs.wrappers import ONLY_ECS, Wrapped, pick_wrapped
+from flowgauge.feature_extractor.sources.logs.wrappers import ONLY_ECS, Wrapped, pick_within
 from flowgauge.feature_extractor.text.json_fields import pick_fields
 from flowgauge.feature_extractor.text.lines import Lines, Spans
 
@@ -86,7 +87,7 @@ class JsonRows:
         if self.may_be_wrapped and (is_foreign := is_zeeks & ~spans.has("ts")).any():
             wrapped = Wrapped(self.text, self.rows[is_foreign])
             yield from self._take(is_foreign)._unwrapped(wrapped, file_tag)
-            is_zeeks[is_foreign] = ~(wrapped.has_text | wrapped.has_object | wrapped.has_only_ecs)
+            is_zeeks[is_foreign] = ~wrapped.is_known
         for tag, tagged in _by_tag(spans, TAG_FIELDS, np.flatnonzero(is_zeeks)):
             for name, chosen in self._by_stream(spans, tag or file_tag, tagged):
                 yield self._group(name or tag, zeek.STREAMS.get(name or ""), spans, chosen)
@@ -96,8 +97,9 @@ class JsonRows:
 
     def _unwrapped(self, wrapped: Wrapped, file_tag: str) -> Iterator[Group]:
         yield from JsonRows.all_of(wrapped.texts, self.lines[wrapped.has_text]).groups(file_tag)
-        inner = replace(self._take(wrapped.has_object), pick=pick_wrapped, may_be_wrapped=False)
-        yield from inner.groups(file_tag)
+        for field, chosen in wrapped.objects.items():
+            pick = partial(pick_within, field)
+            yield from replace(self._take(chosen), pick=pick, may_be_wrapped=False).groups(file_tag)
         yield Unreadable(ONLY_ECS, self.lines[wrapped.has_only_ecs])
 
     def _group(self, name: str, stream: Stream | None, spans: Spans, chosen: Array) -> Group:

@@ -11,14 +11,16 @@ from flowgauge.feature_extractor.base.writers import joined_lines
 from flowgauge.feature_extractor.text.json_fields import pick_fields
 from flowgauge.feature_extractor.text.lines import Lines, Spans
 
-ROW_START = r'\{\s*"(?:timestamp|ts|_path|@stream)"\s*:'
+ROW_START = r'\{\s*"[@\w.]+"\s*:'
 ONLY_ECS = (
     "is in Elastic's ECS, which drops fields that are needed; give the EVE log itself, or keep "
     "`event.original` with Filebeat's tag preserve_original_event"
 )
 _AS_TEXT = ("event_original", "message", "log")  # Elastic's, Filebeat's, and Fluent Bit's
-_AS_OBJECT = "json"  # Filebeat's, when it has parsed the row
-_FIELDS = (*_AS_TEXT, f"{_AS_OBJECT}_event_type", f"{_AS_OBJECT}_ts", "suricata_eve_event_type")
+_AS_OBJECT = ("json", "suricata_eve", "_source")  # Filebeat's two, and Elasticsearch's
+_TIMES = ("timestamp", "ts")
+_ECS_MARK = "suricata_eve_event_type"
+_FIELDS = (*_AS_TEXT, *(f"{name}_{time}" for name in _AS_OBJECT for time in _TIMES), _ECS_MARK)
 
 
 def behind_a_prefix(lines: Lines, rows: Array) -> tuple[Lines, Array]:
@@ -36,13 +38,18 @@ class Wrapped:
         spans, _ = pick_fields(lines, rows, _FIELDS)
         texts = pc.coalesce(*(spans.column(field, np.arange(len(rows))) for field in _AS_TEXT))
         self.texts, self.has_text = _rows_within(texts)
-        self.has_object = ~self.has_text & (spans.has(_FIELDS[-3]) | spans.has(_FIELDS[-2]))
-        self.has_only_ecs = ~self.has_text & ~self.has_object & spans.has(_FIELDS[-1])
+        self.is_known, self.objects = self.has_text.copy(), {}  # the latter marks rows, by field
+        for name in _AS_OBJECT:
+            has_time = np.any([spans.has(f"{name}_{time}") for time in _TIMES], axis=0)
+            self.objects[name] = has_time & ~self.is_known
+            self.is_known |= has_time
+        self.has_only_ecs = spans.has(_ECS_MARK) & ~self.is_known
+        self.is_known |= self.has_only_ecs
 
 
-def pick_wrapped(lines: Lines, rows: Array, names: Sequence[str]) -> tuple[Spans, Array]:
-    """As `pick_fields`, from the rows that are objects within the lines' objects."""
-    spans, is_whole = pick_fields(lines, rows, [f"{_AS_OBJECT}_{name}" for name in names])
+def pick_within(field: str, lines: Lines, rows: Array, names: Sequence[str]) -> tuple[Spans, Array]:
+    """As `pick_fields`, from the object that each line has in this field."""
+    spans, is_whole = pick_fields(lines, rows, [f"{field}_{name}" for name in names])
     return Spans(spans.data, names, spans.bounds[1:]), is_whole
 
 
@@ -51,4 +58,5 @@ def _rows_within(texts: pa.Array) -> tuple[Lines, Array]:
     if not has_row.any():
         return Lines.of(b""), has_row
     rows = pc.replace_substring_regex(texts.filter(has_row), f"^.*?({ROW_START})", r"\1")
+    rows = pc.replace_substring_regex(rows, r"(\\[rn])+$", "")  # Docker keeps the line's end
     return Lines.of(bytes(joined_lines(rows))), has_row

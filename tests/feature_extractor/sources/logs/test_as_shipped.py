@@ -15,6 +15,11 @@ ZEEK = [dns(0, "a.example"), conn(1.5), conn(2.5)]
 WRAPPERS = {
     "syslog": lambda row: f"Mar  1 21:20:00 fw suricata[42]: {json.dumps(row)}",
     "rfc 5424": lambda row: f"<174>1 2026-03-01T21:20:00Z fw suricata 42 - - {json.dumps(row)}",
+    "no space": lambda row: f"<13>Mar  1 21:20:00 fw suricata:{json.dumps(row, sort_keys=True)}",
+    "fluentd": lambda row: f"2026-03-01T21:20:00Z\tids.eve\t{json.dumps(row)}",
+    "docker": lambda row: json.dumps({"log": json.dumps(row) + "\n", "stream": "stdout"}),
+    "search hit": lambda row: json.dumps({"_index": "ids", "_source": row}),
+    "filebeat target": lambda row: json.dumps({"@timestamp": "x", "suricata": {"eve": row}}),
     "filebeat": lambda row: json.dumps({"@metadata": {"a": 1}, "message": json.dumps(row)}),
     "filebeat json": lambda row: json.dumps({"json": row, "log": {"offset": 1}}),
     "ecs": lambda row: json.dumps({"event": {"original": json.dumps(row)}, "message": "Misc"}),
