@@ -31,7 +31,7 @@ _FILE_TYPES = {  # by libmagic's description of the first bytes
     r"|(gzip|bzip2|XZ) compressed|ISO 9660",
 }
 _NEXT_ATTRIBUTE = re.compile(r", (?=[A-Za-z0-9.]+=)")
-_FIRST_CLIENT_PORT, _DHCP_PORT = 1024, 67
+_PORT_RANGES, _DHCP_PORT = (1024, 32768), 67  # where registered and then ephemeral ports begin
 
 
 def _http(cells: Cells) -> LogChunk:
@@ -158,7 +158,8 @@ def _alert(cells: Cells) -> LogChunk:
 def _is_reply(cells: Cells) -> Array:
     """An alert has its packet's addresses. Before version 7 only the ports hint at the client."""
     source, destination = cells.ports("src_port"), cells.ports("dest_port")
-    by_ports = (source >= 0) & (source < _FIRST_CLIENT_PORT) & (destination >= _FIRST_CLIENT_PORT)
+    is_lower = np.digitize(source, _PORT_RANGES) < np.digitize(destination, _PORT_RANGES)
+    by_ports = (source >= 0) & is_lower
     by_flow = pc.not_equal(cells.raw("flow_src_ip"), cells.raw("src_ip"))
     by_direction = pc.equal(cells.raw("direction"), "to_client")
     return np.asarray(pc.coalesce(by_flow, by_direction, pa.array(by_ports)))

@@ -110,6 +110,8 @@ EVE = [
     ([event(0, "alert", **FROM_SERVER | {"src_port": 4444}, direction="to_client",
             alert={"signature_id": 7, "signature": "Shell", "severity": 1, "category": "C2"})],
      "signature", {"signature_id": "7", "signature": "Shell", "severity": 1, "category": "C2"}),
+    ([event(0, "alert", **FROM_SERVER | {"src_port": 8082}, alert={"signature_id": 7})],
+     "signature", {"signature_id": "7"}),
 ]  # fmt: skip
 
 
