@@ -13,6 +13,7 @@ IncidentFields = Mapping[str, Any]
 
 _MOST_TARGETS = 10  # beyond that it is a sweep, whose few listed targets say nothing
 _DNS_PORTS = (53, 853, 5353)
+_RELAY_PORT = 25
 _OVER_DNS = ("T1071.004", "T1568.002", "T1568.003")
 _RUN_ON_ANOTHER_HOST = ("initial_access", "execution", "persistence", "privilege_escalation")
 _GUESSED_LOGIN = "T1110.001"
@@ -67,6 +68,15 @@ class Act:
         return self.is_grave or (self.rank > 0 and self.is_finding and not self.is_inbound)
 
     @property
+    def is_mailing(self) -> bool:
+        """Whether it calls others' mail servers directly, as a spam bot does."""
+        return (self.incident["direction"], self.incident["port"]) == ("outbound", _RELAY_PORT)
+
+    @property
+    def is_lookup(self) -> bool:
+        return _is_lookup(self.incident)
+
+    @property
     def peer(self) -> str | None:
         """The registered domain, or else the address."""
         return registered_domain(self.name) if self.name else self.address
@@ -111,6 +121,12 @@ def acts_in(incident: IncidentFields, site: Site) -> list[Act]:
     ]
 
 
+def _is_lookup(incident: IncidentFields) -> bool:
+    """Whether it is about what a resolver was asked. A channel may use the same port."""
+    is_about_a_name = incident["names"] or incident["activity"] == "signature"
+    return bool(is_about_a_name) and incident["port"] in _DNS_PORTS
+
+
 def _peer(
     incident: IncidentFields, technique: str | None, site: Site
 ) -> tuple[str | None, str | None]:
@@ -122,7 +138,7 @@ def _peer(
         name = None  # it is our own server's
     elif (
         technique in _OVER_DNS
-        or (name and incident["port"] in _DNS_PORTS)
+        or _is_lookup(incident)
         or (address and "/" not in address and site.has_role(site.host_at(address), "proxy"))
     ):
         return None, name

@@ -18,6 +18,7 @@ from flowgauge.service.state.wording import when
 
 _KINDS: tuple[ObservableKind, ...] = ("address", "domain", "certificate", "file", "path")
 _AT_A_VICTIM = ("reconnaissance", "discovery", "credential_access", "lateral_movement", "impact")
+_STANDARD_PATHS = ("/favicon.ico", "/robots.txt", "/index.html", "/wsman")  # every network has them
 _LISTED_OTHERS, _NAMED_OTHERS = 20, 2
 
 _Key = tuple[ObservableKind, str]
@@ -76,7 +77,8 @@ def artifacts_of(incident: IncidentFields, kind: str) -> list[str]:
     values = incident["artifacts"].get(kind, [])
     if kind == "file":
         values = [PureWindowsPath(value).name for value in values]
-    return list(dict.fromkeys(filter(None, (value.rstrip("/") for value in values))))
+    trimmed = dict.fromkeys(value.rstrip("/") for value in values)
+    return [value for value in trimmed if value and value not in _STANDARD_PATHS]
 
 
 def _who_else(listed: list[Bystander], total: int) -> str:
@@ -90,7 +92,8 @@ def _who_else(listed: list[Bystander], total: int) -> str:
 
 def _peers(act: Act) -> list[_Key]:
     """One that a home host attacked is a victim, and blocking it helps nobody."""
-    if not act.is_inbound and act.stage in _AT_A_VICTIM:
+    is_attack = not act.is_inbound and act.stage in _AT_A_VICTIM
+    if act.is_mailing or (is_attack and act.incident["activity"] != "mining"):
         return []
     named: list[tuple[ObservableKind, str | None]] = [
         ("address", act.address),

@@ -14,15 +14,20 @@ from flowgauge.service.detector.intrusions.intrusion import (
 )
 from flowgauge.service.detector.intrusions.joining import Chain
 from flowgauge.service.detector.intrusions.observables import artifacts_of
+from flowgauge.service.state.detections import ACTIVITY_PREFIX
 from flowgauge.service.state.wording import counted
 
 _TOLD_HOSTS, _NAMED = 3, 2
 _NUMBERS = {2: "Two", 3: "Three", 4: "Four", 5: "Five"}
 _PEERS: dict[ObservableKind, str] = {"address": "addresses", "domain": "domains"}
 
-# What a host did, by technique or else by stage. `{}` is whom it did that to.
+# What a host did, by activity, or else by technique or stage. `{}` is whom it did that to.
+_DOWNLOADED = "downloaded a program{programs} from {}"
 _DEEDS = {
-    "T1105": "downloaded {files} from {}",
+    "dead_server": "kept trying to reach {}",
+    "indicator": "contacted {}, which your lists name",
+    "reverse_shell": "gave a command shell to {}",
+    "T1105": _DOWNLOADED,
     "T1071.004": "hid messages in name lookups for {}",
     "T1568.002": "looked for its controller under made-up names",
     "T1110": "tried passwords on {}",
@@ -37,7 +42,7 @@ _DEEDS = {
     "credential_access": "went after passwords on {}",
     "lateral_movement": "reached into {}",
     "collection": "gathered data from {}",
-    "exfiltration": "sent {data} out to {}",
+    "exfiltration": "sent data{data} out to {}",
     "impact": "attacked {}",
 }
 _WAYS_IN = (
@@ -47,7 +52,9 @@ _WAYS_IN = (
     "privilege_escalation",
     "credential_access",
 )
-_SUFFIXES = (".7z", ".zip", ".rar", ".gz", ".tgz", ".tar", ".exe", ".dll", ".msi", ".ps1", ".sh")
+_PROGRAMS = (".exe", ".dll", ".msi", ".ps1", ".sh", ".bat", ".vbs", ".hta", ".jar")
+_ARCHIVES = (".7z", ".zip", ".rar", ".gz", ".tgz", ".tar")
+_MAILED, _LOOKED_UP = "called mail servers, as senders of spam do", "looked up suspect names"
 _BROKEN_INTO, _OTHER_DEED = "was broken into from {}", "had suspect traffic with {}"
 
 
@@ -76,10 +83,11 @@ def story(
     sentences = [_opening(brief, count := len(told) + len(rest))]
     for position, (host, deeds) in enumerate(told):
         if not position:
-            start = "It began on" if count > 1 else "It is"
+            start = "It began on" if count > 1 else "The machine is"
         else:
             start = "Next came" if host.reached_from else "It also involves"
-        sentences.append(f"{start} {_introduced(host)}. That machine {deeds}.")
+        sentences.append(f"{start} {_introduced(host)}.")
+        sentences.append(f"{'That machine' if count > 1 else 'It'} {deeds}.")
     if rest:
         sentences.append(f"Also affected: {_listed([host.called for host in rest], 'machine', 5)}.")
     return " ".join([*sentences, *_advice(brief, observables)])
@@ -138,30 +146,51 @@ def _deeds(
     alike = defaultdict(list)
     for act in chain.steps:
         if act.host.key == host.key:
-            alike[_wording(act)].append(act)
+            alike[wording := _wording(act)].append(act)
+            if wording != _DOWNLOADED and act.id in whole and _has_download(whole[act.id]):
+                alike[_DOWNLOADED].append(act)
     if len(alike) > 1:
         alike.pop(_OTHER_DEED, None)
     deeds = []
     for wording, acts in alike.items():
         ends = list(dict.fromkeys(end for act in acts for end in _ends(act, called)))
-        named = (name for act in acts if act.id in whole for name in _files(whole[act.id]))
-        files = f" ({_listed(names, 'file')})" if (names := list(dict.fromkeys(named))) else ""
+        files = [name for act in acts if act.id in whole for name in _files(whole[act.id])]
+        programs = [name for name in files if name.lower().endswith(_PROGRAMS)]
+        data = [name for name in files if name not in programs]
         whom = _listed(ends, "other") if ends else "other machines"
-        deeds.append(wording.format(whom, files=f"a program{files}", data=f"data{files}"))
+        deeds.append(wording.format(whom, programs=_aside(programs), data=_aside(data)))
     return _joined(deeds, ", and " if any(" and " in deed for deed in deeds) else " and ")
+
+
+def _has_download(incident: IncidentFields) -> bool:
+    """A channel has one incident, which is named for the gravest thing that was done on it."""
+    has_program = any(item["name"] == "program" for item in incident["evidence"])
+    return has_program and incident["direction"] == "outbound"
+
+
+def _aside(files: Sequence[str]) -> str:
+    return f" ({_listed(list(dict.fromkeys(files)), 'file')})" if files else ""
 
 
 def _files(incident: IncidentFields) -> list[str]:
     """A request's path often ends in the name of the file that it carries."""
-    ends = (PurePosixPath(path) for path in artifacts_of(incident, "path"))
-    return artifacts_of(incident, "file") or [end.name for end in ends if end.suffix in _SUFFIXES]
+    ends = (PurePosixPath(path).name for path in artifacts_of(incident, "path"))
+    carried = (end for end in ends if end.lower().endswith(_PROGRAMS + _ARCHIVES))
+    return [*artifacts_of(incident, "file"), *carried]
 
 
 def _wording(act: Act) -> str:
+    if (activity := act.incident["activity"]).startswith(ACTIVITY_PREFIX):
+        return f"matched your rule {activity.removeprefix(ACTIVITY_PREFIX)} with {{}}"
+    if act.is_mailing:
+        return _MAILED
+    if act.is_lookup and not act.name:
+        return _LOOKED_UP
     if act.is_inbound:
         return _BROKEN_INTO if act.is_grave and act.stage in _WAYS_IN else _OTHER_DEED
     key = act.technique.id if act.technique else ""
-    choices = ["lateral_movement"] if act.reached else [key, key.partition(".")[0], act.stage]
+    by_kind = [activity, key, key.partition(".")[0], act.stage]
+    choices = ["lateral_movement"] if act.reached else by_kind
     return next((_DEEDS[choice] for choice in choices if choice in _DEEDS), _OTHER_DEED)
 
 
