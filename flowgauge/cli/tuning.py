@@ -92,6 +92,7 @@ def apply(service: Remote, file: Path, is_for_all: bool, yes: bool, reason: str)
     for sensor in sensors:
         if sensor.sensor not in _names(service):
             sensor.change("PUT", "")
+            click.echo(f"There was no sensor {sensor.sensor}, so it is made.", err=True)
     checks = [_checked(sensor, given) for sensor in sensors]
     for line in (line for answer in checks for line in _check_lines(answer)):
         click.echo(printable(line), err=service.as_json)
@@ -189,7 +190,8 @@ def _check_lines(answer: dict[str, Any]) -> Iterator[str]:
 
 def _done(answer: dict[str, Any]) -> Iterator[str]:
     if answer["id"]:
-        yield f"Applied to {answer['sensor']}. `flowgauge tuning undo` takes it back."
+        sensor = answer["sensor"]
+        yield f"Applied to {sensor}. `flowgauge tuning undo --sensor {sensor}` takes it back."
 
 
 def _change(one: dict[str, Any]) -> Iterator[str]:
