@@ -2,6 +2,7 @@
 
 import math
 import re
+import uuid
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from pathlib import Path
@@ -29,6 +30,11 @@ from flowgauge.service.state.detections import (
 LARGEST_FILE = 1 << 20
 LONGEST_SPAN_S = 31 * 86_400
 _LONGEST_TITLE = 200
+# They are for people, so a slip in one must not cost the rule.
+_UNREAD = (
+    *("date", "modified", "status", "author", "description", "license", "related"),
+    *("references", "falsepositives", "fields"),
+)
 
 Rule = SigmaRule | SigmaCorrelationRule
 
@@ -40,12 +46,25 @@ class Translated(NamedTuple):
     problems: list[RuleProblem]
 
 
+class _Loader(yaml.CSafeLoader):
+    """YAML libraries keep the last of two equal keys, which would drop a test in silence."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                problem = f"`{key.value}` stands twice; give its values as one list"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
 def read_documents(path: Path) -> list[Any]:
     """The YAML documents of a file. Raises `InputError`, naming the line."""
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise InputError(path, f"a file of rules has at most {LARGEST_FILE >> 20} MB")
-        documents = [d for d in yaml.load_all(path.read_bytes(), yaml.CSafeLoader) if d is not None]
+        documents = [d for d in yaml.load_all(path.read_bytes(), _Loader) if d is not None]
     except OSError as error:
         raise InputError(path, error.strerror or str(error)) from None
     except yaml.MarkedYAMLError as error:
@@ -93,7 +112,7 @@ def _parsed(files: Mapping[Path, list[Any]], problems: list[RuleProblem]) -> Ite
         for some in [documents] if is_linked else [[document] for document in documents]:
             try:
                 found = SigmaCollection.from_dicts(
-                    deepcopy(some), True, collect_filters=True, resolve_references=False
+                    [*map(_essentials, some)], True, collect_filters=True, resolve_references=False
                 )
                 if found.errors and not (found.rules or found.filters):
                     raise found.errors[0]
@@ -103,6 +122,16 @@ def _parsed(files: Mapping[Path, list[Any]], problems: list[RuleProblem]) -> Ite
                 title = str(some[0].get("title", "untitled"))[:_LONGEST_TITLE]
                 text = f"it is not valid Sigma: {error}"
                 problems.append(RuleProblem(path=str(path), title=title, text=text, is_used=False))
+
+
+def _essentials(document: dict[str, Any]) -> dict[str, Any]:
+    """A copy, since pySigma changes what it is given. It takes only a UUID for an id."""
+    kept = {key: deepcopy(value) for key, value in document.items() if key not in _UNREAD}
+    try:
+        uuid.UUID(str(kept.get("id")))
+    except ValueError:
+        kept.pop("id", None)
+    return kept
 
 
 def _only_counted(collection: SigmaCollection) -> set[int]:
@@ -153,12 +182,14 @@ def _counted(rule: SigmaCorrelationRule, collection: SigmaCollection) -> Iterato
 
 def _source(rule: SigmaRule) -> str:
     given = rule.logsource
-    if given.product in (None, "zeek"):
-        if given.service in SOURCES:
-            return given.service
-        if not given.service and given.category in CATEGORIES:
-            return CATEGORIES[given.category]
-    named = " ".join(filter(None, [given.product, given.service, given.category]))
+    parts = [str(part or "").lower() for part in (given.product, given.service, given.category)]
+    product, service, category = parts
+    if product in ("", "zeek"):
+        if service in SOURCES:
+            return service
+        if not service and category in CATEGORIES:
+            return CATEGORIES[category]
+    named = " ".join(filter(None, parts))
     raise UnsupportedError(f"its log source, `{named}`, is not one that flowgauge has")
 
 

@@ -149,10 +149,20 @@ def _checked(name: str, expression: str) -> str:
     return expression
 
 
+def _needs_a_capital(test: Test) -> bool:
+    """Whether an expression that minds case has a capital, outside escapes and classes."""
+    (expression,) = test.values
+    if test.operator != "matches" or re.match(r"\(\?\w*i", expression):
+        return False
+    return bool(re.search("[A-Z]", re.sub(r"\\.|\[.*?\]|\(\?P", "", expression)))
+
+
 def _why_never(field: Field, test: Test, value: Any) -> str | None:
     words = field.vocabulary
     if words and not passing(test, Column.of_vocabulary(words)).any():
         return f"it is one of {', '.join(dict.fromkeys(words))}"
+    if field.is_lower and _needs_a_capital(test):
+        return "it is kept in lower case"
     never = _NOT_IN_AN_ADDRESS if field.kind == "address" and test.operator == "matches" else None
     if (never := field.never or never) and isinstance(value, types.SigmaString):
         return never[1] if re.search(never[0], str(value)) else None

@@ -33,6 +33,7 @@ class Field(NamedTuple):
     read: Reader
     vocabulary: Sequence[str] = ()  # all the values that it can have, if they are few
     is_list: bool = False
+    is_lower: bool = False  # kept in lower case, however it was sent
     is_final: bool = False  # unknown until its connection has ended
     # Text that looks like the first can never be in it, for the reason that is the second.
     never: tuple[str, str] | None = None
@@ -108,6 +109,12 @@ def role(side: str) -> Field:
     return Field("text", read, is_list=True)
 
 
+def at_home(*directions: str) -> Field:
+    """Of the end that is at home in these directions."""
+    wanted = [DIRECTIONS.index(direction) for direction in directions]
+    return Field("flag", lambda rows: Column.of_numbers(np.isin(rows.directions(), wanted) * 1.0))
+
+
 def end_name(side: str) -> Field:
     """By the asset file, or else what the traffic calls the responder."""
 
@@ -151,6 +158,11 @@ def _answers(rows: Rows) -> Column:
     return Column.of_lists(rows.table["answers"].combine_chunks())
 
 
+def _domain(rows: Rows) -> Column:
+    assert rows.domains is not None
+    return rows.domains
+
+
 def _uri(rows: Rows) -> tuple[Column, Column]:
     """Proxies log the whole URL and servers the path, and rules are written for both."""
     paths = rows.detail("path")
@@ -173,8 +185,10 @@ def _share_path(rows: Rows) -> Column:
 
 
 _NO_QUERY = r"[=&]|\\\?", "a URL's query is never read"
+_BARE_NAME = r"\.$|://", "a name is kept without a scheme or a closing dot"
 
-NAME = Field("text", lambda rows: rows.names)
+NAME = Field("text", lambda rows: rows.names, is_lower=True, never=_BARE_NAME)
+DOMAIN = NAME._replace(read=_domain)
 DIRECTION = Field("text", lambda rows: Column.of_codes(rows.directions(), DIRECTIONS), DIRECTIONS)
 SERVICE = Field("text", _service, _SERVICES)
 STATE = Field("text", _state, FLAGS, is_final=True)

@@ -41,6 +41,8 @@ _ENDS = {
     "dst_port id.resp_p": number("dst_port"),
     "ts": number("ts"),
     "direction": fields.DIRECTION,
+    "local_orig": fields.at_home("outbound", "internal"),
+    "local_resp": fields.at_home("inbound", "internal"),
     "src_role": fields.role("src"),
     "dst_role": fields.role("dst"),
     "src_name": fields.end_name("src"),
@@ -68,6 +70,7 @@ _CONN = _SOCKET | {
 _TYPE_NAMES = {code: name for name, code in QUERY_TYPES.items() if name != "*"}
 _DNS = {
     "query": fields.NAME,
+    "parent_domain": fields.DOMAIN,
     "qtype": number("type", unknown=0),
     "qtype_name record_type": named("type", _TYPE_NAMES),
     "rcode": number("rcode"),
@@ -106,16 +109,17 @@ _SMB = _SOCKET | {
     "action": fields.renamed("operation", _SMB_ACTIONS),
 }
 _RPC = _SOCKET | {"endpoint": text("interface"), "operation": text("operation")}
+_ACCOUNT = text("account")._replace(is_lower=True)
 _KERBEROS = _SOCKET | {
     "request_type": text("operation")._replace(vocabulary=("AS", "TGS")),
-    "client": text("account")._replace(never=("/", "an account is kept without its realm")),
+    "client": _ACCOUNT._replace(never=("/", "an account is kept without its realm")),
     "service": text("service"),
     "cipher": text("cipher"),
     "success": flag("is_success"),
     "error_msg": text("error"),
 }
 _NTLM = _SOCKET | {
-    "username": text("account"),
+    "username": _ACCOUNT,
     "hostname": text("machine"),
     "success": flag("is_success"),
 }

@@ -43,6 +43,9 @@ def test_a_rule_that_cannot_be_used_is_named_and_spoils_no_other(documents, word
         ({"direction": "out"}, "conn"),
         ({"c-uri|contains": "?id="}, "http"),
         ({"answers|contains": "powershell"}, "dns"),
+        ({"query|endswith": ".example."}, "dns"),
+        ({"query|re": "^WPAD"}, "dns"),
+        ({"client|cased": "Admin"}, "kerberos"),
     ],
 )
 def test_a_value_that_no_row_can_have_is_pointed_out(selection, source):
@@ -50,6 +53,19 @@ def test_a_value_that_no_row_can_have_is_pointed_out(selection, source):
     assert len(rules) == 1
     assert problem.is_used
     assert "can never be" in problem.text
+
+
+def test_a_slip_in_what_is_only_for_people_does_not_cost_the_rule():
+    slips = {"id": "ACME-1", "date": "05.02.2024", "status": "live", "falsepositives": "none"}
+    source = {"product": "Zeek", "service": "DNS"}
+    rules, problems = translated(rule({"query|re": r"^[a-zA-Z]\S+"}, source, **slips))
+    assert (len(rules), problems) == (1, [])
+
+
+def test_a_key_that_stands_twice_is_refused_with_its_line(tmp_path):
+    (path := tmp_path / "a.yml").write_text("selection:\n  query: a\n  query: b\n")
+    with pytest.raises(InputError, match=r"line 3.*`query` stands twice"):
+        RuleFiles().read([path], strict=True)
 
 
 def test_a_filter_applies_to_the_rule_that_it_names():

@@ -87,6 +87,7 @@ def test_fields_and_modifiers_of_connections(records_of):
         ({"proto": "udp", "conn_state": "S0"}, 1),
         ({"direction": "outbound"}, 2),
         ({"direction": "external"}, 1),
+        ({"local_orig": True, "local_resp": "F"}, 2),
         ({"src_role": "till"}, 2),
         ({"src_role|all": ["till", "lobby"]}, 1),
         ({"src_name": "till-?"}, 1),
@@ -105,6 +106,7 @@ def test_fields_of_queries(records_of):
         ({"query|endswith": ".EXAMPLE.com"}, 1),
         ({"query|contains": "a?example"}, 1),
         ({"query|contains": "a.e.ample"}, 0),
+        ({"parent_domain": "example.com"}, 1),
         ({"record_type": "A"}, 2),
         ({"rcode_name": "NXDOMAIN"}, 1),
         ({"answer|cidr": "198.51.100.0/24"}, 1),
@@ -203,7 +205,8 @@ def test_subjects_are_limited_and_no_match_is_lost(records_of):
 
 
 def test_an_open_connection_matches_at_once_and_counts_once(records_of):
-    records = records_of([conn(0), conn(0, "again")])
+    records = records_of([conn(0), conn(1, "again")])
+    records.keys[1] = records.keys[0]
     records.keys["stage"] = OPEN, CLOSED
     assert [f.row for f in findings_of(detections_of(rule({"new_pair": True})), records)] == [0]
     assert matches(records, rule({"new_pair": True})) == 1
