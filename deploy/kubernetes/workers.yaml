@@ -21,7 +21,7 @@ spec:
         fsGroup: 10001
         seccompProfile: { type: RuntimeDefault }
       initContainers:
-        - name: kernels # Numba uses only a cache that it can write to
+        - name: kernels # a copy, in which another processor can compile its own
           image: flowgauge:0.1.0
           command: [cp, -r, /kernels/., /writable]
           securityContext: &confined

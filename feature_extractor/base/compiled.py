@@ -2,7 +2,7 @@
 
 Kernels never allocate: their state is a `Struct`, passed by reference. That spares them
 reference counting, and makes every table's cap a part of its type. Kernels are called with
-positional arguments. Numba is imported only to compile one that is not in the cache.
+positional arguments. Numba takes half a second to load, so that waits for the first call.
 """
 
 import functools
@@ -11,8 +11,6 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar, cast, get_args, get_
 
 import numpy as np
 from numpy.typing import NDArray
-
-from flowgauge.feature_extractor.base.kernel_cache import cached
 
 # Fields are signed, since Numba turns arithmetic that mixes uint64 and int64 into floats.
 I8 = Annotated[int, np.int8]
@@ -77,17 +75,27 @@ def _field_type(hint: Any) -> np.dtype[Any]:
 
 
 class _Deferred:
-    """Stands in for a function of Numba's, which is made when a caller is first compiled."""
+    """Stands in for a function of Numba's, which is made from `compiler` when first needed."""
 
     def __init__(self, make: Callable[[Any], Any]) -> None:
         self._make = make
 
     @functools.cached_property
-    def _numba_type_(self) -> Any:
-        from flowgauge.feature_extractor.base import compiler
+    def _made(self) -> Any:
+        return self._make(_compiler())
 
-        self._made = self._make(compiler)  # its type holds it only weakly
-        return compiler.type_of(self._made)
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        return _compiler().type_of(self._made)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._made(*arguments)
+
+
+def _compiler() -> Any:
+    from flowgauge.feature_extractor.base import compiler
+
+    return compiler
 
 
 def inner(function: Function) -> Function:
@@ -117,4 +125,4 @@ trailing_zeros: Any = _Deferred(lambda numba: numba.trailing_zeros)
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    return cast(Function, cached(function))
+    return cast(Function, _Deferred(lambda numba: numba.kernel(function)))

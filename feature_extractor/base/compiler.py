@@ -1,42 +1,61 @@
-"""Numba, set up for kernels. It is imported only when one has to be compiled."""
+"""Numba, set up for kernels. It is imported when the first one is called."""
 
+import contextlib
+import os
+import pickle
+import secrets
+import threading
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 import numba
-from numba.core import codegen, compiler
+from numba.core import event, registry
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
-from flowgauge.feature_extractor.base.machine_code import MachineCode
+from flowgauge.feature_extractor.base.compiler_shortcuts import callee_options
+from flowgauge.feature_extractor.base.kernel_cache import Locator, on_compile
 
-__all__ = ["callee", "compile_kernel", "intrinsic", "trailing_zeros", "type_of"]
+__all__ = ["callee", "intrinsic", "kernel", "trailing_zeros", "type_of"]
 
 _OPTIONS = {"_nrt": False, "boundscheck": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_CONFIGURING = threading.Lock()
 
 
-def compile_kernel(function: Callable[..., Any], arguments: tuple[Any, ...]) -> MachineCode:
-    """For arguments of these types. It releases the GIL."""
-    dispatcher, types = (
-        numba.njit(nogil=True, **_OPTIONS)(function),
-        tuple(map(numba.typeof, arguments)),
-    )
-    dispatcher.compile(types)
-    result = dispatcher.overloads[types]
-    if result.library.has_dynamic_globals:
-        raise TypeError(f"{function.__name__} uses a global array of over a megabyte; pass it in")
-    return MachineCode(
-        result.library._get_compiled_object(),
-        result.fndesc.llvm_cpython_wrapper_name,
-        result.fndesc.env_name,
-        result.environment.consts,
-    )
+def kernel(function: Callable[..., Any]) -> Any:
+    """A function that Python calls. Without a folder for its cache, every run compiles it."""
+    locator = Locator.from_function(function)
+    with contextlib.suppress(OSError):
+        locator.ensure_cache_path()
+    jit = numba.njit(nogil=True, cache=os.access(locator.folder, os.R_OK), **_OPTIONS)
+    with _CONFIGURING:  # the setting is shared with any program that imports us
+        theirs = numba.config.CACHE_LOCATOR_CLASSES
+        numba.config.CACHE_LOCATOR_CLASSES = f"{Locator.__module__}.{Locator.__name__}"
+        dispatcher = jit(function)
+        numba.config.CACHE_LOCATOR_CLASSES = theirs
+    load_or_compile = dispatcher.compile
+
+    def compile_once(signature: Any) -> Any:
+        with locator.locked():
+            try:
+                return load_or_compile(signature)
+            except (EOFError, pickle.UnpicklingError):  # a power cut has left a file short
+                for path in locator.folder.glob(f"*.{locator.name}-*"):
+                    path.unlink()
+            except OSError:  # it is compiled, but could not be stored
+                pass
+            return load_or_compile(signature)
+
+    dispatcher.compile = compile_once
+    return dispatcher
 
 
 def callee(function: Callable[..., Any], **options: bool) -> Any:
     """A function that only kernels call."""
-    jit = numba.njit(no_cpython_wrapper=True, pipeline_class=_CalleeCompiler, **_OPTIONS | options)
+    # Numba's symbols tell structs apart by a serial number, which another process gives to another
+    # struct. Two cached kernels could then be linked to the same code.
+    function.__qualname__ += f"_{secrets.token_hex(4)}"
+    jit = numba.njit(no_cpython_wrapper=True, **_OPTIONS | callee_options() | options)
     dispatcher = jit(function)
     # Left alone, Numba compiles again for every integer width and constant it is called with.
     template_for = dispatcher.get_call_template
@@ -46,7 +65,7 @@ def callee(function: Callable[..., Any], **options: bool) -> Any:
 
 def type_of(function: Any) -> Any:
     """Numba's type for a callee or an intrinsic."""
-    context = numba.core.registry.cpu_target.typing_context
+    context = registry.cpu_target.typing_context
     context.refresh()
     return context.resolve_value_type(function)
 
@@ -57,19 +76,13 @@ def _widen(argument: Any) -> Any:
     return numba.int64 if is_signed else argument
 
 
-class _CalleeLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """Its code is linked into its callers', so it needs no machine code of its own."""
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: Any) -> None:
+        for listener in on_compile:
+            listener()
 
-    codegen = SimpleNamespace(set_env=lambda name, environment: None)  # nor a place for that
-
-    def _optimize_final_module(self) -> None:
-        """The kernel is optimised as a whole. Numba would do it again at every depth of calls."""
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+    def on_end(self, _: Any) -> None:
+        pass
 
 
-class _CalleeCompiler(compiler.Compiler):  # type: ignore[misc]
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _CalleeLibrary(self.state.targetctx.codegen(), function.__name__)
-        return super().compile_extra(function)
+event.register("numba:compile", _Announcer())

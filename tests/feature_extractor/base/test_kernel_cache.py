@@ -2,40 +2,68 @@ import os
 import subprocess
 import sys
 
-import numba
+import pytest
+
+from flowgauge.feature_extractor.base.kernel_cache import _sources
+
+# The callee is too long to be inlined.
+KERNELS = f"""
 import numpy as np
+from flowgauge.feature_extractor.base.compiled import inner, kernel
+from flowgauge.feature_extractor.base.kernel_cache import on_compile
 
-from flowgauge.feature_extractor.base.kernel_cache import _type_of
+compiled = set()
+on_compile.append(lambda: compiled.add(True))
+first, second = (np.array([(1, 2)], [(n, "i8") for n in names]) for names in ("xy", "yx"))
 
-PROGRAM = """
-import sys, numpy as np
-from flowgauge.service.detector.clock import RunClock, _advance
-print(RunClock().advance(np.arange(3.0)).clock.tolist(), "numba" in sys.modules)
-try:
-    _advance(np.zeros(1, np.int64), np.zeros(2), np.zeros((3, 2), np.int64))
-except IndexError:
-    print("checked")
+@inner
+def total(rows, at):
+    return {" + ".join(f"rows[(at + {n}) % len(rows)].x" for n in range(30))}
+
+@kernel
+def totals(rows):
+    return total(rows, 0) + total(rows, 1)
+
+@kernel
+def item(rows, at):
+    return rows[at].x
 """
 
 
-def test_a_cached_kernel_runs_without_numba_and_a_damaged_one_is_compiled_again(tmp_path):
-    def output():
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        return subprocess.check_output([sys.executable, "-c", PROGRAM], env=environment, text=True)
+@pytest.fixture
+def printed(tmp_path):
+    """By a new process, and whether that had to compile."""
+    (tmp_path / "kernels.py").write_text(KERNELS)
 
-    assert output() == "[0, 1000, 2000] True\nchecked\n"
-    assert output() == "[0, 1000, 2000] False\nchecked\n"
-    (stored,) = tmp_path.glob("*/*/_advance-*")
+    def printed(expression, cache=tmp_path / "cache"):
+        program = f"from kernels import *; print({expression}, any(compiled))"
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+        command = [sys.executable, "-c", program]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
+
+    return printed
+
+
+def test_kernels_that_two_processes_cached_keep_their_structs_apart(printed):
+    assert printed("totals(first)") == "60 True"
+    assert printed("totals(second)") == "120 True"
+    assert printed("totals(first), totals(second)") == "60 120 False"
+
+
+def test_a_damaged_kernel_is_compiled_again(printed, tmp_path):
+    assert printed("item(first, 0)") == "1 True"
+    (stored,) = tmp_path.glob("cache/*/*/*.nbc")
     stored.write_bytes(stored.read_bytes()[:-9])
-    assert output() == "[0, 1000, 2000] True\nchecked\n"
+    assert printed("item(first, 0)") == "1 True"
 
 
-def test_arguments_of_one_key_have_one_numba_type():
-    square, rows = np.zeros((4, 4)), np.zeros(4, [("a", "i4"), ("b", "f8")])
-    values = [1, 2**63, 1.0, True, None, np.int32(1), np.int64(1), np.float32(1), rows[0], rows]
-    values += [square, square.T, square[::2], square[:1], square[0], square[:, 0], rows["a"]]
-    values += [np.frombuffer(bytes(32)), (1, 2), (1, 2.0), (square, rows), (square.T, rows), ()]
-    types = {}
-    for value in values:
-        assert types.setdefault(_type_of(value), numba.typeof(value)) == numba.typeof(value)
-    assert len(types) == len(values) - 1  # the first row of a square is laid out as the square is
+def test_without_a_cache_a_kernel_still_runs_and_checks_its_bounds(printed, tmp_path):
+    checked = "__import__('pytest').raises(IndexError, item, first, 1).typename"
+    assert printed(checked, tmp_path / "kernels.py") == "IndexError True"
+    assert not list(tmp_path.rglob("*.nb?"))
+
+
+def test_a_kernels_cache_depends_on_every_file_that_it_imports():
+    names = {path.name for path in _sources("flowgauge.feature_extractor.flows.tracker")}
+    assert {"tracker.py", "tcp.py", "patterns.py", "schema.py"} <= names
+    assert "writers.py" not in names
