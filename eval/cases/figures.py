@@ -66,6 +66,7 @@ def row_of(outcome: Outcome) -> Figures:
         "publisher": case.publisher or None,
         "family": case.family or None,
         "minutes": outcome.seconds / 60 if case.minutes is None else case.minutes,
+        "busy_minutes": outcome.busy_seconds / 60,
         "compromised": bool(case.compromises),
         "found": bool(case.compromises and raised),
         "priority": best and best.priority,
@@ -96,12 +97,11 @@ def totals(rows: Sequence[Figures]) -> Figures:
         "false_high": sum(row["incidents"]["high"] for row in clean),
         "false_medium": sum(row["incidents"]["medium"] for row in clean),
     }
-    days = sum(row["minutes"] for row in clean if not row["refusal"]) * 60 / _DAY_S
     return counts | {
         **_share("tp", counts["found"], len(bad)),
         **_share("high", counts["found_high"], len(bad)),
         **_share("fp", counts["clean_with_incident"], len(clean)),
-        "clean_days": days,
+        "clean_days": sum(row["busy_minutes"] for row in clean) * 60 / _DAY_S,
     }
 
 
@@ -136,7 +136,7 @@ def _calibration(rows: Sequence[Figures]) -> list[Figures]:
         if inside := [pair for pair in known if least < pair[0] <= most]:
             mean, share = np.mean(inside, axis=0).tolist()
             band = {"from": least, "to": most, "inputs": len(inside), "probability": mean}
-            bands.append(band | {"share": share, "interval": interval(share, len(inside))})
+            bands.append(band | {"attack_share": share, "interval": interval(share, len(inside))})
     return bands
 
 

@@ -51,7 +51,8 @@ class Outcome:
     case: Case
     reports: list[Report] = field(default_factory=list)  # the most urgent first
     findings: list[Finding] = field(default_factory=list)  # the latest of each key, raised or not
-    seconds: float = 0  # of traffic
+    seconds: float = 0  # from its first connection to its last
+    busy_seconds: float = 0  # see `Watch`
     has_packets: bool = False
     refusal: str | None = None
     warnings: list[str] = field(default_factory=list)
@@ -97,7 +98,8 @@ def run_case(
         case,
         reports=list(map(watch.report, result.incidents)),
         findings=list(watch.findings.values()),
-        seconds=watch.seconds,
+        seconds=max(watch.last - watch.first, 0),
+        busy_seconds=watch.busy_seconds,
         has_packets=bool(reading.summary.packets),
         warnings=result.summary["warnings"],
     )
@@ -118,18 +120,15 @@ class Watch:
     def __init__(self) -> None:
         self.findings: dict[str, Finding] = {}
         self.first, self.last = math.inf, -math.inf
+        self.busy_seconds = 0.0  # on the run's clock, which skips long silences and wrong dates
         self._escalations: dict[str, Escalation] = defaultdict(Escalation)  # by incident
-
-    @property
-    def seconds(self) -> float:
-        """Of traffic."""
-        return max(self.last - self.first, 0)
 
     def add(self, step: Step) -> None:
         """The next one."""
         keys = step.records.keys
         self.first = float(np.fmin.reduce(keys["ts"], initial=self.first))
         self.last = float(np.fmax.reduce(keys["completed"], initial=self.last))
+        self.busy_seconds = max(self.busy_seconds, step.times.elapsed.max(initial=0) / 1000)
         self.findings |= {finding.key: finding for finding in step.findings}
         for number, escalation in escalations(step.incidents, keys["completed"]):
             self._escalations[str(number)] = self._escalations[str(number)].joined(escalation)

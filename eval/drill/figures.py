@@ -148,7 +148,7 @@ def _beyond_the_feed(drill: Drill, trials: Sequence[Trial]) -> list[Figures]:
 
 
 def _untouched(drill: Drill) -> Figures:
-    summary, days = drill.untouched.summary, drill.watch.seconds / _DAY_S
+    summary, days = drill.untouched.summary, drill.watch.busy_seconds / _DAY_S
     counts = summary["incidents_by_priority"]
     return {
         "connections": summary["connections"],
@@ -161,7 +161,7 @@ def _untouched(drill: Drill) -> Figures:
 
 
 def _by_threshold(drill: Drill, planted: Sequence[Figures]) -> list[Figures]:
-    least, days = drill.untouched.summary["finding_threshold"], drill.watch.seconds / _DAY_S
+    least, days = drill.untouched.summary["finding_threshold"], drill.watch.busy_seconds / _DAY_S
     own = [drill.watch.report(i) for i in drill.untouched.incidents if i["priority"] != "low"]
     points = []
     for threshold in sorted({least, *(t for t in _THRESHOLDS if t > least)}):

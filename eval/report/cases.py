@@ -1,6 +1,6 @@
 """The report on a table of cases."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -32,9 +32,12 @@ def cases(result: Figures) -> Page:
         f"{result['clean_with_incident']:,} had an incident above low, "
         f"and {result['clean_with_high']:,} a high."
     )
+    if result["left_out"]:
+        lead += " Each publisher's cases were scored by weights fitted on the other publishers'."
     sections = [
         Section("Totals", _RULE, [*_totals(result)]),
         Section("By finding threshold", "", [*_curves(result)]),
+        Section("Calibration", "", [*_calibration(result["calibration"])]),
         Section("By publisher and length", "", [*_breakdowns(result)]),
         Section("Cases", "", [*_rows(result)]),
     ]
@@ -108,6 +111,24 @@ def _roc(axes: Any, ranking: Figures, threshold: float) -> None:
 def _lift(axes: Any, ranking: Figures, threshold: float) -> None:
     curves.lift(axes, ranking, threshold)
     axes.set(xlabel="Inputs with an incident", ylabel="Intrusions found")
+
+
+def _calibration(bands: Sequence[Figures]) -> Iterator[Table | Chart]:
+    note = (
+        "Each input counts once, by its most probable finding: a true one, if it is compromised. "
+        "The shares depend on how many of the table's inputs are clean."
+    )
+    rows = [
+        [
+            f"{band['from']:g} to {band['to']:g}",
+            f"{band['probability']:.2f}",
+            share(round(band["attack_share"] * band["inputs"]), band["inputs"], band["interval"]),
+        ]
+        for band in bands
+    ]
+    yield Table("By probability", ["Probability", "Mean", "Compromised inputs"], rows, note)
+    if bands:
+        yield Chart("Calibration", [Panel("", curves.calibration, (bands,))], "")
 
 
 def _breakdowns(result: Figures) -> Iterator[Table]:

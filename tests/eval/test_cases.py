@@ -51,6 +51,21 @@ def test_only_a_true_pair_is_found_and_a_refused_input_is_missed(table):
     assert result["by_length"]["10 minutes or more"]["compromised"] == 2
 
 
+def test_a_wrong_date_adds_no_years_to_the_clean_traffic(write):
+    write(logs.tsv([logs.conn(at) for at in (0, 1800, 3e8)]), "clean.log")
+    result = json.loads(evaluate(write(f"{HEADER}clean.log\t\t\t\t\n", "cases.tsv"), "--json"))
+    assert result["clean_days"] == pytest.approx(1.5 / 24)
+
+
+def test_leaving_out_is_said_and_the_report_shows_calibration(table, tmp_path):
+    result = json.loads(evaluate(table, "--leave-out", "--json", "--report", tmp_path / "r.html"))
+    (band,) = result["calibration"]  # one beacon is true, and the same one is false elsewhere
+    assert (band["inputs"], band["attack_share"]) == (2, 0.5)
+    page = (tmp_path / "r.html").read_text()
+    assert "Probability given</text>" in page
+    assert "fitted on the other publishers" in page
+
+
 def test_the_curve_says_what_a_higher_threshold_gives(table):
     for point in json.loads(evaluate(table, "--json"))["by_threshold"][::3]:
         rerun = json.loads(evaluate(table, "--json", "--finding-threshold", point.pop("threshold")))

@@ -49,6 +49,7 @@ def cases(
     from flowgauge.eval.cases.other_detector import alert_files, their_outcomes
     from flowgauge.eval.cases.running import Outcome, on_each, run_case
     from flowgauge.eval.cases.table import Case, read_cases
+    from flowgauge.feature_extractor.base.allocator import reuse_freed_memory
     from flowgauge.feature_extractor.base.errors import InputError
 
     listed = read_cases(table, root)
@@ -56,6 +57,7 @@ def cases(
         raise InputError(table, f"none of its inputs exists, such as {listed[0].path}; see --root")
     if leave_out and len({case.publisher for case in listed}) < 2:
         raise InputError(table, "--leave-out needs a column `publisher`, with two or more")
+    reuse_freed_memory()
     theirs = alert_files(listed, eve)
     read = [table, *detecting.files, *theirs, *(case.path for case in listed)]
     with output.of("cases", [], read, spinner=False) as result:
