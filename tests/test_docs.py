@@ -57,3 +57,16 @@ def test_commands_parse_and_links_lead_somewhere(page):
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
         ]
+
+
+def test_the_walkthroughs_pattern_is_one_file_and_passes_its_one_test(tmp_path):
+    pattern, test = blocks(ROOT / "docs/architecture.md", "python")
+    (tmp_path / "webdav.py").write_text(pattern)
+    program = f"""
+from flowgauge.service.detector.behaviour import patterns
+patterns.__path__.append({str(tmp_path)!r})
+from tests.service.detector.behaviour.conftest import hunt
+{test}
+test_windows_opening_a_share_at_a_bare_address(hunt.__wrapped__())
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
