@@ -93,7 +93,8 @@ class Subject:
         else:
             place = f"[{dst}]:{self.port}" if ":" in dst else f"{dst}:{self.port}"
         place += " and other addresses" if self.has_other_addresses else ""
-        return f"{self.name} ({place})" if self.name else place
+        others = " and other names" if self.channel.has_other_names else ""
+        return f"{self.name}{others} ({place})" if self.name else place
 
     @property
     def lasted(self) -> str:

@@ -19,10 +19,12 @@ from flowgauge.service.detector.incidents.tally import TARGETS, Tally
 from flowgauge.service.detector.incidents.urgency import FLOOD
 from flowgauge.service.detector.techniques import usual_technique
 from flowgauge.service.state.priorities import PRIORITIES
+from flowgauge.service.state.wording import span
 
 Description = dict[str, Any]
 
 _MOST_ACTIVITIES = 16
+_NOTABLY_EARLIER_S = 60
 _OF_A_FINDING = ("key", "subject", "activity", "probability", "connections")
 
 
@@ -155,6 +157,9 @@ def _summary(incident: OpenIncident, finding: Finding, of_alerts: Description) -
         return f"{finding.summary}; {incident.findings - 1:,} more such findings are folded in"
     if finding.port is not None and of_alerts["ports"] > 1:
         return f"{finding.summary}; its alerts are on {of_alerts['ports']:,} ports"
+    earlier_s = finding.first_seen - incident.first_seen
+    if finding.activity == "scan" and earlier_s > _NOTABLY_EARLIER_S:
+        return f"{finding.summary}; its first probe came {span(earlier_s)} before"
     return finding.summary
 
 

@@ -57,19 +57,27 @@ class FindingPlaces(Stored):
 
     def place(self, tables: Tables, finding: Finding, now_ms: int) -> tuple[int, bool] | None:
         """Its incident, and whether that is a fold. None if it only repeats one that has ended."""
-        rank, former = PRIORITIES.index(finding.priority), self.latest.get(finding.key)
+        rank, keys = PRIORITIES.index(finding.priority), _keys_of(finding)
+        former = next(filter(None, map(self.latest.get, keys)), None)
         if former and _has_not_acted(finding, former) and rank <= former.rank:
             is_own = tables.incidents["number"] == former.incident
             if not (tables.incidents["ends_ms"][is_own] > now_ms).any():
                 return None
         number, is_fold = _placed(tables, finding, former.incident if former else 0, now_ms)
-        self.latest.pop(finding.key, None)
-        self.latest[finding.key] = _Latest(
-            0 if is_fold else number, finding.last_seen, rank, finding.connections
-        )
-        if len(self.latest) > _MOST_KEYS:
+        for key in keys:
+            self.latest.pop(key, None)
+            self.latest[key] = _Latest(
+                0 if is_fold else number, finding.last_seen, rank, finding.connections
+            )
+        while len(self.latest) > _MOST_KEYS:
             del self.latest[next(iter(self.latest))]
         return number, is_fold
+
+
+def _keys_of(finding: Finding) -> list[str]:
+    """A host's port scans share a key, but each goes back to the incident of its own target."""
+    is_port_scan = finding.activity == "scan" and _reach(finding) == _PAIR
+    return [f"{finding.key} of {finding.dst}"] * is_port_scan + [finding.key]
 
 
 def _has_not_acted(finding: Finding, former: _Latest) -> bool:

@@ -62,7 +62,9 @@ class LatestFinding(Packable):
         default=[], description="Of the incident's other findings"
     )
     probability: float
-    connections: int = Field(description="Or DNS queries; alerting or not")
+    connections: int = Field(
+        description="Or requests or DNS queries, if more; of a host, what its pattern counts"
+    )
     example: Example
     calls: Calls = Calls()
 

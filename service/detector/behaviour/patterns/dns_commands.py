@@ -45,7 +45,7 @@ def _match(subject: Subject) -> Match | None:
             Signal("relay", host.is_resolver, "it resolves names for other hosts"),
             Signal("unanswered", channel.failure_rate, "the server seldom answers"),
             Signal("public_resolver", is_public, "the server is a public resolver"),
-            rarity(channel.peer_bits, subject.candidate.hosts_watched, "that server"),
+            rarity(channel.peer_bits, subject.candidate.hosts_watched, "that server for DNS"),
         ],
     )
 

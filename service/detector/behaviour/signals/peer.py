@@ -139,11 +139,13 @@ def _company(subject: Subject, standing: list[Signal]) -> Iterator[Signal]:
     candidate, channel = subject.candidate, subject.channel
     first_seen = min(channel.peer_first_seen or subject.first_seen, subject.first_seen)
     is_new = subject.last_seen - first_seen < ESTABLISHED_S
+    is_named = channel.name.domain and subject.name
     if is_new:
         watched_s = first_seen - candidate.host.first_seen
-        text = f"the peer is new: unseen in the {wording.span(max(watched_s, 0))} before"
+        what = "the domain was new" if is_named else "the peer was new on this port"
+        text = f"{what}: unseen in the {wording.span(max(watched_s, 0))} before"
         yield Signal("new_peer", between(watched_s, 4 * 3600, 2 * DAY_S), text)
-    peer = "that domain" if channel.name.domain and subject.name else "that address and port"
+    peer = "that domain" if is_named else "that address and port"
     signal = rarity(channel.peer_bits, candidate.hosts_watched, peer)
     is_stranger = is_new and any(name in SIGNS and value > 0.3 for name, value, _ in standing)
     if signal.name == "rare_peer" or not is_stranger or subject.marks["own_agent"]:

@@ -116,11 +116,17 @@ def _add_login(channel: Channel, connection: Connection) -> None:
 
 
 @inner
+def _rename(channel: Channel, name: DomainName) -> None:
+    channel.has_other_names |= channel.name.domain != 0 and name.hash != channel.name.hash
+    copy(name, channel.name)
+
+
+@inner
 def _add_name(channel: Channel, name: DomainName) -> None:
     if channel.has_connected:
         channel.has_mixed_names |= name.domain != channel.name.domain
     if name.hash and (name.domain or not channel.name.domain):
-        copy(name, channel.name)
+        _rename(channel, name)
 
 
 @inner
@@ -190,7 +196,7 @@ def add_event(channel: Channel, event: Connection, name: DomainName, size: float
     """A request is a call, so that a beacon shows inside a connection that is kept alive."""
     _add_ends(channel, event)
     if name.hash and not channel.queries and event.ends.direction != INBOUND:
-        copy(name, channel.name)
+        _rename(channel, name)
     if size:
         channel.requests += 1
         _add_call(channel, event.start, size)

@@ -115,6 +115,7 @@ class Channel(Struct):
     addresses: I16  # 1, and one more each time that the peer's address changed, up to 100
     has_connected: Flag  # rather than only asked DNS queries
     has_mixed_names: Flag
+    has_other_names: Flag  # than the latest
     was_looked_up: Flag
     is_peer_named: Flag  # for any host
     has_handshake: Flag
