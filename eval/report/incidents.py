@@ -11,22 +11,52 @@ from flowgauge.eval.report import incident_charts as charts
 from flowgauge.eval.report.page import Block, Chart, IncidentCard, Panel, Section, Table, count
 from flowgauge.feature_extractor.base.errors import printable
 from flowgauge.service.detector.hosts import Host
+from flowgauge.service.state.activities import in_words
 from flowgauge.service.state.priorities import PRIORITIES
-from flowgauge.service.state.wording import size
+from flowgauge.service.state.wording import counted, size
 
-_MOST_HOSTS = 50
+_MOST_HOSTS, _MOST_NAMED = 50, 3
 _MOST_CARDS = 20  # incidents that are shown in full
 _MOST_LISTED = 300
 _FEWEST_CALLS = 6
 _LEAST_PRIORITY = PRIORITIES[0]
+_CALLS_CAPTION = (
+    "Each call is drawn at the height of the gap before it. A program on a timer makes a level "
+    "band and narrow peaks of gaps and sizes, and a person's traffic scatters."
+)
 
 
-def headline(incidents: Sequence[Figures]) -> str:
-    """How many incidents there are of each priority."""
+def title_of(hosts: Sequence[Host], input_name: str) -> str:
+    """Who is compromised, or else how many need a look."""
+    if taken := _with_priority(hosts, "high"):
+        who = _called(taken[0]) if len(taken) == 1 else counted(len(taken), "host")
+        return f"{who} probably compromised in {input_name}"
+    if suspects := _with_priority(hosts, "medium"):
+        return f"{counted(len(suspects), 'host')} worth a look in {input_name}"
+    return f"No host stands out in {input_name}"
+
+
+def headline(hosts: Sequence[Host], incidents: Sequence[Figures]) -> str:
+    """The hosts that need somebody, and how many incidents there are of each priority."""
     if not incidents:
         return "There was no incident."
+    sentences = []
+    for priority, what in (("high", "Probably compromised"), ("medium", "Worth a look")):
+        if own := _with_priority(hosts, priority):
+            named = ", ".join(f"{_called(host)} at risk {host.risk}" for host in own[:_MOST_NAMED])
+            more = f" and {len(own) - _MOST_NAMED:,} more" * (len(own) > _MOST_NAMED)
+            sentences.append(f"{what}: {named}{more}.")
     counts = Counter(incident["priority"] for incident in incidents)
-    return f"Incidents: {', '.join(f'{counts[name]:,} {name}' for name in reversed(PRIORITIES))}."
+    tally = ", ".join(f"{counts[name]:,} {name}" for name in reversed(PRIORITIES))
+    return " ".join([*sentences, f"Incidents: {tally}."])
+
+
+def _with_priority(hosts: Sequence[Host], priority: str) -> list[Host]:
+    return [host for host in hosts if host.priority == priority]
+
+
+def _called(host: Host) -> str:
+    return printable(f"{host.name} ({host.address})") if host.name else host.address
 
 
 def incident_sections(result: Figures, incidents: Sequence[Figures]) -> Iterator[Section]:
@@ -46,7 +76,7 @@ def _hosts(result: Figures, incidents: Sequence[Figures]) -> Section:
     places = {incident["id"]: place for place, incident in enumerate(incidents, 1)}
     rows = [
         [
-            printable(f"{host.address} ({host.name})") if host.name else host.address,
+            _called(host),
             str(host.risk),
             host.priority or "",
             printable(host.summary),
@@ -90,7 +120,7 @@ def _timeline(incidents: Sequence[Figures]) -> Iterator[Chart]:
     }
     if len(timed) > 1:
         panel = Panel("", charts.incidents_in_time, (list(timed.values()), list(timed)))
-        note = "Red is high priority, and amber medium."
+        note = "A bar runs from the first connection to the last. Red is high, and amber medium."
         yield Chart("Incidents in time", [panel], note, 1, height_inches=0.8 + 0.22 * len(timed))
 
 
@@ -104,7 +134,7 @@ def _card(place: int, incident: Figures) -> IncidentCard:
         "Names": ", ".join(incident["names"]),
         "Seen, UTC": _span(incident),
         "Probability": f"{incident['probability']:.3f}",
-        "Connections": finding and count(finding["connections"]),
+        "Calls": finding and finding["subject"] == "channel" and count(finding["connections"]),
         "Alerts": incident["alerts"] and count(incident["alerts"]),
         "In the log": " ".join(incident["source_ids"]),
     }
@@ -117,6 +147,7 @@ def _card(place: int, incident: Figures) -> IncidentCard:
         evidence=[text for text, is_harmless in evidence if not is_harmless],
         harmless=[text for text, is_harmless in evidence if is_harmless],
         charts=list(_calls(**finding["calls"])) if finding else [],
+        caption=_CALLS_CAPTION,
     )
 
 
@@ -145,7 +176,7 @@ def _commonest(top: Sequence[Figures], key: str, total: int) -> str:
 
 
 def _activity(incident: Figures) -> str:
-    return printable(incident["activity"]).replace("_", " ")
+    return printable(in_words(incident["activity"]))
 
 
 def _span(incident: Figures) -> str:

@@ -58,6 +58,7 @@ class IncidentCard:
     evidence: Sequence[str]
     harmless: Sequence[str]  # the evidence against it
     charts: Sequence[Chart]
+    caption: str  # of the charts
 
 
 Block = Table | Chart | IncidentCard

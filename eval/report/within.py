@@ -6,7 +6,7 @@ from flowgauge.eval.metrics.dataset import Figures
 from flowgauge.eval.report import curves
 from flowgauge.eval.report.details import details
 from flowgauge.eval.report.host_rates import by_host
-from flowgauge.eval.report.incidents import headline, incident_sections
+from flowgauge.eval.report.incidents import headline, incident_sections, title_of
 from flowgauge.eval.report.intrusions import intrusion_sections
 from flowgauge.eval.report.page import (
     SCORES,
@@ -25,7 +25,10 @@ from flowgauge.eval.report.page import (
 )
 from flowgauge.eval.report.summary import averaged, summary
 from flowgauge.eval.studies.folds import LEVEL
+from flowgauge.service.state.activities import in_words
+from flowgauge.service.state.wording import counted
 
+_SPREAD_NOTE = "The model alerts on those to the right of the threshold."
 _SPLITS = {
     "random": "drawn at random from each activity",
     "time": "the latest",
@@ -63,31 +66,31 @@ def cross_validation(result: Figures) -> Page:
 
 def run(result: Figures) -> Page:
     """Hosts and incidents first, and then the error rates if there are labels."""
-    incidents = result["all_incidents"]
-    lead = f"{headline(incidents)} {result['connections']:,} connections"
+    incidents, hosts = result["all_incidents"], result["all_hosts"]
+    lead = f"{headline(hosts, incidents)} It read {counted(result['connections'], 'connection')}"
     if "tp" in result:
         lead += (
-            f", {result['unlabelled_connections']:,} of them without a label, raised "
-            f"{result['alerts']:,} alerts. The model learned from {result['labels_learned']:,} "
-            "labels, each after its connection was scored."
+            f", {result['unlabelled_connections']:,} of them without a label. The model learned "
+            f"from {counted(result['labels_learned'], 'label')}, "
+            "each after its connection was scored"
         )
-    else:
-        lead += f" raised {result['alerts']:,} alerts."
     spread = Panel("", curves.histogram, (result["histogram"], result["threshold"]))
-    blocks: list[Block] = [Chart("Probabilities of all connections", [spread])]
-    if rows := [[name, count(n)] for name, n in result["alerts_by_activity"].items()]:
+    blocks: list[Block] = [Chart("Probabilities of all connections", [spread], _SPREAD_NOTE)]
+    if rows := [[in_words(name), count(n)] for name, n in result["alerts_by_activity"].items()]:
         blocks.append(Table("Alerts by likely activity", ["Activity", "Alerts"], rows))
-    text = f"{percent(result.get('drift'))} of recent connections are unlike the training data."
+    text = (
+        f"The model {result['model']} raised {counted(result['alerts'], 'alert')} on single "
+        "connections. Findings, about what a host does over time, need none. "
+        f"{percent(result.get('drift'))} of recent connections are unlike the training data."
+    )
     if "tp" in result:
         sections = [summary(result), Section("Alerts", text, blocks), *details(result)]
     else:
-        sections = [Section("Alerts", f"Error rates are unknown without labels. {text}", blocks)]
+        sections = [Section("Alerts", f"{text} Error rates are unknown without labels.", blocks)]
     sections[:0] = [by_host(result["by_host"])] if "by_host" in result else []
     sections[:0] = incident_sections(result, incidents)
     sections[:0] = intrusion_sections(result.get("all_intrusions", []))
-    return Page(
-        f"Scoring: {result['model']} on {result['input']}", lead, result["warnings"], sections
-    )
+    return Page(title_of(hosts, result["input"]), f"{lead}.", result["warnings"], sections)
 
 
 def _data(result: Figures) -> str:

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from flowgauge.service.state.activities import in_words
 from flowgauge.service.state.wording import when
 
 Fields = dict[str, Any]
@@ -33,7 +34,7 @@ def summary_lines(intrusion: Fields, indent: int) -> Iterator[tuple[str, str]]:
     hosts = {host["key"]: host["name"] or host["address"] for host in intrusion["hosts"]}
     for step in intrusion["steps"][:_SHOWN]:
         ends = step["peer"] or ", ".join(hosts.get(key, key) for key in step["reached"])
-        what = f"{hosts.get(step['host'], step['host'])}: {step['activity'].replace('_', ' ')}"
+        what = f"{hosts.get(step['host'], step['host'])}: {in_words(step['activity'])}"
         technique = f" [{step['technique']}]" if step["technique"] else ""
         yield f"  {when(step['first_seen'])[11:]}", f"{what}{', ' * bool(ends)}{ends}{technique}"
     if (more := len(intrusion["steps"]) - _SHOWN) > 0:

@@ -11,8 +11,8 @@ from flowgauge.cli.intrusion_text import summary_lines
 from flowgauge.feature_extractor.base.errors import printable
 from flowgauge.feature_extractor.labels.sessions import format_offset
 from flowgauge.feature_extractor.text.label_names import describe_words
-from flowgauge.service.detector.classifier.families import family_of
 from flowgauge.service.detector.home import PRIVATE
+from flowgauge.service.state.activities import ACTIVITY_WORDS, in_words
 from flowgauge.service.state.wording import counted, share, span
 
 Summary = dict[str, Any]
@@ -133,7 +133,7 @@ def _scoring(summary: Summary) -> Iterator[Line]:
     silenced = _silenced(summary, "suppressed")
     yield "Alerts", f"{summary['alerts']:,} at threshold {summary['threshold']:g}{silenced}"
     for name, count in list(summary["alerts_by_activity"].items())[:_SHOWN_ACTIVITIES]:
-        yield "", f"{count:>9,} likely {name} ({family_of(name)})"
+        yield "", f"{count:>9,} likely {in_words(name)}" + f" ({name})" * (name in ACTIVITY_WORDS)
     if summary.get("findings") or summary.get("suppressed_findings"):
         silenced = _silenced(summary, "suppressed_findings")
         yield "Findings", f"{summary['findings']:,} of behaviour over time{silenced}"

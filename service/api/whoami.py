@@ -1,10 +1,11 @@
-"""The route that tells a client what its token may do."""
+"""The routes that a client asks once: what its token may do, and how things are called."""
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from flowgauge.service.api.context import Who
 from flowgauge.service.config import Right
+from flowgauge.service.state.activities import ACTIVITY_WORDS
 
 router = APIRouter(tags=["access"])
 
@@ -21,3 +22,9 @@ class Caller(BaseModel):
 async def whoami(who: Who, request: Request) -> Caller:
     """Any valid token may ask."""
     return Caller(who=who, rights=sorted(request.scope["rights"]))
+
+
+@router.get("/activities", tags=["review"])
+async def activities() -> dict[str, str]:
+    """What people call each activity whose name, with spaces for underscores, does not say it."""
+    return ACTIVITY_WORDS

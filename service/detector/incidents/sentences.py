@@ -7,6 +7,7 @@ from flowgauge.service.detector.incidents import urgency
 from flowgauge.service.detector.incidents.alerts import PLAIN_ACTIVITIES
 from flowgauge.service.detector.incidents.open_incident import OpenIncident
 from flowgauge.service.state import wording
+from flowgauge.service.state.activities import in_words
 
 _REASONS = {
     urgency.BACKGROUND: "One of the day's folds: too many like it came to list each by itself",
@@ -21,7 +22,7 @@ _MOST = 0.8  # a share that is worth naming one address or port for
 def summary_of(incident: OpenIncident, fields: dict[str, Any]) -> str:
     """Who did what to whom, for how long, and what came of it."""
     activity, span = fields["activity"], _span(incident.last_seen - incident.first_seen)
-    guess = "" if activity in PLAIN_ACTIVITIES else f"; likely {activity}"
+    guess = "" if activity in PLAIN_ACTIVITIES else f"; likely {in_words(activity)}"
     if not fields["src"] or not fields["dst"]:
         return f"{wording.counted(incident.alerts, 'connection')} without both addresses{guess}"
     who = _hosts(fields["src"], fields["sources"], fields["top_sources"], incident.alerts)
@@ -78,7 +79,7 @@ def _target(fields: dict[str, Any]) -> str:
     if fields["ports"]:
         top = fields["top_ports"][0]
         mostly = f" (mostly {top['port']})" * (top["count"] >= _MOST * alerts)
-        return f"{fields['ports']:,} ports{mostly} of {hosts}"
+        return f"{wording.counted(fields['ports'], 'port')}{mostly} of {hosts}"
     return hosts + f" over {fields['protocol']}" * bool(fields["protocol"])
 
 
