@@ -171,13 +171,24 @@ def _setting(scope: str, status: dict[str, Any]) -> Iterator[str]:
         yield f"On recent traffic, {setting['policy_note']}."
 
 
+def _what(change: dict[str, Any]) -> str:
+    """With the policy and the lifetime that were in force after it."""
+    action, policy = change["action"], change["policy"] and _policy(change["policy"])
+    if action in ("undo", "expiry"):
+        action += f", back to {policy or 'a fixed threshold'}"
+    elif action == "policy":
+        action += f": {policy}"
+    has_end = change["expires"] and change["action"] != "step"
+    return f"{action}, until {when(change['expires'])}" if has_end else str(action)
+
+
 def _with_history(scope: str, status: dict[str, Any]) -> Iterator[str]:
     yield from _setting(scope, status)
     rows = [
         [
             when(c["time"]),
             c["who"],
-            c["action"],
+            _what(c),
             f"{c['before']:g} -> {c['threshold']:g}",
             c["reason"],
         ]

@@ -24,6 +24,7 @@ from flowgauge.service.sensor.samples import Samples
 from flowgauge.service.sensor.shadow import Shadow
 from flowgauge.service.state.codec import ByState, Packable
 from flowgauge.service.state.documents.sensors import Breakdown, RunReport
+from flowgauge.service.state.documents.thresholds import Bounds, Scope, widened
 from flowgauge.service.state.outbox import Outbox
 
 _PAUSE_S = 5  # without traffic, after which a live run writes the lines that it held back
@@ -58,6 +59,7 @@ class Run(Packable):
     one_sided: int = 0  # of those, with one direction not captured
     scored_at: float = 0  # when it last had a record, by the service's clock
     refits: int = 0
+    thresholds: dict[Scope, Bounds] = {}
     saved_at: int = 0  # so many labels were learned when its model was last kept
     warning: str | None = None
     warnings: list[str] = []  # its sender's, about the input
@@ -132,6 +134,9 @@ class Run(Packable):
         adopted = self.pipeline.learner.refits_adopted
         step = self.detector.take(records, alerting, learner)
         self.refits += self.pipeline.learner.refits_adopted - adopted
+        if len(records):
+            self._note_threshold("connections", alerting.threshold)
+            self._note_threshold("findings", alerting.finding_threshold)
         finished = records.keys["stage"] != OPEN
         self.connections += int(finished.sum())
         self.one_sided += int((finished & (records.keys["unseen"] != BOTH_SEEN)).sum())
@@ -160,6 +165,7 @@ class Run(Packable):
             lost=self.intake.lost,
             connections=self.connections,
             threshold=pipeline.threshold,
+            thresholds=self.thresholds,
             **self.incidents.detector.counts.figures(),
             labels_asked=pipeline.questions,
             labels_learned=pipeline.answers,
@@ -184,6 +190,9 @@ class Run(Packable):
             shadow=self.shadow.compare(pipeline.threshold, self.drawn) if self.shadow else None,
         )
         out.put(report)
+
+    def _note_threshold(self, scope: Scope, threshold: float) -> None:
+        self.thresholds = self.thresholds | {scope: widened(self.thresholds.get(scope), threshold)}
 
     def _unusable_feed(self) -> list[str]:
         counts = self.intake.counts

@@ -13,6 +13,7 @@ from flowgauge.service.sensor.history import break_down
 from flowgauge.service.sensor.run import Run
 from flowgauge.service.sensor.sensor import Sensor
 from flowgauge.service.state.documents.incidents import ALERT, QUESTION
+from flowgauge.service.state.documents.thresholds import widened
 from flowgauge.service.state.names import is_drill
 from flowgauge.service.state.outbox import Outbox
 
@@ -65,6 +66,7 @@ def _publish(sensor: Sensor, run: Run, step: Step, out: Outbox) -> None:
     run.incidents.publish(step.incidents, sensor.now, out)
     for piece in run.history.add(step, _alerting(sensor).finding_threshold):
         piece.time, piece.threshold, piece.refits = sensor.now, run.pipeline.threshold, run.refits
+        piece.thresholds = widened(piece.thresholds, piece.threshold)
         out.put(piece)
     if break_down(run.breakdown, step.output.rows):
         run.breakdown.time = sensor.now

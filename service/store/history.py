@@ -101,7 +101,8 @@ class Period:
         """Rates are counted from labels or, without any, estimated from verdicts."""
         slices, sweep = self._covering, self.sweep()
         connections = int(sweep.counts[CONNECTIONS].sum())
-        alerts, thresholds = sum(s.alerts for s in slices), [s.threshold for s in slices]
+        alerts = sum(s.alerts for s in slices)
+        thresholds = [threshold for s in slices for threshold in s.thresholds or [s.threshold]]
         if sweep.sample:
             rates = sweep.sample.rates(connections, _flagged(slices))
         else:

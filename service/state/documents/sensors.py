@@ -12,7 +12,7 @@ from flowgauge.service.state.counts import Counts
 from flowgauge.service.state.detections import RuleUse
 from flowgauge.service.state.documents.base import Document
 from flowgauge.service.state.documents.learning import Comparison
-from flowgauge.service.state.documents.thresholds import InForce, NearFinding, Scope, SetBy
+from flowgauge.service.state.documents.thresholds import Bounds, InForce, NearFinding, Scope, SetBy
 from flowgauge.service.state.suppression import Suppression
 
 
@@ -90,7 +90,8 @@ class RunReport(Document):
     counts: Counts
     lost: int
     connections: int
-    threshold: float
+    threshold: float = Field(description="The latest that its connections were scored at")
+    thresholds: dict[Scope, Bounds] = Field(default={}, description="The lowest and the highest")
     alerts: int
     alerts_by_activity: dict[str, int] = Field(description="Without those that were suppressed")
     suppressed: int
@@ -145,7 +146,8 @@ class Slice(Document):
     flagged: int = 0  # finished connections that reached the threshold, suppressed or not
     incidents: int = 0  # opened above low priority
     refits: int = 0
-    threshold: float = 0
+    threshold: float = 0  # the latest
+    thresholds: Bounds | None = None
     drift: float | None = None
 
 

@@ -10,9 +10,18 @@ from flowgauge.service.state.codec import Packable
 Scope = Literal["connections", "findings"]
 """What a threshold applies to: the classifier's connections, or behaviour findings."""
 
+Bounds = tuple[float, float]
+"""The lowest and the highest threshold that some traffic was scored at."""
+
 FINDING_THRESHOLD = 0.5
 STEP_PREFIX = "step-"  # begins the id of each change that a policy makes
 MOST_NEAR_FINDINGS = 20  # kept for each hour
+
+
+def widened(bounds: Bounds | None, threshold: float) -> Bounds:
+    """With one more threshold."""
+    low, high = bounds or (threshold, threshold)
+    return min(low, threshold), max(high, threshold)
 
 
 class SetBy(Packable):

@@ -37,6 +37,17 @@ def test_undo_and_expiry_uncover_what_was_in_force_before(bench):
     assert bench.refusals == ["there is no change to undo"]
 
 
+def test_a_run_and_its_hours_have_every_threshold_that_they_were_scored_at(bench, demo):
+    later = iter([0.2, 0.7, 0.9])
+
+    def change():
+        bench.apply(SetThreshold, threshold=next(later))
+
+    report = bench.replay(demo[:900], rows=300, between=change)
+    assert report.thresholds == {"connections": (0.2, 0.7), "findings": (0.5, 0.5)}
+    assert [piece.thresholds for piece in bench.all("slice") if piece.span == 3600] == [(0.2, 0.7)]
+
+
 def test_a_policy_moves_in_steps_and_stops_at_its_ceiling(bench, demo):
     policy = Policy(goal="fp_rate", target=0.002, ceiling=0.6, step=0.04)
     bench.apply(SetThreshold, policy=policy)
