@@ -10,8 +10,8 @@ from flowgauge.cli import remote
 from flowgauge.cli.intrusion_text import called
 from flowgauge.cli.remote import Remote, columns
 from flowgauge.cli.review import status_text
-from flowgauge.cli.search import channel_lines
-from flowgauge.service.state.wording import size, when
+from flowgauge.cli.search import carried, channel_lines
+from flowgauge.service.state.wording import when
 
 
 @click.command(short_help="Rank home hosts by risk, or tell one host's story.")
@@ -44,7 +44,8 @@ def _ranking(page: dict[str, Any]) -> Iterator[str]:
 
 def _story(host: dict[str, Any], limit: int) -> Iterator[str]:
     roles = "".join(f", {role}" for role in host["roles"])
-    yield f"{called(host)} at {host['sensor']}{roles}: risk {host['risk']}"
+    risk = f"risk {host['risk']}" if host["is_home"] else "not a home host, so it has no risk"
+    yield f"{called(host)} at {host['sensor']}{roles}: {risk}"
     yield f"Seen from {when(host['first_seen'])} to {when(host['last_seen'])}"
     for heading, key in (("Known as", "known_as"), ("Users", "users"), ("Serves as", "serves")):
         if claims := host[key]:
@@ -53,13 +54,16 @@ def _story(host: dict[str, Any], limit: int) -> Iterator[str]:
         yield f"It has had {', '.join(host['addresses'])}, by {host['basis']}"
     if host["also_at"]:
         yield f"Another host has this address at {', '.join(host['also_at'])}; use --sensor"
-    yield from _incidents(host["story"], limit)
+    yield from _incidents(host["story"], limit, "What")
+    yield from _incidents(host["peer_in"], limit, "What it took part in")
+    if not (host["story"] or host["peer_in"]):
+        yield from ["", "It has no incident."]
     peers = [
         [
             p["address"],
             p["name"] or "",
-            size(p["sent_bytes"]),
-            size(p["received_bytes"]),
+            carried(p, "sent_bytes"),
+            carried(p, "received_bytes"),
             _others(p),
         ]
         for p in host["peers"][: limit // 2 or 1]
@@ -68,10 +72,13 @@ def _story(host: dict[str, Any], limit: int) -> Iterator[str]:
     if channels := host["channels"][:limit]:
         yield from ["", *channel_lines(channels)]
     if host["channels_total"] > len(channels):
-        sent, received = (sum(h[f"{end}_bytes"] for h in host["hours"]) for end in ("src", "dst"))
+        sums = {
+            n: sum(h[n] for h in host["hours"]) for n in ("src_bytes", "dst_bytes", "one_sided")
+        }
         yield (
-            f"{len(channels):,} of {host['channels_total']:,} channels. In all it sent "
-            f"{size(sent)} and received {size(received)}. See flowgauge search {host['address']}"
+            f"{len(channels):,} of {host['channels_total']:,} channels. In all, sent: "
+            f"{carried(sums, 'src_bytes')}; received: {carried(sums, 'dst_bytes')}. "
+            f"See flowgauge search {host['address']}"
         )
     names = [
         [
@@ -89,7 +96,7 @@ def _claim(claim: dict[str, Any]) -> str:
     return f"{value} (by {claim['basis']}, {when(claim['last_seen'])})"
 
 
-def _incidents(story: list[dict[str, Any]], limit: int) -> Iterator[str]:
+def _incidents(story: list[dict[str, Any]], limit: int, heading: str) -> Iterator[str]:
     """In order of time. Where there are too many, the background goes first."""
     ranks = {"high": 0, "medium": 1, "low": 2}
     shown = sorted(story, key=lambda i: (ranks[i["priority"]], -(i["last_seen"] or 0)))[:limit]
@@ -98,11 +105,9 @@ def _incidents(story: list[dict[str, Any]], limit: int) -> Iterator[str]:
         for i in story
         if i in shown
     ]
-    yield from _section(["Began", "Priority", "Status", "Incident", "What"], rows)
+    yield from _section(["Began", "Priority", "Status", "Incident", heading], rows)
     if len(story) > len(rows):
         yield f"The {len(rows):,} most urgent; --limit shows more"
-    elif not rows:
-        yield from ["", "It has no incident."]
 
 
 def _others(peer: dict[str, Any]) -> str:

@@ -19,7 +19,11 @@ from flowgauge.service.state.wording import size, when
     help="A date and time, in UTC unless it names a zone; or 24h, for so long ago.",
 )
 @click.option("--until", metavar="TIME")
-@click.option("--order", type=click.Choice(["latest", "earliest", "largest"]), default="latest")
+@click.option(
+    "--order",
+    type=click.Choice(["latest", "earliest", "largest"]),
+    help="[default: latest; earliest with -o]",
+)
 @click.option(
     "-o",
     "--output",
@@ -32,17 +36,16 @@ def search(
     service: Remote,
     terms: tuple[str, ...],
     output: Path | None,
-    order: str,
     limit: int,
-    **period: str | None,
+    **choices: str | None,
 ) -> None:
     """List the channels of all sensors that match every term, whether they alerted or not.
 
     A term is an address, a network, a port, a domain with its subdomains, or part of a name.
     """
-    query = {"search": " ".join(terms), "sensor": service.named, **period}
+    query = {"search": " ".join(terms), "sensor": service.named, **choices}
     if not output:
-        service.show(service.client.get("/channels", order=order, limit=limit, **query), _found)
+        service.show(service.client.get("/channels", limit=limit, **query), _found)
         return
     from flowgauge.feature_extractor.base.writers import replacing
 
@@ -62,7 +65,7 @@ def channel_lines(channels: list[dict[str, Any]]) -> Iterator[str]:
             _port(c),
             c["name"] or "",
             _count(c),
-            *(size(c[f"{end}_bytes"]) if c["connections"] else "" for end in ("src", "dst")),
+            *(carried(c, f"{end}_bytes") if c["connections"] else "" for end in ("src", "dst")),
             when(c["first_seen"]),
             when(c["last_seen"]),
         ]
@@ -70,6 +73,11 @@ def channel_lines(channels: list[dict[str, Any]]) -> Iterator[str]:
     ]
     first = 0 if len({c["sensor"] for c in channels}) > 1 else 1
     yield from columns([row[first:] for row in [header, *rows]])
+
+
+def carried(figures: dict[str, Any], direction: str) -> str:
+    """The bytes of one direction, unless it was not captured."""
+    return size(figures[direction]) if figures[direction] or not figures["one_sided"] else "unseen"
 
 
 def _port(channel: dict[str, Any]) -> str:

@@ -20,6 +20,7 @@ from flowgauge.service.store.channel_models import (
     ChannelQuery,
     ChannelSearch,
     FoundChannels,
+    Order,
 )
 from flowgauge.service.store.host_search import hosts_matching
 from flowgauge.service.store.ranking import hosts_at, standings
@@ -29,13 +30,14 @@ from flowgauge.service.store.terms import read_terms
 
 router = APIRouter(tags=["hosts"])
 
-_EXPORTED_FIELDS = [name for name in Channel.model_fields if name != "id"]
+_EXPORTED_FIELDS = [*(n for n in Channel.model_fields if n not in ("id", "one_sided")), "one_sided"]
 
 
 class ChannelExport(ChannelSearch):
     """A search, and how its results are written."""
 
     format: Literal["csv", "json"] = "csv"
+    order: Order = "earliest"
 
 
 class ContextReport(BaseModel):
@@ -93,7 +95,8 @@ def export_channels(
     channels.conditions_of(query)  # so that a fault in it is answered before the file begins
     write, kind = (_csv, "text/csv") if query.format == "csv" else (_json, "application/json")
     headers = {"content-disposition": f'attachment; filename="channels.{query.format}"'}
-    return StreamingResponse(write(channels.exported(service.store, query)), 200, headers, kind)
+    pieces = channels.exported(service.store, query, query.order)
+    return StreamingResponse(write(pieces), 200, headers, kind)
 
 
 @router.get("/channels/{channel}")

@@ -81,8 +81,8 @@ def take_action(
             groups[sensor, "note"].append(incident)
     if body.action == "acknowledge" and not changed:
         closing = max(steps.values(), key=lambda step: step.time)
-        what = "this" if len(sensors) == 1 else "these"
-        raise HTTPException(409, f"{closing.who} closed {what} at {when(closing.time)}")
+        what = "it was" if len(sensors) == 1 else "they were"
+        raise HTTPException(409, f"{what} closed by {closing.who} at {when(closing.time)}")
     service.apply_all(
         Triage(sensor=sensor, who=who, incidents=own, action=action, note=body.note)
         for (sensor, action), own in groups.items()

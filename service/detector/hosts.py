@@ -11,6 +11,7 @@ from flowgauge.service.detector.identities import Identity, Site
 from flowgauge.service.detector.intrusions.acts import Act, IncidentFields, parties
 from flowgauge.service.detector.intrusions.joining import acts_of
 from flowgauge.service.detector.intrusions.suspicion import Raised, raised_steps
+from flowgauge.service.state.activities import in_words
 from flowgauge.service.state.priorities import PRIORITIES, Priority
 
 # All that the ranking and the joining read of an incident, besides a `status` if it has one.
@@ -177,7 +178,7 @@ def _risk(weightiest_first: Sequence[_Weighed]) -> int:
 def host_of(standing: Standing, site: Site) -> Host:
     """With its names, users and summary."""
     sensor, identity, last_seen = standing.sensor, standing.identity, standing.last_seen or None
-    incidents = [incident for _, incident in standing.weighed]
+    incidents = _once_each(incident for _, incident in standing.weighed)
     priorities = [incident["priority"] for incident in incidents]
     began = min(filter(None, (i["first_seen"] for i in incidents)), default=None)
     profile = site.profile(identity, began, last_seen)
@@ -201,12 +202,22 @@ def host_of(standing: Standing, site: Site) -> Host:
     )
 
 
+def happening(incident: IncidentFields) -> tuple[object, ...]:
+    """What an incident has in common with its repeats in other runs of the same traffic."""
+    return tuple(incident[name] for name in ("activity", "src", "dst", "port", "first_seen"))
+
+
+def _once_each(incidents: Iterable[IncidentFields]) -> list[IncidentFields]:
+    runs: dict[object, str] = {}
+    return [i for i in incidents if runs.setdefault(happening(i), run := i.get("run", "")) == run]
+
+
 def _summary(incidents: list[IncidentFields]) -> str:
     if not incidents:
         return "No unresolved incident"
     first, *others = incidents
     if not (notable := [i["activity"] for i in others if i["priority"] != "low"]):
         return str(first["summary"])
-    commonest = [name.replace("_", " ") for name, _ in Counter(notable).most_common(3)]
+    commonest = [in_words(name) for name, _ in Counter(notable).most_common(3)]
     more = f"{len(notable):,} more incident{'s' * (len(notable) > 1)}"
     return f"{first['summary'].removesuffix('.')}; and {more} ({', '.join(commonest)})"

@@ -14,7 +14,13 @@ import pyarrow as pa
 from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.hashing import hash_of_columns
-from flowgauge.feature_extractor.base.records import NAME, OPEN, RESPONDER_UNSEEN, Records
+from flowgauge.feature_extractor.base.records import (
+    BOTH_SEEN,
+    NAME,
+    OPEN,
+    RESPONDER_UNSEEN,
+    Records,
+)
 from flowgauge.feature_extractor.base.schema import DST_BYTES, DURATION, SRC_BYTES
 from flowgauge.feature_extractor.base.services import UDP
 from flowgauge.service.detector.home import Sides
@@ -112,6 +118,7 @@ class Summaries(Packable):
             "last_seen": keys["ts"] + duration_s,
             "connections": is_over,
             "unanswered": is_over & is_unanswered,
+            "one_sided": is_over & (keys["unseen"] != BOTH_SEEN),
             "src_bytes": is_over * src_bytes,
             "dst_bytes": is_over * dst_bytes,
             "duration_s": is_over * duration_s,

@@ -10,6 +10,9 @@ from flowgauge.service.store.terms import Moment
 MOST_EXAMINED = 2_000_000  # summaries, which bounds the time that a search takes
 
 
+Order = Literal["latest", "earliest", "largest"]
+
+
 class ChannelSearch(BaseModel):
     """Every condition must hold. With a period, figures are for the hours that overlap it."""
 
@@ -32,7 +35,7 @@ class ChannelSearch(BaseModel):
 class ChannelQuery(ChannelSearch):
     """One page of a search."""
 
-    order: Literal["latest", "earliest", "largest"] = "latest"
+    order: Order = "latest"
     limit: Annotated[int, Field(ge=1, le=1000)] = 100
     offset: Annotated[int, Field(ge=0, le=MOST_EXAMINED)] = 0
 
@@ -44,6 +47,7 @@ class Figures(BaseModel):
     last_seen: float
     connections: int = Field(description="One that is still open is not counted yet")
     unanswered: int = Field(description="Connections in which the responder sent no payload")
+    one_sided: int = Field(description="Those with a direction whose bytes were not captured")
     queries: int = Field(description="To the DNS server `dst`, about `name`")
     src_bytes: int
     dst_bytes: int

@@ -18,6 +18,7 @@ from flowgauge.service.store.channel_models import (
     ChannelSearch,
     FoundChannels,
     Hour,
+    Order,
 )
 from flowgauge.service.store.coverage import coverage_of
 from flowgauge.service.store.store import NotFoundError, Store
@@ -73,10 +74,12 @@ def search(store: Store, query: ChannelQuery) -> FoundChannels:
         )
 
 
-def exported(store: Store, query: ChannelSearch) -> Iterator[list[Channel]]:
-    """All that match, in pieces, the earliest first."""
+def exported(
+    store: Store, query: ChannelSearch, order: Order = "earliest"
+) -> Iterator[list[Channel]]:
+    """All that match, in pieces."""
     with store.frozen():  # which belongs to one thread, so no `yield` may lie within it
-        in_order = f"{CHANNELS} ORDER BY {_ORDERS['earliest']}"
+        in_order = f"{CHANNELS} ORDER BY {_ORDERS[order]}"
         pieces = _selection(store, query).pieces(in_order, _EXPORTED_AT_A_TIME)
         first = next(pieces, None)
     if first:

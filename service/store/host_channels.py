@@ -23,6 +23,7 @@ _MOST_LISTED, _MOST_PEERS, _MOST_OTHERS, _MOST_HOURS = 100, 20, 10, 24 * 31
 _MOST_SUMMARIES, _MOST_NAMES = 300_000, 20_000  # the latest
 
 _SECONDS = "min(first_us) / 1e6, max(last_us) / 1e6"
+_BYTES = "fsum(sent), fsum(received), sum(one_sided)::BIGINT"
 _NAME = "reverse(name_key)[2:]"
 _IS_TRAFFIC = "(queries = 0 OR connections > 0)"  # and not only a look-up
 
@@ -47,6 +48,7 @@ class Peer:
     name: str | None
     sent_bytes: int  # by the host
     received_bytes: int
+    one_sided: int  # connections with a direction whose bytes were not captured
     others: list[str]
     others_total: int
 
@@ -59,6 +61,7 @@ class HostHour:
     connections: int
     src_bytes: float
     dst_bytes: float
+    one_sided: int
 
 
 class HostChannels:
@@ -91,7 +94,7 @@ class HostChannels:
     def hours(self) -> list[HostHour]:
         """The last month of those with traffic, the earliest first."""
         rows = self._rows(
-            f"""SELECT hour, sum(connections)::BIGINT, fsum(sent), fsum(received)
+            f"""SELECT hour, sum(connections)::BIGINT, {_BYTES}
             FROM summaries WHERE {_IS_TRAFFIC}
             GROUP BY hour ORDER BY hour DESC LIMIT {_MOST_HOURS}"""
         )
@@ -130,7 +133,7 @@ class HostChannels:
     def _described(self, peers: list[bytes]) -> list[Peer]:
         rows = self._rows(
             f"""SELECT peer, arg_max({_NAME}, name_key) FILTER ({self._is_out} AND name_key > ''),
-                fsum(sent), fsum(received)
+                {_BYTES}
             FROM summaries WHERE {_IS_TRAFFIC} AND peer IN ({", ".join(map(literal, peers))})
             GROUP BY peer"""
         )
@@ -138,10 +141,11 @@ class HostChannels:
         described = []
         everyone = contacts(self._store, self._host.sensor, map(address_text, peers))
         for peer, callers in everyone.items():
-            name, sent, received = figures.get(peer, (None, 0, 0))
+            name, *sums = figures.get(peer, (None, 0, 0, 0))
+            sent, received, one_sided = map(round, sums)
             others = sorted({address_bytes(c.host) for c in callers if c.host} - self._own)
             named = list(map(address_text, others[:_MOST_OTHERS]))
-            described.append(Peer(peer, name, round(sent), round(received), named, len(others)))
+            described.append(Peer(peer, name, sent, received, one_sided, named, len(others)))
         return described
 
     @property

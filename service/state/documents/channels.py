@@ -4,7 +4,8 @@ from flowgauge.feature_extractor.base.compiled import F64, I16, I32, I64, Array,
 from flowgauge.service.state.documents.base import Document
 
 HOUR_S = 3600
-FIGURES = ("connections", "unanswered", "queries", "src_bytes", "dst_bytes", "duration_s")  # sums
+COUNTS = ("connections", "unanswered", "one_sided", "queries")
+FIGURES = (*COUNTS, "src_bytes", "dst_bytes", "duration_s")  # sums
 
 
 class HourlySummary(Struct):
@@ -22,6 +23,7 @@ class HourlySummary(Struct):
     last_seen: F64  # the end of the connection that ended last
     connections: I64
     unanswered: I64  # connections in which the responder sent no payload
+    one_sided: I64  # connections of which one direction was not captured
     queries: I64  # to a DNS server, about the name
     src_bytes: F64
     dst_bytes: F64

@@ -10,14 +10,14 @@ import pyarrow.parquet as pq
 
 from flowgauge.feature_extractor.base.addresses import format_addresses, packed_addresses
 from flowgauge.feature_extractor.base.compiled import NONE, Array
-from flowgauge.service.state.documents.channels import HOUR_S, Channels
+from flowgauge.service.state.documents.channels import COUNTS, HOUR_S, Channels
 
 VERSION = 3
 MICROSECONDS = 1_000_000
 ROWS_A_GROUP = 16_384  # the least that a query can read
 
 KEY = ("sensor", "run", "src_key", "dst_key", "port", "protocol", "name_key")  # of a channel
-SUMS = ("connections", "unanswered", "queries", "src_bytes", "dst_bytes", "duration_us")
+SUMS = (*COUNTS, "src_bytes", "dst_bytes", "duration_us")
 # What queries read. The files also spell the three keys out, for people.
 QUERIED = pa.schema(
     {
@@ -62,7 +62,7 @@ def table_of(documents: Sequence[Channels]) -> pa.Table:
         "name_key": name_keys(names).take(name_at),
         "first_seen": first_us,
         "span_us": np.maximum(_microseconds(rows["last_seen"]) - first_us, 0),
-        **{name: rows[name] for name in ("connections", "unanswered", "queries")},
+        **{name: rows[name] for name in COUNTS},
         **{name: _whole(rows[name]) for name in ("src_bytes", "dst_bytes")},
         "duration_us": _whole(rows["duration_s"] * MICROSECONDS),
     }

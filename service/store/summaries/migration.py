@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from flowgauge.service.state.documents.channels import FIGURES, HOUR_S, Channels, HourlySummary
+from flowgauge.service.state.documents.channels import HOUR_S, Channels, HourlySummary
 from flowgauge.service.store.summaries.listing import add_fresh
 
 _AT_A_TIME = 20_000
-_NUMBERS = ("port", "protocol", "hour", "first_seen", "last_seen", *FIGURES)
+_FIGURES = ("connections", "unanswered", "queries", "src_bytes", "dst_bytes", "duration_s")
+_NUMBERS = ("port", "protocol", "hour", "first_seen", "last_seen", *_FIGURES)
 _KEY = "src, dst, name, port, protocol"
 _HOURS = f"""SELECT sensor, run, time, {_KEY}, {", ".join(f"hours.{n}" for n in _NUMBERS[2:])}
     FROM hours CROSS JOIN channels ON id = channel ORDER BY hours.rowid"""
 # A channel remembered when it began after that hour had gone. An empty summary says the same.
 _BEGINNINGS = f"""SELECT sensor, run, min(time), {_KEY},
         CAST(channels.first_seen / {HOUR_S} AS INTEGER) * {HOUR_S},
-        channels.first_seen, channels.first_seen {", 0" * len(FIGURES)}
+        channels.first_seen, channels.first_seen {", 0" * len(_FIGURES)}
     FROM channels CROSS JOIN hours ON id = channel
     GROUP BY id HAVING channels.first_seen < min(hours.first_seen)"""
 

@@ -7,6 +7,7 @@ from flowgauge.service.ingest.client import Client
 from flowgauge.service.state.codec import pack
 from flowgauge.service.state.messages.traffic import Batch, Begin, End
 from flowgauge.service.tasks import context_watcher
+from tests.logs import CLIENT, conn, tsv
 from tests.serving import eventually, run, serving
 from tests.storing import traffic
 
@@ -56,6 +57,7 @@ def test_a_quiet_host_has_a_story_too(office):
         "name": "cdn.example.net",
         "sent_bytes": 100,
         "received_bytes": 1000,
+        "one_sided": 0,
         "others": ["10.0.0.2"],
         "others_total": 1,
     }
@@ -78,6 +80,34 @@ def test_a_search_is_shown_and_exported_as_text(office, tmp_path):
     ]
     assert rows[0]["first_seen"] == "2023-11-15T00:00:10Z"
     assert json.loads((tmp_path / "found.json").read_text())[1]["name"] == HOSTILE.lower()
+    run(*words, "--order", "latest", "-o", tmp_path / "found.json")
+    assert json.loads((tmp_path / "found.json").read_text())[0]["name"] == HOSTILE.lower()
+
+
+def test_a_command_servers_story_has_the_incidents_that_it_took_part_in(api):
+    story = api.get("/hosts/192.0.2.44", sensor="demo")
+    assert (story["is_home"], story["story"]) == (False, [])
+    assert [incident["activity"] for incident in story["peer_in"]] == ["beacon"]
+    said = run("hosts", "192.0.2.44", "--sensor", "demo", "--url", api.url).stdout
+    assert "not a home host" in said
+    assert "no incident" not in said
+
+
+def test_logs_that_were_replayed_twice_count_once_and_an_unseen_direction_is_not_0(
+    api, command, sensor, write
+):
+    replies = {"history": "^hadf", "conn_state": "SHR", "orig_bytes": 0, "orig_pkts": 0}
+    log = write(tsv([conn(60 * n, port=4444, **replies) for n in range(120)]))
+    stories = []
+    for _ in range(2):
+        command("replay", log)
+        stories.append(command("hosts", CLIENT))
+    for part in ("risk", "counts", "summary", "peers", "hours", "channels_total"):
+        assert stories[0][part] == stories[1][part]
+    (first,), (second,) = (story["story"] for story in stories)
+    assert stories[1]["repeats"] == {second["id"]: [first["id"]]}
+    assert stories[1]["channels"][0]["one_sided"] == 120
+    assert " unseen " in run("search", CLIENT, "--sensor", sensor, "--url", api.url).stdout
 
 
 def test_a_new_indicator_finds_hosts_in_the_past_and_triage_clears_them(office):

@@ -26,7 +26,7 @@ def test_acknowledging_leaves_closed_ones_closed(api, ids):
 
 def test_a_stale_acknowledgement_is_told_who_closed_it(api, ids):
     for path, body in (("/triage", {"incidents": ids[1:]}), (f"/intrusions/{ids[1]}/triage", {})):
-        assert "local closed this" in api("POST", path, 409, action="acknowledge", **body)["detail"]
+        assert "closed by local" in api("POST", path, 409, action="acknowledge", **body)["detail"]
     assert api.get(f"/incidents/{ids[1]}")["status"] == "closed"
 
 
