@@ -1,6 +1,6 @@
 // Changes. Each is made from a button, on what was drawn with that button.
 
-import { ApiError } from "./api.js";
+import { ApiError, download } from "./api.js";
 import { html, nothing } from "./html.js";
 import { reload, say, state, update } from "./store.js";
 
@@ -8,7 +8,8 @@ export const may = (right) => state.me?.rights.includes(right) ?? false;
 
 // Sends `request()`, says how it went, and returns its answer, or null if it failed.
 // Buttons with the same `key` stay disabled until the screen shows the result.
-export async function act(key, request, { told, about = "" }) {
+// `about` opens the notice of a refusal. With `onlyReads`, no failure can have changed anything.
+export async function act(key, request, { told, about = "Nothing changed.", onlyReads = false }) {
   state.busy.set(key, "sending");
   update();
   try {
@@ -17,12 +18,26 @@ export async function act(key, request, { told, about = "" }) {
     return answer ?? true;
   } catch (error) {
     if (!(error instanceof ApiError)) reportError(error);
-    say(`${about} ${error.message}`.trim(), error.status === 202 ? "warning" : "alarm");
+    if (error.status === 202) {
+      say(error.message, "warning");
+      return null;
+    }
+    const unsure = "It is not known whether the change was made. Look before you try again.";
+    say(
+      error.isRefusal || onlyReads ? `${about} ${error.message}` : `${error.message} ${unsure}`,
+      "alarm",
+    );
     return null;
   } finally {
     state.busy.set(key, "sent");
     reload({ afresh: true });
   }
+}
+
+export function exportButton(text, ...file) {
+  const words = { told: "Exported.", about: "Nothing was exported.", onlyReads: true };
+  const save = () => act("export", () => download(...file), words);
+  return button(text, save, { key: "export", right: "read" });
 }
 
 // Without `click`, it submits its form. A key press is a click on the button with that `shortcut`.

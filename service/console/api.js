@@ -13,6 +13,11 @@ export class ApiError extends Error {
     super(explained(status, detail));
     this.status = status;
   }
+
+  // Otherwise the change may have been made, or may yet be.
+  get isRefusal() {
+    return this.status >= 400 && this.status < 500;
+  }
 }
 
 function explained(status, detail = "") {
@@ -23,7 +28,7 @@ function explained(status, detail = "") {
   if (status === 413) return "The file is larger than the service takes. Use flowgauge replay.";
   if (status === 422) {
     const field = detail.match(/^\S*?(\w+): /)?.[1]?.replaceAll("_", " ");
-    return `The service cannot use ${field ? `what was given as the ${field}` : "that"}.`;
+    return field ? `The service cannot use what was given as the ${field}.` : sentence(detail);
   }
   if (status === 429) return "The service is busy. Try again in a moment.";
   // The service words these for people.

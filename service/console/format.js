@@ -5,8 +5,15 @@ const known = (show) => (value) => (value == null ? "unknown" : show(value));
 export const count = known((value) => Math.round(value).toLocaleString("en"));
 export const decimal = (digits) => known((value) => value.toFixed(digits));
 export const threshold = known((value) => String(Number(value.toFixed(5))));
+export const thresholds = (bounds) => [...new Set(bounds.map(threshold))].join(" to ");
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const words = (name) => name.replaceAll("_", " ");
+export const capitalised = (text) => text.replace(/^./, (letter) => letter.toUpperCase());
+
+// The service fills this in, before anything is shown.
+export const activityWords = new Map();
+export const activity = (name) => activityWords.get(name) ?? words(name);
+
 export const sentence = (text) =>
   text
     .replace(/^[a-z]+(?=[ ,])/, (word) => word[0].toUpperCase() + word.slice(1))
@@ -34,6 +41,9 @@ export const duration = inUnits([
   ["days", 86400, 172800],
 ]);
 
+// Bytes of one direction. `oneSided` counts the connections of which one was not captured.
+export const carried = (value, oneSided) => (value || !oneSided ? bytes(value) : "not captured");
+
 export const moment = (seconds) =>
   seconds == null ? "" : new Date(seconds * 1000).toISOString().slice(0, 19).replace("T", " ");
 
@@ -53,9 +63,10 @@ export function endpoint(address, port) {
 export function policy({ goal, target, miss_price, false_alarm_price, floor, ceiling }) {
   const goals = {
     fp_rate: () => `a false-positive rate of ${percent(target)}`,
-    incidents_an_hour: () => `a budget of ${target} an hour for incidents above low`,
-    false_incidents_a_day: () => `a budget of ${target} a day for false incidents above low`,
+    incidents_an_hour: () => `a budget of ${threshold(target)} an hour for incidents above low`,
+    false_incidents_a_day: () =>
+      `a budget of ${threshold(target)} a day for false incidents above low`,
     least_cost: () => `least cost, at ${miss_price} a miss and ${false_alarm_price} a false alarm`,
   };
-  return `${goals[goal]()}, between ${floor} and ${ceiling}`;
+  return `${goals[goal]()}, between ${threshold(floor)} and ${threshold(ceiling)}`;
 }

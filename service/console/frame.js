@@ -24,6 +24,15 @@ const SECTIONS = [
   { name: "Look back", key: "L", views: ["search"] },
 ];
 
+export function titleOf({ place, status }) {
+  const section = SECTIONS.find(({ views }) => views.includes(place.view));
+  const name = REVIEW_LISTS[place.view] ?? section?.name;
+  const subject = viewAt(place).isOneItem ? place.item : place.q;
+  return [subject, name, viewAt(place).needs && status?.sensor, "flowgauge"]
+    .filter(Boolean)
+    .join(" · ");
+}
+
 export function applyTheme(theme = localStorage.getItem("theme")) {
   if (!theme) return;
   localStorage.setItem("theme", theme);
@@ -102,7 +111,7 @@ function tokenForm() {
         ${token.get() ? `That one did not work. ${state.failure.message}` : "It is kept only until this tab is closed."}
       </p>
       <p class="muted">If its settings have none, use the text of the file <code>token</code> in its state folder.</p>
-      ${field("Token", html`<input name="secret" type="password" autocomplete="current-password" required pattern="[ -~]+" />`)}
+      ${field("Token", html`<input name="secret" type="password" autofocus autocomplete="current-password" required pattern="[ -~]+" />`)}
       <button class="primary">Continue</button>
     </form>`;
 }

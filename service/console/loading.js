@@ -2,6 +2,7 @@
 // An answer that comes late, for a screen that was left or from before a change, is dropped.
 
 import { ApiError, get } from "./api.js";
+import { activityWords } from "./format.js";
 import { DIALOGS, viewAt } from "./routes.js";
 import { contextOf, events, go, reload, say, state, update } from "./store.js";
 
@@ -31,8 +32,14 @@ export function lackOf({ place, sensors, status, run }) {
   return needs === "run" && !run ? "traffic" : null;
 }
 
+async function introduced() {
+  const [me, words] = await Promise.all([get("/whoami"), get("/activities")]);
+  for (const pair of Object.entries(words)) activityWords.set(...pair);
+  return me;
+}
+
 async function fetched(place, isAwaited) {
-  const [listed, me] = await Promise.all([get("/sensors"), state.me ?? get("/whoami")]);
+  const [listed, me] = await Promise.all([get("/sensors"), state.me ?? introduced()]);
   if (!isAwaited()) return {};
   const context = contextOf(place, listed.items);
   const found = {
@@ -42,7 +49,7 @@ async function fetched(place, isAwaited) {
     damage: listed.damage,
     failure: null,
   };
-  const shown = { screen: screenOf(context), at: Date.now() / 1000 };
+  const shown = { screen: screenOf(context), place, at: Date.now() / 1000 };
   if (lackOf(context)) return { ...found, shown };
   try {
     const dialog = state.dialog && DIALOGS[state.dialog.name];
@@ -86,8 +93,7 @@ function show(answer, place) {
 
 // Nothing is selected in the new run, so that a key meant for the old one lands nowhere.
 function leaveRun() {
-  go({ item: null, page: null }, { replace: true });
-  update({ selectsFirst: false, marked: [], given: [] });
+  go({ item: null, page: null }, { replace: true, opensAt: null, marked: [], given: [] });
   say("A new run has begun, and is now shown.");
 }
 
@@ -100,6 +106,8 @@ function settle(context, data) {
   };
   if (Object.entries(implied).some(([name, value]) => (value ?? undefined) !== state.place[name]))
     go(implied, { replace: true });
+  const ids = view.idsOf?.(data) ?? [];
+  if (ids.includes(state.place.item)) state.listed = ids;
 }
 
 function tick() {

@@ -6,11 +6,13 @@
 import { addressOf, placeOf } from "./address.js";
 import { takeTokenFromLink } from "./api.js";
 import { offerUpload } from "./dialogs/upload.js";
-import { applyTheme, frame, lacking, refused } from "./frame.js";
+import { droppedFiles } from "./dropped.js";
+import { applyTheme, frame, lacking, refused, titleOf } from "./frame.js";
 import { html, nothing, render } from "./html.js";
 import { lackOf, screenOf, startLoading } from "./loading.js";
 import { DIALOGS, viewAt } from "./routes.js";
-import { arrive, contextOf, events, state, update } from "./store.js";
+import { restoreScrolling, returnTo } from "./scrolling.js";
+import { arrive, contextOf, events, say, state, update } from "./store.js";
 
 function content(context) {
   const { screen, data, refusal } = state.shown ?? {};
@@ -33,11 +35,23 @@ function draw() {
   const context = contextOf(state.place, state.sensors);
   render(html`${frame(context, content(context))}${dialog()}`, document.body);
   document.querySelector("dialog:not([open])")?.showModal();
+  document.title = titleOf(context);
+  // A disabled button would swallow the keys.
+  if (document.activeElement?.disabled) document.activeElement.blur();
+  if (document.activeElement === document.body) document.querySelector("[autofocus]")?.focus();
+  if (state.shown?.place === state.place) restoreScrolling(addressOf(state.place));
+}
+
+// A list keeps the focus after a choice. It gives way to the keys that move, but to no others:
+// typing N there means its choice "Normal", and not a verdict.
+function isTyping({ target, key }) {
+  if (target.matches("select")) return Boolean(target.form) || !/^[jk]$/i.test(key);
+  return target.matches("input:not([type=range], [type=checkbox])");
 }
 
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || state.dialog) return;
-  if (event.target.matches("input:not([type=range], [type=checkbox]), select")) {
+  if (isTyping(event)) {
     if (event.key === "Escape") event.target.blur();
     return;
   }
@@ -48,6 +62,7 @@ function onKey(event) {
   const control = document.querySelector(`[aria-keyshortcuts="${CSS.escape(key)}"]`);
   if (!handle && !control) return;
   event.preventDefault();
+  if (event.target.matches("select")) event.target.blur();
   if (handle) handle(data, context);
   else if (control.matches("input")) control.focus();
   // A key that is held down may move through a list, but must not judge all of it.
@@ -63,9 +78,11 @@ function ignoreSecondClick(event) {
 
 addEventListener("keydown", onKey);
 addEventListener("click", ignoreSecondClick, { capture: true });
-addEventListener("popstate", () =>
-  takeTokenFromLink() ? location.reload() : arrive(placeOf(location)),
-);
+addEventListener("popstate", () => {
+  if (takeTokenFromLink()) return location.reload();
+  arrive(placeOf(location), { typing: null });
+  returnTo(addressOf(state.place));
+});
 addEventListener("pointermove", ({ target }) => {
   state.pointedAt = target.closest?.("tbody") ? Date.now() : 0;
 });
@@ -73,7 +90,7 @@ addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   if (!event.dataTransfer.files.length) return;
   event.preventDefault();
-  offerUpload(event.dataTransfer.files);
+  droppedFiles(event.dataTransfer).then(offerUpload, () => say("That cannot be read.", "alarm"));
 });
 events.addEventListener("draw", draw);
 

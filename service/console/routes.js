@@ -3,6 +3,7 @@
 // A view exports `load(context)` and `render(data, context)`, and may export:
 //   needs      "sensor" or "run", if it is about one
 //   isList     its `item` is the selected row
+//   idsOf      returns the ids of its data's rows, if keys move through them
 //   isOneItem  its `item` is what it is about
 //   intervalMs how long it waits between loads, if its answers are costly
 //   settle     returns what its data implies about the place

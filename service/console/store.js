@@ -1,8 +1,12 @@
 // All of the console's state that is not in the address. Views read it, and keep none themselves.
 
 import { addressOf, carried, placeOf, tidy } from "./address.js";
+import { noteScrolling } from "./scrolling.js";
 
 const BRIEF_MS = 8000;
+
+// What was typed about one incident or connection stays, wherever the user goes meanwhile.
+const LASTING_DRAFT = /^(triage|verdict) /;
 
 export const state = {
   place: placeOf(location),
@@ -12,14 +16,16 @@ export const state = {
   sensors: [],
   notReady: null,
   damage: [],
-  shown: null, // { screen, data, at }
+  listed: [], // the list's rows, when the selected one was last among them
+  shown: null, // { screen, place, data, at }
   failure: null,
 
   // From the user.
   drafts: {}, // what has been typed, by form
   marked: [], // the incidents that are ticked
   given: [], // verdicts that U takes back, the latest last
-  selectsFirst: true, // a list opens at its first row, unless the run changed beneath the user
+  opensAt: 0, // the row at which a list opens: 0, -1 for the last, or null after a change of run
+  typing: null, // the field whose text is going into the address, as one step for Back
   dialog: null, // { name, ...what it was opened on }
   busy: new Map(), // actions by key: "sending", then "sent" until the screen shows the result
   notices: [],
@@ -39,22 +45,25 @@ export function reload({ afresh = false } = {}) {
   events.dispatchEvent(new CustomEvent("load", { detail: afresh }));
 }
 
-// Changes part of the place. With `replace`, Back skips this step.
-export function go(changes, { replace = false } = {}) {
+// Changes part of the place. With `replace`, Back skips this step. `more` goes into the state.
+export function go(changes, { replace = false, ...more } = {}) {
   const place = tidy({ ...state.place, ...changes });
   history[replace ? "replaceState" : "pushState"](null, "", addressOf(place));
-  arrive(place);
+  arrive(place, more);
 }
 
-export function arrive(place) {
+export function arrive(place, more = {}) {
   const differs = (name) => place[name] !== state.place[name];
   const isElsewhere = differs("view") || differs("sensor") || differs("run") || differs("scope");
   const isSettling = !state.place.view || (!state.place.sensor && !differs("view"));
   const left = isElsewhere && !isSettling;
+  const lasting = Object.entries(state.drafts).filter(([name]) => LASTING_DRAFT.test(name));
+  noteScrolling(addressOf(state.place));
   update({
     place,
-    selectsFirst: true,
-    ...(left && { drafts: {}, marked: [], given: [], dialog: null }),
+    opensAt: 0,
+    ...(left && { drafts: Object.fromEntries(lasting), marked: [], given: [], dialog: null }),
+    ...more,
   });
   reload();
 }

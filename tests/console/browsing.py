@@ -4,7 +4,9 @@ import contextlib
 
 from playwright.sync_api import expect
 
+from flowgauge.service.state.messages.traffic import Begin, End
 from tests.serving import eventually
+from tests.storing import incident
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
@@ -57,13 +59,24 @@ def holding(page, pattern, in_flight=False):
     page.evaluate("window.holding = null; held.splice(0).reverse().forEach((resume) => resume())")
 
 
-def drop(page, name, content):
-    page.evaluate(
-        """([name, bytes]) => {
-          const dataTransfer = new DataTransfer();
-          const content = Uint8Array.from(bytes, (character) => character.charCodeAt(0));
-          dataTransfer.items.add(new File([content], name));
-          dispatchEvent(new DragEvent("drop", { dataTransfer }));
-        }""",
-        [name, content.decode("latin-1")],
-    )
+def drop(page, *paths):
+    """Files or folders, as from a file manager."""
+    session = page.context.new_cdp_session(page)
+    data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": kind, "x": 700, "y": 120, "data": data})
+    session.detach()
+
+
+def highlighted(page):
+    """The row that keys act on."""
+    return page.locator("tr[aria-current]")
+
+
+def stored(api, sensor, incidents):
+    """A sensor whose run has these synthetic incidents. Returns their ids."""
+    run = api.service.apply(Begin(sensor=sensor)).id
+    api.service.apply(End(sensor=sensor, run=run, sequence=0))
+    own = [incident(n, sensor=sensor, run=run, **fields) for n, fields in enumerate(incidents, 1)]
+    api.service.store.write(own, {})
+    return [one.id for one in own]

@@ -148,7 +148,7 @@ def test_ticked_incidents_are_closed_at_once_with_a_note(page, api):
     told(page, "Acknowledged the")
     ticked = page.get_by_role("group", name="Ticked incidents")
     ticked.get_by_label("Note").fill("dealt\u202ewith")
-    ticked.get_by_role("button", name="Close").click()
+    ticked.get_by_role("button", name="Close 2").click()
     expect(region(page, "Evidence")).to_contain_text(r"local closed it: dealt\u202ewith")
     assert api.get("/incidents", sensor="triaged", status="closed")["total"] == 2
     assert verdicts(api, "triaged") == {}
@@ -174,7 +174,7 @@ def test_a_threshold_is_read_as_meant_or_refused(page, tune):
 
 def test_a_double_click_applies_once_and_the_next_change_lasts(page, tune):
     page.get_by_label("Exactly").fill("0.6")
-    page.get_by_role("combobox", name="Lasts").select_option("1 hour")
+    page.get_by_role("combobox", name="Lasts", exact=True).select_option("1 hour")
     button(page, "Apply 0.6").dblclick(delay=150)
     expect(page.locator("main")).to_contain_text("This threshold ends at")
     page.get_by_label("Exactly").fill("0.7")
@@ -188,7 +188,12 @@ def test_a_double_click_applies_once_and_the_next_change_lasts(page, tune):
 def test_a_policy_fills_its_form_spares_what_is_typed_and_ends(page, api, tune):
     page.get_by_label("Target, %").fill("0,2")
     page.get_by_label("Ceiling").fill("0.55")
+    page.get_by_label("Reason for the policy").fill("a trial")
+    page.get_by_role("combobox", name="The policy lasts").select_option("1 day")
     press(page, "Follow", "The policy is set")
+    expect(region(page, "History")).to_contain_text(
+        re.compile(r"began the policy of a false-positive rate of 0.20%.*, until .*a trial")
+    )
     page.reload()
     expect(page.get_by_label("Target, %")).to_have_value("0.2")
     page.get_by_label("Exactly").fill("0.")
@@ -198,6 +203,16 @@ def test_a_policy_fills_its_form_spares_what_is_typed_and_ends(page, api, tune):
     expect(page.get_by_label("Exactly")).to_have_value("0.")
     press(page, "End the policy", "The policy is ended")
     assert (tune()["policy"], tune()["threshold"]) == (None, 0.55)
+    press(page, "Undo", "brought back the policy of a false-positive rate")
+
+
+def test_a_save_that_is_lost_keeps_what_was_typed_and_does_not_claim_to_know(page, tune):
+    page.tolerated = ("ERR_FAILED",)
+    page.route("**/threshold?*", lambda route: route.abort())
+    page.get_by_label("Exactly").fill("0.4")
+    page.get_by_label("Why").fill("too quiet")
+    press(page, "Apply 0.4", "It is not known whether the change was made")
+    expect(page.get_by_label("Why")).to_have_value("too quiet")
 
 
 def test_a_rule_that_hides_a_known_attack_waits_for_a_tick(page, api):

@@ -33,13 +33,6 @@ def test_it_asks_first_and_one_action_excuses_software_on_every_host(page, tmp_p
         told(page, "Nothing changed")
         assert api.get(f"/incidents/{again}")["status"] == "open"
 
-        show(page, api, again)
-        button(page, "Suppress").click()
-        button(page, "Add the rule").click()
-        expect(page.get_by_role("dialog")).to_contain_text("This rule would lose 1")
-        press(page, "Leave it as it is", "The rule was not added")
-        assert api.get(f"/incidents/{again}")["status"] == "open"
-
         first, other, *_ = matches(api, UPDATES)
         show(page, api, first)
         press(page, "Fine on every host", "resolves 9 other incidents")

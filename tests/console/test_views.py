@@ -20,11 +20,13 @@ def labelled(api):
     return [item["run"]["id"] for item in reversed(api.get("/sensors/labelled/runs")["items"])]
 
 
-def test_files_are_dropped_one_by_one_and_a_hostile_label_stays_text(page, api):
+def test_files_are_dropped_one_by_one_and_a_hostile_label_stays_text(page, api, tmp_path):
     page.goto(api.url)
     expect(button(page, "Replay a capture")).to_be_enabled()
-    drop(page, CAPTURE.name, CAPTURE.read_bytes())
-    drop(page, "labels.csv", LABELS.read_text().replace("portsweep", HOSTILE).encode())
+    (labels := tmp_path / "labels.csv").write_text(LABELS.read_text().replace("portsweep", HOSTILE))
+    for file in (CAPTURE, labels):
+        drop(page, file)
+        expect(page.get_by_role("dialog")).to_contain_text(file.name)
     page.get_by_role("dialog").get_by_label("Sensor").fill("dropped")
     press(page, "Replay", "connections into dropped")
     expect(region(page, "What happened")).to_contain_text("10.0.1.23")
@@ -36,6 +38,20 @@ def test_files_are_dropped_one_by_one_and_a_hostile_label_stays_text(page, api):
     page.keyboard.press("Enter")
     expect(region(page, "Incidents")).to_contain_text(HOSTILE)
     assert page.locator("img").count() == 1
+
+
+@pytest.mark.parametrize("is_folder", [False, True])
+def test_several_logs_or_their_folder_can_be_dropped(page, api, tmp_path, is_folder):
+    logs, sensor = beacon_log(tmp_path, "made-up-name.com"), f"dropped-{is_folder:d}"
+    page.goto(api.url)
+    expect(button(page, "Replay a capture")).to_be_enabled()
+    drop(page, *[logs] if is_folder else logs.iterdir())
+    expect(page.get_by_role("dialog")).to_contain_text("2 files")
+    page.get_by_role("dialog").get_by_label("Sensor").fill(sensor)
+    press(page, "Replay", f"121 connections into {sensor}")
+    assert api.get("/channels", sensor=sensor, search="made-up-name.com")["total"] == 1
+    page.goto("about:blank")
+    api("DELETE", f"/sensors/{sensor}")  # other tests search for its peer
 
 
 def test_a_beacon_is_followed_from_its_host_to_an_export(page, api, tmp_path):
@@ -112,6 +128,31 @@ def test_models_are_promoted_rolled_back_and_exported(page, api, labelled):
     assert download.value.path().read_bytes() == exported
 
 
+CONTRASTS = """() => {
+  const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+  const luminance = (colour) => {
+    Object.assign(pen, { fillStyle: colour }).fillRect(0, 0, 1, 1);
+    const linear = (value) => ((value / 255 + 0.055) / 1.055) ** 2.4;
+    const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map(linear);
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  return ["good", "attack", "amber", "muted", "high", "medium", "low"].map((tone) => {
+    const badge = Object.assign(document.createElement("span"), { className: `badge ${tone}` });
+    const style = getComputedStyle(document.body.appendChild(badge));
+    const ratio = luminance(style.color) / luminance(style.backgroundColor);
+    return Math.max(ratio, 1 / ratio);
+  });
+}"""
+
+
+def test_badges_can_be_read_in_both_themes_and_a_tab_has_its_pages_title(page, api, labelled):
+    page.goto(f"{api.url}/#/queue?sensor=labelled")
+    expect(page).to_have_title("Review queue · labelled · flowgauge")
+    for theme in ("light", "dark"):
+        page.emulate_media(color_scheme=theme)
+        assert min(page.evaluate(CONTRASTS)) >= 4.5
+
+
 def test_no_view_is_wider_than_a_phone(page, api, labelled):
     page.set_viewport_size({"width": 360, "height": 740})
     for view in ("intrusions", "hosts", "watch", "tune", "incidents", "model", "search?q=22&"):
@@ -128,6 +169,7 @@ def test_it_is_honest_about_tokens_no_traffic_and_a_lost_service(page, tmp_path)
             ("wrong", "That one did not work"),
             ("sixteen-letters!", "No traffic yet"),
         ):
+            expect(page.get_by_label("Token")).to_be_focused()
             page.get_by_label("Token").fill(secret)
             page.keyboard.press("Enter")
             expect(page.locator("body")).to_contain_text(shown)

@@ -8,7 +8,7 @@ import * as format from "../format.js";
 import { html, nothing } from "../html.js";
 import { draft, LIFETIMES, problem, submitted } from "../parts/forms.js";
 import { INCIDENT_COLUMNS } from "../parts/incident_table.js";
-import { table } from "../parts/widgets.js";
+import { cutShort, table } from "../parts/widgets.js";
 import { reload, state, update } from "../store.js";
 import { checkForLosses } from "./losses.js";
 
@@ -23,7 +23,9 @@ function fieldsOf({ network, side, peer, port, domain, activity }) {
 
 export async function offerSuppression(incident) {
   const ask = () => get(`/incidents/${incident.id}/suppression`);
-  const rule = incident.id ? await act("offer", ask, { about: "No rule can be offered." }) : {};
+  const rule = incident.id
+    ? await act("offer", ask, { about: "No rule can be offered.", onlyReads: true })
+    : {};
   if (!rule) return;
   const start = { ...fieldsOf(rule), reason: "", lifetime: "" };
   const dialog = { name: "suppression", sensor: incident.sensor, incident: incident.id, start };
@@ -76,6 +78,7 @@ function consequences({ refusal, covered, covered_total, touched, touched_total,
     ${own && !isOwn(covered) ? html`<p class="note">It covers ${isOwn(touched) ? "only part" : "none"} of this incident.</p>` : nothing}
     <p class="note ${total ? "warning" : ""}">It would have hidden ${total ? format.plural(total, other) : `no ${other}`}${total ? ", wholly or in part" : ""}.</p>
     ${others.length ? table(columns, others) : nothing}
+    ${cutShort(others.length, total)}
     ${overlaps.map(({ description }) => html`<p class="muted">It overlaps a rule: ${description}.</p>`)}`;
 }
 
@@ -101,14 +104,17 @@ export function render() {
       for_seconds: Number(form.values.lifetime) || null,
     };
     const request = async () => {
-      await checkForLosses(dialog.sensor, { rule }, "This rule");
+      if (!confirmed) await checkForLosses(dialog.sensor, { rule }, "This rule");
       return send("POST", `/sensors/${dialog.sensor}/suppressions`, body);
     };
     update({ dialog: null });
-    await act("suppress", request, {
-      told: "The rule is added.",
-      about: "The rule was not added.",
-    });
+    const offerAgain = (error) => {
+      if (error.status !== 202 && !state.dialog)
+        update({ dialog, drafts: { ...state.drafts, suppression: form.values } });
+      throw error;
+    };
+    const words = { told: "The rule is added.", about: "The rule was not added." };
+    await act("suppress", () => request().catch(offerAgain), words);
   };
   return html`
     <form @submit=${submitted(add)}>

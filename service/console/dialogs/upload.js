@@ -1,32 +1,51 @@
-// Replays a file that is dropped on the page, or chosen.
+// Replays the files or folders that are dropped on the page, or chosen.
 
 import { act, button, may } from "../actions.js";
 import { send } from "../api.js";
+import { chosenFiles } from "../dropped.js";
 import * as format from "../format.js";
 import { html, nothing } from "../html.js";
 import { draft, field, problem, submitted } from "../parts/forms.js";
 import { contextOf, dismiss, go, say, state, update } from "../store.js";
 
 const SENSOR_NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
+const MOST_NAMED = 4;
+const inOrder = new Intl.Collator("en", { numeric: true }).compare;
 
 export const title = "Replay a capture";
 
-// Of two files, the one that is named as text, or else the smaller, is the labels.
-function sorted(files) {
-  const isText = (file) => /\.(csv|txt|list|tsv|xml|json)$/i.test(file.name);
-  const [capture, labels] = files.toSorted((a, b) => isText(a) - isText(b) || b.size - a.size);
-  return { capture, labels, isPair: Boolean(labels) && isText(labels) };
+// Among other files, one that is named as labels are is taken for them. The form shows which.
+function labelsAmong(files) {
+  const only = (pattern) => {
+    const found = files.filter(({ path }) => !path.includes("/") && pattern.test(path));
+    return found.length === 1 && files.length > 1 ? found[0] : undefined;
+  };
+  return (
+    only(/(label|truth).*\.(csv|txt|tsv)$(?<!\.labeled\.csv)/i) ?? only(/\.(csv|txt|tsv|list)$/i)
+  );
 }
 
-// One file that is dropped on an open dialog joins the one that is there, if they make a pair.
-function withDropped({ capture, labels }, dropped) {
-  if (!dropped.length) return {};
-  if (dropped.length > 1 || !capture) return sorted(dropped);
-  const both = sorted([capture, dropped[0]]);
-  return both.isPair ? both : { capture: dropped[0], labels };
+// What is dropped on an open dialog joins what is there.
+function withDropped({ inputs, labels }, dropped) {
+  const byPath = new Map([...inputs, ...dropped].map((one) => [one.path, one]));
+  const files = [...byPath.values()].sort((a, b) => inOrder(a.path, b.path));
+  const found = labels ?? labelsAmong(files);
+  return {
+    inputs: files.filter(({ path }) => path !== found?.path),
+    labels: byPath.get(found?.path) ?? found,
+  };
 }
 
-const theForm = () => draft("upload", { sensor: state.dialog.sensor, answers: true, meanings: "" });
+function nameOf(inputs) {
+  const names = [...new Set(inputs.map(({ path }) => path.replace(/\/.*/, "/")))];
+  const more = names.length - MOST_NAMED;
+  return (
+    names.slice(0, MOST_NAMED).join(", ") + (more > 0 ? ` and ${format.count(more)} more` : "")
+  );
+}
+
+const theForm = () =>
+  draft("upload", { inputs: [], sensor: state.dialog.sensor, answers: true, meanings: "" });
 
 export function offerUpload(files = []) {
   if (!may("feed")) return say("This token lacks the right to feed.", "alarm");
@@ -36,12 +55,12 @@ export function offerUpload(files = []) {
     update({ dialog, drafts: { ...state.drafts, upload: undefined } });
   }
   const form = theForm();
-  form.set(withDropped(form.values, [...files]));
+  form.set(withDropped(form.values, files));
 }
 
-// A refused upload comes back as it was filled in, with the reason.
+// An upload that failed comes back as it was filled in, with the reason.
 function offerAgain(values, error) {
-  if (error.status === 400 && !state.dialog) {
+  if (error.status !== 202 && !state.dialog) {
     const dialog = { name: "upload", sensor: values.sensor, refusal: error.message };
     update({ dialog, drafts: { ...state.drafts, upload: values } });
   }
@@ -49,20 +68,20 @@ function offerAgain(values, error) {
 }
 
 async function replay(values) {
-  const { capture, labels, sensor, answers, meanings } = values;
+  const { inputs, labels, sensor, answers, meanings } = values;
   const body = new FormData();
-  body.set("capture", capture);
-  if (labels) body.set("labels", labels);
+  for (const { file, path } of inputs) body.append("capture", file, path);
+  if (labels) body.set("labels", labels.file);
   body.set("answers", answers);
   body.set("label_map", meanings.replaceAll(/\s*;\s*/g, "\n"));
   update({ dialog: null });
-  const [waiting, { view }] = [say(`Replaying ${capture.name}…`, "lasting"), state.place];
+  const [waiting, { view }] = [say(`Replaying ${nameOf(inputs)}…`, "lasting"), state.place];
   const request = () =>
     send("POST", `/sensors/${sensor}/replays`, body).catch((error) => offerAgain(values, error));
   const done = await act("upload", request, {
     told: ({ connections }) =>
       `Replayed ${format.plural(connections, "connection")} into ${sensor}.`,
-    about: `${capture.name} was not replayed.`,
+    about: `The replay of ${nameOf(inputs)} failed.`,
   });
   dismiss(waiting);
   if (!done) return;
@@ -72,29 +91,35 @@ async function replay(values) {
   else for (const text of done.warnings) say(format.sentence(text), "warning");
 }
 
-function listOf(file) {
-  const transfer = new DataTransfer();
-  if (file) transfer.items.add(file);
-  return transfer.files;
+// What has been given, with a button to clear it; or else a field to choose it.
+function chooser(label, given, choose, isMultiple) {
+  if (!given.length) {
+    const input = html`<input type="file" ?multiple=${isMultiple} @change=${({ target }) => choose(chosenFiles(target.files))} />`;
+    return field(label, input);
+  }
+  const size = format.bytes(given.reduce((sum, { file }) => sum + file.size, 0));
+  return html`
+    <div class="row" role="group" aria-label=${label}>
+      <p class="grow"><small>${label}</small><br />${nameOf(given)} <small>${format.plural(given.length, "file")}, ${size}</small></p>
+      <button type="button" @click=${() => choose([])}>Clear</button>
+    </div>`;
 }
 
 export function render() {
   const form = theForm();
-  const { capture, labels, sensor } = form.values;
-  const file = (name) =>
-    html`<input type="file" .files=${listOf(form.values[name])} @change=${({ target }) => form.set({ [name]: target.files[0] })} />`;
+  const { inputs, labels, sensor } = form.values;
   const isNamed = SENSOR_NAME.test(sensor);
   return html`
     <form @submit=${submitted(() => replay(form.values))}>
       ${problem(state.dialog.refusal)}
-      ${field("A capture, a log or a table", file("capture"))}
-      ${field("Its labels, if it has any", file("labels"))}
+      ${chooser("Captures, logs or tables; a folder can be dropped", inputs, (chosen) => form.set({ inputs: chosen }), true)}
+      ${chooser("Their labels, if they have any", labels ? [labels] : [], ([chosen]) => form.set({ labels: chosen }), false)}
       ${form.text("sensor", "Sensor", { most: 64 })}
       ${problem(!isNamed && "A sensor's name has letters, digits, dots, dashes and underscores.")}
       ${form.text("meanings", "What unclear labels mean, if the service asks", { hint: "ok=normal; todo=unlabelled" })}
       ${labels ? form.check("answers", "The labels answer the learner's questions") : nothing}
       <div class="row">
-        ${button("Replay", null, { key: "upload", tone: "primary", right: "feed", disabled: !capture || !isNamed })}
+        ${button("Replay", null, { key: "upload", tone: "primary", right: "feed", disabled: !inputs.length || !isNamed })}
         <button type="button" @click=${() => update({ dialog: null })}>Cancel</button>
       </div>
     </form>`;

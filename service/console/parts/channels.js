@@ -19,8 +19,8 @@ export const CHANNEL_COLUMNS = {
     ${unanswered ? html`<small>${format.count(unanswered)} unanswered</small>` : nothing}
     ${queries ? html`<small>${format.count(queries)} DNS ${queries === 1 ? "query" : "queries"}</small>` : nothing}`,
   // Bytes count when a connection ends, and a row of DNS queries has none of its own.
-  "~#Sent": ({ connections, src_bytes }) => (connections ? format.bytes(src_bytes) : ""),
-  "~#Received": ({ connections, dst_bytes }) => (connections ? format.bytes(dst_bytes) : ""),
+  "~#Sent": (row) => (row.connections ? format.carried(row.src_bytes, row.one_sided) : ""),
+  "~#Received": (row) => (row.connections ? format.carried(row.dst_bytes, row.one_sided) : ""),
   "First, UTC": ({ first_seen }) => when(first_seen),
   "~Last, UTC": ({ last_seen }) => when(last_seen),
 };

@@ -16,17 +16,15 @@ const TRIAGE_WORDS = {
 
 export function incidentName({ activity, src, sources, dst, targets }) {
   const from = sources > 1 ? format.plural(sources, "source") : (src ?? "no address");
-  return `the ${format.words(activity)} from ${from}${dst && targets <= 1 ? ` to ${dst}` : ""}`;
+  return `the ${format.activity(activity)} from ${from}${dst && targets <= 1 ? ` to ${dst}` : ""}`;
 }
 
 export const connectionName = (c) =>
   `${format.endpoint(c.src_ip, c.src_port)} to ${format.endpoint(c.dst_ip, c.dst_port)}`;
 
 export function statusOf({ verdict, status, acts_again }) {
-  const own = verdict
-    ? verdictBadge(verdict)
-    : badge(status === "open" ? "amber" : "muted", status);
-  return html`${own} ${acts_again ? badge("attack", "acts again") : nothing}`;
+  const triage = badge(status === "open" ? "amber" : "muted", status);
+  return html`${verdictBadge(verdict)} ${!verdict || status === "closed" ? triage : nothing} ${acts_again ? badge("attack", "acts again") : nothing}`;
 }
 
 export const CONNECTION_COLUMNS = {
@@ -63,7 +61,8 @@ export function evidenceList(evidence) {
 
 function wireshark(filter) {
   if (!filter) return nothing;
-  const copy = () => act("copy", () => navigator.clipboard.writeText(filter), { told: "Copied." });
+  const words = { told: "Copied.", about: "It was not copied.", onlyReads: true };
+  const copy = () => act("copy", () => navigator.clipboard.writeText(filter), words);
   // The clipboard is open only to pages on localhost or HTTPS.
   return html`
     <h4>Wireshark filter</h4>
@@ -92,7 +91,7 @@ export const techniqueLink = (id) =>
 
 export const artifactFacts = (artifacts) =>
   Object.entries(artifacts).map(([kind, values]) => [
-    format.words(kind).replace(/^./, (letter) => letter.toUpperCase()),
+    format.capitalised(format.words(kind)),
     values.join(", "),
   ]);
 
@@ -100,7 +99,7 @@ function incidentFacts(incident) {
   const { sensor, hosts, finding, alerts, activities } = incident;
   const address = (text) => (hosts.includes(text) ? hostLink(text, sensor) : searchLink(text));
   const byActivity = Object.entries(activities).map(
-    ([name, n]) => `${format.count(n)} ${format.words(name)}`,
+    ([name, n]) => `${format.count(n)} ${format.activity(name)}`,
   );
   return facts([
     ["From", commonest(incident.top_sources, incident.sources, incident.src, address)],
@@ -113,7 +112,7 @@ function incidentFacts(incident) {
     ["Direction", incident.direction !== "unknown" && incident.direction],
     ["Seen, UTC", format.span(incident.first_seen, incident.last_seen)],
     ["Probability", incident.probability.toFixed(3)],
-    ["Connections", finding && format.count(finding.connections)],
+    ["Calls", finding?.subject === "channel" && format.count(finding.connections)],
     ["Alerts", alerts > 0 && byActivity.join(", ")],
     ["In the log", incident.source_ids.join(" ")],
   ]);

@@ -1,7 +1,6 @@
 // One intrusion in full: its story, its picture, its steps, and what to block.
 
-import { act, button } from "../actions.js";
-import { download } from "../api.js";
+import { exportButton } from "../actions.js";
 import * as format from "../format.js";
 import { html, nothing } from "../html.js";
 import { linkTo } from "../store.js";
@@ -25,13 +24,13 @@ export const hostsOf = ({ hosts }) =>
 export const intrusionLink = (intrusion) =>
   html`<a href=${linkTo({ view: "intrusions", item: intrusion.id })}>the intrusion on ${hostsOf(intrusion)[0]}</a>`;
 
-function story(intrusion) {
+function story(intrusion, hasKeys) {
   const [first, ...others] = hostsOf(intrusion);
   const rest = others.length > 2 ? `${format.count(others.length)} more hosts` : others.join(", ");
   return html`
     <h3>${first}${rest && `, then ${rest}`} ${priority(intrusion.priority)} ${statusOf(intrusion)}</h3>
     <p class="story">${intrusion.story}</p>
-    ${intrusionTriage(intrusion)}
+    ${intrusionTriage(intrusion, { hasKeys })}
     ${trail(intrusion)}`;
 }
 
@@ -54,9 +53,9 @@ function hostTable({ hosts, sensor }) {
 }
 
 const step = (one, sensor) => html`
-  <li class="stack" aria-label=${format.words(one.activity)}>
+  <li class="stack" aria-label=${format.activity(one.activity)}>
     <p>
-      <strong>${incidentLink({ id: one.incident, sensor }, format.words(one.activity))}</strong>
+      <strong>${incidentLink({ id: one.incident, sensor }, format.activity(one.activity))}</strong>
       ${priority(one.priority)} ${one.status === "attack" ? statusOf(one) : nothing}
       <span class="muted">${format.span(one.first_seen, one.last_seen)}</span>
     </p>
@@ -82,11 +81,8 @@ const OBSERVABLE_COLUMNS = {
 };
 
 function blocking({ id, observables, left_out }) {
-  const save = ([text, [form, suffix]]) => {
-    const request = () =>
-      download(`/intrusions/${id}/export`, `intrusion-${id}.${suffix}`, { format: form });
-    return button(text, () => act("export", request, {}), { key: "export", right: "read" });
-  };
+  const save = ([text, [form, suffix]]) =>
+    exportButton(text, `/intrusions/${id}/export`, `intrusion-${id}.${suffix}`, { format: form });
   const shared = left_out.map(({ value }) => searchLink(value));
   return html`
     <div class="row">${Object.entries(EXPORTS).map(save)}</div>
@@ -94,8 +90,8 @@ function blocking({ id, observables, left_out }) {
     ${shared.length ? html`<p class="muted">Left out, since this network or most others use them: ${commas(shared)}</p>` : nothing}`;
 }
 
-export const intrusionCards = (intrusion) => html`
-  ${card("What happened", story(intrusion), { span: 5 })}
+export const intrusionCards = (intrusion, hasKeys) => html`
+  ${card("What happened", story(intrusion, hasKeys), { span: 5 })}
   ${card("Hosts and peers", html`${lanes(intrusion)}${hostTable(intrusion)}`, { span: 7 })}
   ${card("Steps", steps(intrusion), { span: 7 })}
   ${card("To block and to look for", blocking(intrusion), { span: 5 })}`;

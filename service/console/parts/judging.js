@@ -8,7 +8,7 @@ import * as format from "../format.js";
 import { html, nothing } from "../html.js";
 import { contextOf, state, update } from "../store.js";
 import { draft, submitted } from "./forms.js";
-import { select } from "./lists.js";
+import { isListed, neighbour, select } from "./lists.js";
 import { badge } from "./widgets.js";
 
 const keyOf = (subject) => `verdict ${subject}`;
@@ -16,6 +16,9 @@ const forget = (entry) => update({ given: state.given.filter((other) => other !=
 
 // The service takes an unknown word for an attack's name only if it is told so.
 const asSent = (label) => (["normal", "attack"].includes(label) ? label : `attack:${label}`);
+
+const WAITS = "It takes effect when the model is no longer frozen.";
+export const waiting = ({ learned }, isFrozen = true) => (isFrozen && !learned ? WAITS : "");
 
 // Verdicts can be given faster than they are checked, and must be sent in their order.
 let checked = Promise.resolve();
@@ -40,7 +43,7 @@ function change({ subject, name, sensor }, label, expected, everywhere = false) 
       label === "normal" && effect?.covers,
       explains && `It resolves ${format.plural(explains, "other incident")}.`,
       reopened && `It opens ${format.plural(reopened, "explained incident")} again.`,
-      label && !learned && "It is learned when the model is no longer frozen.",
+      waiting({ learned }),
     ]
       .filter(Boolean)
       .join(" ");
@@ -52,7 +55,9 @@ async function judge(target, label, next, everywhere) {
   const entry = { target, label, answer: change(target, label, target.verdict ?? "", everywhere) };
   update({ given: [...state.given, entry] });
   if (next) select(next, { replace: true });
-  if (!(await entry.answer)) forget(entry);
+  const answer = await entry.answer;
+  if (!answer) forget(entry);
+  return answer;
 }
 
 async function takeBack(entry) {
@@ -83,20 +88,21 @@ export function takeBackButton() {
   });
 }
 
-// `next` is the row to go on to.
-export function verdictButtons(target, next) {
+// `ids` are the rows that are listed. Only among them does it have keys, and go on to the next.
+export function verdictButtons(target, ids) {
+  const next = isListed(ids) && neighbour(ids, 1);
+  const shortcut = (letter) => (isListed(ids) ? letter : undefined);
   const key = keyOf(target.subject);
   const form = draft(key, { name: "" });
   const named = form.values.name.trim();
-  const attack = () => {
-    form.clear();
+  const attack = async () => {
     document.activeElement.blur();
-    judge(target, named || "attack", next);
+    if (await judge(target, /^(normal)?$/i.test(named) ? "attack" : named, next)) form.clear();
   };
   return html`
     <form class="row" @submit=${submitted(attack)}>
-      ${button("Attack", null, { key, shortcut: "A", tone: "attack" })}
-      ${button("Normal", () => judge(target, "normal", next), { key, shortcut: "N", tone: "good" })}
+      ${button("Attack", null, { key, shortcut: shortcut("A"), tone: "attack" })}
+      ${button("Normal", () => judge(target, "normal", next), { key, shortcut: shortcut("N"), tone: "good" })}
       ${target.isSoftware ? button("Fine on every host", () => judge(target, "normal", next, true), { key }) : nothing}
       ${form.text("name", "The attack's name, if you know it", { most: 64 })}
     </form>`;

@@ -30,18 +30,21 @@ const pageOf = (place) => Math.max(Number.parseInt(place.page, 10) || 1, 1);
 export const paging = (place) => ({ limit: PAGE, offset: (pageOf(place) - 1) * PAGE });
 
 // Without a `total`, a full page is taken to have another after it.
+const hasMore = ({ items, total }, place) =>
+  total === undefined ? items.length === PAGE : paging(place).offset + PAGE < total;
+
 export function pager({ items, total }, place) {
   const [page, { offset }] = [pageOf(place), paging(place)];
   const link = (text, to) =>
     html`<a href=${linkWith({ page: to > 1 ? to : null, item: null })}>${text}</a>`;
-  const hasMore = total === undefined ? items.length === PAGE : offset + PAGE < total;
+  const hasNext = hasMore({ items, total }, place);
   const range =
-    (page > 1 || hasMore) && items.length ? `${offset + 1} to ${offset + items.length}` : "";
+    (page > 1 || hasNext) && items.length ? `${offset + 1} to ${offset + items.length}` : "";
   const found = total === undefined ? "" : `${format.count(total)} found`;
   return html`
     <span class="pager">
       <span class="muted">${[range, found].filter(Boolean).join(" of ")}</span>
-      ${page > 1 ? link("Previous", page - 1) : nothing}${hasMore ? link("Next", page + 1) : nothing}
+      ${page > 1 ? link("Previous", page - 1) : nothing}${hasNext ? link("Next", page + 1) : nothing}
     </span>`;
 }
 
@@ -57,7 +60,25 @@ export function siteFilter(sensors) {
   return filter("site", "Sensor", [["", "All sensors"], ...[...names].map((name) => [name, name])]);
 }
 
-// Enter leaves the field and keeps the search; Esc ends it. All the typing is one step back.
+// All that is typed in one visit to a field is one step back.
+const typeInto = (name, text) =>
+  narrow({ [name]: text }, { replace: state.typing === name, typing: name });
+
+function endTyping() {
+  state.typing = null;
+}
+
+// While its year is being typed, a date passes through 0002, 0020 and 0202.
+export function dayField(name, label) {
+  const onChange = ({ target }) =>
+    target.validity.valid ? typeInto(name, target.value) : undefined;
+  return html`
+    <label class="check muted">${label}
+      <input type="date" min="1970-01-01" max="9999-12-31" .value=${state.place[name] ?? ""} @change=${onChange} @blur=${endTyping} />
+    </label>`;
+}
+
+// Enter leaves the field and keeps the search; Esc ends it.
 export function searchBox(name, hint) {
   const text = state.place[name] ?? "";
   const onKey = ({ key, target }) => {
@@ -66,29 +87,47 @@ export function searchBox(name, hint) {
   };
   return html`
     <input class="grow" type="search" aria-label="Search" aria-keyshortcuts="/" maxlength="200" placeholder=${hint}
-      .value=${text} @keydown=${onKey}
-      @input=${({ target }) => narrow({ [name]: target.value }, { replace: Boolean(text) })} />`;
+      .value=${text} @keydown=${onKey} @blur=${endTyping}
+      @input=${({ target }) => typeInto(name, target.value)} />`;
 }
 
 export const endSearch = (name) => state.place[name] && narrow({ [name]: null });
 
+const showSelected = () =>
+  document.querySelector("tr[aria-current]")?.scrollIntoView({ block: "nearest" });
+
 export function select(item, { replace = false } = {}) {
   go({ item }, { replace });
-  document.querySelector("tr[aria-current]")?.scrollIntoView({ block: "nearest" });
+  showSelected();
 }
 
-// The row `step` away from the selected one. From one that is not listed, it is the first.
+// The row `step` away from the selected one or, if that has left the list, from where it was.
 export function neighbour(ids, step) {
-  const at = ids.indexOf(state.place.item);
-  return at < 0 ? ids[0] : ids[at + step];
+  const { item } = state.place;
+  if (ids.includes(item)) return ids[ids.indexOf(item) + step];
+  const before = state.listed.slice(0, Math.max(state.listed.indexOf(item), 0));
+  const above = ids.indexOf(before.findLast((id) => ids.includes(id)));
+  return step > 0 ? ids[above + 1] : ids[Math.max(above, 0)];
 }
 
+// Keys act only on a row that is listed and highlighted.
+export const isListed = (ids) => ids.includes(state.place.item);
+
+// A view's data has its page of the list as `found`.
 export function movingKeys(idsOf) {
   const move = (step) => (data) => {
-    const next = neighbour(idsOf(data), step);
+    const { place, shown } = state;
+    if (shown.place.page !== place.page) return;
+    const [next, page] = [neighbour(idsOf(data), step), pageOf(place) + step];
     if (next) select(next, { replace: true });
+    else if (step > 0 ? data.found && hasMore(data.found, place) : page > 0)
+      go({ page: page > 1 ? page : null, item: null }, { opensAt: Math.min(step, 0) });
   };
   return { J: move(1), K: move(-1) };
 }
 
-export const firstRow = (ids) => (!state.place.item && state.selectsFirst ? { item: ids[0] } : {});
+export function firstRow(ids) {
+  if (state.place.item || state.opensAt === null || !ids.length) return {};
+  requestAnimationFrame(showSelected);
+  return { item: ids.at(state.opensAt) };
+}

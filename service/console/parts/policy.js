@@ -4,7 +4,7 @@ import { act, button } from "../actions.js";
 import { send } from "../api.js";
 import * as format from "../format.js";
 import { html, nothing } from "../html.js";
-import { draft, numberIn, problem, shareIn, submitted } from "./forms.js";
+import { draft, LIFETIMES, numberIn, problem, shareIn, submitted } from "./forms.js";
 import { warning } from "./widgets.js";
 
 const GOALS = [
@@ -59,16 +59,24 @@ function present({ policy, policy_holds, policy_note }) {
 }
 
 export function policyForm({ path, scope, setting }, prices) {
-  const form = draft("policy", asTyped(setting.policy, scope));
-  const { goal } = form.values;
+  const form = draft("policy", { ...asTyped(setting.policy, scope), reason: "", lifetime: "" });
+  const { goal, reason, lifetime } = form.values;
   const { policy, fault } = read(form.values, prices);
   const change = async (method, route, body, told) => {
     if (
-      await act("threshold", () => send(method, `${path}/${route}`, { scope, ...body }), { told })
+      await act("threshold", () => send(method, `${path}/${route}`, { scope, reason, ...body }), {
+        told,
+      })
     )
       form.clear();
   };
-  const follow = () => change("PUT", "threshold", { policy }, "The policy is set.");
+  const follow = () =>
+    change(
+      "PUT",
+      "threshold",
+      { policy, for_seconds: Number(lifetime) || null },
+      "The policy is set.",
+    );
   const end = () =>
     change("POST", "threshold/end-policy", {}, "The policy is ended, and the threshold stays.");
   const targets = {
@@ -85,6 +93,7 @@ export function policyForm({ path, scope, setting }, prices) {
     <form @submit=${submitted(follow)}>
       <div class="row">${form.select("goal", "Goal", goals)}${targets[goal]}</div>
       <div class="row">${form.number("floor", "Floor")}${form.number("ceiling", "Ceiling")}${form.number("step", "Step")}</div>
+      <div class="row">${form.text("reason", "Reason for the policy")}${form.select("lifetime", "The policy lasts", LIFETIMES)}</div>
       ${problem(fault)}
       <div class="row">
         ${button("Follow", null, { key: "threshold", disabled: Boolean(fault) })}

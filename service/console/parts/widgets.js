@@ -25,6 +25,18 @@ export const when = (seconds) => html`<time>${format.moment(seconds)}</time>`;
 export const warning = (text) => html`<p class="note warning">${format.sentence(text)}</p>`;
 export const commas = (parts) => parts.map((part, at) => html`${at ? ", " : ""}${part}`);
 
+// For a list that shows only some.
+export const cutShort = (shown, total, which = "most urgent") =>
+  total > shown
+    ? html`<p class="muted">These are the ${format.count(shown)} ${which} of ${format.count(total)}.</p>`
+    : nothing;
+
+// For a list that was asked for `most` rows, and whose total is not known.
+export const mayBeCutShort = (shown, most, which = "latest") =>
+  shown >= most
+    ? html`<p class="muted">Only the ${format.count(most)} ${which} are listed.</p>`
+    : nothing;
+
 // Pairs of a name and a value. Those without a value are left out.
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => value != null && value !== false && value.length !== 0);

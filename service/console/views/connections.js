@@ -31,7 +31,7 @@ export async function load({ place, path, run }) {
   return { found, full, asked: place.item, usual: usual.features };
 }
 
-const idsOf = ({ found }) => found.items.map(({ subject }) => subject);
+export const idsOf = ({ found }) => found.items.map(({ subject }) => subject);
 
 // A connection's subject begins with its run.
 export function settle(data, { run }) {
@@ -52,8 +52,8 @@ function details(data, { item }) {
   if (!item) return empty("Nothing is selected.");
   if (!connection) return empty(data.asked === item ? "No such connection is kept." : "Loading…");
   return html`
-    <h3>${connection.alert ? `Likely ${format.words(connection.activity)}` : "No alert"} ${verdictOf(connection)}</h3>
-    ${verdictButtons(targetOf(connection), lists.neighbour(idsOf(data), 1))}
+    <h3>${connection.alert ? `Likely ${format.activity(connection.activity)}` : "No alert"} ${verdictOf(connection)}</h3>
+    ${verdictButtons(targetOf(connection), idsOf(data))}
     ${connectionDetails(connection, data.usual)}`;
 }
 

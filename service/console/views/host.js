@@ -9,21 +9,26 @@ import { claims } from "../parts/claims.js";
 import { evidenceList, statusOf } from "../parts/evidence.js";
 import { incidentLink, incidentTable } from "../parts/incident_table.js";
 import { intrusionLink } from "../parts/intrusion.js";
-import { triageForm } from "../parts/triage.js";
+import { triageForm, WAITING } from "../parts/triage.js";
 import {
   card,
   commas,
+  cutShort,
   empty,
   facts,
   hostLink,
+  mayBeCutShort,
   priority,
   searchLink,
   table,
   when,
 } from "../parts/widgets.js";
+import { linkTo } from "../store.js";
 
 const LEVELS = ["high", "medium"];
 const MOST_IN_FULL = 12; // incidents; the less urgent are only listed
+const MOST_NAMED = 5; // other hosts
+const MOST = { incidents: 200, peers: 20, names: 100 }; // that the service gives
 const HARMLESS = ["normal", "suppressed", "explained"];
 
 export const isOneItem = true;
@@ -51,49 +56,77 @@ function extent({ first_seen, last_seen, priority: level }, host) {
 }
 
 const chapter = (incident, host) => html`
-  <article class="chapter" aria-label=${format.words(incident.activity)}>
+  <article class="chapter" aria-label=${format.activity(incident.activity)}>
     <div class="stack">
       <p class="muted">${format.span(incident.first_seen, incident.last_seen)}</p>
       ${extent(incident, host)}
-      <p>${priority(incident.priority)} <strong>${incidentLink(incident, format.words(incident.activity))}</strong> ${statusOf(incident)}</p>
+      <p>${priority(incident.priority)} <strong>${incidentLink(incident, format.activity(incident.activity))}</strong> ${statusOf(incident)}</p>
       <p>${incident.summary}</p>
       ${evidenceList(incident.evidence)}
     </div>
     ${beacon(incident.finding?.calls)}
   </article>`;
 
-function story(host) {
-  if (!host.story.length) return empty("It has had no incident.");
+function story(incidents, host) {
+  if (!incidents.length) return empty("It has had no incident.");
   const urgent = LEVELS.flatMap((level) =>
-    host.story
+    incidents
       .filter((incident) => incident.priority === level && !HARMLESS.includes(incident.status))
       .sort((a, b) => b.probability - a.probability),
   );
   const told = new Set(urgent.slice(0, MOST_IN_FULL));
   // Each priority in order of time.
   const chapters = LEVELS.flatMap((level) =>
-    host.story.filter((incident) => told.has(incident) && incident.priority === level),
+    incidents
+      .filter((incident) => told.has(incident) && incident.priority === level)
+      .sort((a, b) => a.first_seen - b.first_seen),
   );
-  const others = host.story.filter((incident) => !told.has(incident));
+  const others = incidents.filter((incident) => !told.has(incident));
   return html`
     ${repeat(
       chapters,
       ({ id }) => id,
       (incident) => chapter(incident, host),
     )}
-    ${others.length ? html`<h4>Less urgent, or found harmless</h4>${incidentTable(others)}` : nothing}`;
+    ${others.length ? html`<h4>Less urgent, or found harmless</h4>${incidentTable(others)}` : nothing}
+    ${mayBeCutShort(incidents.length, MOST.incidents, "most urgent")}`;
+}
+
+// Those that wait, and those that were closed last, so that a closing can be taken back here.
+function triage(host) {
+  const waiting = host.story.filter(({ status }) => WAITING.includes(status));
+  const closed = host.story.filter(({ status }) => status === "closed");
+  const latest = Math.max(...closed.map(({ last_action }) => last_action.time));
+  const own = [...waiting, ...closed.filter(({ last_action }) => last_action.time === latest)];
+  if (!own.length) return nothing;
+  const othersIn = ({ hosts }) => hosts.filter((address) => !host.addresses.includes(address));
+  const shared = waiting.filter((incident) => othersIn(incident).length);
+  const others = [...new Set(shared.flatMap(othersIn))];
+  const named = others.slice(0, MOST_NAMED).map((address) => hostLink(address, host.sensor));
+  if (others.length > MOST_NAMED)
+    named.push(`and ${format.count(others.length - MOST_NAMED)} more`);
+  return html`
+    <h4>${waiting.length ? `Its ${format.plural(waiting.length, "waiting incident")}` : "Its incidents are closed"}</h4>
+    ${shared.length ? html`<p class="note warning">Closing also lowers the risk of ${commas(named)}, through ${format.plural(shared.length, "shared incident")}.</p>` : nothing}
+    ${triageForm(`triage ${host.sensor} ${host.key}`, own, { repeats: host.repeats })}`;
+}
+
+function summaryOf({ priority: level, summary, peer_in }) {
+  if (level || !peer_in.length) return summary;
+  return `It took part in ${format.plural(peer_in.length, "incident")} of other hosts.`;
 }
 
 function heading(host) {
-  const waiting = host.story.filter(({ status }) => ["open", "acknowledged"].includes(status));
-  const triage = html`
-    <h4>Its ${format.plural(waiting.length, "waiting incident")}, at once</h4>
-    ${waiting.length ? triageForm(`triage ${host.key}`, waiting) : nothing}`;
   return html`
     <h3>${host.name ?? host.address} ${priority(host.priority)}</h3>
-    <p>${host.summary}</p>
+    <p>${summaryOf(host)}</p>
     ${facts([
-      ["Risk", `${format.count(host.risk)} of 100`],
+      [
+        "Risk",
+        host.is_home
+          ? `${format.count(host.risk)} of 100`
+          : "Not ranked, since it is not a home host",
+      ],
       ["Part of", commas(host.intrusions.map(intrusionLink))],
       ["Addresses", commas(host.addresses.map((address) => searchLink(address)))],
       ["One host by", host.basis],
@@ -108,13 +141,13 @@ function heading(host) {
       ],
       ["Seen, UTC", format.span(host.first_seen, host.last_seen)],
     ])}
-    ${waiting.length ? triage : nothing}`;
+    ${triage(host)}`;
 }
 
 const PEER_COLUMNS = {
   Peer: ({ address, name }) => html`${searchLink(address)}<small>${name}</small>`,
-  "#Sent": ({ sent_bytes }) => format.bytes(sent_bytes),
-  "~#Received": ({ received_bytes }) => format.bytes(received_bytes),
+  "#Sent": (peer) => format.carried(peer.sent_bytes, peer.one_sided),
+  "~#Received": (peer) => format.carried(peer.received_bytes, peer.one_sided),
   "Who else talks to it": ({ others, others_total }) => {
     const more =
       others_total > others.length
@@ -133,18 +166,26 @@ const NAME_COLUMNS = {
 };
 
 export function render(host) {
-  const channels = table(CHANNEL_COLUMNS, host.channels, {
-    key: ({ id }) => id,
-    whenEmpty: "None is kept.",
-  });
-  const all = searchLink(host.address, `Search all ${format.count(host.channels_total)}`);
+  const { story: own, peer_in: others, peers, names, channels } = host;
+  const peerList = html`
+    ${table(PEER_COLUMNS, peers, { whenEmpty: "None is kept." })}
+    ${mayBeCutShort(peers.length, MOST.peers, "largest or most suspect")}`;
+  const nameList = html`
+    ${table(NAME_COLUMNS, names, { whenEmpty: "The input had none for this host." })}
+    ${mayBeCutShort(names.length, MOST.names, "newest")}`;
+  const channelList = html`
+    ${table(CHANNEL_COLUMNS, channels, { key: ({ id }) => id, whenEmpty: "None is kept." })}
+    ${cutShort(channels.length, host.channels_total, "latest")}`;
+  const lookBack = linkTo({ view: "search", q: host.address, site: host.sensor });
+  const all = html`<a href=${lookBack}>Look back, with its DNS queries</a>`;
   return html`
     <div class="grid">
       ${card("Host", heading(host), { span: 5 })}
       ${card("Traffic", hourlyCharts(host.hours), { span: 7 })}
-      ${card("Story", story(host), { span: 12 })}
-      ${card("Peers", table(PEER_COLUMNS, host.peers, { whenEmpty: "None is kept." }), { span: 6 })}
-      ${card("Names", table(NAME_COLUMNS, host.names, { whenEmpty: "The input had none for this host." }), { span: 6 })}
-      ${card("Channels", channels, { span: 12, aside: host.channels_total ? all : nothing })}
+      ${own.length || !others.length ? card("Story", story(own, host), { span: 12 }) : nothing}
+      ${others.length ? card("Other hosts' incidents that it took part in", story(others, host), { span: 12 }) : nothing}
+      ${card("Peers", peerList, { span: 6 })}
+      ${card("Names", nameList, { span: 6 })}
+      ${card("Channels", channelList, { span: 12, aside: all })}
     </div>`;
 }

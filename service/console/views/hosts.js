@@ -6,7 +6,7 @@ import { html, nothing } from "../html.js";
 import { incidentTable } from "../parts/incident_table.js";
 import { endSearch, pager, paging, searchBox, siteFilter } from "../parts/lists.js";
 import { runWarnings } from "../parts/run_notes.js";
-import { card, hostLink, priority, table, when } from "../parts/widgets.js";
+import { card, cutShort, hostLink, priority, table, when } from "../parts/widgets.js";
 import { linkTo } from "../store.js";
 
 const MOST_NOTED_SENSORS = 8;
@@ -66,7 +66,7 @@ export function render({ hosts, urgent, runs }, { place, sensors }) {
         : "No home host has an incident."),
   });
   const body = html`
-    <div class="row">${searchBox("search", "Address, network or name")}${siteFilter(sensors)}</div>
+    <div class="row">${searchBox("search", "Address, network, name, port or word")}${siteFilter(sensors)}</div>
     ${listed}${runs.map(home)}`;
   const sensor = place.site ?? urgent.items[0]?.sensor;
   const all = html`<a href=${linkTo({ view: "incidents", sensor, run: "all", status: "open" })}>Review them</a>`;
@@ -74,6 +74,6 @@ export function render({ hosts, urgent, runs }, { place, sensors }) {
     ${runs.map((run) => runWarnings(run, sensors.length > 1))}
     <div class="grid long">
       ${card("Hosts", body, { span: 12, aside: pager(hosts, place) })}
-      ${card("Most urgent open incidents", incidentTable(urgent.items, "None is open."), { span: 12, aside: urgent.total ? all : nothing })}
+      ${card("Most urgent open incidents", html`${incidentTable(urgent.items, "None is open.")}${cutShort(urgent.items.length, urgent.total)}`, { span: 12, aside: urgent.total ? all : nothing })}
     </div>`;
 }

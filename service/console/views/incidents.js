@@ -10,13 +10,14 @@ import { INCIDENT_COLUMNS, incidentLink, incidentTable } from "../parts/incident
 import { takeBackButton, verdictButtons, withdrawButton } from "../parts/judging.js";
 import * as lists from "../parts/lists.js";
 import { triageForm } from "../parts/triage.js";
-import { card, empty, priority, table } from "../parts/widgets.js";
+import { card, cutShort, empty, priority, table } from "../parts/widgets.js";
 import { state, update } from "../store.js";
 
-const capitalised = (name) => [name, name[0].toUpperCase() + name.slice(1)];
 const STATUSES = [
   ["", "Any status"],
-  ..."open acknowledged closed attack normal suppressed explained".split(" ").map(capitalised),
+  ..."open acknowledged closed attack normal suppressed explained"
+    .split(" ")
+    .map((name) => [name, format.capitalised(name)]),
 ];
 const PRIORITIES = [
   ["", "Any priority"],
@@ -50,7 +51,7 @@ export async function load({ place, status, path, run }) {
   return { found, full, asked: place.item, usual: usual.features };
 }
 
-const idsOf = ({ found }) => found.items.map(({ id }) => id);
+export const idsOf = ({ found }) => found.items.map(({ id }) => id);
 
 // An incident's address is enough to open it: its sensor and its run follow.
 export function settle(data, { place, sensors, status, run }) {
@@ -66,7 +67,8 @@ const mark = (ids, isMarked) =>
 
 export const keys = {
   ...lists.movingKeys(idsOf),
-  X: (_, { place }) => place.item && mark([place.item], !state.marked.includes(place.item)),
+  X: (data, { place }) =>
+    lists.isListed(idsOf(data)) && mark([place.item], !state.marked.includes(place.item)),
   ESCAPE: () => lists.endSearch("search"),
 };
 
@@ -96,7 +98,7 @@ function filters({ place, status }) {
     runs.push([place.run, place.run === status.run ? "This run" : "An earlier run"]);
   return html`
     <div class="row">
-      ${lists.searchBox("search", "Address, port or name")}
+      ${lists.searchBox("search", "Address, network, name, port or word")}
       ${lists.filter("priority", "Priority", PRIORITIES)}${lists.filter("status", "Status", STATUSES)}
       ${lists.filter("run", "Runs", runs)}${lists.filter("order", "Order", ORDERS)}
     </div>`;
@@ -122,7 +124,7 @@ function unruledOut({ possible, possible_total }) {
   if (!possible_total) return nothing;
   return html`
     <h4>${format.plural(possible_total, "more incident")} had too many addresses or ports to rule this out</h4>
-    ${incidentTable(possible)}`;
+    ${incidentTable(possible)}${cutShort(possible.length, possible_total, "first")}`;
 }
 
 function relatives({ id, sensor, acts_again, follows, explained_by }) {
@@ -142,16 +144,17 @@ function details(data, { item }) {
     data.full?.id === item ? data.full : data.found.items.find(({ id }) => id === item);
   if (!item) return empty("Nothing is selected.");
   if (!incident) return empty(data.asked === item ? "No such incident is kept." : "Loading…");
+  const hasKeys = lists.isListed(idsOf(data));
   return html`
     <h3>
-      ${priority(incident.priority)} ${format.words(incident.activity)} ${statusOf(incident)}
+      ${priority(incident.priority)} ${format.activity(incident.activity)} ${statusOf(incident)}
       <span class="grow"></span>${withdrawButton(targetOf(incident))}
-      ${button("Suppress", () => offerSuppression(incident), { shortcut: "S" })}
+      ${button("Suppress", () => offerSuppression(incident), { shortcut: hasKeys ? "S" : undefined })}
     </h3>
     <p>${incident.summary}</p>
     ${relatives(incident)}
-    ${verdictButtons(targetOf(incident), idsOf(data).includes(item) && lists.neighbour(idsOf(data), 1))}
-    ${triageForm(`triage ${incident.id}`, [incident], { hasKeys: true })}
+    ${verdictButtons(targetOf(incident), idsOf(data))}
+    ${triageForm(`triage ${incident.id}`, [incident], { hasKeys })}
     ${incidentDetails(incident, data.usual)}`;
 }
 

@@ -5,20 +5,31 @@ import * as format from "../format.js";
 import { html, nothing } from "../html.js";
 import { statusOf } from "../parts/evidence.js";
 import { hostsOf, intrusionCards } from "../parts/intrusion.js";
-import { filter, firstRow, movingKeys, pager, paging, select, siteFilter } from "../parts/lists.js";
+import {
+  filter,
+  firstRow,
+  isListed,
+  movingKeys,
+  pager,
+  paging,
+  select,
+  siteFilter,
+} from "../parts/lists.js";
 import { card, priority, table, when } from "../parts/widgets.js";
-import { linkTo } from "../store.js";
+import { linkTo, state } from "../store.js";
 
-const idsOf = ({ found }) => found.items.map(({ id }) => id);
+export const idsOf = ({ found }) => found.items.map(({ id }) => id);
 
 export const intervalMs = 3000;
 export const keys = movingKeys(idsOf);
-export const settle = (data) => firstRow(idsOf(data));
+
+// The address may name it by any of its incidents.
+export const settle = (data) => ({ item: data.shown?.id, ...firstRow(idsOf(data)) });
 
 export async function load({ place }) {
   const closed = place.status === "closed";
   const found = await get("/intrusions", { sensor: place.site, closed, ...paging(place) });
-  const id = place.item ?? found.items[0]?.id;
+  const id = place.item ?? found.items.at(state.opensAt)?.id;
   return { found, shown: id && (await get(`/intrusions/${encodeURIComponent(id)}`)) };
 }
 
@@ -37,11 +48,12 @@ function columns(hasSensors) {
   };
 }
 
-export function render({ found, shown }, { place, sensors }) {
+export function render(data, { place, sensors }) {
+  const { found, shown } = data;
   const none = html`<span>There is none. <a href=${linkTo({ view: "hosts" })}>Hosts</a> ranks what else is worth a look.</span>`;
   const listed = table(columns(sensors.length > 1), found.items, {
     key: ({ id }) => id,
-    selected: ({ id }) => id === shown?.id,
+    selected: ({ id }) => id === place.item,
     select: ({ id }) => select(id),
     whenEmpty: none,
   });
@@ -53,6 +65,6 @@ export function render({ found, shown }, { place, sensors }) {
   return html`
     <div class="grid intrusions">
       ${card("Intrusions", listed, { span: 12, aside })}
-      ${shown ? intrusionCards(shown) : nothing}
+      ${shown ? intrusionCards(shown, shown.id === place.item && isListed(idsOf(data))) : nothing}
     </div>`;
 }

@@ -1,18 +1,20 @@
 // The model in use, its versions, and a candidate in shadow.
 
-import { act, button } from "../actions.js";
-import { download, get, send } from "../api.js";
+import { act, button, exportButton } from "../actions.js";
+import { get, send } from "../api.js";
 import * as format from "../format.js";
 import { html, nothing } from "../html.js";
 import { draft, field, submitted } from "../parts/forms.js";
-import { badge, card, empty, table, tile, when } from "../parts/widgets.js";
+import { badge, card, empty, mayBeCutShort, table, tile, when } from "../parts/widgets.js";
+
+const MOST_CHANGES = 50;
 
 export const needs = "sensor";
 
 export async function load({ path, run }) {
   const [versions, changes, quality] = await Promise.all([
     get(`${path}/models`),
-    get(`${path}/changes`, { subject: "model", limit: 50 }),
+    get(`${path}/changes`, { subject: "model", limit: MOST_CHANGES }),
     run && get(`${path}/quality`, { run }),
   ]);
   return { versions: versions.items, changes: changes.items, run: quality?.run };
@@ -20,11 +22,6 @@ export async function load({ path, run }) {
 
 const change = (told, ...request) => act("model", () => send(...request), { told });
 const changeButton = (text, click, disabled) => button(text, click, { key: "model", disabled });
-const exportButton = (text, path, name) =>
-  button(text, () => act("export", () => download(path, name), { told: "Exported." }), {
-    key: "export",
-    right: "read",
-  });
 
 function versions(list, { path, status }) {
   const actions = ({ number: version }) => html`
@@ -138,7 +135,7 @@ export function render({ run, ...data }, context) {
     <div class="grid">
       ${versions(data.versions, context)}
       ${shadow(run?.shadow, context)}
-      ${card("History", table(CHANGE_COLUMNS, data.changes), { span: 7 })}
+      ${card("History", html`${table(CHANGE_COLUMNS, data.changes)}${mayBeCutShort(data.changes.length, MOST_CHANGES)}`, { span: 7 })}
       ${controls(context)}
     </div>`;
 }

@@ -1,12 +1,13 @@
 // Look back: who talked to this, and since when?
 
-import { act, button } from "../actions.js";
-import { download, find, search } from "../api.js";
+import { exportButton } from "../actions.js";
+import { find, search } from "../api.js";
 import * as format from "../format.js";
 import { html, nothing } from "../html.js";
 import { CHANNEL_COLUMNS, hourlyCharts } from "../parts/channels.js";
 import { incidentTable } from "../parts/incident_table.js";
 import {
+  dayField,
   endSearch,
   filter,
   movingKeys,
@@ -16,9 +17,9 @@ import {
   select,
   siteFilter,
 } from "../parts/lists.js";
-import { card, commas, empty, hostLink, table, warning } from "../parts/widgets.js";
-import { go } from "../store.js";
+import { card, commas, cutShort, empty, hostLink, table, warning } from "../parts/widgets.js";
 
+const MOST_INCIDENTS = 50;
 const ORDERS = [
   ["", "Latest first"],
   ["earliest", "Earliest first"],
@@ -32,7 +33,7 @@ const queryOf = (place) => ({
   sensor: place.site,
   since: dayStart(place.since),
   until: dayStart(place.until) && dayStart(place.until) + 86400,
-  order: place.order,
+  order: place.order ?? "latest",
 });
 
 export const intervalMs = 15_000;
@@ -42,36 +43,22 @@ export async function load({ place }) {
   if (!query.search?.trim()) return { query };
   const [found, incidents, channel] = await Promise.all([
     search("/channels", { ...query, ...paging(place) }),
-    search("/incidents", {
-      search: query.search,
-      sensor: query.sensor,
-      order: "urgent",
-      limit: 10,
-    }),
+    search("/incidents", { ...query, order: "urgent", limit: MOST_INCIDENTS }),
     place.item && find(`/channels/${encodeURIComponent(place.item)}`),
   ]);
   return { query, found, incidents, channel };
 }
 
-export const keys = {
-  ...movingKeys(({ found }) => found?.items.map(({ id }) => String(id)) ?? []),
-  ESCAPE: () => endSearch("q"),
-};
+export const idsOf = ({ found }) => found?.items.map(({ id }) => id) ?? [];
 
-const day = (name, label, place) => html`
-  <label class="check muted">${label}
-    <input type="date" .value=${place[name] ?? ""} @change=${({ target }) => go({ [name]: target.value, page: null, item: null })} />
-  </label>`;
+export const keys = { ...movingKeys(idsOf), ESCAPE: () => endSearch("q") };
 
-function exportButton(query, kind) {
-  const save = () =>
-    act(
-      "export",
-      () => download("/channels/export", `channels.${kind}`, { ...query, format: kind }),
-      { told: "Exported." },
-    );
-  return button(`Export ${kind.toUpperCase()}`, save, { key: "export", right: "read" });
-}
+// Of the search in the field, which may be ahead of the rows.
+const exportAs = (kind, place) =>
+  exportButton(`Export ${kind.toUpperCase()}`, "/channels/export", `channels.${kind}`, {
+    ...queryOf(place),
+    format: kind,
+  });
 
 function covered({ sensors, since, until }) {
   const names = sensors.join(", ") || "any sensor";
@@ -88,13 +75,13 @@ function results({ found, query }, place, hasSensors) {
     ${coverage.evicted_until ? warning(`traffic up to ${format.moment(coverage.evicted_until)} was evicted for want of space, and may have matched`) : nothing}
     ${table(columns, found.items, {
       key: ({ id }) => id,
-      whenEmpty: `Nothing that is kept matches ${query.search}.`,
-      selected: ({ id }) => String(id) === place.item,
-      select: ({ id }) => select(String(id)),
+      whenEmpty: `No channel that is kept matches ${query.search}.`,
+      selected: ({ id }) => id === place.item,
+      select: ({ id }) => select(id),
     })}
     <p class="muted">${covered(coverage)}</p>
     ${found.omitted ? html`<p class="muted">${format.plural(found.omitted, "connection")} came past the hourly limits, and cannot be searched.</p>` : nothing}
-    ${found.items.length ? html`<div class="row">${exportButton(query, "csv")}${exportButton(query, "json")}</div>` : nothing}`;
+    ${found.items.length ? html`<div class="row">${exportAs("csv", place)}${exportAs("json", place)}</div>` : nothing}`;
 }
 
 function channelCard({ sensor, src, dst, port, hours }) {
@@ -107,13 +94,13 @@ export function render(data, { place, sensors }) {
   const body = html`
     <div class="row">
       ${searchBox("q", "Address, network, name or port")}${siteFilter(sensors)}
-      ${day("since", "From", place)}${day("until", "to", place)}${filter("order", "Order", ORDERS)}
+      ${dayField("since", "From")}${dayField("until", "to")}${filter("order", "Order", ORDERS)}
     </div>
     ${found ? results(data, place, sensors.length > 1) : empty("Search every channel that the sensors have seen, whether it alerted or not. All words must match.")}`;
   return html`
     <div class="grid">
       ${card("Look back", body, { span: 12, aside: found ? pager(found, place) : nothing })}
-      ${channel && String(channel.id) === place.item ? channelCard(channel) : nothing}
-      ${incidents?.total ? card("Incidents that match", incidentTable(incidents.items), { span: 12 }) : nothing}
+      ${channel && channel.id === place.item ? channelCard(channel) : nothing}
+      ${incidents?.total ? card("Incidents that match", html`${incidentTable(incidents.items)}${cutShort(incidents.items.length, incidents.total)}`, { span: 12 }) : nothing}
     </div>`;
 }

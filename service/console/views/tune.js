@@ -7,30 +7,23 @@ import * as format from "../format.js";
 import { html, nothing } from "../html.js";
 import { draggableHistogram, draggableRoc } from "../parts/dragging.js";
 import { draft, LIFETIMES, numberIn, problem, shareIn, submitted } from "../parts/forms.js";
-import { filter } from "../parts/lists.js";
 import { policyForm } from "../parts/policy.js";
+import { historyCard, MOST_CHANGES } from "../parts/threshold_history.js";
 import {
   card,
   empty,
   hostLink,
   labelAdvice,
+  mayBeCutShort,
   periodChoice,
   priority,
   table,
   tabs,
   warning,
-  when,
 } from "../parts/widgets.js";
 import { linkWith, reload } from "../store.js";
 
-const ACTIONS = {
-  set: "set",
-  policy: "began a policy",
-  end: "ended the policy",
-  step: "step",
-  undo: "undid",
-  expiry: "expired",
-};
+const MOST_NEAR_FINDINGS = 20; // that the service gives
 
 export const needs = "sensor";
 
@@ -49,7 +42,7 @@ function tuning({ place, status, path }) {
     setting,
     proposal,
     proposed: shareIn(proposal.values.threshold),
-    propose: (threshold) => proposal.set({ threshold: String(threshold) }),
+    propose: (threshold) => proposal.set({ threshold: format.threshold(Number(threshold)) }),
     pricing,
     prices: prices.every(([, price]) => price > 0 && price <= 1e12)
       ? Object.fromEntries(prices)
@@ -61,7 +54,7 @@ export async function load(context) {
   const { path, period, run } = context;
   const { scope, proposed, prices } = tuning(context);
   const [changes, preview, scores] = await Promise.all([
-    get(`${path}/threshold/changes`, { scope, limit: 100 }),
+    get(`${path}/threshold/changes`, { scope, limit: MOST_CHANGES }),
     run && get(`${path}/preview`, { run, scope, period, threshold: proposed, ...prices }),
     run && get(`${path}/scores`, { run, scope, period }),
   ]);
@@ -167,39 +160,6 @@ function applyForm({ path, sensor, scope, setting, proposal, proposed, propose }
     </form>`;
 }
 
-function history(changes, { path, scope, setting }, place) {
-  const undo = () =>
-    act(
-      "threshold",
-      () => send("POST", `${path}/threshold/undo`, { scope, change: setting.undoes }),
-      { told: "Undone." },
-    );
-  const columns = {
-    "When, UTC": (c) => when(c.time),
-    "~Who": (c) => c.who,
-    What: (c) =>
-      `${ACTIONS[c.action] ?? c.action}${c.expires && c.action !== "step" ? `, until ${format.moment(c.expires)}` : ""}`,
-    "#Threshold": (c) => `${format.threshold(c.before)} → ${format.threshold(c.threshold)}`,
-    "*Why": (c) => c.reason,
-  };
-  // A policy's steps since the last other change are shown as the latest of them.
-  const isRepeat = (c, at) => c.action === "step" && changes[at - 1]?.action === "step";
-  const rows = place.steps ? changes : changes.filter((c, at) => !isRepeat(c, at));
-  const steps = changes.some(isRepeat)
-    ? filter("steps", "Steps", [
-        ["", "A policy's last step"],
-        ["all", "All of its steps"],
-      ])
-    : nothing;
-  const aside = html`<span class="row">${steps}${setting.undoes ? button("Undo", undo, { key: "threshold" }) : nothing}</span>`;
-  const selected = ({ id }) => id === setting.undoes;
-  return card(
-    "History",
-    table(columns, rows, { selected, whenEmpty: "It has never been changed." }),
-    { span: 8, aside },
-  );
-}
-
 function nearFindings({ near_findings, proposed }, sensor) {
   const columns = {
     "#Probability": ({ probability }) => probability.toFixed(3),
@@ -209,7 +169,7 @@ function nearFindings({ near_findings, proposed }, sensor) {
   const selected = ({ probability }) => probability >= proposed.threshold;
   return card(
     "Findings that stayed under it",
-    table(columns, near_findings, { selected, whenEmpty: "None in this period." }),
+    html`${table(columns, near_findings, { selected, whenEmpty: "None in this period." })}${mayBeCutShort(near_findings.length, MOST_NEAR_FINDINGS, "likeliest")}`,
     { span: 12 },
   );
 }
@@ -266,7 +226,7 @@ export function render({ preview, scores, changes }, context) {
       ${hasRoc ? card(scope === "findings" ? "Or along the ROC of hosts" : "Or along the ROC curve", draggableRoc(curves, preview, propose), { span: 3 }) : nothing}
       ${card("What it would have done", outlook)}
       ${scope === "findings" && preview ? nearFindings(preview, context.status.sensor) : nothing}
-      ${history(changes, tuned, context.place)}
+      ${historyCard(changes, tuned, context.place)}
       ${card("Policy", policyForm(tuned, tuned.prices))}
     </div>`;
 }

@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import * as format from "../format.js";
 import { html } from "../html.js";
-import { verdictBadge, withdrawButton } from "../parts/judging.js";
+import { verdictBadge, waiting, withdrawButton } from "../parts/judging.js";
 import { pager, paging, reviewTabs } from "../parts/lists.js";
 import { badge, card, commas, hostLink, table, when } from "../parts/widgets.js";
 import { linkTo } from "../store.js";
@@ -16,8 +16,9 @@ const isConnection = (id) => id.includes(".");
 const nameOf = ({ id, description }) =>
   description || `${isConnection(id) ? "connection" : "incident"} ${id}`;
 
-function effectOf({ effect, learned, label, explains, origin }, sensor) {
-  const waits = label && !learned ? "It waits until the model is no longer frozen. " : "";
+function effectOf(verdict, { sensor, frozen }) {
+  const { effect, label, explains, origin } = verdict;
+  const waits = `${waiting(verdict, frozen)} `;
   const resolved = explains ? ` It resolves ${format.plural(explains, "other incident")}.` : "";
   if (!effect) return `${waits}${origin ? `It came from the tuning of ${origin}.` : ""}`;
   const covers = label === "normal" ? ` ${effect.covers}` : "";
@@ -34,7 +35,7 @@ export function render(verdicts, context) {
     "~Who": ({ who, reason }) => html`${who}<small>${reason}</small>`,
     "*On": (verdict) => html`<a href=${link(verdict)}>${nameOf(verdict)}</a>`,
     Verdict: ({ label }) => (label ? verdictBadge(label) : badge("muted", "withdrawn")),
-    "*What it changed": (verdict) => effectOf(verdict, context.status.sensor),
+    "*What it changed": (verdict) => effectOf(verdict, context.status),
     "#": (verdict) =>
       withdrawButton({ subject: verdict.id, name: nameOf(verdict), verdict: verdict.label }),
   };

@@ -13,7 +13,9 @@ import { markKeys, timelines } from "../parts/timelines.js";
 import {
   card,
   counted,
+  cutShort,
   labelAdvice,
+  mayBeCutShort,
   periodChoice,
   table,
   tile,
@@ -22,6 +24,7 @@ import {
 } from "../parts/widgets.js";
 import { go, linkTo, linkWith } from "../store.js";
 
+const MOST_RUNS = 100;
 const TONES = ["attack", "good", "violet", "amber", "teal"];
 const NOT_HARMLESS = ["open", "acknowledged", "closed", "attack"];
 
@@ -33,7 +36,7 @@ export async function load({ path, period, run, status }) {
       get(`${path}/${what}`, { run, period }),
     ),
     get(`${path}/threshold/changes`),
-    get(`${path}/runs`, { limit: 100 }),
+    get(`${path}/runs`, { limit: MOST_RUNS }),
   ]);
   const { start: since, end: until } = summary;
   const within = { sensor: status.sensor, run, since, until };
@@ -54,7 +57,7 @@ export async function load({ path, period, run, status }) {
 }
 
 function thresholdTile({ thresholds }, status) {
-  const used = [...new Set(thresholds ?? [status.threshold])].map(format.threshold).join(" to ");
+  const used = format.thresholds(thresholds ?? [status.threshold]);
   const kind = status.policy
     ? "moved by a policy"
     : status.expires
@@ -134,19 +137,20 @@ function confusionCard(rates) {
 
 function attackingCard({ urgent }) {
   const aside = html`<a href=${linkTo({ view: "incidents" })}>Review them</a>`;
-  return card("What is attacking", incidentTable(urgent.items, "Nothing, in this period."), {
-    span: 12,
-    aside,
-  });
+  return card(
+    "What is attacking",
+    html`${incidentTable(urgent.items, "Nothing, in this period.")}${cutShort(urgent.items.length, urgent.total)}`,
+    { span: 12, aside },
+  );
 }
 
 function activitiesCard({ alerts_by_activity }) {
   const columns = {
-    Likely: ([name]) => format.words(name),
+    Likely: ([name]) => format.activity(name),
     "#Alerts": ([, n]) => format.count(n),
   };
   return card("Alerts by activity", table(columns, Object.entries(alerts_by_activity)), {
-    span: 5,
+    span: 4,
   });
 }
 
@@ -155,7 +159,7 @@ function eachAttack({ attacks, confusion, run, summary }) {
     Object.entries(confusion[label] ?? {})
       .sort(([, a], [, b]) => b - a)
       .slice(0, 3)
-      .map(([name, number]) => `${name} ${format.count(number)}`)
+      .map(([name, number]) => `${format.activity(name)} ${format.count(number)}`)
       .join(", ");
   const columns = {
     Label: (a) => a.attack,
@@ -179,7 +183,8 @@ const RUN_COLUMNS = {
   "Began, UTC": ({ run }) => html`<a href=${linkWith({ run: run.id })}>${when(run.began)}</a>`,
   Input: ({ run }) => run.name,
   State: ({ run }) => run.state,
-  "~#Threshold": ({ run }) => format.threshold(run.threshold),
+  "~#Threshold": ({ run }) => format.thresholds(run.thresholds.connections ?? [run.threshold]),
+  "~#For findings": ({ run }) => format.thresholds(run.thresholds.findings ?? [null]),
   "#Alerts": ({ run }) => format.count(run.alerts),
   "~#TP rate": ({ overall }) => format.percent(overall.rates.tp_rate),
   "~#FP rate": ({ overall }) => format.percent(overall.rates.fp_rate),
@@ -216,5 +221,5 @@ export function render(data, context) {
       ${hasLabels ? [eachAttack(data), attackingCard(data)] : nothing}
     </div>
     <h4>Whole runs, whatever the period</h4>
-    <div class="grid">${activitiesCard(run)}${card("Runs", runs, { span: 7 })}</div>`;
+    <div class="grid">${activitiesCard(run)}${card("Runs", html`${runs}${mayBeCutShort(data.runs.length, MOST_RUNS)}`, { span: 8 })}</div>`;
 }
