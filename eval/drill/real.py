@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from flowgauge.eval.cases.running import unlabelled
 from flowgauge.eval.cases.table import Case
 from flowgauge.eval.cases.truth import Compromise, Network
-from flowgauge.eval.drill.addresses import Addresses, NoNeighbourError
+from flowgauge.eval.drill.addresses import Addresses, NoAddressError
 from flowgauge.eval.drill.attack import Attack
 from flowgauge.eval.drill.overlay import Layer
 from flowgauge.eval.drill.survey import address_counts
@@ -35,10 +35,8 @@ def recorded_attack(case: Case, addresses: Addresses, home: Networks, names: boo
         if not len(records) or np.isnan(records.keys["ts"]).any():
             return attack(obstacle="it has no connections with times")
         mapping = _mapping(case, records, addresses, home)
-    except (InputError, OSError) as error:
+    except (InputError, OSError, NoAddressError) as error:
         return attack(obstacle=str(error))
-    except NoNeighbourError:
-        return attack(obstacle="home has no spare address for its other hosts")
     seconds = float(records.keys["completed"].max() - records.keys["ts"].min())
     shows = frozenset(records.events["kind"].unique().to_pylist() if records.events else ())
     return attack(seconds, partial(_laid, case, records, mapping), shows=shows)

@@ -22,6 +22,7 @@ from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.schema import NORMAL
 from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.detector.behaviour.context import Context
 from flowgauge.service.detector.home import Networks
 from flowgauge.service.detector.hosts import rank_hosts
 from flowgauge.service.detector.incidents.description import Description
@@ -82,6 +83,7 @@ class Drill:
         kinds: Iterable[str] = KINDS,
         most_rounds: int | None = None,
         names: bool = True,
+        lists: Context | None = None,
     ) -> None:
         """The compromised ones among the `cases` or, without any, the synthetic `kinds`."""
         survey, chance, home = self.survey, random.Random(seed), self.untouched.summary["home"]
@@ -94,7 +96,7 @@ class Drill:
         if self.reading.summary.packets:
             survey.feed.note_packets(names)
         self.feed = survey.feed.for_recordings() if cases else survey.feed
-        addresses = self._addresses = Addresses(survey, home, chance)
+        addresses = self._addresses = Addresses(survey, home, lists or Context(), chance)
         if cases:
             attacks = [
                 recorded_attack(c, addresses, Networks(home), names) for c in cases if c.compromises

@@ -12,6 +12,7 @@ from flowgauge.feature_extractor.base.services import TCP, UDP
 
 HOST = "host"  # stands for the home host that the attack will be laid on
 A, TXT, NXDOMAIN = 1, 16, 3
+USER_AGENT = "Mozilla/5.0 (Drill)"  # malware mostly passes for a browser
 _FIRST_PORT, _PORTS = 49152, 16384
 _DAY_S = 86400
 
@@ -156,7 +157,7 @@ class Script:
     def http(
         self, ts: float, server: Server, method: str, path: str, port: int = 80, **facts: Any
     ) -> Call:
-        """Add a connection with one request, from a client that is no browser."""
+        """Add a connection with one request and no referrer."""
         facts = {"sent": self.about(500), "received": self.about(700)} | facts
         call = self.call(ts, server.address, port, application="http", name=server.name, **facts)
         self.say(
@@ -165,7 +166,7 @@ class Script:
             name=server.name or server.address,
             method=method,
             path=path,
-            user_agent="DrillClient/1.0",
+            user_agent=USER_AGENT,
             has_referrer=False,
             status=200,
             request_bytes=int(call.sent * 0.7) if method == "POST" else 0,

@@ -1,5 +1,6 @@
 """The settings of the detector, for commands that run it on files more than once."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from flowgauge.service.state.budget import parse_share
 if TYPE_CHECKING:
     from flowgauge.eval.cases.running import NewRun
     from flowgauge.run_tuning import RunTuning
+    from flowgauge.service.context.files import Known
     from flowgauge.service.detector.classifier.model import Model
 
 
@@ -35,11 +37,17 @@ class Detecting:
         """Those that are read, and so must not be written."""
         return [self.model, self.assets, self.tuning, *self.indicators, *self.detections]
 
+    @functools.cached_property
+    def known(self) -> "Known":
+        """What the asset file and the indicator lists say."""
+        from flowgauge.service.context.files import ContextFiles
+
+        return ContextFiles().read(self.assets, self.indicators, strict=True)
+
     def runs(self) -> "NewRun":
         """Reads the files once, and gives a function that starts a run."""
         from flowgauge.file_run import FileRun
         from flowgauge.service.context.detections import RuleFiles
-        from flowgauge.service.context.files import ContextFiles
         from flowgauge.service.detector.pipeline import Pipeline, Settings
         from flowgauge.service.files.models import load_model
         from flowgauge.service.state.budget import Budget
@@ -49,8 +57,7 @@ class Detecting:
             self.tuning, model, self.threshold, self.finding_threshold
         )
         settings = Settings(self.threshold, Budget.parse("0"))
-        known = ContextFiles().read(self.assets, self.indicators, strict=True)
-        rules = RuleFiles().read(self.detections, strict=True)
+        known, rules = self.known, RuleFiles().read(self.detections, strict=True)
 
         def new_run(home: Sequence[str]) -> FileRun:
             run = (tuning.run if tuning else FileRun)(

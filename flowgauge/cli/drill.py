@@ -96,7 +96,8 @@ def drill(
 
             is_pipe = not all(path.is_file() or path.is_dir() for path in inputs)
             planned = Drill(reading, detecting.runs(), home or (), is_pipe)
-        planned.plan(seed, cases, dict.fromkeys(kinds) or KINDS, rounds, detecting.names)
+        chosen, lists = dict.fromkeys(kinds) or KINDS, detecting.known.context_for()
+        planned.plan(seed, cases, chosen, rounds, detecting.names, lists)
         numbers = counted(range(planned.rounds), planned.rounds, "Drilling")
         trials = [trial for number in numbers for trial in planned.run(number)]
         result |= {"input": shared.name_of(inputs), "seed": seed, **drill_figures(planned, trials)}

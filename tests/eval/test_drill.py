@@ -12,12 +12,17 @@ from flowgauge.eval.drill.running import Drill
 from flowgauge.eval.drill.survey import Feed, Survey
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.reading import Reading
+from flowgauge.service.detector.behaviour.behaviour import Behaviour
+from flowgauge.service.detector.behaviour.catalogue import PATTERNS
+from flowgauge.service.detector.behaviour.context import Context
+from flowgauge.service.detector.behaviour.learner import FindingLearner
 from flowgauge.service.state.soundness import sound_records
 from tests import logs
 from tests.serving import run, serving, summary
 
 HOME = "10.0.0.0/24"
 HOSTS = [f"10.0.0.{number}" for number in range(10, 22)]
+LISTS = Context(bad_networks={"100.65.0.1": "a list"}, bad_domains={"bad.example.net": "a list"})
 FEW = ("--home", HOME, "--kind", "beacon", "--kind", "dns_tunnel", "--kind", "scan")
 
 
@@ -116,14 +121,34 @@ def test_a_recorded_intrusion_is_moved_onto_the_site(day, write):
     assert "gone.log" in gone["obstacle"]
 
 
+def every_attack():
+    addresses = Addresses(Survey(activity={HOSTS[0]: {}}), [HOME], LISTS, random.Random(0))
+    return [
+        a for k in KINDS.values() for a in synthetic_attacks(k, addresses, Feed.of_packets(), 0)
+    ]
+
+
+def test_every_pattern_has_an_attack():
+    layers = [a.lay(f"10.0.0.{100 + n}", 1e9)[0] for n, a in enumerate(every_attack())]
+    behaviour, learner, judged = Behaviour([HOME], 10_000), FindingLearner(), set()
+    behaviour.set_context(LISTS)
+    behaviour.on_candidate = lambda candidate: judged.add(candidate.activity)
+    for records in overlaid([], layers):
+        behaviour.observe(records, learner)
+    assert judged == PATTERNS.keys()
+
+
+def test_a_peer_on_the_users_own_lists_is_planted(day, write):
+    arguments = (day, "--home", HOME, "--kind", "listed_peer")
+    listed = write("10.0.0.99\n100.65.0.0/24\nbad.example.net\n", "bad.txt")
+    result = summary("drill", *arguments, "--indicators", listed)
+    assert [(a["caught"], a["activity"]) for a in result["attacks"]] == [(True, "indicator")] * 2
+    assert summary("drill", *arguments)["planted"] == 0
+
+
 def test_every_attack_merges_soundly_however_the_input_is_cut(day):
     real = Records.concat(list(Reading([day])))
-    addresses = Addresses(Survey(activity={HOSTS[0]: {}}), [HOME], random.Random(0))
-    layers = [
-        attack.lay(HOSTS[0], real.keys["ts"][100])[0]
-        for kind in KINDS.values()
-        for attack in synthetic_attacks(kind, addresses, Feed.of_packets(), 0)
-    ]
+    layers = [attack.lay(HOSTS[0], real.keys["ts"][100])[0] for attack in every_attack()]
     whole, cut = (
         sound_records(Records.concat(list(overlaid(batches, layers))))
         for batches in ([real], [real[at : at + 500] for at in range(0, len(real), 500)])

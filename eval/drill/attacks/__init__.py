@@ -1,4 +1,4 @@
-"""The built-in attacks. All are synthetic, and their names and addresses are made up."""
+"""The built-in attacks. All are synthetic."""
 
 import random
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from functools import partial
 
 from flowgauge.eval.cases.truth import Compromise
 from flowgauge.eval.drill import survey
-from flowgauge.eval.drill.addresses import Addresses, NoNeighbourError
+from flowgauge.eval.drill.addresses import Addresses, NoAddressError
 from flowgauge.eval.drill.attack import Attack, compromise_of
 from flowgauge.eval.drill.attacks import channels, entry, inside, misuse
 from flowgauge.eval.drill.attacks.kind import LEVELS, Kind
@@ -27,8 +27,8 @@ def synthetic_attacks(
         attack = partial(Attack, kind.name, name, level.description, lacks=lacks)
         try:
             level.write(script)
-        except NoNeighbourError:
-            yield attack(obstacle="home has no spare address for a second host")
+        except NoAddressError as error:
+            yield attack(obstacle=str(error))
         else:
             if lacks == survey.INTERNAL:
                 yield attack(obstacle="the feed shows no traffic between home hosts")

@@ -1,7 +1,7 @@
 """Command channels."""
 
 from flowgauge.eval.drill.attacks.kind import HOUR, MINUTE, Kind, levels
-from flowgauge.eval.drill.script import Script
+from flowgauge.eval.drill.script import Script, Server
 from flowgauge.eval.drill.survey import DNS
 
 _ODD_PORT = 7443
@@ -98,6 +98,15 @@ def _signature(s: Script, calls: int, severity: int, category: str) -> None:
         s.say(s.tls(ts, server), "signature", severity=severity, category=category, **said)
 
 
+def _listed_peer(s: Script, is_called: bool) -> None:
+    if is_called:
+        s.peers.append(address := s.addresses.listed_address())
+        s.tls(1, Server(address))
+    else:
+        s.domains.append(name := s.addresses.listed_domain())
+        s.look_up(1, name, answer=s.addresses.outside())
+
+
 KINDS = [
     Kind(
         "beacon",
@@ -179,6 +188,7 @@ KINDS = [
         "reverse_shell",
         levels(
             _reverse_shell,
+            ("20 commands at a prompt in clear text, on an odd port", 20, _ODD_PORT, "shell"),
             ("20 commands in an unknown protocol, on an odd port", 20, _ODD_PORT, "unrecognised"),
             ("10 commands in TLS, on port 443", 10, 443, "tls"),
         ),
@@ -199,8 +209,18 @@ KINDS = [
         levels(
             _signature,
             ("a command-channel alert on a beacon", 16, 1, "A Network Trojan was detected"),
+            ("one command-channel alert", 1, 1, "A Network Trojan was detected"),
             ("one alert of severity 2", 1, 2, "Potentially Bad Traffic"),
         ),
         needs=("signature",),
+    ),
+    Kind(
+        "listed_peer",
+        levels(
+            _listed_peer,
+            ("one call to an address on your indicator lists", True),
+            ("one lookup of a domain on your indicator lists", False),
+        ),
+        needs=(DNS,),
     ),
 ]

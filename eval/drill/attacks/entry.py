@@ -1,7 +1,7 @@
 """Ways in from outside."""
 
 from flowgauge.eval.drill.attacks.kind import HOUR, MINUTE, Kind, levels
-from flowgauge.eval.drill.script import HOST, Script
+from flowgauge.eval.drill.script import HOST, USER_AGENT, Script
 from flowgauge.eval.drill.survey import LOGINS
 from flowgauge.feature_extractor.base.records import LOGIN_FAILED, LOGIN_SUCCEEDED
 
@@ -17,7 +17,7 @@ def _guessed_login(s: Script, guesses: int, gap_s: float) -> None:
 
 def _web_shell(s: Script, commands: int, gap_s: float) -> None:
     client, path = s.server().address, f"/uploads/{s.letters(5)}.php"
-    said = {"name": "", "method": "POST", "path": path, "user_agent": "DrillClient/1.0"}
+    said = {"name": "", "method": "POST", "path": path, "user_agent": USER_AGENT}
     for ts in s.times(gap_s, commands, 0.9):
         sent, received = s.about(500, 0.5), s.about(3000, 0.9)
         call = s.call(ts, HOST, 80, src=client, application="http", sent=sent, received=received)
