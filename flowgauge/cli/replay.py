@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from flowgauge.service.ingest.destination import Destination
     from flowgauge.service.ingest.sender import Sender
 
-_TOP_INCIDENTS = 10
+_TOP = 10
 _BRIEFLY = ("id", "priority", "summary", "activity", "src", "dst", "port")
 
 
@@ -121,7 +121,7 @@ def replay(
             (run.send_packets if packets else run.send_records)(reading)
     summary = asdict(reading.summary) | {"sensor": begin.sensor, "run": begin.id}
     if url and run.receipt:
-        summary["top_incidents"] = _top_incidents(url, begin.sensor, begin.id)
+        summary |= _most_urgent(url, begin.sensor, begin.id)
     show(_with_result(summary, run.receipt, packets), as_json)
 
 
@@ -155,13 +155,22 @@ def _as_rules(labeller: "Labeller") -> "Rules | None":
     return labeller if isinstance(labeller, Rules) else None
 
 
-def _top_incidents(url: str, sensor: str, run: str) -> list[dict[str, Any]] | None:
-    """None if the token may send traffic but not read."""
-    query = {"sensor": sensor, "run": run, "order": "urgent", "limit": _TOP_INCIDENTS}
+def _most_urgent(url: str, sensor: str, run: str) -> dict[str, Any]:
+    """Of the run. Nothing if the token may send traffic but not read."""
+    query = {"sensor": sensor, "run": run, "order": "urgent", "limit": _TOP}
     with contextlib.suppress(InputError), contextlib.closing(remote.client(url)) as client:
         incidents = client.get("/incidents", **query)["items"]
-        return [{name: incident[name] for name in _BRIEFLY} for incident in incidents]
-    return None
+        own = [
+            one["id"]
+            for one in client.get("/intrusions", sensor=sensor)["items"]
+            if any(incident.startswith(f"{run}-") for incident in one["incidents"])
+        ]
+        return {
+            "top_incidents": [{name: one[name] for name in _BRIEFLY} for one in incidents],
+            "intrusions": len(own),
+            "top_intrusions": [client.get(f"/intrusions/{key}") for key in own[:_TOP]],
+        }
+    return {}
 
 
 def _with_result(summary: dict[str, Any], receipt: Any, extracted_there: bool) -> dict[str, Any]:

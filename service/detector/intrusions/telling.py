@@ -135,6 +135,10 @@ def _victims(chain: Chain, site: Site) -> list[Victim]:
 
 
 def _step(act: Act, incident: IncidentFields) -> Step:
+    evidence = [item["text"] for item in incident["evidence"] if _is_own_evidence(item)]
+    summary = incident["summary"]
+    for text in sorted(evidence, key=len, reverse=True):  # it is listed right below
+        summary = summary.replace(f"; {text}", "")
     return Step(
         incident=act.id,
         priority=incident["priority"],
@@ -148,8 +152,8 @@ def _step(act: Act, incident: IncidentFields) -> Step:
         stage=act.stage,
         technique=act.technique and act.technique.id,
         technique_name=act.technique and act.technique.name,
-        summary=incident["summary"],
-        evidence=[item["text"] for item in incident["evidence"] if _is_own_evidence(item)],
+        summary=summary,
+        evidence=evidence,
         artifacts=incident["artifacts"],
     )
 

@@ -31,6 +31,12 @@ def test_a_deed_is_told_as_it_was_and_others_servers_are_not_blocked(fields, dee
     assert [found.value for found in one.observables] == blocked
 
 
+def test_a_step_says_each_reason_once():
+    odd = Evidence(name="odd_port", text="its port is odd", weight=1)
+    (step,) = told(finding(1, A, summary="It called; its port is odd", evidence=[odd])).steps
+    assert (step.summary, step.evidence) == ("It called", ["its port is odd"])
+
+
 def test_a_program_that_came_in_is_not_told_as_data_that_left():
     paths = ["/share/tool.exe", "/share/books.7z", "/favicon.ico"]
     program = Evidence(name="program", text="it downloaded a program there", weight=1)
