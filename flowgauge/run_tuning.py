@@ -41,7 +41,7 @@ class RunTuning:
 
 class _TunedRun(FileRun):
     def under(self, tuning: RunTuning) -> FileRun:
-        self._tuning, self._learner = tuning, tuning.tuned.verdicts.finding_learner()
+        self._tuning, self.learner = tuning, tuning.tuned.verdicts.finding_learner()
         self._alerting = self._alerting._replace(rules=tuning.tuned.silencer())
         return self
 

@@ -1,6 +1,7 @@
 """The TOML file."""
 
 import bisect
+import ipaddress
 import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,7 +12,11 @@ from pydantic import BaseModel, ValidationError
 from flowgauge.feature_extractor.base.addresses import format_addresses
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import Records
-from flowgauge.service.state.tuning import VERSION, Tuning
+from flowgauge.service.detector.behaviour.learner import ANY
+from flowgauge.service.detector.behaviour.names import registered_domain
+from flowgauge.service.detector.behaviour.weights import shipped_weights
+from flowgauge.service.state.detections import ACTIVITY_PREFIX
+from flowgauge.service.state.tuning import VERSION, FindingEntry, Tuning
 from flowgauge.service.state.wording import counted
 
 LARGEST_FILE = 64 << 20
@@ -40,7 +45,7 @@ def read_tuning(path: Path) -> Tuning:
         line = _line_of(text, ["version"])
         raise InputError(path, f"line {line}: it is of version {version}; upgrade flowgauge")
     try:
-        return Tuning.model_validate(fields)
+        tuning = Tuning.model_validate(fields)
     except ValidationError as error:
         # A misspelt key also leaves one missing, and says more.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
@@ -49,6 +54,32 @@ def read_tuning(path: Path) -> Tuning:
         why = "no such key is known" if fault["type"] == "extra_forbidden" else fault["msg"]
         why = why.removeprefix("Value error, ")
         raise InputError(path, f"line {_line_of(text, place)}: `{name}`: {why}") from None
+    for at, verdict in enumerate(tuning.verdict):
+        if not verdict.finding or verdict.finding.inputs:  # only an export has those
+            continue
+        for key, why in _mismatches(verdict.finding):
+            line = _line_of(text, ["verdict", at, "finding", key])
+            raise InputError(path, f"line {line}: `verdict.finding.{key}`: {why}")
+    return tuning
+
+
+def _mismatches(finding: FindingEntry) -> Iterator[tuple[str, str]]:
+    """The keys whose values no finding has, so that the verdict would do nothing."""
+    patterns = shipped_weights().patterns
+    if finding.pattern not in patterns and not finding.pattern.startswith(ACTIVITY_PREFIX):
+        yield "pattern", f"it is a rule's activity, or one of {', '.join(sorted(patterns))}"
+    if finding.host != ANY and _address(finding.host) != finding.host:
+        yield "host", f"write {_address(finding.host) or 'an address'}"
+    name = finding.peer.lower().rstrip(".")
+    if name and (kept := _address(name) or registered_domain(name) or name) != finding.peer:
+        yield "peer", f"a peer is an address or a registered domain; write {kept}"
+
+
+def _address(text: str) -> str | None:
+    try:
+        return str(ipaddress.ip_address(text))
+    except ValueError:
+        return None
 
 
 def written(tuning: Tuning) -> str:

@@ -7,6 +7,15 @@ from flowgauge.cli.demo import CAPTURE
 from tests.offices import BAD, MONITOR, OTHER, UPDATES, office
 from tests.serving import as_score_gives_them, run, serving, summary
 
+BY_HAND = """version = 1
+[[verdict]]
+id = "ours"
+label = "normal"
+finding.host = "{}"
+finding.peer = "{}"
+finding.pattern = "{}"
+"""
+
 
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
@@ -149,6 +158,9 @@ def test_a_check_says_how_the_drill_moves(api, sensor, file):
             "version = 1\n[[verdict]]\nid = 'a'\nlabel = 'normal'\n[connections]\na = 'AAAA'",
             "line 6",
         ),
+        (BY_HAND.format("desk-1", "a.com", "beacon"), "line 5: `verdict.finding.host`"),
+        (BY_HAND.format("10.0.0.1", "Get.A.com", "beacon"), "domain; write a.com"),
+        (BY_HAND.format("10.0.0.1", "a.com", "becon"), "line 7"),
         ("version = 1\nsensor = \n", "line 2"),
         ("version = 1\nsensor = 'a", "line 2"),
         ("# new\nversion = 2\n", "line 2: it is of version 2"),
