@@ -16,6 +16,7 @@ _DNS_PORTS = (53, 853, 5353)
 _RELAY_PORT = 25
 _OVER_DNS = ("T1071.004", "T1568.002", "T1568.003")
 _RUN_ON_ANOTHER_HOST = ("initial_access", "execution", "persistence", "privilege_escalation")
+_NO_WAY_IN = ("reconnaissance", "discovery", "credential_access", "impact")
 _GUESSED_LOGIN = "T1110.001"
 _CONFIRMED = len(PRIORITIES)  # a verdict outranks any priority
 
@@ -65,7 +66,14 @@ class Act:
     @property
     def is_firm(self) -> bool:
         """Whether it says that its host may be taken. Alerts alone, or an attempt, do not."""
-        return self.is_grave or (self.rank > 0 and self.is_finding and not self.is_inbound)
+        if self.is_inbound:
+            return self.is_grave and (self.got_in or self.stage not in _NO_WAY_IN)
+        return self.is_grave or (self.rank > 0 and self.is_finding)
+
+    @property
+    def got_in(self) -> bool:
+        """Whether a guessed password worked."""
+        return self.technique is not None and self.technique.id == _GUESSED_LOGIN
 
     @property
     def is_mailing(self) -> bool:
@@ -84,8 +92,7 @@ class Act:
     @property
     def reached(self) -> tuple[Identity, ...]:
         """The home hosts that it may have taken."""
-        got_in = self.technique is not None and self.technique.id == _GUESSED_LOGIN
-        is_lateral = self.stage == "lateral_movement" or got_in
+        is_lateral = self.stage == "lateral_movement" or self.got_in
         return self.others if is_lateral and self.incident["direction"] == "internal" else ()
 
     @property

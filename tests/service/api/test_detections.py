@@ -36,5 +36,5 @@ def test_a_sensor_matches_as_score_does_measures_each_rule_and_reloads(tmp_path,
         write_rules(rules / "b.yml", rule({"dst_port": 23}), rule({"a": 1}, title="Wrong"))
         eventually(lambda: len(api.command("detections", "list")["items"]) == 2)
         assert '"Wrong" is not used' in run("detections", "list", "--url", api.url).stdout
-        api.command("suppress", "add", "--activity", "rule_till_to_internet")
+        api.command("suppress", "add", "--activity", "rule_till_to_internet", "--yes")
         assert api.command("replay", log)["incidents"] == 1

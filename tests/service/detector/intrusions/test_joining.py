@@ -85,6 +85,15 @@ def test_it_takes_a_grave_incident_or_two_stages():
     assert victims(finding(1, A), n1="normal") == []
 
 
+@pytest.mark.parametrize(
+    ("technique", "taken"),
+    [("T1595", []), ("T1498", []), ("T1110", []), ("T1110.001", [[A]]), ("T1505.003", [[A]])],
+)
+def test_an_attack_from_outside_takes_a_host_only_if_it_is_a_way_in(technique, taken):
+    attack = finding(1, A, A, src=PEER, direction="inbound", technique=technique)
+    assert victims(attack, n1="attack") == taken
+
+
 def test_a_rare_peer_joins_hosts_and_a_common_one_does_not_and_is_not_blocked():
     shared = [finding(1, A), finding(2, B, at=5)]
     (one,) = told(*shared, look_back=used_by(**{PEER: 1}))
