@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import get_args
 
+from flowgauge.feature_extractor.base.errors import printable
 from flowgauge.feature_extractor.text.source import Source
 from flowgauge.feature_extractor.text.tables import column_name, find_layout, read_delimited
 from flowgauge.service.context.spelling import closed_up, network_text, networks_of
@@ -52,7 +53,7 @@ def read_assets(path: Path) -> list[Asset]:
 def _of_row(
     row: dict[str, str], address_columns: list[str], error: Callable[[str, str], Exception]
 ) -> list[Asset]:
-    name = next((" ".join(row[title].split())[:100] for title in _NAMES if title in row), None)
+    name = next((_tidied(row[title]) for title in _NAMES if title in row), None)
     roles, addresses = [], []
     for title in _ROLES:
         try:
@@ -67,6 +68,11 @@ def _of_row(
             raise error(title, "is not an address or a network") from None
     sensor = row.get("sensor", "").lower() or None
     return [Asset(address, name, tuple(roles), sensor) for address in dict.fromkeys(addresses)]
+
+
+def _tidied(name: str) -> str:
+    """A DHCP client chooses its own name, and may put a terminal's codes in it."""
+    return printable(" ".join(name.replace("\0", " ").split()))[:100]
 
 
 def _covered_by(word: str, is_named: bool) -> list[str]:

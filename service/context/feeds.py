@@ -14,6 +14,7 @@ from flowgauge.feature_extractor.text.tables import Layout, column_name, find_la
 _MOST_LINES, _LONGEST_LINE, _LARGEST_JSON = 1_000_000, 1 << 16, 64 << 20
 _COMMENT = re.compile(r"""\s*"?(#|;|//|!|%|sep=.$|\[adblock)|[\s,;|"-]*$""", re.IGNORECASE)
 _JSON = re.compile(r"""\s*(\{\s*"|\[\s*[{"\]])""")
+_ZIP = b"PK\x03\x04"  # as abuse.ch's full exports are
 _ZEEK_TYPE = re.compile(r"intel::\w+")
 
 # The first of these groups that a table has gives its indicators; other columns describe them.
@@ -25,7 +26,11 @@ _TITLES = (
     ("hostname", "host", "network"),
     ("url",),
 )  # fmt: skip
-_RANGES = {"start": "end", "start_ip": "end_ip", "ip_start": "ip_end"}
+_RANGES = (
+    ("start", "end"), ("start_ip", "end_ip"), ("ip_start", "ip_end"),
+    ("start_address", "end_address"), ("first_ip", "last_ip"), ("from", "to"),
+)  # fmt: skip
+_NESTED_MARKS = frozenset({"to_ids", "ioc_type", "url_status"})  # MISP's, ThreatFox's and URLhaus's
 _MASKS = ("netmask", "mask", "subnet_mask", "prefix_length")
 # A plain `type` may hold anything, such as `botnet`, so there only these are taken for a type.
 _OTHER_TYPES = re.compile(r"file|hash|md5|sha\d|mutex|e-?mail")
@@ -41,6 +46,8 @@ class Entry(NamedTuple):
 
 def entries_of(source: Source) -> Iterator[Entry]:
     """A comment has none, nor has a row that its publisher marks as not for detection."""
+    if source.head.startswith(_ZIP):
+        raise source.error("it is a zip archive; unpack it first")
     head = head_lines(source)
     is_json = _JSON.match("".join(head[:3]))
     layout = None if is_json else _layout(source, head)
@@ -78,9 +85,8 @@ def _layout(source: Source, head: Sequence[str]) -> Layout | None:
         if cells[:1] == ["#fields"]:
             return (cells[1:], True) if "indicator" in cells else None
         names = list(map(column_name, cells))
-        has_title = not {*itertools.chain(*_TITLES), *_RANGES}.isdisjoint(names)
         is_row = re.search(r"[.:]\w", "".join(cells))  # as in `192.0.2.1,ip`
-        return (names, True) if has_title and not is_row and cells not in prose else None
+        return (names, True) if _has_a_title(names) and not is_row and cells not in prose else None
 
     while layout := find_layout(source, header):
         first = layout.titles[0]
@@ -93,6 +99,13 @@ def _layout(source: Source, head: Sequence[str]) -> Layout | None:
             break
         prose.append([cell.strip() for cell in layout.titles])
     return layout
+
+
+def _has_a_title(names: Iterable[str]) -> bool:
+    given = set(names)
+    return any(given.intersection(group) for group in _TITLES) or any(
+        map(given.issuperset, _RANGES)
+    )
 
 
 def _rows(lines: Iterable[str], layout: Layout) -> Any:
@@ -115,25 +128,39 @@ def _in_table(source: Source, layout: Layout, lines: Iterable[str]) -> Iterator[
 
 
 def _in_json(source: Source, text: str) -> Iterator[Entry]:
-    """An object a line, or one array of objects or of strings."""
-    try:
-        is_array = text.lstrip().startswith("[")
-        items = json.loads(text) if is_array else list(map(json.loads, text.strip().splitlines()))
-    except (ValueError, RecursionError) as error:
-        raise source.error(f"it is neither a JSON array nor JSON lines: {error}") from error
-    for number, item in enumerate(items, 1):
+    for number, item in enumerate(_items(source, text), 1):
         fields = item if isinstance(item, dict) else {"value": item}
         row = {column_name(k): str(v).lower() for k, v in fields.items() if v is not None}
         if row.get("type") == "metadata":  # Spamhaus's last line
             continue
-        if row.keys().isdisjoint([*itertools.chain(*_TITLES), *_RANGES]):
+        if not _has_a_title(row):
             raise source.error(f"item {number} has no field like `indicator`, `ip` or `domain`")
         yield from _in_row(f"item {number}", row)
+
+
+def _items(source: Source, text: str) -> list[Any]:
+    """An object a line, one array of objects or of strings, or a publisher's nested export."""
+    marked: list[Any] = []
+
+    def note(fields: dict[str, Any]) -> dict[str, Any]:
+        marked.extend([fields] * (not _NESTED_MARKS.isdisjoint(fields)))
+        return fields
+
+    try:
+        is_in_lines = re.match(r"\s*\{.*\}\s*\n\s*\{", text)
+        whole = f"[{','.join(filter(str.strip, text.splitlines()))}]" if is_in_lines else text
+        document = json.loads(whole, object_hook=note)
+    except (ValueError, RecursionError) as error:
+        raise source.error(f"it is neither JSON nor JSON lines: {error}") from error
+    items = document if isinstance(document, list) else [document]
+    return items if not marked or marked[0] in items else marked
 
 
 def _in_row(place: str, cells: Mapping[str, str]) -> Iterator[Entry]:
     row = {name: cell.strip() for name, cell in cells.items()}
     if row.get("to_ids") in ("0", "0.0", "false", "no"):  # MISP's mark for mere context
+        return
+    if row.get("deleted") == "true":
         return
     if "isp" in row:  # then a domain is the provider's
         row.pop("domain", None)
@@ -146,7 +173,7 @@ def _in_row(place: str, cells: Mapping[str, str]) -> Iterator[Entry]:
         pairs = zip(kind.split("|"), "".join(texts).split("|"), strict=False)
         yield from (Entry(place, text, part) for part, text in pairs if part != "port")
         return
-    ranges = [f"{row[a]}-{row.get(b, '')}" for a, b in _RANGES.items() if "." in row.get(a, "")]
+    ranges = [f"{row[a]}-{row.get(b, '')}" for a, b in _RANGES if row.get(a)]
     mask = next((f"/{row[name].lstrip('/')}" for name in _MASKS if row.get(name)), "")
     for text in filter(lambda text: text.strip("-"), texts or ranges):
         yield Entry(place, text + mask * bool(re.fullmatch(r"[\d.]+", text)), kind)

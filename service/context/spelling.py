@@ -6,7 +6,7 @@ import re
 from flowgauge.feature_extractor.base.addresses import enclosing_network, halves, parse_network
 
 _ADDRESS = r"\d+\.\d+\.\d+\.\d+|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*"
-_SPACED_RANGE = re.compile(rf"({_ADDRESS})\s*[-\u2013]\s*({_ADDRESS})(?![\w.-])")
+_SPACED_RANGE = re.compile(rf"({_ADDRESS})\s*(?:[-\u2013]|to)\s*({_ADDRESS})(?![\w.-])")
 _SPACED_MASK = re.compile(r"""(?<=\d)[\s,;|"]+(255\.\d+\.\d+\.\d+)(?![\w.])""")
 _SHORT_RANGE = re.compile(r"(\d+\.\d+\.\d+\.)\d+-(\d{1,3})")
 

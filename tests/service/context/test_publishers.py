@@ -27,6 +27,19 @@ LISTS = {
         {ADDRESS, DOMAIN},
         1,
     ),
+    "MISP JSON": (
+        '{"Event": {"Galaxy": [{"value": "ok.example"}],\n"Attribute": [\n'
+        f'{{"type": "ip-dst", "value": "{ADDRESS}", "to_ids": true}},\n'
+        '{"type": "domain", "value": "ok.example", "to_ids": false},\n'
+        '{"type": "domain", "value": "ok.example", "to_ids": true, "deleted": true}]}}',
+        {ADDRESS},
+        0,
+    ),
+    "ThreatFox JSON": (
+        f'{{"7": [{{"ioc_value": "{DOMAIN}", "ioc_type": "domain"}}]}}',
+        {DOMAIN},
+        0,
+    ),
     "Feodo": (f'#\n"first_seen_utc","dst_ip","dst_port"\n"2026","{ADDRESS}","1"\n', {ADDRESS}, 0),
     "Feodo JSON": (f'[\n{{"ip_address": "{ADDRESS}", "hostname": "isp.example"}}]', {ADDRESS}, 0),
     "SSLBL": (f"# Firstseen,DstIP,DstPort\n2026-03-01 10:00:00,{ADDRESS},443\n", {ADDRESS}, 0),
@@ -45,6 +58,8 @@ LISTS = {
         {BLOCK, "192.0.2.1", "192.0.2.2/31", "192.0.2.8/31"},
         3,
     ),
+    "a range in words": ("192.0.2.2 to 192.0.2.3\n", {"192.0.2.2/31"}, 0),
+    "columns of ends": ("From,To\n2001:db8::,2001:db8::ff\n", {"2001:db8::/120"}, 0),
     "a mask": ("203.0.113.0 255.255.255.0\n", {BLOCK}, 0),
     "a column of masks": ("network;netmask\n203.0.113.0;255.255.255.0\n", {BLOCK}, 0),
     "two columns": (f"domain;ip\n{DOMAIN};\n;{ADDRESS}\n", {DOMAIN, ADDRESS}, 0),
@@ -76,7 +91,8 @@ def test_a_list_gives_its_indicators_and_no_others(write, text, expected, left_o
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (f'{{"cidr":"{BLOCK}"}}\n{{"cidr":"192.0', "neither a JSON array nor"),
+        (f'{{"cidr":"{BLOCK}"}}\n{{"cidr":"192.0', "neither JSON nor"),
+        ("PK\x03\x04full.csv", "a zip archive"),
         ('{"error": "too many requests"}', "item 1 has no field"),
         (
             f'{MISP}a,7,N,domain,a.example,"oops,1,1\nb,7,N,domain,b.example,,1,1\n',
@@ -104,6 +120,10 @@ EXPORTS = {
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_an_export_names_one_host(write, text, encoding):
     assert read_assets(write(text.encode(encoding))) == [Asset("10.0.1.9", "ws")]
+
+
+def test_a_name_holds_no_terminal_codes(write):
+    assert read_assets(write("ip,name\n10.0.1.9,\x1b[2Jws\0\n"))[0].name == "?[2Jws"
 
 
 def test_a_role_goes_to_an_interface_a_network_or_a_range_as_written(write):
