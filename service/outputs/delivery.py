@@ -76,16 +76,18 @@ class Delivery:
         service.is_delivered = lambda key, **_: (position, repr(key)) in self._reached
         service.mark_delivered = lambda key, **_: self._reached.add((position, repr(key)))
         notification, room = self._notification, service.body_maxlen
-        fields, own_fields = dict(notification.fields), getattr(service, "payload_extras", {})
+        takes_fields = type(service).__name__ == "NotifyJSON"
+        fields = dict(notification.fields) if takes_fields else {}
+        own_fields = getattr(service, "payload_extras", {})
         while True:
             body, length = _fitted(notification, service, room)
-            if type(service).__name__ == "NotifyJSON":
+            if takes_fields:
                 service.payload_extras = fields | own_fields
             failure = _notify(service, notification.title, body)
-            fields = {name: items[: len(items) // 2] for name, items in fields.items()}
             is_too_long = failure and _MAY_BE_TOO_LONG.search(failure) and not self._reached
             if not is_too_long or (room <= _SHORTEST and not any(fields.values())):
                 return failure
+            fields = {name: items[: len(items) // 2] for name, items in fields.items()}
             room = max(min(length, room) // 2, _SHORTEST)
 
 

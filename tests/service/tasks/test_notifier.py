@@ -25,6 +25,7 @@ class Webhook(http.server.ThreadingHTTPServer):
     def __init__(self):
         self.posts, self.messages, self.status, hook = [], [], 200, self
         self.longest, self.dead_channel, self.may_answer = 10**6, "", threading.Event()
+        self.largest = 10**8  # bytes
 
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_POST(self):
@@ -37,6 +38,8 @@ class Webhook(http.server.ThreadingHTTPServer):
                     hook.may_answer.wait(20)
                 if len(text) > hook.longest or post.get("channel") == hook.dead_channel:
                     status = 400
+                if int(self.headers["content-length"]) > hook.largest:
+                    status = 413
                 if status == 200:
                     hook.posts.append(post)
                     hook.messages.append(text)
@@ -147,6 +150,13 @@ def test_a_digest_is_cut_to_what_its_recipient_takes(hook, scheme, longest):
     (message,) = hook.messages
     assert len(message) > longest / 3
     assert message.endswith(" more.\nhttps://ids.example/#/hosts")
+
+
+def test_a_webhook_that_takes_no_single_incident_gets_the_text(hook):
+    hook.largest, fields = 2000, {"incidents": [{"summary": "did. " * 500}] * 3}
+    news = about([], [Item("10.0.0.1", "a beacon", "It did.", "")], 3, "", fields)
+    assert Delivery(Recipient(url=f"json://{hook.place}"), news).attempt() is None
+    assert [post["incidents"] for post in hook.posts] == [[]]
 
 
 def test_a_dead_endpoint_shows_keeps_its_secret_and_gets_one_digest_later(hook, tmp_path, caplog):
