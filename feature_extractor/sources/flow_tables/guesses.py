@@ -49,9 +49,11 @@ def _is_unasked_answer(keys: Array, parts: Array, ports: Array) -> Array:
     """For each side: whether it sent what only a server does. Scans send bare ACKs and FINs too."""
     flags, is_tcp = parts["flags"], (keys["ip_protocol"] == TCP)[:, None]
     is_server_port = (ports < _FIRST_CLIENT_PORT) & (ports[:, ::-1] >= _FIRST_CLIENT_PORT)
-    serves = ~is_tcp | (flags & (SYN | PSH) != 0) | has_data(parts["packets"], parts["ip_bytes"])
+    has_spoken = (flags & (SYN | PSH) != 0) | has_data(parts["packets"], parts["ip_bytes"])
+    serves = ~is_tcp | has_spoken | (flags == 0)  # without flags, only the ports can tell
     is_answer = serves & is_server_port & (ports != _FTP_DATA_PORT)
-    is_answer |= (flags == RST | ACK) | (flags == SYN | ACK) & (ports < ports[:, ::-1])
+    may_be_a_clients = (ports[:, ::-1] >= _FIRST_CLIENT_PORT) | (ports < ports[:, ::-1])
+    is_answer |= (flags == RST | ACK) | (flags == SYN | ACK) & may_be_a_clients
     return np.asarray(is_answer & (parts["packets"] > 0))
 
 

@@ -59,6 +59,14 @@ def test_a_servers_answer_is_not_its_call(flags, caller, shown):
     assert shown([flow(0, (INSIDE, 443), (FAR, 40000), flags, 3, 132)])[0][0] == caller
 
 
+@pytest.mark.parametrize(
+    ("flags", "ports", "caller"),
+    [("", (443, 40000), FAR), ("SA", (8443, 2000), FAR), ("SA", (8443, 443), INSIDE)],
+)
+def test_an_answer_is_known_without_flags_or_from_a_high_port(flags, ports, caller, shown):
+    assert shown([flow(0, (INSIDE, ports[0]), (FAR, ports[1]), flags, 3, 132)])[0][0] == caller
+
+
 def test_a_firewalls_bytes_without_packets(shown):
     def event(name, port, sent=0, received=0):
         ends = (INSIDE, port), (FAR, 443)
