@@ -11,7 +11,7 @@ from flowgauge.service.state.wording import when
 Fields = dict[str, Any]
 
 _WIDEST, _NARROWEST = 100, 30  # of prose
-_PICTURE_WIDTH = 48
+_PICTURE_WIDTH = 70
 _BLOCKED = ("address", "domain")
 _SHOWN = 8  # steps, and values of a kind, in a summary
 
@@ -27,8 +27,8 @@ def wrapped(text: str, indent: int = 0) -> list[str]:
     return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
 
-def summary_lines(intrusion: Fields, indent: int) -> Iterator[tuple[str, str]]:
-    """Headings and text, for the summary of a run."""
+def summary_lines(intrusion: Fields, indent: int, how: str) -> Iterator[tuple[str, str]]:
+    """Headings and text, for the summary of a run. `how` says where the rest is to be had."""
     first, *rest = wrapped(intrusion["story"], indent)
     yield from [("Intrusion", first), *(("", line) for line in rest)]
     hosts = {host["key"]: host["name"] or host["address"] for host in intrusion["hosts"]}
@@ -38,7 +38,7 @@ def summary_lines(intrusion: Fields, indent: int) -> Iterator[tuple[str, str]]:
         technique = f" [{step['technique']}]" if step["technique"] else ""
         yield f"  {when(step['first_seen'])[11:]}", f"{what}{', ' * bool(ends)}{ends}{technique}"
     if (more := len(intrusion["steps"]) - _SHOWN) > 0:
-        yield "", f"and {more:,} more steps; --intrusions writes them all"
+        yield "", f"and {more:,} more steps; {how} them all"
     for heading, is_blocked in (("  Block", True), ("  Look for", False)):
         found = intrusion["observables"]
         if values := [one["value"] for one in found if (one["kind"] in _BLOCKED) == is_blocked]:
@@ -56,10 +56,13 @@ def picture_lines(picture: Fields) -> Iterator[str]:
     for mark, start, end in cells:
         for lane in mark["to_lanes"] or [mark["lane"]]:
             rows[lane][start : end + 1] = "=" * (end + 1 - start)
-    for mark, start, _ in reversed(cells):
+    free = [0] * len(rows)  # numbers that touched would read as one
+    for mark, start, _ in cells:
         number = str(mark["step"])
         for lane in (mark["lane"], *mark["to_lanes"]):
-            rows[lane][start : start + len(number)] = number
+            if start >= free[lane]:
+                rows[lane][start : start + len(number)] = number
+                free[lane] = start + len(number) + 1
     width = max(len(lane["label"]) for lane in picture["lanes"])
     for lane, row in zip(picture["lanes"], rows, strict=True):
         yield f"{lane['label']:<{width}}  {''.join(row)}"

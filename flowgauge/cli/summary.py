@@ -41,10 +41,11 @@ def show(summary: Summary, as_json: bool, to_stderr: bool = False) -> None:
 
 
 def _intrusions(summary: Summary) -> Iterator[Line]:
+    how = "`flowgauge intrusions` has" if "run" in summary else "--intrusions writes"
     for intrusion in summary.get("top_intrusions", [])[:_SHOWN_INTRUSIONS]:
-        yield from [*summary_lines(intrusion, _INDENT), ("", "")]
+        yield from [*summary_lines(intrusion, _INDENT, how), ("", "")]
     if (more := summary.get("intrusions", 0) - _SHOWN_INTRUSIONS) > 0:
-        yield from [("Intrusions", f"{more:,} more; --intrusions writes them all"), ("", "")]
+        yield from [("Intrusions", f"{more:,} more; {how} them all"), ("", "")]
 
 
 def _incidents(summary: Summary) -> Iterator[Line]:

@@ -37,4 +37,5 @@ def test_a_sensor_matches_as_score_does_measures_each_rule_and_reloads(tmp_path,
         eventually(lambda: len(api.command("detections", "list")["items"]) == 2)
         assert '"Wrong" is not used' in run("detections", "list", "--url", api.url).stdout
         api.command("suppress", "add", "--activity", "rule_till_to_internet", "--yes")
-        assert api.command("replay", log)["incidents"] == 1
+        raised = {one["activity"] for one in api.command("replay", log)["top_incidents"]}
+        assert raised & {"rule_till_to_internet", "rule_test"} == {"rule_test"}

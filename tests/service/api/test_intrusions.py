@@ -76,7 +76,7 @@ def test_an_address_keeps_only_its_latest_claims(api):
 def test_a_real_intrusion_is_the_same_in_the_service_and_its_file_as_in_score(tmp_path, data, form):
     logs, home = data / "hunts/apt29-day1", "10.0.0.0/16"
     with serving(tmp_path, home=[home], incidents_format=form) as api:
-        api.command("replay", logs)
+        (replayed,) = api.command("replay", logs)["top_intrusions"]
         (listed,) = api.get("/intrusions")["items"]
         whole, incidents = api.get(f"/intrusions/{listed['id']}"), api.get("/incidents")["items"]
         assert api.get("/hosts/nashua")["address"] == "10.0.1.6"
@@ -85,7 +85,8 @@ def test_a_real_intrusion_is_the_same_in_the_service_and_its_file_as_in_score(tm
             "resolver",
         ]
     (scored,) = json.loads(run("score", logs, "--home", home, "--json").stdout)["top_intrusions"]
-    assert whole["story"] == scored["story"]
+    assert whole["story"] == replayed["story"] == scored["story"]
+    assert "downloaded a program (python.exe)" in whole["story"]
     assert [host["address"] for host in whole["hosts"][:2]] == ["10.0.1.4", "10.0.1.6"]
     assert whole["hosts"][0]["users"][0]["value"] == "pbeesly"
     assert {"lateral_movement", "exfiltration"} <= {step["stage"] for step in whole["steps"]}
