@@ -48,6 +48,7 @@ class Mark:
     keeps: Mapping[str, str] = field(default_factory=dict)  # for each kind of artifact, its column
     is_on_pair: bool = False  # counted for the two hosts, whatever the port
     is_notable: bool = False  # counted even with a peer that many hosts use
+    is_trait: bool = False  # of the client or the server, so that seeing it again is no news
     # Instead, count the different values of this column that a host shows in a day,
     counts: str | None = None
     succeeds: Callable[[Events], Array] | None = None  # and apart from them, those that succeed

@@ -76,7 +76,12 @@ def _having(shape: int) -> Callable[[Events], Array]:
 
 
 MARKS = (
-    Mark("exchange", ["exchange"], lambda events: events.numbers("turns") >= _FEWEST_TURNS),
+    Mark(
+        "exchange",
+        ["exchange"],
+        lambda events: events.numbers("turns") >= _FEWEST_TURNS,
+        is_trait=True,
+    ),
     Mark("timer_inside", ["exchange"], _having(_TIMER)),
     Mark("server_commands", ["exchange"], _having(_COMMANDS)),
 )

@@ -1,6 +1,7 @@
 """Which channels and counts a connection goes on."""
 
 from flowgauge.feature_extractor.base.compiled import inner
+from flowgauge.feature_extractor.base.records import APPLICATIONS
 from flowgauge.feature_extractor.base.services import TCP
 from flowgauge.service.detector.behaviour.ports import (
     DNS_PORT,
@@ -43,6 +44,8 @@ from flowgauge.service.detector.behaviour.tracking.table import claim, establish
 
 _FEW_CLIENTS = 3
 
+_OTHER, _HTTP, _TLS = map(APPLICATIONS.index, ("other", "http", "tls"))
+
 
 @inner
 def channel_at(tables: Tables, domain: int, tag: int, peer: Peer, call: Connection) -> int:
@@ -59,19 +62,25 @@ def channel_at(tables: Tables, domain: int, tag: int, peer: Peer, call: Connecti
 
 
 @inner
+def _telling_facts(channel: Channel) -> tuple[int, bool, int, bool]:
+    """A change in these is news. A proxy's port goes from HTTP to TLS and back all day."""
+    application = _HTTP if channel.application in (_OTHER, _TLS) else channel.application
+    return channel.login, channel.is_listed, application, channel.is_unrecognised
+
+
+@inner
 def _update_channel(tables: Tables, number: int, is_reviewed: bool, name: DomainName) -> bool:
     """Whether this is the channel's first connection."""
     connection: Connection = tables.progress[0].connection
     channel: Channel = tables.channels.rows[number]
     is_first = not channel.has_connected
-    before = channel.login, channel.is_listed, channel.application, channel.is_unrecognised
+    before = _telling_facts(channel)
     add_connection(channel, connection, name)
     channel.has_connected = True
     if channel.calls >= 3:
         establish(tables.channels.lookup, number)
     if is_reviewed or channel.has_mixed_names:
-        after = channel.login, channel.is_listed, channel.application, channel.is_unrecognised
-        is_news = after != before or (is_first and not connection.is_failed)
+        is_news = _telling_facts(channel) != before or (is_first and not connection.is_failed)
         if is_news or is_channel_due(tables, channel):
             put_up_for_review(tables.progress[0], number)
     return is_first

@@ -23,6 +23,7 @@ from flowgauge.service.detector.behaviour.tracking.rows import (
     BY_DOMAIN,
     CLIENT,
     INBOUND,
+    MOST_MARKS,
     OUTBOUND,
     PAIR,
     Channel,
@@ -46,6 +47,7 @@ class MarkedEvent(Struct):
     src_port: I32
     name: I32  # a position in `Batch.names`
     marks: I64  # as bits
+    traits: I64  # those of them that are news only once
     client: I64  # a hash of the client program or, for a visitor, of the path; 0 if unknown
     value: I64  # a hash of what `counted_by` counts; 0 if nothing does
     counted_by: I8  # a mark's position
@@ -120,6 +122,16 @@ def _channel_for(tables: Tables, event: MarkedEvent, name: DomainName, call: Con
 
 
 @inner
+def _is_news(channel: Channel, event: MarkedEvent) -> bool:
+    """It adds the event's marks. Judging costs a thousand times as much as counting."""
+    has_new_trait = False
+    for position in range(MOST_MARKS):
+        has_new_trait |= event.traits >> position & 1 == 1 and channel.marks[position] == 0
+    add_marks(channel, event.traits)
+    return add_marks(channel, event.marks & ~event.traits) or has_new_trait
+
+
+@inner
 def take_event(tables: Tables, event: MarkedEvent, name: DomainName) -> None:
     """It counts when it comes, without waiting for its connection to end."""
     progress = tables.progress[0]
@@ -141,5 +153,5 @@ def take_event(tables: Tables, event: MarkedEvent, name: DomainName) -> None:
         call.was_looked_up = host.queries > 0 and was_looked_up(tables, call.ends)
         add_event(channel, call, name, event.size)
         channel.client, channel.is_pair = event.client or channel.client, event.is_on_pair
-        if add_marks(channel, event.marks) or is_channel_due(tables, channel):
+        if _is_news(channel, event) or is_channel_due(tables, channel):
             put_up_for_review(progress, number)
