@@ -25,6 +25,14 @@ def parse_network(text: str) -> tuple[int, int]:
     return address, 2**128 - network.num_addresses
 
 
+def address_number(text: str) -> int:
+    """The 128 bits of an address. Quick for IPv4 as we write it."""
+    try:
+        return IPV4_PREFIX | int.from_bytes(socket.inet_pton(socket.AF_INET, text))
+    except OSError:
+        return parse_network(text)[0]
+
+
 def halves(value: int) -> tuple[int, int]:
     """A 128-bit number as two signed 64-bit ones."""
     raw = value.to_bytes(16)
@@ -34,7 +42,7 @@ def halves(value: int) -> tuple[int, int]:
 @functools.lru_cache(1 << 12)
 def parse_address(text: str) -> tuple[int, int]:
     """The two halves; those of no address if the text is empty."""
-    return halves(parse_network(text)[0]) if text else (NO_ADDRESS, NO_ADDRESS)
+    return halves(address_number(text)) if text else (NO_ADDRESS, NO_ADDRESS)
 
 
 def packed_addresses(high: Array, low: Array) -> Array:
@@ -48,6 +56,13 @@ def address_range(network: str | None) -> tuple[bytes | None, bytes | None]:
         return None, None
     address, mask = parse_network(network)
     return address.to_bytes(16), (address + 2**128 - 1 - mask).to_bytes(16)
+
+
+def address_text(high: int, low: int) -> str:
+    """The reverse of `parse_address`."""
+    if high == 0 and low >> 32 == 0xFFFF:
+        return socket.inet_ntoa(low.to_bytes(8)[4:])
+    return enclosing_network((high, low))
 
 
 def enclosing_network(address: Sequence[int], differing: Sequence[int] = (0, 0)) -> str:

@@ -13,7 +13,7 @@ from flowgauge.service.detector.behaviour.batches import batch_of
 from flowgauge.service.detector.behaviour.candidates import candidates, matched
 from flowgauge.service.detector.behaviour.context import Context
 from flowgauge.service.detector.behaviour.context_index import ContextIndex
-from flowgauge.service.detector.behaviour.event_layout import artifacts_of
+from flowgauge.service.detector.behaviour.event_layout import artifacts_of, marks_by_position
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.behaviour.judge import Judge, Occasion
 from flowgauge.service.detector.behaviour.learner import FindingLearner
@@ -150,6 +150,7 @@ class Behaviour:
     ) -> Iterator[Finding]:
         progress, is_done, source_ids = self._progress, False, records.text(SOURCE_ID)
         progress.record = progress.query = progress.event = progress.reviewed = 0
+        event_marks, has_ids = marks_by_position(batch.events), source_ids.null_count < len(records)
         while not is_done:
             progress.candidates = 0
             is_done = update(self._tables, batch)
@@ -158,8 +159,10 @@ class Behaviour:
                 if not matches:
                     continue
                 if candidate.event != NONE:
-                    subject.artifacts = artifacts_of(records.events, batch.events, candidate.event)
-                source_id = None if candidate.cause == NONE else source_ids[candidate.cause].as_py()
+                    marks = int(event_marks[candidate.event])
+                    subject.artifacts = artifacts_of(records.events, candidate.event, marks)
+                has_id = candidate.cause != NONE and has_ids
+                source_id = source_ids[candidate.cause].as_py() if has_id else None
                 at = Occasion(learner, self._index, candidate.row, candidate.time, source_id)
                 yield from self._judge.findings(subject, matches, at, self.on_candidate)
 

@@ -1,5 +1,6 @@
 """Reads the candidates that the kernels put up, and asks the patterns about them."""
 
+import functools
 from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from flowgauge.service.detector.behaviour.catalogue import MARKS, PATTERNS
-from flowgauge.service.detector.behaviour.pattern import Match
+from flowgauge.service.detector.behaviour.pattern import Match, Pattern
 from flowgauge.service.detector.behaviour.subjects import Subject, channel_subject, fanout_subject
 from flowgauge.service.detector.behaviour.tracking.rows import MARKED_VALUES, Candidate, Tables
 
@@ -23,12 +24,17 @@ def matched(candidate: Candidate) -> tuple[Subject, dict[str, Match]]:
     """The subject, and what each pattern whose gate it passed makes of it."""
     if candidate.patterns:
         subject = channel_subject(candidate, _MARK_NAMES)
-        asked = [p for bit, p in enumerate(PATTERNS.values()) if candidate.patterns >> bit & 1]
+        asked = _patterns_in(candidate.patterns)
     else:
         subject, fanout = fanout_subject(candidate), candidate.fanout
         kind = _MARK_NAMES[fanout.mark] if fanout.kind == MARKED_VALUES else fanout.kind
         asked = [pattern for pattern in PATTERNS.values() if kind in pattern.fanouts]
     return subject, {p.name: match for p in asked if (match := p.match(subject))}
+
+
+@functools.lru_cache(1 << 10)
+def _patterns_in(bits: int) -> list[Pattern]:
+    return [pattern for bit, pattern in enumerate(PATTERNS.values()) if bits >> bit & 1]
 
 
 def _view_type(dtype: np.dtype[Any]) -> Any:

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from flowgauge.feature_extractor.base.addresses import halves, parse_network
+from flowgauge.feature_extractor.base.addresses import address_number, halves, parse_network
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.detector.behaviour.context import Context, Role
 
@@ -26,7 +26,7 @@ class ByNetwork(Generic[Value]):
         ]
 
     def values_for(self, address: str) -> list[Value]:
-        number = parse_network(address)[0] if self._by_mask else 0
+        number = address_number(address) if self._by_mask else 0
         masks = self._by_mask.items()
         return [bases[number & mask] for mask, bases in masks if number & mask in bases]
 
@@ -48,6 +48,7 @@ class ContextIndex:
 
     def __init__(self, context: Context) -> None:
         self.context = context
+        self.is_empty = not (context.roles or context.bad_networks or context.bad_domains)
         self._roles = ByNetwork(context.roles)
         self._bad_networks = ByNetwork(context.bad_networks)
 

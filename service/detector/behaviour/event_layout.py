@@ -53,17 +53,27 @@ def laid_out(table: pa.Table, home: Home, index: ContextIndex) -> Array:
     return np.asarray(events[is_known & (adds != 0)])
 
 
-def artifacts_of(table: pa.Table, events: Array, position: int) -> dict[str, list[str]]:
-    """What the marks of one event keep of it."""
-    event = events[np.searchsorted(events["position"], position)]
-    bits = int(event["marks"]) | bool(event["value"]) << int(event["counted_by"])
-    keeps = (mark.keeps for at, mark in enumerate(MARKS.values()) if bits >> at & 1)
-    columns = {
-        kind: name for kept in keeps for kind, name in kept.items() if name in table.column_names
-    }
+def marks_by_position(events: Array) -> Array:
+    """Each event's marks as bits, with the one that counts its value."""
+    marks = np.zeros(events["position"].max(initial=0) + 1, np.int64)
+    counting = (events["value"] != 0).astype(np.int64) << events["counted_by"]
+    marks[events["position"]] = events["marks"] | counting
+    return marks
+
+
+def artifacts_of(table: pa.Table, position: int, marks: int) -> dict[str, list[str]]:
+    """What these marks, given as bits, keep of one event."""
+    kept = _kept_by(marks)
+    columns = {kind: name for kind, name in kept if table.schema.get_field_index(name) >= 0}
     return {
         kind: [text] for kind, name in columns.items() if (text := table[name][position].as_py())
     }
+
+
+@functools.lru_cache(1 << 10)
+def _kept_by(marks: int) -> list[tuple[str, str]]:
+    held = (mark for at, mark in enumerate(MARKS.values()) if marks >> at & 1)
+    return [kind_and_column for mark in held for kind_and_column in mark.keeps.items()]
 
 
 @functools.cache
@@ -84,6 +94,7 @@ def _add_mark(events: Array, rows: Array, some: Events, position: int, mark: Mar
         events["counted_by"][rows[counted]], events["is_success"][rows[succeeds]] = position, True
     elif len(rows := rows[holds]):
         events["marks"][rows] |= 1 << position
+        events["traits"][rows] |= mark.is_trait << position
         events["is_on_pair"][rows] |= mark.is_on_pair
         events["is_notable"][rows] |= mark.is_notable or mark.is_on_pair
 

@@ -22,8 +22,9 @@ class Habits(Stored):
 
     def note(self, habit: str, machine: str, time: float) -> None:
         """The machine has shown it."""
-        today, known = int(time // DAY_S), self._days.pop(habit, {})
-        hosts = {host: seen for host, seen in known.items() if today - seen[0] < _FORGOTTEN_DAYS}
+        today, hosts = int(time // DAY_S), self._days.pop(habit, {})
+        if hosts and today - min(hosts.values())[0] >= _FORGOTTEN_DAYS:
+            hosts = {one: seen for one, seen in hosts.items() if today - seen[0] < _FORGOTTEN_DAYS}
         if machine in hosts or len(hosts) < _MOST_HOSTS:
             last, count = hosts.get(machine, (today - 1, 0))
             hosts[machine] = [max(today, last), count + (today > last)]
@@ -34,8 +35,10 @@ class Habits(Stored):
     def signals(self, habit: str, machine: str, is_routine: bool) -> Iterator[Signal]:
         """A host's own past speaks for it only in what may be an administrator's routine."""
         hosts = self._days.get(habit, {})
-        others = sum(days >= _SETTLED_DAYS for host, (_, days) in hosts.items() if host != machine)
-        yield Signal("site_habit", between(others, 1, 6), f"{others} other hosts have long done so")
+        settled = [host for host, seen in hosts.items() if seen[1] >= _SETTLED_DAYS]
+        if others := len(settled) - (machine in settled):
+            text = f"{others} other hosts have long done so"
+            yield Signal("site_habit", between(others, 1, 6), text)
         if is_routine and machine in hosts:
             days = hosts[machine][1]
             yield Signal("host_habit", between(days, 2, 5), f"it has done so on {days} recent days")

@@ -18,7 +18,11 @@ from flowgauge.service.detector.behaviour.learner import (
 )
 from flowgauge.service.detector.behaviour.outbreaks import Outbreaks
 from flowgauge.service.detector.behaviour.pattern import Match, Signal
-from flowgauge.service.detector.behaviour.signals.company import context_signals, corroboration
+from flowgauge.service.detector.behaviour.signals.company import (
+    context_signals,
+    corroboration,
+    may_corroborate,
+)
 from flowgauge.service.detector.behaviour.subjects import Subject
 from flowgauge.service.detector.behaviour.tracking.rows import DAY_S
 from flowgauge.service.state.priorities import Priority
@@ -70,16 +74,19 @@ class Judge(Stored):
             leads[key] = lead
         self._leads.keep(subject.machine, leads)
         judged = [(lead, others)]
-        if key in leads and not (earlier and lead.log_odds <= earlier.log_odds + _MARGIN):
+        has_risen = not earlier or lead.log_odds > earlier.log_odds + _MARGIN
+        if key in leads and has_risen and may_corroborate(lead):
             judged += [
                 (one, [o for o in (lead, *others) if o is not one]) for one in others if one.facts
             ]
         for one, company in judged:
-            signals = [*one.signals, *corroboration(one, company)]
-            log_odds = at.learner.log_odds(_example(one, signals, subject.host))
+            told, log_odds = one, one.log_odds
+            if added := list(corroboration(one, company)):
+                told = replace(one, signals=[*one.signals, *added])
+            if added or one is not lead:  # verdicts may have come since an earlier one was judged
+                log_odds = at.learner.log_odds(_example(told, told.signals, subject.host))
             if one is lead or log_odds > one.reported + _MARGIN:
-                one.reported, told = log_odds, replace(one, signals=signals)
-                own = at if one is lead else at._replace(source_id=None)
+                one.reported, own = log_odds, at if one is lead else at._replace(source_id=None)
                 if on_candidate:
                     on_candidate(_finding(told, own))
                 if probability_of(log_odds) >= LEAST_PROBABILITY:
@@ -88,7 +95,7 @@ class Judge(Stored):
     def _lead(self, subject: Subject, key: str, name: str, match: Match, at: Occasion) -> Lead:
         pattern = PATTERNS[name]
         signals = [*match.signals, *context_signals(subject, pattern, at.context)]
-        if any(signal.name == "listed" for signal in signals):  # then company is no excuse
+        if "listed" in [signal.name for signal in signals]:  # then company is no excuse
             signals = [s for s in signals if s.name not in ("shared_peer", "well_known")]
         elif match.habit:
             signals += self._habits.signals(match.habit, subject.machine, pattern.is_routine)
@@ -116,9 +123,10 @@ def _key_for(subject: Subject, leads: Mapping[str, Lead]) -> str:
         return subject.key
     service = {"direction": "outbound", "port": subject.port, "protocol": subject.protocol}
     for key, lead in leads.items():
-        if subject.direction == "outbound" and service.items() <= lead.facts.items():
+        is_near = lead.peer == subject.peer or lead.facts.get("dst") == subject.dst
+        if is_near and subject.direction == "outbound" and service.items() <= lead.facts.items():
             is_one_nameless = lead.is_by_address or not subject.name
-            if lead.peer == subject.peer or (is_one_nameless and lead.facts["dst"] == subject.dst):
+            if lead.peer == subject.peer or is_one_nameless:
                 return key
     return subject.key
 

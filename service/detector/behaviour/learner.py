@@ -155,7 +155,7 @@ class FindingLearner:
 
 
 def _sum(weights: Mapping[str, float], example: Example) -> float:
-    return sum(weights.get(name, 0.0) * value for name, value in example.inputs.items())
+    return sum([weights.get(name, 0.0) * value for name, value in example.inputs.items()])
 
 
 def _lessons(verdicts: list[_Verdict]) -> list[_Verdict]:

@@ -59,4 +59,6 @@ def exactly(value: float) -> tuple[float, float]:
 
 def between(value: float, low: float, high: float) -> float:
     """For a signal: 0 at `low` and 1 at `high`, on a logarithmic scale."""
-    return min(math.log(max(value, low) / low) / math.log(high / low), 1)
+    if value <= low:
+        return 0.0
+    return 1.0 if value >= high else math.log(value / low) / math.log(high / low)

@@ -32,6 +32,8 @@ _PRELUDES = {
 
 def context_signals(subject: Subject, pattern: Pattern, index: ContextIndex) -> Iterator[Signal]:
     """From the indicator lists and the asset file."""
+    if index.is_empty:
+        return
     far_end = subject.src if subject.direction == "inbound" else subject.dst
     if source := index.list_with_name(subject.name) or index.list_with_address(far_end):
         yield Signal("listed", 1, f"the peer is listed in {source}")
@@ -42,14 +44,20 @@ def context_signals(subject: Subject, pattern: Pattern, index: ContextIndex) -> 
             yield Signal("proxy", 1, "it is a proxy, and calls on behalf of others")
 
 
+def may_corroborate(lead: Lead) -> bool:
+    """Whether it could raise any other lead."""
+    return lead.log_odds >= CORROBORATES or lead.pattern in _PRELUDES
+
+
 def corroboration(lead: Lead, others: Sequence[Lead]) -> Iterator[Signal]:
     """Each other lead counts as it stood on its own, so that two cannot talk each other up."""
     if lead.is_background:
         return
-    for pattern, (name, text) in _PRELUDES.items():
-        if lead.pattern not in _PRELUDES and any(_leads_to(o, lead, pattern) for o in others):
-            yield Signal(name, 1, text)
-    others = [one for one in others if one.log_odds >= CORROBORATES]
+    preludes = {o.pattern for o in others if o.pattern in _PRELUDES and _leads_to(o, lead)}
+    if preludes and lead.pattern not in _PRELUDES:
+        yield from (Signal(n, 1, text) for p, (n, text) in _PRELUDES.items() if p in preludes)
+    if not (others := [one for one in others if one.log_odds >= CORROBORATES]):
+        return
     # Only by address: one vendor's domain has many services.
     with_peer = [
         o for o in others if o.peer == lead.peer and o.is_unlike(lead) and lead.is_by_address
@@ -72,8 +80,8 @@ def corroboration(lead: Lead, others: Sequence[Lead]) -> Iterator[Signal]:
         yield Signal("server_list", between(len(alike) + 1, 1, 4), text)
 
 
-def _leads_to(prelude: Lead, lead: Lead, pattern: str) -> bool:
-    if prelude.pattern != pattern or lead.direction != "outbound" or not lead.is_rare:
+def _leads_to(prelude: Lead, lead: Lead) -> bool:
+    if lead.direction != "outbound" or not lead.is_rare:
         return False
-    is_plausible = pattern != "download" or prelude.is_rare
+    is_plausible = prelude.pattern != "download" or prelude.is_rare
     return is_plausible and -5 <= lead.first_seen - prelude.first_seen <= _PRELUDE_S
