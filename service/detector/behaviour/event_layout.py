@@ -103,7 +103,9 @@ def _add_requests(events: Array, rows: Array, requests: Events) -> None:
     bodies = (np.nan_to_num(requests.numbers(name)) for name in ("request_bytes", "response_bytes"))
     events["size"][rows] = _HEAD_BYTES + sum(bodies)
     is_visit = events["ends"]["direction"][rows] == INBOUND
-    events["client"][rows] = hashed(detail(requests.table, "user_agent")) * ~is_visit
+    # The clients that give no name count as one, apart from those whose name the feed lacks.
+    clients = hashed(detail(requests.table, "user_agent")) | requests.are("user_agent", "")
+    events["client"][rows] = clients * ~is_visit
     if (posts := is_visit & requests.are("method", "POST")).any():
         events["client"][rows[posts]] = hashed(detail(requests.table, "path"))[posts]
 

@@ -9,6 +9,7 @@ from flowgauge.service.detector.behaviour.subjects import Subject
 from flowgauge.service.state import wording
 
 _SHORTEST_S = 600
+_PUSH_PORTS = (993, 1883, 8883, 5222, 5223, 5228)  # IMAP, MQTT, XMPP, and phones' notifications
 
 
 def _match(subject: Subject) -> Match:
@@ -21,6 +22,9 @@ def _match(subject: Subject) -> Match:
         [
             Signal("long", length, f"it stayed open for {lasted}"),
             Signal("streaming", between(channel.longest_rate, 500, 5000), f"it carries {rate}"),
+            Signal(
+                "push_port", subject.port in _PUSH_PORTS, "its protocol is made for long sessions"
+            ),
             Signal("retried", retries, f"{channel.failures:,} other calls to it failed"),
             *peer_signals(subject),
         ],
@@ -33,7 +37,7 @@ PATTERN = Pattern(
     technique="T1071",
     gates=[{"longest_s": _SHORTEST_S, **calls.NOT_DNS}],
     prior=-3.2,
-    priors={"long": 3.3, "streaming": -2.0, "retried": 1.5},
+    priors={"long": 3.3, "streaming": -2.0, "retried": 1.5, "push_port": -1.0},
     excused=["backup"],
     is_ordinary=True,
 )

@@ -21,6 +21,7 @@ PRIORS = {
     "shared_peer": -4.0,
     "new_peer": 0.4,
     "new_client": 1.0,
+    "roaming_client": 4.0,
     "nameless": 1.8,
     "not_looked_up": 1.8,
     "well_known": -3.0,
@@ -47,7 +48,10 @@ PRIORS = {
     "at_once": 1.5,
     "from_outside": 0.8,
 }
-SIGNS = ("nameless", "not_looked_up", "dynamic_dns", "cheap_domain", "odd_port", "unrecognised")
+SIGNS = (
+    "nameless", "not_looked_up", "dynamic_dns", "cheap_domain", "odd_port", "unrecognised",
+    "roaming_client",
+)  # fmt: skip
 
 _LARGE_NETWORK = 300  # hosts
 _USUALLY_NAMED, _PRIOR_PEERS = 0.75, 4  # what is assumed of a host until its own peers tell
@@ -76,6 +80,7 @@ def peer_signals(subject: Subject) -> Iterator[Signal]:
         yield from _service(subject)
         yield from protocol_signals(subject)
         yield _new_client(subject)
+        yield _roaming_client(subject)
 
 
 def rarity(peer_bits: int, hosts_watched: int, peer: str) -> Signal:
@@ -204,6 +209,16 @@ def _new_client(subject: Subject) -> Signal:
     is_new = subject.last_seen - candidate.client_first_seen < DAY_S
     value = between(watched_s, 3600, 3 * DAY_S) * (1 - between(candidate.client_bits, 2, 12))
     return Signal("new_client", value * is_new, "the host had never used this client program")
+
+
+def _roaming_client(subject: Subject) -> Signal:
+    """A product that gives no user agent calls its vendor's few servers, and no others."""
+    candidate = subject.candidate
+    servers = estimate(candidate.client_bits, PEER_WORDS)
+    is_nameless = subject.marks["no_agent"] >= min(max(subject.channel.requests, 1), 127)
+    is_sudden = subject.first_seen - candidate.client_first_seen < 3600
+    text = f"a client that gives no name has tried {servers} servers in turn"
+    return Signal("roaming_client", between(servers, 5, 10) * (is_nameless and is_sudden), text)
 
 
 def habit_of(subject: Subject, signals: list[Signal]) -> str:

@@ -14,7 +14,7 @@ _BROWSER = r"^(mozilla|opera)/"
 _INTERPRETER = r"powershell|python|^curl|^wget|go-http|^java/|libwww|winhttprequest|certutil|autoit"
 _PROGRAM_TYPE = r"^application/x-(dosexec|msdownload|msdos-program|executable|elf)$"
 _SERVER_SCRIPT = r"\.(php\d?|aspx?|ashx|jspx?|cgi)$"
-_LONGEST_VALIDITY_S = 826 * DAY_S  # that a public authority has been allowed to give since 2018
+_FRESH_S = 45 * DAY_S  # a product keeps its own certificate for years, and an attacker for weeks
 
 # Rule sets put policy and inventory rules in the trojans' category too, so the title decides first.
 _MERE_NOTICE = r"^\w+ (policy|info|hunting|p2p|chat|games|user_agents|adware_pup|tor|ja3|dyn_dns) "
@@ -34,11 +34,14 @@ def _names_itself(events: Events) -> Array:
 
 
 def _has_made_up_certificate(events: Events) -> Array:
-    """Its subject names no server, or it is not valid now, or for longer than any is issued."""
-    start, end, now = (events.numbers(name) for name in ("not_before", "not_after", "ts"))
-    is_mistimed = (now > end) & (now - start > 0) | (end - start > _LONGEST_VALIDITY_S)
+    """Its subject names no server, or another than the client asked for."""
     names_nothing = events.match("subject", "") & ~events.match("subject", r"CN=[^,]*\w\.\w")
-    return events.are("is_self_signed", True) & (is_mistimed | names_nothing)
+    return events.are("is_self_signed", True) & (names_nothing | events.are("fits_name", False))
+
+
+def _has_fresh_certificate(events: Events) -> Array:
+    age_s = events.numbers("ts") - events.numbers("not_before")
+    return events.are("is_self_signed", True) & (age_s > -DAY_S) & (age_s < _FRESH_S)
 
 
 def _is_command(events: Events) -> Array:
@@ -95,6 +98,7 @@ MARKS = (
     Mark("no_server_name", _TLS, lambda e: e.are("name", ""), is_trait=True),
     Mark("self_signed", _TLS, lambda e: e.are("is_self_signed", True), _CERTIFICATE, is_trait=True),
     Mark("made_up_certificate", _TLS, _has_made_up_certificate, _CERTIFICATE, is_trait=True),
+    Mark("fresh_certificate", _TLS, _has_fresh_certificate, _CERTIFICATE, is_trait=True),
     Mark(
         "issued",
         _TLS,
@@ -119,7 +123,8 @@ _TEXTS = {
     "upgrade": "it turns HTTP into a two-way channel",
     "no_server_name": "its TLS gives no server name",
     "self_signed": "the certificate is self-signed",
-    "made_up_certificate": "the certificate's name or dates are made up",
+    "made_up_certificate": "the certificate does not name the server",
+    "fresh_certificate": "the certificate was made in the last few weeks",
     "issued": "an authority issued the certificate",
     "program": "it downloaded a program there",
     "stage": "a program was sent over the bare connection",
@@ -135,7 +140,8 @@ PRIORS = {
     "upgrade": 1.0,
     "no_server_name": 0.7,
     "self_signed": 1.5,
-    "made_up_certificate": 0.7,
+    "made_up_certificate": 1.0,
+    "fresh_certificate": 1.5,
     "issued": -1.5,
     "program": 1.5,
     "stage": 4.0,

@@ -47,6 +47,25 @@ def test_no_single_sign_is_enough(hunt, kind, details):
     assert hunt(traffic([call], [said(call, kind, **details)], LOOKUP)) == []
 
 
+@pytest.mark.parametrize(("age_days", "is_found"), [(3, True), (900, False)])
+def test_a_self_signed_certificate_counts_for_more_when_it_is_fresh(hunt, age_days, is_found):
+    call = one()
+    certificate = MADE_UP | {"subject": "CN=a.example", "not_before": START - age_days * DAY}
+    assert bool(hunt(traffic([call], [said(call, "tls", **certificate)]))) == is_found
+
+
+@pytest.mark.parametrize(("servers", "is_found"), [(14, True), (4, False)])
+def test_a_nameless_client_that_works_through_a_list_of_servers(hunt, servers, is_found):
+    calls = [
+        one(dst=f"192.0.2.{n + 10}", port=80, start=2000 + 20 * n, name=f"www.place{n}.net")
+        for n in range(servers)
+    ]
+    lookups = [Lookup(START + 1999, HOST, RESOLVER, call.name, answer=call.dst) for call in calls]
+    requests = [said(call, "http", name=call.name, method="GET", user_agent="") for call in calls]
+    findings = hunt(traffic(calls, requests, lookups))
+    assert any("servers in turn" in finding.summary for finding in findings) == is_found
+
+
 def test_a_channel_by_name_and_by_address_is_one_finding(hunt):
     calls = every(60, 40, 2000, name=NAME)
     findings = hunt(traffic(calls, [said(call, "tls", **MADE_UP) for call in calls], LOOKUP))
@@ -164,6 +183,16 @@ def test_calls_in_a_windows_domain(hunt, operations, found):
     findings = hunt(traffic([], rpc(*operations)))
     assert verdicts(findings) == found
     assert all(finding.hosts == [HOST, CONTROLLER] for finding in findings)
+
+
+@pytest.mark.parametrize(("pipe", "is_found"), [("agent_4f2a", True), ("srvsvc", False)])
+def test_an_unusual_pipe_counts_beside_an_administrative_share(hunt, pipe, is_found):
+    call = one(dst=CONTROLLER, port=445)
+    events = [
+        said(call, "smb", operation="connect", share="ADMIN$"),
+        said(call, "smb", 1, operation="pipe", file_name=pipe),
+    ]
+    assert [f.activity for f in hunt(traffic([], events))] == ["remote_execution"] * is_found
 
 
 def test_a_controller_may_replicate(hunt):
