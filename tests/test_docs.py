@@ -25,7 +25,7 @@ def test_the_tutorials_verdict_quiets_the_demo_and_hides_nothing_elsewhere(tmp_p
     with serving(tmp_path) as api:
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         environment = os.environ | {"PATH": path, "FLOWGAUGE_URL": api.url}
-        script = "".join(blocks(ROOT / "docs/tutorial.md"))
+        script = "".join(blocks(ROOT / "docs/replay-tutorial.md"))
         subprocess.run(
             ["bash", "-euo", "pipefail", "-c", script], cwd=ROOT, env=environment, check=True
         )
