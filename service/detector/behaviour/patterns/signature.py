@@ -8,7 +8,10 @@ from flowgauge.service.detector.behaviour.tracking.rows import OUTBOUND
 _TECHNIQUES = {"command_signature": "T1071", "exploit_signature": "T1190"}
 
 
-def _match(subject: Subject) -> Match:
+def _match(subject: Subject) -> Match | None:
+    technique = next((id_ for mark, id_ in _TECHNIQUES.items() if subject.marks[mark]), None)
+    if subject.marks["program"] and not technique:
+        return None  # a policy's word on a download is evidence for `download`
     is_visit = subject.direction == "inbound" and not subject.marks["command_signature"]
     titles = subject.artifacts.get("signature", [])
     return Match(
@@ -18,7 +21,7 @@ def _match(subject: Subject) -> Match:
             Signal("tried", is_visit, "every server on the Internet is tried"),
         ],
         f"signature {titles[0]}" if titles else "",
-        technique=next((id_ for mark, id_ in _TECHNIQUES.items() if subject.marks[mark]), None),
+        technique=technique,
     )
 
 
