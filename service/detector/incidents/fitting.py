@@ -9,7 +9,7 @@ import numpy as np
 from flowgauge.feature_extractor.base.compiled import Floats, inner
 from flowgauge.feature_extractor.base.records import APPLICATIONS, NO_LOGIN, Key
 from flowgauge.feature_extractor.base.schema import DST_BYTES, DURATION, FLAG, ROW, SRC_BYTES
-from flowgauge.feature_extractor.base.services import OTH, TCP, UDP
+from flowgauge.feature_extractor.base.services import OTH, TCP, UDP, is_icmp
 
 UNCHECKED, SWEEP, GUESSING, HOLDING_OPEN, SYN_FLOOD, FLOOD = range(6)
 CLAIMS = {
@@ -28,13 +28,14 @@ _FIRST_TRACEROUTE_PORT, _LAST_TRACEROUTE_PORT = 33434, 33689
 _FIRST_HIGH_PORT = 1024
 _FEWEST_CALLS = 10  # in a minute, to deny a service
 _FEWEST_PEERS, _FAILURES_OF_A_SCAN = 10, 0.85  # most of the Internet does not answer
+_FEWEST_PINGS = 20  # among the recent connections, to sweep the Internet
 _LONG_SECONDS = 10
 
 _SSH = APPLICATIONS.index("ssh")
 _FAILED_LOGINS, _REPEATS = ROW["num_failed_logins"], ROW["repeat_count"]
 _SENT, _RECEIVED = ROW["src_conn_count"], ROW["dst_conn_count"]
 _HOSTS_TRIED, _PORTS_TRIED = ROW["src_host_fanout"], ROW["src_port_fanout"]
-_FAILURES = ROW["src_failure_rate"]
+_FAILURES, _OF_THIS_SERVICE = ROW["src_failure_rate"], ROW["dst_host_srv_count"]
 
 
 @inner
@@ -64,7 +65,9 @@ def _has_spoken(key: Key, record: Floats) -> bool:
 
 @inner
 def _explores(key: Key, record: Floats, is_outbound: bool) -> bool:
-    """A traceroute, an answer to a broadcast, or a peer-to-peer client among its peers."""
+    """A few pings, a traceroute, an answer to a broadcast, or a client among its peers."""
+    if is_icmp(key.ip_protocol):
+        return is_outbound and record[_OF_THIS_SERVICE] < _FEWEST_PINGS
     if key.dst_port < _FIRST_HIGH_PORT:
         return False
     is_trace = _FIRST_TRACEROUTE_PORT <= key.dst_port <= _LAST_TRACEROUTE_PORT

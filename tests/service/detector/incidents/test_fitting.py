@@ -3,7 +3,7 @@
 import pytest
 
 from flowgauge.feature_extractor.base.records import APPLICATIONS
-from flowgauge.feature_extractor.base.services import UDP
+from flowgauge.feature_extractor.base.services import ICMP, UDP
 from tests.alerting import Replayed, traffic
 from tests.service.sensor.test_silencer import silencer
 
@@ -11,6 +11,7 @@ DESK, SERVER = "10.0.0.5", "10.0.0.9"
 ONE_PORT = lambda port: [(n, DESK, SERVER, port) for n in range(30)]  # noqa: E731
 MANY_PORTS = lambda first: [(n, DESK, SERVER, first + n) for n in range(30)]  # noqa: E731
 PEERS = [(n, DESK, f"198.51.100.{n}", 6881) for n in range(30)]
+PINGS = {"ip_protocol": ICMP, "src_port": 8, "dst_port": 0}
 REPEATED = {"repeat_count": 30, "dst_conn_count": 30, "src_bytes": 900, "dst_bytes": 1500}
 FAN = {"src_host_fanout": 30, "src_port_fanout": 1}
 
@@ -36,6 +37,7 @@ def judged(rows, activity, features, probability=0.7, **keys):
         pytest.param(
             MANY_PORTS(50000), "portsweep", {}, {"ip_protocol": UDP, "src_port": 1900}, id="SSDP"
         ),
+        pytest.param(PEERS, "portsweep", {"dst_host_srv_count": 9}, PINGS, id="a few pings"),
         pytest.param(PEERS, "portsweep", FAN | {"src_failure_rate": 0.6}, {}, id="peers"),
     ],
 )
@@ -52,6 +54,7 @@ def test_everyday_traffic_is_only_unusual(rows, activity, features, keys):
         (ONE_PORT(80), "neptune", {"dst_conn_count": 30, "dst_bytes": 0}, {}),
         (MANY_PORTS(33434), "portsweep", {"src_bytes": 0}, {}),
         (MANY_PORTS(2000), "portsweep", {}, {"ip_protocol": UDP}),
+        (PEERS, "portsweep", {"dst_host_srv_count": 90}, PINGS),
         (PEERS, "portsweep", FAN | {"src_failure_rate": 0.95}, {}),
     ],
 )
