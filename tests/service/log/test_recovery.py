@@ -145,6 +145,16 @@ def test_the_store_keeps_within_its_rows_however_fast_they_come(tmp_path, monkey
         assert api.get("/sensors/replay/near-misses")["items"]
 
 
+def test_a_busy_sensor_leaves_another_its_share_of_the_connections(tmp_path, monkeypatch):
+    monkeypatch.setattr("flowgauge.service.store.store._CHANGES_A_PRUNING", 1)
+    with serving(tmp_path, stored_connections=100) as api:
+        for sensor in ("quiet", "busy"):
+            api.command("replay", CAPTURE, "--sensor", sensor)
+        kept = api.service.store.rows("SELECT sensor, count(*) FROM connections GROUP BY sensor")
+        assert kept == [("busy", 50), ("quiet", 50)]
+        assert 'evicted_summaries_total{sensor="quiet"} 0' in api.http.get("/metrics").text
+
+
 def test_old_data_is_deleted(tmp_path):
     store, now = Store(tmp_path / "view", Retention(14, 100)), time.time()
     facts = {"sensor": "s", "subject": "model", "action": "start", "who": ""}
