@@ -144,8 +144,11 @@ def _curves(rows: Sequence[Figures], least: float) -> Figures:
     """An input counts at each finding threshold up to its strength."""
     is_bad, strengths = (np.array([row[n] for row in rows]) for n in ("compromised", "strength"))
     raised = {t: (strengths >= t) & (strengths > 0) for t in sorted({least, *_THRESHOLDS})}
+    if curves := ranking(is_bad, strengths, least):  # this run cannot tell what lower ones give
+        kept = sum(threshold >= least for threshold in curves["marks"]["threshold"])
+        curves["marks"] = {name: values[:kept] for name, values in curves["marks"].items()}
     return {
-        "ranking": ranking(is_bad, strengths, least),
+        "ranking": curves,
         "by_threshold": [
             {
                 "threshold": threshold,

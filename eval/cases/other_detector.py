@@ -46,10 +46,14 @@ def their_outcomes(
     signatures need packets.
     """
     return [
-        (outcome, Outcome(outcome.case, read_alerts(path) if path else [], seconds=outcome.seconds))
+        (outcome, _theirs(outcome, read_alerts(path) if path else []))
         for outcome, path in zip(ours, paths, strict=True)
         if path or outcome.has_packets
     ]
+
+
+def _theirs(ours: Outcome, reports: list[Report]) -> Outcome:
+    return Outcome(ours.case, reports, seconds=ours.seconds, busy_seconds=ours.busy_seconds)
 
 
 def read_alerts(path: Path) -> list[Report]:

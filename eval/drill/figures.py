@@ -18,7 +18,7 @@ _DAY_S = 86400
 _SOURCES = {
     survey.DNS: "DNS queries (Zeek's dns.log, or EVE's dns)",
     survey.LOGINS: "the outcome of logins (Zeek's ssh.log)",
-    survey.APPLICATIONS: "recognised protocols (packets, Zeek or EVE)",
+    survey.PAYLOAD: "the first bytes of a session (packets)",
     survey.INTERNAL: "traffic between home hosts (a sensor inside the network)",
     "http": "HTTP requests (Zeek's http.log, or EVE's http)",
     "tls": "TLS handshakes (Zeek's ssl.log and x509.log, or EVE's tls)",

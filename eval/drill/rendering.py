@@ -23,6 +23,7 @@ from flowgauge.feature_extractor.base.records import (
     Records,
 )
 from flowgauge.feature_extractor.base.services import protocol_code, service_code
+from flowgauge.feature_extractor.content.applications import SHELL, STRATUM, UNRECOGNISED
 
 _SEGMENT_BYTES, _HANDSHAKE_PACKETS = 1400, 3
 _SHOWN_OPEN_S, _MOST_SHOWINGS = 60, 30
@@ -46,7 +47,10 @@ def as_shown(layer: Layer, feed: survey.Feed) -> Layer:
         records = records.finished()
         records.keys["stage"] = WHOLE
     records.keys["login"] *= survey.LOGINS in shows
-    records.keys["application"] *= survey.APPLICATIONS in shows
+    applications = records.keys["application"]
+    if survey.PAYLOAD not in shows:
+        applications[np.isin(applications, (SHELL, STRATUM))] = UNRECOGNISED
+    applications *= survey.APPLICATIONS in shows
     if survey.CONTENT not in shows:
         records.features[schema.WRONG_FRAGMENT : schema.FIRST_WINDOW] = np.nan
     if survey.PACKET_COUNTS not in shows:

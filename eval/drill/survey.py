@@ -26,7 +26,8 @@ _RESERVED = Networks(OUTSIDE)
 # Besides the kinds of event, a feed may show these.
 DNS, NAMES, LOGINS, APPLICATIONS = "dns", "names", "logins", "applications"
 CONTENT, PACKET_COUNTS, OPEN_ONES, INTERNAL = "content", "packet counts", "open", "internal"
-_FROM_PACKETS = {APPLICATIONS, CONTENT, PACKET_COUNTS, OPEN_ONES}
+PAYLOAD = "payload"  # by which shells and miners are told
+_FROM_PACKETS = {APPLICATIONS, PAYLOAD, CONTENT, PACKET_COUNTS, OPEN_ONES}
 
 
 @dataclass

@@ -67,7 +67,9 @@ def test_leaving_out_is_said_and_the_report_shows_calibration(table, tmp_path):
 
 
 def test_the_curve_says_what_a_higher_threshold_gives(table):
-    for point in json.loads(evaluate(table, "--json"))["by_threshold"][::3]:
+    result = json.loads(evaluate(table, "--json"))
+    assert min(result["ranking"]["marks"]["threshold"]) == 0.5
+    for point in result["by_threshold"][::3]:
         rerun = json.loads(evaluate(table, "--json", "--finding-threshold", point.pop("threshold")))
         assert point == {name: rerun[name] for name in point}
 
@@ -79,6 +81,7 @@ def test_another_detector_is_judged_by_the_same_truth(table, write, tmp_path):
     write(alert(BOT, SERVER, 1) * 3, "theirs/quiet.eve.json")
     arguments = (table, "--eve", tmp_path / "theirs", "--json", "--report", tmp_path / "out.html")
     both = json.loads(evaluate(*arguments))["comparison"]
+    assert both["theirs"]["clean_days"] == both["ours"]["clean_days"]
     assert (both["found_only_by_us"], both["found_only_by_them"]) == (1, 1)
     assert [both["theirs"][name] for name in ("found_high", "clean", "false_high")] == [0, 1, 1]
     assert "Clean inputs with an incident</text>" in (tmp_path / "out.html").read_text()

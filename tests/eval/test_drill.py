@@ -18,7 +18,7 @@ from flowgauge.service.detector.behaviour.context import Context
 from flowgauge.service.detector.behaviour.learner import FindingLearner
 from flowgauge.service.state.soundness import sound_records
 from tests import logs
-from tests.serving import run, serving, summary
+from tests.serving import eventually, run, serving, summary
 
 HOME = "10.0.0.0/24"
 HOSTS = [f"10.0.0.{number}" for number in range(10, 22)]
@@ -73,6 +73,12 @@ def test_it_names_the_feed_that_is_lacking(tmp_path):
     ) == (0, "loud")
     assert [lack["kinds"] for lack in result["lacking"]] == [["dns_tunnel"]]
     assert "dns.log" in (tmp_path / "drill.html").read_text()
+
+
+def test_logs_do_not_show_what_only_payload_tells(day):
+    result = summary("drill", day, "--home", HOME, "--kind", "mining", "--kind", "reverse_shell")
+    assert result["planted"] == 5
+    assert not {"mining", "reverse_shell"} & {a.get("activity") for a in result["attacks"]}
 
 
 def test_stand_ins_for_a_lone_host_give_what_a_round_for_each_attack_does(tmp_path):
@@ -197,3 +203,10 @@ def test_on_a_service_it_keeps_to_a_sensor_of_its_own(day, tmp_path):
                 command, day, "--url", api.url, "--sensor", sensor, "--home", HOME, exit_code=1
             )
             assert "drills" in refused.output
+
+
+def test_through_kafka_it_reaches_the_same_rates(day, topics, tmp_path):
+    with serving(tmp_path / "state", kafka=topics.settings) as api:
+        arguments = (day, *FEW, "--kafka", topics.broker.address)
+        result = summary("drill", *arguments, **topics.environment)
+        eventually(lambda: api.metric("host_tp_rate", "drill") == result["tp_rate"] > 0)

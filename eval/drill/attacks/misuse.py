@@ -2,7 +2,7 @@
 
 from flowgauge.eval.drill.attacks.kind import MINUTE, Kind, levels
 from flowgauge.eval.drill.script import NXDOMAIN, TXT, Script, Server
-from flowgauge.eval.drill.survey import APPLICATIONS, DNS
+from flowgauge.eval.drill.survey import DNS, PAYLOAD
 from flowgauge.feature_extractor.base.services import ICMP
 
 _MB = 1e6
@@ -165,7 +165,7 @@ KINDS = [
     Kind(
         "mining",
         levels(_mining, ("8 minutes in clear text", 8, False), ("an hour in TLS", 60, True)),
-        needs=(APPLICATIONS,),
+        needs=(PAYLOAD,),
     ),
     Kind("flood", levels(_flood, ("100 SYNs a second", 100), ("10 SYNs a second", 10))),
 ]
