@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import msgpack
@@ -59,12 +60,12 @@ class ExtensionReader:
         array = np.frombuffer(content, dtype).reshape(shape)
         if not dtype.names or kind in version1.RETIRED:
             return array
-        return rows_from(columns_of(array), _dtype_called(kind), shape)
+        return rows_from(columns_of(array), _dtype_called(kind, dtype.names), shape)
 
     def _structs(self, kind: str, shape: list[int], layout: list[Any], compressed: bytes) -> Any:
         if kind in _DROPPED:
             return None
-        dtype = _dtype_called(_RENAMED.get(kind, kind))
+        dtype = _dtype_called(_RENAMED.get(kind, kind), (name for name, _, _ in layout))
         sizes = [_size(_PLAIN_TYPES[type_], extent) for _, type_, extent in layout]
         self._spend(max(_size(dtype, shape) - sum(sizes), 0))
         content, columns, start = self._decompressed(compressed, sum(sizes)), {}, 0
@@ -112,5 +113,10 @@ def _name_of(dtype: np.dtype[Any]) -> str:
     return next(kind.__name__ for kind in Struct.__subclasses__() if kind.dtype == dtype)
 
 
-def _dtype_called(name: str) -> np.dtype[Any]:
-    return {kind.__name__: kind.dtype for kind in Struct.__subclasses__()}[name]
+def _dtype_called(name: str, columns: Iterable[str]) -> np.dtype[Any]:
+    """Structs of different modules may share a name. Their columns tell them apart."""
+    fields = {column.partition(".")[0] for column in columns}
+    namesakes = [kind.dtype for kind in Struct.__subclasses__() if kind.__name__ == name]
+    if not namesakes:
+        raise KeyError(name)
+    return max(namesakes, key=lambda dtype: len(fields.intersection(dtype.names or ())))

@@ -6,6 +6,7 @@ import msgpack
 import numpy as np
 import pytest
 
+from flowgauge.feature_extractor.base.compiled import I64, Struct
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.schema import ROW
 from flowgauge.service.state import arrays
@@ -26,7 +27,7 @@ from tests.stored.version1 import sensors
 def read_as(fields, monkeypatch):
     monkeypatch.setattr(arrays, "_name_of", lambda _: "Flow")
     packed = pack(np.array([(1, 2)], [("start", "<i8"), ("deadline", "<i8")]))
-    monkeypatch.setattr(arrays, "_dtype_called", lambda _: np.dtype([(f, "<i8") for f in fields]))
+    monkeypatch.setattr(arrays, "_dtype_called", lambda *_: np.dtype([(f, "<i8") for f in fields]))
     return dict(zip(fields, unpack(packed)[0].tolist(), strict=True))
 
 
@@ -38,6 +39,12 @@ def test_swapped_and_added_fields_keep_their_meaning(monkeypatch):
 def test_a_renamed_field_is_not_reset_in_silence(monkeypatch):
     with pytest.raises(UnreadableError):
         read_as(["start", "deadline_ns"], monkeypatch)
+
+
+def test_structs_that_share_a_name_each_come_back_as_themselves():
+    namesakes = [type("Twin", (Struct,), {"__annotations__": {f: I64}}) for f in ("one", "other")]
+    for kind in namesakes:
+        assert unpack(pack(kind.zeros(1))).dtype == kind.dtype
 
 
 def test_a_feature_that_a_batch_lacks_is_missing():
