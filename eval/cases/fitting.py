@@ -122,7 +122,7 @@ class _Loss:
 
 
 def _shares(lessons: Sequence[Lesson]) -> Floats:
-    """Intrusions and clean inputs each keep their total, shared equally among publishers."""
+    """Publishers share each side's total equally. That of intrusions is raised by a miss's cost."""
     sides = [(bool(one.case.compromises), one.case.publisher) for one in lessons]
     cases, totals = Counter(sides), Counter(is_attack for is_attack, _ in sides)
     publishers = Counter(is_attack for is_attack, _ in cases)

@@ -26,14 +26,16 @@ def _is_sweeping(events: Events) -> Array:
 
 def _match(subject: Subject) -> Match:
     match, host = pair_match(subject, _ACTS, "directory reconnaissance"), subject.candidate.host
-    calls, others = (
-        sum(subject.marks[name] for name in _ACTS),
-        estimate(subject.channel.peer_bits, PEER_WORDS) - 1,
-    )
-    match.signals.append(Signal("repeated", between(calls, 4, 100), "it asks again and again"))
-    match.signals.append(Signal("from_server", host.is_server, "it is a server, which may need to"))
-    match.signals.append(
-        Signal("shared_target", between(others, 2, 10), f"{others} other hosts do so")
+    calls = sum(subject.marks[name] for name in _ACTS)
+    others = estimate(subject.channel.peer_bits, PEER_WORDS) - 1
+    rate = calls / max(subject.last_seen - subject.first_seen, 60)
+    match.signals.extend(
+        [
+            Signal("repeated", between(calls, 4, 100), "it asks again and again"),
+            Signal("at_once", between(rate, 0.25, 1), "it asked for it all at once"),
+            Signal("from_server", host.is_server, "it is a server, which may need to"),
+            Signal("shared_target", between(others, 2, 10), f"{others} other hosts do so"),
+        ]
     )
     return match
 

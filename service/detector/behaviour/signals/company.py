@@ -14,7 +14,7 @@ PRIORS = {
     "same_peer": 1.2,
     "same_host": 1.5,
     "server_list": 1.0,
-    "after_download": 1.5,
+    "after_download": 2.5,
     "after_address_check": 1.5,
     "site_habit": -2.5,
     "host_habit": -3.5,
@@ -24,10 +24,7 @@ SIGNS = ("listed", "same_peer", "after_download", "after_address_check", "outbre
 
 CORROBORATES = -1.0  # the log odds, on its own, from which a lead speaks for others
 _PRELUDE_S = 3600  # the longest wait from a download or an address check to what follows it
-_PRELUDES = {
-    "download": ("after_download", "it began soon after the host downloaded a program"),
-    "address_check": ("after_address_check", "the host had just asked for its public address"),
-}
+_PRELUDES = ("download", "address_check")
 
 
 def context_signals(subject: Subject, pattern: Pattern, index: ContextIndex) -> Iterator[Signal]:
@@ -53,9 +50,8 @@ def corroboration(lead: Lead, others: Sequence[Lead]) -> Iterator[Signal]:
     """Each other lead counts as it stood on its own, so that two cannot talk each other up."""
     if lead.is_background:
         return
-    preludes = {o.pattern for o in others if o.pattern in _PRELUDES and _leads_to(o, lead)}
-    if preludes and lead.pattern not in _PRELUDES:
-        yield from (Signal(n, 1, text) for p, (n, text) in _PRELUDES.items() if p in preludes)
+    if lead.direction == "outbound" and lead.pattern not in _PRELUDES:
+        yield from _preludes(lead, others)
     if not (others := [one for one in others if one.log_odds >= CORROBORATES]):
         return
     # Only by address: one vendor's domain has many services.
@@ -80,8 +76,16 @@ def corroboration(lead: Lead, others: Sequence[Lead]) -> Iterator[Signal]:
         yield Signal("server_list", between(len(alike) + 1, 1, 4), text)
 
 
-def _leads_to(prelude: Lead, lead: Lead) -> bool:
-    if lead.direction != "outbound" or not lead.is_rare:
-        return False
-    is_plausible = prelude.pattern != "download" or prelude.is_rare
-    return is_plausible and -5 <= lead.first_seen - prelude.first_seen <= _PRELUDE_S
+def _preludes(lead: Lead, others: Sequence[Lead]) -> Iterator[Signal]:
+    """What the host did just before it began to call a rare peer."""
+    before = [one for one in others if -5 <= lead.first_seen - one.first_seen <= _PRELUDE_S]
+    if not (before and lead.is_rare):
+        return
+    # A download's channel may have been named for a stronger pattern.
+    downloads = [o for o in before if (o.pattern == "download" or o.has("program")) and o.is_rare]
+    if downloads:
+        is_odd = any(one.is_by_address and one.has_sign for one in downloads)
+        text = "it began soon after the host downloaded a program"
+        yield Signal("after_download", 1 if is_odd else 0.6, text)
+    if any(one.pattern == "address_check" for one in before):
+        yield Signal("after_address_check", 1, "the host had just asked for its public address")

@@ -118,7 +118,6 @@ _TEXTS = {
     "script_post": "it posts to a server's script",
     "referred": "web pages led to it",
     "no_agent": "its requests name no client",
-    "own_agent": "its client names itself, as products do",
     "interpreter": "its client is a scripting tool",
     "upgrade": "it turns HTTP into a two-way channel",
     "no_server_name": "its TLS gives no server name",
@@ -177,6 +176,10 @@ def protocol_signals(subject: Subject) -> Iterator[Signal]:
     if subject.port == RDP_PORT:
         return  # its TLS is nameless and self-signed by default
     yield from (Signal(name, 1, text) for name, text in _TEXTS.items() if marks[name])
+    if marks["own_agent"]:
+        # Anybody can claim a product's name, and a real one seldom calls a bare address alone.
+        is_doubtful = marks["bare_host"] and channel.peer_bits <= 1
+        yield Signal("own_agent", 1 - is_doubtful / 2, "its client names itself, as products do")
     if marks["browser"] and (marks["bare_host"] or marks["post"]) and not marks["referred"]:
         yield Signal("false_browser", 1, "it claims to be a browser, but follows no links")
     is_http = channel.requests > 0 or subject.application == "http"
