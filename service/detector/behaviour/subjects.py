@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from flowgauge.feature_extractor.base.addresses import enclosing_network
+from flowgauge.feature_extractor.base.addresses import address_text
 from flowgauge.feature_extractor.base.records import APPLICATIONS
 from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES, TCP, UDP
 from flowgauge.service.detector.behaviour.names import registered_domain, text_of
@@ -181,18 +181,17 @@ def fanout_subject(candidate: Candidate) -> Subject:
 
 
 def _addresses(ends: Ends) -> tuple[str, str]:
-    src, dst = (ends.src_high, ends.src_low), (ends.dst_high, ends.dst_low)
-    return enclosing_network(src), enclosing_network(dst)
+    return address_text(ends.src_high, ends.src_low), address_text(ends.dst_high, ends.dst_low)
 
 
 def _machine(candidate: Candidate) -> str:
     """Its first address or, if that names another machine, its hardware address."""
     if candidate.machine_high == BY_HARDWARE:
         return candidate.machine_low.to_bytes(6).hex(":")
-    return enclosing_network((candidate.machine_high, candidate.machine_low))
+    return address_text(candidate.machine_high, candidate.machine_low)
 
 
 def _calls(channel: Channel) -> list[list[Any]]:
-    count = min(channel.calls, CALLS_KEPT)
-    starts = channel.first_start + np.asarray(channel.starts[:count]) / TICKS_A_SECOND
-    return [starts.tolist(), np.asarray(channel.sizes[:count]).astype(np.int64).tolist()]
+    count, first = min(channel.calls, CALLS_KEPT), channel.first_start
+    ticks, sizes = (np.asarray(of)[:count].tolist() for of in (channel.starts, channel.sizes))
+    return [[first + tick / TICKS_A_SECOND for tick in ticks], list(map(int, sizes))]
