@@ -41,7 +41,9 @@ class Site:
     def __init__(self, count: int, store: Store) -> None:
         demo = Records.concat(list(Reading([CAPTURE])))
         step = FileRun(Pipeline(load_model(), Settings())).take(demo)
-        self._finding = max(step.findings, key=lambda one: (bool(one.example.peer), one.probability))
+        self._finding = max(
+            step.findings, key=lambda one: (bool(one.example.peer), one.probability)
+        )
         self._alerts = replace(demo[step.output.raises], metadata=None)
         self._store, self._shard = store, Shard(Defaults(load_model(), 0.5, Budget(0)))
         self.apply(Begin(sensor="s", id="a"))
@@ -85,7 +87,13 @@ def _rows(count: int, folder: Path) -> Iterator[list[str]]:
     for kind, name in enumerate(("a finding", "alerts")):
         numbers = range(kind * ROUNDS, (kind + 1) * ROUNDS)
         cost = 1000 * statistics.median(site.apply(site.verdict(n, bool(kind))) for n in numbers)
-        yield [f"{count:,}", f"{site.open:,}", name, f"{cost:.0f}", verdict(cost < MOST_MILLISECONDS)]
+        yield [
+            f"{count:,}",
+            f"{site.open:,}",
+            name,
+            f"{cost:.0f}",
+            verdict(cost < MOST_MILLISECONDS),
+        ]
 
 
 def main() -> None:

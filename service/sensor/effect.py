@@ -20,16 +20,15 @@ _FEWEST_TO_ESTIMATE = 3  # sampled records of one host
 class Trial:
     """Made before a verdict is put in force, and asked for its `effect` afterwards.
 
-    It tries the sample of recent records, the open incidents' findings and the verdict's own.
+    It tries the sample of recent records, and the open incidents' findings that it can reach.
     """
 
     def __init__(self, sensor: Sensor, verdict: Verdict) -> None:
-        incidents = sensor.run.incidents.open_ones(sensor.now) if sensor.run else ()
-        examples = {i.id: i.finding.example for i in incidents if i.finding}
-        examples |= {verdict.id: verdict.example} if verdict.example else {}
-        self._findings = [Example(**example.model_dump()) for example in examples.values()]
         self._sensor, (self._records, weights) = sensor, sensor.recent.sample()
-        self._weights = np.append(weights, np.ones(len(examples)))
+        self._findings = _findings_in_reach(sensor, verdict)
+        self._weights = np.append(weights, np.ones(len(self._findings)))
+        self._taught = sensor.taught()
+        self._alerts = self._alerting()
         self._before = self._raised()
 
     def effect(self, scope: Reach, covers: str) -> Effect:
@@ -55,11 +54,15 @@ class Trial:
     def _raised(self) -> Array:
         """Whether each record, and then each finding, reaches its threshold."""
         sensor = self._sensor
-        pipeline = sensor.new_pipeline(Settings())
         threshold = sensor.thresholds.in_force("findings").threshold
-        findings = np.array([probability_of(each, sensor.findings) for each in self._findings])
-        alerts = pipeline.probabilities(self._records) >= pipeline.threshold
+        learner = sensor.findings
+        findings = np.array([probability_of(each, learner) for each in self._findings])
+        alerts = self._alerts if sensor.taught() is self._taught else self._alerting()
         return np.append(alerts, findings >= threshold)
+
+    def _alerting(self) -> Array:
+        pipeline = self._sensor.new_pipeline(Settings())
+        return np.asarray(pipeline.probabilities(self._records) >= pipeline.threshold)
 
     def _by_host(self, changes: Array) -> list[HostEffect]:
         keys = self._records.keys
@@ -77,6 +80,18 @@ class Trial:
             for host, _ in (removed + added).most_common()
             if host
         ]
+
+
+def _findings_in_reach(sensor: Sensor, verdict: Verdict) -> list[Example]:
+    """A verdict moves only the findings of its pattern or its peer, as did the one it replaces."""
+    own = {verdict.id: Example(**verdict.example.model_dump())} if verdict.example else {}
+    former = sensor.verdicts.lesson(verdict.id)
+    judged = [*own.values(), *([former.example] if former and former.example else [])]
+    patterns, peers = {one.pattern for one in judged}, {one.peer for one in judged}
+    examples = sensor.run.incidents.open_examples() if sensor.run and judged else {}
+    return [
+        one for one in (examples | own).values() if one.pattern in patterns or one.peer in peers
+    ]
 
 
 def _sentence(effect: Effect) -> str:

@@ -7,13 +7,14 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from flowgauge.service.detector.behaviour.finding import Example
 from flowgauge.service.detector.incidents.changes import Changes, Counts
 from flowgauge.service.detector.incidents.description import describe
 from flowgauge.service.detector.incidents.incidents import Incidents
 from flowgauge.service.detector.incidents.open_incident import OpenIncident
 from flowgauge.service.outputs.eve import Origin, eve_lines
 from flowgauge.service.state.codec import ByState, Packable
-from flowgauge.service.state.documents.incidents import Incident, Participants
+from flowgauge.service.state.documents.incidents import Incident, Participants, incident_id
 from flowgauge.service.state.outbox import Outbox
 
 # Numbers skip so many at an upgrade. The earlier release may have published more than it stored.
@@ -65,6 +66,13 @@ class RunIncidents(Packable):
     def open_ones(self, now: float) -> Iterator[Incident]:
         """As they would be published now."""
         return (self._document(incident, now) for incident in self.detector.open_ones())
+
+    def open_examples(self) -> dict[str, Example]:
+        """Of their findings, by the incident's id."""
+        found = self.detector.open_ones()
+        return {
+            incident_id(self.run, one.number): one.finding.example for one in found if one.finding
+        }
 
     def _document(self, incident: OpenIncident, now: float) -> Incident:
         return Incident(

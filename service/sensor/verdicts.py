@@ -165,11 +165,12 @@ class Verdicts(Packable):
         return self.frozen[1] if self.frozen else self.judged
 
     def _all_in_force(self) -> list[Lesson]:
-        self._opened = {packed: self._open(packed) for packed in self._in_force().values()}
+        known, standing = self._opened, self._in_force().values()
+        self._opened = {packed: known.get(packed) or self._open(packed) for packed in standing}
         return list(self._opened.values())
 
     def _judged(self) -> list[Judged]:
-        return [each.judged for each in self._all_in_force() if len(each.verdict.records)]
+        return [each.judged for each in self._all_in_force() if len(each.judged.inputs)]
 
     def _open(self, packed: bytes) -> Lesson:
         if known := self._opened.get(packed):

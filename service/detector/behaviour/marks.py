@@ -15,7 +15,8 @@ class Events:
     """Some events of a batch. Each test is false where the feed does not show the column."""
 
     def __init__(self, table: pa.Table) -> None:
-        self.table = table
+        self.table, self._shown = table, set(table.column_names)
+        self._encoded: dict[str, pa.DictionaryArray] = {}
 
     def every(self) -> Array:
         """Marks them all."""
@@ -23,12 +24,20 @@ class Events:
 
     def are(self, column: str, *values: object) -> Array:
         """Marks those that have one of these values."""
+        if column not in self._shown:
+            return ~self.every()
         known = detail(self.table, column)
         return _marked(pc.is_in(known, pa.array(values, known.type)))
 
     def match(self, column: str, pattern: str) -> Array:
         """Marks those in whose text the regular expression is found, in any case."""
-        texts = detail(self.table, column).dictionary_encode()
+        if column not in self._shown:
+            return ~self.every()
+        if column not in self._encoded:
+            self._encoded[column] = detail(self.table, column).dictionary_encode()
+        texts = self._encoded[column]
+        if not len(texts.dictionary):  # compiling the expression is most of the work
+            return ~self.every()
         found = pc.match_substring_regex(texts.dictionary, pattern, ignore_case=True)
         return _marked(found.take(texts.indices))
 

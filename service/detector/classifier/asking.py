@@ -62,8 +62,8 @@ def new_asker(budget: Budget, seed: int) -> Array:
 
 def recount(state: Array, answered: Array, awaited: Array) -> None:
     """For new trees, given the leaves of all that has been asked about."""
-    counts = np.zeros((TREES, NODES))
-    np.add.at(counts, (np.arange(TREES), np.concatenate([answered, awaited])), 1)
+    places = np.concatenate([answered, awaited]) + np.arange(TREES) * NODES
+    counts = np.bincount(places.ravel(), minlength=TREES * NODES).reshape(TREES, NODES)
     state["unasked"], state["awaited"] = 1 / (1 + counts) ** 2, 0
     state["awaited"][0, np.arange(TREES), awaited] = 1
 

@@ -45,9 +45,11 @@ class Head:
         self.index = index_leaves(trees)
         self.leaves = np.zeros((CAPACITY, TREES), np.uint8)
         self.leaves[: len(memory)] = leaves_of(self.index, memory.inputs)
-        self.weights = trees["value"].astype(float)
+        self.weights = trees["value"].astype(float, order="C")
         pulls = memory.examples["pull"][:, None] * _VARIANCES
-        np.add.at(self.weights, (np.arange(TREES), self.leaves[: len(memory)]), pulls)
+        # With one index, NumPy takes a path that is ten times as quick.
+        places = self.leaves[: len(memory)] + np.arange(TREES) * self.weights.shape[1]
+        np.add.at(self.weights.reshape(-1), places.ravel(), pulls.ravel())
 
     def logits(self, leaves: Array) -> Floats:
         """Of the records that have these leaves."""

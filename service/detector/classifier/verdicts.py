@@ -8,7 +8,7 @@ enough other hosts have had the same verdict.
 import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from flowgauge.service.detector.classifier.inputs import WIDTH, distance, encode
 from flowgauge.service.detector.classifier.memory import (
     EXAMPLES_A_CLASS,
     LASTING_VERDICT,
+    Example,
     Memory,
     new_examples,
 )
@@ -85,17 +86,20 @@ class Taught:
     exemptions: Array
     lessons: Widened
     refit_was_refused: bool = False  # since the new trees would have missed known attacks
+    verdicts: Sequence[Judged] = ()
 
 
 def taught(model: Model, verdicts: Sequence[Judged], former: Taught | None = None) -> Taught:
     """`verdicts` are oldest first. `former` is of the same model, and may spare a refit."""
-    table = np.concatenate([Exemption.zeros(0), *(verdict.exemptions for verdict in verdicts)])
-    table = table[np.argsort(table["low"], kind="stable")].astype(Exemption.dtype)
+    if former and list(former.verdicts) == list(verdicts):
+        return former
+    table = _joined([verdict.exemptions for verdict in verdicts], Exemption.dtype)
+    table = table[np.argsort(table["low"], kind="stable")]
     lessons = _lessons(verdicts)
     if former and _outline(former.lessons) == _outline(lessons):
-        return replace(former, exemptions=table)
+        return replace(former, exemptions=table, verdicts=verdicts)
     if not lessons:
-        return Taught(model, table, lessons)
+        return Taught(model, table, lessons, verdicts=verdicts)
     activities = list(model.info.activities)
     memory = _memory_with(model, lessons, activities)
     head, refit_was_refused = _fitted(model, memory, len(lessons))
@@ -104,7 +108,7 @@ def taught(model: Model, verdicts: Sequence[Judged], former: Taught | None = Non
         model, fit=Fit.of(head), base=model.base or model.fit, before_verdicts=model.fit
     )
     model = model.with_info(activities=activities, labels_learned=count)
-    return Taught(model, table, lessons, refit_was_refused)
+    return Taught(model, table, lessons, refit_was_refused, verdicts)
 
 
 def without_verdicts(model: Model, numbers: Collection[int]) -> Model:
@@ -141,6 +145,11 @@ def diverse_rows(inputs: Array, count: int) -> Array:
     return np.sort(chosen)
 
 
+def _joined(tables: Sequence[Array], dtype: np.dtype[Any]) -> Array:
+    """As plain bytes, since NumPy would compare the fields of each table with those of the next."""
+    return np.frombuffer(bytearray().join([table.tobytes() for table in tables]), dtype)
+
+
 def _by_host(keys: Array, side: str) -> list[Array]:
     addresses = np.column_stack([keys[f"{side}_high"], keys[f"{side}_low"]])
     hosts, numbers = np.unique(addresses, axis=0, return_inverse=True)
@@ -160,7 +169,7 @@ def _lessons(verdicts: Sequence[Judged]) -> Widened:
     shared = dict(zip(narrow, np.split(is_shared, np.cumsum(sizes)), strict=False))
     lessons = []
     for verdict in verdicts:
-        rows = np.flatnonzero(shared.get(verdict, np.ones(len(verdict.inputs), bool)))
+        rows = shared[verdict].nonzero()[0] if verdict in shared else np.arange(len(verdict.inputs))
         if len(rows) > EXAMPLES_A_VERDICT:
             rows = rows[np.linspace(0, len(rows) - 1, EXAMPLES_A_VERDICT).astype(int)]
         if len(rows):
@@ -174,13 +183,13 @@ def _outline(lessons: Widened) -> list[tuple[Judged, list[int]]]:
 
 def _memory_with(model: Model, lessons: Widened, activities: list[str]) -> Memory:
     """If a class overflows, the model's least used labels go, and then the oldest verdicts."""
-    tables, inputs = [model.fit.examples], [model.fit.inputs]
+    tables, inputs = [model.fit.examples.astype(Example.dtype)], [model.fit.inputs]
     for arrival, (verdict, rows) in enumerate(lessons, _last_arrival(model) + 1):
         activity = number_of(verdict.label, activities)
         tables.append(new_examples(len(rows), verdict.label != NORMAL, activity, arrival))
         tables[-1]["verdict"] = verdict.number
         inputs.append(verdict.inputs[rows])
-    examples = np.concatenate(tables)
+    examples = _joined(tables, Example.dtype)
     is_new = np.arange(len(examples)) >= len(model.fit.examples)
     by_worth = np.lexsort((examples["arrival"], np.abs(examples["pull"]), is_new))
     kept = examples["arrival"] == 0
