@@ -1,10 +1,12 @@
 """What holds for every parser: under cuts, restarts, loss, floods and damage."""
 
 import random
+from base64 import b64encode
 from functools import cache
 
 import numpy as np
 import pytest
+from scapy.layers.inet import ICMP
 
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.flows.extractor import Extractor
@@ -15,9 +17,9 @@ from flowgauge.service.state.soundness import sound_records
 from tests import protocols as say
 from tests.mutations import ROUNDS, of_bytes
 from tests.protocols import SECRET, conversations, said, talk
-from tests.traffic import contents, events_of, frames, records_of
+from tests.traffic import ETHERNET, contents, events_of, frames, ip, records_of
 
-HEADERS = 54  # Ethernet, IP and TCP
+TCP_HEADERS, UDP_HEADERS = 54, 42  # with those of Ethernet and IP
 
 
 @cache
@@ -94,29 +96,52 @@ def test_a_start_in_mid_stream_reads_from_the_next_message():
     assert (event["path"], event["status"]) == ("/b", 404)
 
 
-def test_damaged_messages_give_sound_events_and_are_counted():
-    mdns = bytes.fromhex("000084000000000100000000016100000100010000000000040a000001")
-    datagrams = [
-        say.datagram(say.kerberos_request(), 5000, 88),
-        say.datagram(say.ldap_search(), 5000, 389),
-        say.datagram(bytes(236) + bytes.fromhex("638253633501030c0161ff"), 68, 67),
-        say.datagram(b"\0\0\x29\x10" + bytes(8) + b" " + b"A" * 32 + bytes(23), 137, 137),
-        say.datagram(mdns, 5353, 5353),
-    ]  # fmt: skip
-    sound, extractor = link() + list(map(bytes, datagrams)), Extractor()
-    packets = []
+@cache
+def samples():
+    """For each parser: sound packets, the length of their headers, and the kind that they give."""
+    http, tls, smb2, smb1, rpc, kerberos, ldap, ftp = conversations()
+    mail = talk(b"", b"220 hi\r\n", b"EHLO a\r\n", b"250 ok\r\n", b"MAIL FROM:<a@b>\r\n")
+    logon = b"Authorization: NTLM %b\r\n" % b64encode(say.ntlm())
+    streams = {
+        "http": http, "tls": tls, "smb 2": smb2, "smb 1": smb1, "rpc": rpc, "kerberos": kerberos,
+        "ldap": ldap, "ftp": ftp, "mail": mail, "file": talk(b"", say.PROGRAM),
+        "ntlm in http": talk(say.request(headers=logon)),
+    }  # fmt: skip
+    lease = bytes(12) + b"\x0a\0\0\7" + bytes(220) + bytes.fromhex("638253633501030c0161ff")
+    name = b"\0\0\x29\x10" + bytes(8) + b" " + b"EB" * 15 + b"AA" + bytes(19) + b"\x0a\0\0\1"
+    answer = bytes.fromhex("000084000000000100000000016100000100010000000000040a000001")
+    datagrams = {
+        "kerberos over udp": say.datagram(say.kerberos_request(), 5000, 88),
+        "ldap over udp": say.datagram(say.ldap_search(), 5000, 389),
+        "dhcp": say.datagram(lease, 68, 67),
+        "netbios": say.datagram(name, 137, 137),
+        "mdns": say.datagram(answer, 5353, 5353),
+        "icmp": ETHERNET / ip() / ICMP() / (SECRET * 4),
+    }
+    return {name: (list(map(bytes, sent)), TCP_HEADERS) for name, sent in streams.items()} | {
+        name: ([bytes(packet)], UDP_HEADERS) for name, packet in datagrams.items()
+    }
+
+
+@pytest.mark.parametrize("parser", samples())
+def test_damaged_messages_give_sound_events_and_spoil_no_other(parser):
+    (sound, headers), extractor, packets = samples()[parser], Extractor(), []
     for number in range(10 * ROUNDS):
-        chance = random.Random(number)
+        chance, client = random.Random(number), b"\x0b" + number.to_bytes(3)
         for packet in sound:
-            head, payload = packet[:HEADERS], packet[HEADERS:]
-            if payload and chance.random() < 0.3:
+            head, payload = packet[:headers], packet[headers:]
+            if payload and chance.random() < max(0.3, 1 / len(sound)):
                 payload = of_bytes(payload, chance)[: len(payload)]
-            packets.append(head.replace(b"\x0a\0\0\1", b"\x0b" + number.to_bytes(3)) + payload)
-    events = events_of(sound_records(records_of(packets, extractor)))
+            packets.append((head + payload).replace(b"\x0a\0\0\1", client))
+    events = events_of(sound_records(records_of(packets + sound, extractor)))
     texts = [value for event in events for value in event.values() if isinstance(value, str)]
     assert all(text.isascii() and text.isprintable() and len(text) < 256 for text in texts)
-    given_up = {name.split()[0] for name in extractor.events if "malformed" in name}
-    assert given_up == {"HTTP", "TLS", "SMB", "RPC", "KERBEROS", "LDAP"}
+    expected = said(sound)
+    assert parser.split()[0] in {event["kind"] for event in expected}
+    assert all(is_part_of(event, events) for event in expected)
+    if parser in ("http", "tls", "smb 2", "rpc", "kerberos", "ldap"):
+        counted = {name.split()[0] for name in extractor.events if "malformed" in name}
+        assert parser.split()[0].upper() in counted
 
 
 def test_one_packet_gives_only_so_many_events():
