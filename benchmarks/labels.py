@@ -10,7 +10,7 @@ from flowgauge.service.detector.pipeline import Pipeline, Settings
 from flowgauge.service.files.models import load_model
 from flowgauge.service.state.budget import Budget
 from scripts.build_starter import starter_without
-from scripts.public_data import EVALUATED_SOURCES, UNSEEN_SOURCES
+from scripts.public_data import CLEAN_CASES, EVALUATED_SOURCES, UNSEEN_SOURCES
 
 BUDGETS = (0, 0.001, 0.01, 1)
 TOLERANCE = 0.01  # of F1
@@ -43,7 +43,8 @@ def _rows() -> Iterator[list[str]]:
     for name, load in UNSEEN_SOURCES.items():
         yield _row(name, load_model(), load())
     for name, load in EVALUATED_SOURCES.items():
-        yield _row(name, load_model(starter_without(name)), load())
+        if name not in CLEAN_CASES:
+            yield _row(name, load_model(starter_without(name)), load())
 
 
 def main() -> None:

@@ -1,19 +1,31 @@
 """The starter's recipe, frozen, on each source in turn with that source left out of training."""
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from benchmarks.report import print_table
+from flowgauge.eval.cases.running import unlabelled
+from flowgauge.eval.cases.table import Case, read_cases
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.records import Records
+from flowgauge.file_run import FileRun
 from flowgauge.service.detector.classifier.model import Model
 from flowgauge.service.detector.pipeline import Pipeline, Settings
 from flowgauge.service.files.models import load_model
 from flowgauge.service.state.budget import Budget
+from flowgauge.service.state.priorities import PRIORITIES
 from scripts.build_starter import starter_without
-from scripts.public_data import EVALUATED_SOURCES, UNSEEN_SOURCES, left_out_with
+from scripts.data_folder import data_folder
+from scripts.public_data import (
+    CLEAN_CASES,
+    EVALUATED_SOURCES,
+    UNSEEN_SOURCES,
+    clean_cases,
+    left_out_with,
+)
 
 SEEDS = range(3)  # of training, which alone can move a faint attack's row by tens of points
 _MOST_NAMED = 6  # attacks of one source; more are pooled
@@ -49,6 +61,31 @@ def _without(source: str, seeds: range) -> list[Model]:
     return [load_model(starter_without(*left_out_with(source), seed=seed)) for seed in seeds]
 
 
+def _own_incidents(source: str, cases: list[Case]) -> Counter[str]:
+    """Those that have no finding, by priority, from a model without the source."""
+    counts = Counter[str]()
+    for case in cases:
+        (model,), reading = _without(source, range(1)), unlabelled(case)
+        run = FileRun(Pipeline(model, Settings()), case.home)
+        for records in reading:
+            run.take(records)
+        run.finish()
+        counts.update(i["priority"] for i in run.result(reading).incidents if not i["finding"])
+    return counts
+
+
+def _print_incidents() -> None:
+    each = (_own_incidents(name, clean_cases(of)) for name, of in CLEAN_CASES.items())
+    hunts = read_cases(data_folder() / "hunts/truth.tsv", data_folder())
+    clean = [case for case in hunts if not case.compromises]
+    counts = {
+        "Clean cases": sum(each, Counter[str]()),
+        "Clean hunts": _own_incidents("Clean cases: Stratosphere", clean),
+    }
+    rows = ([name, *(own[priority] for priority in PRIORITIES)] for name, own in counts.items())
+    print_table(["Inputs", *PRIORITIES], rows)
+
+
 def main(seeds: range = SEEDS) -> None:
     header = ["Source", "Attacks caught", "False alarms"]
     left_out = (
@@ -57,6 +94,7 @@ def main(seeds: range = SEEDS) -> None:
     print_table(header, left_out)
     shipped = [load_model()]
     print_table(header, (_row(name, shipped, load()) for name, load in UNSEEN_SOURCES.items()))
+    _print_incidents()
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from flowgauge.eval.cases.table import read_cases
+from flowgauge.eval.cases.table import Case, read_cases
 from flowgauge.feature_extractor.base.addresses import parse_address
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.errors import InputError
@@ -97,15 +97,19 @@ def _zeek_traces() -> list[Records]:
     return traces
 
 
-def _clean_cases(publisher: str | None) -> list[Records]:
+def clean_cases(publisher: str | None) -> list[Case]:
     """Of one publisher, or of all that `_LARGE_PUBLISHERS` lacks. A quarter is set aside."""
     (table,) = _files("cases/cases.tsv")
-    recordings = [
-        read(case.path).relabelled(1, ["", NORMAL])
+    return [
+        case
         for case in read_cases(table)
         if not (case.compromises or is_set_aside(case.name))
         and publisher == (case.publisher if case.publisher in _LARGE_PUBLISHERS else None)
     ]
+
+
+def _as_normal(publisher: str | None) -> list[Records]:
+    recordings = (read(case.path).relabelled(1, ["", NORMAL]) for case in clean_cases(publisher))
     return [records for records in recordings if len(records)]
 
 
@@ -159,7 +163,7 @@ SOURCES: dict[str, Callable[[], list[Records]]] = {
     "Tcpreplay": lambda: _captures("benign-misc/tcpreplay*", NORMAL),
     "CIC-IDS2017 Monday": lambda: _captures("cic-ids2017/monday*", NORMAL),
     "Lemay Modbus": _lemay,
-    **{name: functools.partial(_clean_cases, of) for name, of in CLEAN_CASES.items()},
+    **{name: functools.partial(_as_normal, of) for name, of in CLEAN_CASES.items()},
 }  # fmt: skip
 
 
