@@ -134,7 +134,8 @@ def _scoring(summary: Summary) -> Iterator[Line]:
     silenced = _silenced(summary, "suppressed")
     yield "Alerts", f"{summary['alerts']:,} at threshold {summary['threshold']:g}{silenced}"
     for name, count in list(summary["alerts_by_activity"].items())[:_SHOWN_ACTIVITIES]:
-        yield "", f"{count:>9,} likely {in_words(name)}" + f" ({name})" * (name in ACTIVITY_WORDS)
+        guess = "likely " * (name != "unusual") + in_words(name)
+        yield "", f"{count:>9,} {guess}" + f" ({name})" * (name in ACTIVITY_WORDS)
     if summary.get("findings") or summary.get("suppressed_findings"):
         silenced = _silenced(summary, "suppressed_findings")
         yield "Findings", f"{summary['findings']:,} of behaviour over time{silenced}"
