@@ -58,11 +58,11 @@ def picture_lines(picture: Fields) -> Iterator[str]:
             rows[lane][start : end + 1] = "=" * (end + 1 - start)
     free = [0] * len(rows)  # numbers that touched would read as one
     for mark, start, _ in cells:
-        number = str(mark["step"])
-        for lane in (mark["lane"], *mark["to_lanes"]):
-            if start >= free[lane]:
-                rows[lane][start : start + len(number)] = number
-                free[lane] = start + len(number) + 1
+        number, lanes = str(mark["step"]), (mark["lane"], *mark["to_lanes"])
+        at = max(start, *(free[lane] for lane in lanes))
+        for lane in lanes if at + len(number) <= _PICTURE_WIDTH else ():
+            rows[lane][at : at + len(number)] = number
+            free[lane] = at + len(number) + 1
     width = max(len(lane["label"]) for lane in picture["lanes"])
     for lane, row in zip(picture["lanes"], rows, strict=True):
         yield f"{lane['label']:<{width}}  {''.join(row)}"

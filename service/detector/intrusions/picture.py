@@ -7,7 +7,7 @@ from flowgauge.service.detector.intrusions.acts import Act
 from flowgauge.service.detector.intrusions.intrusion import Lane, Mark, Picture, Victim
 
 _MOST_HOSTS, _MOST_PEERS = 12, 10  # any more share the last lane of their kind
-_LEAST_GAP = 0.045  # of the width, between two steps, so that both can be seen
+_LEAST_GAP = 0.035  # of the width, between two steps, so that both can be seen
 
 
 def picture_of(steps: Sequence[Sequence[Act]], hosts: Sequence[Victim]) -> Picture:

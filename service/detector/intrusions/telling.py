@@ -20,7 +20,8 @@ from flowgauge.service.detector.intrusions.picture import picture_of
 from flowgauge.service.detector.techniques import STAGES
 from flowgauge.service.state.priorities import PRIORITIES
 
-_CORROBORATION = ("same_host", "same_peer")
+# The other findings that corroborate it are steps too, and its pattern's base rate is no event.
+_NOT_ITS_OWN = ("same_host", "same_peer", "pattern")
 
 
 def intrusions_in(
@@ -159,5 +160,4 @@ def _step(act: Act, incident: IncidentFields) -> Step:
 
 
 def _is_own_evidence(item: IncidentFields) -> bool:
-    """What speaks for it, less the other findings that corroborate it, which are steps too."""
-    return (item["weight"] or 0) >= 0 and item["name"] not in _CORROBORATION
+    return (item["weight"] or 0) >= 0 and item["name"] not in _NOT_ITS_OWN
