@@ -17,6 +17,9 @@ _HOSTS_FOR_A_PATTERN = 3  # and before they move the pattern's weights
 _NORMAL, _ATTACK = -4.0, 3.0  # the log odds that a verdict gives its own example
 _LEAST_SHIFT, _MOST_SHIFT = -1.0, 3.0  # by learned weights, so that verdicts cannot blind it
 _LEARNING_RATE, _PASSES, _MOST_LESSONS = 0.15, 3, 200
+# Ways to see a channel's calls. The vague ones would take over as soon as another is excused.
+_VAGUE = ("polling", "suspect_channel")
+_CALLING = ("beacon", "long_session", "dead_server", *_VAGUE)
 
 _Verdict = tuple[Example, bool]  # and whether it is an attack
 
@@ -84,13 +87,13 @@ class FindingLearner:
         """What verdicts on this very host or peer add. The narrowest decides."""
         if not (verdicts := self._by_peer.get(example.peer)):
             return 0.0
-        alike = [verdict for verdict in verdicts.values() if verdict[0].pattern == example.pattern]
+        alike = [verdict for verdict in verdicts.values() if _bears_on(verdict, example.pattern)]
         if own := [verdict for verdict in alike if verdict[0].host == example.host]:
-            return self._shift(*own[-1])
+            return self._shift(*own[-1], example)
         normal = [judged for judged, is_attack in alike if not is_attack]
         hosts = {judged.host for judged in normal}
         if ANY in hosts or (example.peer and len(hosts) >= _HOSTS_FOR_A_PEER):
-            return self._shift(normal[-1], False)
+            return self._shift(normal[-1], False, example)
         return (
             _ATTACK
             if example.peer and any(is_attack for _, is_attack in verdicts.values())
@@ -136,8 +139,9 @@ class FindingLearner:
             max(fitted + shift, HIGH_LOG_ODDS + 1e-9) if fitted >= HIGH_LOG_ODDS else fitted + shift
         )
 
-    def _shift(self, judged: Example, is_attack: bool) -> float:
-        log_odds = self._general(judged)
+    def _shift(self, judged: Example, is_attack: bool, example: Example) -> float:
+        """A verdict that was written by hand has no signals of its own to outweigh."""
+        log_odds = self._general(judged if judged.inputs else example)
         return max(_ATTACK - log_odds, 0) if is_attack else min(_NORMAL - log_odds, 0)
 
     def _learned(self, pattern: str) -> dict[str, float]:
@@ -152,6 +156,14 @@ class FindingLearner:
             model.intercept = self._fitted(example)
             model.learn_one({"pattern": 1.0, **example.inputs}, is_attack)
         return dict(model.weights)
+
+
+def _bears_on(verdict: _Verdict, pattern: str) -> bool:
+    judged, is_attack = verdict
+    if judged.pattern == pattern:
+        return True
+    excused = _CALLING if judged.host == ANY else _VAGUE
+    return not is_attack and judged.pattern in _CALLING and pattern in excused
 
 
 def _sum(weights: Mapping[str, float], example: Example) -> float:

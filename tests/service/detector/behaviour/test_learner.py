@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from flowgauge.service.detector.behaviour.finding import Example
-from flowgauge.service.detector.behaviour.learner import FindingLearner
+from flowgauge.service.detector.behaviour.learner import ANY, FindingLearner
 from flowgauge.service.state.codec import pack, unpack
 
 
@@ -24,6 +24,26 @@ def test_a_normal_verdict_is_as_narrow_as_its_example_until_other_hosts_agree():
     learner.teach("two", beacon(2, "a.com"), False)
     assert learner.probability(beacon(3, "a.com")) < 0.05
     assert learner.probability(beacon(3, "b.com")) == PRIOR
+
+
+@pytest.mark.parametrize(
+    ("host", "excused"),
+    [
+        ("10.0.0.1", {"polling", "suspect_channel"}),
+        (ANY, {"polling", "suspect_channel", "long_session"}),
+    ],
+)
+def test_an_excused_channel_does_not_come_back_under_another_name(host, excused):
+    learner, judged = FindingLearner(), beacon(1, "a.com")
+    learner.teach("one", replace(judged, host=host), False)
+    others = ("polling", "suspect_channel", "long_session", "upload", "signature", "indicator")
+    assert {p for p in others if learner.verdict_shift(replace(judged, pattern=p))} == excused
+
+
+def test_a_verdict_without_signals_quiets_even_a_strong_finding():
+    learner, strong = FindingLearner(), beacon(1, "a.com", regular=1, nameless=1, odd_port=1)
+    learner.teach("by-hand", replace(strong, inputs={}), False)
+    assert learner.probability(strong) < 0.05
 
 
 def test_many_normal_verdicts_lower_a_pattern_but_cannot_blind_it():
