@@ -5,7 +5,11 @@ from collections.abc import Iterator, Sequence
 from flowgauge.eval.report import incident_charts as charts
 from flowgauge.eval.report.page import Block, Chart, Panel, Section, Table
 from flowgauge.feature_extractor.base.errors import printable
-from flowgauge.service.detector.intrusions.intrusion import IntrusionInFull, Observable, Step
+from flowgauge.service.detector.intrusions.intrusion import (
+    IntrusionInFull,
+    IntrusionStep,
+    Observable,
+)
 from flowgauge.service.state.wording import when
 
 _MOST_INTRUSIONS, _MOST_ROWS = 10, 50
@@ -44,7 +48,7 @@ def _blocks(intrusion: IntrusionInFull) -> Iterator[Block]:
             yield _table(title, header, list(map(_observable, found)))
 
 
-def _step(number: int, step: Step) -> list[str]:
+def _step(number: int, step: IntrusionStep) -> list[str]:
     technique = f"{step.technique} {step.technique_name}" if step.technique else ""
     return [str(number), when(step.first_seen), step.summary, technique, "; ".join(step.evidence)]
 

@@ -24,7 +24,7 @@ _MEANS_OURS = {
 _HIDDEN_COLUMNS = ("id", "community_id", "label")  # the truth, or a way to look it up
 
 
-class Case(pydantic.BaseModel):
+class SheetCase(pydantic.BaseModel):
     """What the key knows about one row of the sheet."""
 
     connection: int
@@ -37,7 +37,7 @@ class Key(pydantic.BaseModel):
 
     input: str
     reference: str
-    cases: dict[str, Case]
+    cases: dict[str, SheetCase]
 
     @classmethod
     def load(cls, path: Path) -> "Key":
@@ -51,7 +51,7 @@ class Key(pydantic.BaseModel):
 
 def make_sheet(
     records: Records, ours: Array, theirs: Array, count: int, seed: int
-) -> tuple[pa.Table, dict[str, Case]]:
+) -> tuple[pa.Table, dict[str, SheetCase]]:
     """Verdicts are only `attack` or `normal`: each side's own names would give it away."""
     rows, shows_ours = draw_cases(ours, theirs, count, np.random.default_rng(seed))
     # Named after the whole draw, so that another sheet's key fits no case.
@@ -67,7 +67,7 @@ def make_sheet(
     table = to_table(records[rows]).drop_columns(list(_HIDDEN_COLUMNS))
     known = {n: table[n] for n in table.column_names if table[n].null_count < len(rows)}
     cases = {
-        name: Case(
+        name: SheetCase(
             connection=records.keys["id"][r], shows_ours=shown, disputed=ours[r] != theirs[r]
         )
         for name, r, shown in zip(names, rows, shows_ours, strict=True)

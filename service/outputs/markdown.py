@@ -4,7 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from flowgauge.feature_extractor.base.errors import printable
-from flowgauge.service.detector.intrusions.intrusion import IntrusionInFull, Observable, Step
+from flowgauge.service.detector.intrusions.intrusion import (
+    IntrusionInFull,
+    IntrusionStep,
+    Observable,
+)
 from flowgauge.service.state.wording import when
 
 # A word that could be markup, a mention or a link is set as code, less the punctuation around it.
@@ -45,7 +49,7 @@ def _lines(intrusion: IntrusionInFull) -> Iterator[str]:
         yield from (f"- {when(s.first_seen)}: {_text(s.summary)}" for s in intrusion.related)
 
 
-def _step(marker: str, step: Step) -> Iterator[str]:
+def _step(marker: str, step: IntrusionStep) -> Iterator[str]:
     indent = " " * len(marker)
     yield f"{marker}{when(step.first_seen)}, {step.priority}: {_text(step.summary)}"
     if step.technique:

@@ -45,7 +45,7 @@ class Intrusion:
 
 
 @dataclass(frozen=True)
-class Step:
+class IntrusionStep:
     """One of its incidents."""
 
     incident: str
@@ -122,8 +122,8 @@ class IntrusionInFull(Intrusion):
     """With its story, and what to do about it."""
 
     story: str  # a paragraph for a reader who is no analyst
-    steps: list[Step]  # in order of time
-    related: list[Step]  # other `medium` incidents of its hosts, which may be chance
+    steps: list[IntrusionStep]  # in order of time
+    related: list[IntrusionStep]  # other `medium` incidents of its hosts, which may be chance
     observables: list[Observable]
     left_out: list[Observable]  # peers that the rest of the network uses, or that are popular
     picture: Picture

@@ -11,7 +11,7 @@ from flowgauge.service.detector.intrusions.intrusion import (
     Intrusion,
     IntrusionInFull,
     IntrusionStatus,
-    Step,
+    IntrusionStep,
     Victim,
 )
 from flowgauge.service.detector.intrusions.joining import Chain, join
@@ -135,12 +135,12 @@ def _victims(chain: Chain, site: Site) -> list[Victim]:
     return [victim(host) for host in dict.fromkeys([*affected, *since])]
 
 
-def _step(act: Act, incident: IncidentFields) -> Step:
+def _step(act: Act, incident: IncidentFields) -> IntrusionStep:
     evidence = [item["text"] for item in incident["evidence"] if _is_own_evidence(item)]
     summary = incident["summary"]
     for text in sorted(evidence, key=len, reverse=True):  # it is listed right below
         summary = summary.replace(f"; {text}", "")
-    return Step(
+    return IntrusionStep(
         incident=act.id,
         priority=incident["priority"],
         status=act.status,
