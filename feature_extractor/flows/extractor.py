@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from flowgauge.feature_extractor.base.event_table import SHOWN_BY_PACKETS
 from flowgauge.feature_extractor.base.records import BATCH_ROWS, OPEN, Records
 from flowgauge.feature_extractor.capture.frames import SECOND, Frame, Frames
 from flowgauge.feature_extractor.decode.packet import SKIP_REASONS
@@ -50,6 +51,11 @@ class Extractor:
         self._batches = Batches(batch_rows, self._state.parsers)
         self._stages = _stages_of(self._state)
         self._shown_until_ns = 0
+
+    @property
+    def shows(self) -> list[str]:
+        """The kinds of event that it can give. Without names it parses no payload."""
+        return SHOWN_BY_PACKETS if self._names else []
 
     def configure(self, max_flows: int, names: bool) -> None:
         """Change the settings, for the frames to come."""

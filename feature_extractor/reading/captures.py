@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from flowgauge.feature_extractor.base.event_table import SHOWN_BY_PACKETS
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.threads import ahead
 from flowgauge.feature_extractor.capture.frames import Frames
@@ -37,7 +36,7 @@ class CaptureReader(Reader):
         """In order of completion."""
         extractor, names = Extractor(names=self.names), Names(self.names)
         before = replace(self.summary)
-        self.summary.add_shown(SHOWN_BY_PACKETS)
+        self.summary.add_shown(extractor.shows)
         for extracted in self._extracted(link, extractor):
             records = names.apply(extracted)
             self.summary.skipped_packets = added(before.skipped_packets, extractor.skipped)

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterable, Iterator
 from itertools import count
 
-from flowgauge.feature_extractor.base.event_table import SHOWN_BY_PACKETS
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.flows.extractor import Extractor
 from flowgauge.feature_extractor.sources.live import Interface
@@ -58,7 +57,7 @@ def forward(
                     skipped=extractor.skipped,
                     events=extractor.events,
                     lost_records=buffer.lost_records,
-                    shows=SHOWN_BY_PACKETS,
+                    shows=extractor.shows,
                 )
                 buffer.put(sender.message(run, next(sequence), counts, records=piece))
 

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from flowgauge.feature_extractor.base.errors import InputError
-from flowgauge.feature_extractor.base.event_table import SHOWN_BY_PACKETS
 from flowgauge.feature_extractor.base.events import KINDS
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.flows.extractor import Extractor
@@ -169,7 +168,7 @@ class Intake(Packable):
             packets=extractor.packets,
             skipped=extractor.skipped,
             events=extractor.events,
-            shows=SHOWN_BY_PACKETS,
+            shows=extractor.shows,
         )
         try:
             return [self.rules.apply(batch) if self.rules else batch for batch in batches], counts

@@ -7,7 +7,6 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from flowgauge.feature_extractor.base.event_table import SHOWN_BY_PACKETS
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.capture.frames import Frame, Frames
 from flowgauge.feature_extractor.capture.pcap import PcapParser, is_pcap
@@ -86,5 +85,5 @@ class CapturedLink(Packable):
             packets=extractor.packets,
             skipped=extractor.skipped,
             events=extractor.events,
-            shows=SHOWN_BY_PACKETS,
+            shows=extractor.shows,
         )

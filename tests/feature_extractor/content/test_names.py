@@ -186,7 +186,8 @@ def test_queries_come_while_their_connection_is_open():
 
 def test_names_can_be_turned_off():
     records = records_of([*said(REQUEST), over_udp(query("a.example"))], Extractor(names=False))
-    assert (records.metadata, records.dns) == (None, None)
+    assert (records.metadata, records.dns, records.events) == (None, None, None)
+    assert (Extractor(names=False).shows, "http" in Extractor().shows) == ([], True)
 
 
 SOUND = [
