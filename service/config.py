@@ -109,7 +109,7 @@ class KafkaSettings(_Section):
     prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")] = "flowgauge"
     partitions: Annotated[int, Field(ge=1, le=1000)] = 6
     replication: Annotated[int, Field(ge=1)] | None = None  # by default up to 3
-    partition_mb: Annotated[int, Field(ge=1)] = 4096  # of scores and dead letters
+    partition_mb: Annotated[int, Field(ge=1)] = 2048  # of scores and dead letters
     sensor_alerts_mb: Annotated[int, Field(ge=1)] = 1024  # at once, and again each week
     session_seconds: Annotated[int, Field(ge=6, le=300)] = 10
     publish_scores: bool = False
