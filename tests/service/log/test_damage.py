@@ -32,7 +32,8 @@ def recovered(state):
 
 def change(service, threshold, sensor="office"):
     service.log.append(SetThreshold(sensor=sensor, threshold=threshold))
-    for _ in range(2):
+    service.worker.step(0)
+    while any(service.log.health().backlog.values()):  # a stored state may have expiries due
         service.worker.step(0)
 
 
