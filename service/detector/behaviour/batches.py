@@ -80,4 +80,7 @@ def _names(records: Records, events: Array, index: ContextIndex) -> tuple[Array,
     names = described(texts)
     if index.context.bad_domains:
         names["is_listed"][1:] = [bool(index.list_with_name(text)) for text in texts.to_pylist()]
+        # Lookups are counted by domain, so a listed name in no public registry is its own.
+        is_own = names["is_listed"] & (names["domain"] == 0)
+        names["domain"][is_own] = names["hash"][is_own]
     return encoded.indices.fill_null(-1).to_numpy() + np.int32(1), names

@@ -210,6 +210,15 @@ def test_one_call_to_a_listed_peer_is_a_finding(hunt, context):
     assert finding.summary.endswith("the peer is listed in feed.txt")
 
 
+@pytest.mark.parametrize("listed", ["bad.net", "bad.bit"])
+def test_a_listed_name_needs_no_public_suffix(hunt, listed):
+    context, name = Context(bad_domains={listed: "feed.txt"}), f"www.{listed}"
+    lookup = Lookup(START, HOST, RESOLVER, name, rcode=NXDOMAIN)
+    (asked,) = hunt(records_of(browsing()[0], [lookup]), context)
+    (called,) = hunt(records_of(every(1, 1, name=name) + browsing()[0]), context)
+    assert [(one.activity, one.name) for one in (asked, called)] == [("indicator", name)] * 2
+
+
 @pytest.mark.parametrize("across", ["ports", "hosts"])
 def test_a_scan_that_is_repeated_for_days_is_no_dead_server(hunt, across):
     def probe(ts, n):
