@@ -144,7 +144,7 @@ class FileRun:
             "home_assumed": not home.given,
             "events": summary["events"] | self.behaviour.events | rules.caps_reached,
             "intrusions": len(intrusions),
-            "top_intrusions": [asdict(intrusion) for intrusion in intrusions[:_TOP]],
+            "top_intrusions": defined(list(map(asdict, intrusions[:_TOP]))),
             "top_incidents": [_briefly(incident, _OF_AN_INCIDENT) for incident in incidents[:_TOP]],
             "top_hosts": [_briefly(vars(host), _OF_A_HOST) for host in hosts[:_TOP]],
         }

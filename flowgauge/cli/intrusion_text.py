@@ -31,12 +31,15 @@ def summary_lines(intrusion: Fields, indent: int, how: str) -> Iterator[tuple[st
     """Headings and text, for the summary of a run. `how` says where the rest is to be had."""
     first, *rest = wrapped(intrusion["story"], indent)
     yield from [("Intrusion", first), *(("", line) for line in rest)]
-    hosts = {host["key"]: host["name"] or host["address"] for host in intrusion["hosts"]}
+    hosts = {host["key"]: host.get("name") or host["address"] for host in intrusion["hosts"]}
     for step in intrusion["steps"][:_SHOWN]:
-        ends = step["peer"] or ", ".join(hosts.get(key, key) for key in step["reached"])
+        ends = step.get("peer") or ", ".join(hosts.get(key, key) for key in step["reached"])
         what = f"{hosts.get(step['host'], step['host'])}: {in_words(step['activity'])}"
-        technique = f" [{step['technique']}]" if step["technique"] else ""
-        yield f"  {when(step['first_seen'])[11:]}", f"{what}{', ' * bool(ends)}{ends}{technique}"
+        technique = f" [{step['technique']}]" if step.get("technique") else ""
+        yield (
+            f"  {when(step.get('first_seen'))[11:]}",
+            f"{what}{', ' * bool(ends)}{ends}{technique}",
+        )
     if (more := len(intrusion["steps"]) - _SHOWN) > 0:
         yield "", f"and {more:,} more steps; {how} them all"
     for heading, is_blocked in (("  Block", True), ("  Look for", False)):

@@ -157,6 +157,8 @@ def _as_rules(labeller: "Labeller") -> "Rules | None":
 
 def _most_urgent(url: str, sensor: str, run: str) -> dict[str, Any]:
     """Of the run. Nothing if the token may send traffic but not read."""
+    from flowgauge.eval.metrics.dataset import defined
+
     query = {"sensor": sensor, "run": run, "order": "urgent", "limit": _TOP}
     with contextlib.suppress(InputError), contextlib.closing(remote.client(url)) as client:
         incidents = client.get("/incidents", **query)["items"]
@@ -168,7 +170,7 @@ def _most_urgent(url: str, sensor: str, run: str) -> dict[str, Any]:
         return {
             "top_incidents": [{name: one[name] for name in _BRIEFLY} for one in incidents],
             "intrusions": len(own),
-            "top_intrusions": [client.get(f"/intrusions/{key}") for key in own[:_TOP]],
+            "top_intrusions": defined([client.get(f"/intrusions/{key}") for key in own[:_TOP]]),
         }
     return {}
 

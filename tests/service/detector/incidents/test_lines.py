@@ -58,5 +58,7 @@ def test_batches_and_restarts_change_nothing(seed, rows):
     whole, cut = Replayed(*parts), Replayed(*parts, rows=rows, restarts=True)
     assert cut.lines == whole.lines
     assert cut.incidents == whole.incidents
-    assert cut.detector.evaluation() == whole.detector.evaluation()
+    hosts = whole.detector.host_quality()
+    assert cut.detector.host_quality() == hosts
+    assert cut.detector.evaluation(hosts) == whole.detector.evaluation(hosts) != {}
     assert counted(whole) == Counter({i["id"]: i["alerts"] for i in whole.incidents})
