@@ -26,33 +26,38 @@ _CALLS_CAPTION = (
 )
 
 
-def title_of(hosts: Sequence[Host], input_name: str) -> str:
+def title_of(result: Figures) -> str:
     """Who is compromised, or else how many need a look."""
-    if taken := _with_priority(hosts, "high"):
+    taken, suspects = _who_needs_somebody(result)
+    if taken:
         who = _called(taken[0]) if len(taken) == 1 else counted(len(taken), "host")
-        return f"{who} probably compromised in {input_name}"
-    if suspects := _with_priority(hosts, "medium"):
-        return f"{counted(len(suspects), 'host')} worth a look in {input_name}"
-    return f"No host stands out in {input_name}"
+        return f"{who} probably compromised in {result['input']}"
+    if suspects:
+        return f"{counted(len(suspects), 'host')} worth a look in {result['input']}"
+    return f"No host stands out in {result['input']}"
 
 
-def headline(hosts: Sequence[Host], incidents: Sequence[Figures]) -> str:
+def headline(result: Figures) -> str:
     """The hosts that need somebody, and how many incidents there are of each priority."""
-    if not incidents:
+    if not (incidents := result["all_incidents"]):
         return "There was no incident."
-    sentences = []
-    for priority, what in (("high", "Probably compromised"), ("medium", "Worth a look")):
-        if own := _with_priority(hosts, priority):
-            named = ", ".join(f"{_called(host)} at risk {host.risk}" for host in own[:_MOST_NAMED])
-            more = f" and {len(own) - _MOST_NAMED:,} more" * (len(own) > _MOST_NAMED)
-            sentences.append(f"{what}: {named}{more}.")
+    sentences, headings = [], ("Probably compromised", "Worth a look")
+    for heading, hosts in zip(headings, _who_needs_somebody(result), strict=True):
+        if hosts:
+            named = ", ".join(f"{_called(one)} at risk {one.risk}" for one in hosts[:_MOST_NAMED])
+            more = f" and {len(hosts) - _MOST_NAMED:,} more" * (len(hosts) > _MOST_NAMED)
+            sentences.append(f"{heading}: {named}{more}.")
     counts = Counter(incident["priority"] for incident in incidents)
     tally = ", ".join(f"{counts[name]:,} {name}" for name in reversed(PRIORITIES))
     return " ".join([*sentences, f"Incidents: {tally}."])
 
 
-def _with_priority(hosts: Sequence[Host], priority: str) -> list[Host]:
-    return [host for host in hosts if host.priority == priority]
+def _who_needs_somebody(result: Figures) -> tuple[list[Host], list[Host]]:
+    """The compromised, and the others above low. To have been a target is not to be compromised."""
+    sure = (one for one in result["all_intrusions"] if one.priority == "high")
+    taken = {host.key for one in sure for host in one.hosts if host.state == "affected"}
+    hosts = [host for host in result["all_hosts"] if host.priority != _LEAST_PRIORITY]
+    return [h for h in hosts if h.key in taken], [h for h in hosts if h.key not in taken]
 
 
 def _called(host: Host) -> str:

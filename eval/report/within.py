@@ -66,8 +66,8 @@ def cross_validation(result: Figures) -> Page:
 
 def run(result: Figures) -> Page:
     """Hosts and incidents first, and then the error rates if there are labels."""
-    incidents, hosts = result["all_incidents"], result["all_hosts"]
-    lead = f"{headline(hosts, incidents)} It read {counted(result['connections'], 'connection')}"
+    incidents = result["all_incidents"]
+    lead = f"{headline(result)} It read {counted(result['connections'], 'connection')}"
     if "tp" in result:
         lead += (
             f", {result['unlabelled_connections']:,} of them without a label. The model learned "
@@ -90,7 +90,7 @@ def run(result: Figures) -> Page:
     sections[:0] = [by_host(result["by_host"])] if "by_host" in result else []
     sections[:0] = incident_sections(result, incidents)
     sections[:0] = intrusion_sections(result.get("all_intrusions", []))
-    return Page(title_of(hosts, result["input"]), f"{lead}.", result["warnings"], sections)
+    return Page(title_of(result), f"{lead}.", result["warnings"], sections)
 
 
 def _data(result: Figures) -> str:

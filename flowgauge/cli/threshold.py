@@ -171,15 +171,15 @@ def _setting(scope: str, status: dict[str, Any]) -> Iterator[str]:
         yield f"On recent traffic, {setting['policy_note']}."
 
 
-def _what(change: dict[str, Any]) -> str:
-    """With the policy and the lifetime that were in force after it."""
+def _outcome(change: dict[str, Any]) -> Iterator[str]:
+    """The policy and the lifetime that were in force after it."""
     action, policy = change["action"], change["policy"] and _policy(change["policy"])
     if action in ("undo", "expiry"):
-        action += f", back to {policy or 'a fixed threshold'}"
+        yield f"back to {f'following {policy}' if policy else 'a fixed threshold'}"
     elif action == "policy":
-        action += f": {policy}"
-    has_end = change["expires"] and change["action"] != "step"
-    return f"{action}, until {when(change['expires'])}" if has_end else str(action)
+        yield f"follows {policy}"
+    if change["expires"] and action != "step":
+        yield f"until {when(change['expires'])}"
 
 
 def _with_history(scope: str, status: dict[str, Any]) -> Iterator[str]:
@@ -188,14 +188,14 @@ def _with_history(scope: str, status: dict[str, Any]) -> Iterator[str]:
         [
             when(c["time"]),
             c["who"],
-            _what(c),
+            c["action"],
             f"{c['before']:g} -> {c['threshold']:g}",
-            c["reason"],
+            "; ".join(filter(None, [c["reason"], *_outcome(c)])),
         ]
         for c in status["history"]
     ]
     if rows:
-        yield from ["", *columns([["When", "Who", "What", "Threshold", "Why"], *rows])]
+        yield from ["", *columns([["When", "Who", "What", "Threshold", "Why"], *rows], wrap=True)]
 
 
 def _count(name: str) -> Callable[[Any], str]:
@@ -228,9 +228,9 @@ _FINDING_ROWS: dict[str, Callable[[Any], str]] = {
     "Findings raised": _ROWS["Alerts"],
     "Of them, above low": lambda o: figure(o["incidents"]),
     "Above low, an hour": lambda o: figure(o["incidents_an_hour"], ",.2f"),
-    "True, and raised": _count("tp"),
+    "True incidents": _count("tp"),
     "True, not raised": _count("fn"),
-    "False, and raised": _count("fp"),
+    "False incidents": _count("fp"),
 }
 _HOST_ROWS: dict[str, Callable[[Any], str]] = {
     "Compromised hosts caught": lambda h: share(h["caught"], h["compromised"], h["tp_interval"]),

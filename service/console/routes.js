@@ -13,6 +13,7 @@ import * as losses from "./dialogs/losses.js";
 import * as suppression from "./dialogs/suppression.js";
 import * as upload from "./dialogs/upload.js";
 import * as connections from "./views/connections.js";
+import * as detections from "./views/detections.js";
 import * as first from "./views/first.js";
 import * as host from "./views/host.js";
 import * as hosts from "./views/hosts.js";
@@ -36,6 +37,7 @@ const VIEWS = new Map(
     "near-misses": connections,
     verdicts,
     rules,
+    detections,
     model,
     search,
   }),

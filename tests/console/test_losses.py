@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.console.browsing import button, press, told
+from tests.console.browsing import button, press, region, told
 from tests.offices import BAD, UPDATES, office
 from tests.serving import serving
 
@@ -45,4 +45,6 @@ def test_it_asks_first_and_one_action_excuses_software_on_every_host(page, tmp_p
         press(page, "Go ahead", "The threshold is now 1")
         page.goto(f"{api.url}/#/verdicts?sensor=replay")
         expect(page.get_by_role("main")).to_contain_text("every host that does this")
+        page.get_by_role("link", name="Detections").click()
+        expect(region(page, "Detections")).to_contain_text("50.0%")  # one attack and one normal
         page.close()

@@ -10,7 +10,7 @@ import { contextOf, dismiss, go, say, state, update } from "../store.js";
 
 const SENSOR_NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
 const MOST_NAMED = 4;
-const inOrder = new Intl.Collator("en", { numeric: true }).compare;
+const byPath = (a, b) => a.path.localeCompare(b.path, "en", { numeric: true });
 
 export const title = "Replay a capture";
 
@@ -27,12 +27,12 @@ function labelsAmong(files) {
 
 // What is dropped on an open dialog joins what is there.
 function withDropped({ inputs, labels }, dropped) {
-  const byPath = new Map([...inputs, ...dropped].map((one) => [one.path, one]));
-  const files = [...byPath.values()].sort((a, b) => inOrder(a.path, b.path));
+  const latest = new Map([...inputs, ...dropped].map((one) => [one.path, one]));
+  const files = [...latest.values()].sort(byPath);
   const found = labels ?? labelsAmong(files);
   return {
     inputs: files.filter(({ path }) => path !== found?.path),
-    labels: byPath.get(found?.path) ?? found,
+    labels: latest.get(found?.path) ?? found,
   };
 }
 
@@ -112,7 +112,7 @@ export function render() {
   return html`
     <form @submit=${submitted(() => replay(form.values))}>
       ${problem(state.dialog.refusal)}
-      ${chooser("Captures, logs or tables; a folder can be dropped", inputs, (chosen) => form.set({ inputs: chosen }), true)}
+      ${chooser("Captures, logs or tables; a folder can be dropped", inputs, (chosen) => form.set({ inputs: chosen.sort(byPath) }), true)}
       ${chooser("Their labels, if they have any", labels ? [labels] : [], ([chosen]) => form.set({ labels: chosen }), false)}
       ${form.text("sensor", "Sensor", { most: 64 })}
       ${problem(!isNamed && "A sensor's name has letters, digits, dots, dashes and underscores.")}

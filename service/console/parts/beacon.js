@@ -76,7 +76,7 @@ function overTime(starts, gaps, sizes) {
   };
   const spec = {
     datasets: [line("Call", calls, "attack", dots)],
-    x: timeAxis(starts[0], starts.at(-1)),
+    x: timeAxis(starts[1], starts.at(-1)),
     y: axis(format.duration, { min: 0, max, ticks: ticksTo(max, format.duration) }),
     describe: ({ x, gap, size }) =>
       `${format.moment(x)}: after ${format.duration(gap)}, ${format.bytes(size)}`,

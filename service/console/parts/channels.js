@@ -37,9 +37,10 @@ const MEASURES = {
   "Bytes an hour": [({ src_bytes, dst_bytes }) => src_bytes + dst_bytes, format.bytes],
 };
 
+export const makeCharts = (hours) => hours.length >= FEWEST_HOURS;
+
 export function hourlyCharts(hours) {
-  if (hours.length < FEWEST_HOURS)
-    return table(HOUR_COLUMNS, hours, { whenEmpty: "None is kept." });
+  if (!makeCharts(hours)) return table(HOUR_COLUMNS, hours, { whenEmpty: "None is kept." });
   const starts = hours.map(({ hour }) => hour);
   const end = Math.max(...starts) + HOUR_S;
   const start = Math.min(...starts);

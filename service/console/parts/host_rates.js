@@ -27,8 +27,8 @@ const tiles = (h) => html`
     ${tile("Hosts caught", format.percent(h.tp_rate), outOf(h.caught, h.compromised, h.tp_interval), "good")}
     ${tile("Clean hosts accused", format.percent(h.fp_rate), outOf(h.accused, h.clean, h.fp_interval), "attack")}
     ${tile("Attacks caught", format.percent(h.attack_tp_rate), outOf(h.attacks_caught, h.attacks, h.attack_tp_interval))}
-    ${tile("False, a day", tenths(h.false_incidents_a_day), format.interval(h.false_incidents_a_day_interval, tenths))}
-    ${tile("Per 1,000 host-days", format.count(h.false_incidents_per_1000_host_days), `in ${tenths(h.host_days)} host-days`)}
+    ${tile("False incidents", tenths(h.false_incidents_a_day), ["a day", format.interval(h.false_incidents_a_day_interval, tenths)].filter(Boolean).join("; "))}
+    ${tile("Per 1,000 host-days", format.count(h.false_incidents_per_1000_host_days), `false, in ${tenths(h.host_days)} host-days`)}
     ${tile("Time to detection", format.duration(h.median_seconds_to_detect), "the median host's")}
     ${tile("Gain over chance", format.decimal(2)(h.lift), "the lift of hosts")}
     ${tile("Calibration error", format.decimal(3)(h.calibration_error), "of findings")}
@@ -42,7 +42,7 @@ const PRECISION_COLUMNS = {
 };
 
 const ATTACK_COLUMNS = {
-  Label: (a) => a.attack,
+  Label: (a) => format.activity(a.attack),
   "#Attacks": (a) => format.count(a.attacks),
   "#Caught": (a) => bounded(a.tp_rate, a.tp_interval),
   "~#Median time": (a) => format.duration(a.median_seconds_to_detect),

@@ -22,7 +22,7 @@ export const hostsOf = ({ hosts }) =>
   hosts.filter(({ state }) => state === "affected").map(({ name, address }) => name ?? address);
 
 export const intrusionLink = (intrusion) =>
-  html`<a href=${linkTo({ view: "intrusions", item: intrusion.id })}>the intrusion on ${hostsOf(intrusion)[0]}</a>`;
+  html`<a href=${linkTo({ view: "intrusions", item: intrusion.id, site: intrusion.sensor })}>the intrusion on ${hostsOf(intrusion)[0]}</a>`;
 
 function story(intrusion, hasKeys) {
   const [first, ...others] = hostsOf(intrusion);
@@ -62,7 +62,13 @@ const step = (one, sensor) => html`
     <p>${one.summary}</p>
     ${facts([
       ["ATT&CK", one.technique && html`${techniqueLink(one.technique)} ${one.technique_name}`],
-      ["Evidence", one.evidence.filter((text) => !one.summary.includes(text)).join("; ")],
+      [
+        "Evidence",
+        one.evidence
+          .filter((text) => !one.summary.includes(text))
+          .map(format.sentence)
+          .join(" "),
+      ],
       ...artifactFacts(one.artifacts),
     ])}
   </li>`;
@@ -76,8 +82,8 @@ function steps({ steps: own, related, sensor }) {
 
 const OBSERVABLE_COLUMNS = {
   "*What": ({ kind, value }) => (PEERS.includes(kind) ? searchLink(value) : value),
-  "~Kind": ({ kind }) => kind,
-  "*Who else talked to it": ({ who_else }) => who_else,
+  "~Kind": ({ kind }) => format.words(kind),
+  "*Other hosts that talked to it": ({ who_else }) => who_else,
 };
 
 function blocking({ id, observables, left_out }) {

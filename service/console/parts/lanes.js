@@ -22,7 +22,7 @@ const disc = ({ step, start, lane, priority }, { summary }) => svg`
   <g class="disc ${priority}">
     <title>${summary}</title>
     <circle cx=${percent(start)} cy=${level(lane)} r="0.7em"></circle>
-    <text x=${percent(start)} y=${level(lane)}>${step}</text>
+    <text x=${percent(start)} y=${level(lane)}><tspan class=${step > 9 ? "long" : ""}>${step}</tspan></text>
   </g>`;
 
 export function lanes({ picture, steps, first_seen, last_seen }) {
@@ -37,6 +37,6 @@ export function lanes({ picture, steps, first_seen, last_seen }) {
         ${marks.map((mark) => mark.to_lanes.map((to) => arrow(mark, to)))}
         ${marks.map((mark) => disc(mark, steps[mark.step - 1]))}
       </svg>
-      <figcaption class="muted"><span>${format.moment(first_seen)}</span><span>${format.moment(last_seen)} UTC</span></figcaption>
+      <figcaption class="muted"><span>${format.moment(first_seen)}</span><span>Steps that are close are moved apart</span><span>${format.moment(last_seen)} UTC</span></figcaption>
     </figure>`;
 }

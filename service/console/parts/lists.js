@@ -14,6 +14,7 @@ export const REVIEW_LISTS = {
   "near-misses": "Near misses",
   verdicts: "Verdicts",
   rules: "Suppression rules",
+  detections: "Detections",
 };
 
 export function reviewTabs({ place }, hint = nothing) {

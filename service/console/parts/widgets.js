@@ -25,6 +25,12 @@ export const when = (seconds) => html`<time>${format.moment(seconds)}</time>`;
 export const warning = (text) => html`<p class="note warning">${format.sentence(text)}</p>`;
 export const commas = (parts) => parts.map((part, at) => html`${at ? ", " : ""}${part}`);
 
+// A summary says what happened, and then why it matters. In a list the first part stands out.
+export function gist(summary, emphasise = (text) => text) {
+  const [what, why] = summary.split(/(; .*)/s);
+  return html`${emphasise(what)}<span class="muted">${why}</span>`;
+}
+
 // For a list that shows only some.
 export const cutShort = (shown, total, which = "most urgent") =>
   total > shown

@@ -4,7 +4,7 @@ import { get } from "../api.js";
 import * as format from "../format.js";
 import { html, nothing, repeat, svg } from "../html.js";
 import { beacon } from "../parts/beacon.js";
-import { CHANNEL_COLUMNS, hourlyCharts } from "../parts/channels.js";
+import { CHANNEL_COLUMNS, hourlyCharts, makeCharts } from "../parts/channels.js";
 import { claims } from "../parts/claims.js";
 import { evidenceList, statusOf } from "../parts/evidence.js";
 import { incidentLink, incidentTable } from "../parts/incident_table.js";
@@ -55,17 +55,21 @@ function extent({ first_seen, last_seen, priority: level }, host) {
     </svg>`;
 }
 
-const chapter = (incident, host) => html`
+// Its evidence goes beside it, unless its picture does.
+function chapter(incident, host) {
+  const [picture, evidence] = [beacon(incident.finding?.calls), evidenceList(incident.evidence)];
+  return html`
   <article class="chapter" aria-label=${format.activity(incident.activity)}>
     <div class="stack">
       <p class="muted">${format.span(incident.first_seen, incident.last_seen)}</p>
       ${extent(incident, host)}
       <p>${priority(incident.priority)} <strong>${incidentLink(incident, format.activity(incident.activity))}</strong> ${statusOf(incident)}</p>
       <p>${incident.summary}</p>
-      ${evidenceList(incident.evidence)}
+      ${picture === nothing ? nothing : evidence}
     </div>
-    ${beacon(incident.finding?.calls)}
+    ${picture === nothing ? html`<div class="stack">${evidence}</div>` : picture}
   </article>`;
+}
 
 function story(incidents, host) {
   if (!incidents.length) return empty("It has had no incident.");
@@ -113,7 +117,7 @@ function triage(host) {
 
 function summaryOf({ priority: level, summary, peer_in }) {
   if (level || !peer_in.length) return summary;
-  return `It took part in ${format.plural(peer_in.length, "incident")} of other hosts.`;
+  return `It took part in ${format.plural(peer_in.length, "incident")}, listed below.`;
 }
 
 function heading(host) {
@@ -178,13 +182,19 @@ export function render(host) {
     ${cutShort(channels.length, host.channels_total, "latest")}`;
   const lookBack = linkTo({ view: "search", q: host.address, site: host.sensor });
   const all = html`<a href=${lookBack}>Look back, with its DNS queries</a>`;
+  // An hour or two make only a small table, so the peers then take the place at the top.
+  const pair = [
+    ["Traffic", hourlyCharts(host.hours)],
+    ["Peers", peerList],
+  ];
+  const [upper, lower] = makeCharts(host.hours) ? pair : pair.toReversed();
   return html`
     <div class="grid">
       ${card("Host", heading(host), { span: 5 })}
-      ${card("Traffic", hourlyCharts(host.hours), { span: 7 })}
+      ${card(...upper, { span: 7 })}
       ${own.length || !others.length ? card("Story", story(own, host), { span: 12 }) : nothing}
       ${others.length ? card("Other hosts' incidents that it took part in", story(others, host), { span: 12 }) : nothing}
-      ${card("Peers", peerList, { span: 6 })}
+      ${card(...lower, { span: 6 })}
       ${card("Names", nameList, { span: 6 })}
       ${card("Channels", channelList, { span: 12, aside: all })}
     </div>`;

@@ -6,7 +6,7 @@ import { html, nothing } from "../html.js";
 import { incidentTable } from "../parts/incident_table.js";
 import { endSearch, pager, paging, searchBox, siteFilter } from "../parts/lists.js";
 import { runWarnings } from "../parts/run_notes.js";
-import { card, cutShort, hostLink, priority, table, when } from "../parts/widgets.js";
+import { card, cutShort, gist, hostLink, priority, table, when } from "../parts/widgets.js";
 import { linkTo } from "../store.js";
 
 const MOST_NOTED_SENSORS = 8;
@@ -43,18 +43,29 @@ function columns(hasSensors) {
       html`<span class="risk"><meter class=${level} max="100" value=${risk}></meter>${format.count(risk)}</span>`,
     Host: (host) =>
       html`<strong>${hostLink(host.key, host.sensor, host.name ?? host.address)}</strong><small>${about(host)}</small>`,
-    "*Why": (host) => html`${priority(host.priority)} ${host.summary}`,
+    "*Why": (host) => html`${priority(host.priority)} ${gist(host.summary)}`,
     "~Incidents": counts,
     "~Last seen, UTC": (host) => when(host.last_seen),
   };
 }
 
-function home({ sensor, home: networks, home_assumed }) {
-  if (!networks.length) return nothing;
-  const how = home_assumed ? "is assumed to be" : "is";
-  const advice = home_assumed ? " Give --home if that is wrong." : "";
-  return html`<p class="muted">Home for ${sensor} ${how} ${networks.join(", ")}.${advice}</p>`;
+function homeOf({ home, home_assumed }) {
+  const networks = home.join(", ");
+  return home_assumed
+    ? `is assumed to be ${networks}. Give --home if that is wrong`
+    : `is ${networks}`;
 }
+
+const homes = (runs) =>
+  [
+    ...Map.groupBy(
+      runs.filter(({ home }) => home.length),
+      homeOf,
+    ),
+  ].map(
+    ([text, own]) =>
+      html`<p class="muted">Home for ${own.map(({ sensor }) => sensor).join(", ")} ${text}.</p>`,
+  );
 
 export function render({ hosts, urgent, runs }, { place, sensors }) {
   const listed = table(columns(sensors.length > 1), hosts.items, {
@@ -67,7 +78,7 @@ export function render({ hosts, urgent, runs }, { place, sensors }) {
   });
   const body = html`
     <div class="row">${searchBox("search", "Address, network, name, port or word")}${siteFilter(sensors)}</div>
-    ${listed}${runs.map(home)}`;
+    ${listed}${homes(runs)}`;
   const sensor = place.site ?? urgent.items[0]?.sensor;
   const all = html`<a href=${linkTo({ view: "incidents", sensor, run: "all", status: "open" })}>Review them</a>`;
   return html`

@@ -10,7 +10,7 @@ import { INCIDENT_COLUMNS, incidentLink, incidentTable } from "../parts/incident
 import { takeBackButton, verdictButtons, withdrawButton } from "../parts/judging.js";
 import * as lists from "../parts/lists.js";
 import { triageForm } from "../parts/triage.js";
-import { card, cutShort, empty, priority, table } from "../parts/widgets.js";
+import { card, cutShort, empty, gist, priority, table } from "../parts/widgets.js";
 import { state, update } from "../store.js";
 
 const STATUSES = [
@@ -85,8 +85,9 @@ const COLUMNS = {
     <input type="checkbox" aria-label="Tick ${incidentName(incident)}" .checked=${state.marked.includes(incident.id)}
       @change=${({ target }) => mark([incident.id], target.checked)} />`,
   ...INCIDENT_COLUMNS,
-  "*What": ({ summary }) => summary,
-  Status: (incident) => html`${statusOf(incident)} ${withdrawButton(targetOf(incident))}`,
+  "*What": ({ summary }) => gist(summary),
+  Status: (incident) =>
+    html`${INCIDENT_COLUMNS.Status(incident)} ${withdrawButton(targetOf(incident))}`,
 };
 
 function filters({ place, status }) {
@@ -98,7 +99,7 @@ function filters({ place, status }) {
     runs.push([place.run, place.run === status.run ? "This run" : "An earlier run"]);
   return html`
     <div class="row">
-      ${lists.searchBox("search", "Address, network, name, port or word")}
+      ${lists.searchBox("search", "Address, port or word")}
       ${lists.filter("priority", "Priority", PRIORITIES)}${lists.filter("status", "Status", STATUSES)}
       ${lists.filter("run", "Runs", runs)}${lists.filter("order", "Order", ORDERS)}
     </div>`;

@@ -12,6 +12,7 @@ import { historyCard, MOST_CHANGES } from "../parts/threshold_history.js";
 import {
   card,
   empty,
+  gist,
   hostLink,
   labelAdvice,
   mayBeCutShort,
@@ -85,9 +86,9 @@ const FIGURES = {
     ["Findings raised", (o) => o.alerts, format.count],
     ["Of them, above low", (o) => o.incidents, format.count],
     ["Above low, an hour", (o) => o.incidents_an_hour, format.decimal(2)],
-    cell("True, and raised", "tp", true),
+    cell("True incidents", "tp", true),
     cell("True, not raised", "fn", false),
-    cell("False, and raised", "fp", false),
+    cell("False incidents", "fp", false),
   ],
   hosts: [
     ["Compromised hosts caught", (o) => o.hosts.caught, format.count, true],
@@ -164,7 +165,8 @@ function nearFindings({ near_findings, proposed }, sensor) {
   const columns = {
     "#Probability": ({ probability }) => probability.toFixed(3),
     Priority: (near) => priority(near.priority),
-    "*What": ({ summary, host }) => html`${summary} ${hostLink(host, sensor, "Its host")}`,
+    Host: ({ host }) => hostLink(host, sensor),
+    "*What": ({ summary }) => gist(summary),
   };
   const selected = ({ probability }) => probability >= proposed.threshold;
   return card(

@@ -78,7 +78,7 @@ function tiles({ run, summary, incidents }, status) {
       ${tile("True-positive rate", format.percent(rates.tp_rate), format.interval(rates.tp_interval), "good")}
       ${tile("False-positive rate", format.percent(rates.fp_rate), format.interval(rates.fp_interval), "attack")}
       ${tile("Lift", format.decimal(2)(rates.lift), ceiling)}
-      ${tile("AUC", format.decimal(4)(auc), "")}
+      ${tile("AUC", format.decimal(3)(auc), "")}
       ${tile("Drift", format.percent(run.drift), "unlike its training data")}
     </div>`;
 }
@@ -107,12 +107,15 @@ function curveCards({ scores, attacks }, place) {
   const series = [
     { name: "all attacks", curves: scores.curves, tone: "normal" },
     ...(picked.length ? picked : drawable.slice(0, TONES.length)).map(({ attack, curves }, at) => ({
-      name: attack,
+      name: format.activity(attack),
       curves,
       tone: TONES[at],
     })),
   ];
-  const names = [["", "Commonest attacks"], ...drawable.map(({ attack }) => [attack, attack])];
+  const names = [
+    ["", "Commonest attacks"],
+    ...drawable.map(({ attack }) => [attack, format.activity(attack)]),
+  ];
   const aside = drawable.length
     ? choice("Attack", names, place.attack ?? "", (attack) => go({ attack }))
     : nothing;
@@ -162,10 +165,10 @@ function eachAttack({ attacks, confusion, run, summary }) {
       .map(([name, number]) => `${format.activity(name)} ${format.count(number)}`)
       .join(", ");
   const columns = {
-    Label: (a) => a.attack,
+    Label: (a) => format.activity(a.attack),
     "#Connections": (a) => format.count(a.connections),
     "#Caught": (a) => format.percent(a.caught / a.connections),
-    "~#AUC": (a) => format.decimal(4)(a.auc),
+    "~#AUC": (a) => format.decimal(3)(a.auc),
     "~Taken for": (a) => takenFor(a.attack),
   };
   const words = run.label_words
@@ -188,7 +191,7 @@ const RUN_COLUMNS = {
   "#Alerts": ({ run }) => format.count(run.alerts),
   "~#TP rate": ({ overall }) => format.percent(overall.rates.tp_rate),
   "~#FP rate": ({ overall }) => format.percent(overall.rates.fp_rate),
-  "~#AUC": ({ overall }) => format.decimal(4)(overall.auc),
+  "~#AUC": ({ overall }) => format.decimal(3)(overall.auc),
 };
 
 export function render(data, context) {

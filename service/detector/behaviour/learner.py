@@ -10,6 +10,7 @@ from flowgauge.service.detector.behaviour.finding import Evidence, Example
 from flowgauge.service.detector.behaviour.weights import Weights, shipped_weights
 
 MOST_VERDICTS = 5000
+_OF_ITS_KIND = ("most of its kind are harmless", "few of its kind are harmless")
 HIGH_LOG_ODDS = math.log(0.9 / 0.1)
 ANY = "*"  # in place of a host or a pattern
 _HOSTS_FOR_A_PEER = 2  # with normal verdicts, before they count for any host with that peer
@@ -78,7 +79,7 @@ class FindingLearner:
         rest = [
             Evidence("verdict", "an analyst judged the same before", self.verdict_shift(example)),
             Evidence("learned", "verdicts on others of its kind", self._general(example) - fitted),
-            Evidence("pattern", "its kind, before any evidence", self._base(example)),
+            Evidence("pattern", _OF_ITS_KIND[(base := self._base(example)) > 0], base),
         ]
         signals.sort(key=lambda item: -abs(item.weight))
         return [item for item in signals + rest if item.weight]

@@ -24,7 +24,7 @@ from flowgauge.service.state.wording import span
 Description = dict[str, Any]
 
 _MOST_ACTIVITIES = 16
-_NOTABLY_EARLIER_S = 60
+_NOTABLE_S = 300
 _OF_A_FINDING = ("key", "subject", "activity", "probability", "connections")
 
 
@@ -155,12 +155,15 @@ def _summary(incident: OpenIncident, finding: Finding, of_alerts: Description) -
         return str(of_alerts["summary"])
     if incident.is_fold and incident.findings > 1:
         return f"{finding.summary}; {incident.findings - 1:,} more such findings are folded in"
+    parts = [finding.summary]
     if finding.port is not None and of_alerts["ports"] > 1:
-        return f"{finding.summary}; its alerts are on {of_alerts['ports']:,} ports"
-    earlier_s = finding.first_seen - incident.first_seen
-    if finding.activity == "scan" and earlier_s > _NOTABLY_EARLIER_S:
-        return f"{finding.summary}; its first probe came {span(earlier_s)} before"
-    return finding.summary
+        parts.append(f"its alerts are on {of_alerts['ports']:,} ports")
+    if finding.activity == "scan":  # whose finding tells of only one stretch of it
+        if (earlier_s := finding.first_seen - incident.first_seen) > _NOTABLE_S:
+            parts.append(f"its first probe came {span(earlier_s)} before")
+        if (later_s := incident.last_seen - finding.last_seen) > _NOTABLE_S:
+            parts.append(f"it went on for {span(later_s)} more")
+    return "; ".join(parts)
 
 
 def _holding(targets: Tally, dst: str | None, has_unknown_ones: bool) -> str | None:
