@@ -83,7 +83,7 @@ function steps({ steps: own, related, sensor }) {
 const OBSERVABLE_COLUMNS = {
   "*What": ({ kind, value }) => (PEERS.includes(kind) ? searchLink(value) : value),
   "~Kind": ({ kind }) => format.words(kind),
-  "*Other hosts that talked to it": ({ who_else }) => who_else,
+  "*Who talked to it, besides these hosts": ({ who_else }) => who_else,
 };
 
 function blocking({ id, observables, left_out }) {

@@ -37,6 +37,6 @@ export function lanes({ picture, steps, first_seen, last_seen }) {
         ${marks.map((mark) => mark.to_lanes.map((to) => arrow(mark, to)))}
         ${marks.map((mark) => disc(mark, steps[mark.step - 1]))}
       </svg>
-      <figcaption class="muted"><span>${format.moment(first_seen)}</span><span>Steps that are close are moved apart</span><span>${format.moment(last_seen)} UTC</span></figcaption>
+      <figcaption class="muted"><span>${format.moment(first_seen)}</span><span>not to scale</span><span>${format.moment(last_seen)} UTC</span></figcaption>
     </figure>`;
 }

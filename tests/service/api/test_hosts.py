@@ -93,6 +93,14 @@ def test_a_command_servers_story_has_the_incidents_that_it_took_part_in(api):
     assert "no incident" not in said
 
 
+def test_hosts_and_incidents_are_found_by_the_words_that_their_rows_show(api):
+    for words, address in (("flood", "10.0.0.11"), ("password guessing", "10.0.0.13")):
+        hosts = api.get("/hosts", sensor="demo", search=words)["items"]
+        incidents = api.get("/incidents", sensor="demo", search=words)["items"]
+        assert address in [host["address"] for host in hosts]
+        assert address in [incident["dst"] for incident in incidents]
+
+
 def test_logs_that_were_replayed_twice_count_once_and_an_unseen_direction_is_not_0(
     api, command, sensor, write
 ):
