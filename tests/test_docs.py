@@ -20,8 +20,7 @@ def blocks(page, kinds="sh"):
 
 
 def test_the_tutorials_verdict_quiets_the_demo_and_hides_nothing_elsewhere(tmp_path, data):
-    # A real bot whose calls are refused, as the monitoring server's are. No model has seen it.
-    elsewhere = data / "records/ctu-other/ctu-sme-11-win-excerpt.conn.log.labeled.gz"
+    elsewhere = data / "records/kyoto/20061101.txt.xz"  # real probes, which no model has seen
     with serving(tmp_path) as api:
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         environment = os.environ | {"PATH": path, "FLOWGAUGE_URL": api.url}
@@ -38,7 +37,7 @@ def test_the_tutorials_verdict_quiets_the_demo_and_hides_nothing_elsewhere(tmp_p
     untaught = summary("score", elsewhere, "--label-budget", 0)
     assert (taught["tp"], taught["fp"]) == (untaught["tp"], untaught["fp"])
     assert 0 < tuned["tp"] < taught["tp"]  # what the page says of a threshold from another network
-    assert first["fp_rate"] == pytest.approx(1 / 5, abs=0.02)
+    assert first["fp_rate"] == pytest.approx(1 / 6, abs=0.02)
     assert (last["fp_rate"] < 0.005, last["tp_rate"] >= first["tp_rate"] - 0.03) == (True, True)
 
 

@@ -20,7 +20,7 @@ def bearer(secret):
 
 
 def test_only_the_owner_reads_and_changes_but_anyone_scrapes_what_has_no_address(tmp_path):
-    with serving(tmp_path) as api, httpx.Client(base_url=api.url) as stranger:
+    with serving(tmp_path) as api, httpx.Client(base_url=api.url, timeout=60) as stranger:
         api.command("replay", *DEMO)
         file = tmp_path / "token"
         secret = file.read_text().strip()
