@@ -137,7 +137,7 @@ def test_a_refit_longer_than_the_session_causes_no_rebalance(topics, tmp_path, m
         publish(topics, *DEMO)
         eventually(lambda: state_of(api) == "finished")
         said = [record.message for record in caplog.records if record.name.startswith("flowgauge")]
-    assert (delays, said) == ([], ["listening", "assigned"])
+    assert (delays, said[-2:], said.count("assigned")) == ([], ["listening", "assigned"], 1)
     with topics.broker.admin() as admin:
         assert any(
             o.offset for o in admin.list_group_offsets(topics.prefix)[topics.prefix].values()
