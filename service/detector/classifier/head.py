@@ -5,6 +5,7 @@ a label back is exact. Newton's method fits each new label. A rehearsal, which i
 ascent on the same objective, then mends what that did to the older ones.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -37,12 +38,18 @@ def _prior_variances() -> Floats:
 _VARIANCES = _prior_variances()  # for each tree, of its leaves' weights
 
 
+@functools.lru_cache(2)
+def _index_of(trees: bytes, node: np.dtype[np.void]) -> Array:
+    """Each verdict makes heads anew, and seldom of other trees."""
+    return index_leaves(np.frombuffer(trees, node).reshape(TREES, -1).copy())
+
+
 class Head:
     """The weights of these trees' leaves, as the examples in `memory` pull on them."""
 
     def __init__(self, trees: Array, memory: Memory) -> None:
         self.trees, self.memory = trees, memory
-        self.index = index_leaves(trees)
+        self.index = _index_of(trees.tobytes(), trees.dtype)
         self.leaves = np.zeros((CAPACITY, TREES), np.uint8)
         self.leaves[: len(memory)] = leaves_of(self.index, memory.inputs)
         self.weights = trees["value"].astype(float, order="C")

@@ -77,9 +77,9 @@ def corroboration(lead: Lead, others: Sequence[Lead]) -> Iterator[Signal]:
 
 
 def _preludes(lead: Lead, others: Sequence[Lead]) -> Iterator[Signal]:
-    """What the host did just before it began to call a rare peer."""
+    """What the host did just before it began to call a peer that no other host calls."""
     before = [one for one in others if -5 <= lead.first_seen - one.first_seen <= _PRELUDE_S]
-    if not (before and lead.is_rare):
+    if not (before and lead.is_rare) or lead.has("shared_peer"):
         return
     # A download's channel may have been named for a stronger pattern.
     downloads = [o for o in before if (o.pattern == "download" or o.has("program")) and o.is_rare]
