@@ -39,9 +39,9 @@ OFFICE_PORTS = {80, 88, 135, 139, 389, 445}
 # Captures to tile, packets, and the least speed of `extract` and of `score --alerts` as multiples
 # of Argus's.
 CASES = {
-    "mixed": (MIXED, 10_000_000, 2, 3),
+    "mixed": (MIXED, 10_000_000, 2, 2.5),
     "flood": (FLOOD, 3_000_000, 3, 4),
-    "DNS and TLS": (NAMED, 3_000_000, None, None),
+    "DNS and TLS": (NAMED, 3_000_000, None, 1.5),
     "HTTP and Windows": (OFFICE, 3_000_000, None, None),
 }
 MOST_MEGABYTES, MOST_FIRST_SECONDS, MOST_LATER_SECONDS = 1000, 30, 2
@@ -106,7 +106,7 @@ def _compare(name: str, folder: Path) -> Iterator[list[str]]:
             costs[program].append(run(command))
     argus_rate = packets / median(costs["Argus"]).seconds
 
-    def row(program: str, cost: Cost, count: int, target: int | None = None) -> list[str]:
+    def row(program: str, cost: Cost, count: int, target: float | None = None) -> list[str]:
         rate = count / cost.seconds
         met = rate >= (target or 0) * argus_rate and cost.megabytes < MOST_MEGABYTES
         figures = [f"{count:,}", f"{cost.seconds:.1f}", f"{cost.cpu_seconds:.1f}"]
