@@ -48,7 +48,7 @@ def export_intrusions(
     """All the unresolved ones as one file, such as a list for a firewall to fetch."""
     store, known = service.store, service.known()
     with store.frozen():
-        found = [told_in_full(store, known, joined) for joined in _joined(service, sensor, False)]
+        found = told_in_full(store, known, _joined(service, sensor, False))
     return _file(found, format, "intrusions")
 
 
@@ -90,7 +90,7 @@ def _joined(service: Service, sensor: str | None, closed: bool) -> list[Joined]:
 
 def _in_full(service: Service, intrusion: str) -> IntrusionInFull:
     known = service.known()
-    return told_in_full(service.store, known, joined_with(service.store, known, intrusion))
+    return told_in_full(service.store, known, [joined_with(service.store, known, intrusion)])[0]
 
 
 def _file(intrusions: list[IntrusionInFull], form: ExportFormat, name: str) -> Response:

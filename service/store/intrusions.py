@@ -1,14 +1,16 @@
 """Joins the stored incidents into intrusions. Nothing is stored of an intrusion itself."""
 
 import functools
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from flowgauge.service.context.files import Known
 from flowgauge.service.detector.intrusions.contacts import LookBack
 from flowgauge.service.detector.intrusions.intrusion import Intrusion, IntrusionInFull
 from flowgauge.service.detector.intrusions.joining import Chain, join
+from flowgauge.service.detector.intrusions.observables import peers_in
 from flowgauge.service.detector.intrusions.telling import in_brief, in_full
-from flowgauge.service.store.contacts import contacts
+from flowgauge.service.store.contacts import Contact, contacts
 from flowgauge.service.store.hosts import MOST_RANKED, briefs, site_of
 from flowgauge.service.store.incidents import incident_called, incidents_called
 from flowgauge.service.store.store import NotFoundError, Store
@@ -54,9 +56,19 @@ def joined_with(store: Store, known: Known, incident: str) -> Joined:
     raise NotFoundError(f"the incident {incident!r} is part of no intrusion")
 
 
-def told_in_full(store: Store, known: Known, joined: Joined) -> IntrusionInFull:
+def told_in_full(store: Store, known: Known, joined: Sequence[Joined]) -> list[IntrusionInFull]:
     """Call it within the same `Store.frozen` as whatever gave `joined`."""
-    chain, brief = joined
-    whole = {one.id: one.model_dump() for one in incidents_called(store, brief.incidents)}
-    site = site_of(store, known, brief.sensor)  # of all hosts, since any may be a bystander
-    return in_full(chain, whole, site, functools.partial(contacts, store, brief.sensor))
+    told = {}
+    for sensor in {brief.sensor for _, brief in joined}:
+        own = [one for one in joined if one.brief.sensor == sensor]
+        site = site_of(store, known, sensor)  # of all hosts, since any may be a bystander
+        # One look back serves all, since each would read every file again.
+        found = contacts(store, sensor, [peer for one in own for peer in peers_in(one.chain.steps)])
+        for chain, brief in own:
+            whole = {one.id: one.model_dump() for one in incidents_called(store, brief.incidents)}
+            told[brief.id] = in_full(chain, whole, site, functools.partial(_among, found))
+    return [told[brief.id] for _, brief in joined]
+
+
+def _among(found: dict[str, list[Contact]], peers: Iterable[str]) -> dict[str, list[Contact]]:
+    return {peer: found[peer] for peer in peers}

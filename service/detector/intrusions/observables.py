@@ -24,6 +24,11 @@ _LISTED_OTHERS, _NAMED_OTHERS = 20, 2
 _Key = tuple[ObservableKind, str]
 
 
+def peers_in(steps: Sequence[Act]) -> list[str]:
+    """The addresses and domains that `observables_of` looks back for."""
+    return list(dict.fromkeys(value for act in steps for _, value in _peers(act)))
+
+
 def observables_of(
     steps: Sequence[Act], whole: Mapping[str, IncidentFields], site: Site, look_back: LookBack
 ) -> tuple[list[Observable], list[Observable]]:
@@ -32,7 +37,7 @@ def observables_of(
     for act in steps:
         for key in _peers(act):
             peers[key].append(act)
-    contacts = look_back([value for _, value in peers])
+    contacts = look_back(peers_in(steps))
     suspects = {address for act in steps for address in act.host.addresses}
     others = {key: bystanders(contacts.get(key[1], []), suspects) for key in peers}
     common = {
