@@ -45,7 +45,10 @@ def list_detections(service: TheService, sensor: TheSensor) -> Rules:
     if in_use := store.find(ContextInUse, name, DETECTIONS):
         detections.use_stored(**in_use.context.fields())
     in_run = {use.activity: use for use in run.detections} if run else {}
-    uses = (in_run.get(use.activity, use) for use in detections.uses())
+    # A new sensor's first replay brings its own rules, before the sensor is given any.
+    uses = (
+        [in_run.get(use.activity, use) for use in detections.uses()] if in_use else in_run.values()
+    )
     return Rules(
         items=[_measured(use, counts[use.activity]) for use in uses],
         problems=list(map(str, service.rules().problems)),
