@@ -49,4 +49,5 @@ def test_the_demos_intrusion_is_told_whole():
     hosts = [(host["name"], host["users"][0]["value"]) for host in told["hosts"]]
     assert hosts == [("sales-desk", "jordan"), ("finance-desk", "casey")]
     assert {"T1105", "T1569.002", "T1048"} < {step["technique"] for step in told["steps"]}
+    assert not told["left_out"]  # none of its ordinary calls is a step
     assert all(name in told["story"] for name in ("helper.exe", "ledgers.zip"))
