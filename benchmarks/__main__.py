@@ -23,6 +23,7 @@ NAMES = (
     "overhead",
     "tracking",
     "agreement",
+    "detection",
     "office",
     "look_back",
     "soak",
