@@ -151,14 +151,15 @@ def main(days: int = 7) -> None:
         began = time.process_time()
         findings = behaviour.observe(records, learner).findings
         seconds, connections = seconds + time.process_time() - began, connections + len(records)
-        latest |= {f.key: f for f in findings if f.priority != "low"}
+        latest |= {f.key: f for f in findings if f.priority != "low" and f.probability >= 0.5}
         woken |= {f.key for f in findings if f.priority == "high" and f.src not in compromised}
         if step * STEP % DAY == 0:
             peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
             table.append((step * STEP // DAY, f"{connections:,}", peak_mb, len(woken), len(latest)))
     header = ("Day", "Connections", "Peak MB", "False high so far", "Medium or high so far")
     print_table(header, table)
-    incidents = [vars(finding) | {"id": key} for key, finding in latest.items()]
+    as_incident = {"background": False, "basis": "finding", "names": []}
+    incidents = [vars(finding) | as_incident | {"id": key} for key, finding in latest.items()]
     ranked = rank_hosts(incidents, {"": START + days * DAY})
     ranking = [host.address for host in ranked]
     places = [ranking.index(host) + 1 if host in ranking else None for host in sorted(compromised)]

@@ -28,6 +28,10 @@ from flowgauge.service.detector.behaviour.tracking.rows import DAY_S
 from flowgauge.service.state.priorities import Priority
 
 LEAST_PROBABILITY = 0.1
+_CONFIRMATIONS = (
+    "listed", "command_signature", "stage", "program", "server_commands", "after_download",
+    "after_address_check", "outbreak",
+)  # fmt: skip
 _LEAST_KEPT = -4.0  # log odds: no corroboration could lift a weaker lead to `medium`
 _MARGIN = 0.3  # log odds by which a lead must differ, to replace another or to be told again
 _MOST_ARTIFACTS, _MOST_REASONS = 5, 3
@@ -178,7 +182,10 @@ def _priority(lead: Lead, log_odds: float) -> Priority:
     """The finding threshold, and not this, decides whether it opens an incident."""
     if lead.is_background:
         return "low"
-    return "high" if log_odds >= HIGH_LOG_ODDS and _may_be_high(lead) else "medium"
+    # Odd but harmless programs show all the signs for a moment. A command channel goes on.
+    is_too_early = lead.has("brief") and not any(map(lead.has, _CONFIRMATIONS))
+    is_high = log_odds >= HIGH_LOG_ODDS and _may_be_high(lead) and not is_too_early
+    return "high" if is_high else "medium"
 
 
 def _finding(lead: Lead, at: Occasion, host: str | None = None) -> Finding:

@@ -21,6 +21,7 @@ _MARKS = (
     "stage", "server_commands",
 )  # fmt: skip
 _OUTBOUND: Gate = {"direction": exactly(OUTBOUND), **calls.NOT_DNS}
+_FEWEST_CALLS, _BRIEF_S = 3, 30  # with less of both, nothing has come of it yet
 _FEWER_THAN_A_SWARM = 0, 24  # odd ports called; with more, `peer_to_peer` outweighs all else
 
 
@@ -32,9 +33,12 @@ def _match(subject: Subject) -> Match:
     sending = Signal(
         "sending", between(sent, 5e4, 5e5), f"it sent {wording.size(sent)}, and got little"
     )
+    is_brief = subject.connections < _FEWEST_CALLS and not sending.value
+    is_brief &= subject.last_seen - subject.first_seen < _BRIEF_S
+    brief = Signal("brief", is_brief, "it has hardly been used")
     return Match(
         f"{subject.src} called {subject.target}{times}",
-        [*peer, repeated, sending, *calls.regularity(subject)],
+        [*peer, repeated, sending, brief, *calls.regularity(subject)],
         habit_of(subject, peer),
         technique="T1071.001" if channel.requests else None,
     )
@@ -50,7 +54,7 @@ PATTERN = Pattern(
         {"calls": 6, "timer": calls.LEAST_TIMER, "is_named": exactly(0), **_OUTBOUND},
     ],
     prior=-4.5,
-    priors={"repeated": 1.5, "sending": 1.0},
+    priors={"repeated": 1.5, "sending": 1.0, "brief": -0.2},
     is_ordinary=True,
     vagueness=1.5,
 )

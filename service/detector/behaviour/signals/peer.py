@@ -21,7 +21,7 @@ PRIORS = {
     "shared_peer": -4.0,
     "new_peer": 0.4,
     "new_client": 1.0,
-    "roaming_client": 4.0,
+    "roaming_client": 4.5,
     "nameless": 1.8,
     "not_looked_up": 1.8,
     "well_known": -3.0,

@@ -23,10 +23,11 @@ def one(**fields):
     return every(1, 1, **{"start": 2000} | fields)[0]
 
 
-def test_several_signs_make_a_first_connection_suspect(hunt):
-    call = one(port=8080)
-    (finding,) = hunt(traffic([call], [said(call, "http", name=SERVER, **POST)]))
-    assert (finding.activity, finding.priority) == ("suspect_channel", "high")
+@pytest.mark.parametrize(("count", "priority"), [(1, "medium"), (4, "high")])
+def test_several_signs_make_a_first_connection_suspect_and_its_return_urgent(hunt, count, priority):
+    calls = every(5, count, 2000, port=8080)
+    (finding,) = hunt(traffic(calls, [said(call, "http", name=SERVER, **POST) for call in calls]))
+    assert (finding.activity, finding.priority) == ("suspect_channel", priority)
     assert finding.artifacts["path"] == ["/in.php"]
     assert "/in.php" not in finding.summary
     log_odds = math.log(finding.probability / (1 - finding.probability))
