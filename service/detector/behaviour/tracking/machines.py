@@ -20,6 +20,7 @@ from flowgauge.service.detector.behaviour.tracking.table import claim, establish
 
 _SHORTEST_LEASE_S = 3600
 _CLASHES_OF_A_ROUTER = 2
+_STILL_HELD_S = 300  # after its holder's last call
 
 
 @inner
@@ -87,6 +88,9 @@ def note_hardware(tables: Tables, mac: int, call: Connection) -> None:
     lease: Lease = tables.leases.rows[held]
     is_same_machine = _take_address(interface, call, lease.mac == mac)
     interface.clashes += not is_same_machine
+    if lease.mac not in (0, mac) and abs(call.start - lease.called_at) < _STILL_HELD_S:
+        return  # the same host, as a second sensor sees it behind a router
+    lease.called_at = max(lease.called_at, call.start) if lease.mac == mac else call.start
     if lease.mac != mac:
         lease.mac = mac
         lease.machine_high = interface.machine_high if is_same_machine else high

@@ -182,6 +182,7 @@ class Lease(Struct):
     mac: I64
     machine_high: I64
     machine_low: I64
+    called_at: F64  # with that hardware address
 
 
 class Tunnel(Struct):

@@ -87,6 +87,12 @@ def test_another_machine_that_takes_the_address_has_a_past_of_its_own(hunt):
     assert [f.connections for f in hunt(Records.concat([first, second]))] == [30, 20]
 
 
+def test_a_host_that_is_also_seen_behind_a_router_is_one_machine(hunt):
+    records = with_hardware(every(60, 60))
+    records.keys["src_mac"][1::2] = 0x020000000002
+    assert [finding.connections for finding in hunt(records)] == [60]
+
+
 def test_hosts_that_have_left_a_peer_stop_excusing_it(hunt):
     name = {"name": "www.rare-site.net"}
     calls = [Call(START, f"10.0.1.{n}", SERVER, **name) for n in range(1, 7)]
