@@ -19,6 +19,7 @@ from flowgauge.service.api.context import (
     TheService,
     Who,
 )
+from flowgauge.service.api.rule_checks import check_rule
 from flowgauge.service.api.settling import settle_all
 from flowgauge.service.files.classifiers import load_classifier
 from flowgauge.service.sensor.silencer import active_rule
@@ -103,7 +104,7 @@ def export_tuning(service: TheService, sensor: TheSensor) -> Tuning:
 def check_tuning(service: TheService, sensor: TheSensor, body: Tuning) -> Checked:
     """Changes nothing."""
     plan, river = (
-        _planned(service.store, sensor, body, ""),
+        _planned(service, sensor, body, ""),
         load_classifier(service.config.classifier),
     )
     return Checked(
@@ -137,7 +138,7 @@ def preview_losses(service: TheService, sensor: TheSensor, body: Proposal) -> Lo
 @router.put("")
 def apply_tuning(service: TheService, sensor: TheSensor, who: Who, body: Applying) -> Applied:
     """As one change. A second time, it changes nothing."""
-    plan = _planned(service.store, sensor, body.tuning, who)
+    plan = _planned(service, sensor, body.tuning, who)
     command = ApplyTuning(
         sensor=sensor.sensor,
         who=who,
@@ -176,7 +177,8 @@ def list_tuning_changes(service: TheService, sensor: TheSensor, limit: Limit = 2
     return Page(items=[Applied.model_validate(vars(each)) for each in found])
 
 
-def _planned(store: Store, sensor: Status, file: Tuning, who: str) -> _Plan:
+def _planned(service: Service, sensor: Status, file: Tuning, who: str) -> _Plan:
+    store = service.store
     standing, name = verdicts.standing(store, sensor.sensor), sensor.sensor
     before = tuning_of(sensor, standing)
     after = merged(before, file, datetime.now(UTC))
@@ -185,7 +187,10 @@ def _planned(store: Store, sensor: Status, file: Tuning, who: str) -> _Plan:
         {entry_id(verdict): verdict for verdict in standing},
         lambda subject: verdicts.is_of_another(store, name, subject),
     )
-    return _Plan(*retuning(before, after, held, who), differences(before, after))
+    change, inverse = retuning(before, after, held, who)
+    for added in change.added:
+        check_rule(service, name, added.rule)
+    return _Plan(change, inverse, differences(before, after))
 
 
 def _still_possible(store: Store, sensor: Status, inverse: Retuning) -> Retuning:

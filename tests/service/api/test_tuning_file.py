@@ -135,6 +135,14 @@ def test_a_check_fails_if_a_confirmed_attack_is_lost(api, sensor, file):
     assert not api("POST", losses, normal=found(api, sensor, OTHER)[0]["id"])["lost"]
 
 
+@pytest.mark.parametrize("rule", ['activity = "becon"', 'domain = "com"'])
+def test_a_rule_that_suppress_would_refuse_is_refused_from_a_file(api, sensor, file, rule):
+    text = file.read_text()
+    file.write_text(f"{text}[[suppress]]\n{rule}\n")
+    assert rule.split('"')[1] in tuning(api, "apply", file, exit_code=1)
+    assert export(api, sensor) == text
+
+
 def test_a_check_says_how_the_drill_moves(api, sensor, file):
     file.write_text('version = 1\n[[suppress]]\nnetwork = "0.0.0.0/0"\n')
     where = ["--url", api.url, "--sensor", sensor]
