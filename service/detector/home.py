@@ -145,9 +145,12 @@ class Home(Stored):
 
     def held_at(self, high: Array, low: Array, rows: Array) -> Array:
         """As `hold` stood just before these rows of the batch that was last observed."""
-        held = self.hold(high, low)
-        for network, row in self._known_from.items():
-            held &= (rows >= row) | ~Networks([network]).hold(high, low)
+        if not self._known_from:
+            return self.hold(high, low)
+        earlier = [network for network in self.networks if network not in self._known_from]
+        held = Networks([*earlier, *_LINK_LOCAL]).hold(high, low)
+        for network, row in self._known_from.items():  # one may enclose an earlier one
+            held |= (rows >= row) & Networks([network]).hold(high, low)
         return held
 
     def observe(self, keys: Array) -> Sides:

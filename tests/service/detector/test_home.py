@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from benchmarks.synthetic import START, Call, records_of
@@ -36,6 +37,16 @@ def inferred(pairs):
 )
 def test_public_networks_are_inferred_from_the_traffic(pair, networks):
     assert inferred(map(pair, range(1, 100))) == networks
+
+
+def test_a_host_stays_at_home_while_the_network_around_it_is_inferred():
+    pairs = [("203.0.113.7", f"100.{n}.0.1") for n in range(1, 30)]
+    pairs += [(f"203.0.113.{10 + n % 9}", f"100.{n}.0.1") for n in range(1, 60)]
+    keys, home = keys_of(pairs), Home()
+    sides = home.observe(keys)
+    assert home.inferred == ["203.0.113.7", "203.0.113.0/24"]
+    held = home.held_at(keys["src_high"], keys["src_low"], np.arange(len(keys)))
+    assert held.tolist() == sides.src_is_home.tolist()
 
 
 def test_given_networks_replace_the_private_ranges():
