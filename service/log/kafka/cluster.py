@@ -25,10 +25,14 @@ class _LastCause(logging.Handler):
     """kafka-python only logs why it cannot connect, and does so without end. We say it once."""
 
     error: object = "no answer"
+    at = 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
         if str(record.msg).startswith("Bootstrap connection") and isinstance(record.args, tuple):
-            self.error = record.args[1]
+            # The deadline cuts the last attempt short, which says less than those before it.
+            is_cut_short = "KafkaTimeoutError" in str(record.args[1])
+            if not is_cut_short or record.created - self.at > PATIENCE_SECONDS:
+                self.error, self.at = record.args[1], record.created
 
 
 _LAST_CAUSE = _LastCause()
