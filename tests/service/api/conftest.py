@@ -8,7 +8,8 @@ from tests.serving import DEMO, serving
 @pytest.fixture(scope="package")
 def api(tmp_path_factory):
     """One service for all. Its sensor `demo` has had the demo, and is only to be read."""
-    with serving(tmp_path_factory.mktemp("state")) as api:
+    # It outlives tests that move the clock by over a year, and must forget nothing then.
+    with serving(tmp_path_factory.mktemp("state"), retention_days=3650) as api:
         api.result = api.command("replay", *DEMO, "--sensor", "demo")
         yield api
 
