@@ -42,8 +42,9 @@ def _print_totals(title: str, groups: Mapping[str, Figures]) -> None:
 
 
 def _apart(result: Figures) -> dict[str, Figures]:
+    rows = [{"priority": None} | row for row in result["cases"]]  # JSON leaves out what is unknown
     return {
-        name: totals([row for row in result["cases"] if is_set_aside(row["input"]) == side])
+        name: totals([row for row in rows if is_set_aside(row["input"]) == side])
         for name, side in (("Set aside", True), ("The others", False))
     }
 
