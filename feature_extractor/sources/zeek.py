@@ -1,5 +1,6 @@
 """Zeek's logs: connections with Stratosphere's labels, DNS queries, and notes on connections."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -143,11 +144,10 @@ def _is_true(text: str) -> bool:
 
 
 def _has_lost_payload(history: str) -> bool:
-    """Zeek recognises no protocol after a gap, a bad checksum or a missed handshake."""
+    """Zeek recognises no protocol after a gap, a bad checksum or a disordered handshake."""
     before, first_data, _ = history.partition("D")
-    return bool(history) and (
-        not first_data or "h" not in before or bool(set(before) & set("gGcC"))
-    )
+    is_in_order = re.match("S+h+[AD]", history)
+    return bool(history) and not (first_data and is_in_order and set(before).isdisjoint("gGcC"))
 
 
 def _application(service: str) -> int:

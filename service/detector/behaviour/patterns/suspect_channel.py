@@ -36,10 +36,13 @@ def _match(subject: Subject) -> Match:
     is_brief = subject.connections < _FEWEST_CALLS and not sending.value
     is_brief &= subject.last_seen - subject.first_seen < _BRIEF_S
     brief = Signal("brief", is_brief, "it has hardly been used")
+    habit = habit_of(subject, peer)
+    has_sign = habit or any(subject.marks[name] for name in _MARKS if name != "no_agent")
+    calling = [repeated, *calls.regularity(subject)] if has_sign else []  # else `beacon` judges it
     return Match(
         f"{subject.src} called {subject.target}{times}",
-        [*peer, repeated, sending, brief, *calls.regularity(subject)],
-        habit_of(subject, peer),
+        [*peer, *calling, sending, brief],
+        habit,
         technique="T1071.001" if channel.requests else None,
     )
 

@@ -217,8 +217,10 @@ def _roaming_client(subject: Subject) -> Signal:
     servers = estimate(candidate.client_bits, PEER_WORDS)
     is_nameless = subject.marks["no_agent"] >= min(max(subject.channel.requests, 1), 127)
     is_sudden = subject.first_seen - candidate.client_first_seen < 3600
+    is_own_domain = subject.name is not None and subject.channel.peer_bits <= 1
+    holds = is_nameless and is_sudden and is_own_domain
     text = f"a client that gives no name has tried {servers} servers in turn"
-    return Signal("roaming_client", between(servers, 5, 10) * (is_nameless and is_sudden), text)
+    return Signal("roaming_client", between(servers, 5, 10) * holds, text)
 
 
 def habit_of(subject: Subject, signals: list[Signal]) -> str:

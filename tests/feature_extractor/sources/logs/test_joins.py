@@ -86,6 +86,13 @@ def test_logins_leases_and_services(form, folder):
     assert applications == ["ssh", "unrecognised", "tls", "tls"]
 
 
+def test_zeeks_silence_on_a_protocol_counts_only_if_it_saw_the_beginning(folder):
+    histories = ["ShADadFf", "ShAdDaFf", "hADadFf", "ShadADfF", "ShAgDadFf"]
+    rows = [conn(n, f"C{n}") | {"history": one, "service": None} for n, one in enumerate(histories)]
+    codes = pick(folder(tsv, conn=rows)[0], "application")
+    assert [APPLICATIONS[code] == "unrecognised" for code in codes] == [True] * 2 + [False] * 3
+
+
 @pytest.mark.parametrize("form", [tsv, json_lines])
 def test_a_long_connection_is_shown_while_open_and_counts_once(form, folder):
     def long(uid, hours):
