@@ -119,4 +119,5 @@ def _dtype_called(name: str, columns: Iterable[str]) -> np.dtype[Any]:
     namesakes = [kind.dtype for kind in Struct.__subclasses__() if kind.__name__ == name]
     if not namesakes:
         raise KeyError(name)
+    namesakes.sort(key=lambda dtype: len(dtype.names or ()))  # a tie goes to the fewest fields
     return max(namesakes, key=lambda dtype: len(fields.intersection(dtype.names or ())))

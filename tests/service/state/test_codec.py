@@ -42,7 +42,8 @@ def test_a_renamed_field_is_not_reset_in_silence(monkeypatch):
 
 
 def test_structs_that_share_a_name_each_come_back_as_themselves():
-    namesakes = [type("Twin", (Struct,), {"__annotations__": {f: I64}}) for f in ("one", "other")]
+    layouts = ({"one": I64, "other": I64}, {"one": I64}, {"other": I64})
+    namesakes = [type("Twin", (Struct,), {"__annotations__": fields}) for fields in layouts]
     for kind in namesakes:
         assert unpack(pack(kind.zeros(1))).dtype == kind.dtype
 
