@@ -34,6 +34,9 @@ def title_of(result: Figures) -> str:
         return f"{who} probably compromised in {result['input']}"
     if suspects:
         return f"{counted(len(suspects), 'host')} worth a look in {result['input']}"
+    # Without addresses, or away from home, an incident has no host to raise.
+    if urgent := sum(one["priority"] != _LEAST_PRIORITY for one in result["all_incidents"]):
+        return f"{counted(urgent, 'incident')} worth a look in {result['input']}"
     return f"No host stands out in {result['input']}"
 
 

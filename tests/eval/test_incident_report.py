@@ -1,4 +1,7 @@
+import pytest
+
 from flowgauge.cli.demo import CAPTURE
+from flowgauge.eval.report.incidents import title_of
 from tests.console.logs import beacon_log
 from tests.serving import run
 
@@ -30,3 +33,11 @@ def test_a_report_leads_with_who_is_compromised(tmp_path):
     assert "<h1>10.0.1.23 probably compromised in demo.pcap.xz</h1>" in page
     assert "<p>Probably compromised: 10.0.1.23 at risk" in page
     assert "guess_passwd" not in page
+
+
+@pytest.mark.parametrize(
+    ("priority", "title"), [("high", "1 incident worth a look"), ("low", "No host stands out")]
+)
+def test_an_incident_without_a_host_is_no_all_clear(priority, title):
+    result = {"input": "table.csv", "all_hosts": [], "all_intrusions": []}
+    assert title_of(result | {"all_incidents": [{"priority": priority}]}) == f"{title} in table.csv"
