@@ -29,7 +29,7 @@ _STORED_ACTIVITIES = """SELECT DISTINCT name.key
 def check_rule(service: Service, sensor: str, rule: Suppression) -> None:
     """The answer is 400, with the cause."""
     if fault := _fault_of(service, sensor, rule):
-        raise HTTPException(400, fault)
+        raise HTTPException(400, f"{fault} (the rule: {rule.describe()})")
 
 
 def _fault_of(service: Service, sensor: str, rule: Suppression) -> str | None:

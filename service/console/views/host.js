@@ -99,7 +99,9 @@ function story(incidents, host) {
 // Those that wait, and those that were closed last, so that a closing can be taken back here.
 function triage(host) {
   const waiting = host.story.filter(({ status }) => WAITING.includes(status));
-  const closed = host.story.filter(({ status }) => status === "closed");
+  const closed = host.story.filter(
+    ({ status, last_action }) => status === "closed" && last_action.action === "close",
+  );
   const latest = Math.max(...closed.map(({ last_action }) => last_action.time));
   const own = [...waiting, ...closed.filter(({ last_action }) => last_action.time === latest)];
   if (!own.length) return nothing;

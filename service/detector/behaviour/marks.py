@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.base.events import detail
 
+MOST_COUNTED = np.iinfo(np.int8).max  # a channel's count of a mark stops there
+
 
 class Events:
     """Some events of a batch. Each test is false where the feed does not show the column."""

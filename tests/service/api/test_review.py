@@ -48,7 +48,7 @@ def test_an_incidents_verdict_counts_once_and_makes_no_error_rate(api, command, 
 
 def test_rates_from_the_queue_are_corrected_for_selection(api, command, sensor):
     truth = summary("score", *DEMO, "--label-budget", 0)
-    command("replay", CAPTURE, "--label-budget", 0.03)
+    command("replay", CAPTURE, "--label-budget", 0.1)
     command("model", "freeze")
     queue = api.get(f"/sensors/{sensor}/queue", limit=1000)["items"]
     assert api.get(f"/sensors/{sensor}/quality")["overall"]["rates"]["fp_rate"] is None

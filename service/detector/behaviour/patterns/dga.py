@@ -26,7 +26,7 @@ def _match(subject: Subject) -> Match:
             Signal(
                 "failed_domains", between(subject.distinct, _FEWEST, 60), f"{domains} do not exist"
             ),
-            Signal("filtered", filtered, "others ask for them too, as for names that are blocked"),
+            Signal("filtered", filtered, "they look like names that a resolver blocks"),
             Signal("at_once", between(rate, 0.01, 0.5), "it asked for them all at once"),
             Signal(
                 "random_letters", fanout.randomness / fanout.events, "their letters look random"

@@ -1,5 +1,6 @@
 """One visitor who only posts to one script on a home server, which nobody else calls."""
 
+from flowgauge.service.detector.behaviour.marks import MOST_COUNTED
 from flowgauge.service.detector.behaviour.pattern import Match, Pattern, Signal, between
 from flowgauge.service.detector.behaviour.signals.peer import internal
 from flowgauge.service.detector.behaviour.signals.protocols import signature_signals
@@ -11,7 +12,7 @@ _FEWEST_POSTS = 4
 
 
 def _match(subject: Subject) -> Match:
-    posts, requests = subject.marks["script_post"], min(subject.channel.requests, 127)
+    posts, requests = subject.marks["script_post"], min(subject.channel.requests, MOST_COUNTED)
     visitors = estimate(subject.candidate.client_bits, PEER_WORDS)
     rhythm = subject.candidate.rhythm
     return Match(

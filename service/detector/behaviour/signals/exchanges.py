@@ -6,7 +6,7 @@ import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import Array, inner, kernel
 from flowgauge.feature_extractor.base.events import detail
-from flowgauge.service.detector.behaviour.marks import Events, Mark
+from flowgauge.service.detector.behaviour.marks import MOST_COUNTED, Events, Mark
 from flowgauge.service.detector.behaviour.pattern import Signal, between
 from flowgauge.service.detector.behaviour.subjects import Subject
 
@@ -90,7 +90,10 @@ MARKS = (
 def exchange_signals(subject: Subject) -> Iterator[Signal]:
     """A beacon or a shell inside one connection. In a long one, any shape turns up by chance."""
     marks, exchanges = subject.marks, max(subject.marks["exchange"], 1)
-    timer, commands = (between(marks[name] / exchanges, 0.15, 0.5) for name in PRIORS)
+    if exchanges == MOST_COUNTED:
+        return  # the shapes' share is no longer known
+    timer = between(marks["timer_inside"] / exchanges, 0.15, 0.5)
+    commands = between(marks["server_commands"] / exchanges, 0.15, 0.5)
     if not subject.channel.requests:
         yield Signal("timer_inside", timer, "it calls on a timer inside one connection")
     if subject.direction != "inbound":

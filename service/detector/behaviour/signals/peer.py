@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from flowgauge.service.detector.behaviour import reputation
+from flowgauge.service.detector.behaviour.marks import MOST_COUNTED
 from flowgauge.service.detector.behaviour.pattern import Signal, between
 from flowgauge.service.detector.behaviour.ports import ADMINISTRATIVE
 from flowgauge.service.detector.behaviour.signals.exchanges import exchange_signals
@@ -215,7 +216,7 @@ def _roaming_client(subject: Subject) -> Signal:
     """A product that gives no user agent calls its vendor's few servers, and no others."""
     candidate = subject.candidate
     servers = estimate(candidate.client_bits, PEER_WORDS)
-    is_nameless = subject.marks["no_agent"] >= min(max(subject.channel.requests, 1), 127)
+    is_nameless = subject.marks["no_agent"] >= min(max(subject.channel.requests, 1), MOST_COUNTED)
     is_sudden = subject.first_seen - candidate.client_first_seen < 3600
     is_own_domain = subject.name is not None and subject.channel.peer_bits <= 1
     holds = is_nameless and is_sudden and is_own_domain

@@ -112,6 +112,7 @@ MARKS = (
     Mark("other_signature", _SIGNATURE, lambda e: ~(_is_command(e) | _is_exploit(e)), _TITLE),
 )
 
+_OF_TLS = {mark.name for mark in MARKS if mark.kinds == _TLS}
 _TEXTS = {
     "bare_host": "its requests give an address as their host",
     "post": "it posts data that no web page led to",
@@ -173,9 +174,10 @@ def signature_signals(subject: Subject) -> Iterator[Signal]:
 def protocol_signals(subject: Subject) -> Iterator[Signal]:
     """Of an outbound channel. What the feed cannot show gives no signal."""
     marks, channel = subject.marks, subject.channel
-    if subject.port == RDP_PORT:
-        return  # its TLS is nameless and self-signed by default
-    yield from (Signal(name, 1, text) for name, text in _TEXTS.items() if marks[name])
+    # Remote desktop's own TLS is nameless and self-signed by default.
+    is_desktop = subject.port == RDP_PORT and not channel.requests
+    told = (name for name in _TEXTS if marks[name] and not (is_desktop and name in _OF_TLS))
+    yield from (Signal(name, 1, _TEXTS[name]) for name in told)
     if marks["own_agent"]:
         # Anybody can claim a product's name, and a real one seldom calls a bare address alone.
         is_doubtful = marks["bare_host"] and channel.peer_bits <= 1
@@ -191,7 +193,7 @@ def protocol_signals(subject: Subject) -> Iterator[Signal]:
         yield Signal(
             "wrong_protocol", is_wrong, f"it does not speak port {subject.port}'s protocol"
         )
-    elif subject.has_odd_port:
+    elif subject.has_odd_port and not is_desktop:
         yield Signal(
             "web_on_odd_port", is_http or is_tls, f"it speaks {'TLS' if is_tls else 'HTTP'}"
         )

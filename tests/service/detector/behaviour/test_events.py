@@ -67,6 +67,14 @@ def test_a_nameless_client_that_works_through_a_list_of_servers(hunt, servers, i
     assert any("servers in turn" in finding.summary for finding in findings) == is_found
 
 
+def test_remote_desktops_port_excuses_its_certificate_and_nothing_else(hunt):
+    calls = every(5, 4, 2000, port=3389)
+    (posting,) = hunt(traffic(calls, [said(call, "http", name=SERVER, **POST) for call in calls]))
+    assert "post" in posting.example.inputs
+    desktop = hunt(traffic(calls, [said(call, "tls", **MADE_UP) for call in calls]))
+    assert not any("self_signed" in finding.example.inputs for finding in desktop)
+
+
 def test_a_channel_by_name_and_by_address_is_one_finding(hunt):
     calls = every(60, 40, 2000, name=NAME)
     findings = hunt(traffic(calls, [said(call, "tls", **MADE_UP) for call in calls], LOOKUP))
