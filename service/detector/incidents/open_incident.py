@@ -121,6 +121,8 @@ class OpenIncident:
 
 
 def _extend(known: list[Any], values: list[Any], most: int) -> None:
-    for value in values:
-        if value not in (None, "") and len(known) < most and value not in known:
-            known.append(value)
+    """An outbreak's finding comes often, and each time with all its hosts."""
+    if len(known) < most:
+        passed_over = {*known, None, ""}
+        new = dict.fromkeys([value for value in values if value not in passed_over])
+        known += list(new)[: most - len(known)]
