@@ -18,6 +18,7 @@ import tempfile
 from pathlib import Path
 
 import msgpack
+import numpy as np
 
 from flowgauge.cli.demo import CAPTURE, LABELS
 from flowgauge.feature_extractor.base.records import Records
@@ -47,7 +48,7 @@ def use(api):
     eventually(api.is_ready)
     client, halves = Client(api.url), frames(Conversation().whole())
     records = Records.concat(list(Reading([CAPTURE], open_labels(LABELS)))).finished()
-    records = records[:: len(records) // RECORDS][:RECORDS]
+    records = records[np.arange(RECORDS) * (len(records) // RECORDS)]
     for message in (
         Begin(sensor="replay", id="a1"),
         Batch(sensor="replay", run="a1", sequence=0, records=records),
