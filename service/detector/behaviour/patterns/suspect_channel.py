@@ -21,6 +21,8 @@ _MARKS = (
     "stage", "server_commands",
 )  # fmt: skip
 _OUTBOUND: Gate = {"direction": exactly(OUTBOUND), **calls.NOT_DNS}
+# Countless devices do no more than this with a real certificate, which outweighs it.
+_NOT_ISSUED: Gate = {"issued": exactly(0), **_OUTBOUND}
 _FEWEST_CALLS, _BRIEF_S = 3, 30  # with less of both, nothing has come of it yet
 _FEWER_THAN_A_SWARM = 0, 24  # odd ports called; with more, `peer_to_peer` outweighs all else
 
@@ -52,8 +54,9 @@ PATTERN = Pattern(
     match=_match,
     technique="T1071",
     gates=[
-        *({mark: 1, **_OUTBOUND} for mark in _MARKS),
-        {"is_odd_service": 1, "odd_ports_called": _FEWER_THAN_A_SWARM, **_OUTBOUND},
+        *({mark: 1, **_OUTBOUND} for mark in _MARKS if mark != "no_server_name"),
+        {"no_server_name": 1, **_NOT_ISSUED},
+        {"is_odd_service": 1, "odd_ports_called": _FEWER_THAN_A_SWARM, **_NOT_ISSUED},
         {"calls": 6, "timer": calls.LEAST_TIMER, "is_named": exactly(0), **_OUTBOUND},
     ],
     prior=-4.5,
