@@ -8,8 +8,9 @@ demo: $(VENV)/installed
 	$(BIN)/flowgauge demo
 
 # Tests start hundreds of processes. Without bytecode, each would parse all the source again.
+# They often wait, so three workers keep even two cores busier than two would.
 test: $(VENV)/has-test
-	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -n 3 --dist loadfile
 
 lint: $(VENV)/has-lint $(VENV)/has-test
 	$(BIN)/ruff check
