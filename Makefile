@@ -2,15 +2,19 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark starter weights generated
+.PHONY: demo test test-slow lint benchmark starter weights generated
 
 demo: $(VENV)/installed
 	$(BIN)/flowgauge demo
 
 # Tests start hundreds of processes. Without bytecode, each would parse all the source again.
-# They often wait, so three workers keep even two cores busier than two would.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
 test: $(VENV)/has-test
-	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -n 3 --dist loadfile
+	$(PYTEST) -m 'not slow'
+
+test-slow: $(VENV)/has-test
+	$(PYTEST) -m slow
 
 lint: $(VENV)/has-lint $(VENV)/has-test
 	$(BIN)/ruff check
@@ -37,7 +41,7 @@ generated: $(VENV)/has-test
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) -c constraints.txt
 
 $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e .

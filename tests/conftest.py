@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -23,6 +24,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # a worker comes to hold millions of objects, which each full pass visits
 
 
 @pytest.fixture(scope="session", autouse=True)

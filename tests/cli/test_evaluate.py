@@ -86,6 +86,7 @@ def test_cross_validation_is_repeatable(table):
     assert (result["attacks"] + result["normal"], len(result["fold_scores"])) == (664, 6)
 
 
+@pytest.mark.slow
 def test_compare_names_the_better_model(table):
     models = ["--model", "sklearn.dummy.DummyClassifier", "--model", "bayes", "--classes", "binary"]
     result = figures("evaluate", "compare", table, *models, "--folds", 3, "--report", "r.html")
@@ -112,6 +113,7 @@ def test_cross_pools_teachers_and_warns_of_one_network(demo, table):
     assert "F1 against labels spent" in page()
 
 
+@pytest.mark.slow
 def test_kdd99_and_nsl_kdd_are_known_to_be_related(data):
     def some(path, name):
         return save(Records.concat(list(Reading([data / "records" / path])))[::10], name)

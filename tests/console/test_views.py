@@ -153,6 +153,7 @@ def test_badges_can_be_read_in_both_themes_and_a_tab_has_its_pages_title(page, a
         assert min(page.evaluate(CONTRASTS)) >= 4.5
 
 
+@pytest.mark.slow
 def test_no_view_is_wider_than_a_phone(page, api, labelled):
     page.set_viewport_size({"width": 360, "height": 740})
     for view in ("intrusions", "hosts", "watch", "tune", "incidents", "model", "search?q=22&"):

@@ -1,6 +1,8 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from flowgauge.cli.demo import CAPTURE
 from tests.serving import DEMO, run, summary
 
@@ -46,6 +48,7 @@ def test_an_incidents_verdict_counts_once_and_makes_no_error_rate(api, command, 
     assert api.get(f"/incidents/{flood['id']}")["status"] == "open"
 
 
+@pytest.mark.slow
 def test_rates_from_the_queue_are_corrected_for_selection(api, command, sensor):
     truth = summary("score", *DEMO, "--label-budget", 0)
     command("replay", CAPTURE, "--label-budget", 0.1)

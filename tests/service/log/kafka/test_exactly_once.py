@@ -84,6 +84,7 @@ def test_a_worker_is_killed_and_one_with_nothing_takes_over(topics, replays, sco
         assert second.command("suppress", "list", "--sensor", "north")["suppressions"]
 
 
+@pytest.mark.slow
 def test_a_worker_is_added_and_then_paused_past_its_session(topics, replays, scored):
     with topics.worker("first") as first:
         replays.publish(3)
@@ -104,6 +105,7 @@ def test_a_worker_is_added_and_then_paused_past_its_session(topics, replays, sco
             replays.check_alerts(scored)
 
 
+@pytest.mark.slow
 def test_the_broker_is_restarted(topics, replays, scored):
     with topics.worker("only") as worker:
         replays.publish(3)

@@ -103,6 +103,7 @@ def test_data_that_expired_unread_is_counted(topics, tmp_path, caplog):
     assert "expired before they were read" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_command_overtakes_a_backlog_and_survives_a_handover(topics, tmp_path, monkeypatch):
     score = traffic._score
     monkeypatch.setattr(traffic, "_score", lambda *arguments: (time.sleep(0.1), score(*arguments)))
@@ -127,6 +128,7 @@ def test_a_command_overtakes_a_backlog_and_survives_a_handover(topics, tmp_path,
         assert len({json.dumps(alert) for alert in alerts}) == len(alerts)
 
 
+@pytest.mark.slow
 def test_a_refit_longer_than_the_session_causes_no_rebalance(topics, tmp_path, monkeypatch, caplog):
     refit, delays = learner.refit, [14]
     caplog.set_level("INFO", "flowgauge")
@@ -144,6 +146,7 @@ def test_a_refit_longer_than_the_session_causes_no_rebalance(topics, tmp_path, m
         )
 
 
+@pytest.mark.slow
 def test_an_unreachable_broker_is_named_and_retried(tmp_path, monkeypatch, caplog):
     address = f"127.0.0.1:{free_port()}"
     monkeypatch.setattr("flowgauge.service.ingest.kafka._FIRST_WAIT_SECONDS", 5)
