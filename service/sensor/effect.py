@@ -27,8 +27,6 @@ class Trial:
         self._sensor, (self._records, weights) = sensor, sensor.recent.sample()
         self._findings = _findings_in_reach(sensor, verdict)
         self._weights = np.append(weights, np.ones(len(self._findings)))
-        self._taught = sensor.taught()
-        self._alerts = self._alerting()
         self._before = self._raised()
 
     def effect(self, scope: Reach, covers: str) -> Effect:
@@ -57,12 +55,12 @@ class Trial:
         threshold = sensor.thresholds.in_force("findings").threshold
         learner = sensor.findings
         findings = np.array([probability_of(each, learner) for each in self._findings])
-        alerts = self._alerts if sensor.taught() is self._taught else self._alerting()
-        return np.append(alerts, findings >= threshold)
+        return np.append(self._alerting(), findings >= threshold)
 
     def _alerting(self) -> Array:
-        pipeline = self._sensor.new_pipeline(Settings())
-        return np.asarray(pipeline.probabilities(self._records) >= pipeline.threshold)
+        sensor, scores = self._sensor, self._sensor.verdicts.sample_scores()
+        found = scores.of(self._records, sensor.taught(), lambda: sensor.new_pipeline(Settings()))
+        return found >= sensor.thresholds.current.threshold
 
     def _by_host(self, changes: Array) -> list[HostEffect]:
         keys = self._records.keys

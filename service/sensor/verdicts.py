@@ -20,6 +20,7 @@ from flowgauge.service.detector.classifier.verdicts import (
 from flowgauge.service.detector.origins import row_hashes
 from flowgauge.service.sensor.lessons import Lesson
 from flowgauge.service.sensor.models import opened
+from flowgauge.service.sensor.sample_scores import SampleScores
 from flowgauge.service.state.codec import Packable, pack, unpack_as
 from flowgauge.service.state.documents.learning import Verdict
 from flowgauge.service.state.outbox import Outbox
@@ -38,6 +39,7 @@ class Verdicts(Packable):
     _latest: tuple[tuple[bytes, int], Taught] | None = None
     _is_current: bool = False  # whether `_latest` has the verdicts in force
     _finding_learner: FindingLearner | None = None
+    _sample_scores: SampleScores | None = None
 
     def find(self, subject: str) -> Verdict | None:
         """The one that stands on this subject."""
@@ -142,6 +144,11 @@ class Verdicts(Packable):
         self._latest = key, taught(model, self._judged(), former)
         return self._latest[1]
 
+    def sample_scores(self) -> SampleScores:
+        """For trying one verdict after another."""
+        self._sample_scores = self._sample_scores or SampleScores()
+        return self._sample_scores
+
     def finding_learner(self) -> FindingLearner:
         """With the verdicts in force on findings."""
         if not self._finding_learner:
@@ -156,7 +163,7 @@ class Verdicts(Packable):
         return bool(hashes and np.isin(np.concatenate(hashes), row_hashes(records)).any())
 
     def _note_change(self) -> None:
-        self._finding_learner, self._is_current = None, False
+        self._finding_learner, self._sample_scores, self._is_current = None, None, False
 
     def _in_force(self) -> dict[str, bytes]:
         return self.frozen[0] if self.frozen else self.standing

@@ -5,8 +5,10 @@ a label back is exact. Newton's method fits each new label. A rehearsal, which i
 ascent on the same objective, then mends what that did to the older ones.
 """
 
+import copy
 import functools
 import math
+from typing import Self
 
 import numpy as np
 
@@ -54,13 +56,19 @@ class Head:
         self.leaves[: len(memory)] = leaves_of(self.index, memory.inputs)
         self.weights = trees["value"].astype(float, order="C")
         pulls = memory.examples["pull"][:, None] * _VARIANCES
-        # With one index, NumPy takes a path that is ten times as quick.
-        places = self.leaves[: len(memory)] + np.arange(TREES) * self.weights.shape[1]
+        places = self._places(self.leaves[: len(memory)])
         np.add.at(self.weights.reshape(-1), places.ravel(), pulls.ravel())
+
+    def copy(self) -> Self:
+        """One that can learn without changing this."""
+        other = copy.copy(self)
+        other.memory = Memory(self.memory.examples, self.memory.inputs)
+        other.leaves, other.weights = self.leaves.copy(), self.weights.copy()
+        return other
 
     def logits(self, leaves: Array) -> Floats:
         """Of the records that have these leaves."""
-        return np.asarray(self.weights[np.arange(TREES), leaves].sum(axis=-1))
+        return np.asarray(self.weights.take(self._places(leaves)).sum(axis=-1))
 
     def learn(self, row: int, random: np.random.Generator) -> float:
         """Fit an example that was just put in memory. Returns its logit before."""
@@ -99,6 +107,10 @@ class Head:
 
     def _rehearse(self, rows: Array) -> None:
         _rehearse(self.weights, _VARIANCES, self.memory.examples, self.leaves, rows)
+
+    def _places(self, leaves: Array) -> Array:
+        """In the flattened weights. With one index, NumPy takes a far quicker path."""
+        return np.asarray(leaves + np.arange(TREES) * self.weights.shape[1])
 
     def _add_pull(self, row: int, pull: float) -> None:
         self.memory.examples["pull"][row] += pull

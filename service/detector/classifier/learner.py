@@ -11,7 +11,12 @@ import numpy as np
 from flowgauge.feature_extractor.base.columns import columns_of
 from flowgauge.feature_extractor.base.compiled import Array, Floats
 from flowgauge.feature_extractor.base.schema import NORMAL
-from flowgauge.service.detector.classifier.activities import Namer, number_of, teach_name
+from flowgauge.service.detector.classifier.activities import (
+    NORMAL_ACTIVITY,
+    Namer,
+    number_of,
+    teach_name,
+)
 from flowgauge.service.detector.classifier.asking import Asker, new_asker, note_answer, recount
 from flowgauge.service.detector.classifier.exemptions import (
     Exemption,
@@ -64,7 +69,7 @@ class Learner:
         self._labels_learned, self.has_own_labels = model.info.labels_learned, False
         self._refit: _Refit | None = None
         head = model.fit.head()
-        self._base = model.base.head() if model.base else head
+        self._base = model.base.shared_head if model.base else head
         self._schedule = RefitSchedule(len(head.memory.label_rows()))
         self._use(head)
 
@@ -133,7 +138,7 @@ class Learner:
         """Learn one label. If it is for several rows, they share its weight."""
         if self._base is self._head:
             self._model = replace(self._model, base=self._model.fit)
-            self._base = self._model.fit.head()
+            self._base = self._model.fit.shared_head
         self._model, self.has_own_labels = replace(self._model, before_verdicts=None), True
         self._labels_learned += 1
         head, is_attack = self._head, label != NORMAL
@@ -237,8 +242,9 @@ class Learner:
         recount(self._asker, head.leaves[rows], leaves_of(head.index, self._awaited_inputs()))
         self._namer["taught"] = self._scorer["search"] = self._scorer["reaches"] = 0
         note_reaches(self._scorer["reaches"], self._base, head, rows)
-        for row in rows:
-            teach_name(self._namer, head.leaves[row], head.memory.examples["activity"][row])
+        activities = head.memory.examples["activity"]
+        for row in rows[activities[rows] != NORMAL_ACTIVITY]:
+            teach_name(self._namer, head.leaves[row], activities[row])
         self._note_new_weights()
 
     def _note_new_weights(self) -> None:

@@ -1,5 +1,6 @@
 """A model: trees, the examples that weigh their leaves, and where they came from."""
 
+import functools
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, BinaryIO, Self
 
@@ -48,9 +49,14 @@ class Fit:
     examples: Array  # prototypes, and the labels learned since training
     inputs: Array  # theirs
 
+    @functools.cached_property
+    def shared_head(self) -> Head:
+        """For those who only read it."""
+        return Head(self.trees, Memory(self.examples, self.inputs))
+
     def head(self) -> Head:
         """A head with a memory of its own."""
-        return Head(self.trees, Memory(self.examples, self.inputs))
+        return self.shared_head.copy()
 
     @classmethod
     def of(cls, head: Head) -> Self:

@@ -1,5 +1,6 @@
 """New trees from recent traffic and remembered labels, kept only if they are no worse."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -37,7 +38,7 @@ def refit(
     candidate, is_worse = _tried(trees, memory, older, recent, random)
     if is_worse:
         return "worse"
-    return "blind" if misses_known_attacks(candidate, present, base) else trees
+    return "blind" if misses_known_attacks(candidate, lambda: present, base) else trees
 
 
 def new_trees(
@@ -57,12 +58,14 @@ def new_trees(
     return trees
 
 
-def misses_known_attacks(candidate: Head, present: Head, base: Head) -> bool:
+def misses_known_attacks(candidate: Head, present: Callable[[], Head], base: Head) -> bool:
     """Whether recall collapses on the prototypes of the attacks that the model was trained on."""
     examples = base.memory.examples
     known = base.memory.inputs[(examples["arrival"] == 0) & (examples["target"] >= 0.5)]
-    caught, caught_now = (alerts_on(base, head, known).sum() for head in (candidate, present))
-    return bool(caught < _LEAST_RECALL * caught_now)
+    caught = alerts_on(base, candidate, known).sum()
+    if caught >= _LEAST_RECALL * len(known):  # as it mostly is, whatever the present head catches
+        return False
+    return bool(caught < _LEAST_RECALL * alerts_on(base, present(), known).sum())
 
 
 def _recent_rows(memory: Memory) -> Array:

@@ -5,10 +5,11 @@ An attack verdict teaches the model. A normal one only exempts the host that it 
 enough other hosts have had the same verdict.
 """
 
+import functools
 import hashlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,8 +17,8 @@ from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
 from flowgauge.feature_extractor.base.compiled import Array, Floats, kernel
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.feature_extractor.base.schema import NORMAL
-from flowgauge.service.detector.classifier import tuning
 from flowgauge.service.detector.classifier.activities import number_of
+from flowgauge.service.detector.classifier.agreement import Opinion, Shared, shared_rows
 from flowgauge.service.detector.classifier.exemptions import Exemption
 from flowgauge.service.detector.classifier.head import Head
 from flowgauge.service.detector.classifier.inputs import WIDTH, distance, encode
@@ -26,16 +27,12 @@ from flowgauge.service.detector.classifier.memory import (
     LASTING_VERDICT,
     Example,
     Memory,
-    new_examples,
 )
 from flowgauge.service.detector.classifier.model import Fit, Model
-from flowgauge.service.detector.classifier.reach import is_near
 from flowgauge.service.detector.classifier.refit import misses_known_attacks, new_trees
 from flowgauge.service.detector.classifier.schedule import labels_between_refits
 
-HOSTS_TO_WIDEN = 3  # with the same normal verdict, from when it holds for every host
 EXAMPLES_A_VERDICT = 8  # they share the weight of one label
-_AGREEMENT = tuning.REACHES[0][1]  # two normal verdicts are the same if one would reach the other
 _RECORDS_A_SOURCE = 32
 _LARGEST_GROUP = 8  # of sources that are each judged on their own; more are a crowd
 
@@ -74,8 +71,19 @@ class Judged:
         is_general = label != NORMAL or not has_address.any() or (everywhere and side == "src")
         return cls(verdict_number(subject), label, records, inputs, table[has_address], is_general)
 
+    @functools.cached_property
+    def opinion(self) -> Opinion:
+        """However many sources a verdict has, it counts as one host's."""
+        first = self.exemptions[0]
+        return Opinion((int(first["high"]), int(first["low"])), self.inputs)
+
 
 Widened = list[tuple[Judged, Array]]  # verdicts, each with the rows of it that hold for every host
+
+
+class _Refit(NamedTuple):
+    trees: Array
+    made_from: tuple[int, bytes, bytes]  # how many verdicts, and their examples and inputs
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,9 @@ class Taught:
     lessons: Widened
     refit_was_refused: bool = False  # since the new trees would have missed known attacks
     verdicts: Sequence[Judged] = ()
+    # These two spare the next verdict some work.
+    shared: Shared = field(default_factory=dict)
+    refit: _Refit | None = None
 
 
 def taught(model: Model, verdicts: Sequence[Judged], former: Taught | None = None) -> Taught:
@@ -95,20 +106,23 @@ def taught(model: Model, verdicts: Sequence[Judged], former: Taught | None = Non
         return former
     table = _joined([verdict.exemptions for verdict in verdicts], Exemption.dtype)
     table = table[np.argsort(table["low"], kind="stable")]
-    lessons = _lessons(verdicts)
-    if former and _outline(former.lessons) == _outline(lessons):
-        return replace(former, exemptions=table, verdicts=verdicts)
+    opinions = [verdict.opinion for verdict in verdicts if not verdict.is_general]
+    shared = shared_rows(opinions, former.shared if former else {})
+    lessons = _lessons(verdicts, shared)
+    if former and _are_the_same(former.lessons, lessons):
+        return replace(former, exemptions=table, verdicts=verdicts, shared=shared)
     if not lessons:
-        return Taught(model, table, lessons, verdicts=verdicts)
+        return Taught(model, table, lessons, verdicts=verdicts, shared=shared)
     activities = list(model.info.activities)
     memory = _memory_with(model, lessons, activities)
-    head, refit_was_refused = _fitted(model, memory, len(lessons))
+    refit = _refitted(model, memory, len(lessons), former.refit if former else None)
+    head, refit_was_refused = _fitted(model, memory, refit)
     count = model.info.labels_learned + len(lessons)
     model = replace(
         model, fit=Fit.of(head), base=model.base or model.fit, before_verdicts=model.fit
     )
     model = model.with_info(activities=activities, labels_learned=count)
-    return Taught(model, table, lessons, refit_was_refused, verdicts)
+    return Taught(model, table, lessons, refit_was_refused, verdicts, shared, refit)
 
 
 def without_verdicts(model: Model, numbers: Collection[int]) -> Model:
@@ -156,40 +170,44 @@ def _by_host(keys: Array, side: str) -> list[Array]:
     return [np.flatnonzero(numbers == number) for number in range(len(hosts))]
 
 
-def _lessons(verdicts: Sequence[Judged]) -> Widened:
-    narrow = [v for v in verdicts if not v.is_general]
-    sizes = [len(verdict.inputs) for verdict in narrow]
-    is_shared = np.zeros(sum(sizes), bool)
-    # However many sources a verdict has, it is one opinion, and counts as one host.
-    names = [(v.exemptions["high"][0], v.exemptions["low"][0]) for v in narrow]
-    if len(set(names)) >= HOSTS_TO_WIDEN:
-        hosts = np.repeat(np.unique(names, axis=0, return_inverse=True)[1].ravel(), sizes)
-        inputs = np.concatenate([verdict.inputs for verdict in narrow])
-        _find_shared(inputs, hosts, np.zeros(HOSTS_TO_WIDEN, np.int64), is_shared)
-    shared = dict(zip(narrow, np.split(is_shared, np.cumsum(sizes)), strict=False))
+def _lessons(verdicts: Sequence[Judged], shared: Shared) -> Widened:
     lessons = []
     for verdict in verdicts:
-        rows = shared[verdict].nonzero()[0] if verdict in shared else np.arange(len(verdict.inputs))
+        if verdict.is_general:
+            rows = np.arange(len(verdict.inputs))
+        else:
+            (rows,) = shared[verdict.opinion].nonzero()
         if len(rows) > EXAMPLES_A_VERDICT:
-            rows = rows[np.linspace(0, len(rows) - 1, EXAMPLES_A_VERDICT).astype(int)]
+            rows = rows[_evenly_spread(len(rows))]
         if len(rows):
             lessons.append((verdict, rows))
     return lessons
 
 
-def _outline(lessons: Widened) -> list[tuple[Judged, list[int]]]:
-    return [(verdict, rows.tolist()) for verdict, rows in lessons]
+@functools.cache
+def _evenly_spread(count: int) -> Array:
+    return np.linspace(0, count - 1, EXAMPLES_A_VERDICT).astype(int)
+
+
+def _are_the_same(some: Widened, others: Widened) -> bool:
+    return len(some) == len(others) and all(
+        verdict is other and rows.tolist() == other_rows.tolist()
+        for (verdict, rows), (other, other_rows) in zip(some, others, strict=True)
+    )
 
 
 def _memory_with(model: Model, lessons: Widened, activities: list[str]) -> Memory:
     """If a class overflows, the model's least used labels go, and then the oldest verdicts."""
-    tables, inputs = [model.fit.examples.astype(Example.dtype)], [model.fit.inputs]
-    for arrival, (verdict, rows) in enumerate(lessons, _last_arrival(model) + 1):
-        activity = number_of(verdict.label, activities)
-        tables.append(new_examples(len(rows), verdict.label != NORMAL, activity, arrival))
-        tables[-1]["verdict"] = verdict.number
-        inputs.append(verdict.inputs[rows])
+    sizes = np.array([len(rows) for _, rows in lessons])
+    labels = Example.zeros(len(lessons))
+    labels["verdict"] = [verdict.number for verdict, _ in lessons]
+    labels["target"] = [verdict.label != NORMAL for verdict, _ in lessons]
+    labels["activity"] = [number_of(verdict.label, activities) for verdict, _ in lessons]
+    labels["arrival"] = _last_arrival(model) + 1 + np.arange(len(lessons))
+    labels["weight"] = 1 / sizes
+    tables = model.fit.examples.astype(Example.dtype), labels.repeat(sizes)
     examples = _joined(tables, Example.dtype)
+    inputs = [model.fit.inputs, *(verdict.inputs[rows] for verdict, rows in lessons)]
     is_new = np.arange(len(examples)) >= len(model.fit.examples)
     by_worth = np.lexsort((examples["arrival"], np.abs(examples["pull"]), is_new))
     kept = examples["arrival"] == 0
@@ -203,24 +221,32 @@ def _last_arrival(model: Model) -> int:
     return int(model.fit.examples["arrival"].max(initial=0))
 
 
-def _fitted(model: Model, memory: Memory, lessons: int) -> tuple[Head, bool]:
-    """A head for the memory, and whether new trees were refused.
-
-    Trees are made from the labels that there were at the last step of the refit schedule, so
-    that most verdicts leave them as they are.
-    """
-    present, used = _solved(model.fit.trees, memory), 0
+def _refitted(model: Model, memory: Memory, lessons: int, former: _Refit | None) -> _Refit | None:
+    """Trees are made from the labels that there were at the last step of the refit schedule, so
+    that most verdicts leave them as they are."""
+    used = 0
     while used + (more := labels_between_refits(model.info.labels_learned + used)) <= lessons:
         used += more
     if not used:
-        return present, False
+        return None
     rows = memory.examples["arrival"] <= _last_arrival(model) + used
     earlier = Memory(memory.examples[rows], memory.inputs[rows])
+    made_from = used, earlier.examples.tobytes(), earlier.inputs.tobytes()
+    if former and former.made_from == made_from:
+        return former
     no_traffic, random = np.empty((0, WIDTH), np.int16), np.random.default_rng(used)
     trees = new_trees(model.fit.trees, earlier, earlier.label_rows(), no_traffic, random)
-    candidate = _solved(trees, memory)
-    if misses_known_attacks(candidate, present, (model.base or model.fit).head()):
-        return present, True
+    return _Refit(trees, made_from)
+
+
+def _fitted(model: Model, memory: Memory, refit: _Refit | None) -> tuple[Head, bool]:
+    """A head for the memory, and whether the new trees were refused."""
+    present = functools.cache(lambda: _solved(model.fit.trees, memory))
+    if not refit:
+        return present(), False
+    candidate = _solved(refit.trees, memory)
+    if misses_known_attacks(candidate, present, (model.base or model.fit).shared_head):
+        return present(), True
     return candidate, False
 
 
@@ -234,19 +260,3 @@ def _solved(trees: Array, memory: Memory) -> Head:
 def _shorten_gaps(inputs: Array, chosen: Array, gaps: Floats) -> None:
     for row in range(len(inputs)):
         gaps[row] = min(gaps[row], distance(inputs[row], chosen))
-
-
-@kernel
-def _find_shared(inputs: Array, hosts: Array, agreeing: Array, is_shared: Array) -> None:
-    """Marks the rows that have their like at as many hosts as `agreeing` can hold."""
-    for row in range(len(inputs)):
-        agreeing[0], count = hosts[row], 1
-        for other in range(len(inputs)):
-            is_new = True
-            for known in agreeing[:count]:
-                is_new &= known != hosts[other]
-            if is_new and is_near(inputs[row], _AGREEMENT, inputs[other], 0):
-                agreeing[count], count = hosts[other], count + 1
-                if count == len(agreeing):
-                    is_shared[row] = True
-                    break

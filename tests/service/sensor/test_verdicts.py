@@ -7,9 +7,10 @@ from flowgauge.feature_extractor.base.addresses import parse_address
 from flowgauge.feature_extractor.base.records import Records
 from flowgauge.service.detector.classifier.model import Model
 from flowgauge.service.detector.classifier.verdicts import evidence_of
-from flowgauge.service.detector.pipeline import Settings
+from flowgauge.service.detector.pipeline import Pipeline, Settings
 from flowgauge.service.files.classifiers import load_classifier
 from flowgauge.service.sensor import verdicts
+from flowgauge.service.sensor.models import opened
 from flowgauge.service.sensor.sensor import Sensor
 from flowgauge.service.sensor.shard import Shard
 from flowgauge.service.state.budget import Budget
@@ -261,3 +262,18 @@ def test_what_a_live_run_of_version_1_had_learned_becomes_its_sensors_base():
     assert sensor.taught().model.to_bytes() == sensor.run.pipeline.learner.model().to_bytes()
     assert sensor.models.in_use != sensor.models.promoted[1]
     assert not sensor.run.pipeline.learner.has_own_labels
+
+
+def test_what_is_kept_between_verdicts_changes_no_probability(bench, scan, traffic):
+    kinds = [scan, of(traffic, "guess_passwd")]
+    sent = [sent_by(f"10.0.0.{host}", kind) for host in range(4) for kind in kinds]
+    bench.replay(Records.concat(sent))
+    sensor, random = bench.shard.sensors["s"], np.random.default_rng(0)
+    sample = sensor.recent.sample()[0]
+    for number in random.integers(len(sent), size=24).tolist():
+        label = random.choice(["normal", "normal", "normal", "", "attack"])
+        judge(bench, f"a-{number}", str(label), sent[number])
+        afresh = Pipeline.of(sensor.verdicts.teach(opened(sensor.models.in_use)), Settings())
+        for records in (sample, sample[np.arange(len(sample)) // 2], sample):
+            kept = sensor.verdicts.sample_scores().of(records, sensor.taught(), pytest.fail)
+            assert (kept == afresh.probabilities(records)).all()
