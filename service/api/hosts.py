@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query
@@ -23,7 +24,7 @@ from flowgauge.service.store.channel_models import (
     Order,
 )
 from flowgauge.service.store.host_search import hosts_matching
-from flowgauge.service.store.ranking import hosts_at, standings
+from flowgauge.service.store.ranking import hosts_at, ranked_hosts, standings
 from flowgauge.service.store.sensors import all_sensors, sensor_called
 from flowgauge.service.store.stories import Story, story_of
 from flowgauge.service.store.terms import read_terms
@@ -63,11 +64,12 @@ def list_hosts(
         sensor_called(service.store, sensor)
     terms = read_terms(search, has_hardware=True)
     store, known, page = service.store, service.known(), slice(offset, offset + limit)
-    ranked = standings(store, known, sensor or None)
-    if not terms:
-        return CountedPage(items=hosts_at(store, known, ranked[page]), total=len(ranked))
-    found = hosts_matching(store, hosts_at(store, known, ranked), terms)
-    return CountedPage(items=found[page], total=len(found))
+    if terms:
+        found = hosts_matching(store, ranked_hosts(store, known, sensor or None), terms)
+        return CountedPage(items=found[page], total=len(found))
+    with standings(store, known, sensor or None) as ranked:
+        shown, total = list(islice(ranked, page.start, page.stop)), len(ranked)
+    return CountedPage(items=hosts_at(store, known, shown), total=total)
 
 
 @router.get("/hosts/{host}")

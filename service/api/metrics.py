@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -189,12 +189,13 @@ def _feed(counts: Counts) -> Iterator[Sample]:
 
 
 def _hosts(service: Service, sensor: str) -> Iterator[Sample]:
-    hosts = standings(service.store, service.known(), sensor)
-    priorities = [host.priority for host in hosts]
+    with standings(service.store, service.known(), sensor) as ranked:
+        counts = ranked.by_priority()
+        shown = min(service.config.metric_hosts, len(ranked) - counts["low"])
+        urgent = list(islice((host for host in ranked if host.priority != "low"), shown))
     for priority in PRIORITIES:
-        yield "hosts", priorities.count(priority), (priority,)
-    urgent = [host for host, priority in zip(hosts, priorities, strict=True) if priority != "low"]
-    for host in urgent[: service.config.metric_hosts]:
+        yield "hosts", counts[priority], (priority,)
+    for host in urgent:
         yield "host_risk", host.risk, (host.identity.addresses[0], str(host.priority))
 
 

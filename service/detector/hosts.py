@@ -29,6 +29,8 @@ _TARGET_SHARE = 0.5  # for a host that something was tried on, rather than one t
 _REPEAT_SHARE = 0.5  # for each further incident of the same activity
 _LISTED_INCIDENTS = 20
 
+RaisedSteps = Mapping[tuple[str, Identity], Raised]
+
 
 @dataclass(frozen=True)
 class Host:
@@ -57,11 +59,19 @@ class _Weighed(NamedTuple):
     incident: IncidentFields
 
 
+class Share(NamedTuple):
+    """How much of an incident's weight a host bears."""
+
+    host: Identity
+    share: float
+    incident: IncidentFields
+
+
 class Placed(NamedTuple):
     """An incident with its hosts, which stays true until it changes."""
 
     incident: IncidentFields
-    shares: dict[Identity, float]
+    shares: list[Share]
     firm: list[Act]  # those that say that a host may be taken
 
 
@@ -80,6 +90,17 @@ class Standing(NamedTuple):
         priorities = (incident["priority"] for _, incident in self.weighed)
         return max(priorities, key=PRIORITIES.index, default=None)
 
+    @property
+    def order(self) -> tuple[int, float, str, str]:
+        """The riskiest first."""
+        return -self.risk, -self.last_seen, self.sensor, self.identity.key
+
+    @property
+    def only_fades(self) -> bool:
+        """Whether time alone cannot raise its risk, as it can if a subject has two priorities."""
+        kinds = {(_subject(incident), incident["priority"]) for _, incident in self.weighed}
+        return len(kinds) == len(dict(kinds))
+
 
 def rank_hosts(
     incidents: Iterable[IncidentFields],
@@ -92,12 +113,13 @@ def rank_hosts(
     is known of each sensor's addresses.
     """
     known = defaultdict(Site, sites or {})
-    placed = [
-        place(incident, known[incident.get("sensor", "")])
-        for incident in incidents
-        if incident.get("status", "open") in UNRESOLVED
-    ]
-    return [host_of(one, known[one.sensor]) for one in standings_of(placed, clocks or {})]
+    placed = defaultdict(list)
+    for incident in incidents:
+        if incident.get("status", "open") in UNRESOLVED:
+            sensor = incident.get("sensor", "")
+            placed[sensor].append(place(incident, known[sensor]))
+    standings = [one for own in placed.values() for one in _standings(own, clocks or {})]
+    return [host_of(one, known[one.sensor]) for one in sorted(standings, key=lambda s: s.order)]
 
 
 def place(incident: IncidentFields, site: Site) -> Placed:
@@ -106,21 +128,23 @@ def place(incident: IncidentFields, site: Site) -> Placed:
     is_tried = incident["direction"] == "inbound" and incident["priority"] != "high"
     shares = dict.fromkeys(suspects, _TARGET_SHARE if is_tried else 1)
     firm = [act for act in acts_of([incident], site) if act.is_firm]
-    return Placed(incident, shares | dict.fromkeys(others, _TARGET_SHARE), firm)
+    shares |= dict.fromkeys(others, _TARGET_SHARE)
+    return Placed(incident, [Share(*pair, incident) for pair in shares.items()], firm)
 
 
-def standings_of(placed: Iterable[Placed], clocks: Mapping[str, float]) -> list[Standing]:
-    """The riskiest first."""
-    by_sensor = defaultdict(list)
-    for one in placed:
-        by_sensor[one.incident.get("sensor", "")].append(one)
-    standings = []
-    for sensor, own in by_sensor.items():
-        for identity, weighed in _by_host(own, clocks).values():
-            weighed.sort(key=lambda pair: (-pair.weight, pair.incident["id"]))
-            last_seen = max([incident["last_seen"] or 0 for _, incident in weighed])
-            standings.append(Standing(_risk(weighed), last_seen, sensor, identity, weighed))
-    return sorted(standings, key=lambda s: (-s.risk, -s.last_seen, s.sensor, s.identity.key))
+def standing_of(
+    shares: Sequence[Share], raised: RaisedSteps, clocks: Mapping[str, float]
+) -> Standing:
+    """From all that one host bears. The first of them says who it is."""
+    weighed = []
+    for host, share, incident in shares:
+        why = raised.get((incident["id"], host)) if raised else None
+        counted = _raised(incident, why) if why else incident
+        weighed.append(_Weighed((1 if why else share) * _weight(counted, clocks), counted))
+    weighed.sort(key=lambda pair: (-pair.weight, pair.incident["id"]))
+    last_seen = max([incident["last_seen"] or 0 for _, incident in weighed])
+    sensor = shares[0].incident.get("sensor", "")
+    return Standing(_risk(weighed), last_seen, sensor, shares[0].host, weighed)
 
 
 def quiet_host(sensor: str, site: Site, identity: Identity) -> Host:
@@ -128,19 +152,13 @@ def quiet_host(sensor: str, site: Site, identity: Identity) -> Host:
     return host_of(Standing(0, 0, sensor, identity, []), site)
 
 
-def _by_host(
-    placed: list[Placed], clocks: Mapping[str, float]
-) -> dict[str, tuple[Identity, list[_Weighed]]]:
-    hosts: dict[str, tuple[Identity, list[_Weighed]]] = {}
-    raised = raised_steps([act for one in placed for act in one.firm])
-    for incident, shares, _ in placed:
-        for host, share in shares.items():
-            counted = incident
-            if raised and (why := raised.get((incident["id"], host))):
-                counted, share = _raised(incident, why), 1
-            weighed = hosts.setdefault(host.key, (host, []))[1]
-            weighed.append(_Weighed(share * _weight(counted, clocks), counted))
-    return hosts
+def _standings(placed: list[Placed], clocks: Mapping[str, float]) -> list[Standing]:
+    """Of one sensor's hosts."""
+    raised, by_host = raised_steps([act for one in placed for act in one.firm]), defaultdict(list)
+    for one in placed:
+        for share in one.shares:
+            by_host[share.host.key].append(share)
+    return [standing_of(shares, raised, clocks) for shares in by_host.values()]
 
 
 def _raised(incident: IncidentFields, why: Raised) -> IncidentFields:
@@ -165,14 +183,17 @@ def _risk(weightiest_first: Sequence[_Weighed]) -> int:
     harmless, subjects = 1.0, set()
     repeats: dict[tuple[str, str], int] = defaultdict(int)
     for weight, incident in weightiest_first:
-        subject = incident["activity"], incident["src"], incident["dst"], incident["port"]
-        if subject not in subjects:
+        if (subject := _subject(incident)) not in subjects:
             # Background is one kind, whatever its activities, so it cannot add up to much.
             kind = incident["priority"], incident["activity"] * (incident["priority"] != "low")
             harmless *= 1 - weight * _REPEAT_SHARE ** repeats[kind]
             repeats[kind] += 1
             subjects.add(subject)
     return math.ceil(100 * (1 - harmless))
+
+
+def _subject(incident: IncidentFields) -> tuple[object, ...]:
+    return incident["activity"], incident["src"], incident["dst"], incident["port"]
 
 
 def host_of(standing: Standing, site: Site) -> Host:

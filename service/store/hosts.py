@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from flowgauge.service.context.files import Known
@@ -39,9 +39,8 @@ def briefs(
     return list(json.loads(listed))
 
 
-def clocks_of(store: Store, incidents: Iterable[Mapping[str, Any]]) -> dict[str, float]:
-    """The traffic's latest time in each of their runs."""
-    runs = {(incident["sensor"], incident["run"]) for incident in incidents}
+def clocks_of(store: Store, runs: Iterable[tuple[str, str]]) -> dict[str, float]:
+    """The traffic's latest time in each run. They are given with their sensors."""
     reports = (store.find(RunReport, *run) for run in runs)
     return {report.id: report.clock for report in reports if report and report.clock}
 

@@ -1,9 +1,10 @@
 """Ranks the home hosts of all sensors. Only incidents that have changed are read again."""
 
+import contextlib
 import json
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from weakref import WeakKeyDictionary
 
@@ -11,15 +12,14 @@ from flowgauge.service.context.files import Known
 from flowgauge.service.detector.hosts import (
     UNRESOLVED,
     Host,
-    Placed,
     Standing,
     host_of,
     place,
-    standings_of,
 )
 from flowgauge.service.detector.identities import MOST_ADDRESSES
 from flowgauge.service.store.drills import IS_REAL
 from flowgauge.service.store.hosts import MOST_RANKED, briefs, clocks_of, site_of, sites_of
+from flowgauge.service.store.standings import Standings
 from flowgauge.service.store.store import Store
 from flowgauge.service.store.terms import address_text
 
@@ -28,7 +28,7 @@ from flowgauge.service.store.terms import address_text
 _RENEWED = 100
 
 # A rewritten incident has a new row id, and one that was triaged a new status.
-_VERSIONS = f"""SELECT json_group_object(id, rowid || status || seen) FROM (
+_VERSIONS = f"""SELECT json_group_object(id, rowid || status || CAST(seen AS INT)) FROM (
     SELECT rowid, id, status, seen FROM incidents INDEXED BY incidents_ranked
     WHERE status IN {UNRESOLVED} AND json_array_length(brief, '$.hosts')
     AND (sensor = ?1 OR ?1 IS NULL AND {IS_REAL})
@@ -42,46 +42,51 @@ _REJOINED = f"""SELECT json_group_array(DISTINCT hex(address)) FROM (
     LIMIT {MOST_ADDRESSES + 1})"""
 
 
-class _Placements:
-    """The ranked incidents of one sensor, or of all, with their hosts."""
+class _Follower:
+    """Keeps a `Standings` up with the ranked incidents of one sensor, or of all."""
 
     def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self._placed: dict[str, tuple[str, Placed]] = {}  # by id, with its version; oldest first
+        self.lock, self.standings = threading.Lock(), Standings()
+        self._versions: dict[str, str] = {}  # by id
         self._known: Known | None = None
         self._last_sighting = 0
 
-    def current(self, store: Store, known: Known, sensor: str | None) -> list[Placed]:
-        """The latest to be placed come first, since they know their hosts best."""
+    def catch_up(self, store: Store, known: Known, sensor: str | None) -> None:
         versions = json.loads(store.rows(_VERSIONS, sensor)[0][0])
         ((last_sighting,),) = store.rows("SELECT ifnull(max(rowid), 0) FROM sightings")
-        rejoined = _rejoined(store, self._last_sighting) if self._placed else set()
-        earlier = self._placed if known is self._known else {}
-        placed = {
-            key: kept
-            for key, kept in islice(earlier.items(), _RENEWED, None)
-            if versions.get(key) == kept[0] and rejoined.isdisjoint(kept[1].incident["hosts"])
-        }
-        others = json.dumps([key for key in versions if key not in placed])
-        incidents = briefs(store, "id IN (SELECT value FROM json_each(?))", others, index="")
+        stale = self._stale(store, known, versions)
+        wanted = json.dumps(sorted(stale & versions.keys()))
+        incidents = briefs(store, "id IN (SELECT value FROM json_each(?))", wanted, index="")
         sites = sites_of(store, known, incidents)
-        for incident in incidents:
-            key = incident["id"]
-            placed[key] = versions[key], place(incident, sites[incident["sensor"]])
-        self._placed, self._known, self._last_sighting = placed, known, last_sighting
-        return [one for _, one in reversed(placed.values())]
+        placed = [place(incident, sites[incident["sensor"]]) for incident in incidents]
+        self.standings.replace(stale, placed)
+        self._versions, self._known, self._last_sighting = versions, known, last_sighting
+        self.standings.set_clocks(clocks_of(store, self.standings.runs))
+
+    def _stale(self, store: Store, known: Known, versions: dict[str, str]) -> set[str]:
+        """The incidents that have come, gone or changed, or whose hosts may have."""
+        placed = self.standings.placed
+        if known is not self._known or not placed:
+            return placed.keys() | versions.keys()
+        stale = {key for key, _ in versions.items() ^ self._versions.items()}
+        if rejoined := _rejoined(store, self._last_sighting):
+            stale.update(
+                key for key, one in placed.items() if not rejoined.isdisjoint(one.incident["hosts"])
+            )
+        return stale.union(islice(placed, _RENEWED))
 
 
-_PLACEMENTS: WeakKeyDictionary[Store, dict[str | None, _Placements]] = WeakKeyDictionary()
+_FOLLOWERS: WeakKeyDictionary[Store, dict[str | None, _Follower]] = WeakKeyDictionary()
 
 
-def standings(store: Store, known: Known, sensor: str | None = None) -> list[Standing]:
-    """Of the hosts with unresolved incidents, the riskiest first."""
-    placements = _PLACEMENTS.setdefault(store, defaultdict(_Placements))[sensor]
-    with placements.lock, store.frozen():
-        placed = placements.current(store, known, sensor)
-        clocks = clocks_of(store, (one.incident for one in placed))
-    return standings_of(placed, clocks)
+@contextlib.contextmanager
+def standings(store: Store, known: Known, sensor: str | None = None) -> Iterator[Standings]:
+    """Of the hosts with unresolved incidents. Other requests wait meanwhile."""
+    follower = _FOLLOWERS.setdefault(store, defaultdict(_Follower))[sensor]
+    with follower.lock:
+        with store.frozen():
+            follower.catch_up(store, known, sensor)
+        yield follower.standings
 
 
 def hosts_at(store: Store, known: Known, some: Sequence[Standing]) -> list[Host]:
@@ -95,7 +100,9 @@ def hosts_at(store: Store, known: Known, some: Sequence[Standing]) -> list[Host]
 
 def ranked_hosts(store: Store, known: Known, sensor: str | None = None) -> list[Host]:
     """All of them, described."""
-    return hosts_at(store, known, standings(store, known, sensor))
+    with standings(store, known, sensor) as ranked:
+        every = list(ranked)
+    return hosts_at(store, known, every)
 
 
 def _rejoined(store: Store, last_sighting: int) -> set[str]:

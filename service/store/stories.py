@@ -88,9 +88,11 @@ def _host_at(store: Store, known: Known, word: str, sensor: str) -> _Seen | None
     incidents = _incidents(store, sensor, site, identity, "host")
     peer_in = _incidents(store, sensor, site, identity, "search")
     peer_in = [one for one in peer_in if set(one.hosts).isdisjoint(identity.addresses)]
-    ranked = standings(store, known, sensor) if incidents else []  # others' may raise it
-    own = hosts_at(store, known, [one for one in ranked if one.identity.key == identity.key])
-    host = own[0] if own else quiet_host(sensor, site, identity)
+    standing = None
+    if incidents:
+        with standings(store, known, sensor) as ranked:  # others' incidents may raise it
+            standing = ranked.of(sensor, identity.key)
+    host = hosts_at(store, known, [standing])[0] if standing else quiet_host(sensor, site, identity)
     is_seen = incidents or peer_in or HostChannels(store, host).exist()
     return _Seen(host, incidents, peer_in) if is_seen else None
 
