@@ -45,8 +45,10 @@ def serve(config: Path | None, kafka: str | None, **given: Any) -> None:
     options.exit_quietly_on_signals()
 
     from flowgauge.cli.precompile import compiling_beside, tracker
+    from flowgauge.feature_extractor.base.allocator import reuse_freed_memory
     from flowgauge.service.server import Server, opened
 
+    reuse_freed_memory()
     feeders = []
     with compiling_beside(tracker), opened(settings) as service:
         if settings.interface:
