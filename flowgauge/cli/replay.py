@@ -1,6 +1,8 @@
 """`flowgauge replay`."""
 
 import contextlib
+import io
+import json
 import math
 import os
 import stat
@@ -81,6 +83,7 @@ def replay(
         raise click.UsageError("--filter needs --interface.")
     from flowgauge.cli.progress import progress_bar
     from flowgauge.cli.summary import show
+    from flowgauge.feature_extractor.base.allocator import reuse_freed_memory
     from flowgauge.feature_extractor.reading import Reading
     from flowgauge.feature_extractor.sources.pacing import Pacer
     from flowgauge.service.config import Config
@@ -88,6 +91,7 @@ def replay(
     from flowgauge.service.state.messages.traffic import Begin
     from flowgauge.service.state.names import DEFAULT_SENSOR
 
+    reuse_freed_memory()
     labeller = options.open_labeller(labels, label, label_offset)
     settings = Config.load(config)
     with contextlib.closing(
@@ -167,10 +171,13 @@ def _most_urgent(url: str, sensor: str, run: str) -> dict[str, Any]:
             for one in client.get("/intrusions", sensor=sensor)["items"]
             if any(incident.startswith(f"{run}-") for incident in one["incidents"])
         ]
+        told = io.BytesIO()
+        if own:  # in one request, since each joins all the sensor's incidents anew
+            client.download("/intrusions/export", told, format="json", sensor=sensor, id=own[:_TOP])
         return {
             "top_incidents": [{name: one[name] for name in _BRIEFLY} for one in incidents],
             "intrusions": len(own),
-            "top_intrusions": defined([client.get(f"/intrusions/{key}") for key in own[:_TOP]]),
+            "top_intrusions": defined(list(map(json.loads, told.getvalue().splitlines()))),
         }
     return {}
 

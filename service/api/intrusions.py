@@ -43,12 +43,16 @@ def list_intrusions(
 
 @router.get("/intrusions/export", response_class=Response)
 def export_intrusions(
-    service: TheService, format: ExportFormat = "markdown", sensor: str | None = None
+    service: TheService,
+    format: ExportFormat = "markdown",
+    sensor: str | None = None,
+    id: Annotated[list[str] | None, Query(description="Only these. Repeatable")] = None,
 ) -> Response:
     """All the unresolved ones as one file, such as a list for a firewall to fetch."""
     store, known = service.store, service.known()
     with store.frozen():
-        found = told_in_full(store, known, _joined(service, sensor, False))
+        chosen = [one for one in _joined(service, sensor, False) if not id or one.brief.id in id]
+        found = told_in_full(store, known, chosen)
     return _file(found, format, "intrusions")
 
 

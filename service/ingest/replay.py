@@ -4,13 +4,12 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count
 from typing import Any
 
 import numpy as np
 
 from flowgauge.feature_extractor.base.errors import InputError, printable
-from flowgauge.feature_extractor.base.records import Records
+from flowgauge.feature_extractor.base.records import BATCH_ROWS, Records
 from flowgauge.feature_extractor.base.threads import ahead
 from flowgauge.feature_extractor.capture.frames import Frames
 from flowgauge.feature_extractor.reading import Reading
@@ -18,12 +17,12 @@ from flowgauge.feature_extractor.sources.pacing import DELIVERY_SECONDS
 from flowgauge.feature_extractor.text.label_names import describe_words
 from flowgauge.service.files.provenance import Provenance
 from flowgauge.service.ingest.destination import Sink
-from flowgauge.service.ingest.pieces import pieces
+from flowgauge.service.ingest.pieces import large_pieces, pieces
 from flowgauge.service.log.interface import LogError
 from flowgauge.service.state.counts import Counts
+from flowgauge.service.state.messages.base import LARGEST_MESSAGE
 from flowgauge.service.state.messages.traffic import (
     MOST_WARNINGS,
-    RECORDS_A_MESSAGE,
     Batch,
     Begin,
     End,
@@ -36,6 +35,10 @@ _PROGRESS_SECONDS = 1  # between the counts of a paced replay
 _HEARTBEAT_SECONDS = 10  # of silence, after which the sensor is told that the sender is alive
 
 
+class _TooLargeError(Exception):
+    """The message has not been sent."""
+
+
 class Replay:
     """The run begins with its first batch, so that an unreadable input leaves no empty run."""
 
@@ -44,7 +47,7 @@ class Replay:
         self._reword = reword
         self.receipt: object = None  # the sink's answer to the last message
         self._send, self._begin, self._has_begun = send, begin, False
-        self._sequence, self._provenance = count(), Provenance()
+        self._sequence, self._provenance = 0, Provenance()
         self._sending, self._sent_at = threading.Lock(), 0.0
 
     def send_records(self, reading: Reading, batches: Iterable[Records] | None = None) -> None:
@@ -66,8 +69,7 @@ class Replay:
                     raise InputError("--label-budget", "verdicts a day need an input with times")
                 is_due = time.monotonic() - self._sent_at > _PROGRESS_SECONDS
                 if not records.is_empty or is_due:
-                    for piece in self._pieces(records):
-                        self._send_next(Batch, records=piece, counts=counts())
+                    self._send_batch(records, counts())
 
     def send_packets(self, reading: Reading) -> None:
         """Send the packets, for the sensor to extract."""
@@ -75,22 +77,33 @@ class Replay:
             for frames, tick in ahead(_gathered(reading.frames())):
                 self._send_next(Packets, frames=frames, tick=tick)
 
-    def _pieces(self, records: Records) -> Iterator[Records]:
+    def _send_batch(self, records: Records, counts: Counts) -> None:
+        """In few messages, since each costs the sensor as much as thousands of records do."""
         share = self._begin.budget.share if records.is_labelled.any() else 0
-        return pieces(records, min(RECORDS_A_MESSAGE, int(_LABELS_A_MESSAGE / max(share, 1e-6))))
+        most = min(BATCH_ROWS, int(_LABELS_A_MESSAGE / max(share, 1e-6)))
+        for large in large_pieces(records, most):
+            try:
+                self._send_next(Batch, records=large, counts=counts)
+            except _TooLargeError:
+                for piece in pieces(large):
+                    self._send_next(Batch, records=piece, counts=counts)
 
     def _send_next(self, kind: type[Batch | Packets | End], **content: Any) -> object:
         with self._sending:
+            message = kind(**self._next(), **content)
+            if isinstance(message, Batch) and len(message.seal()) > LARGEST_MESSAGE:
+                raise _TooLargeError
             if not self._has_begun:
                 self._send(self._begin)
                 self._has_begun = True
-            receipt = self._send(kind(**self._next(), **content))
+            self._sequence += 1  # even if sending fails, since the message may have arrived
+            receipt = self._send(message)
             self._sent_at = time.monotonic()
             return receipt
 
     def _next(self) -> dict[str, Any]:
         begin = self._begin
-        return {"sensor": begin.sensor, "run": begin.id, "sequence": next(self._sequence)}
+        return {"sensor": begin.sensor, "run": begin.id, "sequence": self._sequence}
 
     def _beat(self, done: threading.Event) -> None:
         """An input can be silent for long: a quiet pipe, or a large log that is being sorted."""

@@ -43,7 +43,7 @@ class _Numbered(BaseMessage):
     sequence: Count
 
 
-class Batch(_Numbered):
+class Batch(_Numbered, Sealable):
     """Records of a replay. One with none shows that its sender is still there."""
 
     kind: Literal["batch"] = "batch"

@@ -45,6 +45,9 @@ def test_an_intrusion_is_listed_told_and_exported(api):
     assert "ada (kerberos)" in said(api, "intrusions", "a-1")
     assert said(api, "intrusions", "--format", "list") == f"{PEER}\n"
     assert json.loads(said(api, "intrusions", "a-1", "--format", "stix"))["type"] == "bundle"
+    for chosen, text in (([listed["id"], "a-9"], f"{PEER}\n"), (["a-9"], "")):
+        query = {"format": "list", "id": chosen}
+        assert api.http.get("/api/v1/intrusions/export", params=query).text == text
     assert "no intrusion 'a-9'" in said(api, "intrusions", "a-9", "--format", "list", exit_code=1)
 
 

@@ -22,7 +22,8 @@ from flowgauge.service.ingest.send_buffer import SendBuffer
 from flowgauge.service.log.interface import LogError
 from flowgauge.service.sensor.intake import Intake
 from flowgauge.service.state.codec import pack
-from flowgauge.service.state.messages.base import Wake
+from flowgauge.service.state.messages.base import LARGEST_MESSAGE, Wake
+from flowgauge.service.state.messages.message import read_message
 from flowgauge.service.state.messages.traffic import Batch, Begin, End, Live
 from tests.sensing import Bench
 from tests.serving import DEMO, eventually, serving
@@ -98,6 +99,24 @@ def test_a_replay_with_a_silent_input_shows_that_it_is_alive(write, monkeypatch)
     time.sleep(0.05)
     assert [message.sequence for message in sent[1:]] == list(range(len(sent) - 1))
     assert isinstance(sent[-1], End)
+
+
+@pytest.mark.parametrize(("is_noise", "sizes"), [(False, [25_000]), (True, [12_000, 12_000, 1000])])
+def test_a_batch_is_cut_only_if_it_compresses_badly(is_noise, sizes, write):
+    records, sent = Records.blank(25_000), []
+    records.features[:] = np.random.default_rng(0).random(records.features.shape) * is_noise
+    run = replay.Replay(sent.append, Begin(sensor="s"))
+    run.send_records(Reading([write(pcap([syn()]))]), [records])
+    assert [len(read_message(pack(message)).records) for message in sent[1:-1]] == sizes
+    assert max(len(pack(message)) for message in sent) <= LARGEST_MESSAGE
+    assert [message.sequence for message in sent[1:]] == list(range(len(sizes) + 1))
+
+
+def test_no_piece_unpacks_to_more_than_a_sensor_allows():
+    records = Records.blank(50_000).with_text("name", pa.repeat("a" * 250, 50_000))
+    cut = pieces.large_pieces(records, 50_000)
+    messages = [pack(Batch(sensor="s", run="a", sequence=0, records=piece)) for piece in cut]
+    assert [len(read_message(message).records) for message in messages] == [25_000, 25_000]
 
 
 def test_a_run_whose_sender_is_silent_says_so_until_it_returns():

@@ -91,7 +91,7 @@ def test_a_commit_that_fails_beside_the_next_step_loses_nothing(tmp_path, monkey
     with opened(Config.load(state=tmp_path)) as service:  # leaves a backlog in the journal
         service.worker.step(0)
         reading = Reading([CAPTURE], open_labels(LABELS))
-        monkeypatch.setattr("flowgauge.service.ingest.replay.RECORDS_A_MESSAGE", 500)
+        monkeypatch.setattr("flowgauge.service.ingest.replay.BATCH_ROWS", 500)
         Replay(service.log.append, Begin(sensor="replay")).send_records(reading)
     write, calls = Store.write, []
 
@@ -172,7 +172,7 @@ def test_a_retention_of_one_day_keeps_only_what_is_in_force(tmp_path, monkeypatc
     monkeypatch.setattr(time, "time", lambda now=time.time: now() + 1.1 * 86400)
     with serving(tmp_path, retention_days=1) as api:
         eventually(lambda: not api.get("/incidents")["total"])
-        assert not api.get("/channels")["total"]
+        eventually(lambda: not api.get("/channels")["total"])
         eventually(lambda: api.http.get("/api/v1/sensors/replay/models/1").content == model)
         assert api.get("/sensors/replay")["threshold"] == 0.7
         assert api("DELETE", f"/verdicts/{judged}")["learned"]

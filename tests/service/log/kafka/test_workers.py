@@ -108,7 +108,7 @@ def test_a_command_overtakes_a_backlog_and_survives_a_handover(topics, tmp_path,
     score = traffic._score
     monkeypatch.setattr(traffic, "_score", lambda *arguments: (time.sleep(0.1), score(*arguments)))
     monkeypatch.setattr("flowgauge.service.log.kafka.log._WEIGHT_A_STEP", 1)
-    monkeypatch.setattr("flowgauge.service.ingest.replay.RECORDS_A_MESSAGE", 200)
+    monkeypatch.setattr("flowgauge.service.ingest.replay.BATCH_ROWS", 200)
     monkeypatch.setattr(
         "flowgauge.service.worker.Worker._hand_over",
         lambda self, numbers: [self._let_go(n) for n in numbers],
