@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from flowgauge.cli import remote
+from flowgauge.cli import losses, remote
 from flowgauge.cli.remote import Remote, columns, figure, rate
 from flowgauge.service.state.budget import parse_share
 from flowgauge.service.state.wording import share, when
@@ -90,6 +90,7 @@ def preview(service: Remote, value: float | None, **choices: Any) -> None:
     "--step", type=parse_share, metavar="P", help="Its most in a minute.  [default: 0.05]"
 )
 @click.option("--create", is_flag=True, help="Make the sensor if it has had no traffic yet.")
+@losses.yes
 @_scope
 @remote.lasting
 @remote.reason
@@ -102,6 +103,7 @@ def set_(
     false_incidents_a_day: float | None,
     least_cost: bool,
     create: bool,
+    yes: bool,
     scope: str,
     seconds: float | None,
     reason: str,
@@ -123,6 +125,8 @@ def set_(
     policy = {"goal": goals[0], "target": targets.get(goals[0]), **given} if goals else None
     if create or service.has_no_sensor:
         service.change("PUT", "")
+    if value is not None and value > _of_scope(scope, service.get())["threshold"]:
+        losses.warn_of_losses(service, yes, scope=scope, threshold=value)
     body = {"threshold": value, "policy": policy, "for_seconds": seconds, "reason": reason}
     service.show(service.change("PUT", "/threshold", scope=scope, **body), partial(_setting, scope))
 
@@ -157,10 +161,13 @@ def _policy(policy: dict[str, Any]) -> str:
     return (goal + ", between {floor:g} and {ceiling:g}").format(**policy)
 
 
+def _of_scope(scope: str, status: dict[str, Any]) -> Any:
+    return status["findings"] if scope == "findings" else status
+
+
 def _setting(scope: str, status: dict[str, Any]) -> Iterator[str]:
-    setting, name = status, "threshold"
-    if scope == "findings":
-        setting, name = status["findings"], "findings threshold"
+    setting = _of_scope(scope, status)
+    name = "findings threshold" if scope == "findings" else "threshold"
     until = f" until {when(setting['expires'])}" if setting["expires"] else ""
     yield f"The {name} of {status['sensor']} is {setting['threshold']:g}{until}."
     if setting["policy"]:

@@ -1,6 +1,5 @@
 """`flowgauge tuning`: a sensor's thresholds, suppression rules and verdicts as one file."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from flowgauge.cli import options, remote
+from flowgauge.cli import losses, options, remote
 from flowgauge.cli.remote import Remote
 from flowgauge.feature_extractor.base.errors import printable
 from flowgauge.service.state.wording import counted, when
@@ -80,7 +79,7 @@ def check(
 @tuning.command()
 @file
 @every_sensor
-@click.option("--yes", is_flag=True, help="Do not ask. Without a terminal it never does.")
+@losses.yes
 @remote.reason
 @remote.connected
 def apply(service: Remote, file: Path, is_for_all: bool, yes: bool, reason: str) -> None:
@@ -96,8 +95,8 @@ def apply(service: Remote, file: Path, is_for_all: bool, yes: bool, reason: str)
     checks = [_checked(sensor, given) for sensor in sensors]
     for line in (line for answer in checks for line in _check_lines(answer)):
         click.echo(printable(line), err=service.as_json)
-    if any(answer["differences"] for answer in checks) and not yes and sys.stdin.isatty():
-        click.confirm("Apply it?", abort=True, err=True)
+    if any(answer["differences"] for answer in checks):
+        losses.confirm("Apply it?", yes)
     body = {"tuning": _as_json(given), "reason": reason}
     _show(
         service, [sensor.change("PUT", "/tuning", **body) for sensor in sensors], is_for_all, _done
@@ -160,14 +159,8 @@ def _check_lines(answer: dict[str, Any]) -> Iterator[str]:
     count, others = len(answer["differences"]), answer["others"]
     yield f"{answer['sensor']}: {counted(count, 'difference') if count else 'no difference'}"
     yield from _differences(answer)
-    lost, lowered = answer["lost"], answer["lowered"]
-    if count or lost:
-        attacks = answer["attacks"]
-        yield f"Confirmed attacks: {len(lost)} of {attacks:,} lost, {len(lowered)} lowered"
-    for fate, some in (("lost", lost), ("lowered", lowered)):
-        for one in some:
-            yield f"  {fate}{' already' * one['already']}: {one['id']}  {one['summary']}"
-            yield f"    {one['why']}"
+    if count or answer["lost"]:
+        yield from losses.loss_lines(answer)
     if not count:
         return
     yield "Other recent incidents: {go:,} of {tried:,} go, {come:,} come".format_map(others)

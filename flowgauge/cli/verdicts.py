@@ -1,13 +1,15 @@
 """The commands of `flowgauge review` that give, list and withdraw verdicts."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
 import click
 
-from flowgauge.cli import options, remote
+from flowgauge.cli import losses, options, remote
 from flowgauge.cli.remote import Remote, columns
+from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.service.state.wording import counted, when
 
 _PAGE = 1000
@@ -17,10 +19,16 @@ _PAGE = 1000
 @click.argument("subject")
 @click.argument("label")
 @click.option("--everywhere", is_flag=True, help="With `normal`: this is fine on every host.")
+@losses.yes
 @remote.reason
 @remote.connected
-def verdict(service: Remote, subject: str, **said: Any) -> None:
+def verdict(service: Remote, subject: str, yes: bool, **said: Any) -> None:
     """Say that an incident or connection is `normal`, an `attack`, or `attack:NAME`."""
+    from flowgauge.feature_extractor.text.label_words import meaning_of
+
+    if meaning_of(said["label"]).name == "normal" and (sensor := _sensor_of(service, subject)):
+        proposal = {"normal": subject, "everywhere": said["everywhere"]}
+        losses.warn_of_losses(replace(service, named=sensor), yes, **proposal)
     answer = service.client.change("PUT", f"/verdicts/{quote(subject, '')}", **said)
     service.show(answer, _change)
 
@@ -52,6 +60,15 @@ def withdraw(service: Remote, subject: str | None, since: float | None) -> None:
 def verdicts(service: Remote, limit: int) -> None:
     """The latest verdicts, and how many recent alerts each removed and added."""
     service.show(service.get("/verdicts", limit=limit), _listed)
+
+
+def _sensor_of(service: Remote, subject: str) -> str | None:
+    """If only its verdict is still stored, the one that was named."""
+    kind = "connections" if "." in subject else "incidents"
+    try:
+        return str(service.client.get(f"/{kind}/{quote(subject, '')}", limit=1)["sensor"])
+    except InputError:
+        return service.named
 
 
 def _standing_since(service: Remote, since: float) -> list[str]:

@@ -31,6 +31,7 @@ class Connection(BaseModel):
     """It does not say whether it was drawn at random: knowing would bias which get verdicts."""
 
     subject: str = Field(description="Its name in a verdict")
+    sensor: str
     id: int
     incident: str | None
     ts: float | None
@@ -91,10 +92,10 @@ def _of_run(role: int) -> str:
 
 
 def _read(store: Store, condition: str, *values: object) -> list[Connection]:
-    query = f"SELECT subject, incident, {_VERDICT}, {COLUMNS} FROM connections WHERE {condition}"
-    if not (rows := store.rows(query, *values)):
+    columns = f"sensor, subject, incident, {_VERDICT}, {COLUMNS}"
+    if not (rows := store.rows(f"SELECT {columns} FROM connections WHERE {condition}", *values)):
         return []
-    subjects, incidents, verdicts, *_ = zip(*rows, strict=True)
+    sensors, subjects, incidents, verdicts, *_ = zip(*rows, strict=True)
     scored = scored_of(rows)
     names, source_ids = (scored.records.text(column).to_pylist() for column in (NAME, SOURCE_ID))
     table, scores = to_table(scored.records), scored.scores
@@ -104,6 +105,7 @@ def _read(store: Store, condition: str, *values: object) -> list[Connection]:
         Connection(
             **record | {"name": names[row], "source_id": source_ids[row]},
             subject=subjects[row],
+            sensor=sensors[row],
             incident=incidents[row],
             verdict=verdicts[row],
             probability=scores["probability"][row],

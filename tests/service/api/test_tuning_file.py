@@ -1,8 +1,10 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
 import flowgauge
+from flowgauge.cli import losses
 from flowgauge.cli.demo import CAPTURE
 from tests.offices import BAD, MONITOR, OTHER, UPDATES, office
 from tests.serving import as_score_gives_them, run, serving, summary
@@ -129,10 +131,25 @@ def test_a_check_fails_if_a_confirmed_attack_is_lost(api, sensor, file):
     said = tuning(api, "check", file, "--no-drill", exit_code=1)
     assert f"lost: {attack}" in said
     assert export(api, sensor) == text
-    losses = f"/sensors/{sensor}/tuning/losses"
+    route = f"/sensors/{sensor}/tuning/losses"
     for proposal in ({"rule": {"network": BAD}}, {"scope": "findings", "threshold": 1}):
-        assert [one["id"] for one in api("POST", losses, **proposal)["lost"]] == [attack]
-    assert not api("POST", losses, normal=found(api, sensor, OTHER)[0]["id"])["lost"]
+        assert [one["id"] for one in api("POST", route, **proposal)["lost"]] == [attack]
+    assert not api("POST", route, normal=found(api, sensor, OTHER)[0]["id"])["lost"]
+
+
+def test_commands_warn_of_a_lost_attack_and_ask_on_a_terminal(api, sensor, file, monkeypatch):
+    attack, where = found(api, sensor, BAD)[0]["id"], ("--url", api.url, "--sensor", sensor)
+    raising = "threshold", "set", 1, "--findings", *where
+    with monkeypatch.context() as patch:
+        patch.setattr(losses, "sys", SimpleNamespace(stdin=SimpleNamespace(isatty=lambda: True)))
+        assert "Go ahead?" in run(*raising, exit_code=1).stderr
+        assert api.get(f"/sensors/{sensor}")["findings"]["threshold"] == 0.5
+        assert f"lost: {attack}" in run(*raising, "--yes").stderr
+    run("threshold", "undo", "--findings", *where)
+    api.command("replay", api.log, "--sensor", sensor)
+    again = found(api, sensor, BAD, status="open")[0]["id"]
+    excused = run("review", "verdict", again, "benign", "--url", api.url)
+    assert (f"lost: {attack}" in excused.stderr, "is normal" in excused.stdout) == (True, True)
 
 
 @pytest.mark.parametrize("rule", ['activity = "becon"', 'domain = "com"'])
