@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from fastapi import APIRouter, HTTPException
 from pydantic import Field, model_validator
@@ -79,12 +79,22 @@ def take_action(
             groups[sensor, body.action].append(incident)
         elif body.note.strip():
             groups[sensor, "note"].append(incident)
-    if body.action == "acknowledge" and not changed:
-        closing = max(steps.values(), key=lambda step: step.time)
-        what = "it was" if len(sensors) == 1 else "they were"
+    is_acknowledging = body.action == "acknowledge"
+    if changed or not is_acknowledging:
+        said: dict[str, Any] = {"who": who, "note": body.note, "unless_closed": is_acknowledging}
+        service.apply_all(
+            Triage(sensor=sensor, incidents=own, action=action, **said)
+            for (sensor, action), own in groups.items()
+        )
+    return _still_open(service, list(sensors), changed) if is_acknowledging else changed
+
+
+def _still_open(service: Service, incidents: list[str], acknowledged: list[str]) -> list[str]:
+    """A closing may have reached the log first. If none is left, that is answered with 409."""
+    steps = last_steps(service.store, incidents)
+    closings = {incident: step for incident, step in steps.items() if step.action == "close"}
+    if len(closings) == len(incidents):
+        closing = max(closings.values(), key=lambda step: step.time)
+        what = "it was" if len(incidents) == 1 else "they were"
         raise HTTPException(409, f"{what} closed by {closing.who} at {when(closing.time)}")
-    service.apply_all(
-        Triage(sensor=sensor, who=who, incidents=own, action=action, note=body.note)
-        for (sensor, action), own in groups.items()
-    )
-    return changed
+    return [incident for incident in acknowledged if incident not in closings]

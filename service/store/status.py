@@ -1,5 +1,6 @@
 """An incident's status, which follows from its verdict, its triage and suppression."""
 
+from sqlite3 import Connection
 from typing import Literal
 
 from flowgauge.service.state.documents.incidents import EXPLAINED
@@ -26,6 +27,12 @@ def status_of(label: str | None, action: str | None, rule: str | None) -> Incide
     if rule:
         return "explained" if rule.startswith(EXPLAINED) else "suppressed"
     return "acknowledged" if action == "acknowledge" else "open"
+
+
+def is_closed(database: Connection, incident: str) -> bool:
+    """Whether that was its last step of triage."""
+    last = database.execute(f"SELECT action {LAST_STEP.format('?')}", (incident,)).fetchone()
+    return bool(last == ("close",))
 
 
 def explainer(status: IncidentStatus, rule: str | None) -> str | None:

@@ -17,6 +17,7 @@ class Action(Document):
     who: str
     action: ActionName
     note: str
+    unless_closed: bool = False  # an incident that is closed by then gets only the note
 
 
 class Notice(Document):

@@ -18,6 +18,7 @@ class Triage(BaseMessage):
     incidents: list[Id]
     action: ActionName
     note: Note = ""
+    unless_closed: bool = False  # as in `Action`
 
 
 class Notified(BaseMessage):
