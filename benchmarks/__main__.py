@@ -26,6 +26,7 @@ NAMES = (
     "detection",
     "office",
     "look_back",
+    "tenfold",
     "soak",
 )
 

@@ -5,6 +5,7 @@ programs that almost nobody else does. Those are as periodic, long-lived and lop
 Only the behaviour detector runs: made-up window features would say nothing about the classifier.
 """
 
+import functools
 import resource
 import sys
 import time
@@ -39,16 +40,17 @@ _FILE_SERVER = IPV4_PREFIX | 10 << 24 | 5
 
 
 class Office:
-    def __init__(self) -> None:
+    def __init__(self, hosts: int = HOSTS) -> None:
         self.random = random = np.random.default_rng(0)
-        servers = SITES + len(COMMON_PERIODS) + RARE_PROGRAMS
+        self._hosts, rare_programs = hosts, RARE_PROGRAMS * hosts // HOSTS
+        servers = SITES + len(COMMON_PERIODS) + rare_programs
         self._names = pa.array([f"www.site{number}.com" for number in range(servers)])
-        common = np.repeat(np.arange(len(COMMON_PERIODS)), HOSTS)
-        rare = len(COMMON_PERIODS) + np.arange(RARE_PROGRAMS)
-        owners = random.integers(HOSTS, size=RARE_PROGRAMS)
-        self._host = np.concatenate([np.tile(np.arange(HOSTS), len(COMMON_PERIODS)), owners])
+        common = np.repeat(np.arange(len(COMMON_PERIODS)), hosts)
+        rare = len(COMMON_PERIODS) + np.arange(rare_programs)
+        owners = random.integers(hosts, size=rare_programs)
+        self._host = np.concatenate([np.tile(np.arange(hosts), len(COMMON_PERIODS)), owners])
         self._server = SITES + np.concatenate([common, rare])
-        own_periods = random.choice([60, 300, 900, HOUR], RARE_PROGRAMS, p=[0.1, 0.3, 0.3, 0.3])
+        own_periods = random.choice([60, 300, 900, HOUR], rare_programs, p=[0.1, 0.3, 0.3, 0.3])
         self._period = np.concatenate([np.take(COMMON_PERIODS, common), own_periods])
         programs = len(self._period)
         self._phase, self._size = random.random(programs), random.lognormal(8, 1, programs)
@@ -80,11 +82,11 @@ class Office:
 
     def _browsing(self, begin: float) -> Records:
         """With some uploads, long sessions, dead links, and visits to the file server."""
-        random, count = self.random, HOSTS * VISITS_AN_HOUR * STEP // HOUR
+        random, count = self.random, self._hosts * VISITS_AN_HOUR * STEP // HOUR
         sent = random.lognormal(7, 1, count) * np.where(random.random(count) < 1e-3, 1e4, 1)
         records = self._records(
             begin + random.uniform(0, STEP, count),
-            random.integers(HOSTS, size=count),
+            random.integers(self._hosts, size=count),
             random.zipf(ZIPF, count) % SITES,
             sent,
             random.lognormal(10, 2, count),
@@ -128,10 +130,8 @@ def _planted() -> list[Attacks]:
     return attacks
 
 
-def _steps(days: int, attacks: list[Attacks]) -> Iterator[Records]:
-    office, planted = Office(), Records.blank(0)
-    for one in attacks:
-        planted = merged(planted, one.records())
+def steps_of(office: Office, days: int, planted: Records) -> Iterator[Records]:
+    """Its traffic, with the planted records among it."""
     hours = map(office.hour, START + HOUR * np.arange(24 * days))
     for begin, ordinary in chain.from_iterable(hours):
         first, end = np.searchsorted(planted.keys["completed"], [begin, begin + STEP])
@@ -147,7 +147,8 @@ def main(days: int = 7) -> None:
     compromised = {one.host for one in attacks}
     latest: dict[str, Finding] = {}
     table, woken, connections, seconds = [], set(), 0, 0.0
-    for step, records in enumerate(_steps(days, attacks), start=1):
+    planted = functools.reduce(merged, (one.records() for one in attacks), Records.blank(0))
+    for step, records in enumerate(steps_of(Office(), days, planted), start=1):
         began = time.process_time()
         findings = behaviour.observe(records, learner).findings
         seconds, connections = seconds + time.process_time() - began, connections + len(records)

@@ -74,8 +74,7 @@ class Service:
 
     def cpu_seconds(self) -> float:
         """Used so far."""
-        fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return time.clock_gettime(~self._process.pid << 3 | 2)  # Linux's clock_getcpuclockid
 
     def has_finished(self, sensor: str) -> bool:
         status = self.get(f"/sensors/{sensor}")
