@@ -15,7 +15,7 @@ from pathlib import Path
 
 import platformdirs
 
-from flowgauge.service.log.folder import write_durably
+from flowgauge.service.log.durable import write_durably
 
 TOKEN_FILE = "token"
 _SECRET_BYTES = 24

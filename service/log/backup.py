@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from flowgauge.feature_extractor.base.errors import InputError
-from flowgauge.service.log.folder import write_durably
+from flowgauge.service.log.durable import write_durably
 from flowgauge.service.log.snapshot_files import DamagedSnapshot, manifests_in, read_snapshot
 from flowgauge.service.store.summaries.folder import is_sound
 from flowgauge.service.store.summaries.listing import FILES, Part, folder_of

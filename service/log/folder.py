@@ -9,6 +9,7 @@ import zlib
 from pathlib import Path
 
 from flowgauge.feature_extractor.base.errors import InputError
+from flowgauge.service.log.durable import write_durably
 from flowgauge.service.state.codec import UnreadableError
 
 DAMAGED = "damaged"
@@ -69,24 +70,6 @@ class StateFolder:
     def close(self) -> None:
         """Release the lock."""
         os.close(self._lock)
-
-
-def write_durably(path: Path, *parts: bytes) -> None:
-    """After a crash the file is there whole, or as it was before."""
-    partial = path.with_suffix(".partial")
-    try:
-        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.writelines(parts)
-            file.flush()
-            os.fsync(file)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
 
 
 def write_checked(path: Path, content: bytes) -> None:

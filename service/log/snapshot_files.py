@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from flowgauge.feature_extractor.base.errors import InputError
-from flowgauge.service.log.folder import StateFolder, read_checked, write_checked, write_durably
+from flowgauge.service.log.durable import write_durably
+from flowgauge.service.log.folder import StateFolder, read_checked, write_checked
 from flowgauge.service.state.codec import LaterVersionError, UnreadableError, pack, unpack
 from flowgauge.service.state.snapshot import Component, Snapshot, digests_of, from_version1
 

@@ -87,3 +87,10 @@ def test_serve_shows_the_link_on_a_terminal_alone_and_outlasts_early_reloads(tmp
         os.close(screen)
         os.close(terminal)
     assert secret_at("127.0.0.1", port) is None  # though its note is still there
+
+
+def test_a_command_finds_the_token_without_loading_the_service():
+    modules = "sys, flowgauge.cli.review, flowgauge.service.ingest.client"
+    imports = f"import {modules}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", imports], text=True).split()
+    assert not {"numpy", "pyarrow", "pydantic"}.intersection(loaded)
