@@ -96,8 +96,14 @@ def of_findings(findings: Sequence[Finding]) -> Subjects:
 
 def covered(rule: Suppression, incidents: Sequence[Incident]) -> Array:
     """Marks the incidents of which the rule would have silenced every alert and finding."""
+    return next(covered_by_each([rule], incidents))
+
+
+def covered_by_each(rules: Iterable[Suppression], incidents: Sequence[Incident]) -> Iterator[Array]:
+    """As `covered`. The incidents are laid out only once, which is most of the work."""
     subjects, owners = _of_incidents(incidents)
-    return np.isin(np.arange(len(incidents)), owners[~matches(rule, subjects)], invert=True)
+    for rule in rules:
+        yield np.bincount(owners[~matches(rule, subjects)], minlength=len(incidents)) == 0
 
 
 def has_activity(rule: Suppression, incidents: Sequence[Incident]) -> Array:

@@ -12,7 +12,7 @@ from flowgauge.feature_extractor.base.addresses import address_range, packed_add
 from flowgauge.feature_extractor.base.schema import NORMAL
 from flowgauge.service.detector.classifier.verdicts import Judged
 from flowgauge.service.detector.scored import Scored
-from flowgauge.service.detector.suppressing import covered
+from flowgauge.service.detector.suppressing import covered_by_each
 from flowgauge.service.state.documents.incidents import EXPLAINED
 from flowgauge.service.state.documents.learning import Verdict
 from flowgauge.service.state.documents.sensors import Status
@@ -81,10 +81,12 @@ def reviews(store: Store, sensor: Status, subject: str, ids: Sequence[str]) -> I
         incidents = incidents_called(store, ids[start : start + _A_MESSAGE])
         kept, counts = kept_of(store, [incident.id for incident in incidents], _CONNECTIONS)
         explained = [incident for incident in incidents if incident.status == "explained"]
+        in_force = sensor.suppressions if explained else []
+        covering = covered_by_each((active.rule for active in in_force), explained)
         rules = {
             incident.id: active.id
-            for active in (sensor.suppressions if explained else ())
-            for incident in compress(explained, covered(active.rule, explained))
+            for active, marks in zip(in_force, covering, strict=True)
+            for incident in compress(explained, marks)
         }
         candidates = [
             Candidate(

@@ -3,10 +3,17 @@
 from collections.abc import Sequence
 from itertools import compress, islice
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from flowgauge.feature_extractor.base.schema import NORMAL
-from flowgauge.service.detector.suppressing import covered, has_activity, matches, of_kept
+from flowgauge.service.detector.suppressing import (
+    covered,
+    covered_by_each,
+    has_activity,
+    matches,
+    of_kept,
+)
 from flowgauge.service.state.documents.sensors import ActiveRule, Status
 from flowgauge.service.state.suppression import Suppression
 from flowgauge.service.store.incidents import (
@@ -43,6 +50,7 @@ def preview(store: Store, sensor: Status, rule: Suppression) -> RulePreview:
     hidden, others = (list(compress(candidates, marks)) for marks in (is_covered, ~is_covered))
     others = list(compress(others, has_activity(rule, others)))
     touched = [i for i in others[:_MOST_SAMPLED] if _hides_some(store, rule, i.id)]
+    by_others = covered_by_each((active.rule for active in sensor.suppressions), hidden[:_LISTED])
     return RulePreview(
         covered=hidden[:_LISTED],
         covered_total=len(hidden),
@@ -52,8 +60,8 @@ def preview(store: Store, sensor: Status, rule: Suppression) -> RulePreview:
         attacks=_attacks_among(store, rule, candidates),
         overlaps=[
             active
-            for active in sensor.suppressions
-            if active.rule == rule or covered(active.rule, hidden[:_LISTED]).any()
+            for active, marks in zip(sensor.suppressions, by_others, strict=True)
+            if active.rule == rule or marks.any()
         ],
     )
 
@@ -78,9 +86,11 @@ def released_by(store: Store, sensor: Status, rule_id: str) -> list[str]:
     candidates = _candidates(store, sensor.sensor, rule, ["suppressed"])
     own = incidents_where(store, "id IN (SELECT id FROM silences WHERE rule = ?)", rule_id)
     silenced = [*compress(candidates, covered(rule, candidates)), *own]
-    for other in rules.values():
-        silenced = list(compress(silenced, ~covered(other, silenced)))
-    return list(dict.fromkeys(incident.id for incident in silenced))
+    distinct = list({incident.id: incident for incident in silenced}.values())
+    is_released = np.ones(len(distinct), bool)
+    for is_covered in covered_by_each(rules.values(), distinct):
+        is_released &= ~is_covered
+    return [incident.id for incident in compress(distinct, is_released)]
 
 
 def _candidates(
