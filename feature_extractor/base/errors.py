@@ -10,4 +10,6 @@ class InputError(Exception):
 
 def printable(text: str) -> str:
     """Text from a file, made safe for a terminal."""
+    if text.isprintable():
+        return text
     return "".join(character if character.isprintable() else "?" for character in text)

@@ -120,8 +120,14 @@ def get_context(service: TheService) -> ContextReport:
 def _csv(pieces: Iterable[list[Channel]]) -> Iterator[str]:
     yield ",".join(_EXPORTED_FIELDS) + "\n"
     for piece in pieces:
-        rows = ([_cell(name, getattr(c, name)) for name in _EXPORTED_FIELDS] for c in piece)
-        yield "".join(",".join(row) + "\n" for row in rows)
+        columns = [_cells(name, [getattr(c, name) for c in piece]) for name in _EXPORTED_FIELDS]
+        yield "".join([",".join(row) + "\n" for row in zip(*columns, strict=True)])
+
+
+def _cells(name: str, values: list[str | float | None]) -> list[str]:
+    """Most columns have few distinct values."""
+    spelt = {value: _cell(name, value) for value in set(values)}
+    return [spelt[value] for value in values]
 
 
 def _cell(name: str, value: str | float | None) -> str:
