@@ -58,8 +58,10 @@ def _restate(
         elif isinstance(change, Silence):
             rule = change.rule
         elif isinstance(change, Action):
-            action = action if change.action == "note" else change.action
-            fields["last_action"] = vars(change) | {"time": round(change.time, 3)}
+            if not (name := change.taken_after(action)):
+                continue
+            action = action if name == "note" else name
+            fields["last_action"] = vars(change) | {"action": name, "time": round(change.time, 3)}
         if "id" in fields:  # or else it is a verdict on a connection
             status = status_of(label, action, rule)
             yield TriagedIncident.model_validate(

@@ -29,10 +29,10 @@ def status_of(label: str | None, action: str | None, rule: str | None) -> Incide
     return "acknowledged" if action == "acknowledge" else "open"
 
 
-def is_closed(database: Connection, incident: str) -> bool:
-    """Whether that was its last step of triage."""
+def last_step(database: Connection, incident: str) -> str | None:
+    """Its last action other than a note."""
     last = database.execute(f"SELECT action {LAST_STEP.format('?')}", (incident,)).fetchone()
-    return bool(last == ("close",))
+    return str(last[0]) if last else None
 
 
 def explainer(status: IncidentStatus, rule: str | None) -> str | None:

@@ -31,7 +31,7 @@ from flowgauge.service.store import look_back
 from flowgauge.service.store.bulk import insert_columns
 from flowgauge.service.store.claims import add_claims
 from flowgauge.service.store.kept import LAYOUT, rows_of
-from flowgauge.service.store.status import STATUS_FACTS, is_closed
+from flowgauge.service.store.status import STATUS_FACTS, last_step
 from flowgauge.service.store.summaries.listing import add_fresh
 
 UNLISTED_BITS = {"src": 1, "dst": 2, "port": 4}
@@ -92,10 +92,8 @@ def _silence(silence: Silence, database: Connection) -> None:
 def _action(action: Action, database: Connection) -> None:
     facts = action.id, round(action.time, 3), action.who
     for incident in action.incidents:
-        if not (action.unless_closed and is_closed(database, incident)):
-            _replace(database, "actions", incident, *facts, action.action, action.note)
-        elif action.note.strip():
-            _replace(database, "actions", incident, *facts, "note", action.note)
+        if name := action.taken_after(last_step(database, incident)):
+            _replace(database, "actions", incident, *facts, name, action.note)
     _update_status(database, action.incidents)
 
 

@@ -19,6 +19,12 @@ class Action(Document):
     note: str
     unless_closed: bool = False  # an incident that is closed by then gets only the note
 
+    def taken_after(self, last_step: str | None) -> ActionName | None:
+        """What it comes to, for an incident whose last action other than a note was that."""
+        if self.unless_closed and last_step == "close":
+            return "note" if self.note.strip() else None
+        return self.action
+
 
 class Notice(Document):
     """A recipient has been told of these incidents, each at this priority."""

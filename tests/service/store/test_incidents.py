@@ -70,12 +70,14 @@ def test_incidents_sort_and_filter_by_priority_host_and_name(store):
 
 def test_triage_outlasts_updates_and_the_topic_agrees_with_the_store(store):
     silence = Silence(sensor="s", id="a-1", time=time.time(), rule="r")
+    overtaken = {"unless_closed": True}
     for change, status in [
         (incident(1), "open"),
         (action("acknowledge", "a-1"), "acknowledged"),
         (incident(1, alerts=5), "acknowledged"),
         (action("close", "a-1"), "closed"),
         (action("note", "a-1", note="reimaged"), "closed"),
+        (action("acknowledge", "a-1", note="mine").model_copy(update=overtaken), "closed"),
         (action("reopen", "a-1"), "open"),
         (silence, "suppressed"),
     ]:
