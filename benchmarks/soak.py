@@ -1,6 +1,8 @@
 """One long run with floods, labels, threshold changes and kills, checked against `score`.
 
-Needs kcat, and 25 GB in the temporary folder. For a shorter run: `--packets 10000000 --kills 4`.
+New addresses keep coming, so the detector's tables are full well before the second half. That has
+no kill, which would hide a leak. Needs kcat, 4 GB of memory, and 10 GB in the temporary folder.
+`python -m benchmarks.soak embedded` leaves Kafka out.
 """
 
 import argparse
@@ -11,6 +13,7 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -19,17 +22,22 @@ import numpy as np
 import pyarrow.parquet
 
 from benchmarks.extraction import FLOOD, MIXED, tile
+from benchmarks.newcomers import write_newcomers
 from benchmarks.processes import FLOWGAUGE, run
 from benchmarks.report import print_table
 from benchmarks.servers import Service, broker, wait_until
 from flowgauge.feature_extractor.base.compiled import Array
+from flowgauge.feature_extractor.capture.frames import SECOND
+from flowgauge.feature_extractor.reading import Reading
 
 TRAFFIC = MIXED * 20 + FLOOD  # repeated with new addresses; 2% of the packets are the flood's
-KILLING = (0.1, 0.6)  # of the run; the rest shows whether one process stays the same
+PACKETS_A_NEWCOMER = 10  # of that traffic, for each call with new addresses
+KILLING = (0.05, 0.45)  # of the run; the rest shows whether one process stays the same
 THRESHOLDS = (0.4, 0.5, 0.6)
 SMALL_STORE = {"FLOWGAUGE_STORED_CONNECTIONS": "100000"}  # so that the run reaches the limit
 LABELS = "dst_port,label\n21,guess_passwd\n25565,neptune\nany,normal\n"  # synthetic, and rough
 _EVENT = ("timestamp", "src_ip", "dest_ip", "dest_port", "proto")  # with these, a finding
+_FORGOTTEN = " forgotten early by a full table"
 _FINDING = ("activity", "priority", "probability", "summary", "connections")
 
 
@@ -81,25 +89,59 @@ def _megabytes(folder: Path, pattern: str = "*") -> float:
     return np.nan
 
 
-def _disturb(service: Service, connections: int, kill_count: int) -> tuple[Array, int]:
-    """Until the run ends. Returns samples of its progress, and the changes that were accepted."""
-    chance, samples, changes = random.Random(0), [], 0
-    kills = sorted(chance.uniform(*KILLING) for _ in range(kill_count))
+@dataclass
+class Course:
+    """How a run went."""
+
+    samples: list[tuple[float, ...]] = field(default_factory=list)  # share done, time, then MB
+    full_at: dict[str, float] = field(default_factory=dict)  # the share done, by table
+    kills: int = 0
+    killed_at: float = 0  # the share done at the last
+    changes: int = 0  # of the threshold, that were accepted
+
+    def by_tenth(self, column: int, figure: Callable[[Array], Any]) -> str:
+        """Over each of the last five tenths of the run, up to its last connection."""
+        done, values = np.array(self.samples).T[[0, column]]
+        tenths = (values[done * 10 // 1 == tenth] for tenth in range(5, 10))
+        return "; ".join(f"{figure(some):,.0f}" if len(some) else "none" for some in tenths)
+
+    def seconds(self, start: float, end: float) -> str:
+        """Between two shares of the run."""
+        done, times = np.array(self.samples).T[:2]
+        return f"{np.diff(np.interp([start, end], done, times))[0]:.0f}"
+
+
+def _disturb(service: Service, connections: int, kill_count: int) -> Course:
+    """Until the run ends."""
+    chance, course = random.Random(0), Course()
+    kills = np.linspace(*KILLING, kill_count)
     wait_until(lambda: service.get("/sensors/replay")["run"])
-    while (status := service.get("/sensors/replay"))["active"]:
-        done = status["totals"]["connections"] / connections
-        memory = service.megabytes()
+    while (report := _report(service))["state"] in ("running", "stalled"):  # as after a kill
+        done = report["connections"] / connections
         disk = (_megabytes(service.state / name) for name in ("log", "view"))
-        samples.append((done, time.monotonic(), memory, *disk))
-        if chance.random() < 0.2:
+        course.samples.append((done, time.monotonic(), service.megabytes(), *disk))
+        for table in _forgotten(report):
+            course.full_at.setdefault(table, done)
+        if chance.random() < 0.05:
             body = {"threshold": chance.choice(THRESHOLDS)}
-            changes += service.http.put("/api/v1/sensors/replay/threshold", json=body).is_success
+            answer = service.http.put("/api/v1/sensors/replay/threshold", json=body)
+            course.changes += answer.is_success
         time.sleep(chance.random())
-        if kills and done > kills[0]:
-            del kills[0]
+        if course.kills < kill_count and done > kills[course.kills]:
+            course.kills, course.killed_at = course.kills + 1, done
             service.close()
             service.start()
-    return np.array(samples), changes if not kills else -1
+    return course
+
+
+def _report(service: Service) -> Any:
+    return service.get("/sensors/replay/runs")["items"][0]["run"]
+
+
+def _forgotten(report: Any) -> dict[str, int]:
+    """The rows that each full table has given up to make room."""
+    events = report["counts"]["events"]
+    return {name.removesuffix(_FORGOTTEN): n for name, n in events.items() if _FORGOTTEN in name}
 
 
 def _in_history(service: Service) -> str:
@@ -116,8 +158,9 @@ def _soak(
     with subprocess.Popen(
         [*FLOWGAUGE, "replay", *replay], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ):
-        samples, changes = _disturb(service, len(expected.ids), kills)
+        course = _disturb(service, len(expected.ids), kills)
     totals, lines = service.get("/sensors/replay")["totals"], Lines.printed_by(reading)
+    forgotten = _forgotten(_report(service))
     ids, found, wanted = lines.record_ids, lines.findings, expected.findings
     must, may = (expected.ids[expected.probabilities >= bar(THRESHOLDS)] for bar in (max, min))
     faults = len(ids) - len(np.unique(ids)), len(np.setdiff1d(ids, may))
@@ -125,14 +168,6 @@ def _soak(
     doubled = sum(count for finding, count in surplus.items() if finding in wanted)
     finding_faults = doubled, (wanted - found).total(), surplus.total() - doubled
     model = service.http.get("/api/v1/sensors/replay/models/2")
-
-    def spread(column: int, start: float, end: float) -> str:
-        values = samples[(samples[:, 0] > start) & (samples[:, 0] <= end), column]
-        return f"{np.nanmax(values):,.0f}" if len(values) else "no sample"
-
-    def seconds(start: float, end: float) -> str:
-        return f"{np.diff(np.interp([start, end], samples[:, 0], samples[:, 1]))[0]:.0f}"
-
     return [
         f"{totals['counts']['packets']:,}",
         f"{totals['connections']:,} of {len(expected.ids):,}",
@@ -143,11 +178,15 @@ def _soak(
         ", ".join(map(str, faults)),
         f"{found.total():,} of {totals['findings']:,} and {wanted.total():,}",
         ", ".join(map(str, finding_faults)),
-        f"{totals['threshold_changes']} of {changes}",
+        f"{totals['threshold_changes']} of {course.changes}",
         "yes" if model.content == expected.model else "**no**",
-        f"{seconds(0, 0.1)}, {seconds(0.9, 1)}",
-        f"{samples[-1, 1] - samples[0, 1]:.0f}",
-        *(f"{spread(column, 0.7, 0.8)}, {spread(column, 0.9, 1)}" for column in (2, 3, 4)),
+        f"{course.kills}, {course.killed_at:.0%}",
+        ", ".join(f"{table} {done:.0%}" for table, done in course.full_at.items()),
+        ", ".join(f"{table} {forgotten[table]:,}" for table in course.full_at),
+        course.seconds(0, 1),
+        "; ".join(course.seconds(tenth / 10, (tenth + 1) / 10) for tenth in range(5, 10)),
+        course.by_tenth(2, np.median),
+        *(course.by_tenth(column, np.nanmax) for column in (2, 3, 4)),
     ]
 
 
@@ -164,49 +203,60 @@ _ROWS = [
     "Of those: doubled, missing, unexpected",
     "Threshold changes, of those accepted",
     "The model is `score`'s, byte for byte",
-    "Seconds for the first and last tenth",
+    "Kills; how far the run was at the last",
+    "How far it was when each table was full",
+    "Rows that they then gave up for new ones",
     "Seconds in all",
-    "Peak MB of memory, 8th and 10th tenth",
+    "Seconds for the 6th to the 10th tenth",
+    "Median MB of memory, likewise",
+    "Peak MB of memory, likewise",
     "Peak MB in `log/`, likewise",
     "Peak MB in `view/`, likewise",
 ]
 
 
+def _inputs(packets: int, folder: Path) -> list[str]:
+    """The arguments of `score` and `replay`, which merge the two captures by time."""
+    capture, labels = tile(TRAFFIC, packets, folder / "capture"), folder / "labels"
+    times = [f.index["time"][0] / SECOND for f, _ in Reading([capture]).frames() if len(f)]
+    calls = packets // PACKETS_A_NEWCOMER
+    newcomers = write_newcomers(calls, times[0], times[-1], folder / "newcomers")
+    labels.write_text(LABELS)
+    return [str(capture), str(newcomers), "--labels", str(labels), "--label-budget", "0.002"]
+
+
+def _embedded(folder: Path, inputs: list[str], expected: Expected, kills: int) -> list[str]:
+    service = Service(folder / "alone", FLOWGAUGE_ALERTS_KEPT="1000", **SMALL_STORE)
+    with contextlib.closing(service):
+        files = ["sh", "-c", 'cat "$0"/eve.json* && rm "$0"/eve.json*', str(service.state)]
+        return _soak(service, [*inputs, "--url", service.url], files, expected, kills)
+
+
+def _kafka(folder: Path, inputs: list[str], expected: Expected, kills: int) -> list[str]:
+    with broker(folder / "kafka") as address:
+        settings = SMALL_STORE | {"FLOWGAUGE_KAFKA__SESSION_SECONDS": "6"}
+        with contextlib.closing(Service(folder / "worker", "--kafka", address, **settings)) as one:
+            topic = ["kcat", "-C", "-e", "-q", "-b", address, "-t", "flowgauge.alerts"]
+            return _soak(one, [*inputs, "--kafka", address], topic, expected, kills)
+
+
 def main() -> None:
+    known = {"embedded": _embedded, "kafka": _kafka}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--packets", type=int, default=100_000_000)
-    parser.add_argument("--kills", type=int, default=20)
+    parser.add_argument("way", nargs="?", choices=known)
+    parser.add_argument("--packets", type=int, default=30_000_000, help="without the newcomers'")
+    parser.add_argument("--kills", type=int, default=5)
     size = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        capture = tile(TRAFFIC, size.packets, folder / "capture")
-        (folder / "labels").write_text(LABELS)
-        arguments = [
-            str(capture),
-            "--labels",
-            f"{folder}/labels",
-            "--label-budget",
-            "0.002",
-        ]
-        expected = _expected(arguments, folder)
-        service = Service(folder / "alone", FLOWGAUGE_ALERTS_KEPT="1000", **SMALL_STORE)
-        with contextlib.closing(service):
-            files = ["sh", "-c", 'cat "$0"/eve.json* && rm "$0"/eve.json*', str(service.state)]
-            alone = _soak(service, [*arguments, "--url", service.url], files, expected, size.kills)
-        with broker(folder / "kafka") as address:
-            settings = SMALL_STORE | {"FLOWGAUGE_KAFKA__SESSION_SECONDS": "6"}
-            worker = Service(folder / "worker", "--kafka", address, **settings)
-            with contextlib.closing(worker):
-                topic = ["kcat", "-C", "-e", "-q", "-b", address, "-t", "flowgauge.alerts"]
-                streamed = _soak(
-                    worker, [*arguments, "--kafka", address], topic, expected, size.kills
-                )
-        print_table(
-            [f"With {size.kills} kills", "Embedded", "Kafka"],
-            zip(_ROWS, alone, streamed, strict=True),
-        )
-        sizes = (_megabytes(folder, f"kafka/data/flowgauge.{name}-*/*.log") for name in _TOPICS)
-        print_table(["Topic", *_TOPICS], [["MB at the end", *(f"{size:,.0f}" for size in sizes)]])
+        inputs = _inputs(size.packets, folder := Path(name))
+        expected = _expected(inputs, folder)
+        for way in [size.way] if size.way else known:
+            figures = known[way](folder, inputs, expected, size.kills)
+            print_table(["", way], zip(_ROWS, figures, strict=True))
+        if (folder / "kafka").exists():
+            logs = (f"kafka/data/flowgauge.{topic}-*/*.log" for topic in _TOPICS)
+            sizes = (f"{_megabytes(folder, pattern):,.0f}" for pattern in logs)
+            print_table(["Topic", *_TOPICS], [["MB at the end", *sizes]])
 
 
 if __name__ == "__main__":
