@@ -20,7 +20,7 @@ from flowgauge.service.state.messages.traffic import Begin, End
 from flowgauge.service.state.outbox import Outbox
 
 _SNAPSHOT_WORK_SECONDS = 5  # between snapshots; a recovery does that work again
-_WORK_PER_SNAPSHOT_TIME = 30  # a large state waits longer, so that snapshots take a small share
+_WORK_PER_SNAPSHOT_TIME = 20  # a large state waits longer, so that snapshots take a small share
 _LONGEST_UNSAVED_SECONDS = 60
 _RETRY_SECONDS = 3
 _WAKE_SECONDS = 5

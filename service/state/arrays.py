@@ -37,11 +37,11 @@ def pack_extension(value: object) -> object:
     if not isinstance(value, np.ndarray):
         raise TypeError(f"cannot pack {type(value)}")
     if not value.dtype.names:
-        return _extension(_PLAIN, value.dtype.str, value.shape, content=value.tobytes())
+        return _extension(_PLAIN, value.dtype.str, value.shape, content=[value])
     columns = columns_of(value)
     layout = [(name, column.dtype.str, column.shape) for name, column in columns.items()]
-    content = b"".join(column.tobytes() for column in columns.values())
-    return _extension(_STRUCTS, _name_of(value.dtype), value.shape, layout, content=content)
+    kind = _name_of(value.dtype)
+    return _extension(_STRUCTS, kind, value.shape, layout, content=columns.values())
 
 
 class ExtensionReader:
@@ -96,12 +96,16 @@ def _pack_table(table: pa.Table) -> msgpack.ExtType:
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table.combine_chunks())
     content = sink.getvalue()
-    return _extension(_TABLE, len(content), content=content)
+    return _extension(_TABLE, len(content), content=[np.frombuffer(content, np.uint8)])
 
 
-def _extension(code: int, *header: object, content: Any) -> msgpack.ExtType:
-    compressed = memoryview(pa.compress(content, "zstd"))
-    return msgpack.ExtType(code, msgpack.packb([*header, compressed]))
+def _extension(code: int, *header: object, content: Iterable[Array]) -> msgpack.ExtType:
+    """Compresses one array at a time, since a copy of a full table would double its memory."""
+    sink = pa.BufferOutputStream()
+    with pa.CompressedOutputStream(sink, "zstd") as stream:
+        for array in content:
+            stream.write(np.ascontiguousarray(array).ravel())
+    return msgpack.ExtType(code, msgpack.packb([*header, memoryview(sink.getvalue())]))
 
 
 def _size(dtype: np.dtype[Any], shape: list[int]) -> int:
