@@ -12,7 +12,7 @@ from flowgauge.feature_extractor.sources.merging import in_order
 from flowgauge.service.ingest.follow.catalogue import Catalogue
 from flowgauge.service.ingest.follow.checkpoint import Changes, Checkpoint
 from flowgauge.service.ingest.follow.content import Content, identity_of
-from flowgauge.service.ingest.follow.feed import Poll
+from flowgauge.service.ingest.follow.feed import BLOCK_BYTES, Poll
 from flowgauge.service.ingest.follow.forks import first_identity
 from flowgauge.service.ingest.follow.packets import CapturedLink
 from flowgauge.service.ingest.follow.tail import CaptureTail, ChangedError, LogTail
@@ -21,6 +21,7 @@ _SCAN_SECONDS = 1  # between scans, during a backlog
 _QUICK_SCAN_SECONDS, _LONGEST_REST_SECONDS = 0.1, 5  # a large tree is scanned less often
 _UNLINKED_SECONDS = 60  # for which a file that was moved or deleted is still read
 _MOST_OPEN = 100  # files
+_LARGE_BLOCK_BYTES = 4 * BLOCK_BYTES  # its rows still fit a message
 _LINK = "link"
 
 logger = logging.getLogger(__name__)
@@ -116,7 +117,7 @@ class FileFeed:
         try:
             if not (tail := self._tail(identity)):
                 return False
-            if tail.read(poll):
+            if self._read_block(tail, poll):
                 position.read_through = None
                 self._catalogue.note(identity)
                 return True
@@ -136,6 +137,13 @@ class FileFeed:
             self._catalogue.note(identity)
             self._close(identity)
         return False
+
+    def _read_block(self, tail: LogTail | CaptureTail, poll: Poll) -> bool:
+        """A large one costs less for each row, but would put its log out of step with others."""
+        if isinstance(tail, CaptureTail):
+            return tail.read(poll)
+        is_alone = len(self._waiting) == 1 and not poll.bytes_read
+        return tail.read(poll, _LARGE_BLOCK_BYTES if is_alone else BLOCK_BYTES)
 
     def _take_packets(self, first: CaptureTail, poll: Poll) -> None:
         """Merged by time with those of any captures that overlap, such as a tap's other half."""

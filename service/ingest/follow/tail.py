@@ -72,12 +72,12 @@ class LogTail:
         self.content, self._position = content, position
         self._reader = LineReader(position.name, position.header)
 
-    def read(self, poll: Poll) -> bool:
-        """Add a block to the poll. False if there was none."""
+    def read(self, poll: Poll, size: int) -> bool:
+        """Add a block of up to so many bytes to the poll. False if there was none."""
         position = self._position
         if position.gaps and self._close_a_gap(poll):
             return True
-        before, block = self._read_on()
+        before, block = self._read_on(size)
         since, is_last = -math.inf, len(block) < BLOCK_BYTES and self.content.is_complete
         backlog = int(min(max(position.backlog_bytes - position.offset, 0), len(block)))
         if cut := block.rfind(b"\n", 0, backlog) + 1:
@@ -86,11 +86,11 @@ class LogTail:
             if not (end := block.rfind(b"\n", 0, nul) + 1):
                 return self._open_a_gap(poll)
             block = block[:end]
-        end = len(block) if is_last else block.rfind(b"\n") + 1
+        end = len(block) if is_last else _end_of_lines(block)
         lines = block[:end]
         if position.is_within_a_line:
             lines = lines.partition(b"\n")[2]
-        if not end and len(block) == BLOCK_BYTES:
+        if not end and len(block) >= BLOCK_BYTES:
             end = BLOCK_BYTES
             if not position.is_within_a_line:
                 logger.warning("%s: skipped a line of over %d bytes", position.name, BLOCK_BYTES)
@@ -103,11 +103,11 @@ class LogTail:
         position.checksum = zlib.crc32((before + block[:end][-CHECKED_BYTES:])[-CHECKED_BYTES:])
         return True
 
-    def _read_on(self) -> tuple[bytes, bytes]:
+    def _read_on(self, size: int) -> tuple[bytes, bytes]:
         """The bytes just before the offset, which must be as they were, and a block from there."""
         offset = self._position.offset
         checked = min(offset, CHECKED_BYTES)
-        data = self.content.read_at(offset - checked, checked + BLOCK_BYTES)
+        data = self.content.read_at(offset - checked, checked + size)
         before = self._without_gaps(data[:checked])
         if len(data) < checked or zlib.crc32(before) != self._position.checksum:
             raise ChangedError(has_shrunk=len(data) < checked)
@@ -144,7 +144,7 @@ class LogTail:
         """Read one that has been filled, or give up one that has waited for long enough."""
         position, content = self._position, self.content
         if not content.is_compressed:  # which can be read only forwards, and cannot change
-            self._read_on()
+            self._read_on(0)
         for gap in position.gaps:
             start = min(gap.start, max(position.offset - CHECKED_BYTES, 0))
             size = min(gap.end - gap.start, _LONGEST_GAP)
@@ -214,3 +214,11 @@ class CaptureTail:
             position.packets = max(position.packets, self._packets + int(is_recent.argmax()))
         first, self._packets = max(position.packets - self._packets, 0), self._packets + len(frames)
         return frames[first:]
+
+
+def _end_of_lines(block: bytes) -> int:
+    """Of the whole ones, up to the first that is too long."""
+    end = 0
+    while further := block.rfind(b"\n", end, end + BLOCK_BYTES) + 1:
+        end = further
+    return end
