@@ -58,6 +58,7 @@ def address_range(network: str | None) -> tuple[bytes | None, bytes | None]:
     return address.to_bytes(16), (address + 2**128 - 1 - mask).to_bytes(16)
 
 
+@functools.lru_cache(1 << 12)
 def address_text(high: int, low: int) -> str:
     """The reverse of `parse_address`."""
     if high == 0 and low >> 32 == 0xFFFF:

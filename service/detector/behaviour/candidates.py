@@ -1,12 +1,11 @@
 """Reads the candidates that the kernels put up, and asks the patterns about them."""
 
 import functools
-from collections.abc import Iterator
-from operator import itemgetter
+from collections import namedtuple
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
+from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.detector.behaviour.catalogue import MARKS, PATTERNS
 from flowgauge.service.detector.behaviour.pattern import Match, Pattern
 from flowgauge.service.detector.behaviour.subjects import Subject, channel_subject, fanout_subject
@@ -15,15 +14,16 @@ from flowgauge.service.detector.behaviour.tracking.rows import MARKED_VALUES, Ca
 _MARK_NAMES = list(MARKS)
 
 
-def candidates(tables: Tables) -> Iterator[Candidate]:
+def candidates(tables: Tables) -> Iterable[Candidate]:
     """Those that wait."""
-    return map(_CandidateView, tables.candidates[: tables.progress["candidates"][0]].tolist())
+    waiting = tables.candidates[: tables.progress["candidates"][0]]
+    return _as_tuples(waiting) if len(waiting) else ()
 
 
 def matched(candidate: Candidate) -> tuple[Subject, dict[str, Match]]:
     """The subject, and what each pattern whose gate it passed makes of it."""
     if candidate.patterns:
-        subject = channel_subject(candidate, _MARK_NAMES)
+        subject = channel_subject(candidate, _by_name(bytes(candidate.channel.marks)))
         asked = _patterns_in(candidate.patterns)
     else:
         subject, fanout = fanout_subject(candidate), candidate.fanout
@@ -37,17 +37,19 @@ def _patterns_in(bits: int) -> list[Pattern]:
     return [pattern for bit, pattern in enumerate(PATTERNS.values()) if bits >> bit & 1]
 
 
-def _view_type(dtype: np.dtype[Any]) -> Any:
-    """Names the fields of what `tolist` makes of a struct: far quicker to read than NumPy's own."""
-
-    def field(at: int, kind: np.dtype[Any]) -> property:
-        if not kind.names:
-            return property(itemgetter(at))
-        nested = _view_type(kind)
-        return property(lambda values: nested(values[at]))
-
-    fields = {name: field(at, dtype[name]) for at, name in enumerate(dtype.names or ())}
-    return type("View", (tuple,), {"__slots__": (), **fields})
+@functools.lru_cache(1 << 10)
+def _by_name(counts: bytes) -> Mapping[str, int]:
+    return dict(zip(_MARK_NAMES, counts, strict=False))
 
 
-_CandidateView = _view_type(Candidate.dtype)
+def _as_tuples(structs: Array) -> Iterable[Any]:
+    """Named tuples are far quicker to read than NumPy's own records. Arrays in them stay arrays."""
+    if not (names := structs.dtype.names):
+        return structs.tolist() if structs.ndim == 1 else structs
+    columns = (_as_tuples(structs[name]) for name in names)
+    return map(_tuple_type(names)._make, zip(*columns, strict=True))
+
+
+@functools.cache
+def _tuple_type(names: tuple[str, ...]) -> Any:
+    return namedtuple("Row", names)

@@ -1,4 +1,7 @@
-"""What the behaviour detector says about a channel or a host."""
+"""What the behaviour detector says about a channel or a host.
+
+Nothing changes these once they are made. They are not frozen, since that takes thrice as long.
+"""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -6,7 +9,7 @@ from typing import Literal
 from flowgauge.service.state.priorities import Direction, Priority
 
 
-@dataclass(frozen=True)
+@dataclass
 class Evidence:
     """One term of a finding's log odds, in words."""
 
@@ -15,7 +18,7 @@ class Evidence:
     weight: float  # what it added to the log odds; negative if it suggests no harm
 
 
-@dataclass(frozen=True)
+@dataclass
 class Example:
     """All that a verdict on a finding teaches from. It is plain data, so a message can carry it."""
 
@@ -25,7 +28,7 @@ class Example:
     inputs: dict[str, float]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Calls:
     """A channel's latest connections, for a picture."""
 
@@ -33,7 +36,7 @@ class Calls:
     sizes: list[int] = field(default_factory=list)  # bytes, both ways
 
 
-@dataclass(frozen=True)
+@dataclass
 class Finding:
     """A subject as it looks now. A later finding with the same `key` replaces it."""
 

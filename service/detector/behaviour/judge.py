@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 from flowgauge.feature_extractor.base.stored import Stored
@@ -88,7 +89,7 @@ class Judge(Stored):
             if added := list(corroboration(one, company)):
                 told = replace(one, signals=[*one.signals, *added])
             if added or one is not lead:  # verdicts may have come since an earlier one was judged
-                log_odds = at.learner.log_odds(_example(told, told.signals, subject.host))
+                log_odds = at.learner.log_odds(_example(told, subject.host))
             if one is lead or log_odds > one.reported + _MARGIN:
                 one.reported, own = log_odds, at if one is lead else at._replace(source_id=None)
                 if on_candidate:
@@ -99,7 +100,7 @@ class Judge(Stored):
     def _lead(self, subject: Subject, key: str, name: str, match: Match, at: Occasion) -> Lead:
         pattern = PATTERNS[name]
         signals = [*match.signals, *context_signals(subject, pattern, at.context)]
-        if "listed" in [signal.name for signal in signals]:  # then company is no excuse
+        if "listed" in map(attrgetter("name"), signals):  # then company is no excuse
             signals = [s for s in signals if s.name not in ("shared_peer", "well_known")]
         elif match.habit:
             signals += self._habits.signals(match.habit, subject.machine, pattern.is_routine)
@@ -107,7 +108,7 @@ class Judge(Stored):
         lead = Lead(key, name, match.sentence, signals, subject.peer, subject.last_seen)
         lead.habit, lead.facts, lead.artifacts = match.habit, subject.facts(), subject.artifacts
         lead.facts["technique"] = match.technique or pattern.technique
-        lead.log_odds = at.learner.log_odds(_example(lead, signals, subject.host))
+        lead.log_odds = at.learner.log_odds(_example(lead, subject.host))
         lead.has_sign = _may_be_high(lead)
         return lead
 
@@ -145,14 +146,14 @@ def _strongest(
     options: list[Lead], earlier: Lead | None, host: str, learner: FindingLearner
 ) -> Lead:
     """A subject that was caught at something today is not cleared by a quiet spell."""
-    best = max(options, key=_rank)
+    best = max(options, key=_rank) if len(options) > 1 else options[0]
     if not earlier:
         return best
     artifacts = {
         kind: list(dict.fromkeys([*best.artifacts.get(kind, []), *earlier.artifacts.get(kind, [])]))
         for kind in earlier.artifacts | best.artifacts
     }
-    earlier.log_odds = learner.log_odds(_example(earlier, earlier.signals, host))
+    earlier.log_odds = learner.log_odds(_example(earlier, host))
     if _outweighs(earlier, best, learner):
         best = replace(earlier, facts=(earlier.facts or best.facts) | {"last_seen": best.time})
     best.artifacts = {kind: values[:_MOST_ARTIFACTS] for kind, values in artifacts.items()}
@@ -162,20 +163,20 @@ def _strongest(
 def _outweighs(earlier: Lead, later: Lead, learner: FindingLearner) -> bool:
     """Only new evidence against it lets a lead fall by much."""
     weights = learner.weights.signals
-    if any(weights[s.name] * s.value < -1 and not earlier.has(s.name) for s in later.signals):
+    if any(weights[name] * later.inputs[name] < -1 for name in later.inputs.keys() - earlier.inputs):
         return False
     band, strength = _rank(later)
     return _rank(earlier) > (band, strength + _MARGIN)
 
 
-def _example(lead: Lead, signals: list[Signal], host: str) -> Example:
-    return Example(host, lead.peer, lead.pattern, {s.name: s.value for s in signals if s.value})
+def _example(lead: Lead, host: str) -> Example:
+    return Example(host, lead.peer, lead.pattern, lead.inputs)
 
 
 def _may_be_high(lead: Lead) -> bool:
-    is_inside = lead.direction != "outbound" and lead.pattern == "scan"
+    is_inside = lead.pattern == "scan" and lead.direction != "outbound"
     needs_a_sign = PATTERNS[lead.pattern].is_ordinary or is_inside
-    return not needs_a_sign or any(name in SIGNS and value > 0.5 for name, value, _ in lead.signals)
+    return not needs_a_sign or any(lead.inputs[name] > 0.5 for name in SIGNS.intersection(lead.inputs))
 
 
 def _priority(lead: Lead, log_odds: float) -> Priority:
@@ -189,16 +190,16 @@ def _priority(lead: Lead, log_odds: float) -> Priority:
 
 
 def _finding(lead: Lead, at: Occasion, host: str | None = None) -> Finding:
-    example = _example(lead, lead.signals, host or lead.facts["hosts"][0])
-    titles = "".join(f' ("{title}")' for title in lead.artifacts.get("signature", [])[:1])
-    texts = {name: text + titles * name.endswith("_signature") for name, _, text in lead.signals}
+    example = _example(lead, host or lead.facts["hosts"][0])
+    texts = {name: text for name, _, text in lead.signals}
+    for title in lead.artifacts.get("signature", [])[:1]:
+        texts |= {name: f'{texts[name]} ("{title}")' for name in texts if name.endswith("_signature")}
     evidence = at.learner.evidence(example, texts)
     log_odds = sum(item.weight for item in evidence)
     reasons = [item.text for item in evidence if item.name in _REASONS and item.weight > 0.25]
     company = [s.text for s in lead.signals if s.name in ("rare_peer", "shared_peer")]
     return Finding(
-        **{name: fact for name, fact in lead.facts.items() if name != "calls"},
-        calls=Calls(*lead.facts["calls"]),
+        **lead.facts | {"calls": Calls(*lead.facts["calls"])},
         key=lead.key,
         activity=lead.pattern,
         probability=probability_of(log_odds),

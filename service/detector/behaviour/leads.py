@@ -29,6 +29,9 @@ class Lead:
     facts: dict[str, Any] = field(default_factory=dict)
     artifacts: dict[str, list[str]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.inputs = {name: value for name, value, _ in self.signals if value}
+
     @property
     def probability(self) -> float:
         return 1 / (1 + math.exp(-self.log_odds))
@@ -55,11 +58,11 @@ class Lead:
     def is_rare(self) -> bool:
         """Its peer is not one that the world or the site commonly uses."""
         common = ("well_known", "infrastructure", "shared_peer")
-        return not any(name in common and value > 0.5 for name, value, _ in self.signals)
+        return all(self.inputs.get(name, 0) <= 0.5 for name in common)
 
     def has(self, name: str) -> bool:
         """Whether that signal holds."""
-        return any(signal.name == name for signal in self.signals)
+        return name in self.inputs
 
     def is_unlike(self, other: "Lead") -> bool:
         """Whether the two are different signs, and not one program seen twice."""

@@ -76,13 +76,13 @@ class FindingLearner:
             Evidence(name, texts[name], weights.get(name, 0.0) * value)
             for name, value in example.inputs.items()
         ]
-        rest = [
-            Evidence("verdict", "an analyst judged the same before", self.verdict_shift(example)),
-            Evidence("learned", "verdicts on others of its kind", self._general(example) - fitted),
-            Evidence("pattern", _OF_ITS_KIND[(base := self._base(example)) > 0], base),
-        ]
         signals.sort(key=lambda item: -abs(item.weight))
-        return [item for item in signals + rest if item.weight]
+        rest = (
+            ("verdict", "an analyst judged the same before", self.verdict_shift(example)),
+            ("learned", "verdicts on others of its kind", self._moved(example, fitted) - fitted),
+            ("pattern", _OF_ITS_KIND[(base := self._base(example)) > 0], base),
+        )
+        return [item for item in signals if item.weight] + [Evidence(*one) for one in rest if one[2]]
 
     def verdict_shift(self, example: Example) -> float:
         """What verdicts on this very host or peer add. The narrowest decides."""
@@ -126,8 +126,10 @@ class FindingLearner:
         return self._base(example) + _sum(self.weights.signals, example)
 
     def _general(self, example: Example) -> float:
+        return self._moved(example, self._fitted(example))
+
+    def _moved(self, example: Example, fitted: float) -> float:
         """Verdicts on other subjects never take a finding from `high`."""
-        fitted = self._fitted(example)
         if not self._by_pattern.get(example.pattern):
             return fitted
         if example.pattern not in self._changes:

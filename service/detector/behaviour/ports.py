@@ -22,15 +22,17 @@ _VPNS = (500, 1194, 1701, 1723, 4500, 51820)
 _LOGINS = (21, 22, 23, *MAIL_READING, 1433, 3306, 3389, 5432, 5900)
 # Address assignment, and discovery on the local link.
 _HOUSEKEEPING = (67, 68, 137, 138, 546, 547, 1900, 3702, 5351, 5353, 5355)
+# For a computer to call across the Internet.
+ORDINARY_PORTS = frozenset(
+    [*_WEB, *_MAIL, *_PUSH_AND_CHAT, *_CALLS, *_VPNS, 22, DNS_PORT, NTP_PORT, 853]
+)
 
-ORDINARY, LOGIN, HOUSEKEEPING = 1, 2, 4  # ORDINARY: for a computer to call across the Internet
+ORDINARY, LOGIN, HOUSEKEEPING = 1, 2, 4
 
 
 def _tables() -> tuple[np.ndarray, np.ndarray]:
     uses, services = np.zeros((2, 65536), np.int8), np.zeros(65536, np.int8)
-    uses[:, [*_WEB, *_MAIL, *_PUSH_AND_CHAT, *_CALLS, *_VPNS, 22, DNS_PORT, NTP_PORT, 853]] = (
-        ORDINARY
-    )
+    uses[:, list(ORDINARY_PORTS)] = ORDINARY
     uses[0, _LOGINS] |= LOGIN
     uses[1, _HOUSEKEEPING] |= HOUSEKEEPING
     for port, name in ADMINISTRATIVE.items():
@@ -39,11 +41,6 @@ def _tables() -> tuple[np.ndarray, np.ndarray]:
 
 
 _USES, _SERVICES = _tables()
-
-
-def is_ordinary(is_tcp: bool, port: int) -> bool:
-    """For a computer to call across the Internet."""
-    return bool(_USES[0 if is_tcp else 1, port] & ORDINARY)
 
 
 @inner

@@ -61,6 +61,7 @@ def is_infrastructure(address: str) -> bool:
     return address in _INFRASTRUCTURE
 
 
+@functools.lru_cache(1 << 12)
 def is_vendors(address: str) -> bool:
     """In the networks of a large vendor's own services."""
     return bool(_vendors().values_for(address))

@@ -10,7 +10,7 @@ from flowgauge.feature_extractor.base.addresses import address_text
 from flowgauge.feature_extractor.base.records import APPLICATIONS
 from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES, TCP, UDP
 from flowgauge.service.detector.behaviour.names import registered_domain, text_of
-from flowgauge.service.detector.behaviour.ports import is_ordinary
+from flowgauge.service.detector.behaviour.ports import ORDINARY_PORTS
 from flowgauge.service.detector.behaviour.tracking.distinct import WORD_BITS, estimate
 from flowgauge.service.detector.behaviour.tracking.rows import (
     BY_HARDWARE,
@@ -27,10 +27,6 @@ from flowgauge.service.state import wording
 from flowgauge.service.state.priorities import Direction
 
 _DIRECTIONS: Sequence[Direction] = ("outbound", "inbound", "internal")
-_FACTS = (
-    "first_seen", "last_seen", "direction", "src", "dst", "port", "protocol", "name", "connections",
-    "targets", "has_other_addresses",
-)  # fmt: skip
 _EXACT_ENOUGH = 30  # values; above it, collisions in the bitmap begin to matter
 
 
@@ -39,6 +35,7 @@ class Subject:
     """A channel, or a host's fan-out. A pattern of fan-outs completes its key and its ends."""
 
     candidate: Candidate
+    machine: str
     kind: Literal["channel", "host"]
     key: str
     direction: Direction
@@ -60,7 +57,6 @@ class Subject:
     def __post_init__(self) -> None:
         self.channel: Channel = self.candidate.channel
         self.fanout: Fanout = self.candidate.fanout
-        self.machine = _machine(self.candidate)
 
     @property
     def host(self) -> str:
@@ -82,7 +78,7 @@ class Subject:
     @property
     def has_odd_port(self) -> bool:
         """Its port is not one that computers ordinarily call across the Internet."""
-        return self.port is not None and not is_ordinary(self.protocol == "TCP", self.port)
+        return self.port is not None and self.port not in ORDINARY_PORTS
 
     @property
     def target(self) -> str:
@@ -126,22 +122,37 @@ class Subject:
         target = [self.dst] if self.direction == "internal" and self.dst else []
         calls = _calls(self.channel) if self.candidate.patterns else [[], []]
         hosts = list(dict.fromkeys([self.host, *target, *self.reached]))
-        described = {name: getattr(self, name) for name in _FACTS}
-        return described | {"subject": self.kind, "hosts": hosts, "calls": calls}
+        return {
+            "first_seen": self.first_seen,
+            "last_seen": self.last_seen,
+            "direction": self.direction,
+            "src": self.src,
+            "dst": self.dst,
+            "port": self.port,
+            "protocol": self.protocol,
+            "name": self.name,
+            "connections": self.connections,
+            "targets": self.targets,
+            "has_other_addresses": self.has_other_addresses,
+            "subject": self.kind,
+            "hosts": hosts,
+            "calls": calls,
+        }
 
 
-def channel_subject(candidate: Candidate, mark_names: Sequence[str]) -> Subject:
+def channel_subject(candidate: Candidate, marks: Mapping[str, int]) -> Subject:
     """Its peer is a registered domain where it has one."""
     channel, ends = candidate.channel, candidate.channel.ends
-    src, dst = _addresses(ends)
+    (src, dst), machine = _addresses(ends), _machine(candidate)
     # An address that went by several domains stands for none of them.
     has_name = not (channel.name.is_address or (channel.has_mixed_names and not channel.queries))
     name = (has_name and not channel.is_pair and text_of(channel.name)) or None
-    source = src if ends.direction == INBOUND else _machine(candidate)
+    source = src if ends.direction == INBOUND else machine
     service = "pair" if channel.is_pair else f"{ends.port}/{ends.protocol}"
     domain = registered_domain(name) if name and channel.name.domain else None
     return Subject(
         candidate,
+        machine,
         kind="channel",
         key=f"{source} {domain or dst} {service}",
         direction=_DIRECTIONS[ends.direction],
@@ -155,18 +166,19 @@ def channel_subject(candidate: Candidate, mark_names: Sequence[str]) -> Subject:
         last_seen=channel.activity.last_seen,
         connections=max(channel.connections, channel.queries, channel.requests, 1),
         has_other_addresses=channel.addresses > 1,
-        marks=dict(zip(mark_names, np.asarray(channel.marks).tolist(), strict=False)),
+        marks=marks,
     )
 
 
 def fanout_subject(candidate: Candidate) -> Subject:
     """Its ends are those of the latest thing counted."""
     fanout, ends = candidate.fanout, candidate.fanout.ends
-    src, dst = _addresses(ends)
+    (src, dst), machine = _addresses(ends), _machine(candidate)
     return Subject(
         candidate,
+        machine,
         kind="host",
-        key=src if ends.direction == INBOUND else _machine(candidate),
+        key=src if ends.direction == INBOUND else machine,
         direction=_DIRECTIONS[ends.direction],
         src=src,
         dst=dst,
@@ -192,6 +204,6 @@ def _machine(candidate: Candidate) -> str:
 
 
 def _calls(channel: Channel) -> list[list[Any]]:
-    count, first = min(channel.calls, CALLS_KEPT), channel.first_start
-    ticks, sizes = (np.asarray(of)[:count].tolist() for of in (channel.starts, channel.sizes))
-    return [[first + tick / TICKS_A_SECOND for tick in ticks], list(map(int, sizes))]
+    count = min(channel.calls, CALLS_KEPT)
+    ticks, sizes = np.asarray(channel.starts)[:count], np.asarray(channel.sizes)[:count]
+    return [(channel.first_start + ticks / TICKS_A_SECOND).tolist(), sizes.astype(int).tolist()]

@@ -12,7 +12,7 @@ from flowgauge.service.detector.behaviour.subjects import Subject
 def _match(subject: Subject) -> Match | None:
     if calls.is_dead(subject):
         return None
-    rhythm, peer = subject.candidate.rhythm, list(peer_signals(subject))
+    rhythm, peer = subject.candidate.rhythm, peer_signals(subject)
     every = f"every {calls.period(rhythm)}"
     is_unbroken = rhythm.period_s * subject.channel.calls > 0.6 * (
         subject.last_seen - subject.first_seen

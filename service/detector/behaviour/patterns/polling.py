@@ -12,7 +12,7 @@ from flowgauge.service.detector.behaviour.subjects import Subject
 def _match(subject: Subject) -> Match | None:
     if calls.is_dead(subject):
         return None
-    peer = list(peer_signals(subject))
+    peer = peer_signals(subject)
     many = f"{subject.connections:,} like-sized calls"
     return Match(
         f"{subject.src} made {many} to {subject.target} in {subject.lasted}",

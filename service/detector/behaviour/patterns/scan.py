@@ -11,9 +11,7 @@ def _match(subject: Subject) -> Match:
     subject.key += f" scan {subject.direction}"
     match = (_hosts if subject.fanout.kind == HOSTS_PROBED else _ports)(subject)
     udp = Signal("one_way_udp", subject.protocol == "UDP", "UDP often goes unanswered")
-    return match._replace(
-        sentence=f"{match.sentence} in {subject.lasted}", signals=[*match.signals, udp]
-    )
+    return Match(f"{match.sentence} in {subject.lasted}", [*match.signals, udp], match.habit)
 
 
 def _hosts(subject: Subject) -> Match:
@@ -31,7 +29,7 @@ def _hosts(subject: Subject) -> Match:
                 "web_port", port in (80, 443) and is_outbound, "browsers meet dead addresses too"
             ),
             Signal("usual_port", answered * is_outbound, "many others answer"),
-            peer_to_peer(subject),
+            *peer_to_peer(subject),
         ],
         f"scan of {subject.direction} {subject.protocol} {port}",
     )

@@ -11,15 +11,14 @@ from flowgauge.service.detector.behaviour.pattern import (
 from flowgauge.service.detector.behaviour.signals import calls
 from flowgauge.service.detector.behaviour.signals.peer import habit_of, peer_signals
 from flowgauge.service.detector.behaviour.subjects import Subject
-from flowgauge.service.detector.behaviour.tracking.rows import (
-    OUTBOUND,
-)
+from flowgauge.service.detector.behaviour.tracking.rows import OUTBOUND
 from flowgauge.service.state import wording
 
 _MARKS = (
     "bare_host", "post", "no_agent", "interpreter", "upgrade", "no_server_name", "self_signed",
     "stage", "server_commands",
 )  # fmt: skip
+_SIGNS = [mark for mark in _MARKS if mark != "no_agent"]
 _OUTBOUND: Gate = {"direction": exactly(OUTBOUND), **calls.NOT_DNS}
 # Countless devices do no more than this with a real certificate, which outweighs it.
 _NOT_ISSUED: Gate = {"issued": exactly(0), **_OUTBOUND}
@@ -28,25 +27,19 @@ _FEWER_THAN_A_SWARM = 0, 24  # odd ports called; with more, `peer_to_peer` outwe
 
 
 def _match(subject: Subject) -> Match:
-    peer, channel = list(peer_signals(subject)), subject.channel
-    times = f" {subject.connections:,} times in {subject.lasted}" * (subject.connections > 1)
-    repeated = Signal("repeated", between(subject.connections, 2, 40), f"it has called{times}")
-    sent = channel.uploaded + channel.uploading
-    sending = Signal(
-        "sending", between(sent, 5e4, 5e5), f"it sent {wording.size(sent)}, and got little"
-    )
-    is_brief = subject.connections < _FEWEST_CALLS and not sending.value
-    is_brief &= subject.last_seen - subject.first_seen < _BRIEF_S
-    brief = Signal("brief", is_brief, "it has hardly been used")
-    habit = habit_of(subject, peer)
-    has_sign = habit or any(subject.marks[name] for name in _MARKS if name != "no_agent")
-    calling = [repeated, *calls.regularity(subject)] if has_sign else []  # else `beacon` judges it
-    return Match(
-        f"{subject.src} called {subject.target}{times}",
-        [*peer, *calling, sending, brief],
-        habit,
-        technique="T1071.001" if channel.requests else None,
-    )
+    signals, count = peer_signals(subject), subject.connections
+    times = f" {count:,} times in {subject.lasted}" if count > 1 else ""
+    habit = habit_of(subject, signals)
+    if habit or any(map(subject.marks.get, _SIGNS)):  # or else `beacon` judges its calls
+        signals.append(Signal("repeated", between(count, 2, 40), f"it has called{times}"))
+        signals += calls.regularity(subject)
+    sent = subject.channel.uploaded + subject.channel.uploading
+    if sending := between(sent, 5e4, 5e5):
+        signals.append(Signal("sending", sending, f"it sent {wording.size(sent)}, and got little"))
+    elif count < _FEWEST_CALLS and subject.last_seen - subject.first_seen < _BRIEF_S:
+        signals.append(Signal("brief", 1, "it has hardly been used"))
+    technique = "T1071.001" if subject.channel.requests else None
+    return Match(f"{subject.src} called {subject.target}{times}", signals, habit, technique)
 
 
 PATTERN = Pattern(

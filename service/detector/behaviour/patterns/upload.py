@@ -18,7 +18,7 @@ def _match(subject: Subject) -> Match:
     usual = max(host.sent - channel.uploaded, 0) / days
     otherwise = f"it otherwise sends {wording.size(usual)} a day"
     # Data is stolen through services that everyone uses, so those excuse it less than a beacon.
-    peer = list(peer_signals(subject))
+    peer = peer_signals(subject)
     common = max((s for s in peer if s.name in _COMMON), key=lambda s: s.value, default=None)
     return Match(
         f"{subject.src} uploaded {wording.size(sent)} to {subject.target}",

@@ -48,7 +48,7 @@ def may_corroborate(lead: Lead) -> bool:
 
 def corroboration(lead: Lead, others: Sequence[Lead]) -> Iterator[Signal]:
     """Each other lead counts as it stood on its own, so that two cannot talk each other up."""
-    if lead.is_background:
+    if not others or lead.is_background:
         return
     if lead.direction == "outbound" and lead.pattern not in _PRELUDES:
         yield from _preludes(lead, others)
@@ -78,7 +78,8 @@ def corroboration(lead: Lead, others: Sequence[Lead]) -> Iterator[Signal]:
 
 def _preludes(lead: Lead, others: Sequence[Lead]) -> Iterator[Signal]:
     """What the host did just before it began to call a peer that no other host calls."""
-    before = [one for one in others if -5 <= lead.first_seen - one.first_seen <= _PRELUDE_S]
+    preludes = [one for one in others if one.pattern in _PRELUDES or "program" in one.inputs]
+    before = [one for one in preludes if -5 <= lead.first_seen - one.first_seen <= _PRELUDE_S]
     if not (before and lead.is_rare) or lead.has("shared_peer"):
         return
     # A download's channel may have been named for a stronger pattern.

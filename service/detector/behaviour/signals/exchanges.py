@@ -92,9 +92,9 @@ def exchange_signals(subject: Subject) -> Iterator[Signal]:
     marks, exchanges = subject.marks, max(subject.marks["exchange"], 1)
     if exchanges == MOST_COUNTED:
         return  # the shapes' share is no longer known
-    timer = between(marks["timer_inside"] / exchanges, 0.15, 0.5)
-    commands = between(marks["server_commands"] / exchanges, 0.15, 0.5)
-    if not subject.channel.requests:
+    if marks["timer_inside"] and not subject.channel.requests:
+        timer = between(marks["timer_inside"] / exchanges, 0.15, 0.5)
         yield Signal("timer_inside", timer, "it calls on a timer inside one connection")
-    if subject.direction != "inbound":
+    if marks["server_commands"] and subject.direction != "inbound":
+        commands = between(marks["server_commands"] / exchanges, 0.15, 0.5)
         yield Signal("server_commands", commands, "the server asks, and the client answers")

@@ -54,6 +54,7 @@ SIGNS = (
     "roaming_client",
 )  # fmt: skip
 
+_OF_A_HABIT = {*SIGNS, *PROTOCOL_SIGNS, "post"}
 _LARGE_NETWORK = 300  # hosts
 _USUALLY_NAMED, _PRIOR_PEERS = 0.75, 4  # what is assumed of a host until its own peers tell
 # Top-level domains that are free or nearly so, or whose registries are slow to act on abuse.
@@ -63,25 +64,24 @@ _CHEAP = frozenset(
 )
 
 
-def peer_signals(subject: Subject) -> Iterator[Signal]:
-    """All that is known of the far end: who else calls it, its name, and what was said to it."""
+def peer_signals(subject: Subject) -> list[Signal]:
+    """All that is known of the far end: who else calls it, its name, and what was said to it.
+
+    Most judgements pass through here, so a signal is worded only once it is known to hold.
+    """
     standing = list(standing_of(subject))
-    yield from standing
-    yield from _company(subject, standing)
-    yield from signature_signals(subject)
-    yield from exchange_signals(subject)
-    yield peer_to_peer(subject)
+    signals = [
+        *standing,
+        *_company(subject, standing),
+        *signature_signals(subject),
+        *exchange_signals(subject),
+        *peer_to_peer(subject),
+    ]
     if subject.direction == "internal":
-        others = subject.candidate.port_peers
-        yield Signal("home_peer", 1, "the peer is a home host")
-        yield Signal(
-            "monitoring", between(others, 3, 8), f"it polls {others:,} other home hosts so"
-        )
+        signals += _home_peer(subject)
     elif subject.direction == "outbound":
-        yield from _service(subject)
-        yield from protocol_signals(subject)
-        yield _new_client(subject)
-        yield _roaming_client(subject)
+        signals += [*_service(subject), *protocol_signals(subject), *_client(subject)]
+    return signals
 
 
 def rarity(peer_bits: int, hosts_watched: int, peer: str) -> Signal:
@@ -99,12 +99,18 @@ def internal(subject: Subject) -> Signal:
     return Signal("internal", subject.direction == "internal", "both ends are home hosts")
 
 
-def peer_to_peer(subject: Subject) -> Signal:
+def peer_to_peer(subject: Subject) -> Iterator[Signal]:
     """Its host calls bare addresses on all kinds of ports, as file sharing and games do."""
-    ports = estimate(subject.candidate.host.odd_port_bits, 1)
-    is_like = subject.has_odd_port and subject.port not in ADMINISTRATIVE and not subject.name
-    value = between(ports, 8, 25) * (is_like and subject.direction != "internal")
-    return Signal("peer_to_peer", value, "the host runs a peer-to-peer client")
+    is_like = not subject.name and subject.has_odd_port and subject.port not in ADMINISTRATIVE
+    if is_like and subject.direction != "internal":
+        ports = estimate(subject.candidate.host.odd_port_bits, 1)
+        yield Signal("peer_to_peer", between(ports, 8, 25), "the host runs a peer-to-peer client")
+
+
+def _home_peer(subject: Subject) -> Iterator[Signal]:
+    others = subject.candidate.port_peers
+    yield Signal("home_peer", 1, "the peer is a home host")
+    yield Signal("monitoring", between(others, 3, 8), f"it polls {others:,} other home hosts so")
 
 
 def standing_of(subject: Subject) -> Iterator[Signal]:
@@ -128,16 +134,17 @@ def _name(subject: Subject, name: str) -> Iterator[Signal]:
         yield Signal("well_known", 1 - false_name, f"{subject.peer} is a well-known domain")
     if subject.direction != "outbound":
         return
-    yield Signal("not_looked_up", false_name, "no DNS answer gave its address")
-    yield Signal("dynamic_dns", standing == "dynamic_dns", "the name is from a dynamic DNS service")
-    if standing == "unlisted":
-        ending = name.rpartition(".")[2]
-        randomness = between(subject.channel.name.randomness, 0.7, 1) * (len(subject.peer) > 10)
-        yield Signal("random_name", randomness, "the domain's letters look random")
+    if false_name:
+        yield Signal("not_looked_up", false_name, "no DNS answer gave its address")
+    if standing == "dynamic_dns":
+        yield Signal("dynamic_dns", 1, "the name is from a dynamic DNS service")
+    elif standing == "unlisted":
+        if len(subject.peer) > 10:
+            randomness = between(subject.channel.name.randomness, 0.7, 1)
+            yield Signal("random_name", randomness, "the domain's letters look random")
         yield Signal("little_known", 1, "the domain is not among the popular ones")
-        yield Signal(
-            "cheap_domain", ending in _CHEAP, f"domains in .{ending} are often thrown away"
-        )
+        if (ending := name.rpartition(".")[2]) in _CHEAP:
+            yield Signal("cheap_domain", 1, f"domains in .{ending} are often thrown away")
 
 
 def _company(subject: Subject, standing: list[Signal]) -> Iterator[Signal]:
@@ -146,11 +153,10 @@ def _company(subject: Subject, standing: list[Signal]) -> Iterator[Signal]:
     first_seen = min(channel.peer_first_seen or subject.first_seen, subject.first_seen)
     is_new = subject.last_seen - first_seen < ESTABLISHED_S
     is_named = channel.name.domain and subject.name
-    if is_new:
-        watched_s = first_seen - candidate.host.first_seen
+    watched_s = first_seen - candidate.host.first_seen
+    if is_new and (newness := between(watched_s, 4 * 3600, 2 * DAY_S)):
         what = "the domain was new" if is_named else "the peer was new on this port"
-        text = f"{what}: unseen in the {wording.span(max(watched_s, 0))} before"
-        yield Signal("new_peer", between(watched_s, 4 * 3600, 2 * DAY_S), text)
+        yield Signal("new_peer", newness, f"{what}: unseen in the {wording.span(watched_s)} before")
     peer = "that domain" if is_named else "that address and port"
     signal = rarity(channel.peer_bits, candidate.hosts_watched, peer)
     is_stranger = is_new and any(name in SIGNS and value > 0.3 for name, value, _ in standing)
@@ -196,36 +202,39 @@ def _service(subject: Subject) -> Iterator[Signal]:
         yield Signal("odd_port", oddness, f"port {port} is unusual across the Internet")
         if port in ADMINISTRATIVE:
             yield Signal("admin_port", 1, f"{ADMINISTRATIVE[port]} seldom leaves a network")
-    yield Signal("unrecognised", subject.is_unrecognised, "it speaks no protocol that we know")
-    if not subject.name and (candidate.host.queries or candidate.host.named_peers):
-        dead = candidate.host.dead_addresses
+    if subject.is_unrecognised:
+        yield Signal("unrecognised", 1, "it speaks no protocol that we know")
+    host, dead = candidate.host, candidate.host.dead_addresses
+    if dead and not subject.name and (host.queries or host.named_peers):
         text = f"the host has tried {dead:,} other bare addresses in vain"
         yield Signal("dead_addresses", between(dead, 1, 6) * (1 - between(dead, 50, 500)), text)
 
 
-def _new_client(subject: Subject) -> Signal:
-    """By its user agent or its TLS fingerprint."""
+def _client(subject: Subject) -> Iterator[Signal]:
+    """The client program, known by its user agent or its TLS fingerprint."""
     candidate = subject.candidate
-    watched_s = candidate.client_first_seen - candidate.host.first_seen
-    is_new = subject.last_seen - candidate.client_first_seen < DAY_S
-    value = between(watched_s, 3600, 3 * DAY_S) * (1 - between(candidate.client_bits, 2, 12))
-    return Signal("new_client", value * is_new, "the host had never used this client program")
+    if subject.last_seen - candidate.client_first_seen < DAY_S:
+        watched_s = candidate.client_first_seen - candidate.host.first_seen
+        if newness := between(watched_s, 3600, 3 * DAY_S):
+            value = newness * (1 - between(candidate.client_bits, 2, 12))
+            yield Signal("new_client", value, "the host had never used this client program")
+    if _is_roaming(subject):
+        servers = estimate(candidate.client_bits, PEER_WORDS)
+        text = f"a client that gives no name has tried {servers} servers in turn"
+        yield Signal("roaming_client", between(servers, 5, 10), text)
 
 
-def _roaming_client(subject: Subject) -> Signal:
+def _is_roaming(subject: Subject) -> bool:
     """A product that gives no user agent calls its vendor's few servers, and no others."""
-    candidate = subject.candidate
-    servers = estimate(candidate.client_bits, PEER_WORDS)
-    is_nameless = subject.marks["no_agent"] >= min(max(subject.channel.requests, 1), MOST_COUNTED)
-    is_sudden = subject.first_seen - candidate.client_first_seen < 3600
+    if not (unnamed := subject.marks["no_agent"]):
+        return False
+    is_nameless = unnamed >= min(subject.channel.requests, MOST_COUNTED)
+    is_sudden = subject.first_seen - subject.candidate.client_first_seen < 3600
     is_own_domain = subject.name is not None and subject.channel.peer_bits <= 1
-    holds = is_nameless and is_sudden and is_own_domain
-    text = f"a client that gives no name has tried {servers} servers in turn"
-    return Signal("roaming_client", between(servers, 5, 10) * holds, text)
+    return is_nameless and is_sudden and is_own_domain
 
 
 def habit_of(subject: Subject, signals: list[Signal]) -> str:
     """The signs of a channel, which are the same whichever server its client calls."""
-    every_sign = (*SIGNS, *PROTOCOL_SIGNS, "post")
-    signs = sorted(name for name, value, _ in signals if name in every_sign and value > 0.3)
-    return f"{subject.protocol} {' '.join(signs)}" if signs else ""
+    signs = [name for name, value, _ in signals if name in _OF_A_HABIT and value > 0.3]
+    return f"{subject.protocol} {' '.join(sorted(signs))}" if signs else ""

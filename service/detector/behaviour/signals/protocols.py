@@ -173,28 +173,25 @@ def signature_signals(subject: Subject) -> Iterator[Signal]:
 
 def protocol_signals(subject: Subject) -> Iterator[Signal]:
     """Of an outbound channel. What the feed cannot show gives no signal."""
-    marks, channel = subject.marks, subject.channel
+    marks, channel, application = subject.marks, subject.channel, subject.application
     # Remote desktop's own TLS is nameless and self-signed by default.
     is_desktop = subject.port == RDP_PORT and not channel.requests
-    told = (name for name in _TEXTS if marks[name] and not (is_desktop and name in _OF_TLS))
-    yield from (Signal(name, 1, _TEXTS[name]) for name in told)
+    for name, text in _TEXTS.items():
+        if marks[name] and not (is_desktop and name in _OF_TLS):
+            yield Signal(name, 1, text)
     if marks["own_agent"]:
         # Anybody can claim a product's name, and a real one seldom calls a bare address alone.
         is_doubtful = marks["bare_host"] and channel.peer_bits <= 1
         yield Signal("own_agent", 1 - is_doubtful / 2, "its client names itself, as products do")
     if marks["browser"] and (marks["bare_host"] or marks["post"]) and not marks["referred"]:
         yield Signal("false_browser", 1, "it claims to be a browser, but follows no links")
-    is_http = channel.requests > 0 or subject.application == "http"
-    is_tls = marks["tls"] > 0 or subject.application == "tls"
+    is_http = channel.requests > 0 or application == "http"
+    is_tls = marks["tls"] > 0 or application == "tls"
     if subject.port in (80, 443) and subject.protocol == "TCP":
-        is_wrong = subject.is_unrecognised or (
-            is_tls if subject.port == 80 else is_http and not is_tls
-        )
-        yield Signal(
-            "wrong_protocol", is_wrong, f"it does not speak port {subject.port}'s protocol"
-        )
-    elif subject.has_odd_port and not is_desktop:
-        yield Signal(
-            "web_on_odd_port", is_http or is_tls, f"it speaks {'TLS' if is_tls else 'HTTP'}"
-        )
-    yield Signal("chat_protocol", subject.application == "irc", "it speaks IRC, as bots do")
+        is_swapped = is_tls if subject.port == 80 else is_http and not is_tls
+        if is_swapped or subject.is_unrecognised:
+            yield Signal("wrong_protocol", 1, f"it does not speak port {subject.port}'s protocol")
+    elif (is_http or is_tls) and subject.has_odd_port and not is_desktop:
+        yield Signal("web_on_odd_port", 1, f"it speaks {'TLS' if is_tls else 'HTTP'}")
+    if application == "irc":
+        yield Signal("chat_protocol", 1, "it speaks IRC, as bots do")

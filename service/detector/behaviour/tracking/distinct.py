@@ -1,5 +1,6 @@
 """Counts distinct values in a bitmap: Whang's linear counting."""
 
+import functools
 import math
 
 import numpy as np
@@ -28,6 +29,7 @@ def add_distinct(bitmap: list[I64], high: int, low: int) -> bool:
     return is_new
 
 
+@functools.cache
 def estimate(bits_set: int, words: int) -> int:
     """A full bitmap gives the most that it can tell."""
     size = WORD_BITS * words
