@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,9 +26,8 @@ from flowgauge.service.detector.incidents.changes import Alerting
 from flowgauge.service.detector.incidents.description import Description, describe, urgency
 from flowgauge.service.detector.incidents.lines import Lines
 from flowgauge.service.detector.incidents.membership import Membership
-from flowgauge.service.detector.intrusions.intrusion import IntrusionInFull
 from flowgauge.service.detector.intrusions.run_contacts import RunContacts
-from flowgauge.service.detector.intrusions.telling import intrusions_in
+from flowgauge.service.detector.intrusions.telling import Intrusions
 from flowgauge.service.detector.origins import overlap_warning
 from flowgauge.service.detector.pipeline import Pipeline
 from flowgauge.service.detector.scored import Scored
@@ -73,7 +73,7 @@ class Result:
     summary: dict[str, Any]
     incidents: list[Description]  # the most urgent first
     hosts: list[Host]  # the riskiest first
-    intrusions: list[IntrusionInFull]  # the most urgent first
+    intrusions: Intrusions
 
 
 class FileRun:
@@ -125,7 +125,7 @@ class FileRun:
         kept = self.detector.incidents
         incidents = sorted([*self._ended, *map(describe, kept.remembered())], key=urgency)
         hosts = rank_hosts(incidents, {"": self.detector.clock.seconds or 0}, {"": site})
-        intrusions = intrusions_in(incidents, site, self._contacts)
+        intrusions = Intrusions(incidents, site, self._contacts)
         home, summary = self.behaviour.home, score_summary(reading, self.pipeline)
         summary |= kept.counts.figures() | kept.evaluation(by_host := kept.host_quality())
         if by_host:
@@ -144,7 +144,7 @@ class FileRun:
             "home_assumed": not home.given,
             "events": summary["events"] | self.behaviour.events | rules.caps_reached,
             "intrusions": len(intrusions),
-            "top_intrusions": defined(list(map(asdict, intrusions[:_TOP]))),
+            "top_intrusions": defined(list(map(asdict, islice(intrusions, _TOP)))),
             "top_incidents": [_briefly(incident, _OF_AN_INCIDENT) for incident in incidents[:_TOP]],
             "top_hosts": [_briefly(vars(host), _OF_A_HOST) for host in hosts[:_TOP]],
         }
@@ -203,7 +203,8 @@ def scored_files(
             lines = (incident_line(incident, formats.incidents) for incident in result.incidents)
             incident_file.writelines(f"{line}\n".encode() for line in lines)
         if intrusion_file:
-            intrusion_file.write(EXPORTS[formats.intrusions].write(result.intrusions).encode())
+            exported = EXPORTS[formats.intrusions].write(list(result.intrusions))
+            intrusion_file.write(exported.encode())
         if model_file:
             run.pipeline.model().save(model_file)
         note_overlap(result.summary, run.pipeline, provenance)

@@ -51,7 +51,7 @@ class ScoreReport:
         found = {
             "all_incidents": result.incidents,
             "all_hosts": result.hosts,
-            "all_intrusions": result.intrusions,
+            "all_intrusions": list(result.intrusions),
         }
         write_page(self._file, defined(figures) | found, command)
 

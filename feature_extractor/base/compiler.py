@@ -4,6 +4,7 @@ import contextlib
 import os
 import pickle
 import secrets
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -16,10 +17,22 @@ from numba.extending import intrinsic
 from flowgauge.feature_extractor.base.compiler_shortcuts import callee_options
 from flowgauge.feature_extractor.base.kernel_cache import Locator, on_compile
 
-__all__ = ["callee", "intrinsic", "kernel", "trailing_zeros", "type_of"]
+__all__ = ["callee", "intrinsic", "kernel", "load_without_scipy", "trailing_zeros", "type_of"]
 
 _OPTIONS = {"_nrt": False, "boundscheck": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_BLAS = "scipy.linalg.cython_blas"
 _CONFIGURING = threading.Lock()
+
+
+def load_without_scipy() -> None:
+    """For a process of our own, before it starts a thread. It saves a fifth of a second.
+
+    Numba imports most of SciPy to see whether kernels could call BLAS, which ours never do.
+    """
+    if _BLAS not in sys.modules:
+        sys.modules[_BLAS] = None  # type: ignore[assignment]  # so that importing it fails
+        registry.cpu_target.target_context.refresh()
+        del sys.modules[_BLAS]
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -108,6 +108,6 @@ def events_from(columns: Mapping[str, Any]) -> pa.Table:
 
 def detail(events: pa.Table, name: str) -> pa.Array:
     """A column, which is all null if no row uses it."""
-    if name in events.column_names:
+    if events.schema.get_field_index(name) >= 0:
         return events[name].combine_chunks()
     return pa.nulls(len(events), EVENTS.field(name).type)

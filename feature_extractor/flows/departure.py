@@ -133,7 +133,9 @@ def pass_time(tracker: Tracker, now_ns: int, room_for: int, is_last: bool) -> in
         flow = tracker.table.items[slot]
         time_ns, number = (now_ns, room_for - BEFORE_TIMERS) if is_early else (due_ns, flow.number)
         stage = _stage_at(tracker, slot, due_ns, is_early, is_last)
-        if not flow.is_settled:
+        if flow.is_settled:
+            prefetch(tracker.table.items, tracker.timers.heap[0].slot)
+        else:
             _settle(tracker, slot, time_ns)
         if stage != NONE:
             _write(tracker, slot, stage, time_ns, number)

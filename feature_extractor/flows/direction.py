@@ -28,4 +28,4 @@ def is_reply(packet: Packet) -> bool:
         return packet.tcp_flags & ACK != 0
     if packet.protocol == TCP and packet.tcp_flags == RST | ACK and packet.seq == 0:
         return True  # how a closed port refuses
-    return bool(_IS_SERVER_PORT[packet.src.port] and not _IS_SERVER_PORT[packet.dst.port])
+    return bool(not _IS_SERVER_PORT[packet.dst.port] and _IS_SERVER_PORT[packet.src.port])

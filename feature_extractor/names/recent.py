@@ -230,9 +230,12 @@ def _add(ring: Ring, seen: Sighting, text: Bytes) -> None:
 
 @inner
 def _expect(ring: Ring, rows: Array, row: int) -> None:
-    coming = rows[min(row + ROWS_AHEAD, len(rows) - 1)]
+    """Fetch the buckets of a later row, and for a nearer one the entries that they lead to."""
+    last = len(rows) - 1
+    later, nearer = rows[min(row + ROWS_AHEAD, last)], rows[min(row + ROWS_AHEAD // 2, last)]
     for kind in (_BY_KEY, _BY_KEY_AND_TAG):
-        prefetch(ring.buckets, _bucket(ring, coming, kind))
+        prefetch(ring.buckets, _bucket(ring, later, kind))
+        prefetch(ring.entries, ring.buckets[_bucket(ring, nearer, kind)] % MOST_SIGHTINGS)
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Gives each segment to the parser of its connection, and ends what a connection leaves open."""
 
-from flowgauge.feature_extractor.base.compiled import Array, Bytes, inner, kernel
+from flowgauge.feature_extractor.base.compiled import CACHE_LINE, Array, Bytes, inner, kernel
 from flowgauge.feature_extractor.base.prefetch import prefetch
 from flowgauge.feature_extractor.base.services import TCP, UDP
 from flowgauge.feature_extractor.base.structs import clear, copy
@@ -239,9 +239,10 @@ def parse_segments(link: Array, segments: Array, frames: Bytes, reassembled: Byt
             return number
         parsers.rows.count_before_segment = parsers.rows.count
         segment = segments[number]
-        prefetch(
-            parsers.connections, segments[min(number + _SEGMENTS_AHEAD, len(segments) - 1)].slot
-        )
+        coming = segments[min(number + _SEGMENTS_AHEAD, len(segments) - 1)]
+        prefetch(parsers.connections, coming.slot)
+        prefetch(frames, coming.at)
+        prefetch(frames, coming.at + CACHE_LINE)
         connection = parsers.connections[segment.slot]
         data = reassembled if segment.is_reassembled else frames
         if segment.purpose != PAYLOAD:

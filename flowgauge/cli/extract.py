@@ -53,6 +53,7 @@ def extract(
     from flowgauge.cli.summary import show
     from flowgauge.feature_extractor.base.allocator import reuse_freed_memory
     from flowgauge.feature_extractor.base.arrow import to_table
+    from flowgauge.feature_extractor.base.compiler import load_without_scipy
     from flowgauge.feature_extractor.base.records import Records
     from flowgauge.feature_extractor.base.writers import STANDARD_OUTPUT, table_writer
     from flowgauge.feature_extractor.reading import Reading
@@ -62,6 +63,7 @@ def extract(
     with progress_bar("Extracting") as on_progress, compiling_beside(parsers):
         labeller = options.open_labeller(labels, label, label_offset)
         reading = Reading(inputs, labeller, on_progress, names=bool(events))  # no record has one
+        load_without_scipy()
         with (
             table_writer(output, to_table(Records.blank(0)), layout) as write,
             _event_writer(events) as write_events,

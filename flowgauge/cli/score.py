@@ -115,6 +115,7 @@ def score(
     from flowgauge.cli.precompile import compiling_beside, detector
     from flowgauge.cli.progress import progress_bar
     from flowgauge.feature_extractor.base.allocator import reuse_freed_memory
+    from flowgauge.feature_extractor.base.compiler import load_without_scipy
     from flowgauge.feature_extractor.base.writers import STANDARD_OUTPUT, replacing
     from flowgauge.feature_extractor.reading import Reading
 
@@ -129,6 +130,7 @@ def score(
     with progress_bar("Scoring") as on_progress, compiling_beside(detector), ExitStack() as stack:
         labeller = options.open_labeller(labels, label, label_offset)
         reading = Reading(inputs, labeller, on_progress, names=names)
+        load_without_scipy()
         reading.start()  # while the detector is imported
         from flowgauge.cli.summary import show
         from flowgauge.file_run import FileRun, Formats, Paths, scored_files

@@ -185,7 +185,7 @@ class Home(Stored):
         if keys["src_mac"].any():
             is_outbound = is_v4 & sides.src_is_home & ~sides.dst_is_home & _are_hosts(ends)
             signs[:, rows] = self._links.observe(keys, np.flatnonzero(is_outbound), rows)
-        own, addresses = keys[rows], ends.take(rows, axis=1).reshape(2, 2, -1)
+        own, addresses = keys.take(rows), ends.take(rows, axis=1).reshape(2, 2, -1)
         for sign, end, (high, low) in zip(signs, ("src", "dst"), addresses, strict=True):
             is_ours = sign[rows] | own[f"{end}_is_local"] | is_made_from(low, own[f"{end}_mac"])
             sign[rows] = is_ours & _GLOBAL_V6.hold(high, low) | _PRIVATE_V6.hold(high, low)

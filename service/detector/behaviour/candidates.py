@@ -3,6 +3,7 @@
 import functools
 from collections import namedtuple
 from collections.abc import Iterable, Mapping
+from itertools import repeat
 from typing import Any
 
 from flowgauge.feature_extractor.base.compiled import Array
@@ -47,7 +48,7 @@ def _as_tuples(structs: Array) -> Iterable[Any]:
     if not (names := structs.dtype.names):
         return structs.tolist() if structs.ndim == 1 else structs
     columns = (_as_tuples(structs[name]) for name in names)
-    return map(_tuple_type(names)._make, zip(*columns, strict=True))
+    return map(tuple.__new__, repeat(_tuple_type(names)), zip(*columns, strict=True))
 
 
 @functools.cache

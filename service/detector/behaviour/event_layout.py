@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from flowgauge.feature_extractor.base.addresses import NO_ADDRESS, parse_address
 from flowgauge.feature_extractor.base.compiled import Array
-from flowgauge.feature_extractor.base.events import detail
 from flowgauge.service.detector.behaviour.catalogue import MARKS
 from flowgauge.service.detector.behaviour.context_index import ContextIndex
 from flowgauge.service.detector.behaviour.marks import Events, Mark
@@ -22,7 +21,7 @@ _HEAD_BYTES = 400  # about what the heads of a request and its response take
 
 def laid_out(table: pa.Table, home: Home, index: ContextIndex) -> Array:
     """Those with a home end that add anything. Each `name` is still to be filled in."""
-    events = MarkedEvent.zeros(len(table))
+    events, table = MarkedEvent.zeros(len(table)), table.combine_chunks()
     events["position"], ends = np.arange(len(table)), events["ends"]
     for name in ("row", "ts", "src_port"):
         events[name] = table[name].to_numpy()
@@ -38,19 +37,19 @@ def laid_out(table: pa.Table, home: Home, index: ContextIndex) -> Array:
     kinds = table["kind"].combine_chunks().dictionary_encode()
     for number, kind in enumerate(kinds.dictionary.to_pylist()):
         rows = np.flatnonzero(kinds.indices.to_numpy() == number)
-        some = Events(table if len(rows) == len(table) else table.take(rows))
+        some = Events(table, rows)
         for position, mark in _marks_by_kind()[kind]:
             _add_mark(events, rows, some, position, mark)
         if kind == "http":
             _add_requests(events, rows, some)
             _add_proxied(events, rows, some, home, index)
         elif kind == "tls":
-            events["client"][rows] = hashed(detail(some.table, "ja4"))
+            events["client"][rows] = hashed(some["ja4"])
     is_known = (
         (src_is_home | dst_is_home) & (ends["dst_high"] != NO_ADDRESS) & np.isfinite(events["ts"])
     )
     adds = events["marks"] | events["client"] | events["value"] | (events["size"] > 0)
-    return np.asarray(events[is_known & (adds != 0)])
+    return events.take(np.flatnonzero(is_known & (adds != 0)))
 
 
 def marks_by_position(events: Array) -> Array:
@@ -90,7 +89,7 @@ def _add_mark(events: Array, rows: Array, some: Events, position: int, mark: Mar
     if mark.counts:
         succeeds = mark.succeeds(some) if mark.succeeds else np.zeros_like(holds)
         counted = holds | succeeds
-        events["value"][rows[counted]] = hashed(detail(some.table, mark.counts))[counted]
+        events["value"][rows[counted]] = hashed(some[mark.counts])[counted]
         events["counted_by"][rows[counted]], events["is_success"][rows[succeeds]] = position, True
     elif len(rows := rows[holds]):
         events["marks"][rows] |= 1 << position
@@ -104,10 +103,10 @@ def _add_requests(events: Array, rows: Array, requests: Events) -> None:
     events["size"][rows] = _HEAD_BYTES + sum(bodies)
     is_visit = events["ends"]["direction"][rows] == INBOUND
     # The clients that give no name count as one, apart from those whose name the feed lacks.
-    clients = hashed(detail(requests.table, "user_agent")) | requests.are("user_agent", "")
+    clients = hashed(requests["user_agent"]) | requests.are("user_agent", "")
     events["client"][rows] = clients * ~is_visit
     if (posts := is_visit & requests.are("method", "POST")).any():
-        events["client"][rows[posts]] = hashed(detail(requests.table, "path"))[posts]
+        events["client"][rows[posts]] = hashed(requests["path"])[posts]
 
 
 def _add_proxied(
@@ -120,7 +119,7 @@ def _add_proxied(
     )
     if not len(asks):
         return
-    names = detail(requests.table, "name").take(asks).dictionary_encode()
+    names = requests["name"].take(asks).dictionary_encode()
     is_tunnel, given = requests.are("method", "CONNECT"), requests.numbers("name_port")
     ports = np.where((given > 0) & (given <= 0xFFFF), given, np.where(is_tunnel, 443, 80))
     for number, name in enumerate(names.dictionary.to_pylist()):

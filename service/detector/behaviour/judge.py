@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flowgauge.feature_extractor.base.stored import Stored
 from flowgauge.service.detector.behaviour.catalogue import PATTERNS, SIGNS
@@ -69,7 +69,8 @@ class Judge(Stored):
         leads = self._leads.of(subject.machine, subject.last_seen)
         key = _key_for(subject, leads)
         earlier = leads.pop(key, None)
-        options = [self._lead(subject, key, *match, at) for match in matches.items()]
+        facts = subject.facts()
+        options = [self._lead(subject, facts, key, *match, at) for match in matches.items()]
         lead = _strongest(options, earlier, subject.host, at.learner)
         if lead.habit:
             self._habits.note(lead.habit, subject.machine, subject.last_seen)
@@ -97,7 +98,15 @@ class Judge(Stored):
                 if probability_of(log_odds) >= LEAST_PROBABILITY:
                     yield self._told(told, subject, own)
 
-    def _lead(self, subject: Subject, key: str, name: str, match: Match, at: Occasion) -> Lead:
+    def _lead(
+        self,
+        subject: Subject,
+        facts: dict[str, Any],
+        key: str,
+        name: str,
+        match: Match,
+        at: Occasion,
+    ) -> Lead:
         pattern = PATTERNS[name]
         signals = [*match.signals, *context_signals(subject, pattern, at.context)]
         if "listed" in map(attrgetter("name"), signals):  # then company is no excuse
@@ -106,8 +115,8 @@ class Judge(Stored):
             signals += self._habits.signals(match.habit, subject.machine, pattern.is_routine)
         signals = [Signal(name, float(value), text) for name, value, text in signals if value]
         lead = Lead(key, name, match.sentence, signals, subject.peer, subject.last_seen)
-        lead.habit, lead.facts, lead.artifacts = match.habit, subject.facts(), subject.artifacts
-        lead.facts["technique"] = match.technique or pattern.technique
+        lead.habit, lead.artifacts = match.habit, subject.artifacts
+        lead.facts = facts | {"technique": match.technique or pattern.technique}
         lead.log_odds = at.learner.log_odds(_example(lead, subject.host))
         lead.has_sign = _may_be_high(lead)
         return lead
@@ -163,7 +172,9 @@ def _strongest(
 def _outweighs(earlier: Lead, later: Lead, learner: FindingLearner) -> bool:
     """Only new evidence against it lets a lead fall by much."""
     weights = learner.weights.signals
-    if any(weights[name] * later.inputs[name] < -1 for name in later.inputs.keys() - earlier.inputs):
+    if any(
+        weights[name] * later.inputs[name] < -1 for name in later.inputs.keys() - earlier.inputs
+    ):
         return False
     band, strength = _rank(later)
     return _rank(earlier) > (band, strength + _MARGIN)
@@ -176,7 +187,9 @@ def _example(lead: Lead, host: str) -> Example:
 def _may_be_high(lead: Lead) -> bool:
     is_inside = lead.pattern == "scan" and lead.direction != "outbound"
     needs_a_sign = PATTERNS[lead.pattern].is_ordinary or is_inside
-    return not needs_a_sign or any(lead.inputs[name] > 0.5 for name in SIGNS.intersection(lead.inputs))
+    return not needs_a_sign or any(
+        lead.inputs[name] > 0.5 for name in SIGNS.intersection(lead.inputs)
+    )
 
 
 def _priority(lead: Lead, log_odds: float) -> Priority:
@@ -193,13 +206,16 @@ def _finding(lead: Lead, at: Occasion, host: str | None = None) -> Finding:
     example = _example(lead, host or lead.facts["hosts"][0])
     texts = {name: text for name, _, text in lead.signals}
     for title in lead.artifacts.get("signature", [])[:1]:
-        texts |= {name: f'{texts[name]} ("{title}")' for name in texts if name.endswith("_signature")}
+        texts |= {
+            name: f'{texts[name]} ("{title}")' for name in texts if name.endswith("_signature")
+        }
     evidence = at.learner.evidence(example, texts)
     log_odds = sum(item.weight for item in evidence)
     reasons = [item.text for item in evidence if item.name in _REASONS and item.weight > 0.25]
     company = [s.text for s in lead.signals if s.name in ("rare_peer", "shared_peer")]
+    facts: dict[str, Any] = lead.facts | {"calls": Calls(*lead.facts["calls"])}
     return Finding(
-        **lead.facts | {"calls": Calls(*lead.facts["calls"])},
+        **facts,
         key=lead.key,
         activity=lead.pattern,
         probability=probability_of(log_odds),

@@ -82,7 +82,9 @@ class FindingLearner:
             ("learned", "verdicts on others of its kind", self._moved(example, fitted) - fitted),
             ("pattern", _OF_ITS_KIND[(base := self._base(example)) > 0], base),
         )
-        return [item for item in signals if item.weight] + [Evidence(*one) for one in rest if one[2]]
+        return [item for item in signals if item.weight] + [
+            Evidence(*one) for one in rest if one[2]
+        ]
 
     def verdict_shift(self, example: Example) -> float:
         """What verdicts on this very host or peer add. The narrowest decides."""

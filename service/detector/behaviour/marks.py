@@ -16,27 +16,33 @@ MOST_COUNTED = np.iinfo(np.int8).max  # a channel's count of a mark stops there
 class Events:
     """Some events of a batch. Each test is false where the feed does not show the column."""
 
-    def __init__(self, table: pa.Table) -> None:
-        self.table, self._shown = table, set(table.column_names)
+    def __init__(self, table: pa.Table, rows: Array) -> None:
+        self._table, self._rows, self._shown = table, pa.array(rows), set(table.column_names)
+        self._columns: dict[str, pa.Array] = {}
         self._encoded: dict[str, pa.DictionaryArray] = {}
+
+    def __getitem__(self, column: str) -> pa.Array:
+        """Null where it is not shown. Few columns are read, so each is cut out on demand."""
+        if column not in self._columns:
+            self._columns[column] = detail(self._table, column).take(self._rows)
+        return self._columns[column]
 
     def every(self) -> Array:
         """Marks them all."""
-        return np.ones(len(self.table), bool)
+        return np.ones(len(self._rows), bool)
 
     def are(self, column: str, *values: object) -> Array:
         """Marks those that have one of these values."""
         if column not in self._shown:
             return ~self.every()
-        known = detail(self.table, column)
-        return _marked(pc.is_in(known, pa.array(values, known.type)))
+        return _marked(pc.is_in(self[column], pa.array(values, self[column].type)))
 
     def match(self, column: str, pattern: str) -> Array:
         """Marks those in whose text the regular expression is found, in any case."""
         if column not in self._shown:
             return ~self.every()
         if column not in self._encoded:
-            self._encoded[column] = detail(self.table, column).dictionary_encode()
+            self._encoded[column] = self[column].dictionary_encode()
         texts = self._encoded[column]
         if not len(texts.dictionary):  # compiling the expression is most of the work
             return ~self.every()
@@ -45,7 +51,7 @@ class Events:
 
     def numbers(self, column: str) -> Array:
         """NaN where it is not shown."""
-        values = detail(self.table, column).cast(pa.float64(), safe=False)
+        values = self[column].cast(pa.float64(), safe=False)
         return np.asarray(values.to_numpy(zero_copy_only=False))
 
 

@@ -17,6 +17,7 @@ from flowgauge.service.detector.incidents.tables import (
     IncidentRow,
     Tables,
     bind,
+    expect,
     find,
     meter_of,
     mix,
@@ -30,6 +31,7 @@ _CHANNEL_QUIET_MS = 6 * HOUR_MS  # ends one whose alerts are all on one channel
 _MOST_RIVALS = 3  # sources with their own incidents at one service; further ones are a crowd
 _SETTLED, _STREAK = 10, 20  # alerts on one channel that make it a thing apart; doubled by a split
 _SLOW_CROWD_MS = 1000  # between alerts, on average: such a crowd from outside is only background
+_ALERTS_AHEAD = 4
 
 # Leaky buckets, as a size and the milliseconds in which they lose one.
 _INBOUND_OPENINGS = (5, DAY_MS // 5)  # for answered alerts, and again for unanswered ones
@@ -43,6 +45,9 @@ def assign(tables: Tables, alerts: Array, has_findings: bool) -> None:
     """Fill in each alert's incident, its rank there, and the reason for the priority."""
     for position, alert in enumerate(alerts):
         prefetch_later(alerts, position)
+        coming = keys_of(alerts[min(position + _ALERTS_AHEAD, len(alerts) - 1)])
+        expect(tables, coming.channel)
+        expect(tables, coming.source)
         keys, now_ms = keys_of(alert), alert.elapsed_ms
         slot = find(tables, keys.channel, now_ms)
         if tables.incidents[slot].has_many_channels and not tables.incidents[slot].finding_rank:

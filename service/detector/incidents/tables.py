@@ -18,6 +18,7 @@ from flowgauge.feature_extractor.base.compiled import (
     hot,
     inner,
 )
+from flowgauge.feature_extractor.base.prefetch import prefetch
 from flowgauge.feature_extractor.base.structs import clear
 
 MOST_OPEN = 1 << 13
@@ -93,6 +94,14 @@ def mix(key: int, word: int) -> int:
     """A hash of a key and one more word."""
     value = (np.uint64(key) + np.uint64(word) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     return int(np.int64(value ^ (value >> np.uint64(32))))
+
+
+@hot
+def expect(tables: Tables, key: int) -> None:
+    """Have the memory fetched that `find` will need."""
+    first = key & (len(tables.links) - _LINK_PLACES)
+    prefetch(tables.links, first)
+    prefetch(tables.links, first + _LINK_PLACES - 1)
 
 
 @hot

@@ -1,7 +1,7 @@
 """Makes an `Intrusion` of a chain of incidents."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from flowgauge.service.detector.identities import Identity, Site
 from flowgauge.service.detector.intrusions import prose
@@ -24,13 +24,22 @@ from flowgauge.service.state.priorities import PRIORITIES
 _NOT_ITS_OWN = ("same_host", "same_peer", "pattern")
 
 
-def intrusions_in(
-    incidents: Sequence[IncidentFields], site: Site, look_back: LookBack = no_look_back
-) -> list[IntrusionInFull]:
-    """Among one sensor's whole incidents, the most urgent first."""
-    whole = {incident["id"]: incident for incident in incidents}
-    told = (in_full(chain, whole, site, look_back) for chain in join(incidents, site, look_back))
-    return sorted(told, key=urgency)
+class Intrusions:
+    """Among one sensor's whole incidents, the most urgent first. Each is told when it is read."""
+
+    def __init__(
+        self, incidents: Sequence[IncidentFields], site: Site, look_back: LookBack = no_look_back
+    ) -> None:
+        self._whole = {incident["id"]: incident for incident in incidents}
+        self._site, self._look_back = site, look_back
+        self._chains = join(incidents, site, look_back)
+        self._chains.sort(key=lambda chain: urgency(in_brief(chain, site)))
+
+    def __len__(self) -> int:
+        return len(self._chains)
+
+    def __iter__(self) -> Iterator[IntrusionInFull]:
+        return (in_full(one, self._whole, self._site, self._look_back) for one in self._chains)
 
 
 def urgency(intrusion: Intrusion) -> tuple[bool, int, int, int, float, str]:

@@ -8,7 +8,7 @@ from stix2patterns.validator import run_validator
 
 from flowgauge.service.detector.claims import Claim
 from flowgauge.service.detector.identities import Site
-from flowgauge.service.detector.intrusions.telling import intrusions_in
+from flowgauge.service.detector.intrusions.telling import Intrusions
 from flowgauge.service.outputs.exports import EXPORTS
 from flowgauge.service.outputs.ocsf import OCSF_VERSION, detection_finding
 from tests.intruding import OTHER_PEER, PEER, A, B, described, finding, lateral, used_by
@@ -32,7 +32,7 @@ def incidents():
 @pytest.fixture
 def exported(incidents):
     site = Site(claims=[Claim(A, kind, HOSTILE, "ntlm", DAY, DAY) for kind in ("name", "user")])
-    intrusions = intrusions_in(incidents, site, used_by(**{OTHER_PEER: 20}))
+    intrusions = list(Intrusions(incidents, site, used_by(**{OTHER_PEER: 20})))
     return lambda form: EXPORTS[form].write(intrusions)
 
 

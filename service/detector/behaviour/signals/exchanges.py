@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from flowgauge.feature_extractor.base.compiled import Array, inner, kernel
-from flowgauge.feature_extractor.base.events import detail
 from flowgauge.service.detector.behaviour.marks import MOST_COUNTED, Events, Mark
 from flowgauge.service.detector.behaviour.pattern import Signal, between
 from flowgauge.service.detector.behaviour.subjects import Subject
@@ -64,7 +63,7 @@ def _find_shapes(times: Array, sizes: Array, ends: Array, shapes: Array) -> None
 
 def _having(shape: int) -> Callable[[Events], Array]:
     def holds(events: Events) -> Array:
-        times, sizes = (detail(events.table, name) for name in ("turn_times", "turn_bytes"))
+        times, sizes = events["turn_times"], events["turn_bytes"]
         counts = times.value_lengths().fill_null(0)
         shapes = np.zeros(len(times), np.int64)
         if counts.equals(sizes.value_lengths().fill_null(0)):

@@ -5,7 +5,7 @@ import pytest
 from flowgauge.service.detector.claims import Claim
 from flowgauge.service.detector.hosts import rank_hosts
 from flowgauge.service.detector.identities import Asset, Site
-from flowgauge.service.detector.intrusions.telling import intrusions_in
+from flowgauge.service.detector.intrusions.telling import Intrusions
 from tests.intruding import (
     OTHER_PEER,
     PEER,
@@ -25,7 +25,9 @@ THIRD_PEER = "192.0.2.3"
 
 
 def told(*incidents, site=None, look_back=None, **statuses):
-    return intrusions_in(described(*incidents, **statuses), site or Site(), look_back or used_by())
+    return list(
+        Intrusions(described(*incidents, **statuses), site or Site(), look_back or used_by())
+    )
 
 
 def victims(*incidents, **more):

@@ -3,13 +3,13 @@
 import pytest
 
 from flowgauge.service.detector.identities import Site
-from flowgauge.service.detector.intrusions.telling import intrusions_in
+from flowgauge.service.detector.intrusions.telling import Intrusions
 from flowgauge.service.state.documents.incidents import Evidence
 from tests.intruding import PEER, A, finding
 
 
 def told(incident):
-    (one,) = intrusions_in([incident.model_dump()], Site())
+    (one,) = Intrusions([incident.model_dump()], Site())
     return one
 
 
