@@ -12,7 +12,7 @@ from publicsuffixlist import PublicSuffixList
 from flowgauge.service.detector.hosts import Host
 from flowgauge.service.store.channel_models import Channel
 from flowgauge.service.store.channels import CHANNELS, channels_in
-from flowgauge.service.store.contacts import contacts
+from flowgauge.service.store.contacts import other_contacts
 from flowgauge.service.store.incidents import TriagedIncident
 from flowgauge.service.store.store import Store
 from flowgauge.service.store.summaries.engine import literal
@@ -137,15 +137,17 @@ class HostChannels:
             FROM summaries WHERE {_IS_TRAFFIC} AND peer IN ({", ".join(map(literal, peers))})
             GROUP BY peer"""
         )
-        figures = {address_text(peer): rest for peer, *rest in rows}
+        figures = {peer: rest for peer, *rest in rows}
+        others = other_contacts(self._store, self._host.sensor, peers, self._own, _MOST_OTHERS)
         described = []
-        everyone = contacts(self._store, self._host.sensor, map(address_text, peers))
-        for peer, callers in everyone.items():
+        for peer in peers:
             name, *sums = figures.get(peer, (None, 0, 0, 0))
             sent, received, one_sided = map(round, sums)
-            others = sorted({address_bytes(c.host) for c in callers if c.host} - self._own)
-            named = list(map(address_text, others[:_MOST_OTHERS]))
-            described.append(Peer(peer, name, sent, received, one_sided, named, len(others)))
+            lowest, total = others.get(peer, ([], 0))
+            named = list(map(address_text, lowest))
+            described.append(
+                Peer(address_text(peer), name, sent, received, one_sided, named, total)
+            )
         return described
 
     @property

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
@@ -49,6 +50,11 @@ def has_domain(domain: str) -> Condition:
     return (f"name_key >= {literal(key)} AND name_key < {literal(key[:-1] + '/')}",)
 
 
+def has_domains(domains: Iterable[str]) -> Condition:
+    """Any of them. Of the ways to test for several in one reading, this is the quickest."""
+    return (" OR ".join(f"starts_with(name_key, {literal(name_key(one))})" for one in domains),)
+
+
 def has_word(word: str) -> Condition:
     """Anywhere in the name."""
     return (f"contains(name_key, {literal(word[::-1])})",)
@@ -82,7 +88,7 @@ class Selection:
             ]
             for query in (FILES, f"SELECT *, 0, 0, 0 FROM ({FRESH})")
         )
-        self._tables = {"fresh": fresh_table(store.rows(bodies_of(self.fresh)))}
+        self._tables = {"fresh": _table_of(store, self.fresh)}
 
     def narrow(self, most: int, keeps_oldest: bool = False) -> list[Part]:
         """Leaves out files, so that about so many summaries match. Returns those left out.
@@ -105,13 +111,14 @@ class Selection:
 
     def ask(self, query: str, **tables: pa.Table) -> pa.Table:
         """For a small answer."""
-        return self._archive.engine.ask(self._with_summaries(query), self._tables | tables)
+        return self._archive.engine.ask(self.sql(query), self._tables | tables)
 
     def pieces(self, query: str, rows: int) -> Iterator[pa.Table]:
         """For an answer of any size."""
-        return self._archive.engine.pieces(self._with_summaries(query), self._tables, rows)
+        return self._archive.engine.pieces(self.sql(query), self._tables, rows)
 
-    def _with_summaries(self, query: str) -> str:
+    def sql(self, query: str) -> str:
+        """To stand within a query to another selection, of the same sensor and period."""
         rows, has_repeats = self._matching(self.files), _runs_overlap([*self.files, *self.fresh])
         if has_repeats or self._period != ALWAYS:
             rows = f"""FROM (SELECT {CHANNEL}, hour, {SPAN}, {SUMMED} FROM ({rows}) GROUP BY ALL)
@@ -134,6 +141,16 @@ class Selection:
             for at, alternative in enumerate(first)
         )
         return " UNION ALL ".join(f"{select} WHERE ({') AND ('.join(b)})" for b in branches)
+
+
+_LATEST_FRESH: WeakKeyDictionary[Store, tuple[list[Part], pa.Table]] = WeakKeyDictionary()
+
+
+def _table_of(store: Store, fresh: list[Part]) -> pa.Table:
+    """The last one is kept, since one request makes several selections."""
+    if not (latest := _LATEST_FRESH.get(store)) or latest[0] != fresh:
+        latest = _LATEST_FRESH[store] = fresh, fresh_table(store.rows(bodies_of(fresh)))
+    return latest[1]
 
 
 def _past_the_hour(moment: float) -> float:

@@ -182,6 +182,15 @@ def test_contacts_say_who_talked_to_a_peer_and_since_when(store):
     assert (len(found["192.0.2.1"]), found["2001:db8::1"]) == (7, [])
 
 
+def test_several_domains_at_once_have_the_contacts_that_each_has_alone(store):
+    store.write(summarised(OFFICE), {})
+    domains = ["site1.example", "WWW.site1.example", "example", "ite2.example", "a(b|.*\\.é"]
+    found = contacts(store, "s", domains)
+    assert found == {domain: contacts(store, "s", [domain])[domain] for domain in domains}
+    assert [len(own) for own in found.values()] == [7, 7, 7, 0, 0]
+    assert sum(contact.connections for contact in found["example"]) == len(OFFICE)
+
+
 def test_a_backup_has_the_listed_files_and_the_fresh_summaries(tmp_path):
     state = tmp_path / "odd [state]*'"
     for name in ("view", "log"):
