@@ -34,6 +34,12 @@ def wait_until(holds: Callable[[], object], seconds: float = 900) -> float:
     sys.exit("gave up waiting")
 
 
+def megabytes_of(pid: int) -> float:
+    """Resident now; 0 for a child that has ended."""
+    pages = Path(f"/proc/{pid}/statm").read_text().split()[1]
+    return int(pages) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
 class Service:
     def __init__(self, state: Path, *options: str, **environment: str) -> None:
         self.state, self.url = state, f"http://127.0.0.1:{free_port()}"
@@ -69,8 +75,7 @@ class Service:
 
     def megabytes(self) -> float:
         """Resident now. A scrape would cost the service far more than this."""
-        pages = Path(f"/proc/{self._process.pid}/statm").read_text().split()[1]
-        return int(pages) * os.sysconf("SC_PAGE_SIZE") / 2**20
+        return megabytes_of(self._process.pid)
 
     def cpu_seconds(self) -> float:
         """Used so far."""

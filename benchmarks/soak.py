@@ -16,7 +16,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow.parquet
@@ -25,14 +25,14 @@ from benchmarks.extraction import FLOOD, MIXED, tile
 from benchmarks.newcomers import write_newcomers
 from benchmarks.processes import FLOWGAUGE, run
 from benchmarks.report import print_table
-from benchmarks.servers import Service, broker, wait_until
+from benchmarks.servers import Service, broker, megabytes_of, wait_until
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.feature_extractor.capture.frames import SECOND
 from flowgauge.feature_extractor.reading import Reading
 
 TRAFFIC = MIXED * 20 + FLOOD  # repeated with new addresses; 2% of the packets are the flood's
 PACKETS_A_NEWCOMER = 10  # of that traffic, for each call with new addresses
-KILLING = (0.05, 0.45)  # of the run; the rest shows whether one process stays the same
+KILLING = (0.05, 0.42)  # of the run; the rest shows whether one process stays the same
 THRESHOLDS = (0.4, 0.5, 0.6)
 SMALL_STORE = {"FLOWGAUGE_STORED_CONNECTIONS": "100000"}  # so that the run reaches the limit
 LABELS = "dst_port,label\n21,guess_passwd\n25565,neptune\nany,normal\n"  # synthetic, and rough
@@ -89,37 +89,47 @@ def _megabytes(folder: Path, pattern: str = "*") -> float:
     return np.nan
 
 
+class Sample(NamedTuple):
+    """One moment of a run."""
+
+    done: float  # the share of its connections
+    seconds: float
+    cpu_seconds: float  # of the service, since its last start
+    service_mb: float
+    sender_mb: float
+    log_mb: float
+    view_mb: float
+
+
 @dataclass
 class Course:
     """How a run went."""
 
-    samples: list[tuple[float, ...]] = field(default_factory=list)  # share done, time, then MB
+    samples: list[Sample] = field(default_factory=list)
     full_at: dict[str, float] = field(default_factory=dict)  # the share done, by table
     kills: int = 0
     killed_at: float = 0  # the share done at the last
     changes: int = 0  # of the threshold, that were accepted
 
-    def by_tenth(self, column: int, figure: Callable[[Array], Any]) -> str:
+    def by_tenth(self, name: str, figure: Callable[[list[float]], Any]) -> str:
         """Over each of the last five tenths of the run, up to its last connection."""
-        done, values = np.array(self.samples).T[[0, column]]
-        tenths = (values[done * 10 // 1 == tenth] for tenth in range(5, 10))
-        return "; ".join(f"{figure(some):,.0f}" if len(some) else "none" for some in tenths)
-
-    def seconds(self, start: float, end: float) -> str:
-        """Between two shares of the run."""
-        done, times = np.array(self.samples).T[:2]
-        return f"{np.diff(np.interp([start, end], done, times))[0]:.0f}"
+        tenths = (
+            [getattr(sample, name) for sample in self.samples if int(sample.done * 10) == tenth]
+            for tenth in range(5, 10)
+        )
+        return "; ".join(f"{figure(some):,.0f}" if some else "none" for some in tenths)
 
 
-def _disturb(service: Service, connections: int, kill_count: int) -> Course:
-    """Until the run ends."""
+def _disturb(service: Service, sender: int, connections: int, kill_count: int) -> Course:
+    """Until the run ends. `sender` is the id of its process."""
     chance, course = random.Random(0), Course()
     kills = np.linspace(*KILLING, kill_count)
     wait_until(lambda: service.get("/sensors/replay")["run"])
     while (report := _report(service))["state"] in ("running", "stalled"):  # as after a kill
         done = report["connections"] / connections
         disk = (_megabytes(service.state / name) for name in ("log", "view"))
-        course.samples.append((done, time.monotonic(), service.megabytes(), *disk))
+        memory = service.megabytes(), megabytes_of(sender)
+        course.samples.append(Sample(done, time.monotonic(), service.cpu_seconds(), *memory, *disk))
         for table in _forgotten(report):
             course.full_at.setdefault(table, done)
         if chance.random() < 0.05:
@@ -157,8 +167,8 @@ def _soak(
 ) -> list[str]:
     with subprocess.Popen(
         [*FLOWGAUGE, "replay", *replay], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ):
-        course = _disturb(service, len(expected.ids), kills)
+    ) as sender:
+        course = _disturb(service, sender.pid, len(expected.ids), kills)
     totals, lines = service.get("/sensors/replay")["totals"], Lines.printed_by(reading)
     forgotten = _forgotten(_report(service))
     ids, found, wanted = lines.record_ids, lines.findings, expected.findings
@@ -183,10 +193,10 @@ def _soak(
         f"{course.kills}, {course.killed_at:.0%}",
         ", ".join(f"{table} {done:.0%}" for table, done in course.full_at.items()),
         ", ".join(f"{table} {forgotten[table]:,}" for table in course.full_at),
-        course.seconds(0, 1),
-        "; ".join(course.seconds(tenth / 10, (tenth + 1) / 10) for tenth in range(5, 10)),
-        course.by_tenth(2, np.median),
-        *(course.by_tenth(column, np.nanmax) for column in (2, 3, 4)),
+        f"{course.samples[-1].seconds - course.samples[0].seconds:.0f}",
+        course.by_tenth("cpu_seconds", np.ptp),
+        *(course.by_tenth(name, np.median) for name in ("service_mb", "sender_mb")),
+        *(course.by_tenth(name, np.nanmax) for name in ("service_mb", "log_mb", "view_mb")),
     ]
 
 
@@ -207,9 +217,10 @@ _ROWS = [
     "How far it was when each table was full",
     "Rows that they then gave up for new ones",
     "Seconds in all",
-    "Seconds for the 6th to the 10th tenth",
-    "Median MB of memory, likewise",
-    "Peak MB of memory, likewise",
+    "The service's CPU seconds in the 6th to the 10th tenth",
+    "Its median MB of memory, likewise",
+    "The sender's, likewise",
+    "The service's peak MB of memory, likewise",
     "Peak MB in `log/`, likewise",
     "Peak MB in `view/`, likewise",
 ]
