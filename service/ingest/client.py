@@ -99,6 +99,8 @@ class Client:
             raise self._unreachable(error) from error
         except httpx.TransportError as error:
             raise UnreachableError(str(self._unreachable(error))) from error
+        # Its own stream refers back to it, which would keep the message until a collection.
+        answer.stream = httpx.ByteStream(answer.content)
         if answer.status_code in (httpx.codes.ACCEPTED, httpx.codes.TOO_MANY_REQUESTS):
             raise BusyError
         try:

@@ -12,7 +12,7 @@ from flowgauge.service.log.interface import BusyError, LogError
 
 REPLAY_SECONDS = 300  # for which a replay outlasts a fault
 _PAUSE_SECONDS, _REMINDER_SECONDS = 0.5, 60
-_FINAL_TRIES = 10  # after a stop, at a service that is only busy
+_FINAL_TRIES = 3  # after a stop, at a service that is only busy
 
 Result = TypeVar("Result")
 

@@ -29,7 +29,7 @@ from flowgauge.service.store.store import Store
 
 SHARD = 0
 _MOST_WAITING = 30_000  # records: a command queued behind them still applies at once
-_PATIENCE_SECONDS = 0.5
+_PATIENCE_SECONDS = 2  # longer than a batch takes, or it would be sent and unpacked twice
 
 logger = logging.getLogger(__name__)
 

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from flowgauge.feature_extractor.capture.frames import Frame, Frames
 from flowgauge.feature_extractor.reading import Reading
 from flowgauge.service.files.models import load_model
 from flowgauge.service.ingest import pieces, replay
+from flowgauge.service.ingest.client import Client
 from flowgauge.service.ingest.destination import OwnDestination
 from flowgauge.service.ingest.replay import _gathered
 from flowgauge.service.ingest.retries import Retries
@@ -60,6 +62,14 @@ def test_sigterm_ends_a_piped_replay_with_its_open_connections(tmp_path):
     assert sender.returncode == 0
     result = json.loads(output)
     assert (result["packets"], result["connections"], result["lost"]) == (3, 2, 0)
+
+
+def test_a_sender_keeps_no_message_that_it_has_delivered(tmp_path):
+    packed = pack(Live(sensor="s", run="a", sequence=1))
+    with serving(tmp_path) as api, contextlib.closing(Client(api.url)) as client:
+        references = sys.getrefcount(packed)
+        client.send(packed)
+        assert sys.getrefcount(packed) == references
 
 
 def test_retries_have_an_end():
