@@ -1,6 +1,7 @@
 """What a change of verdicts would have done to recent alerts and findings."""
 
 from collections import Counter
+from itertools import compress
 
 import numpy as np
 
@@ -63,16 +64,15 @@ class Trial:
         return found >= sensor.thresholds.current.threshold
 
     def _by_host(self, changes: Array) -> list[HostEffect]:
-        keys = self._records.keys
+        of_records, of_findings = np.split(changes != 0, [len(self._records)])
+        keys = self._records.keys[of_records]
         hosts = format_addresses(keys["src_high"], keys["src_low"]).to_pylist()
-        hosts += [finding.host for finding in self._findings]
-        removed, added = Counter[str](), Counter[str]()
-        rows = np.flatnonzero(changes)
-        sampled = Counter(hosts[row] for row in rows)
-        for row in rows:
+        hosts += [finding.host for finding in compress(self._findings, of_findings)]
+        removed, added, sampled = Counter[str](), Counter[str](), Counter(hosts)
+        for host, change in zip(hosts, changes[changes != 0].tolist(), strict=True):
             # One sampled record of a flood stands for many sources, not for many of its own.
-            if abs(changes[row]) == 1 or sampled[hosts[row]] >= _FEWEST_TO_ESTIMATE:
-                (added if changes[row] > 0 else removed)[hosts[row]] += abs(changes[row])
+            if abs(change) == 1 or sampled[host] >= _FEWEST_TO_ESTIMATE:
+                (added if change > 0 else removed)[host] += abs(change)
         return [
             HostEffect(address=host, removed=round(removed[host]), added=round(added[host]))
             for host, _ in (removed + added).most_common()
