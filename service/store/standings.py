@@ -1,6 +1,6 @@
 """The hosts' standings, kept as their incidents come and go and as those age."""
 
-import heapq
+import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -14,7 +14,6 @@ _Key = tuple[str, str]  # a sensor, and a host's key there
 
 
 class _Entry(NamedTuple):
-    order: tuple[int, float, str, str]
     priority: Priority | None
     standing: Standing
     clocks: Mapping[str, float]  # as they were when it was worked out
@@ -35,6 +34,7 @@ class Standings:
         self._raised: dict[str, RaisedSteps] = defaultdict(dict)  # by sensor
         self._clocks: Mapping[str, float] = {}
         self._entries: dict[_Key, _Entry] = {}
+        self._in_order: list[tuple[int, float, str, str]] = []  # their standings' `order`
         self._changed: set[_Key] = set()  # their entries say nothing any more
         self._may_rise: set[_Key] = set()
 
@@ -71,13 +71,14 @@ class Standings:
         return len(self._entries)
 
     def __iter__(self) -> Iterator[Standing]:
-        heapq.heapify(waiting := list(self._entries.values()))
-        while waiting:
-            if (first := waiting[0]).clocks is self._clocks:
-                yield heapq.heappop(waiting).standing
+        at = 0
+        while at < len(self._in_order):
+            entry = self._entries[key := self._in_order[at][2:]]
+            if entry.clocks is self._clocks:
+                yield entry.standing
+                at += 1
             else:
-                self._work_out(key := (first.standing.sensor, first.standing.identity.key))
-                heapq.heapreplace(waiting, self._entries[key])
+                self._work_out(key)  # which may move it down
 
     def of(self, sensor: str, key: str) -> Standing | None:
         """One host's, if it has an incident here."""
@@ -108,12 +109,14 @@ class Standings:
 
     def _work_out(self, key: _Key) -> None:
         self._may_rise.discard(key)
+        if former := self._entries.pop(key, None):
+            del self._in_order[bisect.bisect_left(self._in_order, former.standing.order)]
         # The latest to be placed come first, since they know their hosts best.
         if shares := [share for own in reversed(self._shares[key].values()) for share in own]:
             standing = standing_of(shares, self._raised[key[0]], self._clocks)
-            self._entries[key] = _Entry(standing.order, standing.priority, standing, self._clocks)
+            self._entries[key] = _Entry(standing.priority, standing, self._clocks)
+            bisect.insort(self._in_order, standing.order)
             if len(shares) > 1 and not standing.only_fades:
                 self._may_rise.add(key)
         else:
             del self._shares[key]
-            self._entries.pop(key, None)
