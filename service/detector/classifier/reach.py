@@ -5,6 +5,7 @@ and a few attacks raise every score. So a score may move from the base model's o
 a label that pulls it that way. A label reaches further if the base was wrong about it.
 """
 
+import functools
 from typing import Annotated
 
 import numpy as np
@@ -22,7 +23,7 @@ from flowgauge.feature_extractor.base.compiled import (
 )
 from flowgauge.service.detector.classifier import tuning
 from flowgauge.service.detector.classifier.head import Head, logit_of
-from flowgauge.service.detector.classifier.inputs import MISSING, PORT, distance
+from flowgauge.service.detector.classifier.inputs import MISSING, PORT, WIDTH, distance
 from flowgauge.service.detector.classifier.leaves import TREES, LeafSearch, find_leaves, leaves_of
 from flowgauge.service.detector.classifier.memory import CAPACITY
 
@@ -43,11 +44,18 @@ class Reaches(Struct):
 
 def note_reaches(state: Array, base: Head, head: Head, rows: Array) -> None:
     """For these rows of the head's memory, which hold new labels."""
-    logits = base.logits(leaves_of(base.index, head.memory.inputs[rows]))
+    logits = _logits_by(base, head.memory.inputs[rows].tobytes())
     targets = head.memory.examples["target"][rows].astype(int)
     was_wrong = (logits >= 0) != targets
     state["of_row"][0, targets, rows] = np.array(tuning.REACHES)[targets, was_wrong.astype(int)]
     state["count"] = max(state["count"][0], rows.max(initial=0) + 1)
+
+
+@functools.lru_cache(1)
+def _logits_by(base: Head, inputs: bytes) -> Floats:
+    """After a verdict several heads start from the same labels, and a base never learns."""
+    rows = np.frombuffer(bytearray(inputs), np.int16).reshape(-1, WIDTH)
+    return base.logits(leaves_of(base.index, rows))
 
 
 def alerts_on(base: Head, head: Head, inputs: Array) -> Array:
