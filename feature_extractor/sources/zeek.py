@@ -1,15 +1,14 @@
 """Zeek's logs: connections with Stratosphere's labels, DNS queries, and notes on connections."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache
 
 import numpy as np
 
 from flowgauge.feature_extractor.base import services
 from flowgauge.feature_extractor.base.addresses import NO_ADDRESS
-from flowgauge.feature_extractor.base.compiled import Array, Floats
+from flowgauge.feature_extractor.base.compiled import I8, Array, Flag, Floats, Struct
 from flowgauge.feature_extractor.base.records import (
     APPLICATIONS,
     BOTH_SEEN,
@@ -61,35 +60,43 @@ _UNRECOGNISED = APPLICATIONS.index("unrecognised")
 _LOGINS = {"t": LOGIN_SUCCEEDED, "true": LOGIN_SUCCEEDED, "f": LOGIN_FAILED, "false": LOGIN_FAILED}
 
 
+class History(Struct):
+    """What the letters of a connection's `history` show."""
+
+    is_half_open: Flag
+    src_sending: I8
+    dst_sending: I8
+    unseen: I8
+    discarded: I8
+    state_from_one_side: I8
+    has_lost_payload: Flag
+
+
 def conn_chunk(cells: Cells, labels: LabelNames) -> LogChunk:
     """From columns with Zeek's names, such as `id_orig_h`."""
     cells, chunk = begin_chunk(cells, "ts", ENDPOINTS, "uid")
     keys, flows = chunk.keys, chunk.flows
-    flows["state"] = cells.mapped("conn_state", _state)
+    states = cells.mapped("conn_state", _state)
     # Zeek leaves out the duration and the bytes of a connection that took no time.
     durations = cells.numbers("duration")
     flows["duration"] = np.nan_to_num(durations) if "duration" in cells else durations
-    histories, positions = cells.distinct("history", str)
-
-    def by_history(judge: Callable[[str], int]) -> Array:
-        return np.array([judge(history) for history in histories], np.int8).take(positions)
-
-    flows["half_open"] = by_history(lambda seen: "S" in seen and "A" not in seen)
-    for side, prefix, letters in (("src", "orig", "DFR"), ("dst", "resp", "dfr")):
+    histories, positions = cells.distinct("history", _history)
+    history = np.array(histories, History.dtype).take(positions)
+    flows["half_open"] = history["is_half_open"]
+    for side, prefix in (("src", "orig"), ("dst", "resp")):
         packets = flows[f"{side}_packets"] = cells.numbers(f"{prefix}_pkts", whole=True)
-        sending = by_history(partial(_sending, letters))
+        sending = history[f"{side}_sending"]
         flows[f"{side}_bytes"] = _payload_bytes(cells, keys, prefix, packets, sending)
         if f"{prefix}_l2_addr" in cells:
             keys[f"{side}_mac"] = cells.mapped(f"{prefix}_l2_addr", hardware_address)
         if f"local_{prefix}" in cells:
             keys[f"{side}_is_local"] = cells.mapped(f"local_{prefix}", _is_true)
-    keys["unseen"] = by_history(_unseen) * (keys["ip_protocol"] == TCP)
-    keys["unseen"] = np.where(discarded := by_history(_discarded), discarded, keys["unseen"])
-    flows["state"] = np.where(keys["unseen"], by_history(_state_from_one_side), flows["state"])
+    is_tcp, discarded = keys["ip_protocol"] == TCP, history["discarded"]
+    unseen = keys["unseen"] = np.where(discarded, discarded, history["unseen"] * is_tcp)
+    flows["state"] = np.where(unseen, history["state_from_one_side"], states)
     if "service" in cells:
         applications = cells.mapped("service", _application)
-        is_unknown = (applications == _UNRECOGNISED) & (keys["ip_protocol"] == TCP)
-        is_unknown &= by_history(_has_lost_payload) != 0
+        is_unknown = (applications == _UNRECOGNISED) & is_tcp & history["has_lost_payload"]
         keys["application"] = np.where(is_unknown, 0, applications)
     if cells.raw("label").null_count < len(cells):
         verdicts = labels.read(cells, "label", lambda text: text.split(IOT_23_DELIMITER)[0])
@@ -101,6 +108,20 @@ def _state(text: str) -> int:
     if text.upper() not in FLAGS:
         raise ValueError("it is none of Zeek's states")
     return FLAGS.index(text.upper())
+
+
+@lru_cache(1 << 12)
+def _history(letters: str) -> tuple[int, ...]:
+    """The fields of a `History`."""
+    return (
+        "S" in letters and "A" not in letters,
+        _sending("DFR", letters),
+        _sending("dfr", letters),
+        _unseen(letters),
+        _discarded(letters),
+        _state_from_one_side(letters),
+        _has_lost_payload(letters),
+    )
 
 
 def _sending(letters: str, history: str) -> int:

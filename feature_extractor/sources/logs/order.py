@@ -17,6 +17,7 @@ import numpy as np
 from flowgauge.feature_extractor.base.compiled import Floats
 from flowgauge.feature_extractor.base.errors import InputError
 from flowgauge.feature_extractor.base.records import BATCH_ROWS
+from flowgauge.feature_extractor.base.threads import ahead
 from flowgauge.feature_extractor.sources.flow_logs import LogChunk
 
 _RUN_ROWS, _PIECE_ROWS = 25_000, 12_500
@@ -54,7 +55,7 @@ def _stored_as_they_come(
     """The pieces, and an even sample of the rows' times."""
     pieces: list[_Piece] = []
     samples: list[float] = []
-    for run in _runs(chunks, _RUN_ROWS):
+    for run in ahead(_runs(chunks, _RUN_ROWS)):
         starts = np.sort(run.starts())
         places = [*_FIRST_CUTS, *range(_PIECE_ROWS, run.rows, _PIECE_ROWS)]
         pieces += _stored(run, starts[[place for place in places if place < run.rows]], file)

@@ -2,7 +2,7 @@
 
 import functools
 from collections import namedtuple
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import repeat
 from typing import Any
 
@@ -15,10 +15,12 @@ from flowgauge.service.detector.behaviour.tracking.rows import MARKED_VALUES, Ca
 _MARK_NAMES = list(MARKS)
 
 
-def candidates(tables: Tables) -> Iterable[Candidate]:
-    """Those that wait."""
+def candidates(tables: Tables) -> list[Candidate]:
+    """Those that wait. Each has a `channel` or a `fanout`, and not the other."""
     waiting = tables.candidates[: tables.progress["candidates"][0]]
-    return _as_tuples(waiting) if len(waiting) else ()
+    is_channel = waiting["patterns"] != 0
+    channels, fanouts = _some(waiting, is_channel, "fanout"), _some(waiting, ~is_channel, "channel")
+    return [next(channels if one else fanouts) for one in is_channel.tolist()]
 
 
 def matched(candidate: Candidate) -> tuple[Subject, dict[str, Match]]:
@@ -41,6 +43,12 @@ def _patterns_in(bits: int) -> list[Pattern]:
 @functools.lru_cache(1 << 10)
 def _by_name(counts: bytes) -> Mapping[str, int]:
     return dict(zip(_MARK_NAMES, counts, strict=False))
+
+
+def _some(waiting: Array, is_chosen: Array, left_out: str) -> Iterator[Candidate]:
+    if is_chosen.any():
+        fields = [name for name in Candidate.dtype.names or () if name != left_out]
+        yield from _as_tuples(waiting.take(is_chosen.nonzero()[0])[fields])
 
 
 def _as_tuples(structs: Array) -> Iterable[Any]:

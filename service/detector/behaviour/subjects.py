@@ -55,8 +55,10 @@ class Subject:
     artifacts: dict[str, list[str]] = field(default_factory=dict)  # of the event at hand
 
     def __post_init__(self) -> None:
-        self.channel: Channel = self.candidate.channel
-        self.fanout: Fanout = self.candidate.fanout
+        if self.candidate.patterns:
+            self.channel: Channel = self.candidate.channel
+        else:
+            self.fanout: Fanout = self.candidate.fanout
 
     @property
     def host(self) -> str:
