@@ -1,5 +1,6 @@
 """Marks: the facts about events that the tables count, such as "a POST without a referrer"."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -35,7 +36,7 @@ class Events:
         """Marks those that have one of these values."""
         if column not in self._shown:
             return ~self.every()
-        return _marked(pc.is_in(self[column], pa.array(values, self[column].type)))
+        return _marked(pc.is_in(self[column], _array_of(values, self[column].type)))
 
     def match(self, column: str, pattern: str) -> Array:
         """Marks those in whose text the regular expression is found, in any case."""
@@ -71,5 +72,11 @@ class Mark:
     succeeds: Callable[[Events], Array] | None = None  # and apart from them, those that succeed
 
 
+@functools.cache
+def _array_of(values: tuple[object, ...], kind: pa.DataType) -> pa.Array:
+    return pa.array(values, kind)
+
+
 def _marked(mask: pa.Array) -> Array:
-    return np.asarray(mask.fill_null(False).to_numpy(zero_copy_only=False))
+    known = mask.fill_null(False) if mask.null_count else mask
+    return np.asarray(known.to_numpy(zero_copy_only=False))

@@ -1,5 +1,7 @@
 """A host that asks a public service for its own address, as stealers do before they send."""
 
+import functools
+
 from flowgauge.feature_extractor.base.compiled import Array
 from flowgauge.service.detector.behaviour import reputation
 from flowgauge.service.detector.behaviour.marks import Events, Mark
@@ -8,11 +10,13 @@ from flowgauge.service.detector.behaviour.subjects import Subject
 from flowgauge.service.detector.behaviour.tracking.rows import OUTBOUND
 
 
+@functools.cache
+def _services() -> list[str]:
+    return [host + name for host in ("", "www.", "api.") for name in reputation.address_echoes()]
+
+
 def _asks(events: Events) -> Array:
-    echoes = reputation.address_echoes()
-    return events.are(
-        "name", *echoes, *(f"{host}.{name}" for host in ("www", "api") for name in echoes)
-    )
+    return events.are("name", *_services())
 
 
 def _match(subject: Subject) -> Match:
