@@ -128,7 +128,9 @@ class Records:
         return len(self.keys)
 
     def __getitem__(self, rows: slice | Array) -> "Records":
-        """Slices share out the DNS queries and events among them. Any other selection has none."""
+        """Runs of rows share out the DNS queries and events. Any other selection has none."""
+        if isinstance(rows, slice) and rows.step not in (None, 1):
+            rows = np.arange(*rows.indices(len(self)))
         if isinstance(rows, slice):
             start, stop, _ = rows.indices(len(self))
             keys, features = np.ascontiguousarray(self.keys[rows]), self.features[:, rows]

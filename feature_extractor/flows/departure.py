@@ -60,12 +60,20 @@ def _weigh_sides(totals: Totals, sides: int) -> None:
 
 
 @inner
+def _expect_settling(tracker: Tracker) -> None:
+    """Fetch a later flow, and the bucket of a nearer one, which in a flood leaves at once."""
+    table, queue, start = tracker.table, tracker.queue, tracker.queue_start
+    prefetch(table.items, queue[(start + 2 * _FLOWS_AHEAD) % QUEUE_SLOTS])
+    prefetch(table.buckets, table.items[queue[(start + _FLOWS_AHEAD) % QUEUE_SLOTS]].bucket)
+
+
+@inner
 def _settle(tracker: Tracker, slot: int, time_ns: int) -> None:
     flow, totals, row = tracker.table.items[slot], tracker.totals, tracker.opening_count
     tracker.opening_count += 1
     prefetch(tracker.openings, row + _FLOWS_AHEAD)
     tracker.queue_start += 1
-    prefetch(tracker.table.items, tracker.queue[(tracker.queue_start + _FLOWS_AHEAD) % QUEUE_SLOTS])
+    _expect_settling(tracker)
     _weigh_sides(totals, sides_seen(flow))
     flow.link_is_one_sided = totals.one_sided_evidence >= _ENOUGH_EVIDENCE
     flow.is_settled, flow.id = True, totals.next_id

@@ -4,6 +4,7 @@ Every field has one type, and one that the input lacks is left out, so that a SI
 fields from the first line that it sees.
 """
 
+import functools
 import json
 import zlib
 from collections.abc import Callable, Iterator
@@ -34,7 +35,7 @@ from flowgauge.service.state.priorities import PRIORITIES
 ALERT_VERSION = 2
 _SEVERITY_OF_PRIORITY = {"high": 1, "medium": 2, "low": 3}
 _FIRST_SIGNATURE, _SIGNATURES = 1_000_000, 1_000_000  # the range set aside for local rules
-_COMPACT = (",", ":")
+_compact = json.JSONEncoder(separators=(",", ":")).encode
 _WORDED_AT_ONCE = 5000  # lines
 _VOLUMES = {"src_packets", "dst_packets", "src_bytes", "dst_bytes"}
 
@@ -78,7 +79,7 @@ def _of_alerts(lines: AlertLines, origin: Origin | None) -> pa.Array:
 
     def by_activity(describe: Callable[[str], object]) -> pa.Array:
         names = (connections.activities[code] for code in codes)
-        described = [json.dumps(describe(name), separators=_COMPACT) for name in names]
+        described = [_compact(describe(name)) for name in names]
         return pa.array(described, pa.binary()).take(positions)
 
     numbers = pa.array(np.ascontiguousarray(notes["incident"])).cast(pa.string())
@@ -131,11 +132,7 @@ def _signatures(lines: AlertLines, origin: Origin | None) -> pa.Array:
     for code, rank, is_inbound in zip(*np.unravel_index(kinds, shape), strict=True):
         activity = connections.activities[code]
         technique = usual_technique(activity, "inbound" if is_inbound else "unknown")
-        worded.append(
-            json.dumps(
-                _signature(activity, PRIORITIES[rank], technique, origin), separators=_COMPACT
-            )
-        )
+        worded.append(_compact(_signature(activity, PRIORITIES[rank], technique, origin)))
     return pa.array(worded, pa.binary()).take(positions)
 
 
@@ -192,7 +189,7 @@ def _of_finding(line: FindingLine, origin: Origin | None) -> str:
         "flow": {"start": _timestamp(finding.first_seen), "alerted": True},
         "flowgauge": _known(ours),
     }
-    return json.dumps(_known(event), separators=_COMPACT)
+    return _compact(_known(event))
 
 
 def _known(fields: dict[str, Any]) -> dict[str, Any]:
@@ -203,6 +200,7 @@ def _is_drilled(origin: Origin | None) -> bool:
     return bool(origin and is_drill(origin.run))
 
 
+@functools.lru_cache(1 << 10)
 def _signature(
     activity: str, priority: str, technique: str | None, origin: Origin | None
 ) -> dict[str, object]:

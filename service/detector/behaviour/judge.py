@@ -18,7 +18,7 @@ from flowgauge.service.detector.behaviour.learner import (
     probability_of,
 )
 from flowgauge.service.detector.behaviour.outbreaks import Outbreaks
-from flowgauge.service.detector.behaviour.pattern import Match, Signal
+from flowgauge.service.detector.behaviour.pattern import Match
 from flowgauge.service.detector.behaviour.signals.company import (
     context_signals,
     corroboration,
@@ -113,7 +113,7 @@ class Judge(Stored):
             signals = [s for s in signals if s.name not in ("shared_peer", "well_known")]
         elif match.habit:
             signals += self._habits.signals(match.habit, subject.machine, pattern.is_routine)
-        signals = [Signal(name, float(value), text) for name, value, text in signals if value]
+        signals = [signal for signal in signals if signal.value]
         lead = Lead(key, name, match.sentence, signals, subject.peer, subject.last_seen)
         lead.habit, lead.artifacts = match.habit, subject.artifacts
         lead.facts = facts | {"technique": match.technique or pattern.technique}

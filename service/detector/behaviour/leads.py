@@ -30,7 +30,7 @@ class Lead:
     artifacts: dict[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.inputs = {name: value for name, value, _ in self.signals if value}
+        self.inputs = {name: float(value) for name, value, _ in self.signals if value}
 
     @property
     def probability(self) -> float:

@@ -1,14 +1,16 @@
 """An incident as the API, the topic and `score --incidents` give it, in plain values."""
 
-import ipaddress
 import math
 from collections import Counter
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from flowgauge.feature_extractor.base.addresses import enclosing_network, parse_address
+from flowgauge.feature_extractor.base.addresses import (
+    address_text,
+    enclosing_network,
+    parse_address,
+)
 from flowgauge.feature_extractor.base.services import PROTOCOL_NAMES
 from flowgauge.service.detector.behaviour.finding import Finding
 from flowgauge.service.detector.classifier.families import family_of
@@ -146,7 +148,7 @@ def _of_finding(incident: OpenIncident, finding: Finding, of_alerts: Description
         "source_ids": _first(finding.source_id, incident.source_ids),
         "finding": {name: getattr(finding, name) for name in _OF_A_FINDING}
         | {"earlier_activities": [a for a in incident.finding_activities if a != finding.activity]}
-        | {"example": asdict(finding.example), "calls": dict(vars(finding.calls))},
+        | {"example": dict(vars(finding.example)), "calls": dict(vars(finding.calls))},
     }
 
 
@@ -201,17 +203,12 @@ def _home_hosts(
 
 def _top_addresses(tally: Tally) -> list[Description]:
     return [
-        {"address": _address(high, low), "count": count}
+        {"address": address_text(high, low), "count": count}
         for high, low, count in tally.commonest(MOST_SHOWN)
     ]
 
 
-def _address(high: int, low: int) -> str:
-    address = ipaddress.IPv6Address((high % 2**64) << 64 | low % 2**64)
-    return str(address.ipv4_mapped or address)
-
-
 def _network(tally: Tally) -> str | None:
     if len(listed := tally.listed) <= 1:
-        return _address(*listed[0].tolist()) if len(listed) else None
+        return address_text(*listed[0].tolist()) if len(listed) else None
     return enclosing_network(listed[0].tolist(), tally.differing)

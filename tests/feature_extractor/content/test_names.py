@@ -184,6 +184,12 @@ def test_queries_come_while_their_connection_is_open():
     assert (len(batch), len(batch.dns)) == (0, 6)
 
 
+def test_only_a_run_of_records_keeps_its_queries():
+    records = records_of([over_udp(query("a.example"), port) for port in (53, 54, 55)])
+    assert (len(records[:3]), len(records[:3].dns)) == (3, 1)
+    assert (len(records[::2]), records[::2].dns) == (2, None)
+
+
 def test_names_can_be_turned_off():
     records = records_of([*said(REQUEST), over_udp(query("a.example"))], Extractor(names=False))
     assert (records.metadata, records.dns, records.events) == (None, None, None)
