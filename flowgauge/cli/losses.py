@@ -18,6 +18,11 @@ def confirm(question: str, is_agreed: bool) -> None:
         click.confirm(question, abort=True, err=True)
 
 
+def can_be_checked(service: Remote) -> bool:
+    """A token may have the right to change things without the right to read."""
+    return "read" in service.client.get("/whoami")["rights"]
+
+
 def warn_of_losses(service: Remote, is_agreed: bool, **proposal: Any) -> None:
     """Says on standard error what this one change would lose or lower, and then asks."""
     losses = service.change("POST", "/tuning/losses", **proposal)

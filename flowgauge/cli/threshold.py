@@ -125,7 +125,8 @@ def set_(
     policy = {"goal": goals[0], "target": targets.get(goals[0]), **given} if goals else None
     if create or service.has_no_sensor:
         service.change("PUT", "")
-    if value is not None and value > _of_scope(scope, service.get())["threshold"]:
+    is_checked = value is not None and losses.can_be_checked(service)
+    if is_checked and value > _of_scope(scope, service.get())["threshold"]:
         losses.warn_of_losses(service, yes, scope=scope, threshold=value)
     body = {"threshold": value, "policy": policy, "for_seconds": seconds, "reason": reason}
     service.show(service.change("PUT", "/threshold", scope=scope, **body), partial(_setting, scope))

@@ -26,7 +26,8 @@ def verdict(service: Remote, subject: str, yes: bool, **said: Any) -> None:
     """Say that an incident or connection is `normal`, an `attack`, or `attack:NAME`."""
     from flowgauge.feature_extractor.text.label_words import meaning_of
 
-    if meaning_of(said["label"]).name == "normal" and (sensor := _sensor_of(service, subject)):
+    is_checked = meaning_of(said["label"]).name == "normal" and losses.can_be_checked(service)
+    if is_checked and (sensor := _sensor_of(service, subject)):
         proposal = {"normal": subject, "everywhere": said["everywhere"]}
         losses.warn_of_losses(replace(service, named=sensor), yes, **proposal)
     answer = service.client.change("PUT", f"/verdicts/{quote(subject, '')}", **said)

@@ -56,6 +56,10 @@ def test_rights_are_separate_and_a_token_signs_its_changes(tmp_path):
                 assert f"lacks the right to {needed}" in refused.output
             answer = summary(*arguments, "--url", api.url, FLOWGAUGE_TOKEN=secrets[needed])
         assert answer["history"][0]["who"] == "changeer"
+        reader, changer = ({"FLOWGAUGE_TOKEN": secrets[right]} for right in ("read", "change"))
+        where = "--url", api.url, "--sensor", "replay"
+        subject = summary("review", "incidents", *where, **reader)["items"][0]["id"]
+        assert "is normal" in run("review", "verdict", subject, "normal", *where, **changer).stdout
         assert api.http.get("/metrics").status_code == 401
         feeder = {"authorization": f"Bearer {secrets['feed']}"}
         caller = api.http.get("/api/v1/whoami", headers=feeder).json()
